@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+NEEDS_MORE := browser or frameworks or node
+
+.PHONY: demo test test-extended lint bench pins
+
+demo: .venv/base
+	@$(BIN)/nodgate demo
+
+test: .venv/dev
+	$(BIN)/pytest -q -rs -n 4 -m "not ($(NEEDS_MORE))"
+
+# Needs Chromium, Node.js and PostgreSQL. .ci/run shows how to get them.
+test-extended: .venv/extended
+	$(BIN)/pytest -q -rs -n 2 --no-skips -m "$(NEEDS_MORE) or postgres"
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+pins: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --no-annotate --no-header --python-version 3.11 \
+		--all-extras --group dev --group frameworks --group browser --group bench \
+		--output-file constraints.txt pyproject.toml
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev: .venv/base
+	$(INSTALL) --editable ".[apprise,mcp,postgres]" --group dev
+	@touch $@
+
+.venv/extended: .venv/dev
+	$(INSTALL) --group frameworks --group browser
+	@touch $@
+
+.venv/bench: .venv/dev
+	$(INSTALL) --group bench
+	@touch $@

@@ -1,0 +1,191 @@
+"""Reads the config file, and tells all that is wrong with it at once."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from nodgate.config import locate
+from nodgate.config.settings import TOKEN_VARIABLE, Settings
+from nodgate.core.errors import ConfigError
+from nodgate.policy.values import nearest
+
+Location = tuple[int | str, ...]
+
+APPROVER_NAME = re.compile(r"\w[\w.@-]{0,31}")
+RESERVED_NAMES = ("operator", "nodgate", "terminal")
+
+_EXPECTED = {
+    "bool": "true or false",
+    "int": "a whole number",
+    "float": "a number",
+    "string": "text in quotes",
+    "path": "a path in quotes",
+    "dict": "a table",
+    "model": "a table",
+    "tuple": "a list",
+    "list": "a list",
+}
+
+
+def load(given: locate.ConfigPath = None, *, need_token: bool = True) -> Settings:
+    """With no file, the defaults: everything asks at the terminal."""
+    path = locate.config_file(given)
+    return parse(locate.read_toml(path) if path else {}, path, need_token=need_token)
+
+
+def parse(data: dict[str, Any], path: Path | None, *, need_token: bool = True) -> Settings:
+    """Takes faulty keys out of `data` as it goes, so that one fault hides no other."""
+    faults: list[str] = []
+    dropped: set[Location] = set()
+    while True:
+        try:
+            settings = Settings.model_validate(data, context={"path": path})
+            break
+        except ValidationError as error:
+            errors = error.errors()
+        for found in errors:
+            location = found["loc"]
+            # A table that lost a key in an earlier round may now only seem wrong.
+            lost = [str(gone[-1]) for gone in dropped if gone[:-1] == location]
+            if location not in dropped and not any(key in found["msg"] for key in lost):
+                faults.append(f"{_key(location)}: {_explain(found)}")
+        # A table that lacks a key goes in a later round, once its other faults are out.
+        present = [found for found in errors if found["type"] != "missing"] or errors
+        for table, location in [_holder(data, found["loc"]) for found in present]:
+            table.pop(str(location[-1]), None)
+            dropped.add(location)
+
+    for key, fault, rests_on in _contradictions(settings, need_token):
+        if not any(rests_on in gone for gone in dropped):
+            faults.append(f"{key}: {fault}")
+    if faults:
+        raise ConfigError(path or "The configuration", list(dict.fromkeys(faults)))
+    return settings
+
+
+def warnings(settings: Settings) -> list[str]:
+    """What does not stop the start, but will not work as it is written."""
+    approval = settings.approval
+    lists = {**approval.entries(), **{f'chains."{name}"': chain for name, chain in approval.chains.items()}}
+    found = [
+        f'security.approval.{key}: "{name}" is not paired, so cannot vote; run `nodgate approver add {name}`'
+        for key, entry in lists.items()
+        for name in (*entry.approvers, *entry.escalate_to)
+        if name not in settings.approvers
+    ]
+    paired = any(person.telegram_id for person in settings.approvers.values())
+    if paired and "channels" not in settings.notification.model_fields_set:
+        found.append('security.approval.notification.channels: add "telegram", or no card reaches a phone')
+    if not approval.enabled:
+        found.append("security.approval.enabled is false: nodgate only watches, and what would ask runs")
+    return found
+
+
+def _contradictions(settings: Settings, need_token: bool) -> Iterator[tuple[str, str, str]]:
+    """The key, the fault, and the key without which it cannot be judged."""
+    owners: dict[int, str] = {}
+    for name, person in settings.approvers.items():
+        key = _key(("approvers", name))
+        if not APPROVER_NAME.fullmatch(name) or name.lower() in RESERVED_NAMES:
+            reserved = ", ".join(RESERVED_NAMES)
+            yield key, f"a name is one word of up to 32 letters, and none of {reserved}; rename it", ""
+        if person.telegram_id and (first := owners.setdefault(person.telegram_id, name)) != name:
+            yield (
+                f"{key}.telegram_id",
+                f"{first} has the same ID, and one person has one vote; remove one",
+                "",
+            )
+
+    channels_key = "security.approval.notification.channels"
+    if not settings.notification.channels:
+        yield channels_key, 'is empty, so nobody could approve; add "telegram" or "cli"', "channels"
+    if "telegram" in settings.notification.channels:
+        if not owners:
+            remedy = "add [approvers.NAME] with a telegram_id, or run `nodgate init`"
+            yield channels_key, f'"telegram" has no approvers; {remedy}', "approvers"
+        try:
+            if need_token:
+                settings.telegram.token()
+        except ValueError as error:
+            yield "telegram", str(error), "token_file"
+
+    chains = settings.approval.chains
+    for key, entry in settings.approval.entries().items():
+        if entry.chain is not None and entry.chain not in chains:
+            hint = nearest(entry.chain, chains) or f'; add [security.approval.chains."{entry.chain}"]'
+            yield f"security.approval.{key}.chain", f"there is no such chain{hint}", "chains"
+    for name, entry in settings.approval.tools.items():
+        key = _key(("security", "approval", "tools", name))
+        if "*" in name:
+            yield key, "tools takes exact names; move it to security.approval.patterns", ""
+        if name in chains and entry.policy == "auto_approve":
+            yield key, '"auto_approve" contradicts the chain of that name; remove one of them', ""
+
+
+def _key(location: Location) -> str:
+    key = ""
+    for part in location:
+        if isinstance(part, int):
+            key += f"[{part + 1}]"
+        else:
+            key += "." + (part if re.fullmatch(r"[\w-]+", part) else f'"{part}"')
+    return key[1:]
+
+
+def _explain(error: ErrorDetails) -> str:
+    kind, location = error["type"], error["loc"]
+    if kind == "extra_forbidden":
+        return _unknown_key(location, error["input"])
+    if kind == "missing":
+        return "is missing; add it"
+    if (
+        expected := _EXPECTED.get(kind.partition("_")[0])
+        if kind.endswith(("type", "parsing", "float"))
+        else None
+    ):
+        return f"must be {expected}"
+    return error["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
+
+
+def _unknown_key(location: Location, value: object) -> str:
+    word = str(location[-1])
+    if location[0] == "telegram" and word in ("token", "bot_token"):
+        return f"the token does not belong in this file; set {TOKEN_VARIABLE}, or token_file"
+    if isinstance(value, dict) and len(location) == 5 and location[2] in ("tools", "patterns", "chains"):
+        return f'unknown key; a name with a dot needs quotes: {location[2]}."{location[3]}.{word}"'
+    tables = dict(_tables(Settings, ()))
+    known = next(
+        keys
+        for place, keys in tables.items()
+        if len(place) == len(location) - 1
+        and all(a in ("*", b) for a, b in zip(place, location, strict=False))
+    )
+    homes = [".".join(place) for place, keys in tables.items() if word in keys and place]
+    hint = f"; it belongs under [{homes[0].replace('*', 'NAME')}]" if homes else nearest(word, known)
+    return "unknown key" + (hint or f"; the keys here are {', '.join(known)}")
+
+
+def _tables(annotation: Any, place: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+    """Every table that the file may have, with its keys. A star stands for any name or position."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield place, list(annotation.model_fields)
+        for name, field in annotation.model_fields.items():
+            yield from _tables(field.annotation, (*place, name))
+    many = getattr(annotation, "__origin__", None) in (dict, list, tuple)
+    for inner in get_args(annotation):
+        yield from _tables(inner, (*place, "*") if many else place)
+
+
+def _holder(data: dict[str, Any], location: Location) -> tuple[dict[str, Any], Location]:
+    """The deepest key on the way to `location` that is there, and its table. A list goes whole."""
+    depth = 1
+    while depth < len(location):
+        inner = data[str(location[depth - 1])]
+        if not isinstance(inner, dict) or location[depth] not in inner:
+            break
+        data, depth = inner, depth + 1
+    return data, location[:depth]

@@ -1,0 +1,24 @@
+"""The hash-linked audit log."""
+
+from hashlib import sha256
+
+from msgspec import Struct
+
+from nodgate.core import jsonvalue
+
+GENESIS = "0" * 64
+
+
+class Event(Struct, frozen=True):
+    seq: int
+    at: int
+    type: str
+    actor: str
+    request_id: str | None
+    data: str
+    """JSON, kept as the text that was hashed."""
+    hash: str
+
+
+def link(previous: str, seq: int, at: int, type: str, actor: str, request_id: str | None, data: str) -> str:
+    return sha256(jsonvalue.encode((previous, seq, at, type, actor, request_id, data))).hexdigest()

@@ -1,0 +1,60 @@
+"""Every refusal has a stable code, the same through every door."""
+
+HTTP_STATUS = {
+    "invalid_request": 400,
+    "invalid_json": 400,
+    "invalid_config": 400,
+    "too_deep": 400,
+    "too_long": 400,
+    "unsupported_delivery_type": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "channel_not_listed": 403,
+    "not_eligible": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "already_consumed": 409,
+    "already_exists": 409,
+    "already_running": 409,
+    "already_terminal": 409,
+    "already_voted": 409,
+    "approval_expired": 409,
+    "idempotency_conflict": 409,
+    "instance_deleted": 409,
+    "not_approved": 409,
+    "not_consumed": 409,
+    "not_grantable": 409,
+    "not_shown": 409,
+    "outcome_conflict": 409,
+    "stale": 409,
+    "wrong_kind": 409,
+    "too_large": 413,
+    "too_many_pending": 429,
+    "internal": 500,
+    "unavailable": 503,
+}
+
+
+class NodgateError(Exception):
+    """A refusal or a failure. The message names the cause and, where there is one, the remedy."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+    @property
+    def http_status(self) -> int:
+        return HTTP_STATUS.get(self.code, 500)
+
+
+class ConfigError(NodgateError):
+    """All that is wrong with a configuration."""
+
+    def __init__(self, source: object, faults: list[str]) -> None:
+        super().__init__("invalid_config", "\n  - ".join([f"{source} cannot be used:", *faults]))
+        self.args = (source, faults)
+        self.faults = faults

@@ -1,0 +1,49 @@
+"""What the policy says about a call, before levels, grants and the agent's claims."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from nodgate.core.request import Quorum, Risk
+
+Action = Literal["allow", "level", "ask", "deny"]
+"""From the loosest to the strictest. `level` leaves it to the agent's autonomy level."""
+
+ACTION_RANK = {"allow": 0, "level": 1, "ask": 2, "deny": 3}
+
+
+class Budget(Struct, frozen=True):
+    entry: str
+    calls: int
+    period: float
+
+
+class Part(Struct, frozen=True):
+    """One command of a shell line, or the whole of any other call."""
+
+    action: Action
+    risk: Risk
+    words: tuple[str, ...] | None = None
+    """The command after quote removal, as far as it is literal."""
+    plain: bool = False
+    """Whether the words tell all that it does, so that a prefix grant may cover it."""
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    action: Action
+    """That of the strictest part."""
+    risk: Risk
+    entry: str
+    """The entry that decided, such as `tools."refund"`."""
+    parts: tuple[Part, ...]
+    timeout: float | None = None
+    """The shortest that a matching entry or chain sets."""
+    approves_on_timeout: bool = False
+    quorums: tuple[Quorum, ...] = ()
+    grantable: bool = False
+    notify: bool = False
+    budgets: tuple[Budget, ...] = ()
+    why: str | None = None
+    """The entry's own explanation, for the card."""
+    overridden: tuple[str, ...] = ()
+    """The other entries that matched."""

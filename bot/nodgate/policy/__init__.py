@@ -1,0 +1,1 @@
+"""What the configured policy says about a call."""
