@@ -1,0 +1,1 @@
+"""The operations that every door calls, one module for each feature."""

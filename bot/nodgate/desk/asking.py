@@ -1,0 +1,246 @@
+"""An agent submits a call or a question, or just tells people something."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from nodgate.core import autonomy, jsonvalue, lifecycle, secrets
+from nodgate.core.actor import Actor
+from nodgate.core.autonomy import Ruling, Standing
+from nodgate.core.errors import NodgateError
+from nodgate.core.grants import subject
+from nodgate.core.notice import Notice
+from nodgate.core.request import RISK_NAMES, Request, Risk
+from nodgate.core.track_record import Agent
+from nodgate.core.verdict import Verdict
+from nodgate.core.wire import Ask, Nothing, Notify, Question, duration_ms
+from nodgate.desk import agents, budgets, controls, grants, ledger, levels, opening, outbox
+from nodgate.desk.context import Context
+from nodgate.desk.opening import Content
+from nodgate.policy.engine import Policy
+from nodgate.store.transaction import Tx
+
+T = TypeVar("T")
+
+FORWARDED_TIMEOUT = 3600
+
+
+class Judged(NamedTuple):
+    """A call with all the work done that needs no transaction."""
+
+    ask: Ask
+    content: Content
+    fingerprint: str
+    verdict: Verdict
+    policy_version: str
+    agent_name: str
+    claimed_risk: Risk | None
+    timeout: int | None
+
+
+class _Renamed(Exception):
+    """The call was judged under a name that the agent no longer has."""
+
+
+class Submitted(NamedTuple):
+    request: Request
+    created: bool
+
+
+async def off_loop_if_large(value: object, work: Callable[[], T]) -> T:
+    return await asyncio.to_thread(work) if len(jsonvalue.encode(value)) > jsonvalue.HEAVY_BYTES else work()
+
+
+def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask) -> Judged:
+    claimed_risk = RISK_NAMES.get(ask.risk_level.strip().lower()) if ask.risk_level else None
+    if ask.risk_level and not claimed_risk:
+        raise NodgateError("invalid_request", "`risk_level` must be low, medium, high or critical.")
+    content = opening.content(
+        agent_id,
+        ask.tool,
+        ask.arguments,
+        ask.cwd,
+        reason=ask.reason,
+        context_summary=ask.context_summary,
+        context=ask.context,
+        echo=ask.echo,
+    )
+    submission = replace(ask, arguments={}, key=None, retry_key=None, consume_key=None)
+    return Judged(
+        ask,
+        content,
+        jsonvalue.digest((content.digest, submission))[:32] if ask.key or ask.retry_key else "",
+        policy.judge(ask.tool, ask.arguments, agent=agent_name, cwd=ask.cwd),
+        policy.version,
+        agent_name,
+        claimed_risk,
+        None if ask.timeout is None else duration_ms("timeout", ask.timeout),
+    )
+
+
+async def submit(ctx: Context, actor: Actor, ask: Ask) -> Request:
+    """Ask to run a call. Returns at once: approved, denied or pending."""
+    return (await submit_or_join(ctx, actor, ask)).request
+
+
+async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
+    while True:
+        if actor.name not in ctx.agent_names:
+            ctx.agent_names[actor.name] = await agents.name_of(ctx, actor.name)
+        work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask)
+        try:
+            return await ctx.write(_submit, actor, await off_loop_if_large(ask, work))
+        except _Renamed:
+            ctx.agent_names.pop(actor.name, None)
+
+
+def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
+    ask, verdict = call.ask, call.verdict
+    agent = agents.load_active(tx, actor.name)
+    if agent.name != call.agent_name:
+        raise _Renamed
+    key = opening.stored_key(ask.key, ask.retry_key)
+    if earlier := opening.joined(tx, actor, key, call.fingerprint):
+        return Submitted(earlier, False)
+
+    standing = standing_of(tx, ctx, agent, call)
+    ruling = autonomy.rule(
+        verdict, standing, partial(grants.covering, tx, ctx, agent, call.ask, call.content, verdict)
+    )
+    request = draft(tx, ctx, agent, call, ruling)
+    if ruling.status == "pending":
+        request = with_terms(tx, request, call, standing, ruling)
+        request = opening.ask_people(
+            tx, ctx, actor, request, call.content, key, delay=ask.delay, lease=ask.lease
+        )
+        return Submitted(request, True)
+
+    request = lifecycle.decide(request, ruling.status, ruling.cause or "", tx.now)
+    if ruling.status == "approved" and ask.consume_key:
+        request = lifecycle.consume(request, ask.consume_key, tx.now)
+        levels.count_execution(tx, ctx, request)
+    ledger.insert(tx, actor, request, key, call.content.arguments, call.content.context)
+    if ruling.status == "approved":
+        budgets.spend(tx, verdict.budgets)
+    for grant_id in ruling.grants:
+        tx.log("grant_used", actor, request.id, grant=grant_id)
+    if ruling.cause == "handed_over":
+        outbox.tell(tx, ctx.settings, Notice("handed_over", request_id=request.id))
+    elif ruling.status == "denied" or verdict.notify:
+        outbox.tell(
+            tx, ctx.settings, Notice("denied" if ruling.status == "denied" else "ran", {}, request.id)
+        )
+    return Submitted(request, True)
+
+
+def standing_of(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> Standing:
+    held = controls.load(tx)
+    return Standing(
+        level=levels.record_of(tx, ctx, agent).level,
+        paused=held.is_paused(tx.now),
+        stopped=held.stopped,
+        denied=grants.denies(tx, agent.id, call.ask.tool, call.ask.arguments, call.verdict),
+        watching=not ctx.settings.approval.enabled,
+        over_budget=budgets.exceeded(tx, call.verdict.budgets),
+        claimed_risk=call.claimed_risk,
+        confidence=call.ask.confidence,
+    )
+
+
+def _policy_timeout(ctx: Context, forwarded: bool, timeout: float | None = None) -> int:
+    usual = ctx.settings.approval.timeout
+    return max(1, int(1000 * (timeout or (max(usual, FORWARDED_TIMEOUT) if forwarded else usual))))
+
+
+def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> Request:
+    ask, verdict = call.ask, call.verdict
+    allowed = _policy_timeout(ctx, ask.forwarded, verdict.timeout)
+    timeout = min(allowed, call.timeout or allowed)
+    silence_approves = (
+        verdict.approves_on_timeout
+        and ruling.status == "pending"
+        and ruling.risk in ("low", "medium")
+        and not (ruling.tightened or ask.delay or ask.forwarded or ask.on_behalf_of)
+        and timeout == allowed
+    )
+    return opening.draft(
+        tx,
+        agent,
+        call.content,
+        "call",
+        ruling.risk,
+        timeout,
+        session_id=ask.session_id,
+        cwd=ask.cwd,
+        confidence=ask.confidence,
+        claimed_risk=call.claimed_risk,
+        on_behalf_of=ask.on_behalf_of,
+        accept_edits=ask.accept_edits,
+        has_rollback=ask.has_rollback,
+        keyed=bool(ask.key),
+        fingerprint=call.fingerprint,
+        policy_version=call.policy_version,
+        entry=verdict.entry,
+        why=verdict.why,
+        tightened=ruling.tightened,
+        approves_on_timeout=silence_approves,
+    )
+
+
+def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, ruling: Ruling) -> Request:
+    """Add what only a call that goes to a person needs."""
+    ask, verdict = call.ask, call.verdict
+    about = subject(ask.tool, ask.arguments, verdict)
+    rejection = tx.value(
+        "SELECT state FROM requests WHERE rejected_subject = :subject ORDER BY id DESC LIMIT 1", subject=about
+    )
+    scopes, prefix = grants.offers(ask, verdict, ruling)
+    return replace(
+        request,
+        quorums=verdict.quorums,
+        subject=about,
+        rejected_before=rejection and ledger.decode(rejection).decided_at,
+        approves_on_timeout=request.approves_on_timeout and not rejection,
+        grant_scopes=scopes,
+        grant_prefix=prefix,
+        unasked_from=levels.unasked_from(verdict, standing),
+    )
+
+
+def question(tx: Tx, ctx: Context, actor: Actor, asked: Question) -> Request:
+    """Ask people a question. Its answer is text, and never lets a call run."""
+    key = opening.stored_key(asked.key, asked.retry_key)
+    fingerprint = jsonvalue.digest(replace(asked, key=None, retry_key=None))[:32]
+    if earlier := opening.joined(tx, actor, key, fingerprint):
+        return earlier
+    timeout = _policy_timeout(ctx, asked.forwarded)
+    if asked.timeout is not None:
+        timeout = duration_ms("timeout", asked.timeout)
+    arguments = {"text": asked.text, **({"choices": asked.choices} if asked.choices else {})}
+    content = opening.content(actor.name, "question", arguments)
+    request = opening.draft(
+        tx,
+        agents.load_active(tx, actor.name),
+        content,
+        "question",
+        "low",
+        timeout,
+        session_id=asked.session_id,
+        keyed=bool(asked.key),
+        fingerprint=fingerprint,
+    )
+    return opening.ask_people(tx, ctx, actor, request, content, key, delay=asked.delay, lease=asked.lease)
+
+
+def notify(tx: Tx, ctx: Context, actor: Actor, message: Notify) -> Nothing:
+    """Tell people something. There is nothing to decide."""
+    agent, text = agents.load_active(tx, actor.name), secrets.mask(message.text)
+    limit = ctx.settings.server.max_pending
+    if tx.rows("SELECT 1 FROM notices WHERE folds = 0 LIMIT 1 OFFSET :limit", limit=limit):
+        raise NodgateError("too_many_pending", f"Over {limit} notices wait to be sent. Try again later.")
+    tx.log("notified", actor, agent=agent.name, text=text)
+    outbox.tell(tx, ctx.settings, Notice("message", {"agent": agent.name, "text": text}))
+    return Nothing()

@@ -1,0 +1,92 @@
+"""Reading and verifying the audit log."""
+
+import asyncio
+
+import msgspec
+
+from nodgate.core import audit, jsonvalue
+from nodgate.core.actor import Actor
+from nodgate.core.audit import Event
+from nodgate.core.request import call_digest
+from nodgate.core.wire import Events, Ref, Verified, Verify
+from nodgate.desk import ledger, waiters
+from nodgate.desk.context import Context
+from nodgate.store.transaction import AUDIT_HEAD, Row
+
+_SELECT = "SELECT seq, at, type, actor, request_id, data, hash FROM events"
+_PAGE = 1000
+_PAGE_BYTES = 8 * 1024 * 1024
+
+
+async def events(ctx: Context, actor: Actor, wanted: Events) -> list[Event]:
+    """The audit log after an event's number, waiting for the next if asked to."""
+    query = _SELECT + " WHERE seq > :after ORDER BY seq LIMIT :limit"
+    with ctx.waiters.watch(waiters.ANY_EVENT) as watch:
+        rows = await ctx.db.read(query, after=wanted.after, limit=wanted.limit)
+        if not rows and wanted.seconds and not ctx.waiters.closing:
+            await watch.changed(wanted.seconds)
+            rows = await ctx.db.read(query, after=wanted.after, limit=wanted.limit)
+    return [Event(*row) for row in rows]
+
+
+async def story(ctx: Context, actor: Actor, which: Ref) -> list[Event]:
+    """All the events of one request."""
+    request = await ledger.current(ctx.db, actor, which.id)
+    return [
+        Event(*row)
+        for row in await ctx.db.read(_SELECT + " WHERE request_id = :id ORDER BY seq", id=request.id)
+    ]
+
+
+async def verify(ctx: Context, actor: Actor, wanted: Verify) -> Verified:
+    """Check the next stretch of the audit log: its hashes, and the arguments of its requests."""
+    [(total, _)] = await ctx.db.read(AUDIT_HEAD) or [(0, "")]
+    [(previous,)] = await ctx.db.read("SELECT hash FROM events WHERE seq = :seq", seq=wanted.after) or [
+        (audit.GENESIS,)
+    ]
+    requested = "FROM events e LEFT JOIN arguments a ON e.type = 'requested' AND a.request_id = e.request_id"
+    sizes = await ctx.db.read(
+        f"SELECT seq, LENGTH(arguments) {requested} WHERE seq > :after ORDER BY seq LIMIT {_PAGE}",
+        after=wanted.after,
+    )
+    last, room = wanted.after, _PAGE_BYTES
+    for last, size in sizes:  # noqa: B007
+        if (room := room - (size or 0)) < 0:
+            break
+    rows = await ctx.db.read(
+        f"""SELECT seq, at, type, actor, e.request_id, data, hash, state, arguments {requested}
+        LEFT JOIN requests r ON e.type = 'requested' AND r.id = e.request_id
+        WHERE seq > :after AND seq <= :last ORDER BY seq""",
+        after=wanted.after,
+        last=last,
+    )
+    return await asyncio.to_thread(
+        _check, Verified(wanted.after, previous, total, last >= total), rows, wanted.head
+    )
+
+
+def _check(progress: Verified, rows: list[Row], earlier_head: str | None) -> Verified:
+    for seq, at, kind, actor, request_id, data, stored, state, arguments in rows:
+        if seq != progress.seq + 1:
+            progress.fault = f"Event {progress.seq + 1} is missing."
+        elif stored != audit.link(progress.head, seq, at, kind, actor, request_id, data):
+            progress.fault = f"Event {seq} was changed or moved."
+        elif kind == "requested" and not _as_logged(data, state, arguments):
+            progress.fault = (
+                f"Request {request_id} is not what event {seq} recorded: it was changed or removed."
+            )
+        if progress.fault:
+            progress.done = True
+            break
+        progress.seq, progress.head = seq, stored
+        progress.head_found |= bool(earlier_head and stored.startswith(earlier_head))
+    return progress
+
+
+def _as_logged(data: str, state: str | None, arguments: str | None) -> bool:
+    try:
+        request = ledger.decode(state or "")
+        digest = call_digest(request.agent_id, request.tool, jsonvalue.decode(arguments or ""), request.cwd)
+    except msgspec.DecodeError:
+        return False
+    return bool(digest == request.digest == jsonvalue.decode(data)["digest"])

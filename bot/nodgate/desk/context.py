@@ -1,0 +1,84 @@
+"""What the desk's operations work with."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+from nodgate.config.settings import Settings
+from nodgate.core.actor import Actor
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Request
+from nodgate.core.wire import ChannelState
+from nodgate.desk.waiters import Waiters
+from nodgate.policy.engine import Policy
+from nodgate.store.database import Database
+from nodgate.store.transaction import Tx
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+TOKEN_HOLDER = "SELECT role, name FROM tokens WHERE hash = :hash"
+
+
+class Listener(Protocol):
+    """A channel on which people answer."""
+
+    @property
+    def state(self) -> ChannelState: ...
+
+    async def attended(self, request: Request) -> bool:
+        """Whether the card was shown for its whole time, and any answer would have been heard."""
+
+
+def unauthenticated() -> NodgateError:
+    return NodgateError(
+        "unauthenticated", "The token is missing, wrong or revoked. `nodgate agent add NAME` issues one."
+    )
+
+
+@dataclass
+class Context:
+    db: Database
+    waiters: Waiters
+    settings: Settings
+    policy: Policy
+    reload: Callable[[Actor], Awaitable[list[str]]]
+    listeners: dict[str, Listener] = field(default_factory=dict)
+    known_tokens: dict[str, Actor] = field(default_factory=dict)
+    """Whose each token is, which never changes. Whether it still holds is read at every use."""
+    agent_names: dict[str, str] = field(default_factory=dict)
+    """For judging before the queue. The transaction checks the name that was used."""
+
+    def write(
+        self,
+        write: Callable[Concatenate[Tx, "Context", Actor, P], T],
+        actor: Actor,
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> asyncio.Future[T]:
+        def checked(tx: Tx) -> Any:
+            if actor.token_hash and actor.token_hash not in tx.loaded:
+                if not tx.rows(TOKEN_HOLDER, hash=actor.token_hash):
+                    raise unauthenticated()
+                tx.loaded[actor.token_hash] = True
+            self.require_listed(actor)
+            return write(tx, self, actor, *args, **kwargs)
+
+        return self.db.write(checked)
+
+    def require_listed(self, actor: Actor) -> None:
+        if actor.role == "approver" and actor.name not in self.settings.approvers:
+            raise NodgateError(
+                "forbidden", f"{actor.name} is not an approver. Add [approvers.{actor.name}] to the config."
+            )
+
+    def require_approving_channel(self, actor: Actor) -> None:
+        channels = self.settings.notification.channels
+        if actor.channel not in channels:
+            raise NodgateError(
+                "channel_not_listed",
+                f'Approve through {" or ".join(channels)}, or add "{actor.channel}" to '
+                "security.approval.notification.channels. Rejecting works everywhere.",
+            )

@@ -1,0 +1,76 @@
+"""What holds for all agents at once: pause, stop and the default level."""
+
+import msgspec
+from msgspec.structs import replace
+
+from nodgate.core import audit
+from nodgate.core.actor import Actor
+from nodgate.core.notice import Notice
+from nodgate.core.wire import Controls, Nothing, Pause, ServiceStatus, duration_ms
+from nodgate.desk import facts, ledger, outbox
+from nodgate.desk.context import Context
+from nodgate.store.transaction import AUDIT_HEAD, Tx
+
+_FACT = "controls"
+
+
+def load(tx: Tx) -> Controls:
+    if _FACT not in tx.loaded:
+        tx.loaded[_FACT] = msgspec.convert(facts.get(tx, _FACT) or {}, Controls)
+    controls: Controls = tx.loaded[_FACT]
+    return controls
+
+
+def save(tx: Tx, controls: Controls) -> None:
+    tx.loaded[_FACT] = controls
+    facts.put(tx, _FACT, controls)
+
+
+async def read(ctx: Context) -> Controls:
+    return msgspec.convert(await facts.read(ctx.db, _FACT) or {}, Controls)
+
+
+def pause(tx: Tx, ctx: Context, actor: Actor, how: Pause) -> Controls:
+    """Make every call ask, grants or not, for a time or until `resume`."""
+    length = None if how.duration is None else duration_ms("duration", how.duration)
+    save(tx, replace(load(tx), paused=True, paused_until=length and tx.now + length))
+    tx.log("paused", actor, until=load(tx).paused_until)
+    notice = Notice("paused_for", {"duration": length}) if length else Notice("paused", {})
+    outbox.tell(tx, ctx.settings, replace(notice, fields={**notice.fields, "who": actor.name}))
+    return load(tx)
+
+
+def stop(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
+    """Deny all that waits, void every unspent approval, and deny new calls until `resume`."""
+    save(tx, replace(load(tx), stopped=True))
+    tx.log("stopped", actor)
+    ended = [ledger.end(tx, actor, request, "stopped") for request in ledger.live(tx)]
+    outbox.tell(tx, ctx.settings, Notice("stopped", {"who": actor.name, "count": len(ended)}))
+    return load(tx)
+
+
+def resume(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
+    """End a pause or a stop."""
+    save(tx, replace(load(tx), stopped=False, paused=False, paused_until=None))
+    tx.log("resumed", actor)
+    outbox.tell(tx, ctx.settings, Notice("resumed", {"who": actor.name}))
+    return load(tx)
+
+
+async def status(ctx: Context, actor: Actor, _: Nothing) -> ServiceStatus:
+    """How the service stands, with the head of the audit log."""
+    controls, now = await read(ctx), ctx.db.now()
+    [(pending,)] = await ctx.db.read("SELECT COUNT(*) FROM requests WHERE status = 'pending'")
+    [(seq, head)] = await ctx.db.read(AUDIT_HEAD) or [(0, audit.GENESIS)]
+    return ServiceStatus(
+        pending=pending,
+        level=controls.default_level(ctx.settings.approval.level),
+        watching=not ctx.settings.approval.enabled,
+        stopped=controls.stopped,
+        paused=controls.is_paused(now),
+        paused_until=controls.paused_until if controls.is_paused(now) else None,
+        channels={name: listener.state for name, listener in ctx.listeners.items()},
+        policy_version=ctx.policy.version,
+        audit_seq=seq,
+        audit_head=head,
+    )

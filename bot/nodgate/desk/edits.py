@@ -1,0 +1,108 @@
+"""Approving with changes: the original is denied, and the changed call goes through the policy anew."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from nodgate.core import autonomy, jsonvalue, lifecycle
+from nodgate.core.actor import Actor
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Request, highest
+from nodgate.core.wire import Ask, Edit
+from nodgate.desk import agents, asking, ledger, levels, opening, voting
+from nodgate.desk.context import Context
+from nodgate.desk.copies import OPENED
+from nodgate.store.transaction import Tx
+
+_NOTE_ROOM = 60_000
+
+
+async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
+    """Approve with other arguments. Gives the new request, or the original if its caller takes no edits."""
+    original = await ledger.read_detail(ctx.db, await ledger.current(ctx.db, actor, change.id))
+    if original.kind != "call":
+        raise NodgateError("wrong_kind", "Only a call can be changed.")
+    text = jsonvalue.dumps(change.arguments)
+    if "⟦secret" in text and "⟦secret" not in jsonvalue.dumps(original.arguments):
+        raise NodgateError(
+            "invalid_request", "The change holds a mask in place of a secret. Leave that argument as it is."
+        )
+    ask = Ask(
+        tool=original.tool,
+        arguments=change.arguments,
+        reason=original.reason,
+        session_id=original.session_id,
+        cwd=original.cwd,
+        context_summary=original.context_summary,
+        context=original.context,
+        on_behalf_of=original.on_behalf_of,
+        accept_edits=True,
+        has_rollback=original.has_rollback,
+    )
+    call = await asking.off_loop_if_large(
+        ask, partial(asking.judge, ctx.policy, original.agent_id, original.agent, ask)
+    )
+    if call.content.digest == original.digest:
+        raise NodgateError("invalid_request", "The arguments are unchanged. Approve the request instead.")
+    return await ctx.write(_edit, actor, original.id, call)
+
+
+def _edit(tx: Tx, ctx: Context, actor: Actor, request_id: str, call: asking.Judged) -> Request:
+    original = voting.open_to_a_yes(tx, ctx, actor, request_id)
+    note = f"Not approved as it is. Call it with these arguments instead: {call.content.arguments}"
+    if len(note) > _NOTE_ROOM and not original.accept_edits:
+        raise NodgateError("too_large", "This caller gets a change only as a note, and this one is too long.")
+    # An edit ends the original, so it takes the right to say both yes and no to it.
+    voting.cast(tx, ctx, actor, original, True, None)
+    denied = voting.cast(tx, ctx, actor, original, False, note[:_NOTE_ROOM])
+    if denied.status == "pending":
+        raise NodgateError(
+            "not_eligible", "This chain gives nobody a veto, so nobody can change its requests."
+        )
+    denied = replace(denied, cause="edited")
+    levels.count_answer(tx, ctx, denied)
+    if not original.accept_edits:
+        return ledger.conclude(tx, actor, denied)
+
+    successor = _successor(tx, ctx, actor, original, call)
+    ledger.conclude(tx, actor, replace(denied, replaced_by=successor.id))
+    # Confirming the change is a vote for it, unless it has made the call critical: that is read first.
+    if successor.status != "pending" or (successor.risk_level == "critical" != original.risk_level):
+        return successor
+    try:
+        voted = voting.cast(tx, ctx, actor, successor, True, None)
+    except NodgateError:
+        return successor
+    return voting.settle(tx, ctx, actor, voted, None)
+
+
+def _successor(tx: Tx, ctx: Context, actor: Actor, original: Request, call: asking.Judged) -> Request:
+    """It always asks, with at least the original's risk and chains."""
+    agent = agents.load_active(tx, original.agent_id)
+    verdict = replace(
+        call.verdict,
+        action="deny" if call.verdict.action == "deny" else "ask",
+        risk=highest(call.verdict.risk, original.risk_level),
+        quorums=tuple(dict.fromkeys(original.quorums + call.verdict.quorums)),
+        timeout=(original.deadline_at - original.created_at) / 1000,
+        approves_on_timeout=False,
+        grantable=False,
+    )
+    call = call._replace(verdict=verdict)
+    standing = asking.standing_of(tx, ctx, agent, call)
+    ruling = autonomy.rule(verdict, standing)
+    request = replace(asking.draft(tx, ctx, agent, call, ruling), replaces=original.id, keyed=original.keyed)
+    if ruling.status == "denied":
+        request = lifecycle.decide(request, "denied", ruling.cause or "", tx.now)
+        ledger.insert(tx, actor, request, None, call.content.arguments, call.content.context)
+        return request
+    request = asking.with_terms(tx, request, call, standing, ruling)
+    lease = original.abandon_at and max(60, (original.abandon_at - tx.now) / 1000)
+    request = opening.ask_people(tx, ctx, actor, request, call.content, lease=lease)
+    # Those who edited see what became of it, even if their own vote ends it before its card is sent.
+    tx.execute(
+        "UPDATE cards SET face = :face WHERE request_id = :id AND channel = 'telegram'",
+        face=OPENED,
+        id=request.id,
+    )
+    return request

@@ -1,0 +1,197 @@
+"""Requests in the store. Each change is written with its audit event and its outbox entry."""
+
+from typing import Any
+
+import msgspec
+
+from nodgate.core import ids, jsonvalue, lifecycle, secrets
+from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Detail, Request
+from nodgate.store.database import Database
+from nodgate.store.transaction import Row, Tx
+
+DETAILS = "SELECT state, arguments, context FROM requests JOIN arguments ON request_id = id"
+DUE = "SELECT state FROM requests WHERE due_at <= :now"
+
+decode = msgspec.json.Decoder(Request).decode
+
+
+def _where(reference: str) -> tuple[str, str]:
+    reference = reference if len(reference) == 36 and reference.islower() else ids.normalise(reference)
+    return " WHERE code = :ref" if len(reference) == ids.CODE_LENGTH else " WHERE id = :ref", reference
+
+
+def _visible(actor: Actor, rows: list[Row]) -> Request:
+    """To an agent, another's request is the same as none."""
+    if rows:
+        request = decode(rows[0][0])
+        if actor.role != "agent" or request.agent_id == actor.name:
+            return request
+    raise NodgateError("not_found", "No request has that ID or code.")
+
+
+def find(tx: Tx, actor: Actor, reference: str) -> Request:
+    where, reference = _where(reference)
+    return up_to_date(tx, _visible(actor, tx.rows("SELECT state FROM requests" + where, ref=reference)))
+
+
+def find_by_key(tx: Tx, agent_id: str, key: str) -> Request | None:
+    state = tx.value(
+        "SELECT state FROM requests WHERE agent_id = :agent AND idempotency_key = :key",
+        agent=agent_id,
+        key=key,
+    )
+    return up_to_date(tx, decode(state)) if state else None
+
+
+def live(tx: Tx) -> list[Request]:
+    """Those that wait for a person, and approvals that are not spent."""
+    rows = tx.rows("SELECT state FROM requests WHERE due_at IS NOT NULL")
+    requests = (up_to_date(tx, decode(state)) for (state,) in rows)
+    return [request for request in requests if request.status == "pending" or request.unspent]
+
+
+def up_to_date(tx: Tx, request: Request) -> Request:
+    aged = lifecycle.aged(request, tx.now)
+    if aged is not request:
+        with tx.regardless():
+            conclude(tx, SERVICE, aged)
+    return aged
+
+
+def arguments_of(tx: Tx, request: Request) -> dict[str, Any]:
+    text = tx.value("SELECT arguments FROM arguments WHERE request_id = :id", id=request.id)
+    arguments: dict[str, Any] = jsonvalue.decode(text)
+    return arguments
+
+
+async def read(db: Database, actor: Actor, reference: str) -> Request:
+    """As it is stored, which may be behind the clock."""
+    where, reference = _where(reference)
+    return _visible(actor, await db.read("SELECT state FROM requests" + where, ref=reference))
+
+
+async def current(db: Database, actor: Actor, reference: str) -> Request:
+    """An expiry is stored before anyone is told of it, so that a clock set back cannot undo it."""
+    request = await read(db, actor, reference)
+    if lifecycle.aged(request, db.now()) is request:
+        return request
+    return await db.write(lambda tx: find(tx, actor, request.id))
+
+
+async def read_detail(db: Database, request: Request) -> Detail:
+    rows = await db.read("SELECT arguments, context FROM arguments WHERE request_id = :id", id=request.id)
+    return detail(request, *rows[0])
+
+
+def detail(request: Request, arguments: str, context: str) -> Detail:
+    fields = msgspec.structs.asdict(request) | jsonvalue.decode(context)
+    return Detail(**fields, arguments=jsonvalue.decode(arguments))
+
+
+def unused_code(tx: Tx) -> str:
+    while tx.rows("SELECT 1 FROM requests WHERE code = :code", code=(code := ids.new_code())):
+        pass
+    return code
+
+
+def insert(tx: Tx, actor: Actor, request: Request, key: str | None, arguments: str, context: str) -> None:
+    tx.execute(
+        """INSERT INTO requests
+        VALUES (:id, :agent, :key, :code, :kind, :tool, :session, :status, :due_at, NULL, :state)""",
+        id=request.id,
+        agent=request.agent_id,
+        key=key,
+        code=request.code,
+        kind=request.kind,
+        tool=request.tool,
+        session=request.session_id,
+        status=request.status,
+        due_at=lifecycle.due_at(request),
+        state=jsonvalue.dumps(request),
+    )
+    tx.execute(
+        "INSERT INTO arguments VALUES (:id, :arguments, :context)",
+        id=request.id,
+        arguments=arguments,
+        context=context,
+    )
+    tx.changed[request.id] = request
+    tx.log(
+        "requested",
+        actor,
+        request.id,
+        agent=request.agent,
+        tool=secrets.mask_name(request.tool),
+        digest=request.digest,
+        risk=request.risk_level,
+        entry=request.entry,
+        code=request.code,
+        status=request.status,
+        cause=request.cause,
+        replaces=request.replaces,
+        consumed=request.consumed_at and True,
+    )
+
+
+def update(tx: Tx, request: Request) -> None:
+    """For a change that nobody needs to see, such as a timer moving on."""
+    tx.execute(
+        "UPDATE requests SET due_at = :due_at, state = :state WHERE id = :id",
+        id=request.id,
+        due_at=lifecycle.due_at(request),
+        state=jsonvalue.dumps(request),
+    )
+
+
+def record(tx: Tx, actor: Actor, request: Request, event: str, /, **data: Any) -> Request:
+    """Store a change, log it, and have every copy of the card follow."""
+    update(tx, request)
+    _publish(tx, actor, request, event, data)
+    return request
+
+
+def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
+    """Record the end of waiting, or of an approval that was never spent."""
+    if request.voided:
+        return record(tx, actor, request, "voided", cause=request.voided)
+    tx.execute(
+        """UPDATE requests SET status = :status, due_at = :due_at, rejected_subject = :subject, state = :state
+        WHERE id = :id""",
+        id=request.id,
+        status=request.status,
+        due_at=lifecycle.due_at(request),
+        subject=request.subject if (request.status, request.cause) == ("denied", "person") else None,
+        state=jsonvalue.dumps(request),
+    )
+    data = {
+        "cause": request.cause,
+        "approver": request.approver,
+        "channel": actor.channel if request.approver else None,
+        "note": request.note,
+        "answer": request.answer,
+        "replaced_by": request.replaced_by,
+    }
+    _publish(tx, actor, request, request.status, data)
+    return request
+
+
+def end(tx: Tx, actor: Actor, request: Request, cause: str) -> Request:
+    """Deny a request that waits, or void an approval that is not spent."""
+    if request.status == "pending":
+        return conclude(tx, actor, lifecycle.decide(request, "denied", cause, tx.now))
+    return conclude(tx, actor, lifecycle.void(request, cause))
+
+
+def _publish(tx: Tx, actor: Actor, request: Request, event: str, data: dict[str, Any]) -> None:
+    for free_text in ("note", "answer"):
+        if data.get(free_text):
+            data[free_text] = secrets.mask(data[free_text])
+    tx.log(event, actor, request.id, code=request.code, **data)
+    tx.changed[request.id] = request
+    if request.carded:
+        tx.execute(
+            "UPDATE cards SET behind = behind + 1 WHERE request_id = :id AND failed = 0", id=request.id
+        )
+        tx.posted = True

@@ -1,0 +1,186 @@
+"""Autonomy levels: set by people, offered on a good record, lost on failures."""
+
+from msgspec.structs import replace
+
+from nodgate.core import autonomy, secrets
+from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.autonomy import LEVELS, Standing
+from nodgate.core.errors import NodgateError
+from nodgate.core.notice import Notice
+from nodgate.core.request import Request
+from nodgate.core.track_record import Agent, Gain, TrackRecord
+from nodgate.core.verdict import Verdict
+from nodgate.core.wire import Levels, Nothing, SetLevel
+from nodgate.desk import agents, controls, ledger, opening, outbox
+from nodgate.desk.context import Context
+from nodgate.store.transaction import Tx
+
+OFFER_TIMEOUT = 7 * 24 * 3600_000
+EXAMPLES = 5
+
+
+def _record_at(agent: Agent, default: int) -> TrackRecord:
+    level = agent.level or default
+    if agent.record.level != level:
+        agent.record = TrackRecord(level)
+    return agent.record
+
+
+def record_of(tx: Tx, ctx: Context, agent: Agent) -> TrackRecord:
+    """The counts start afresh whenever the level has changed."""
+    return _record_at(agent, controls.load(tx).default_level(ctx.settings.approval.level))
+
+
+def _counting(tx: Tx, ctx: Context, request: Request) -> tuple[Agent, TrackRecord]:
+    agent = agents.load(tx, request.agent_id)
+    agents.save(tx, agent)
+    return agent, record_of(tx, ctx, agent)
+
+
+def unasked_from(verdict: Verdict, standing: Standing) -> int | None:
+    if verdict.action not in ("allow", "level"):
+        return None
+    higher = range(standing.level + 1, max(LEVELS) + 1)
+    return next(
+        (n for n in higher if autonomy.rule(verdict, replace(standing, level=n)).status == "approved"), None
+    )
+
+
+def count_execution(tx: Tx, ctx: Context, request: Request) -> None:
+    _counting(tx, ctx, request)[1].executions += 1
+
+
+def count_answer(tx: Tx, ctx: Context, request: Request) -> None:
+    """A person has decided a call."""
+    overridden = request.status == "denied"
+    if not overridden and not request.unasked_from:
+        return
+    _, record = _counting(tx, ctx, request)
+    record.overrides += overridden
+    if request.unasked_from and request.unasked_from > record.level:
+        gain = record.gains.setdefault(request.unasked_from, Gain())
+        gain.calls += 1
+        gain.rejected += overridden
+        examples = gain.rejected_examples if overridden else gain.examples
+        examples[:] = [*examples, request.id][-EXAMPLES:]
+
+
+def count_outcome(tx: Tx, ctx: Context, request: Request) -> None:
+    agent, record = _counting(tx, ctx, request)
+    promotion = ctx.settings.approval.promotion
+    if request.outcome == "failed":
+        record.failures += 1
+        record.failures_in_a_row += 1
+        if agent.earned_over and record.failures_in_a_row >= promotion.demote_after_failures:
+            _change(tx, ctx, SERVICE, agent, agent.earned_over.pop(), "failures")
+        return
+    # A call that began at the level before counts at this one, so successes could outrun executions.
+    record.successes = min(record.successes + 1, record.executions)
+    record.failures_in_a_row = 0
+    if (
+        promotion.enabled
+        and record.gains
+        and record.earns_promotion(promotion.executions, promotion.success_rate, promotion.override_rate)
+        and not (record.offer and ledger.find(tx, SERVICE, record.offer).status == "pending")
+    ):
+        _offer(tx, ctx, agent, record)
+
+
+def _offer(tx: Tx, ctx: Context, agent: Agent, record: TrackRecord) -> None:
+    """The next level that would change anything, with what it would have changed."""
+    level = min(record.gains)
+    gain = record.gains[level]
+    arguments = {
+        "from_level": record.level,
+        "to_level": level,
+        "executions": record.executions,
+        "successes": record.successes,
+        "failures": record.failures,
+        "overrides": record.overrides,
+        "would_run": gain.calls,
+        "would_run_rejected": gain.rejected,
+        "rejected_examples": [_example(tx, request_id) for request_id in gain.rejected_examples],
+        "examples": [_example(tx, request_id) for request_id in gain.examples],
+    }
+    content = opening.content(agent.id, "promotion", arguments)
+    request = opening.draft(tx, agent, content, "promotion", "high", OFFER_TIMEOUT)
+    record.offer = opening.ask_people(tx, ctx, SERVICE, request, content).id
+    record.offered_at_executions = record.executions
+
+
+def _example(tx: Tx, request_id: str) -> str:
+    request = ledger.find(tx, SERVICE, request_id)
+    start = tx.value("SELECT SUBSTR(arguments, 1, 2000) FROM arguments WHERE request_id = :id", id=request_id)
+    line = secrets.mask(f"{request.tool} {start}")
+    return f"#{request.code} " + (line if len(line) <= 120 else line[:119] + "…")
+
+
+def answer_offer(tx: Tx, ctx: Context, actor: Actor, offer: Request) -> Request:
+    """Carry out a person's answer to a promotion request."""
+    agent, record = _counting(tx, ctx, offer)
+    if record.offer != offer.id:
+        return replace(offer, status="denied", cause="stale")
+    if offer.status == "denied":
+        record.declined = True
+    else:
+        agent.earned_over.append(agent.level)
+        _change(tx, ctx, actor, agent, ledger.arguments_of(tx, offer)["to_level"], "promotion")
+    return offer
+
+
+def _change(tx: Tx, ctx: Context, actor: Actor, agent: Agent, level: int | None, cause: str) -> None:
+    """The record at the old level goes into the audit log, which is where its history is kept."""
+    old = record_of(tx, ctx, agent)
+    if (
+        cause == "failures"
+        and (level or controls.load(tx).default_level(ctx.settings.approval.level)) >= old.level
+    ):
+        level = old.level - 1  # The default has risen meanwhile, and only a person raises a level.
+    agent.level, agent.record = level, TrackRecord(0)
+    new = record_of(tx, ctx, agent)
+    agents.save(tx, agent)
+    counts = {name: getattr(old, name) for name in ("executions", "successes", "failures", "overrides")}
+    tx.log("level_changed", actor, agent=agent.name, old=old.level, new=new.level, cause=cause, record=counts)
+    fields: dict[str, str | int] = {
+        "agent": agent.name,
+        "old_level": old.level,
+        "level": new.level,
+        "who": actor.name,
+    }
+    kind = "level_lost" if cause == "failures" else "level_changed"
+    outbox.tell(tx, ctx.settings, Notice(kind, {**fields, "count": old.failures_in_a_row}))
+    if (
+        old.offer
+        and cause != "promotion"
+        and (offer := ledger.find(tx, SERVICE, old.offer)).status == "pending"
+    ):
+        ledger.end(tx, SERVICE, offer, "stale")
+
+
+def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
+    """Set an agent's autonomy level, or the default."""
+    try:
+        level = autonomy.level_number(wanted.level)
+    except ValueError as error:
+        raise NodgateError("invalid_request", f"The level {error}.") from None
+    if wanted.agent is not None:
+        agent = agents.named(tx, wanted.agent)
+        agent.earned_over.clear()
+        _change(tx, ctx, actor, agent, level, "person")
+        return Nothing()
+    configured, held = ctx.settings.approval.level, controls.load(tx)
+    old = held.default_level(configured)
+    controls.save(tx, replace(held, level=level, level_in_config=configured))
+    tx.log("level_changed", actor, old=old, new=level, cause="person")
+    notice = Notice("default_level_changed", {"old_level": old, "level": level, "who": actor.name})
+    outbox.tell(tx, ctx.settings, notice)
+    return Nothing()
+
+
+async def levels(ctx: Context, actor: Actor, nothing: Nothing) -> Levels:
+    """The default level, and each agent's level and record."""
+    default = (await controls.read(ctx)).default_level(ctx.settings.approval.level)
+    everyone = await agents.everyone(ctx, actor, nothing)
+    for agent in everyone:
+        _record_at(agent, default)
+    return Levels(default, everyone)

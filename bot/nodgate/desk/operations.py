@@ -1,0 +1,123 @@
+"""The one way through: every operation, who may call it, what it takes and what it gives."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from nodgate.core import wire
+from nodgate.core.actor import Actor, Role
+from nodgate.core.audit import Event
+from nodgate.core.errors import NodgateError
+from nodgate.core.grants import Grant
+from nodgate.core.request import Detail, Request
+from nodgate.core.track_record import Agent
+from nodgate.desk import (
+    agents,
+    asking,
+    audit,
+    backup,
+    controls,
+    edits,
+    grants,
+    identity,
+    learning,
+    levels,
+    listing,
+    pairing,
+    reconfigure,
+    retention,
+    sign_in,
+    spending,
+    tokens,
+    voting,
+)
+from nodgate.desk.context import Context
+
+AGENT: tuple[Role, ...] = ("agent", "operator")
+PERSON: tuple[Role, ...] = ("approver", "operator")
+APPROVER: tuple[Role, ...] = ("approver",)
+OPERATOR: tuple[Role, ...] = ("operator",)
+ANYONE: tuple[Role, ...] = ("agent", "approver", "operator")
+
+
+@dataclass
+class Operation:
+    """A plain function is a write, `(tx, ctx, actor, input)`. A coroutine is `(ctx, actor, input)`."""
+
+    roles: tuple[Role, ...]
+    takes: type[wire.Input]
+    gives: Any
+    function: Callable[..., Any]
+    checks_token: bool = False
+    """Set on a coroutine that tells nothing before its own write, where the token is checked anyway."""
+    is_write: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.is_write = not inspect.iscoroutinefunction(self.function)
+
+
+OPERATIONS = {
+    "submit": Operation(AGENT, wire.Ask, Request, asking.submit, checks_token=True),
+    "question": Operation(AGENT, wire.Question, Request, asking.question),
+    "notify": Operation(AGENT, wire.Notify, wire.Nothing, asking.notify),
+    "wait": Operation(ANYONE, wire.Wait, Request, spending.wait),
+    "cancel": Operation(AGENT, wire.Cancel, Request, spending.cancel),
+    "withdraw": Operation(AGENT, wire.Withdraw, wire.Nothing, spending.withdraw),
+    "consume": Operation(AGENT, wire.Consume, Request, spending.consume, checks_token=True),
+    "report": Operation(AGENT, wire.Report, Request, spending.report),
+    "get": Operation(ANYONE, wire.Ref, Detail, listing.get),
+    "pending": Operation(PERSON, wire.Page, list[Detail], listing.pending),
+    "history": Operation(PERSON, wire.History, list[Detail], listing.history),
+    "approve": Operation(PERSON, wire.Ballot, Request, voting.approve),
+    "reject": Operation(PERSON, wire.Ballot, Request, voting.reject),
+    "answer": Operation(PERSON, wire.Reply, Request, voting.answer),
+    "edit": Operation(PERSON, wire.Edit, Request, edits.edit),
+    "delegate": Operation(APPROVER, wire.Delegate, wire.Nothing, voting.delegate),
+    "grant": Operation(PERSON, wire.NewGrant, Grant, grants.give),
+    "grants": Operation(PERSON, wire.Nothing, list[Grant], grants.live),
+    "revoke": Operation(PERSON, wire.Ref, Grant, grants.revoke),
+    "levels": Operation(PERSON, wire.Nothing, wire.Levels, levels.levels),
+    "set_level": Operation(PERSON, wire.SetLevel, wire.Nothing, levels.set_level),
+    "pause": Operation(PERSON, wire.Pause, wire.Controls, controls.pause),
+    "stop": Operation(PERSON, wire.Nothing, wire.Controls, controls.stop),
+    "resume": Operation(PERSON, wire.Nothing, wire.Controls, controls.resume),
+    "status": Operation(PERSON, wire.Nothing, wire.ServiceStatus, controls.status),
+    "events": Operation(PERSON, wire.Events, list[Event], audit.events),
+    "story": Operation(PERSON, wire.Ref, list[Event], audit.story),
+    "verify": Operation(PERSON, wire.Verify, wire.Verified, audit.verify),
+    "approvers": Operation(PERSON, wire.Nothing, list[wire.ApproverInfo], tokens.approvers),
+    "approver_token": Operation(OPERATOR, wire.Named, wire.Credential, tokens.approver_token),
+    "agents": Operation(PERSON, wire.Nothing, list[Agent], agents.everyone),
+    "add_agent": Operation(OPERATOR, wire.Named, wire.Credential, agents.add),
+    "remove_agent": Operation(OPERATOR, wire.Named, Agent, agents.remove),
+    "begin_pairing": Operation(OPERATOR, wire.Nothing, wire.Pairing, pairing.begin),
+    "pairing": Operation(OPERATOR, wire.Ref, wire.Pairing, pairing.look),
+    "end_pairing": Operation(OPERATOR, wire.Ref, wire.Nothing, pairing.end),
+    "reload": Operation(OPERATOR, wire.Nothing, list[str], reconfigure.reload),
+    **{
+        name: Operation(*row)
+        for part in (identity, sign_in, backup, learning, retention)
+        for name, row in part.ROWS.items()
+    },
+}
+
+
+async def admit(ctx: Context, actor: Actor, roles: tuple[Role, ...]) -> None:
+    """A door may call this early, to refuse before it reads a body."""
+    if actor.role not in roles:
+        await tokens.require_valid(ctx, actor)
+        raise NodgateError(
+            "forbidden", f"This takes the token of an {' or '.join(roles)}, not of an {actor.role}."
+        )
+
+
+async def perform(ctx: Context, actor: Actor, name: str, given: wire.Input) -> Any:
+    """`given` has been through `wire.parse`, or was made by us."""
+    operation = OPERATIONS[name]
+    await admit(ctx, actor, operation.roles)
+    if operation.is_write:
+        return await ctx.write(operation.function, actor, given)
+    if not operation.checks_token:
+        await tokens.require_valid(ctx, actor)
+    return await operation.function(ctx, actor, given)

@@ -1,0 +1,119 @@
+"""New settings, at a start or a reload: logged, announced, and applied to what is in flight."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from nodgate.config.settings import Settings
+from nodgate.core import jsonvalue, secrets, votes
+from nodgate.core.actor import Actor
+from nodgate.core.notice import Notice
+from nodgate.core.request import highest
+from nodgate.core.verdict import Verdict
+from nodgate.core.wire import Nothing
+from nodgate.desk import facts, ledger, outbox, spending, tokens
+from nodgate.desk.context import Context
+from nodgate.store.transaction import Tx
+
+_FACT = "settings"
+
+
+async def reload(ctx: Context, actor: Actor, _: Nothing) -> list[str]:
+    """Read the config file again, and list what changed. A bad file changes nothing."""
+    return await ctx.reload(actor)
+
+
+async def adopt(ctx: Context, actor: Actor) -> list[str]:
+    """Call once `ctx` has the new settings and policy. Returns the keys that changed."""
+    changed = await ctx.write(_record, actor)
+    if changed:
+        for (state,) in await ctx.db.read("SELECT state FROM requests WHERE due_at IS NOT NULL"):
+            request = ledger.decode(state)
+            verdict = (await spending.rejudge(ctx, request))[1] if request.kind == "call" else None
+            await ctx.write(_apply, actor, request.id, verdict)
+    return changed
+
+
+def _flatten(value: Any, key: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and value:
+        for name, inner in value.items():
+            yield from _flatten(inner, f"{key}.{name}" if key else name)
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        # By content, since the order of entries means nothing.
+        yield from (
+            (f"{key}.{entry.get('name') or ''}#{jsonvalue.digest(entry)[:6]}", entry) for entry in value
+        )
+    elif value is not None and value != {}:
+        yield key, value
+
+
+def _loggable(ctx: Context) -> dict[str, Any]:
+    """All that bears on who decides and what runs. URLs may hold secrets, so they appear as hashes."""
+    settings: Settings = ctx.settings
+    approval = settings.approval.model_dump(mode="json", exclude_none=True)
+    approval["notification"]["urls"] = [outbox.url_address(url) for url in settings.notification.urls]
+    return dict(
+        _flatten(
+            {
+                **secrets.mask_value(approval),
+                "policy_version": ctx.policy.version,
+                "approvers": {name: person.telegram_id or 0 for name, person in settings.approvers.items()},
+                "telegram": {
+                    "chat_id": settings.telegram.chat_id,
+                    "topic_id": settings.telegram.topic_id,
+                    "api_url": secrets.mask(settings.telegram.api_url),
+                },
+            },
+            "",
+        )
+    )
+
+
+def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
+    old, new = facts.get(tx, _FACT), _loggable(ctx)
+    changes = {
+        key: new.get(key) for key in sorted({*new, *(old or ())}) if (old or {}).get(key) != new.get(key)
+    }
+    if not changes:
+        return []
+    facts.put(tx, _FACT, new)
+    tx.log("settings_changed", actor, changes=changes)
+    for (name,) in tx.rows("SELECT name FROM tokens WHERE role = 'approver'"):
+        # A name that comes back, or passes to another Telegram account, may be another person.
+        if f"approvers.{name}" in changes and (
+            name not in ctx.settings.approvers or (old or {}).get(f"approvers.{name}")
+        ):
+            tokens.revoke(tx, "approver", name)
+            tx.log("token_revoked", actor, role="approver", name=name)
+    keys = [key for key in changes if key != "policy_version"] or list(changes)
+    if old is not None:
+        outbox.tell(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
+    return keys
+
+
+def _apply(tx: Tx, ctx: Context, actor: Actor, request_id: str, verdict: Verdict | None) -> None:
+    request = ledger.find(tx, actor, request_id)
+    if request.status != "pending" and not request.unspent:
+        return
+    if verdict and not spending.survives(tx, ctx, request, verdict):
+        ledger.end(tx, actor, request, "policy_changed")
+        return
+    counted = votes.without_unlisted(request, ctx.settings.approvers)
+    if request.status != "pending":
+        if counted is not request:
+            ledger.end(tx, actor, request, "policy_changed")
+        return
+    counted = replace(counted, carded=request.carded or outbox.has_channels(ctx.settings))
+    if verdict and request.policy_version != ctx.policy.version:
+        counted = replace(
+            counted,
+            risk_level=highest(request.risk_level, verdict.risk),
+            approves_on_timeout=False,
+            grant_scopes=request.grant_scopes if verdict.grantable else (),
+        )
+    if counted != request:
+        ledger.record(tx, actor, counted, "revised", risk=counted.risk_level, votes=len(counted.votes))
+    outbox.post_cards(tx, ctx.settings, counted)
+    if outbox.unreachable(tx, ctx.settings, counted):
+        ledger.end(tx, actor, counted, "unreachable")

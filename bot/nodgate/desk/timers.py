@@ -1,0 +1,78 @@
+"""What time alone does: expiry, lapsed approvals, reminders, escalation."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from nodgate.core import lifecycle, votes
+from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.notice import Notice
+from nodgate.core.request import Request
+from nodgate.desk import agents, controls, ledger, levels, outbox
+from nodgate.desk.context import Context
+from nodgate.store.transaction import Tx
+
+_BATCH = 200
+
+
+async def sweep(ctx: Context) -> None:
+    """Run every timer that is due. Being late delays a card or a reminder, and never a decision."""
+    while True:
+        now = ctx.db.now()
+        rows = await ctx.db.read(f"{ledger.DUE} ORDER BY due_at LIMIT {_BATCH}", now=now)
+        due = [ledger.decode(state) for (state,) in rows]
+        await asyncio.gather(*(_run(ctx, request, now) for request in due))
+        if len(due) < _BATCH:
+            return
+
+
+async def _run(ctx: Context, request: Request, now: int) -> None:
+    attended = None
+    if request.status == "pending" and request.approves_on_timeout and now >= request.deadline_at:
+        attended = any([await listener.attended(request) for listener in list(ctx.listeners.values())])
+    await ctx.write(_advance, SERVICE, request.id, attended)
+
+
+def _advance(tx: Tx, ctx: Context, actor: Actor, request_id: str, attended: bool | None) -> None:
+    request = ledger.find(tx, actor, request_id)
+    if request.status != "pending":
+        return
+    if attended is not None:
+        approved = attended and _silence_may_approve(tx, ctx, request)
+        ledger.conclude(
+            tx, actor, lifecycle.decide(request, "approved" if approved else "expired", "timeout", tx.now)
+        )
+        return
+
+    def rings(at: int | None) -> bool:
+        return at is not None and request.alarmed_at < at <= tx.now
+
+    moved_on = replace(request, alarmed_at=max(tx.now, request.alarmed_at))
+    ledger.update(tx, moved_on)
+    if rings(request.remind_at):
+        silent = outbox.deciders(tx, ctx.settings, request) - {vote.approver for vote in request.votes}
+        shown = {address for (address,) in tx.rows(_SHOWN, id=request.id)}
+        people = [
+            n for n in silent if ctx.settings.chat_of(n) in shown and not votes.is_requester(request, n)
+        ]
+        outbox.tell(tx, ctx.settings, Notice("reminder", request_id=request.id), people)
+    for quorum in request.quorums:
+        if rings(lifecycle.escalates_at(request, quorum)):
+            ledger.record(tx, actor, moved_on, "escalated", to=quorum.escalate_to)
+            outbox.post_cards(tx, ctx.settings, moved_on)
+
+
+_SHOWN = "SELECT address FROM cards WHERE request_id = :id AND COALESCE(message, list_message) IS NOT NULL"
+
+
+def _silence_may_approve(tx: Tx, ctx: Context, request: Request) -> bool:
+    """Nothing that only tightens may have come into force while it waited."""
+    level = levels.record_of(tx, ctx, agents.load(tx, request.agent_id)).level
+    return (
+        level > 1 and not controls.load(tx).is_paused(tx.now) and request.policy_version == ctx.policy.version
+    )
+
+
+def tidy(tx: Tx) -> None:
+    for table in ("facts", "grants"):
+        tx.execute(f"DELETE FROM {table} WHERE expires_at <= :now", now=tx.now)

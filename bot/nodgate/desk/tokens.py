@@ -1,0 +1,75 @@
+"""Tokens. The database holds only their hashes."""
+
+import secrets
+from hashlib import sha256
+
+from nodgate.core.actor import Actor, Role
+from nodgate.core.errors import NodgateError
+from nodgate.core.notice import Notice
+from nodgate.core.wire import ApproverInfo, Credential, Named, Nothing
+from nodgate.desk import facts, outbox
+from nodgate.desk.context import TOKEN_HOLDER, Context, unauthenticated
+from nodgate.store.transaction import Tx
+
+PREFIX = "nodgate_"
+
+
+def new_token() -> str:
+    return PREFIX + secrets.token_hex(24)
+
+
+def hashed(token: str) -> str:
+    return sha256(token.encode(errors="replace")).hexdigest()
+
+
+def revoke(tx: Tx, role: Role, name: str) -> None:
+    revoked = tx.execute(
+        "DELETE FROM tokens WHERE role = :role AND name = :name RETURNING hash", role=role, name=name
+    )
+    for (token_hash,) in revoked:
+        tx.loaded.pop(token_hash, None)
+
+
+def issue(tx: Tx, actor: Actor, role: Role, name: str, token: str) -> None:
+    """Replaces any earlier token of the same holder."""
+    revoke(tx, role, name)
+    tx.execute("INSERT INTO tokens VALUES (:hash, :role, :name)", hash=hashed(token), role=role, name=name)
+    tx.log("token_issued", actor, role=role, name=name)
+
+
+async def authenticate(ctx: Context, token: str) -> Actor:
+    token_hash = hashed(token)
+    if token_hash not in ctx.known_tokens:
+        rows = await ctx.db.read(TOKEN_HOLDER, hash=token_hash)
+        if not rows:
+            raise unauthenticated()
+        ctx.known_tokens[token_hash] = Actor(rows[0][0], rows[0][1], token_hash=token_hash)
+    return ctx.known_tokens[token_hash]
+
+
+async def require_valid(ctx: Context, actor: Actor) -> None:
+    if actor.token_hash and not await ctx.db.read(TOKEN_HOLDER, hash=actor.token_hash):
+        raise unauthenticated()
+    ctx.require_listed(actor)
+
+
+def approver_token(tx: Tx, ctx: Context, actor: Actor, named: Named) -> Credential:
+    """Issue a token that decides in an approver's name. They are told, and their earlier token stops."""
+    if named.name not in ctx.settings.approvers:
+        known = ", ".join(ctx.settings.approvers) or "none"
+        raise NodgateError("not_found", f"No approver has that name. The config lists: {known}.")
+    token = new_token()
+    issue(tx, actor, "approver", named.name, token)
+    outbox.tell(tx, ctx.settings, Notice("token_issued", {"name": named.name}), [named.name])
+    return Credential(named.name, named.name, token)
+
+
+async def approvers(ctx: Context, actor: Actor, _: Nothing) -> list[ApproverInfo]:
+    """The people who may decide."""
+    holders = {name for (name,) in await ctx.db.read("SELECT name FROM tokens WHERE role = 'approver'")}
+    return [
+        ApproverInfo(
+            name, person.telegram_id, name in holders, await facts.read(ctx.db, f"delegation:{name}")
+        )
+        for name, person in ctx.settings.approvers.items()
+    ]

@@ -1,0 +1,109 @@
+"""People approve, reject and answer, and lend their votes."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from nodgate.core import lifecycle, votes
+from nodgate.core.actor import Actor
+from nodgate.core.errors import NodgateError
+from nodgate.core.notice import Notice
+from nodgate.core.request import Request
+from nodgate.core.wire import Ballot, Delegate, Nothing, Reply, duration_ms
+from nodgate.desk import copies, facts, identity, ledger, levels, outbox
+from nodgate.desk.context import Context
+from nodgate.store.transaction import Tx
+
+# What a person's decision does besides ending the request, in the same transaction. It may change the ending.
+_EFFECTS: dict[str, Callable[[Tx, Context, Actor, Request], Request]] = {
+    "promotion": levels.answer_offer,
+    "identity": identity.answer_proposal,
+}
+
+
+def approve(tx: Tx, ctx: Context, actor: Actor, ballot: Ballot) -> Request:
+    """Vote for a request. It stays pending until every chain has its quorum."""
+    request = open_to_a_yes(tx, ctx, actor, ballot.id)
+    if request.kind == "question":
+        raise NodgateError("wrong_kind", "This is a question. Answer it instead.")
+    return settle(tx, ctx, actor, cast(tx, ctx, actor, request, True, ballot.note), ballot.note)
+
+
+def reject(tx: Tx, ctx: Context, actor: Actor, ballot: Ballot) -> Request:
+    """Vote against a request. The note reaches the agent."""
+    request = ledger.find(tx, actor, ballot.id)
+    return settle(tx, ctx, actor, cast(tx, ctx, actor, request, False, ballot.note), ballot.note)
+
+
+def answer(tx: Tx, ctx: Context, actor: Actor, reply: Reply) -> Request:
+    """Answer a question."""
+    request = open_to_a_yes(tx, ctx, actor, reply.id)
+    if request.kind != "question":
+        raise NodgateError("wrong_kind", "This is not a question. Approve or reject it.")
+    answered = replace(cast(tx, ctx, actor, request, True, None), cause="answered", answer=reply.text)
+    return ledger.conclude(tx, actor, answered)
+
+
+def open_to_a_yes(tx: Tx, ctx: Context, actor: Actor, reference: str) -> Request:
+    request = ledger.find(tx, actor, reference)
+    lifecycle.require_pending(request)
+    ctx.require_approving_channel(actor)
+    copies.require_shown(tx, ctx, actor, request)
+    return request
+
+
+def cast(tx: Tx, ctx: Context, actor: Actor, request: Request, yes: bool, note: str | None) -> Request:
+    """The request as this vote would leave it. Writes nothing."""
+    lent = outbox.lent_votes(tx, ctx.settings) if request.quorums else {}
+    lenders = [name for name, holder in lent.items() if holder == actor.name]
+    note = (note or "").strip() or None
+    return votes.cast(request, actor, yes, note, tx.now, listed=ctx.settings.approvers, lenders=lenders)
+
+
+def settle(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | None) -> Request:
+    """Store a request on which a vote has just been cast."""
+    if request.quorums:
+        vote = request.votes[-1]
+        lenders = sorted({seat for seat in vote.seats if seat and seat != actor.name}) or None
+        ledger.record(
+            tx,
+            actor,
+            request,
+            "voted",
+            approve=vote.approve,
+            channel=actor.channel,
+            lent_by=lenders,
+            note=note,
+        )
+    if request.status == "pending":
+        return request
+    if request.kind == "call":
+        levels.count_answer(tx, ctx, request)
+    elif effect := _EFFECTS.get(request.kind):
+        request = effect(tx, ctx, actor, request)
+    return ledger.conclude(tx, actor, request)
+
+
+def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
+    """Lend your vote to another approver for a time, or take it back. A lent vote cannot be lent on."""
+    fact = f"delegation:{actor.name}"
+    if wanted.to is None:
+        facts.forget(tx, fact)
+        tx.log("delegation_ended", actor)
+        outbox.tell(tx, ctx.settings, Notice("delegation_ended", {"who": actor.name}))
+        return Nothing()
+    ctx.require_approving_channel(actor)
+    others = [name for name in ctx.settings.approvers if name != actor.name]
+    holder = next((name for name in others if votes.same_person(wanted.to.lstrip("@"), name)), None)
+    if holder is None:
+        raise NodgateError("not_found", f"Name another approver: {', '.join(others) or 'there is none'}.")
+    length = duration_ms("duration", wanted.duration, 31 * 86400)
+    facts.put(tx, fact, holder, tx.now + length)
+    tx.log("delegated", actor, to=holder, until=tx.now + length)
+    outbox.tell(
+        tx, ctx.settings, Notice("delegated", {"who": actor.name, "name": holder, "duration": length})
+    )
+    for request in ledger.live(tx):
+        if request.status == "pending" and request.quorums:
+            outbox.post_cards(tx, ctx.settings, request)
+    return Nothing()

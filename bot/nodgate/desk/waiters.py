@@ -1,0 +1,85 @@
+"""Wake-ups after a commit. The database holds the truth; nothing is lost if nobody listens."""
+
+import asyncio
+from collections.abc import Callable
+
+from nodgate.core.request import Request
+from nodgate.store.transaction import Tx
+
+Wakeup = asyncio.Future[Request | None]
+
+ANY_EVENT = "*event"
+ANY_CARD = "*card"
+OUTBOX = "*outbox"
+
+
+def _wake(future: Wakeup, request: Request | None = None) -> None:
+    if not future.done():
+        future.set_result(request)
+
+
+class Watch:
+    """Enter it before reading the state, so that no change falls between the read and the wait."""
+
+    __slots__ = ("_futures", "_topic", "future")
+
+    def __init__(self, futures: dict[str, list[Wakeup]], topic: str) -> None:
+        self._futures = futures
+        self._topic = topic
+        self.future: Wakeup = asyncio.get_running_loop().create_future()
+
+    def __enter__(self) -> "Watch":
+        self._futures.setdefault(self._topic, []).append(self.future)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        futures = self._futures.get(self._topic, [])
+        if self.future in futures:
+            futures.remove(self.future)
+            if not futures:
+                del self._futures[self._topic]
+
+    async def changed(self, seconds: float) -> Request | None:
+        """Returns at the next change or after that long. A request that has ended comes with it."""
+        timer = asyncio.get_running_loop().call_later(seconds, _wake, self.future)
+        try:
+            return await self.future
+        finally:
+            timer.cancel()
+
+
+class Waiters:
+    def __init__(self) -> None:
+        self._futures: dict[str, list[Wakeup]] = {}
+        self.observers: list[Callable[[Tx], None]] = []
+        self.closing = False
+
+    def watch(self, topic: str) -> Watch:
+        """The topic is a request's ID or code, or one of this module's constants."""
+        return Watch(self._futures, topic)
+
+    def wake(self, topic: str, request: Request | None = None) -> None:
+        for future in self._futures.pop(topic, ()):
+            _wake(future, request)
+
+    def wake_all(self) -> None:
+        for topic in list(self._futures):
+            self.wake(topic)
+
+    def committed(self, tx: Tx) -> None:
+        for request in tx.changed.values():
+            if request.code:
+                self.wake(ANY_CARD)
+                if request.status != "pending":
+                    self.wake(request.id, request)
+                    self.wake(request.code, request)
+        if tx.events:
+            self.wake(ANY_EVENT)
+        if tx.posted:
+            self.wake(OUTBOX)
+        for observer in self.observers:
+            observer(tx)
+
+    def close(self) -> None:
+        self.closing = True
+        self.wake_all()

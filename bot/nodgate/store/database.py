@@ -1,0 +1,16 @@
+"""What the desk needs of a database."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from nodgate.store.transaction import Row, Tx
+
+T = TypeVar("T")
+
+
+class Database(Protocol):
+    def now(self) -> int: ...
+    def write(self, write: Callable[[Tx], T]) -> asyncio.Future[T]: ...
+    async def read(self, sql: str, /, **params: Any) -> list[Row]: ...
+    async def close(self) -> None: ...

@@ -1,0 +1,104 @@
+"""The SQLite store."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import aiosqlite
+
+from nodgate.core.errors import NodgateError
+from nodgate.store import schema
+from nodgate.store.transaction import Params, Row, Tx
+from nodgate.store.writer import Writer, closed
+
+T = TypeVar("T")
+
+FILE_NAME = "nodgate.db"
+_ROWS_PER_INSERT = 100
+
+
+class _Connection:
+    def __init__(self, path: Path, clock: Callable[[], int]) -> None:
+        self._clock = clock
+        path.touch(0o600)
+        self.db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=256)
+        try:
+            self.begin()
+            schema.migrate(self, row_number_key="INTEGER PRIMARY KEY")
+            self.db.commit()
+            self.db.execute("PRAGMA journal_mode = WAL")
+            # With less than FULL, a power cut could bring back a spent approval.
+            self.db.execute("PRAGMA synchronous = FULL")
+            self.db.execute("PRAGMA fullfsync = ON")
+        except BaseException:
+            self.db.close()
+            raise
+
+    def begin(self) -> int:
+        self.db.execute("BEGIN IMMEDIATE")
+        return self._clock()
+
+    def run(self, sql: str, params: Params) -> list[Row]:
+        return self.db.execute(sql, params).fetchall()
+
+    def insert(self, table: str, rows: Sequence[Row]) -> None:
+        for start in range(0, len(rows), _ROWS_PER_INSERT):
+            chunk = rows[start : start + _ROWS_PER_INSERT]
+            marks = ",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))
+            self.db.execute(f"INSERT INTO {table} VALUES {marks}", [value for row in chunk for value in row])
+
+    def commit(self, tx: Tx) -> None:
+        self.db.commit()
+
+    def rollback(self) -> None:
+        self.db.rollback()
+
+    def close(self) -> None:
+        self.db.close()
+
+
+class Sqlite:
+    def __init__(
+        self,
+        connection: _Connection,
+        reader: aiosqlite.Connection,
+        clock: Callable[[], int],
+        on_commit: Callable[[Tx], None],
+    ) -> None:
+        self._reader: aiosqlite.Connection | None = reader
+        self._clock = clock
+        self._writer = Writer(connection, sqlite3.OperationalError, on_commit)
+
+    @classmethod
+    async def open(cls, path: Path, clock: Callable[[], int], on_commit: Callable[[Tx], None]) -> Self:
+        try:
+            connection = await asyncio.to_thread(_Connection, path, clock)
+        except (sqlite3.Error, OSError) as error:
+            raise NodgateError("unavailable", f"The database {path} cannot be opened: {error}.") from None
+        reader = await aiosqlite.connect(path, isolation_level=None)
+        await reader.execute_fetchall("PRAGMA query_only = ON")
+        return cls(connection, reader, clock, on_commit)
+
+    def now(self) -> int:
+        return self._clock()
+
+    def write(self, write: Callable[[Tx], T]) -> asyncio.Future[T]:
+        return self._writer.submit(write)
+
+    async def read(self, sql: str, /, **params: Any) -> list[Row]:
+        if self._reader is None:
+            raise closed()
+        try:
+            return await self._reader.execute_fetchall(sql, params)  # type: ignore[return-value]
+        except sqlite3.OperationalError as error:
+            raise NodgateError("unavailable", f"The database cannot be read: {error}.") from None
+
+    async def close(self) -> None:
+        reader, self._reader = self._reader, None
+        try:
+            if reader is not None:
+                await reader.close()
+        finally:
+            await self._writer.close()
