@@ -1,0 +1,1 @@
+"""What a person sees, masked and escaped, for any channel to draw."""

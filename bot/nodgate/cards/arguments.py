@@ -1,0 +1,113 @@
+"""Lays out a call's arguments, all of them, so that what matters stands out."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from nodgate.cards import escape
+from nodgate.cards.escape import Masker
+from nodgate.cards.text import Text, code
+from nodgate.core import jsonvalue, secrets
+from nodgate.core.diff import diff_lines
+from nodgate.core.request import Detail
+
+Style = Literal["command", "path", "diff", "text", "fields"]
+
+_PATHS = ("file_path", "path", "notebook_path", "source", "destination", "url")
+_EDITS = (("old_string", "new_string"), ("oldText", "newText"), ("old_str", "new_str"))
+_BARE_KEY = re.compile(r"[\w.-]+")
+_INDENTED = range(60, 20_000)
+
+
+class Block(NamedTuple):
+    label: Text
+    style: Style
+    text: str
+    """Masked and escaped. A channel sets it as code."""
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and value != ""
+
+
+def _diff(label: str, old: str, new: str, masker: Masker) -> Block:
+    sides = (masker.show(side).split("\n") if side else [] for side in (old, new))
+    return Block(Text(label), "diff", "\n".join(diff_lines(*sides)))
+
+
+def _edit_keys(fields: object) -> tuple[str, str] | None:
+    for keys in _EDITS if isinstance(fields, dict) else ():
+        sides = [fields.get(key) for key in keys]  # type: ignore[attr-defined]
+        if all(isinstance(side, str) for side in sides) and any(sides):
+            return keys
+    return None
+
+
+def _edits(rest: dict[str, Any], masker: Masker) -> Iterator[Block]:
+    """Takes from `rest` what it shows."""
+    if keys := _edit_keys(rest):
+        yield _diff(" → ".join(keys), rest.pop(keys[0]), rest.pop(keys[1]), masker)
+    edits = rest.get("edits")
+    if isinstance(edits, list) and edits and all(_edit_keys(edit) and len(edit) == 2 for edit in edits):
+        for number, edit in enumerate(rest.pop("edits"), 1):
+            old, new = _edit_keys(edit) or ("", "")
+            yield _diff(f"edits {number}: {old} → {new}", edit[old], edit[new], masker)
+
+
+def field(key: str, value: Any, masker: Masker, *, indent: bool = True) -> str:
+    """`key: JSON`, so that "5" and 5 differ."""
+    shown_key = masker.show_on_one_line(key)
+    shown = jsonvalue.dumps(secrets.map_text(value, masker.show_on_one_line, key))
+    shown = msgspec.json.format(shown, indent=2 if indent and len(shown) in _INDENTED else 0)
+    return f"{shown_key if _BARE_KEY.fullmatch(shown_key) else jsonvalue.dumps(shown_key)}: {shown}"
+
+
+def blocks(arguments: Mapping[str, Any], masker: Masker) -> list[Block]:
+    rest, shown = dict(arguments), []
+    if _is_text(rest.get("command")):
+        shown.append(Block(Text(), "command", masker.show(rest.pop("command"))))
+    paths = [key for key in _PATHS if _is_text(rest.get(key))]
+    shown += [Block(Text(key), "path", masker.show_on_one_line(rest.pop(key))) for key in paths]
+    shown += _edits(rest, masker)
+    if {"file_path", "path"} & set(paths) and _is_text(rest.get("content")):
+        shown.append(_diff("content", "", rest.pop("content"), masker))
+    texts = [key for key, value in rest.items() if key and isinstance(value, str) and "\n" in value.strip()]
+    shown += [
+        Block(code(masker.show_on_one_line(key)), "text", masker.show(rest.pop(key), key)) for key in texts
+    ]
+    if rest:
+        shown.append(
+            Block(Text(), "fields", "\n".join(field(key, value, masker) for key, value in rest.items()))
+        )
+    return shown
+
+
+def _start(value: Any, room: list[int]) -> Any:
+    """No more of a value than a line could show, with margin for masks, however large it is."""
+    room[0] -= 1
+    if isinstance(value, str):
+        return value[:4000]
+    if isinstance(value, dict):
+        return {key[:4000]: _start(item, room) for key, item in islice(value.items(), 500) if room[0] > 0}
+    return [_start(item, room) for item in value[:500] if room[0] > 0] if isinstance(value, list) else value
+
+
+def brief(request: Detail, length: int = 120) -> tuple[str, bool]:
+    """The tool and the start of its arguments on one line, and whether that is all of the call."""
+    masker = Masker()
+    rest = _start(request.arguments, [length])
+    parts = [masker.show_on_one_line(request.tool)]
+    # Bare text would run into what follows it, so only a command that stands alone is left unquoted.
+    if set(rest) == {"command"} and _is_text(rest["command"]) and not request.cwd:
+        parts.append("$ " + masker.show_on_one_line(rest.pop("command")))
+    first = sorted(rest, key=lambda key: key not in ("command", "text", *_PATHS))
+    fields = (field(key, rest[key], masker, indent=False) for key in first)
+    while sum(map(len, parts)) <= length and (shown := next(fields, None)):
+        parts.append(shown)
+    if request.cwd:
+        parts.append("@ " + masker.show_on_one_line(request.cwd))
+    whole = " ".join(parts)
+    return escape.shorten(whole, length), len(whole) <= length and bool(_BARE_KEY.fullmatch(parts[0]))

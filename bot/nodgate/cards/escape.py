@@ -1,0 +1,77 @@
+"""Makes text safe to show: secrets masked, and every character visible. Masks aside, it can be undone."""
+
+import re
+
+from nodgate.core import secrets
+
+_SIGNS = {**{code: chr(0x2400 + code) for code in range(0x20)}, 0x09: "⇥", 0x0A: "\n", 0x7F: "␡"}
+_NEWLINE, _SPACE = "␊", "␣"
+# Printable to Python, yet blank on a screen, deleted by Telegram, or one of our own signs.
+_ALSO_ESCAPED = re.compile(
+    "[\u030a\u0333\u033f\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
+    "\U0001d159\U000e0100-\U000e01ef\u2400-\u2426⇥⟦]"
+)
+_NUMBERED_MASK = re.compile(r"⟦secret (\d{1,6})⟧")
+
+
+class _Escapes(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        shown = (
+            character if character.isprintable() and not _ALSO_ESCAPED.match(character) else f"⟦U+{code:04X}⟧"
+        )
+        if len(self) < 30_000:
+            self[code] = shown
+        return shown
+
+
+_ESCAPES = _Escapes(_SIGNS)
+
+
+def _show_edges(text: str) -> str:
+    """Spaces at the end of a line, and line breaks at either end, cannot be seen or are trimmed."""
+    if " \n" in text or text.endswith(" "):
+        text = "\n".join(line.rstrip(" ").ljust(len(line), _SPACE) for line in text.split("\n"))
+    return text.lstrip("\n").rjust(len(text), _NEWLINE).rstrip("\n").ljust(len(text), _NEWLINE)
+
+
+def visible(text: str) -> str:
+    """For words about a call, which may have been masked before."""
+    pieces = secrets.mask(text).split(secrets.MASK)
+    return _show_edges(secrets.MASK.join(piece.translate(_ESCAPES) for piece in pieces))
+
+
+def one_line(shown: str) -> str:
+    return shown.replace("\n", _NEWLINE)
+
+
+def shorten(shown: str, length: int) -> str:
+    return shown if len(shown) <= length else shown[: length - 1] + "…"
+
+
+def line(text: str, length: int = 200) -> str:
+    """The start of a text on one line. A mask needs to see well past the cut."""
+    return shorten(one_line(visible(text[: length + 2000])), length)
+
+
+class Masker:
+    """Shows the arguments of one call. Secrets are numbered, so that a change from one to another shows."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def show(self, text: str, name: str = "") -> str:
+        pieces = secrets.split(text, name)
+        pieces[::2] = [piece.translate(_ESCAPES) for piece in pieces[::2]]
+        pieces[1::2] = [
+            f"⟦secret {self._numbers.setdefault(s, len(self._numbers) + 1)}⟧" for s in pieces[1::2]
+        ]
+        return _show_edges("".join(pieces))
+
+    def show_on_one_line(self, text: str, name: str = "") -> str:
+        return one_line(self.show(text, name))
+
+    def restore(self, text: str) -> str:
+        """Put the secrets back into text that a person copied from a card."""
+        originals = {str(number): secret for secret, number in self._numbers.items()}
+        return _NUMBERED_MASK.sub(lambda mask: originals.get(mask[1], mask[0]), text)

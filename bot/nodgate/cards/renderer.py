@@ -1,0 +1,229 @@
+"""Makes cards, list lines and notices from the templates and the catalogue."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from nodgate.cards import arguments, escape, status
+from nodgate.cards.arguments import Block
+from nodgate.cards.card import GRANT_HOURS, RISK_ICONS, STAGE_ICONS, Card, Line, Offer
+from nodgate.cards.catalogue import Catalogue
+from nodgate.cards.escape import Masker
+from nodgate.cards.text import Text, code, join, quote
+from nodgate.config import locate
+from nodgate.config.settings import Notification
+from nodgate.core.errors import ConfigError
+from nodgate.core.grants import Scope
+from nodgate.core.notice import Notice
+from nodgate.core.request import Detail
+
+log = logging.getLogger(__name__)
+
+_TEMPLATES = ("title", "body", "details")
+_SAMPLE = Detail(
+    id="0",
+    agent_id="0",
+    agent="agent",
+    tool="tool",
+    digest="0",
+    risk_level="low",
+    created_at=0,
+    deadline_at=1000,
+    status="pending",
+    code="k7m2qx",
+    session_id="session",
+    cwd="/",
+    arguments={"name": "value"},
+    reason="reason",
+    context_summary="summary",
+    context={"name": "value"},
+)
+
+
+def _environment(*folders: Path) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
+        undefined=jinja2.StrictUndefined,
+        # Whatever a template prints is taken for an agent's words, unless it comes from the catalogue.
+        finalize=jinja2.pass_context(lambda _, value: quote(value, 4000)),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+
+
+class Renderer:
+    def __init__(self, settings: Notification) -> None:
+        """Raises ConfigError for a template that does not work."""
+        folder, shipped = settings.template_dir, locate.shipped("templates")
+        if folder and not folder.is_dir():
+            raise ConfigError("security.approval.notification.template_dir", [f"{folder} is not a folder"])
+        self.t = Catalogue(settings.language, folder)
+        self._wording = settings.template.model_dump()
+        self._shipped = _environment(shipped)
+        self._own = _environment(folder, shipped) if folder else self._shipped
+        for name in _TEMPLATES if folder else ():
+            try:
+                self._own.get_template(f"cards/{name}.j2").render(self._variables(_SAMPLE, 0))
+            except Exception as error:
+                where = f"line {error.lineno}: " if isinstance(error, jinja2.TemplateSyntaxError) else ""
+                raise ConfigError(f"{folder}/cards/{name}.j2", [f"{where}{error}"]) from None
+
+    def _variables(self, request: Detail, now: int) -> dict[str, Any]:
+        t, pending = self.t, request.status == "pending"
+        masker = Masker()
+        context = "\n".join(
+            arguments.field(key, value, masker) for key, value in (request.context or {}).items()
+        )
+        return {
+            "t": t,
+            "pending": pending,
+            "kind": request.kind,
+            "tool_name": quote(request.tool),
+            "risk_level": t(f"risk.{request.risk_level}"),
+            "code": Text(request.code or ""),
+            "request_id": code(request.id),
+            "agent": quote(request.agent, 60),
+            "session_id": quote(request.session_id, 60),
+            "cwd": quote(request.cwd),
+            "reason": quote(request.reason, 300),
+            "full_reason": code(escape.visible(request.reason))
+            if len(request.reason or "") > 300 and request.reason
+            else Text(),
+            "context_summary": code(escape.visible(request.context_summary or "")),
+            "context": code(context),
+            "arguments": code(arguments.brief(request)[0]),
+            "rule": quote(request.entry, 80),
+            "digest": code(request.digest[:16]),
+            "claimed_risk": t(f"risk.{request.claimed_risk}") if request.claimed_risk else Text(),
+            "has_rollback": request.has_rollback,
+            "expires_in": t.duration(request.deadline_at - now) if pending else Text("—"),
+        }
+
+    def _part(self, name: str, variables: dict[str, Any]) -> Text:
+        if (wording := self._wording.get(name)) is not None:
+            return Text(wording.format_map({key: value or "—" for key, value in variables.items()}))
+        try:
+            return Text(self._own.get_template(f"cards/{name}.j2").render(variables).strip())
+        except Exception as error:
+            log.error(
+                "The template cards/%s.j2 failed, so the shipped one is used: %s", name, type(error).__name__
+            )
+            return Text(self._shipped.get_template(f"cards/{name}.j2").render(variables).strip())
+
+    def card(self, request: Detail, now: int) -> Card:
+        """Takes time in proportion to the request's size."""
+        t, variables = self.t, self._variables(request, now)
+        offers, terms = self._offers(request)
+        what = code(escape.shorten(Masker().show_on_one_line(request.tool), 100))
+        risk = f"{RISK_ICONS[request.risk_level]} {t('risk.' + request.risk_level)}"
+        if request.kind != "call":
+            what = t(f"kind.{request.kind}")
+        name = Text(f"#{request.code}") if request.code else code(request.id)
+        headline = [Text(f"❓ {what}")] if request.kind == "question" else [Text(risk), what]
+        choices = request.arguments.get("choices", []) if request.kind == "question" else []
+        return Card(
+            request=request,
+            headline=join(" · ", [*headline, name]),
+            title=self._part("title", variables),
+            blocks=self.blocks(request, Masker()),
+            body=self._part("body", variables),
+            warnings=status.warnings(t, request, now),
+            status=status.status(t, request, now),
+            details=self._part("details", variables),
+            choices=[escape.line(choice, 40) for choice in choices],
+            offers=offers,
+            offer_terms=terms,
+        )
+
+    def blocks(self, request: Detail, masker: Masker) -> list[Block]:
+        t, given = self.t, request.arguments
+        if request.kind == "question":
+            choices = (
+                f"{n}. {masker.show_on_one_line(c)}" for n, c in enumerate(given.get("choices", []), 1)
+            )
+            found = [
+                Block(Text(), "text", masker.show(given["text"])),
+                Block(t("card.choices"), "text", "\n".join(choices)),
+            ]
+        elif request.kind == "promotion":
+            found = self._promotion(given)
+        elif request.kind == "identity":
+            lines = (line[:1] + masker.show_on_one_line(line[1:]) for line in given["diff"].split("\n"))
+            found = [Block(quote(given["document"]), "diff", "\n".join(lines))]
+        else:
+            found = arguments.blocks(given, masker)
+            tool = masker.show_on_one_line(request.tool)
+            found += [Block(t("card.tool"), "path", tool)] if len(tool) > 100 else []
+            found += [Block(t("card.cwd"), "path", masker.show_on_one_line(request.cwd or ""))]
+        return [block for block in found if block.text]
+
+    def _promotion(self, given: dict[str, Any]) -> list[Block]:
+        t = self.t
+        levels = {"old_level": t.level(given["from_level"]), "level": t.level(given["to_level"])}
+        counts = {name: given[name] for name in ("executions", "successes", "failures", "overrides")}
+
+        def examples(key: str) -> str:
+            return "\n".join(escape.line(example) for example in given[key])
+
+        return [
+            Block(t("promotion.change", **levels), "text", t("promotion.record", **counts)),
+            Block(
+                t("promotion.rejected", count=given["would_run_rejected"]),
+                "text",
+                examples("rejected_examples"),
+            ),
+            Block(t("promotion.would_run", count=given["would_run"]), "text", examples("examples")),
+        ]
+
+    def _offers(self, request: Detail) -> tuple[list[Offer], Text]:
+        if request.status != "pending" or not request.subject:
+            return [], Text()
+        t, hour = self.t, self.t.duration(GRANT_HOURS * 3600_000)
+        scopes: list[Scope] = [scope for scope in ("call", "prefix", "tool") if scope in request.grant_scopes]
+        offers, terms = [], []
+        for scope in scopes:
+            if request.session_id:
+                offers.append(Offer(scope, None, f"{t(f'grant.{scope}')} · {t('grant.session')}"))
+            offers.append(Offer(scope, GRANT_HOURS * 3600, f"{t(f'grant.{scope}')} · {hour}"))
+            terms.append(t(f"grant.{scope}_terms", prefix=" ".join(request.grant_prefix)))
+        if scopes:
+            terms.insert(0, t("grant.intro", agent=quote(request.agent, 40)))
+            terms.append(
+                t("grant.session_terms" if request.session_id else "grant.time_terms", duration=hour)
+            )
+        return [*offers, Offer("deny", None, t("grant.deny"))], join("\n", [*terms, t("grant.deny_terms")])
+
+    def line(self, request: Detail) -> Line:
+        shown, whole = arguments.brief(request)
+        icon = RISK_ICONS[request.risk_level] if request.status == "pending" else STAGE_ICONS[request.stage]
+        caveat = request.kind != "call" or request.rejected_before or request.why
+        return Line(
+            request, join(" ", [Text(icon), Text(request.code or ""), code(shown)]), whole and not caveat
+        )
+
+    def notice(self, notice: Notice, request: Detail | None, now: int) -> Text:
+        t = self.t
+        fields: dict[str, object] = dict(notice.fields)
+        for name, value in notice.fields.items():
+            if name in ("who", "name"):
+                fields[name] = Text(value)
+            elif name == "text":
+                fields[name] = code(escape.shorten(escape.visible(str(value)), 3500))
+            elif name == "duration" or name.endswith("level"):
+                fields[name] = t.duration(int(value)) if name == "duration" else t.level(int(value))
+        if request:
+            fields |= {
+                "icon": Text(RISK_ICONS[request.risk_level]),
+                "agent": quote(request.agent, 40),
+                "call": code(arguments.brief(request, 1500 if notice.kind == "handed_over" else 120)[0]),
+                "cause": quote(request.entry, 60) if request.cause == "rule" else t.cause(request.cause),
+                "code": Text(request.code or ""),
+                "id": code(request.id),
+                "reason": quote(request.reason or "—", 500),
+                "percent": Text(f"{(request.confidence or 0) * 100:g}"),
+                "duration": t.duration(request.deadline_at - now),
+            }
+        return t(f"notice.{notice.kind}", **fields)

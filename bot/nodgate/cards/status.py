@@ -1,0 +1,92 @@
+"""How a request stands, in words."""
+
+from nodgate.cards.card import STAGE_ICONS
+from nodgate.cards.catalogue import Catalogue
+from nodgate.cards.text import Text, join, quote
+from nodgate.core import votes
+from nodgate.core.request import Request
+
+
+def _tally(t: Catalogue, request: Request, now: int) -> Text:
+    lines = []
+    for index, quorum in enumerate(request.quorums):
+        cast = {vote.seats[index]: vote for vote in request.votes}
+        people = []
+        for name in votes.members(request, quorum, now):
+            vote = cast.get(name)
+            voter = (
+                t("status.lent", name=Text(name), who=Text(vote.approver))
+                if vote and vote.approver != name
+                else name
+            )
+            if not votes.is_requester(request, name):
+                people.append(f"{'○' if vote is None else '✓' if vote.approve else '✗'} {voter}")
+        lines.append(
+            t(
+                "status.tally" if quorum.chain else "status.routed",
+                name=quorum.name,
+                count=len(votes.approvals(request, index)),
+                required=quorum.required,
+                people=Text("  ".join(people)),
+            )
+        )
+    return join("\n", lines)
+
+
+def decision(t: Catalogue, request: Request) -> Text:
+    """Who or what ended the waiting."""
+    if request.cause in ("person", "edited", "answered"):
+        key = f"status.{request.status if request.cause == 'person' else request.cause}_by"
+        return t(key, who=Text(request.approver or ""))
+    if request.status == "expired":
+        return t("status.expired")
+    return t(f"status.{request.status}", cause=t.cause(request.cause))
+
+
+def summary(t: Catalogue, request: Request) -> Text:
+    """One line, with no one else's words."""
+    if request.status == "pending":
+        return Text(f"{STAGE_ICONS['pending']} {t('status.pending')}")
+    stage = request.stage
+    after = (
+        t(f"status.{stage}", cause=t.cause(request.voided))
+        if stage not in (request.status, "answered")
+        else None
+    )
+    return Text(f"{STAGE_ICONS[stage]} {join(' · ', [decision(t, request), after])}")
+
+
+def status(t: Catalogue, request: Request, now: int) -> Text:
+    if request.status == "pending":
+        return _tally(t, request, now)
+    notes = [request.answer, None if request.cause == "edited" else request.note, request.outcome_note]
+    chained = any(quorum.chain for quorum in request.quorums)
+    return join(
+        "\n",
+        [
+            summary(t, request),
+            *(quote(note, 150) for note in notes),
+            _tally(t, request, now) if chained else None,
+        ],
+    )
+
+
+def warnings(t: Catalogue, request: Request, now: int) -> Text:
+    """What a person should know before answering, whatever the template says."""
+    lines = [Text(f"⚠ {quote(request.why, 150)}") if request.why else None]
+    if request.replaces:
+        lines.append(t("warning.edited"))
+    if request.on_behalf_of:
+        lines.append(t("warning.on_behalf_of", name=quote(request.on_behalf_of, 40)))
+    if request.confidence is not None:
+        lines.append(t("warning.confidence", percent=Text(f"{request.confidence * 100:g}")))
+    if request.status == "pending":
+        if request.approves_on_timeout:
+            lines.insert(0, t("warning.silence_approves"))
+        if request.rejected_before:
+            lines.insert(0, t("warning.rejected_before", ago=t.duration(now - request.rejected_before)))
+        if request.tightened:
+            lines.append(t(f"tightened.{request.tightened}"))
+        if request.has_rollback:
+            lines.append(t("warning.rollback"))
+    return join("\n", lines)

@@ -1,0 +1,1 @@
+"""Where people are asked and told."""

@@ -1,0 +1,55 @@
+"""python-telegram-bot's `Bot`, with our proxy settings, and with the token kept out of logs."""
+
+import logging
+import re
+from typing import Any
+
+import telegram
+from telegram.request import HTTPXRequest
+
+from nodgate.core import net, secrets
+
+_TOKEN = re.compile(r"(\d(?::|%3A))[\w-]{8,}|(?<=/bot)(\d+(?::|%3A))[\w-]+", re.ASCII)
+
+
+def redact(text: object) -> str:
+    return secrets.mask(_TOKEN.sub(lambda found: (found[1] or found[2]) + secrets.MASK, str(text)))
+
+
+def _redact_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = redact(record.getMessage()), None
+    return True
+
+
+class Bot(telegram.Bot):
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return "Bot"
+
+    async def raw_updates(self, offset: int | None, seconds: int) -> list[Any]:
+        """Unparsed, because the library lets one update that it cannot parse block all the others."""
+        params = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
+        updates = await self._post("getUpdates", params, read_timeout=seconds + 10)
+        return list(updates) if isinstance(updates, list) else []
+
+    async def disconnect(self) -> None:
+        """`shutdown` does nothing for a bot that never reached Telegram."""
+        await self.request.shutdown()
+
+
+def connect(token: str, api_url: str, proxy: str | None) -> Bot:
+    """Makes no call yet."""
+    for name in ("httpx", "telegram.Bot", "telegram.request.BaseRequest"):
+        logging.getLogger(name).addFilter(_redact_record)
+    # One pool for polling and sending, so that neither can miss the proxy.
+    request = HTTPXRequest(
+        proxy=proxy,
+        read_timeout=15,
+        write_timeout=15,
+        connect_timeout=10,
+        pool_timeout=10,
+        media_write_timeout=120,
+        httpx_kwargs={"trust_env": not net.is_local_url(api_url)},
+    )
+    return Bot(token, f"{api_url}/bot", f"{api_url}/file/bot", request=request, get_updates_request=request)

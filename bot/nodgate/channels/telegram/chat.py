@@ -1,0 +1,91 @@
+"""One approver in one chat: what commands and buttons both do."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from telegram import InlineKeyboardMarkup
+
+from nodgate.cards import status
+from nodgate.cards.catalogue import Catalogue
+from nodgate.cards.renderer import Renderer
+from nodgate.cards.text import Text, clip, quote
+from nodgate.channels.telegram import draw
+from nodgate.core import wire
+from nodgate.core.actor import Actor
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Request
+from nodgate.desk import copies, ledger
+from nodgate.desk.context import Context
+from nodgate.desk.operations import OPERATIONS, perform
+
+# How long after Telegram has a card we may still be recording that it was sent.
+_RECORDING_SECONDS = 0.3
+
+Post = Callable[[str, InlineKeyboardMarkup | None, int | None], None]
+"""Queues HTML and buttons for this chat, perhaps as a reply to a message."""
+
+
+@dataclass
+class Chat:
+    ctx: Context
+    renderer: Renderer
+    actor: Actor
+    address: str
+    post: Post
+
+    @property
+    def t(self) -> Catalogue:
+        return self.renderer.t
+
+    def say(
+        self, text: Text, buttons: InlineKeyboardMarkup | None = None, reply_to: int | None = None
+    ) -> None:
+        self.post(draw.text_html(clip(text, draw.MESSAGE_LENGTH, quotes=95)), buttons, reply_to)
+
+    async def do(self, operation: str, /, **fields: object) -> Any:
+        return await perform(self.ctx, self.actor, operation, wire.parse(OPERATIONS[operation].takes, fields))
+
+    async def decide(self, operation: str, reference: str, /, **fields: object) -> Text:
+        """Vote, and say what came of it."""
+        try:
+            try:
+                return self.result(await self.do(operation, id=reference, **fields))
+            except NodgateError as refusal:
+                if refusal.code != "not_shown":
+                    raise
+            await asyncio.sleep(_RECORDING_SECONDS)
+            return self.result(await self.do(operation, id=reference, **fields))
+        except NodgateError as refusal:
+            return await self.explain(refusal, reference)
+
+    def result(self, request: Request) -> Text:
+        code = Text(request.code or "")
+        if request.status == "pending":
+            return self.t("reply.counted", code=code)
+        return self.t("reply.decided", code=code, status=status.summary(self.t, request))
+
+    async def explain(self, refusal: NodgateError, reference: str | None = None) -> Text:
+        """An outage is raised again, so that the update is tried again rather than lost."""
+        t = self.t
+        if refusal.code == "unavailable":
+            raise refusal
+        if reference and refusal.code == "already_terminal":
+            return self.late(await ledger.current(self.ctx.db, self.actor, reference))
+        if reference and refusal.code == "not_shown":
+            await self.open(reference)
+        key = f"refusal.{refusal.code}"
+        return t(key) if key in t.words else t("refusal.other", text=quote(refusal.message, 300))
+
+    def late(self, request: Request) -> Text:
+        ago = self.t.duration(self.ctx.db.now() - (request.decided_at or 0))
+        return self.t(
+            "reply.late", code=Text(request.code or ""), status=status.summary(self.t, request), ago=ago
+        )
+
+    async def open(self, reference: str) -> None:
+        """Send the request's card, or point to it if this chat has one."""
+        code, message = await self.ctx.write(copies.show, self.actor, reference, copies.OPENED, None)
+        if message:
+            self.say(self.t("reply.here", code=Text(code or "")), reply_to=int(message.partition(":")[2]))

@@ -1,0 +1,194 @@
+"""The bot's commands."""
+
+from collections.abc import Awaitable, Callable
+
+from telegram import InlineKeyboardButton, InlineKeyboardMarkup
+
+from nodgate.cards import status
+from nodgate.cards.text import Text, code, join, quote
+from nodgate.channels.telegram import draw, editing, parse
+from nodgate.channels.telegram.chat import Chat
+from nodgate.core.errors import NodgateError
+from nodgate.core.grants import Grant
+from nodgate.core.request import RISK_RANK, Detail
+from nodgate.core.wire import Levels, ServiceStatus
+from nodgate.delivery.lane import LIST_LENGTH
+from nodgate.desk import ledger, listing
+
+Handler = Callable[[Chat, str, str | None], Awaitable[None]]
+"""Takes the words after the command, and the request whose card it replies to."""
+
+
+async def _which(
+    chat: Chat, name: str, rest: str, replied_to: str | None, most: int
+) -> tuple[list[str], str]:
+    codes, text = parse.codes(rest, most)
+    if not codes and not replied_to:
+        chat.say(chat.t("reply.which", example=f"/{name} k7m2qx"))
+        await pending(chat, "", None)
+    return codes or ([replied_to] if replied_to else []), text
+
+
+def _voting(operation: str) -> Handler:
+    async def vote(chat: Chat, rest: str, replied_to: str | None) -> None:
+        codes, text = await _which(chat, operation, rest, replied_to, parse.MOST_CODES)
+        results = []
+        for reference in codes:
+            result = await chat.decide(operation, reference, note=parse.comment(text))
+            named = len(codes) == 1 or reference in result
+            results.append(result if named else Text(f"{quote(reference)} {result}"))
+        if results:
+            chat.say(join("\n", results))
+
+    return vote
+
+
+async def edit(chat: Chat, rest: str, replied_to: str | None) -> None:
+    # In a reply every word belongs to the new command, even one that looks like a code.
+    codes, text = ([replied_to], rest) if replied_to else await _which(chat, "edit", rest, None, 1)
+    for reference in codes:
+        await editing.preview(chat, reference, text)
+
+
+async def answer(chat: Chat, rest: str, replied_to: str | None) -> None:
+    codes, text = ([replied_to], rest) if replied_to else await _which(chat, "answer", rest, None, 1)
+    for reference in codes:
+        chat.say(await chat.decide("answer", reference, text=text))
+
+
+async def pending(chat: Chat, rest: str, replied_to: str | None) -> None:
+    waiting = await listing.waiting_for(chat.ctx, chat.actor)
+    waiting.sort(key=lambda request: -RISK_RANK[request.risk_level])
+    if not waiting:
+        return chat.say(chat.t("list.empty"))
+    lines = [chat.renderer.line(await ledger.read_detail(chat.ctx.db, r)) for r in waiting[:LIST_LENGTH]]
+    return chat.post(*draw.list_message(chat.t, lines, batch=False, beyond=len(waiting) - len(lines)), None)
+
+
+async def history(chat: Chat, rest: str, replied_to: str | None) -> None:
+    limit = min(int(rest), 15) if rest.isdecimal() and len(rest) < 6 and int(rest) else 10
+    requests: list[Detail] = await chat.do("history", limit=limit, asked=True)
+    lines = [Text(f"{chat.renderer.line(r).text}\n    {status.summary(chat.t, r)[2:]}") for r in requests]
+    chat.say(join("\n", [chat.t("list.history" if lines else "list.no_history"), *lines]))
+
+
+async def grants(chat: Chat, rest: str, replied_to: str | None) -> None:
+    t, now = chat.t, chat.ctx.db.now()
+    live: list[Grant] = await chat.do("grants")
+    lines, buttons = [], []
+    for grant in live[:20]:
+        what = (
+            grant.tool
+            if grant.scope == "tool"
+            else " ".join(grant.prefix) or f"{grant.tool} #{grant.request_code}"
+        )
+        left = (
+            t("grant.for", duration=t.duration(grant.expires_at - now))
+            if grant.expires_at
+            else t("grant.forever")
+        )
+        until = join(" · ", [t("grant.session") if grant.session_id else None, left])
+        scope, name = t(f"grant.{grant.scope}"), Text(grant.id)
+        lines.append(
+            t(
+                "grant.line",
+                id=name,
+                agent=quote(grant.agent, 30),
+                scope=scope,
+                what=quote(what, 80),
+                until=until,
+            )
+        )
+        buttons.append(InlineKeyboardButton(t("grant.revoke", id=name), callback_data=f"revoke:{grant.id}"))
+    more = t("list.more", count=len(live) - len(lines)) if len(live) > len(lines) else None
+    keyboard = InlineKeyboardMarkup([buttons[n : n + 2] for n in range(0, len(buttons), 2)])
+    chat.say(join("\n", [*lines, more]) or t("grant.none"), keyboard if buttons else None)
+
+
+async def level(chat: Chat, rest: str, replied_to: str | None) -> None:
+    if rest:
+        *agent, wanted = rest.rsplit(None, 1)
+        await chat.do("set_level", level=parse.folded(wanted), agent=agent[0] if agent else None)
+        return
+    t = chat.t
+    levels: Levels = await chat.do("levels")
+    lines = [
+        t(
+            "reply.agent_level",
+            agent=quote(agent.name, 40),
+            level=t.level(agent.record.level),
+            executions=agent.record.executions,
+            successes=agent.record.successes,
+            overrides=agent.record.overrides,
+        )
+        for agent in levels.agents
+    ]
+    default = t("reply.default_level", level=t.level(levels.default))
+    chat.say(join("\n", [default, t("reply.level_usage", example="/level NAME 4"), *lines]))
+
+
+async def delegate(chat: Chat, rest: str, replied_to: str | None) -> None:
+    if not rest:
+        return chat.say(chat.t("reply.delegate_usage", example="/delegate NAME 2h", undo="/delegate off"))
+    name, *duration = rest.split(None, 1)
+    await chat.do(
+        "delegate", to=None if name.lower() == "off" else name, duration=duration[0] if duration else 3600
+    )
+    return None
+
+
+async def pause(chat: Chat, rest: str, replied_to: str | None) -> None:
+    """Whoever types this wants caution now, so a time that cannot be read pauses until `/resume`."""
+    try:
+        # A bare number on a phone means minutes.
+        await chat.do("pause", duration=f"{rest}m" if rest.isdecimal() else rest or None)
+    except NodgateError as refusal:
+        chat.say(await chat.explain(refusal))
+        await chat.do("pause")
+
+
+async def stop(chat: Chat, rest: str, replied_to: str | None) -> None:
+    await chat.do("stop")
+
+
+async def resume(chat: Chat, rest: str, replied_to: str | None) -> None:
+    await chat.do("resume")
+
+
+async def service_status(chat: Chat, rest: str, replied_to: str | None) -> None:
+    t = chat.t
+    now: ServiceStatus = await chat.do("status")
+    modes = [t(f"reply.is_{mode}") for mode in ("stopped", "paused", "watching") if getattr(now, mode)]
+    line = t(
+        "reply.status",
+        count=now.pending,
+        level=t.level(now.level),
+        seq=now.audit_seq,
+        head=code(now.audit_head),
+    )
+    chat.say(join("\n", [*modes, line]))
+
+
+async def explain_commands(chat: Chat, rest: str, replied_to: str | None) -> None:
+    lines = [Text(f"{code('/' + name)} {chat.t('command.' + name)}") for name in COMMANDS]
+    chat.say(join("\n", [chat.t("reply.help"), *lines]))
+
+
+COMMANDS: dict[str, Handler] = {
+    "pending": pending,
+    "approve": _voting("approve"),
+    "reject": _voting("reject"),
+    "edit": edit,
+    "answer": answer,
+    "history": history,
+    "grants": grants,
+    "level": level,
+    "delegate": delegate,
+    "pause": pause,
+    "stop": stop,
+    "resume": resume,
+    "status": service_status,
+    "help": explain_commands,
+}
+# These name no request, so nothing else keeps one that Telegram held for hours from loosening things now.
+PERISHABLE = ("level", "delegate", "resume")

@@ -1,0 +1,77 @@
+"""What a card's buttons do. Each returns the words that pop up."""
+
+import asyncio
+
+from nodgate.cards.text import Text
+from nodgate.channels.telegram import draw, editing
+from nodgate.channels.telegram.chat import Chat
+from nodgate.core.errors import NodgateError
+from nodgate.desk import copies, ledger
+
+
+async def tap(chat: Chat, message: str, user_id: int, data: str) -> Text:
+    """`data` is that of a button which the tapped message really has."""
+    action, reference, *rest = data.split(":")
+    try:
+        match action:
+            case "open":
+                await chat.open(reference)
+                return Text()
+            case "batch":
+                return await _batch(chat, message)
+            case "revoke":
+                await chat.do("revoke", id=reference)
+                return chat.t("grant.revoked")
+            case "edit":
+                return await editing.confirm(chat, reference, *rest)
+        return await _on_card(chat, message, str(user_id), action, reference, rest)
+    except NodgateError as refusal:
+        return await chat.explain(refusal, reference)
+
+
+async def _on_card(chat: Chat, message: str, user: str, action: str, reference: str, rest: list[str]) -> Text:
+    request = await ledger.current(chat.ctx.db, chat.actor, reference)
+    # In a group, one person's first tap must not be another's confirmation.
+    unconfirmed = (action == "approve" and request.risk_level == "critical") or (
+        action == "confirm" and rest != [user]
+    )
+    face = draw.CONFIRM + user if unconfirmed else draw.MORE if action == "more" else copies.OPENED
+    shown = chat.ctx.write(copies.show, chat.actor, request.id, face, message)
+    if request.status != "pending" or unconfirmed or action in ("more", "back"):
+        await shown
+        return (
+            chat.late(request)
+            if request.status != "pending"
+            else chat.t("reply.confirm")
+            if unconfirmed
+            else Text()
+        )
+    try:
+        # Queued right behind the write above, so that both share one commit.
+        return await _vote(chat, action, request.id, rest)
+    finally:
+        await shown
+
+
+async def _vote(chat: Chat, action: str, request_id: str, rest: list[str]) -> Text:
+    if action == "grant":
+        await chat.do("grant", id=request_id, scope=rest[0], duration=rest[1] or None)
+        return chat.t("grant.given")
+    if action == "choose":
+        choice = (await chat.do("get", id=request_id)).arguments["choices"][int(rest[0])]
+        return await chat.decide("answer", request_id, text=choice)
+    return await chat.decide("approve" if action in ("approve", "confirm") else "reject", request_id)
+
+
+async def _batch(chat: Chat, message: str) -> Text:
+    listed = await copies.in_list(chat.ctx.db, chat.actor.channel, chat.address, message)
+    covered = [copy.request for copy in listed if draw.in_batch(copy.request, bool(copy.whole_in_list))]
+    if not covered:
+        return chat.t("reply.old_button")
+    results = await asyncio.gather(*(chat.do("approve", id=r.id) for r in covered), return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException) and getattr(result, "code", "unavailable") == "unavailable":
+            raise result
+    return chat.t(
+        "reply.batch", count=sum(not isinstance(r, BaseException) for r in results), total=len(covered)
+    )

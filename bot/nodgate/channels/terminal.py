@@ -1,0 +1,133 @@
+"""Asks at the terminal, one request at a time."""
+
+import asyncio
+import logging
+import os
+import unicodedata
+from functools import partial
+from typing import Any, TextIO
+
+from nodgate.cards import plain, status
+from nodgate.cards.card import Card
+from nodgate.cards.renderer import Renderer
+from nodgate.channels.keyboard import Keyboard
+from nodgate.core import lifecycle, wire
+from nodgate.core.actor import Actor
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Detail, Request
+from nodgate.core.wire import ChannelState
+from nodgate.desk import ledger, listing, waiters
+from nodgate.desk.asking import off_loop_if_large
+from nodgate.desk.context import Context
+from nodgate.desk.operations import OPERATIONS, perform
+
+log = logging.getLogger(__name__)
+
+# Whoever is at the service's terminal is its operator.
+ACTOR = Actor("operator", "terminal")
+KEY_SECONDS = 0.03
+# After a prompt is withdrawn, an answer meant for it must not land on the next one.
+SETTLE_SECONDS = 1.0
+
+
+class Terminal:
+    def __init__(self, ctx: Context, renderer: Renderer, screen: TextIO) -> None:
+        self._ctx = ctx
+        self._renderer = renderer
+        self._screen = screen
+        self._colour = "NO_COLOR" not in os.environ and os.environ.get("TERM") != "dumb"
+        self._keyboard = Keyboard()
+        self._showing: tuple[str, int] | None = None
+        self.state = ChannelState("up")
+
+    async def run(self) -> None:
+        while True:
+            try:
+                with self._ctx.waiters.watch(waiters.ANY_CARD) as watch:
+                    waiting = await listing.waiting_for(self._ctx, ACTOR)
+                    if waiting and self._keyboard.in_foreground():
+                        await self._ask(waiting[0])
+                    else:
+                        await watch.changed(1 if waiting else 3600)
+            except NodgateError as error:
+                log.warning("The terminal prompt is tried again: %s", error)
+                await asyncio.sleep(1)
+            except OSError as error:
+                self.state = ChannelState("failed", f"The terminal is gone: {error}.")
+                return
+            finally:
+                self._showing = None
+
+    async def attended(self, request: Request) -> bool:
+        if self._showing is None or not self._keyboard.in_foreground():
+            return False
+        request_id, since = self._showing
+        return request_id == request.id and lifecycle.shown_in_time(request, since)
+
+    async def _write(self, text: str) -> None:
+        """In a thread, because a terminal on hold would block."""
+        encoding = self._screen.encoding
+        text = text.encode(encoding, "backslashreplace").decode(encoding)
+        await asyncio.to_thread(partial(print, text, end="", file=self._screen, flush=True))
+
+    async def _ask(self, request: Request) -> None:
+        db = self._ctx.db
+        detail = await ledger.read_detail(db, request)
+        card = await off_loop_if_large(detail, partial(self._renderer.card, detail, db.now()))
+        with self._ctx.waiters.watch(request.id) as watch:
+            if (await ledger.current(db, ACTOR, request.id)).status != "pending":
+                return
+            await self._write(f"\n{plain.card_text(card, colour=self._colour)}\n")
+            self._showing = (request.id, db.now())
+            dialogue: asyncio.Future[Any] = asyncio.ensure_future(self._dialogue(card, detail))
+            try:
+                await asyncio.wait([dialogue, watch.future], return_when=asyncio.FIRST_COMPLETED)
+                if dialogue.done():
+                    dialogue.result()
+            finally:
+                dialogue.cancel()
+        ended = await ledger.current(db, ACTOR, request.id)
+        withdrawn = ended.approver != ACTOR.name
+        await self._write("\n" * withdrawn + plain.words(status.summary(self._renderer.t, ended)) + "\n")
+        if withdrawn:
+            await asyncio.sleep(SETTLE_SECONDS)
+
+    async def _prompt(self, key: str) -> str:
+        # What was typed before the prompt appeared answers nothing.
+        self._keyboard.discard()
+        await self._write(self._renderer.t(f"terminal.{key}"))
+        try:
+            while (line := self._keyboard.line()) is None:
+                await asyncio.sleep(KEY_SECONDS)
+        except EOFError:
+            return "/reject"
+        return line.strip()
+
+    async def _do(self, operation: str, **fields: object) -> None:
+        try:
+            await perform(self._ctx, ACTOR, operation, wire.parse(OPERATIONS[operation].takes, fields))
+        except NodgateError as refusal:
+            if refusal.code != "already_terminal":
+                raise
+
+    async def _dialogue(self, card: Card, request: Detail) -> None:
+        while request.kind == "question":
+            typed = await self._prompt("answer")
+            choices = {str(n): choice for n, choice in enumerate(request.arguments.get("choices", []), 1)}
+            if typed == "/reject":
+                return await self._do("reject", id=request.id)
+            if typed:
+                return await self._do("answer", id=request.id, text=choices.get(typed, typed))
+        while True:
+            word, _, note = (await self._prompt("prompt")).partition(" ")
+            word = unicodedata.normalize("NFKC", word).lower()
+            if word in ("r", "reject", "/reject", "n", "no", "拒绝"):
+                return await self._do("reject", id=request.id, note=note)
+            if word in ("d", "detail", "details", "详情"):
+                await self._write(plain.words(card.details, self._colour) + "\n")
+            # "a moment…" is no approval, so that word must stand alone.
+            elif word in ("a", "approve", "y", "yes", "批准") and not note and await self._sure(request):
+                return await self._do("approve", id=request.id)
+
+    async def _sure(self, request: Request) -> bool:
+        return request.risk_level != "critical" or (await self._prompt("confirm")).lower() == "yes"

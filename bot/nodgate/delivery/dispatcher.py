@@ -1,0 +1,72 @@
+"""Runs a lane for each chat that is owed something, so that no chat holds up another."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Mapping
+
+from nodgate.cards.renderer import Renderer
+from nodgate.core.errors import NodgateError
+from nodgate.delivery.channel import Channel, TryAgain
+from nodgate.delivery.lane import Lane
+from nodgate.delivery.pacing import backoff
+from nodgate.desk import notices, waiters
+from nodgate.desk.context import Context
+from nodgate.desk.outbox import Destination
+
+log = logging.getLogger(__name__)
+
+# For what becomes due by time alone: a delayed card, the end of a quiet spell.
+LOOK_EVERY = 1.0
+
+
+class Dispatcher:
+    def __init__(self, ctx: Context, renderer: Renderer, channels: Mapping[str, Channel]) -> None:
+        self._ctx = ctx
+        self._renderer = renderer
+        self._channels = channels
+        self._busy: set[Destination] = set()
+        self._folded_at: dict[Destination, float] = {}
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as lanes:
+            while True:
+                with self._ctx.waiters.watch(waiters.OUTBOX) as watch:
+                    try:
+                        for to in set(await notices.destinations(self._ctx.db)) - self._busy:
+                            self._busy.add(to)
+                            lanes.create_task(self._drain(to))
+                    except NodgateError as error:
+                        log.warning("The outbox cannot be read: %s", error)
+                    # Under a flood of commits, looking after each would cost more than sending.
+                    await asyncio.sleep(0.02)
+                    await watch.changed(LOOK_EVERY)
+
+    async def _drain(self, to: Destination) -> None:
+        failures = 0
+        while True:
+            try:
+                with self._ctx.waiters.watch(waiters.OUTBOX) as watch:
+                    lane = Lane(self._ctx, self._renderer, self._channels.get(to[0]), to)
+                    if not await lane.step(self._folded_at):
+                        await asyncio.sleep(0.02)
+                        if not watch.future.done():
+                            self._busy.remove(to)
+                            return
+                failures = 0
+            except Exception as error:
+                expected = isinstance(error, TryAgain | NodgateError)
+                log.warning(
+                    "Sending to %s %s failed, and is tried again: %s", *to, error, exc_info=not expected
+                )
+                await asyncio.sleep(backoff(failures))
+                failures += 1
+
+    async def flush(self, seconds: float) -> None:
+        """Let the cards catch up before the process ends. The rest goes out at the next start."""
+        self._folded_at.clear()
+        with contextlib.suppress(TimeoutError, NodgateError):
+            async with asyncio.timeout(seconds):
+                while await notices.destinations(self._ctx.db):
+                    self._ctx.waiters.wake(waiters.OUTBOX)
+                    await asyncio.sleep(0.02)

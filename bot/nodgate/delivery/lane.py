@@ -1,0 +1,158 @@
+"""Sends what one chat is owed, one message at a time, the most urgent first."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from nodgate.cards.card import Line
+from nodgate.cards.renderer import Renderer
+from nodgate.cards.text import Text, join
+from nodgate.core.actor import SERVICE
+from nodgate.core.notice import Notice
+from nodgate.core.request import RISK_RANK
+from nodgate.delivery.channel import Channel, Undeliverable, Vanished
+from nodgate.desk import copies, ledger, notices
+from nodgate.desk.asking import off_loop_if_large
+from nodgate.desk.context import Context
+from nodgate.desk.copies import Copy
+from nodgate.desk.outbox import Destination
+from nodgate.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+LIST_FROM = 3
+LIST_LENGTH = 25
+NOTICES_PER_MESSAGE = 10
+MESSAGE_LENGTH = 3900
+FOLD_SECONDS = 10.0
+
+
+def riskiest_first(copy: Copy) -> tuple[int, str]:
+    return -RISK_RANK[copy.request.risk_level], copy.request.id
+
+
+class Lane:
+    def __init__(self, ctx: Context, renderer: Renderer, channel: Channel | None, to: Destination) -> None:
+        self._ctx = ctx
+        self._renderer = renderer
+        self._known = channel if channel and channel.knows(to[1]) else None
+        self._to = to
+        self._address = to[1]
+
+    @property
+    def _channel(self) -> Channel:
+        if self._known is None:
+            raise Undeliverable("the settings no longer name it")
+        return self._known
+
+    async def step(self, folded_at: dict[Destination, float]) -> bool:
+        """Send one thing. Returns False when there is nothing to send now."""
+        if self._known:
+            # Looking only after the wait is what turns a burst into one list, and many changes into one edit.
+            await self._known.ready(self._address)
+        behind = await copies.behind(self._ctx.db, *self._to)
+        unsent = [copy for copy in behind if not (copy.message or copy.list_message or copy.face)]
+        waiting = sorted((copy for copy in unsent if copy.request.status == "pending"), key=riskiest_first)
+        asked_for = [
+            copy for copy in behind if copy.face and (copy.request.status == "pending" or not copy.message)
+        ]
+
+        if ended := [copy for copy in unsent if copy.request.status != "pending"]:
+            await self._each(ended, partial(copies.drawn, message=None))
+        elif asked_for or 0 < len(waiting) < LIST_FROM:
+            await self._try((asked_for or waiting)[:1], self._card)
+        elif waiting:
+            await self._try(waiting[:LIST_LENGTH], self._new_list)
+        elif await self._notices(folds=False):
+            pass
+        elif behind:
+            await self._try(behind[:1], self._card if behind[0].message else self._redraw_list)
+        elif time.monotonic() >= folded_at.get(self._to, 0) and await self._notices(folds=True):
+            folded_at[self._to] = time.monotonic() + FOLD_SECONDS
+        else:
+            return False
+        return True
+
+    async def _each(self, group: Sequence[Copy], write: Callable[[Tx, Copy], object]) -> None:
+        await self._ctx.db.write(lambda tx: [write(tx, copy) for copy in group])
+
+    async def _try(self, group: list[Copy], send: Callable[[list[Copy]], Awaitable[None]]) -> None:
+        try:
+            await send(group)
+        except Vanished as gone:
+            await self._ctx.db.write(partial(copies.vanished, message=str(gone), to=self._to))
+        except Undeliverable as error:
+            codes = ", ".join(f"#{copy.request.code}" for copy in group)
+            log.error("%s cannot be delivered to %s %s: %s", codes, *self._to, error)
+            await self._ctx.write(copies.failed, SERVICE, group)
+
+    async def _card(self, group: list[Copy]) -> None:
+        [copy], db, channel = group, self._ctx.db, self._channel
+        detail = await ledger.read_detail(db, copy.request)
+        card = await off_loop_if_large(detail, partial(self._renderer.card, detail, db.now()))
+        if copy.whole_at is None and await channel.send_arguments(self._address, card):
+            await self._each(group, copies.arrived_whole)
+            # The request may have ended meanwhile, so its card is read anew.
+            return
+        message = await channel.draw_card(self._address, copy.message, card, copy.face)
+
+        def record(tx: Tx, copy: Copy) -> None:
+            copies.drawn(tx, copy, message)
+            copies.arrived_whole(tx, copy)
+
+        if copy.list_message and copy.message and copy.request.status != "pending":
+            with contextlib.suppress(Vanished):
+                await self._redraw_list(group)
+        await self._each(group, record)
+
+    async def _lines(self, group: Sequence[Copy]) -> list[Line]:
+        return [self._renderer.line(await ledger.read_detail(self._ctx.db, copy.request)) for copy in group]
+
+    async def _new_list(self, group: list[Copy]) -> None:
+        lines = await self._lines(group)
+        message = await self._channel.draw_list(self._address, None, lines)
+        whole = {line.request.id: line.whole for line in lines}
+        await self._each(group, lambda tx, copy: copies.listed(tx, copy, message, whole[copy.request.id]))
+
+    async def _redraw_list(self, group: list[Copy]) -> None:
+        message = group[0].list_message or ""
+        listed = sorted(await copies.in_list(self._ctx.db, *self._to, message), key=riskiest_first)
+        await self._channel.draw_list(self._address, message, await self._lines(listed))
+        await self._each(
+            [c for c in listed if not (c.message or c.face)], partial(copies.drawn, message=None)
+        )
+
+    async def _notices(self, folds: bool) -> bool:
+        db = self._ctx.db
+        count, last = await notices.count_folding(db, self._to) if folds else (0, "")
+        waiting = await notices.oldest(
+            db, self._to, folds, min(count or NOTICES_PER_MESSAGE, NOTICES_PER_MESSAGE)
+        )
+        if not waiting or (folds and not count):
+            return False
+        lines: list[Text] = []
+        for notice_id, notice in waiting:
+            line = await self._notice(notice)
+            if lines and sum(map(len, lines)) + len(line) > MESSAGE_LENGTH:
+                break
+            lines.append(line)
+            last = last if folds else notice_id
+        if count > len(lines):
+            lines.append(self._renderer.t("list.more", count=count - len(lines)))
+        try:
+            if any(lines):
+                await self._channel.send_text(self._address, join("\n", lines))
+        except Undeliverable as error:
+            log.error("A notice cannot be delivered to %s %s: %s", *self._to, error)
+        await db.write(lambda tx: notices.sent(tx, self._to, folds, waiting[0][0], last))
+        return True
+
+    async def _notice(self, notice: Notice) -> Text:
+        db, request = self._ctx.db, None
+        if notice.request_id:
+            request = await ledger.read_detail(db, await ledger.read(db, SERVICE, notice.request_id))
+            if notice.kind == "reminder" and request.status != "pending":
+                return Text()
+        return self._renderer.notice(notice, request, db.now())
