@@ -1,0 +1,71 @@
+"""What the benchmarks share. Every figure is a ratio to a peer or a floor from the same run."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+NODGATE = str(Path(sys.executable).with_name("nodgate"))
+
+
+@contextmanager
+def scratch():
+    """Under the checkout, since /tmp is often in memory, where a commit costs nothing."""
+    with tempfile.TemporaryDirectory(prefix=".bench-", dir=Path(__file__).parent) as folder:
+        yield Path(folder)
+
+
+def write_config(folder, policy="", listen='"127.0.0.1:0"'):
+    """`read` runs unasked, and anything else asks."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "config.toml"
+    path.write_text(
+        f'[server]\nlisten = {listen}\nstate_dir = "state"\nmax_pending = 100000\n[approvers.admin]\n'
+        f'[security.approval.tools.read]\npolicy = "auto_approve"\n{policy}'
+    )
+    return path
+
+
+@contextmanager
+def serving(config):
+    """`nodgate serve` in its own process. Yields the variables with which an agent reaches it."""
+    state, log = config.parent / "state", config.with_name("serve.log")
+    with log.open("w") as output:
+        service = subprocess.Popen([NODGATE, "serve", "--no-prompt", "-c", config], stderr=output)
+    try:
+        while "is ready at" not in log.read_text():
+            assert service.poll() is None, log.read_text()
+            time.sleep(0.02)
+        url, token = ((state / name).read_text().strip() for name in ("url", "agent.token"))
+        yield os.environ | {"NODGATE_URL": url, "NODGATE_TOKEN": token, "NODGATE_CONFIG": str(config)}
+    finally:
+        service.terminate()
+        service.wait()
+
+
+def medians(rounds, **contenders):
+    """Each contender returns a figure. They take turns, so that a slow spell of the machine hits all."""
+    figures = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            figures[name].append(contender())
+    return {name: statistics.median(values) for name, values in figures.items()}
+
+
+def timed(work, *args, **kwargs):
+    start = time.perf_counter()
+    work(*args, **kwargs)
+    return time.perf_counter() - start
+
+
+def show(what, ratio, detail, *, at_least=None, at_most=None):
+    verdict = ""
+    if at_least is not None or at_most is not None:
+        met = ratio >= at_least if at_least is not None else ratio <= at_most
+        target = f"≥ {at_least:g}" if at_least is not None else f"≤ {at_most:g}"
+        verdict = f"  [target {target}: {'met' if met else 'MISSED'}]"
+    print(f"{what}: {ratio:.2f}× ({detail}){verdict}", flush=True)

@@ -1,0 +1,3 @@
+from nodgate.cli.main import main
+
+main()

@@ -1,0 +1,101 @@
+"""What every HTTP door shares: the token, the body, and the shape of an error."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from aiohttp import web
+
+from nodgate.core import ids, jsonvalue
+from nodgate.core.actor import Actor
+from nodgate.core.errors import NodgateError
+from nodgate.desk import tokens
+from nodgate.desk.context import Context, unauthenticated
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+CONTEXT = web.AppKey("context", Context)
+
+_ERROR_TYPES = {
+    401: "authentication",
+    403: "authorization",
+    404: "not_found",
+    409: "conflict",
+    429: "rate_limit",
+    500: "internal",
+    503: "dependency",
+}
+
+
+async def actor_of(request: web.Request) -> Actor:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise unauthenticated()
+    return await tokens.authenticate(request.app[CONTEXT], token.strip())
+
+
+async def read_body(request: web.Request, parse: Callable[[object], T]) -> T:
+    """The body as JSON, through `parse`. No body is an empty object."""
+    if (request.content_length or 0) > jsonvalue.MAX_BYTES:
+        raise jsonvalue.too_large()
+    try:
+        body = await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise jsonvalue.too_large() from None
+    except (web.RequestPayloadError, ConnectionError):
+        raise NodgateError("invalid_request", "The body was cut short, or is wrongly encoded.") from None
+
+    def work() -> T:
+        return parse(jsonvalue.loads(body or b"{}"))
+
+    return await asyncio.to_thread(work) if len(body) > jsonvalue.HEAVY_BYTES else work()
+
+
+def json_response(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=jsonvalue.encode(value), status=status, content_type="application/json")
+
+
+def _error_response(error: NodgateError, exchange_id: str) -> web.Response:
+    status = error.http_status
+    fields = {
+        "type": _ERROR_TYPES.get(status, "invalid_request"),
+        "code": error.code,
+        "message": error.message.encode(errors="replace").decode(),
+        "request_id": exchange_id,
+    }
+    response = json_response({"error": fields}, status)
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@web.middleware
+async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    exchange_id = ids.new_id(time.time_ns() // 1_000_000)
+    try:
+        response = await handler(request)
+    except NodgateError as error:
+        response = _error_response(error, exchange_id)
+    except web.HTTPNotFound:
+        response = _error_response(NodgateError("not_found", "There is no such route."), exchange_id)
+    except web.HTTPMethodNotAllowed as wrong:
+        allowed = ", ".join(sorted(wrong.allowed_methods))
+        response = _error_response(
+            NodgateError("method_not_allowed", f"This route takes {allowed}."), exchange_id
+        )
+        response.headers["Allow"] = allowed
+    except web.HTTPException:
+        raise
+    except Exception:
+        log.exception("Exchange %s failed.", exchange_id)
+        response = _error_response(
+            NodgateError("internal", "nodgate failed. Its log has the cause."), exchange_id
+        )
+    if not response.prepared:
+        response.headers["X-Request-ID"] = exchange_id
+    return response

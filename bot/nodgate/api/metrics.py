@@ -1,0 +1,7 @@
+from aiohttp import web
+
+from nodgate.desk.context import Context
+
+
+def routes(ctx: Context) -> list[web.RouteDef]:
+    return []

@@ -1,0 +1,69 @@
+"""The HTTP server, and its routes."""
+
+import logging
+import ssl
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from nodgate.api import aap, hooks, http, metrics, native
+from nodgate.config.settings import Server
+from nodgate.core import jsonvalue, net
+from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.desk.context import Context
+
+log = logging.getLogger(__name__)
+
+_WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+async def _health(request: web.Request) -> web.Response:
+    """Needs no token, so it tells states and no details."""
+    ctx = request.app[http.CONTEXT]
+    await ctx.db.read("SELECT 1 FROM migrations")
+    channels: dict[str, str] = dict.fromkeys(ctx.settings.notification.channels, "up")
+    channels |= {name: listener.state.state for name, listener in ctx.listeners.items() if name != "cli"}
+    return http.json_response({"status": "ok", "channels": channels})
+
+
+def _tls(settings: Server) -> ssl.SSLContext | None:
+    if not settings.tls_cert:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    except OSError as error:
+        raise ConfigError(
+            "server.tls_cert", [f"the certificate and its key cannot be loaded: {error}"]
+        ) from None
+    return context
+
+
+@asynccontextmanager
+async def listening(ctx: Context, more_routes: Iterable[web.AbstractRouteDef]) -> AsyncIterator[str]:
+    """Yields the URL at which this machine reaches the service."""
+    settings = ctx.settings.server
+    assert settings.listen
+    (host, port), tls = settings.listen, _tls(settings)
+    app = web.Application(middlewares=[http.errors], client_max_size=jsonvalue.MAX_BYTES + 1)
+    app[http.CONTEXT] = ctx
+    app.add_routes([web.get("/healthz", _health), *native.routes(), *aap.routes(), *hooks.routes()])
+    app.add_routes([*metrics.routes(ctx), *more_routes])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3, handler_cancellation=True)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, ssl_context=tls, backlog=2048).start()
+        except OSError as error:
+            raise NodgateError(
+                "unavailable",
+                f"nodgate cannot listen on {host}:{port} ({error.strerror}). If a service is there already, "
+                "use Gate.connect(); otherwise set server.listen to another address, or to false.",
+            ) from None
+        if not tls and not net.is_loopback(host):
+            log.warning("Listening on %s without TLS. Put a proxy in front, or set server.tls_cert.", host)
+        host = _WILDCARDS.get(host, host)
+        yield f"http{'s' * bool(tls)}://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,56 @@
+"""`nodgate serve`."""
+
+import asyncio
+import logging
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nodgate.cli.common import Config
+from nodgate.core.actor import SERVICE
+from nodgate.core.errors import NodgateError
+
+log = logging.getLogger("nodgate")
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    config: Config = None,
+    prompt: Annotated[bool, typer.Option(help="Also ask at this terminal, if cli is a channel.")] = True,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Also log calls that run unasked.")
+    ] = False,
+) -> None:
+    """Run the service until SIGTERM or Ctrl-C. SIGHUP reloads the config."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    asyncio.run(_serve(config, prompt))
+
+
+async def _serve(config: Path | None, prompt: bool) -> None:
+    from nodgate.app import running
+    from nodgate.config.load import load
+
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    loop = asyncio.get_running_loop()
+    if sys.platform != "win32":
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            loop.add_signal_handler(number, signals.put_nowait, number)
+    settings = load(config)
+    async with running(settings, terminal=prompt) as service:
+        log.info(
+            "nodgate is ready at %s, with its state in %s.",
+            service.url or "no address",
+            settings.server.state_dir,
+        )
+        while await signals.get() not in (signal.SIGTERM, signal.SIGINT):
+            try:
+                log.info("Reloaded. Changed: %s.", ", ".join(await service.reload(SERVICE)) or "nothing")
+            except NodgateError as error:
+                log.error("The old settings stay. %s", error)
+        log.info("Stopping. Requests that wait are kept.")

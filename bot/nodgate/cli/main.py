@@ -1,0 +1,46 @@
+"""The `nodgate` command. It imports only the command that is run."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nodgate.cli import commands, common
+from nodgate.core.errors import NodgateError
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"nodgate {version('nodgate')}")
+        raise typer.Exit
+
+
+def _root(
+    config: Annotated[Path | None, common.CONFIG_OPTION] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Hold an AI agent's risky call until a person approves it."""
+
+
+def build(arguments: list[str]) -> typer.Typer:
+    # A traceback with local variables would show tokens and arguments.
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in arguments[:1] if arguments and arguments[0] in names else names:
+        app.add_typer(import_module(f"{commands.__name__}.{name}").app)
+    return app
+
+
+def main() -> None:
+    try:
+        build(sys.argv[1:])(prog_name="nodgate")
+    except NodgateError as error:
+        common.complain(error.message)
+        sys.exit(1)

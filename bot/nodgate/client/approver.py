@@ -1,0 +1,138 @@
+"""The deciding side, for programs that act for a person."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Self, TypeVar
+
+from nodgate.client.identity import IdentityEditor
+from nodgate.client.transport import Transport, given
+from nodgate.config import locate
+from nodgate.core import wire
+from nodgate.core.grants import Grant, Scope
+from nodgate.core.request import Detail, Request, Status
+
+T = TypeVar("T")
+
+Reference = Request | str
+"""A request, its ID or its code."""
+
+_PAGE = 200
+
+
+def _id(request: Reference) -> str:
+    return request if isinstance(request, str) else request.id
+
+
+class Approver:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    @classmethod
+    def connect(
+        cls,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        config: locate.ConfigPath = None,
+        patience: float = 5,
+    ) -> Self:
+        """A running service: NODGATE_URL and NODGATE_TOKEN, or as the operator of the one on this machine."""
+        from nodgate.client.remote import Remote
+
+        return cls(Remote(url, token, config, locate.OPERATOR_TOKEN_FILE, patience))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    def identity(self, agent: str) -> IdentityEditor:
+        return IdentityEditor(self._transport, agent)
+
+    async def call(self, operation: str, gives: type[T], /, **fields: Any) -> T:
+        """Any operation of the HTTP API, by its name."""
+        return await self._transport.call(operation, gives, given(**fields))
+
+    async def _pages(self, operation: str, limit: int | None, **filters: Any) -> list[Detail]:
+        found: list[Detail] = []
+        while size := _PAGE if limit is None else min(_PAGE, limit - len(found)):
+            after = found[-1].id if found else None
+            page = await self.call(operation, list[Detail], limit=size, after=after, **filters)
+            found += page
+            if len(page) < size:
+                break
+        return found
+
+    async def pending(self) -> list[Detail]:
+        """All that waits, oldest first."""
+        return await self._pages("pending", None)
+
+    async def history(
+        self,
+        limit: int = 50,
+        *,
+        agent: str | None = None,
+        session_id: str | None = None,
+        tool: str | None = None,
+        status: Status | None = None,
+        since: datetime | None = None,
+    ) -> list[Detail]:
+        """Newest first."""
+        moment = since and max(0, int(since.timestamp() * 1000))
+        return await self._pages(
+            "history", limit, agent=agent, session_id=session_id, tool=tool, status=status, since=moment
+        )
+
+    async def get(self, request: Reference) -> Detail:
+        return await self.call("get", Detail, id=_id(request))
+
+    async def approve(self, request: Reference, note: str | None = None) -> Request:
+        """One vote. In a chain, the request may still be pending."""
+        return await self.call("approve", Request, id=_id(request), note=note)
+
+    async def reject(self, request: Reference, reason: str | None = None) -> Request:
+        return await self.call("reject", Request, id=_id(request), note=reason)
+
+    async def edit(self, request: Reference, arguments: Mapping[str, Any]) -> Request:
+        """Approve with these arguments in place of the agent's."""
+        return await self.call("edit", Request, id=_id(request), arguments=arguments)
+
+    async def answer(self, request: Reference, text: str) -> Request:
+        return await self.call("answer", Request, id=_id(request), text=text)
+
+    async def grant(self, request: Reference, scope: Scope, duration: float | str | None = None) -> Grant:
+        """Answer this request and those like it: for its session, or for a time."""
+        return await self.call("grant", Grant, id=_id(request), scope=scope, duration=duration)
+
+    async def grants(self) -> list[Grant]:
+        return await self.call("grants", list[Grant])
+
+    async def revoke(self, grant_id: str) -> Grant:
+        return await self.call("revoke", Grant, id=grant_id)
+
+    async def levels(self) -> wire.Levels:
+        return await self.call("levels", wire.Levels)
+
+    async def set_level(self, level: int | str, agent: str | None = None) -> None:
+        """Without an agent, the default."""
+        await self.call("set_level", wire.Nothing, level=level, agent=agent)
+
+    async def delegate(self, to: str | None, duration: float | str = "1h") -> None:
+        """Lend your vote. None takes it back."""
+        await self.call("delegate", wire.Nothing, to=to, duration=duration)
+
+    async def pause(self, duration: float | str | None = None) -> None:
+        await self.call("pause", wire.Controls, duration=duration)
+
+    async def stop(self) -> None:
+        await self.call("stop", wire.Controls)
+
+    async def resume(self) -> None:
+        await self.call("resume", wire.Controls)
+
+    async def status(self) -> wire.ServiceStatus:
+        return await self.call("status", wire.ServiceStatus)

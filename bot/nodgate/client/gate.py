@@ -1,0 +1,197 @@
+"""The agent's side: ask, wait, run once."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypedDict, Unpack
+
+from nodgate.client import guard
+from nodgate.client.approver import Approver
+from nodgate.client.decision import Answer, Decision
+from nodgate.client.identity import Identity
+from nodgate.client.transport import Transport, given
+from nodgate.config import locate
+from nodgate.core import ids, jsonvalue, times, wire
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Detail, Request, Status
+
+WITHDRAW_SECONDS = 2
+
+
+class Options(TypedDict, total=False):
+    """What an agent may say about a call. None of it can make the policy more lenient."""
+
+    reason: str | None
+    session_id: str | None
+    key: str | None
+    timeout: float | str | None
+    cwd: str | os.PathLike[str] | None
+    context_summary: str | None
+    context: Mapping[str, Any] | None
+    confidence: float | None
+    risk_level: str | None
+    on_behalf_of: str | None
+    accept_edits: bool
+    has_rollback: bool
+
+
+def _once() -> str:
+    return ids.new_id(times.now())
+
+
+def _keyed(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields if "key" in fields else {**fields, "retry_key": _once()}
+
+
+class Gate:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    @classmethod
+    def embedded(
+        cls, config: locate.ConfigPath = None, *, agent: str = "default", terminal: bool = True
+    ) -> Self:
+        """The whole service in this process, for as long as `async with` lasts.
+
+        With `terminal=False` it never prompts, for a program that needs standard input itself.
+        """
+        from nodgate.client.local import Embedded
+
+        return cls(Embedded(config, agent, terminal))
+
+    @classmethod
+    def connect(
+        cls,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        config: locate.ConfigPath = None,
+        patience: float = 30,
+    ) -> Self:
+        """A running service: NODGATE_URL and NODGATE_TOKEN, or the one on this machine.
+
+        A call fails with NodgateError once the service has been away for `patience` seconds.
+        """
+        from nodgate.client.remote import Remote
+
+        return cls(Remote(url, token, config, locate.AGENT_TOKEN_FILE, patience))
+
+    async def __aenter__(self) -> Self:
+        await self._transport.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Cancels no request."""
+        await self._transport.close()
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self._transport)
+
+    def approver(self, name: str | None = None) -> Approver:
+        """Decide as an approver from the config, or with no name as the operator. Only when embedded."""
+        as_person = getattr(self._transport, "as_person", None)
+        if as_person is None:
+            raise NodgateError("forbidden", "An agent's token never decides. Use Approver.connect().")
+        return Approver(as_person(name))
+
+    async def request(
+        self, tool: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[Options]
+    ) -> Decision:
+        """Ask, and wait for the decision. Run the call only if the decision is true."""
+        shown, claim = jsonvalue.plain({} if arguments is None else arguments), _once()
+        fields = _keyed(given(tool=tool, arguments=shown, consume_key=claim, **options))
+        try:
+            return await self._decision(await self._transport.call("submit", Request, fields), claim, shown)
+        except asyncio.CancelledError:
+            await self._withdraw(retry_key=fields.get("retry_key"))
+            raise
+
+    async def submit(
+        self, tool: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[Options]
+    ) -> Request:
+        """Ask, and return at once. Nothing may run until `wait` gives a true decision."""
+        return await self._transport.call(
+            "submit", Request, _keyed(given(tool=tool, arguments=arguments, **options))
+        )
+
+    async def wait(self, request: Request | str) -> Decision:
+        """Wait for a submitted request, given as it is or by its ID or code, and spend its approval."""
+        reference = request if isinstance(request, str) else request.id
+        try:
+            detail = await self._transport.call("get", Detail, {"id": reference})
+            return await self._decision(detail, _once(), detail.arguments)
+        except asyncio.CancelledError:
+            await self._withdraw(id=reference)
+            raise
+
+    async def cancel(self, request: Request | str) -> Request:
+        return await self._transport.call(
+            "cancel", Request, {"id": request if isinstance(request, str) else request.id}
+        )
+
+    async def question(
+        self,
+        text: str,
+        choices: Sequence[str] = (),
+        *,
+        timeout: float | str | None = None,
+        session_id: str | None = None,
+        key: str | None = None,
+    ) -> Answer:
+        """Ask people something. They tap one of the choices, or type any other answer."""
+        fields = _keyed(given(text=text, choices=choices, timeout=timeout, session_id=session_id, key=key))
+        try:
+            ended = await self._ended(await self._transport.call("question", Request, fields))
+        except asyncio.CancelledError:
+            await self._withdraw(retry_key=fields.get("retry_key"))
+            raise
+        return Answer(ended.answer, ended.approver, ended.stage, ended)
+
+    async def notify(self, text: str) -> None:
+        """Just tell people."""
+        await self._transport.call("notify", wire.Nothing, {"text": text})
+
+    def guard(self, tool: str | None = None, **settings: Unpack[guard.Settings]) -> guard.Decorator:
+        """Decorate an async function so that each call asks first. See `guard.Settings`."""
+        return guard.decorator(tool, settings, self.request, block=None)
+
+    async def _ended(self, request: Request) -> Request:
+        while request.status == "pending":
+            fields = {"id": request.id, "seconds": self._transport.longest_wait}
+            request = await self._transport.call("wait", Request, fields)
+        return request
+
+    async def _decision(self, request: Request, claim: str, arguments: dict[str, Any]) -> Decision:
+        transport = self._transport
+        while (request := await self._ended(request)).replaced_by:
+            request = await transport.call("get", Detail, {"id": request.replaced_by})
+            arguments = request.arguments
+        status: Status = request.status
+        cause = request.cause
+        if status == "approved" and request.consume_key != claim:
+            try:
+                request = await transport.call("consume", Request, {"id": request.id, "key": claim})
+            except NodgateError as refusal:
+                if refusal.code not in ("already_consumed", "approval_expired"):
+                    raise
+                request = await transport.call("wait", Request, {"id": request.id, "seconds": 0})
+                cause = request.voided or refusal.code
+                status = "expired" if cause == "lapsed" else "denied"
+        return Decision(status, cause, arguments, request, transport)
+
+    async def _withdraw(self, **which: str | None) -> None:
+        if not any(which.values()):
+            return
+        # Its own task, so that it goes out even if the caller is cancelled again.
+        withdrawal = asyncio.ensure_future(self._try_withdrawing(which))
+        await asyncio.shield(withdrawal)
+
+    async def _try_withdrawing(self, which: Mapping[str, str | None]) -> None:
+        with contextlib.suppress(NodgateError, TimeoutError):  # It then ends at its deadline.
+            async with asyncio.timeout(WITHDRAW_SECONDS):
+                await self._transport.call("withdraw", wire.Nothing, which)

@@ -1,0 +1,137 @@
+"""A service in another process, over `/api`."""
+
+import asyncio
+import contextlib
+import io
+import time
+from collections.abc import AsyncGenerator, Hashable, Mapping
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import aiohttp
+import msgspec
+
+from nodgate.client import address
+from nodgate.config.locate import ConfigPath
+from nodgate.core import jsonvalue, net, wire
+from nodgate.core.errors import NodgateError
+
+T = TypeVar("T")
+
+REPLY_SECONDS = 30
+# Doing one of these twice is the same as once, so it is sent again even if it may have arrived.
+_REPEATABLE = {"submit", "question", "wait", "get", "cancel", "withdraw", "consume", "report", "events"}
+
+
+class _Away(Exception):
+    def __init__(self, cause: str, *, may_have_arrived: bool) -> None:
+        super().__init__(cause)
+        self.may_have_arrived = may_have_arrived
+
+
+@cache
+def _decoder(gives: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(gives, float_hook=jsonvalue.exact_number)
+
+
+class Remote:
+    longest_wait: float = 50  # Under the minute after which proxies tend to give up.
+
+    def __init__(
+        self, url: str | None, token: str | None, config: ConfigPath, token_file: str, patience: float
+    ) -> None:
+        """`patience` is how many seconds the service may stay away."""
+        self._where = (url, token, config, token_file)
+        self._patience = patience
+        self._found: tuple[str, str] | None = None
+        self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
+        self._closers: list[AsyncGenerator[None, None]] = []
+
+    async def open(self) -> None:
+        pass
+
+    async def close(self) -> None:
+        if session := self._sessions.pop(asyncio.get_running_loop(), None):
+            await session.close()
+
+    async def _session(self, url: str) -> aiohttp.ClientSession:
+        """A gate made at import time is used from whichever loop runs later, and perhaps never closed."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._sessions:
+            self._sessions[loop] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                trust_env=not net.is_local_url(url),
+            )
+            closer = self._close_with_loop()
+            self._closers = [*(other for other in self._closers if other.ag_frame), closer]  # type: ignore[attr-defined]
+            await anext(closer)
+        return self._sessions[loop]
+
+    async def _close_with_loop(self) -> AsyncGenerator[None, None]:
+        """A loop that ends finalises its generators, which is the only notice that it gives."""
+        try:
+            yield
+        finally:
+            await self.close()
+
+    async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
+        body, decoder = wire.encode(fields)[1], _decoder(cast(Hashable, gives))
+        give_up_at, pause = None, 0.02
+        while True:
+            try:
+                result: T = decoder.decode(await self._post(operation, body, fields.get("seconds", 0)))
+                return result
+            except msgspec.DecodeError:
+                raise NodgateError(
+                    "unavailable", "What answers at the service's URL is not nodgate."
+                ) from None
+            except _Away as away:
+                give_up_at = give_up_at or time.monotonic() + self._patience
+                if time.monotonic() >= give_up_at or (away.may_have_arrived and operation not in _REPEATABLE):
+                    raise NodgateError("unavailable", str(away)) from None
+                if operation == "wait":
+                    # Only a reply shows that the service is back, and a long wait would hide a second outage.
+                    fields = {**fields, "seconds": 0}
+                    body = wire.encode(fields)[1]
+            self._found = None
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, 0.5)
+
+    async def _post(self, operation: str, body: bytes, waits: float) -> bytes:
+        try:
+            url, token = self._found = self._found or address.find(*self._where)
+        except NodgateError as error:
+            if error.code == "unavailable":
+                raise _Away(error.message, may_have_arrived=False) from None
+            raise
+        try:
+            async with (await self._session(url)).post(
+                f"{url}/api/{operation}",
+                data=body if len(body) < 2**20 else io.BytesIO(body),
+                headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+                timeout=aiohttp.ClientTimeout(total=waits + REPLY_SECONDS, sock_connect=5),
+                allow_redirects=False,
+            ) as response:
+                reply = await response.read()
+        except aiohttp.ClientSSLError as error:
+            raise NodgateError(
+                "unavailable", f"TLS to {url} failed: {error}. SSL_CERT_FILE names your own CA."
+            ) from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+            cause = (
+                f"nodgate does not answer at {url}. Start it with `nodgate serve`, or correct NODGATE_URL."
+            )
+            raise _Away(cause, may_have_arrived=not unsent) from None
+        if response.status == 200:
+            return reply
+        refusal = NodgateError(
+            "unavailable", f"{url} answers with status {response.status}, and not as nodgate."
+        )
+        with contextlib.suppress(msgspec.DecodeError, KeyError, TypeError):
+            told = jsonvalue.decode(reply)["error"]
+            refusal = NodgateError(told["code"], told["message"])
+        if response.status in (502, 503, 504):
+            raise _Away(refusal.message, may_have_arrived=True)
+        raise refusal

@@ -1,0 +1,171 @@
+"""`Gate` for code that does not use asyncio, on a loop of its own in the background."""
+
+import asyncio
+import atexit
+import inspect
+import threading
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar, Unpack
+
+from nodgate.client import guard
+from nodgate.client.decision import Answer, Decision, Ruled
+from nodgate.client.gate import Gate, Options
+from nodgate.config.locate import ConfigPath
+from nodgate.core.request import Outcome, Request, Rollback
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class SyncDecision(Ruled):
+    _report: Callable[..., None] = field(repr=False)
+
+    def report(self, outcome: Outcome, note: str | None = None, *, rollback: Rollback | None = None) -> None:
+        self._report(outcome, note, rollback=rollback)
+
+
+class _Blocking:
+    """An object of the async interface, whose methods block instead."""
+
+    def __init__(self, target: object, block: guard.Block) -> None:
+        self._target = target
+        self._block = block
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(self._target, name)
+        if not inspect.iscoroutinefunction(method):
+            return method
+        return lambda *args, **kwargs: self._block(method(*args, **kwargs))
+
+
+class SyncGate:
+    """Starts at its first use, serves any thread, and closes at exit if nothing closed it before."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._lock = threading.Lock()
+        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+
+    @classmethod
+    def embedded(cls, config: ConfigPath = None, *, agent: str = "default", terminal: bool = True) -> Self:
+        return cls(Gate.embedded(config, agent=agent, terminal=terminal))
+
+    @classmethod
+    def connect(
+        cls,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        config: ConfigPath = None,
+        patience: float = 30,
+    ) -> Self:
+        return cls(Gate.connect(url, token, config=config, patience=patience))
+
+    def __enter__(self) -> Self:
+        self._loop()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            if self._running is None:
+                loop = asyncio.new_event_loop()
+                thread = threading.Thread(target=loop.run_forever, name="nodgate", daemon=True)
+                thread.start()
+                try:
+                    asyncio.run_coroutine_threadsafe(self._gate.__aenter__(), loop).result()
+                except BaseException:
+                    _stop(loop, thread)
+                    raise
+                self._running = loop, thread
+                atexit.register(self.close)
+            return self._running[0]
+
+    def close(self) -> None:
+        with self._lock:
+            running, self._running = self._running, None
+            if running:
+                atexit.unregister(self.close)
+                try:
+                    asyncio.run_coroutine_threadsafe(self._gate.close(), running[0]).result()
+                finally:
+                    _stop(*running)
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        try:
+            return asyncio.run_coroutine_threadsafe(work, self._loop())
+        except BaseException:
+            work.close()
+            raise
+
+    def _block(self, work: Coroutine[Any, Any, T]) -> T:
+        future = self._start(work)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # After Ctrl-C, as when a task is cancelled.
+
+    def _decided(self, decision: Decision) -> SyncDecision:
+        report = _Blocking(decision, self._block).report
+        return SyncDecision(decision.status, decision.cause, decision.arguments, decision.request, report)
+
+    def request(
+        self, tool: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[Options]
+    ) -> SyncDecision:
+        return self._decided(self._block(self._gate.request(tool, arguments, **options)))
+
+    def submit(
+        self, tool: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[Options]
+    ) -> Request:
+        return self._block(self._gate.submit(tool, arguments, **options))
+
+    def wait(self, request: Request | str) -> SyncDecision:
+        return self._decided(self._block(self._gate.wait(request)))
+
+    def cancel(self, request: Request | str) -> Request:
+        return self._block(self._gate.cancel(request))
+
+    def question(self, text: str, choices: Sequence[str] = (), **options: Any) -> Answer:
+        return self._block(self._gate.question(text, choices, **options))
+
+    def notify(self, text: str) -> None:
+        self._block(self._gate.notify(text))
+
+    @property
+    def identity(self) -> Any:
+        """`Gate.identity`, with methods that block."""
+        return _Blocking(self._gate.identity, self._block)
+
+    def approver(self, name: str | None = None) -> Any:
+        """An `Approver` whose methods block."""
+        self._loop()
+        return _Blocking(self._gate.approver(name), self._block)
+
+    def guard(self, tool: str | None = None, **settings: Unpack[guard.Settings]) -> guard.Decorator:
+        """Decorate a plain or an async function, which runs in its caller's thread."""
+        return guard.decorator(
+            tool,
+            settings,
+            self._gate.request,
+            block=self._block,
+            bridge=lambda work: asyncio.wrap_future(self._start(work)),
+        )
+
+
+def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+    async def finish() -> None:
+        # Calls in other threads end with an error of their own first. Only what is stuck is cancelled.
+        if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            for stuck in (await asyncio.wait(tasks, timeout=1))[1]:
+                stuck.cancel()
+            await asyncio.wait(tasks, timeout=3)
+        await loop.shutdown_asyncgens()
+
+    asyncio.run_coroutine_threadsafe(finish(), loop).result()
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()

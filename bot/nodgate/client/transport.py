@@ -1,0 +1,21 @@
+"""How a client reaches the desk."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Transport(Protocol):
+    longest_wait: float
+    """How long one `wait` may last."""
+
+    async def open(self) -> None: ...
+    async def close(self) -> None: ...
+
+    async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
+        """Perform one operation of the desk's table. Raises NodgateError."""
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

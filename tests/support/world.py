@@ -1,0 +1,137 @@
+"""A real service in a scratch folder, on a clock that the test moves."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack
+
+import tomlkit
+
+from nodgate import Approver, Gate, app
+from nodgate.client.local import Local
+from nodgate.config import load
+from nodgate.core import times, wire
+from nodgate.core.actor import OPERATOR, SERVICE, Actor
+from nodgate.core.audit import Event
+from nodgate.desk import agents, timers
+
+ADMIN, LEAD, THIRD, STRANGER, GROUP = 111, 222, 333, 999, -100123
+TEAM = {"admin": ADMIN, "lead": LEAD, "third": THIRD}
+
+
+class Clock:
+    def __init__(self):
+        self.offset = 0
+
+    def __call__(self):
+        return times.now() + self.offset
+
+
+def merge(base, more):
+    for key, value in more.items():
+        base[key] = merge(base.get(key, {}), value) if isinstance(value, dict) else value
+    return base
+
+
+def write_config(folder, policy="", *, telegram=None, approvers=None, **tables):
+    """`policy` is TOML for the inside of [security.approval], such as `[tools.refund]`."""
+    config = {
+        "server": {"listen": "127.0.0.1:0", "state_dir": "state"},
+        "approvers": {name: {"telegram_id": n} for name, n in (approvers or {"admin": ADMIN}).items()},
+        "security": {
+            "approval": {"notification": {"channels": ["telegram", "cli"] if telegram else ["cli"]}}
+        },
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    if telegram:
+        (folder / "bot.token").write_text(telegram.token)
+        config["telegram"] = {"api_url": telegram.url, "token_file": "bot.token"}
+    merge(config["security"]["approval"], tomlkit.loads(policy).unwrap())
+    if group := tables.pop("group", None):
+        config["telegram"] |= group
+    (folder / "config.toml").write_text(tomlkit.dumps(merge(config, tables)), "utf-8")
+    return folder / "config.toml"
+
+
+async def until(condition, seconds=20):
+    """Wait for a condition, plain or async, and return its value."""
+    deadline = time.monotonic() + seconds
+    while not (result := await value if asyncio.iscoroutine(value := condition()) else value):
+        assert time.monotonic() < deadline, "The condition never held."
+        await asyncio.sleep(0.005)
+    return result
+
+
+class World:
+    """`gate` is the default agent and `operator` the operator, embedded or, with `remote`, over HTTP."""
+
+    def __init__(self, config, remote=False):
+        self.config = config
+        self.remote = remote
+        self.clock = Clock()
+        self.state = config.parent / "state"
+        self._service = AsyncExitStack()
+        self._clients = AsyncExitStack()
+
+    async def start(self):
+        running = app.running(load.load(self.config), terminal=False, clock=self.clock)
+        self.service = await self._service.enter_async_context(running)
+        self.ctx, self.url = self.service.ctx, self.service.url
+        if self.remote:
+            self.gate = await self._clients.enter_async_context(Gate.connect(config=self.config))
+            self.operator = await self._clients.enter_async_context(Approver.connect(config=self.config))
+        else:
+            self.gate, self.operator = await self.agent("default"), Approver(Local(self.ctx, OPERATOR))
+        return self
+
+    async def stop(self):
+        await self._service.aclose()
+
+    async def restart(self):
+        await self.stop()
+        return await self.start()
+
+    async def close(self):
+        await self._clients.aclose()
+        await self.stop()
+
+    async def agent(self, name):
+        if self.remote:
+            return await self._clients.enter_async_context(
+                Gate.connect(self.url, await self.agent_token(name))
+            )
+        return Gate(Local(self.ctx, Actor("agent", (await self.ctx.write(agents.ensure, SERVICE, name)).id)))
+
+    async def approver(self, name="admin"):
+        if self.remote:
+            return await self._clients.enter_async_context(
+                Approver.connect(self.url, await self.approver_token(name))
+            )
+        return Approver(Local(self.ctx, Actor("approver", name)))
+
+    async def agent_token(self, name):
+        return (await self.operator.call("add_agent", wire.Credential, name=name)).token
+
+    async def approver_token(self, name):
+        return (await self.operator.call("approver_token", wire.Credential, name=name)).token
+
+    def token(self, role):
+        """That of the "operator", or of the default "agent"."""
+        return (self.state / f"{role}.token").read_text().strip()
+
+    async def advance(self, seconds, *, run_timers=True):
+        self.clock.offset += int(seconds * 1000)
+        if run_timers:
+            await timers.sweep(self.ctx)
+
+    async def pending(self, count=1):
+        """The waiting requests, once there are that many."""
+
+        async def enough():
+            return waiting if len(waiting := await self.operator.pending()) >= count else None
+
+        return await until(enough)
+
+    async def events(self, request=None):
+        if request:
+            return await self.operator.call("story", list[Event], id=getattr(request, "id", request))
+        return await self.operator.call("events", list[Event])
