@@ -1,5 +1,6 @@
 """Judges a call by the entries that match it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 from nodgate.core import jsonvalue
 from nodgate.core.request import Quorum, Risk, highest
 from nodgate.core.verdict import ACTION_RANK, Action, Budget, Part, Verdict
-from nodgate.policy.entries import Entry, PolicySettings
+from nodgate.policy import presets
+from nodgate.policy.entries import Entry, PolicySettings, Rule
 
 _ACTIONS: dict[str | None, Action] = {
     "auto_approve": "allow",
@@ -29,7 +31,20 @@ class Policy:
 
     def judge(self, tool: str, arguments: Mapping[str, Any], *, agent: str, cwd: str | None) -> Verdict:
         settings = self.settings
-        layers = [
+        line = str(arguments.get("command", ""))
+        words = tuple(line.split()) if re.fullmatch(r"[\w ./=:-]+", line) else None
+        shipped = [Rule(**rule) for name in settings.presets for rule in presets.read(name)["rules"]]
+        layers: list[dict[str, Entry]] = [
+            {
+                f'rules."{rule.name}"': rule
+                for rule in (*settings.rules, *shipped)
+                if any(fnmatchcase(tool, pattern) for pattern in rule.tools)
+                and (
+                    rule.policy != "auto_approve"
+                    if rule.paths or rule.when or (rule.commands and not words)
+                    else not rule.commands or any(f"{line} ".startswith(f"{c} ") for c in rule.commands)
+                )
+            },
             {f'tools."{tool}"': settings.tools[tool]} if tool in settings.tools else {},
             {f'patterns."{p}"': e for p, e in sorted(settings.patterns.items()) if fnmatchcase(tool, p)},
         ]
@@ -81,7 +96,7 @@ class Policy:
             action=action,
             risk=risk,
             entry=name,
-            parts=(Part(action, risk),),
+            parts=(Part(action, risk, words, bool(words)),),
             timeout=min([c.timeout for c in chains.values() if c.timeout] or said("timeout"), default=None),
             approves_on_timeout=mild and "deny" not in (said("on_timeout") or [settings.on_timeout]),
             quorums=tuple(quorums),

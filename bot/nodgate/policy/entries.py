@@ -58,6 +58,15 @@ class Entry(Escalating):
         return self
 
 
+class Rule(Entry):
+    name: str
+    tools: Words = ("*",)
+    commands: Words = ()
+    paths: Words = ()
+    when: str | None = None
+    argument: Words = ()
+
+
 class Chain(Escalating):
     approvers: Words
     required_approvals: Annotated[Whole, Field(ge=1)] = 1
@@ -79,6 +88,10 @@ class PolicySettings(Table):
     default_policy: PolicyName = "require_approval"
     timeout: Timeout = 300
     on_timeout: OnTimeout = "deny"
+    presets: Words = ()
+    disable: Words = ()
+    workspaces: Words = ()
+    rules: tuple[Rule, ...] = ()
     tools: dict[str, Entry] = {}
     patterns: dict[str, Entry] = {}
     chains: dict[str, Chain] = {}
@@ -86,6 +99,7 @@ class PolicySettings(Table):
     def entries(self) -> dict[str, Entry]:
         """Every entry that the user wrote, by its key under `security.approval`."""
         return {
+            **{f'rules."{rule.name}"': rule for rule in self.rules},
             **{f'tools."{name}"': entry for name, entry in self.tools.items()},
             **{f'patterns."{name}"': entry for name, entry in self.patterns.items()},
         }
