@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from nodgate.cards.renderer import Renderer
-from nodgate.channels import keyboard
+from nodgate.channels import apprise, keyboard
 from nodgate.channels.terminal import Terminal
 from nodgate.config import load, locate, state
 from nodgate.config.settings import Settings
@@ -54,6 +54,8 @@ class Service:
                 channels["telegram"], ctx.listeners["telegram"] = telegram.sender, telegram.poller
                 await stack.enter_async_context(background.running(telegram.run()))
                 stack.push_async_callback(telegram.flush, FLUSH_SECONDS / 3)
+            if notification.urls:
+                channels["apprise"] = apprise.Apprise(notification.urls, renderer.t, self._pacer)
             if "cli" in notification.channels and self._terminal and (screen := keyboard.screen()):
                 terminal = ctx.listeners["cli"] = Terminal(ctx, renderer, screen)
                 await stack.enter_async_context(background.running(terminal.run()))
@@ -86,6 +88,7 @@ class Service:
             policy, renderer = await asyncio.to_thread(
                 lambda: (settings.policy(), Renderer(settings.notification))
             )
+            apprise.services(settings.notification.urls)
             ctx.settings, ctx.policy = settings, policy
             _warn(settings, policy)
             try:

@@ -13,7 +13,7 @@ from nodgate.config import locate
 from nodgate.core import autonomy, times
 from nodgate.policy.engine import Policy
 from nodgate.policy.entries import PolicySettings
-from nodgate.policy.values import OneOrMany, Table, Whole, Words, nearest, one_of
+from nodgate.policy.values import OneOrMany, Seconds, Table, Whole, Words, nearest, one_of
 
 TOKEN_VARIABLE = "NODGATE_TELEGRAM_TOKEN"
 PLACEHOLDERS = (
@@ -57,6 +57,12 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(read)
 
 
+def _database(url: str) -> str:
+    if not url.strip().startswith(("postgresql://", "postgres://")):
+        raise ValueError('must be a URL that starts with "postgresql://"; leave it out for SQLite')
+    return url.strip()
+
+
 def _telegram_id(value: object) -> object:
     if isinstance(value, str) and re.fullmatch(r"@?[A-Za-z]\w+", value.strip()):
         raise ValueError(
@@ -80,7 +86,9 @@ Language = Annotated[Literal["en", "zh"], one_of("en", "zh", aliases=_CHINESE | 
 class Server(Table):
     listen: Annotated[tuple[str, int] | None, BeforeValidator(_address)] = ("127.0.0.1", 8787)
     state_dir: LocalPath = Field(default_factory=locate.default_state_dir)
+    database: Annotated[str, AfterValidator(_database)] | None = Field(default=None, repr=False)
     max_pending: Positive = 1000
+    retention: Annotated[Seconds, Field(ge=times.MAX_SECONDS)] | None = None
     tls_cert: LocalPath | None = None
     tls_key: LocalPath | None = None
     public_url: Annotated[str, _url("https", "http")] | None = None

@@ -1,0 +1,98 @@
+"""Tells people through Apprise. Nothing is decided here, and a message is never edited."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from nodgate.cards import escape, plain
+from nodgate.cards.card import Card, Line
+from nodgate.cards.catalogue import Catalogue
+from nodgate.cards.text import Text, code, join, spans
+from nodgate.core.errors import ConfigError
+from nodgate.delivery.channel import TryAgain, Undeliverable
+from nodgate.delivery.pacing import Pacer
+from nodgate.desk.outbox import url_address
+
+LENGTH = 1800
+TRIES = 6
+
+_KEY = "security.approval.notification.urls"
+# Each service has its own markup, and not all can switch it off. Look-alikes make no mention, link or tag.
+_INERT = str.maketrans("@<>[]`*&", "＠‹›［］ˋ∗＆")
+_LINK = re.compile(r"(?<=:)/(?=/)|\.(?=[A-Za-z]{2})")
+
+
+def _inert(shown: str) -> str:
+    return _LINK.sub(lambda found: "∕" if found[0] == "/" else "․", shown.translate(_INERT))
+
+
+def _words(text: Text) -> str:
+    return plain.words(
+        Text("".join(code(_inert(piece)) if is_code else piece for piece, is_code in spans(text)))
+    )
+
+
+def services(urls: Sequence[str]) -> dict[str, Any]:
+    """By address. A fault names a URL by its place, since the URL holds a secret."""
+    if not urls:
+        return {}
+    try:
+        import apprise
+    except ImportError:
+        raise ConfigError(_KEY, ["it needs Apprise; install nodgate with the `apprise` extra"]) from None
+    found = {url_address(url): apprise.Apprise(url) for url in urls}
+    if unknown := [n for n, url in enumerate(urls, 1) if not found[url_address(url)]]:
+        raise ConfigError(
+            _KEY, [f"Apprise cannot use URL number {n}; see its list of services" for n in unknown]
+        )
+    return found
+
+
+class Apprise:
+    def __init__(self, urls: Sequence[str], t: Catalogue, pacer: Pacer) -> None:
+        self._services = services(urls)
+        self._t = t
+        self._pacer = pacer
+        self._failures: Counter[str] = Counter()
+
+    def knows(self, address: str) -> bool:
+        return address in self._services
+
+    async def ready(self, address: str) -> None:
+        await self._pacer.ready(int(address, 16))
+
+    async def send_arguments(self, address: str, card: Card) -> bool:
+        return False
+
+    async def draw_card(self, address: str, message: str | None, card: Card, face: str) -> str:
+        if message is None:
+            blocks = [block._replace(text=_inert(block.text[:LENGTH])) for block in card.blocks[:20]]
+            blocks = [block._replace(label=Text(_words(block.label))) for block in blocks]
+            arguments = escape.shorten("\n".join(plain.block_lines(blocks)), LENGTH * 2 // 3)
+            rest = _words(join("\n", [card.body, card.warnings]))
+            await self._send(address, _words(card.headline), f"{arguments}\n{rest}")
+        return message or card.request.id
+
+    async def draw_list(self, address: str, message: str | None, lines: Sequence[Line]) -> str:
+        if message is None:
+            title = self._t("list.waiting", count=len(lines))
+            await self._send(
+                address, title, "\n".join(escape.shorten(_words(line.text), 70) for line in lines)
+            )
+        return message or lines[0].request.id
+
+    async def send_text(self, address: str, text: Text) -> None:
+        await self._send(address, "nodgate", _words(text))
+
+    async def _send(self, address: str, title: str, body: str) -> None:
+        """Apprise does not tell a passing failure from a lasting one, so a few in a row count as lasting."""
+        notify = self._services[address].notify
+        async with self._pacer.turn(int(address, 16)):
+            sent = await asyncio.to_thread(notify, escape.shorten(body, LENGTH), title, body_format="text")
+        self._failures[address] = 0 if sent else (self._failures[address] + 1)
+        if not sent:
+            raise (Undeliverable if self._failures[address] >= TRIES else TryAgain)(
+                "Apprise could not send it"
+            )
