@@ -1,0 +1,77 @@
+"""An agent's documents as files. Bytes are kept exactly, line endings and a byte order mark included."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nodgate.core.errors import NodgateError
+from nodgate.core.identity import FILE_NAMES, MAX_CHARACTERS, content_hash
+from nodgate.core.wire import DocumentName
+
+_MAX_BYTES = 4 * MAX_CHARACTERS
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise NodgateError("invalid_request", f"{path} cannot be used: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise NodgateError("invalid_request", f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _content(path: Path) -> bytes:
+    """Enough of it to tell that it is too long."""
+    with _explained(path), path.open("rb") as file:
+        return file.read(_MAX_BYTES + 1)
+
+
+def read(path: Path) -> str:
+    content = _content(path)
+    with _explained(path):
+        if len(content) > _MAX_BYTES or len(text := content.decode()) > MAX_CHARACTERS:
+            raise NodgateError("too_large", f"{path} has over {MAX_CHARACTERS:,} characters. Shorten it.")
+    return text
+
+
+def _present(folder: Path) -> dict[DocumentName, Path]:
+    """In any letter case, as on Windows and macOS, though the exact name comes first."""
+    with _explained(folder):
+        paths = sorted(folder.iterdir(), key=lambda path: path.name in FILE_NAMES.values())
+    found = {path.name.lower(): path for path in paths}
+    return {document: found[name.lower()] for document, name in FILE_NAMES.items() if name.lower() in found}
+
+
+def read_folder(folder: Path) -> dict[DocumentName, str]:
+    if not (paths := _present(folder)):
+        raise NodgateError("not_found", f"{folder} has none of {', '.join(FILE_NAMES.values())}.")
+    return {document: read(path) for document, path in paths.items()}
+
+
+def survey(folder: Path) -> tuple[dict[DocumentName, Path], dict[DocumentName, str]]:
+    """Where each document goes, and the hash of each file that is there."""
+    with _explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    present = _present(folder)
+    paths = {document: folder / name for document, name in FILE_NAMES.items()} | present
+    return paths, {document: content_hash(_content(path)) for document, path in present.items()}
+
+
+def replace(path: Path, text: str) -> None:
+    """Whole or not at all. It keeps its permissions, since the agent may run as another user."""
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
+    with _explained(path):
+        try:
+            with scratch.open("xb") as file:
+                if path.exists():
+                    shutil.copymode(path, scratch)
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
