@@ -62,7 +62,9 @@ async def run(config: Path | None, language: str | None) -> None:
             print(f"\n{t('trail')}")
             for event in await gate.approver().call("events", list[Event]):
                 data = jsonvalue.decode(event.data)
-                facts = " ".join(str(data[key]) for key in ("tool", "status", "cause", "approver") if key in data)
+                facts = " ".join(
+                    str(data[key]) for key in ("tool", "status", "cause", "approver") if key in data
+                )
                 print(f"  {event.seq:>2} {event.hash[:8]} {event.type:<16} {facts}".rstrip())
         if not phone:
             print(f"\n{t('next')}")
@@ -82,7 +84,13 @@ async def _work(gate: Gate, project: Path, t: Catalogue, phone: bool) -> None:
         return path.read_text()
 
     # A person's edit could point the deletion outside the scratch folder.
-    @gate.guard("folder.delete", session_id="demo", reason=t("reason"), timeout=None if can_ask else 0.1, accept_edits=False)
+    @gate.guard(
+        "folder.delete",
+        session_id="demo",
+        reason=t("reason"),
+        timeout=None if can_ask else 0.1,
+        accept_edits=False,
+    )
     async def delete_folder(path: Path) -> None:
         shutil.rmtree(path)
 
@@ -94,7 +102,10 @@ async def _work(gate: Gate, project: Path, t: Catalogue, phone: bool) -> None:
     print()
     say("read")
     say("notes", text=await read(project / "notes.txt"))
-    for step, call, target in (("clean", delete_folder, "build-cache"), ("wipe", drop_database, "customers.db")):
+    for step, call, target in (
+        ("clean", delete_folder, "build-cache"),
+        ("wipe", drop_database, "customers.db"),
+    ):
         print()
         say(step)
         if step == "clean" and (phone or not can_ask):

@@ -1,5 +1,47 @@
+"""`/hooks/HOST`: takes a coding agent's hook event as it is, and answers in that host's dialect."""
+
+from functools import partial
+
+import msgspec
 from aiohttp import web
+
+from nodgate.api.hooks import afterwards, deciding
+from nodgate.api.hooks.dialects import DIALECTS
+from nodgate.api.hooks.events import read_event
+from nodgate.api.hooks.exchange import Exchange, StillWaiting, Terms
+from nodgate.api.http import CONTEXT, actor_of, read_body
+from nodgate.core import jsonvalue
+from nodgate.core.errors import NodgateError
+from nodgate.core.hosts import HOSTS
+from nodgate.desk.operations import AGENT, admit
+
+
+def _reply(answer: object, status: int = 200) -> web.Response:
+    """The header tells the hook that the answer is ours and complete."""
+    body = jsonvalue.encode(answer) if answer else b""
+    headers = {"Nodgate-Answer": str(len(body))}
+    return web.Response(body=body, status=status, content_type="application/json", headers=headers)
+
+
+async def _handle(request: web.Request) -> web.Response:
+    ctx, actor, name = request.app[CONTEXT], await actor_of(request), request.match_info["host"]
+    await admit(ctx, actor, AGENT)
+    try:
+        terms = msgspec.convert(dict(request.query), Terms, strict=False)
+    except msgspec.ValidationError as error:
+        raise NodgateError("invalid_request", f"The hook's options are wrong: {error}.") from None
+    event = await read_body(request, partial(read_event, HOSTS[name]))
+    exchange, dialect = Exchange(ctx, actor, terms, event), DIALECTS[name]
+    if event.moment in ("before", "prompt"):
+        try:
+            opinion = await deciding.decide(exchange)
+        except StillWaiting:
+            return _reply(None, 202)
+        return _reply(opinion and dialect(event, opinion))
+    if told := await afterwards.follow_up(exchange):
+        return _reply({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": told}})
+    return _reply(None)
 
 
 def routes() -> list[web.RouteDef]:
-    return []
+    return [web.post(f"/hooks/{{host:{'|'.join(HOSTS)}}}", _handle)]

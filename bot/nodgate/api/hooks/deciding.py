@@ -1,0 +1,57 @@
+"""What to tell a host before a call, or at a prompt."""
+
+from nodgate.api.hooks import questions
+from nodgate.api.hooks.dialects import Allow, Deny, Opinion, changed_by
+from nodgate.api.hooks.exchange import Exchange
+from nodgate.core.errors import NodgateError
+from nodgate.core.hosts import PROBE_REPLY, PROBE_TOOL
+from nodgate.core.request import Request, refusal
+from nodgate.desk import tokens
+
+_YES = ("person", "grant", "rule", "level")
+_NOBODY_SAID_NO = ("timeout", "unreachable", "abandoned", "agent", "lapsed")
+
+
+async def decide(exchange: Exchange) -> Opinion | None:
+    if exchange.event.tool == PROBE_TOOL:
+        await tokens.require_valid(exchange.ctx, exchange.actor)
+        return Deny(PROBE_REPLY)
+    result = await (questions.ask if await questions.applies(exchange) else _call)(exchange)
+    if not isinstance(result, Request):
+        return result
+    if exchange.forwarded and (result.voided or result.cause) in _NOBODY_SAID_NO:
+        return None
+    return Deny(refusal(result))
+
+
+async def _call(exchange: Exchange) -> Allow | Request | None:
+    """Gives the request if it may not run."""
+    event, key = exchange.event, exchange.terms.key
+    request = await exchange.open(
+        "submit",
+        tool=event.tool,
+        arguments=event.arguments,
+        reason=event.reason,
+        cwd=event.cwd,
+        timeout=exchange.terms.wait,
+        accept_edits=event.moment in event.host.edits,
+        consume_key=key,
+    )
+    allow = Allow(event.arguments if questions.is_interactive(event) else None)
+    while (request := await exchange.ended(request)).replaced_by:
+        successor = await exchange.perform("get", id=request.replaced_by)
+        request, allow = (
+            successor,
+            Allow(successor.arguments, changed_by(request.approver, successor.arguments)),
+        )
+    if request.status != "approved":
+        return request
+    if request.consume_key != key:
+        try:
+            await exchange.perform("consume", id=request.id, key=key)
+        except NodgateError as error:
+            if error.code != "approval_expired":
+                raise
+            voided: Request = await exchange.perform("wait", id=request.id, seconds=0)
+            return voided
+    return allow if request.cause in _YES else None

@@ -1,0 +1,85 @@
+"""One exchange with a hook. While people decide, the hook sends the same event again under the same key."""
+
+import time
+from functools import cache
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, field
+
+from nodgate.api.hooks.events import Event
+from nodgate.cards.catalogue import Catalogue
+from nodgate.core import wire
+from nodgate.core.actor import Actor
+from nodgate.core.request import Request
+from nodgate.core.times import MAX_SECONDS
+from nodgate.desk import hook_calls
+from nodgate.desk.context import Context
+from nodgate.desk.operations import OPERATIONS, perform
+
+HOLD_SECONDS = 10
+# Counted from the end of the hold, so a request ends within a minute of its hook.
+LEASE_SECONDS = 60 - HOLD_SECONDS
+
+
+class Terms(Struct, frozen=True):
+    key: Annotated[str, Meta(min_length=16, max_length=64)]
+    wait: Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
+    """How long the hook waits in all."""
+    left: Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
+    delay: Annotated[float, Meta(ge=0, le=3600)] = 0
+    hold: bool = True
+
+
+class StillWaiting(Exception):
+    """The hook is to ask again."""
+
+
+@cache
+def _words(language: str) -> dict[str, str]:
+    return Catalogue(language, folder="hooks").words
+
+
+class Exchange(Struct, frozen=True):
+    ctx: Context
+    actor: Actor
+    terms: Terms
+    event: Event
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def forwarded(self) -> bool:
+        return self.event.moment == "prompt"
+
+    def say(self, key: str, **fields: str) -> str:
+        return _words(self.ctx.settings.notification.language)[key].format(**fields)
+
+    async def perform(self, operation: str, **fields: object) -> Any:
+        return await perform(self.ctx, self.actor, operation, wire.parse(OPERATIONS[operation].takes, fields))
+
+    async def open(self, operation: str, number: int = 0, **fields: object) -> Request:
+        """Submit the event's call or one of its questions, or join it if an earlier exchange has."""
+        prompt = hook_calls.SUBAGENT_PROMPT if self.event.by_subagent else hook_calls.PROMPT
+        request: Request = await self.perform(
+            operation,
+            retry_key=f"{prompt if self.forwarded else 'hook:'}{self.terms.key}:{number}",
+            session_id=self.event.session_id,
+            forwarded=self.forwarded,
+            delay=self.terms.delay if self.forwarded and not number else 0,
+            lease=LEASE_SECONDS + HOLD_SECONDS,
+            **fields,
+        )
+        return request
+
+    async def ended(self, request: Request) -> Request:
+        """Raises StillWaiting, unless it ends during this exchange or the hook's time runs out."""
+        if request.status != "pending":
+            return request
+        spent = time.monotonic() - self.began
+        last = self.terms.left <= HOLD_SECONDS * self.terms.hold
+        seconds = max(0, min(self.terms.left, HOLD_SECONDS * self.terms.hold) - spent)
+        request = await self.perform("wait", id=request.id, seconds=seconds, lease=LEASE_SECONDS)
+        if request.status == "pending":
+            if not last:
+                raise StillWaiting
+            request = await self.ctx.write(hook_calls.give_up, self.actor, request.id)
+        return request

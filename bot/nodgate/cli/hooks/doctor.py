@@ -1,0 +1,101 @@
+"""Sends a sample event through each installed hook. The service answers it and tells nobody."""
+
+import json
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nodgate import hook
+from nodgate.cli.hooks import entries, places
+from nodgate.cli.hooks.places import Place
+from nodgate.config import locate
+from nodgate.core.errors import NodgateError
+from nodgate.core.hosts import HOSTS, PROBE_REPLY, PROBE_TOOL
+
+_PROBE_SECONDS = 2
+
+
+class Finding(NamedTuple):
+    host: str
+    settings: str
+    mode: str | None
+    ok: bool
+    detail: str
+
+    @property
+    def line(self) -> str:
+        mode = f" ({self.mode})" if self.mode else ""
+        return f"{HOSTS[self.host].title} hook{mode} in {self.settings}: {self.detail}"
+
+
+def check_installed(config: Path | None) -> list[tuple[bool, str]]:
+    """For each installed hook, whether it works, and a line that says so or gives the remedy."""
+    return [(finding.ok, finding.line) for finding in examine(HOSTS, config)]
+
+
+def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
+    findings = []
+    for place in places.everywhere(hosts):
+        try:
+            file = place.read()
+        except NodgateError as error:
+            if place.path.is_file() and _mentions_us(place.path):
+                findings.append(Finding(place.host, str(place.path), None, False, error.message))
+            continue
+        for event, handler in entries.ours(file.hooks):
+            if mode := {"before": "enforce", "prompt": "forward"}.get(
+                HOSTS[place.host].events.get(event, "")
+            ):
+                fault = _switched_off(file.values) or _fault(place, event, handler, config)
+                detail = fault or "it answered a sample event."
+                findings.append(Finding(place.host, str(place.path), mode, not fault, detail))
+    return findings
+
+
+def _mentions_us(path: Path) -> bool:
+    try:
+        return entries.EXECUTABLE.encode() in path.read_bytes()
+    except OSError:
+        return False
+
+
+def _switched_off(values: dict[str, Any]) -> str | None:
+    if values.get("disableAllHooks") is True:
+        return "`disableAllHooks` turns it off. Remove that setting."
+    if isinstance(switches := values.get("hooksConfig"), dict) and switches.get("enabled") is False:
+        return "`hooksConfig.enabled` turns it off. Remove that setting."
+    return None
+
+
+def _fault(place: Place, event: str, handler: dict[str, Any], config: Path | None) -> str | None:
+    """A project's settings may be a stranger's, so only our own program runs, and only on our own folders."""
+    again = f"Run `nodgate hook install {place.host}` again, with the same options."
+    program, *arguments = entries.words_of(handler)
+    if program != entries.EXECUTABLE and Path(program).resolve() != entries.executable().resolve():
+        return f"it runs {program}, which is not this installation's. {again}"
+    try:
+        invocation = hook.Invocation(arguments)
+    except (LookupError, ValueError):
+        return f"its command line is not one that {entries.EXECUTABLE} takes. {again}"
+    if invocation.host != place.host:
+        return f"it speaks the dialect of {invocation.host}. {again}"
+    known = (locate.state_dir(config), place.private_folder)
+    if invocation.folder and Path(invocation.folder) not in known:
+        return f"it uses the service of {invocation.folder}, not that of this config. {again}"
+    limit = handler.get("timeout")
+    if not isinstance(limit, int | float):
+        limit = 60_000 if place.host == "gemini" else 600
+    if limit / (1000 if place.host == "gemini" else 1) <= invocation.wait + hook.GRACE:
+        return f"the host's `timeout` ends before the hook's wait does, and the call may then run. {again}"
+
+    sample = {"hook_event_name": event, "tool_name": PROBE_TOOL, "tool_input": {}}
+    command = [str(entries.executable()), *arguments, "--wait", str(_PROBE_SECONDS)]
+    done = subprocess.run(command, input=json.dumps(sample), capture_output=True, encoding="utf-8")
+    if PROBE_REPLY in done.stdout:
+        return None
+    said = done.stderr.strip().removeprefix("nodgate: ")
+    if done.stdout:
+        output = json.loads(done.stdout)
+        said = output.get("reason") or output["hookSpecificOutput"]["permissionDecisionReason"]
+    return said.removeprefix(hook.BLOCKED).removesuffix(hook.ADVICE).strip() or f"it gave no answer. {again}"

@@ -1,0 +1,95 @@
+"""Our entries among a host's hooks."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
+
+from nodgate.cli.hooks.settings_file import Hooks
+from nodgate.core.errors import NodgateError
+from nodgate.core.hosts import HOSTS, Moment
+
+EXECUTABLE = "nodgate-hook"
+# The hook gives up at most `hook.GRACE` seconds after its wait.
+_HOST_MARGIN = 30
+_BRIEF_WAIT = 10
+# For when the hook cannot even start. Every host blocks on status 2 with a reason.
+_OR_BLOCK = " || { echo 'nodgate-hook failed, so the call was not run. Tell the user.' >&2; exit 2; }"
+
+
+class Choices(NamedTuple):
+    enforce: bool
+    wait: int
+    delay: int
+    tell_stop: bool
+
+
+def executable() -> Path:
+    """That of this installation, by its full path, since a host's PATH may differ from ours."""
+    folders = (sysconfig.get_path("scripts", s) for s in (sysconfig.get_default_scheme(), f"{os.name}_user"))
+    if found := shutil.which(EXECUTABLE, path=os.pathsep.join(folders)) or shutil.which(EXECUTABLE):
+        return Path(found).absolute()
+    raise NodgateError("not_found", f"{EXECUTABLE} is not installed beside nodgate. Install nodgate again.")
+
+
+def _handler(host: str, moment: Moment, folder: Path, choices: Choices) -> dict[str, Any]:
+    wait = choices.wait if moment in ("before", "prompt") else _BRIEF_WAIT
+    words = [executable().as_posix(), host, "--state", folder.as_posix(), "--wait", str(wait)]
+    words += ["--delay", str(choices.delay)] if moment == "prompt" else []
+    words += [] if moment == "before" else ["--forward"]
+    handler = {
+        "type": "command",
+        "command": shlex.join(words) + (_OR_BLOCK if moment == "before" and os.name == "posix" else ""),
+        "timeout": (wait + _HOST_MARGIN) * (1000 if host == "gemini" else 1),
+    }
+    return handler | ({"onFailure": "block"} if moment == "before" and host != "gemini" else {})
+
+
+def added(hooks: Hooks, host: str, folder: Path, choices: Choices) -> Hooks:
+    moments = {"before", "after"} if choices.enforce else {"prompt", "after", "typed"}
+    moments |= {"stopped"} if choices.tell_stop else set()
+    merged = removed(hooks)
+    for event, moment in HOSTS[host].events.items():
+        if moment in moments:
+            if not isinstance(groups := merged.get(event, []), list):
+                raise NodgateError("invalid_config", f"In the settings, `hooks.{event}` must be a list.")
+            merged[event] = [*groups, {"hooks": [_handler(host, moment, folder, choices)]}]
+    return merged
+
+
+def words_of(handler: object) -> list[str]:
+    """The command line of an entry of ours, and nothing for any other."""
+    command = handler.get("command") if isinstance(handler, dict) else None
+    try:
+        words = shlex.split(command.removesuffix(_OR_BLOCK)) if isinstance(command, str) else []
+    except ValueError:
+        return []
+    return words if words and PureWindowsPath(words[0]).stem == EXECUTABLE else []
+
+
+def _handlers(group: object) -> list[Any]:
+    handlers = group.get("hooks") if isinstance(group, dict) else None
+    return handlers if isinstance(handlers, list) else []
+
+
+def ours(hooks: Hooks) -> Iterator[tuple[str, dict[str, Any]]]:
+    for event, groups in hooks.items():
+        for group in groups if isinstance(groups, list) else ():
+            yield from ((event, handler) for handler in _handlers(group) if words_of(handler))
+
+
+def removed(hooks: Hooks) -> Hooks:
+    """Drops a group or an event only if it held nothing but ours."""
+    result = dict(hooks)
+    for event in {event for event, _ in ours(hooks)}:
+        result[event] = [
+            group if others == _handlers(group) else group | {"hooks": others}
+            for group in hooks[event]
+            if (others := [h for h in _handlers(group) if not words_of(h)]) or not _handlers(group)
+        ]
+        if not result[event]:
+            del result[event]
+    return result

@@ -1,0 +1,99 @@
+"""A host's JSON settings. Only the text of `hooks` is rewritten, so all else stays byte for byte."""
+
+import json
+import re
+import stat
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nodgate.config import state
+from nodgate.core import jsonvalue
+from nodgate.core.errors import NodgateError
+
+Hooks = dict[str, list[dict[str, Any]]]
+
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_SEPARATORS = re.compile(r"[\s:,]*")
+_BOM = "\ufeff"
+
+
+class _Member(NamedTuple):
+    name: str
+    start: int
+    value_start: int
+    end: int
+
+
+def _blank(found: re.Match[str]) -> str:
+    return found[0] if found[0].startswith('"') else re.sub(r"[^\r\n]", " ", found[0])
+
+
+class SettingsFile:
+    def __init__(self, path: Path, *, comments: bool) -> None:
+        """`comments` is whether the host allows them."""
+        self.path = path
+        try:
+            self.text = path.read_bytes().decode() if path.exists() else ""
+        except (OSError, UnicodeDecodeError) as error:
+            raise self._refusal(error.strerror if isinstance(error, OSError) else "it is not UTF-8") from None
+        self._source = self.text if self.text.removeprefix(_BOM).strip() else "{}\n"
+        # The same length as the source, so that a position in one holds in the other.
+        self._json = re.sub(f"^{_BOM}", " ", self._source)
+        if comments:
+            self._json = _STRING_OR_COMMENT.sub(_blank, self._json)
+        try:
+            self.values = jsonvalue.loads(self._json)
+        except NodgateError as error:
+            raise self._refusal(error.message.rstrip(".")) from None
+        if not isinstance(self.values, dict):
+            raise self._refusal("it does not hold a JSON object")
+        self.hooks: Hooks = json.loads(self._json).get("hooks", {})
+        if not isinstance(self.hooks, dict):
+            raise self._refusal("its `hooks` is not an object")
+
+    def _refusal(self, cause: str | None) -> NodgateError:
+        return NodgateError("invalid_config", f"{self.path} cannot be used, and is left as it is: {cause}.")
+
+    def _members(self) -> list[_Member]:
+        def skip(position: int) -> int:
+            return _SEPARATORS.match(self._json, position).end()  # type: ignore[union-attr]
+
+        members, read, start = [], json.JSONDecoder().raw_decode, skip(self._json.index("{") + 1)
+        while self._json[start] != "}":
+            name, end = read(self._json, start)
+            members.append(_Member(name, start, skip(end), read(self._json, skip(end))[1]))
+            start = skip(members[-1].end)
+        return members
+
+    def with_hooks(self, hooks: Hooks) -> str:
+        if hooks == self.hooks:
+            return self.text
+        source, members = self._source, self._members()
+        newline = "\r\n" if "\r\n" in source else "\n"
+        indent = found[1] if (found := re.search(r'\n([ \t]+)"', self._json)) else "  "
+        value = json.dumps(hooks, indent=indent, ensure_ascii=False).replace("\n", newline + indent)
+        opening = self._json.index("{") + 1
+        own = next((member for member in members if member.name == "hooks"), None)
+        if own is None:
+            # At the top, where no comment that ends a line is moved from its setting.
+            added = f'{newline}{indent}"hooks": {value}{"," if members else newline}'
+            return source[:opening] + added + source[opening:]
+        start, end = own.value_start, own.end
+        if source[start:end] != self._json[start:end]:
+            raise self._refusal("the comments inside `hooks` would be lost; move them above it")
+        if not hooks and own is members[0] and not source[opening : own.start].strip():
+            rest = source[end:]
+            if len(members) == 1 or rest.startswith(","):
+                return source[:opening] + rest.removeprefix("," if members[1:] else newline)
+        return source[:start] + value + source[end:]
+
+    def write(self, text: str) -> None:
+        """Whole or not at all, through a link, and with the mode that it had."""
+        path = self.path.resolve()
+        try:
+            mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
+            path.parent.mkdir(parents=True, exist_ok=True)
+            state.write_private(path, text)
+            path.chmod(mode)
+        except OSError as error:
+            raise self._refusal(error.strerror) from None
