@@ -190,6 +190,9 @@ class FakeTelegram:
         self._faults[method] += [fault] * times
         self._news.set()
 
+    def mend(self):
+        self._faults.clear()
+
     def interrupt_poll(self):
         self._poll = None
         self._news.set()

@@ -24,7 +24,8 @@ def words(text: Text, colour: bool = False) -> str:
 
 def block_lines(blocks: Iterable[Block], colour: bool = False) -> Iterator[str]:
     for block in blocks:
-        yield f"┌ {words(block.label, colour) or block.style}"
+        # The kind comes first, so that no argument's name can pass for it.
+        yield f"┌ {block.style} {words(block.label, colour)}".rstrip(" ")
         for line in block.text.split("\n"):
             style = {"-": _RED, "+": _GREEN}.get(line[:1]) if block.style == "diff" else None
             yield _MARGIN + _paint(line, _BOLD if block.style in ("command", "path") else style, colour)
