@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from aiohttp import web
+from msgspec import Struct
 
 from nodgate.core import ids, jsonvalue
 from nodgate.core.actor import Actor
@@ -32,11 +33,28 @@ _ERROR_TYPES = {
 }
 
 
-async def actor_of(request: web.Request) -> Actor:
+class Fault(Struct):
+    """`code` is stable. `request_id` names the exchange, as the X-Request-ID header does."""
+
+    type: str
+    code: str
+    message: str
+    request_id: str
+
+
+class Failure(Struct):
+    error: Fault
+
+
+def token_of(request: web.Request) -> str:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise unauthenticated()
-    return await tokens.authenticate(request.app[CONTEXT], token.strip())
+    return token.strip()
+
+
+async def actor_of(request: web.Request) -> Actor:
+    return await tokens.authenticate(request.app[CONTEXT], token_of(request))
 
 
 async def read_body(request: web.Request, parse: Callable[[object], T]) -> T:
@@ -62,13 +80,9 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 def _error_response(error: NodgateError, exchange_id: str) -> web.Response:
     status = error.http_status
-    fields = {
-        "type": _ERROR_TYPES.get(status, "invalid_request"),
-        "code": error.code,
-        "message": error.message.encode(errors="replace").decode(),
-        "request_id": exchange_id,
-    }
-    response = json_response({"error": fields}, status)
+    message = error.message.encode(errors="replace").decode()
+    fault = Fault(_ERROR_TYPES.get(status, "invalid_request"), error.code, message, exchange_id)
+    response = json_response(Failure(fault), status)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response

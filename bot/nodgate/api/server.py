@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from nodgate.api import aap, hooks, http, metrics, native
+from nodgate.api import aap, hooks, http, metrics, native, openapi
 from nodgate.config.settings import Server
 from nodgate.core import jsonvalue, net
 from nodgate.core.errors import ConfigError, NodgateError
@@ -27,7 +27,7 @@ async def _health(request: web.Request) -> web.Response:
     return http.json_response({"status": "ok", "channels": channels})
 
 
-def _tls(settings: Server) -> ssl.SSLContext | None:
+def tls_context(settings: Server) -> ssl.SSLContext | None:
     if not settings.tls_cert:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -45,11 +45,11 @@ async def listening(ctx: Context, more_routes: Iterable[web.AbstractRouteDef]) -
     """Yields the URL at which this machine reaches the service."""
     settings = ctx.settings.server
     assert settings.listen
-    (host, port), tls = settings.listen, _tls(settings)
+    (host, port), tls = settings.listen, tls_context(settings)
     app = web.Application(middlewares=[http.errors], client_max_size=jsonvalue.MAX_BYTES + 1)
     app[http.CONTEXT] = ctx
     app.add_routes([web.get("/healthz", _health), *native.routes(), *aap.routes(), *hooks.routes()])
-    app.add_routes([*metrics.routes(ctx), *more_routes])
+    app.add_routes([*openapi.routes(), *metrics.routes(ctx), *more_routes])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=3, handler_cancellation=True)
     await runner.setup()
     try:
@@ -64,6 +64,8 @@ async def listening(ctx: Context, more_routes: Iterable[web.AbstractRouteDef]) -
         if not tls and not net.is_loopback(host):
             log.warning("Listening on %s without TLS. Put a proxy in front, or set server.tls_cert.", host)
         host = _WILDCARDS.get(host, host)
-        yield f"http{'s' * bool(tls)}://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        own_url = f"http{'s' * bool(tls)}://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        # A certificate is for the public name, and seldom for the address as well.
+        yield settings.public_url if tls and settings.public_url else own_url
     finally:
         await runner.cleanup()

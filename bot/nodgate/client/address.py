@@ -2,13 +2,39 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from nodgate.config import locate
 from nodgate.core import net
 from nodgate.core.errors import NodgateError
 
 DEFAULT_URL = "http://127.0.0.1:8787"
+
+
+class Address(NamedTuple):
+    url: str
+    token: str
+    proxy: str | None
+
+
+def _is_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        plain = "@" not in parts.netloc and not (parts.query or parts.fragment)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and plain
+    except ValueError:
+        return False
+
+
+def _proxy(url: str) -> str | None:
+    """Not left to aiohttp, which would also take a password from ~/.netrc, and refuse it beside a token."""
+    parts = urlsplit(url)
+    if net.is_local_url(url) or proxy_bypass(parts.netloc):
+        return None
+    proxy = getproxies().get(parts.scheme)
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
 def _read(path: Path) -> str | None:
@@ -18,10 +44,10 @@ def _read(path: Path) -> str | None:
         return None
 
 
-def find(url: str | None, token: str | None, config: locate.ConfigPath, token_file: str) -> tuple[str, str]:
+def find(url: str | None, token: str | None, config: locate.ConfigPath, token_file: str) -> Address:
     url = (url or os.environ.get("NODGATE_URL") or "").strip().rstrip("/")
     token = (token or os.environ.get("NODGATE_TOKEN") or "").strip()
-    if url and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
+    if url and not _is_url(url):
         raise NodgateError("invalid_request", f"The service's URL must look like {DEFAULT_URL}.")
     if not (url and token):
         folder = locate.state_dir(config)
@@ -39,4 +65,4 @@ def find(url: str | None, token: str | None, config: locate.ConfigPath, token_fi
             )
     if not (token.isascii() and token.isprintable()):
         raise NodgateError("unauthenticated", "The token has characters that no token has. Copy it again.")
-    return url, token
+    return Address(url, token, _proxy(url))

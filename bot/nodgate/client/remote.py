@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import io
+import logging
 import time
 from collections.abc import AsyncGenerator, Hashable, Mapping
 from functools import cache
@@ -13,14 +14,21 @@ import msgspec
 
 from nodgate.client import address
 from nodgate.config.locate import ConfigPath
-from nodgate.core import jsonvalue, net, wire
+from nodgate.core import jsonvalue, wire
 from nodgate.core.errors import NodgateError
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 REPLY_SECONDS = 30
 # Doing one of these twice is the same as once, so it is sent again even if it may have arrived.
-_REPEATABLE = {"submit", "question", "wait", "get", "cancel", "withdraw", "consume", "report", "events"}
+_REPEATABLE = {
+    *("submit", "question", "wait", "cancel", "withdraw", "consume", "report"),
+    *("get", "pending", "history", "events", "story", "verify", "export"),
+    *("status", "levels", "grants", "agents", "approvers"),
+}
+_LONGEST_PAUSE = 0.5
 
 
 class _Away(Exception):
@@ -38,12 +46,20 @@ class Remote:
     longest_wait: float = 50  # Under the minute after which proxies tend to give up.
 
     def __init__(
-        self, url: str | None, token: str | None, config: ConfigPath, token_file: str, patience: float
+        self,
+        url: str | None,
+        token: str | None,
+        config: ConfigPath,
+        token_file: str,
+        patience: float,
+        *,
+        first_patience: float | None = None,
     ) -> None:
-        """`patience` is how many seconds the service may stay away."""
+        """`patience` is how many seconds the service may stay away; `first_patience`, before any reply."""
         self._where = (url, token, config, token_file)
         self._patience = patience
-        self._found: tuple[str, str] | None = None
+        self._first_patience = first_patience
+        self._found: address.Address | None = None
         self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
         self._closers: list[AsyncGenerator[None, None]] = []
 
@@ -54,14 +70,13 @@ class Remote:
         if session := self._sessions.pop(asyncio.get_running_loop(), None):
             await session.close()
 
-    async def _session(self, url: str) -> aiohttp.ClientSession:
+    async def _session(self) -> aiohttp.ClientSession:
         """A gate made at import time is used from whichever loop runs later, and perhaps never closed."""
         loop = asyncio.get_running_loop()
         if loop not in self._sessions:
             self._sessions[loop] = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 cookie_jar=aiohttp.DummyCookieJar(),
-                trust_env=not net.is_local_url(url),
             )
             closer = self._close_with_loop()
             self._closers = [*(other for other in self._closers if other.ag_frame), closer]  # type: ignore[attr-defined]
@@ -81,42 +96,49 @@ class Remote:
         while True:
             try:
                 result: T = decoder.decode(await self._post(operation, body, fields.get("seconds", 0)))
+                self._first_patience = None
                 return result
             except msgspec.DecodeError:
                 raise NodgateError(
                     "unavailable", "What answers at the service's URL is not nodgate."
                 ) from None
             except _Away as away:
-                give_up_at = give_up_at or time.monotonic() + self._patience
+                patience = self._patience if self._first_patience is None else self._first_patience
+                give_up_at = give_up_at or time.monotonic() + patience
                 if time.monotonic() >= give_up_at or (away.may_have_arrived and operation not in _REPEATABLE):
                     raise NodgateError("unavailable", str(away)) from None
-                if operation == "wait":
+                if pause < _LONGEST_PAUSE <= pause * 2 and self._first_patience is None:
+                    log.warning("The service is away. Trying again for up to %g s.", patience)
+                if fields.get("seconds"):
                     # Only a reply shows that the service is back, and a long wait would hide a second outage.
                     fields = {**fields, "seconds": 0}
                     body = wire.encode(fields)[1]
             self._found = None
             await asyncio.sleep(pause)
-            pause = min(pause * 2, 0.5)
+            pause = min(pause * 2, _LONGEST_PAUSE)
 
     async def _post(self, operation: str, body: bytes, waits: float) -> bytes:
         try:
-            url, token = self._found = self._found or address.find(*self._where)
+            url, token, proxy = self._found = self._found or address.find(*self._where)
         except NodgateError as error:
             if error.code == "unavailable":
                 raise _Away(error.message, may_have_arrived=False) from None
             raise
         try:
-            async with (await self._session(url)).post(
+            async with (await self._session()).post(
                 f"{url}/api/{operation}",
                 data=body if len(body) < 2**20 else io.BytesIO(body),
                 headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
                 timeout=aiohttp.ClientTimeout(total=waits + REPLY_SECONDS, sock_connect=5),
                 allow_redirects=False,
+                proxy=proxy,
             ) as response:
                 reply = await response.read()
         except aiohttp.ClientSSLError as error:
             raise NodgateError(
-                "unavailable", f"TLS to {url} failed: {error}. SSL_CERT_FILE names your own CA."
+                "unavailable",
+                f"TLS to {url} failed: {error}. Use the name on its certificate; "
+                "SSL_CERT_FILE names your own CA.",
             ) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)

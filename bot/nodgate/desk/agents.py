@@ -114,7 +114,10 @@ def add(tx: Tx, ctx: Context, actor: Actor, new: Named) -> Credential:
 
 def remove(tx: Tx, ctx: Context, actor: Actor, which: Named) -> Agent:
     """Revoke an agent's token and grants, and cancel its requests. Its history stays."""
-    agent = named(tx, which.name)
+    return retire(tx, actor, named(tx, which.name))
+
+
+def retire(tx: Tx, actor: Actor, agent: Agent) -> Agent:
     agent.removed = True
     _write(tx, agent)
     tokens.revoke(tx, "agent", agent.id)

@@ -1,14 +1,16 @@
 """Reading and verifying the audit log."""
 
 import asyncio
+from typing import Any
 
 import msgspec
 
-from nodgate.core import audit, jsonvalue
+from nodgate.core import audit, jsonvalue, secrets
 from nodgate.core.actor import Actor
 from nodgate.core.audit import Event
 from nodgate.core.request import call_digest
 from nodgate.core.wire import Events, Ref, Verified, Verify
+from nodgate.core.wire_audit import Export, Exported
 from nodgate.desk import ledger, waiters
 from nodgate.desk.context import Context
 from nodgate.store.transaction import AUDIT_HEAD, Row
@@ -38,35 +40,56 @@ async def story(ctx: Context, actor: Actor, which: Ref) -> list[Event]:
     ]
 
 
+async def _stretch(ctx: Context, after: int) -> list[Row]:
+    """The next events, each `requested` one with its stored request, and only so many bytes of them."""
+    joined = "FROM events e LEFT JOIN arguments a ON e.type = 'requested' AND a.request_id = e.request_id"
+    sizes = await ctx.db.read(
+        f"""SELECT seq, LENGTH(data) + COALESCE(LENGTH(arguments) + LENGTH(context), 0) {joined}
+        WHERE seq > :after ORDER BY seq LIMIT {_PAGE}""",
+        after=after,
+    )
+    last, room = after, _PAGE_BYTES
+    for last, size in sizes:  # noqa: B007
+        if (room := room - size) < 0:
+            break
+    return await ctx.db.read(
+        f"""SELECT seq, at, type, actor, e.request_id, data, hash, state, arguments, context {joined}
+        LEFT JOIN requests r ON e.type = 'requested' AND r.id = e.request_id
+        WHERE seq > :after AND seq <= :last ORDER BY seq""",
+        after=after,
+        last=last,
+    )
+
+
+async def export(ctx: Context, actor: Actor, wanted: Export) -> list[Exported]:
+    """The next stretch of the audit log, with the masked call of each request. Empty at the end."""
+    rows = await _stretch(ctx, wanted.after)
+    return await asyncio.to_thread(lambda: [Exported(*(*row[:7], _call(*row[7:]))) for row in rows])
+
+
+def _call(state: str | None, arguments: str | None, context: str) -> dict[str, Any] | None:
+    """A damaged request hides no event. `verify` is what tells of it."""
+    try:
+        request = ledger.detail(ledger.decode(state or ""), arguments or "", context)
+    except (msgspec.DecodeError, TypeError):
+        return None
+    fields = {name: getattr(request, name) for name in ("arguments", "cwd", "session_id", "reason")}
+    return {name: secrets.mask_value(value) for name, value in fields.items() if value is not None}
+
+
 async def verify(ctx: Context, actor: Actor, wanted: Verify) -> Verified:
     """Check the next stretch of the audit log: its hashes, and the arguments of its requests."""
     [(total, _)] = await ctx.db.read(AUDIT_HEAD) or [(0, "")]
     [(previous,)] = await ctx.db.read("SELECT hash FROM events WHERE seq = :seq", seq=wanted.after) or [
         (audit.GENESIS,)
     ]
-    requested = "FROM events e LEFT JOIN arguments a ON e.type = 'requested' AND a.request_id = e.request_id"
-    sizes = await ctx.db.read(
-        f"SELECT seq, LENGTH(arguments) {requested} WHERE seq > :after ORDER BY seq LIMIT {_PAGE}",
-        after=wanted.after,
-    )
-    last, room = wanted.after, _PAGE_BYTES
-    for last, size in sizes:  # noqa: B007
-        if (room := room - (size or 0)) < 0:
-            break
-    rows = await ctx.db.read(
-        f"""SELECT seq, at, type, actor, e.request_id, data, hash, state, arguments {requested}
-        LEFT JOIN requests r ON e.type = 'requested' AND r.id = e.request_id
-        WHERE seq > :after AND seq <= :last ORDER BY seq""",
-        after=wanted.after,
-        last=last,
-    )
-    return await asyncio.to_thread(
-        _check, Verified(wanted.after, previous, total, last >= total), rows, wanted.head
-    )
+    rows = await _stretch(ctx, wanted.after)
+    progress = Verified(wanted.after, previous, total, done=not rows or rows[-1][0] >= total)
+    return await asyncio.to_thread(_check, progress, rows, wanted.head)
 
 
 def _check(progress: Verified, rows: list[Row], earlier_head: str | None) -> Verified:
-    for seq, at, kind, actor, request_id, data, stored, state, arguments in rows:
+    for seq, at, kind, actor, request_id, data, stored, state, arguments, _ in rows:
         if seq != progress.seq + 1:
             progress.fault = f"Event {progress.seq + 1} is missing."
         elif stored != audit.link(progress.head, seq, at, kind, actor, request_id, data):
@@ -90,3 +113,6 @@ def _as_logged(data: str, state: str | None, arguments: str | None) -> bool:
     except msgspec.DecodeError:
         return False
     return bool(digest == request.digest == jsonvalue.decode(data)["digest"])
+
+
+ROWS: dict[str, Any] = {"export": (("approver", "operator"), Export, list[Exported], export)}

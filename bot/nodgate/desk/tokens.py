@@ -1,5 +1,6 @@
 """Tokens. The database holds only their hashes."""
 
+import hmac
 import secrets
 from hashlib import sha256
 
@@ -16,6 +17,12 @@ PREFIX = "nodgate_"
 
 def new_token() -> str:
     return PREFIX + secrets.token_hex(24)
+
+
+def derived(parent: str, salt: str) -> str:
+    """A token that the holder of `parent` can be given again, though it is stored nowhere."""
+    # The parent is the message: HMAC would replace a long key with its SHA-256, which the database holds.
+    return PREFIX + hmac.digest(salt.encode(), parent.encode(errors="replace"), "sha256")[:24].hex()
 
 
 def hashed(token: str) -> str:

@@ -1,5 +1,0 @@
-from aiohttp import web
-
-
-def routes() -> list[web.RouteDef]:
-    return []

@@ -1,0 +1,61 @@
+"""`/v1/requests`."""
+
+from functools import partial
+
+from aiohttp import web
+
+from nodgate.api.aap.exchange import caller, id_of, key_of
+from nodgate.api.aap.resource import Poll, Told, ask_from, resource
+from nodgate.api.http import json_response, read_body
+from nodgate.core import times, wire
+from nodgate.core.actor import Actor
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Detail
+from nodgate.desk import asking
+from nodgate.desk.context import Context
+from nodgate.desk.operations import perform
+
+LONGEST_WAIT = 30
+
+
+async def create(exchange: web.Request) -> web.Response:
+    ctx, actor = await caller(exchange, "agent")
+    ask = await read_body(exchange, partial(ask_from, key_of(exchange)))
+    request, is_new = await asking.submit_or_join(ctx, actor, ask)
+    return json_response(resource(request, ask), 201 if is_new else 200)
+
+
+async def _call(exchange: web.Request) -> tuple[Context, Actor, Detail]:
+    """Only a call is shown here, so that no client takes an answered question for an approval."""
+    ctx, actor = await caller(exchange, "agent")
+    call: Detail = await perform(ctx, actor, "get", wire.Ref(id_of(exchange)))
+    if call.kind != "call":
+        raise NodgateError("not_found", "No call has that ID.")
+    return ctx, actor, call
+
+
+async def get(exchange: web.Request) -> web.Response:
+    ctx, actor, call = await _call(exchange)
+    wait = wire.parse(Poll, {"wait": exchange.query.get("wait")}).wait
+    if not wait or call.status != "pending":
+        return json_response(resource(call, call))
+    wanted = wire.Wait(call.id, min(times.seconds(wait), LONGEST_WAIT))
+    return json_response(resource(await perform(ctx, actor, "wait", wanted), call))
+
+
+async def cancel(exchange: web.Request) -> web.Response:
+    ctx, actor, call = await _call(exchange)
+    return json_response(resource(await perform(ctx, actor, "cancel", wire.Cancel(call.id)), call))
+
+
+async def consume(exchange: web.Request) -> web.Response:
+    ctx, actor, call = await _call(exchange)
+    wanted = wire.Consume(call.id, key_of(exchange))
+    return json_response(resource(await perform(ctx, actor, "consume", wanted), call))
+
+
+async def outcome(exchange: web.Request) -> web.Response:
+    ctx, actor, call = await _call(exchange)
+    told = await read_body(exchange, partial(wire.parse, Told))
+    report = wire.Report(call.id, told.status, told.note)
+    return json_response(resource(await perform(ctx, actor, "report", report), call))

@@ -1,0 +1,103 @@
+"""The protocol's request, to ours and back. Its clients refuse a null, and compare the echo exactly."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from nodgate.core import wire
+from nodgate.core.request import Detail, Outcome, Request, refusal
+from nodgate.core.times import iso
+
+Duration = Annotated[str, Meta(pattern=r"^[1-9][0-9]{0,6}[smh]$")]
+
+# What `context` may carry that has a meaning here. The rest is only shown.
+_UNDERSTOOD = ("session_id", "cwd", "context_summary", "confidence", "risk_level", "on_behalf_of")
+
+
+class Submission(wire.Input, frozen=True):
+    tool: wire.Name
+    arguments: dict[str, Any]
+    timeout: Duration
+    server: wire.Name | None = None
+    agent_reasoning: str | None = None
+    context: dict[str, Any] | None = None
+
+
+class Poll(wire.Input, frozen=True):
+    wait: Duration | None = None
+
+
+class Told(wire.Input, frozen=True):
+    status: Outcome
+    note: wire.Note | None = None
+
+
+def _present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def ask_from(key: str, body: object) -> wire.Ask:
+    sent = wire.parse(Submission, body)
+    rest = dict(sent.context or {})
+    understood = {name: rest.pop(name) for name in _UNDERSTOOD if name in rest}
+    claims = {name: value for name, value in understood.items() if value != ""}
+    if type(claims.get("session_id")) is int:
+        claims["session_id"] = str(claims["session_id"])
+    echo = _present(
+        tool=sent.tool,
+        server=sent.server,
+        timeout=sent.timeout,
+        context=None if sent.context is None else understood,
+    )
+    fields = {
+        "tool": f"{sent.server}.{sent.tool}" if sent.server else sent.tool,
+        "arguments": sent.arguments,
+        "reason": sent.agent_reasoning,
+        "context": rest or None,
+        "timeout": sent.timeout,
+        "key": key,
+        "echo": echo,
+    }
+    return wire.parse(wire.Ask, fields | claims)
+
+
+def resource(request: Request, sent: wire.Ask | Detail) -> dict[str, Any]:
+    # A call that came through another door has no echo.
+    window = max(1, (request.deadline_at - request.created_at) // 1000)
+    echo = sent.echo or {"tool": request.tool, "timeout": f"{window}s"}
+    return _present(
+        id=request.id,
+        tool=echo["tool"],
+        server=echo.get("server"),
+        arguments=sent.arguments,
+        timeout=echo["timeout"],
+        agent_reasoning=sent.reason,
+        context=(sent.context or {}) | echo["context"] if "context" in echo else sent.context,
+        status=request.status,
+        created_at=iso(request.created_at),
+        deadline_at=iso(request.deadline_at),
+        decision=_decision(request),
+        consumption=_consumption(request),
+    )
+
+
+def _decision(request: Request) -> dict[str, Any] | None:
+    if request.decided_at is None:
+        return None
+    # A note is the only way to tell the model that it was no person who said no, and why.
+    unexplained = request.status == "denied" and not request.approver
+    return _present(
+        status=request.status,
+        decided_at=iso(request.decided_at),
+        note=refusal(request) if unexplained else request.note or None,
+        expires_at=request.expires_at and iso(request.expires_at),
+    )
+
+
+def _consumption(request: Request) -> dict[str, Any] | None:
+    if request.consumed_at is None:
+        return None
+    outcome = request.reported_at and _present(
+        status=request.outcome, note=request.outcome_note, reported_at=iso(request.reported_at)
+    )
+    return _present(consumed_at=iso(request.consumed_at), outcome=outcome)
