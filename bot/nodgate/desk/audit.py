@@ -64,17 +64,19 @@ async def _stretch(ctx: Context, after: int) -> list[Row]:
 async def export(ctx: Context, actor: Actor, wanted: Export) -> list[Exported]:
     """The next stretch of the audit log, with the masked call of each request. Empty at the end."""
     rows = await _stretch(ctx, wanted.after)
-    return await asyncio.to_thread(lambda: [Exported(*(*row[:7], _call(*row[7:]))) for row in rows])
+    return await asyncio.to_thread(lambda: [_exported(*row) for row in rows])
 
 
-def _call(state: str | None, arguments: str | None, context: str) -> dict[str, Any] | None:
+def _exported(*row: Any) -> Exported:
     """A damaged request hides no event. `verify` is what tells of it."""
+    *event, state, arguments, context = row
     try:
         request = ledger.detail(ledger.decode(state or ""), arguments or "", context)
     except (msgspec.DecodeError, TypeError):
-        return None
+        return Exported(*event)
     fields = {name: getattr(request, name) for name in ("arguments", "cwd", "session_id", "reason")}
-    return {name: secrets.mask_value(value) for name, value in fields.items() if value is not None}
+    event.append({name: secrets.mask_value(value) for name, value in fields.items() if value is not None})
+    return Exported(*event)
 
 
 async def verify(ctx: Context, actor: Actor, wanted: Verify) -> Verified:
