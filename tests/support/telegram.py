@@ -90,6 +90,7 @@ class FakeTelegram:
         self.topics = set()
         self.webhook = ""
         self.down = False
+        self.hanging = False
         self._faults = defaultdict(list)
         self._sent_at = defaultdict(list)
         self._message_ids = defaultdict(lambda: itertools.count(1))
@@ -186,7 +187,7 @@ class FakeTelegram:
         await self.until(lambda: not self.updates)
 
     def fail(self, method, fault, times=1):
-        """A `Refused`, or a connection that breaks: "drop" before the work, "lose_reply" after it."""
+        """A `Refused`, or a connection that breaks: "drop" or "hang" before the work, "lose_reply" after."""
         self._faults[method] += [fault] * times
         self._news.set()
 
@@ -205,6 +206,9 @@ class FakeTelegram:
             await request.json() if request.content_type == "application/json" else await request.post()
         )
         fault = "drop" if self.down else self._faults[method].pop(0) if self._faults[method] else None
+        if fault == "hang":
+            self.hanging = True
+            await asyncio.Future()
         try:
             if fault != "drop":
                 if request.match_info["token"] != self.token:

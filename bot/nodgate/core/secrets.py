@@ -132,7 +132,13 @@ def map_text(value: Any, change: Callable[[str, str], str], name: str = "") -> A
     if isinstance(value, str):
         return change(value, name)
     if isinstance(value, dict):
-        return {change(key, ""): map_text(item, change, key) for key, item in value.items()}
+        changed: dict[str, Any] = {}
+        for number, (key, item) in enumerate(value.items(), 1):
+            shown = change(key, "")
+            while shown in changed:  # Two keys may have one mask, and neither entry may vanish.
+                shown += f" ({number})"
+            changed[shown] = map_text(item, change, key)
+        return changed
     if isinstance(value, list | tuple):
         # In an argument vector, an option names the value after it.
         names = [name, *(item if isinstance(item, str) and item.startswith("--") else name for item in value)]

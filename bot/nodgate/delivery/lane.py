@@ -102,6 +102,9 @@ class Lane:
             copies.drawn(tx, copy, message)
             copies.arrived_whole(tx, copy)
 
+        if copy.twin:
+            with contextlib.suppress(Vanished):
+                await channel.draw_card(self._address, copy.twin, card, copy.face)
         if copy.list_message and copy.message and copy.request.status != "pending":
             with contextlib.suppress(Vanished):
                 await self._redraw_list(group)

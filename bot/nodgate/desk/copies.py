@@ -13,7 +13,7 @@ from nodgate.desk.context import Context
 from nodgate.store.database import Database
 from nodgate.store.transaction import Tx
 
-_SELECT = """SELECT state, channel, address, behind, face, message, list_message, whole_in_list, whole_at
+_SELECT = """SELECT state, channel, address, behind, face, message, twin, list_message, whole_in_list, whole_at
     FROM cards JOIN requests ON id = request_id WHERE channel = :channel AND address = :address"""
 _ONE = " WHERE request_id = :id AND channel = :channel AND address = :address"
 
@@ -29,6 +29,8 @@ class Copy(NamedTuple):
     face: str
     """Which side of the card is up, in the channel's own terms."""
     message: str | None
+    twin: str | None
+    """A second message with the same card, sent because the receipt for the first was lost."""
     list_message: str | None
     whole_in_list: int
     whole_at: int | None
@@ -128,6 +130,16 @@ def vanished(tx: Tx, message: str, to: outbox.Destination) -> None:
         )
 
 
+def redraw_waiting(tx: Tx, to: outbox.Destination) -> None:
+    tx.execute(
+        """UPDATE cards SET failed = 0, behind = behind + 1 WHERE channel = :channel AND address = :address
+        AND request_id IN (SELECT id FROM requests WHERE status = 'pending')""",
+        channel=to[0],
+        address=to[1],
+    )
+    tx.posted = True
+
+
 def show(
     tx: Tx, ctx: Context, actor: Actor, reference: str, face: str, tapped: str | None
 ) -> tuple[str | None, str | None]:
@@ -141,6 +153,7 @@ def show(
         VALUES (:id, :channel, :address, 1, 0, :face, :tapped, :whole_at)
         ON CONFLICT (request_id, channel, address) DO UPDATE SET behind = cards.behind + 1, show_at = 0,
             failed = 0, face = excluded.face, message = COALESCE(excluded.message, cards.message),
+            twin = CASE WHEN excluded.message <> cards.message THEN cards.message ELSE cards.twin END,
             whole_at = COALESCE(cards.whole_at, excluded.whole_at)
         RETURNING message""",
         id=request.id,

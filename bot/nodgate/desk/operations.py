@@ -97,7 +97,7 @@ OPERATIONS = {
     "reload": Operation(OPERATOR, wire.Nothing, list[str], reconfigure.reload),
     **{
         name: Operation(*row)
-        for part in (identity, sign_in, backup, learning, retention)
+        for part in (audit, identity, sign_in, backup, learning, retention)
         for name, row in part.ROWS.items()
     },
 }

@@ -9,6 +9,8 @@ from telegram.request import HTTPXRequest
 
 from nodgate.core import net, secrets
 
+REPLY_SECONDS = 15
+
 _TOKEN = re.compile(r"(\d(?::|%3A))[\w-]{8,}|(?<=/bot)(\d+(?::|%3A))[\w-]+", re.ASCII)
 
 
@@ -45,8 +47,8 @@ def connect(token: str, api_url: str, proxy: str | None) -> Bot:
     # One pool for polling and sending, so that neither can miss the proxy.
     request = HTTPXRequest(
         proxy=proxy,
-        read_timeout=15,
-        write_timeout=15,
+        read_timeout=REPLY_SECONDS,
+        write_timeout=REPLY_SECONDS,
         connect_timeout=10,
         pool_timeout=10,
         media_write_timeout=120,

@@ -17,7 +17,7 @@ from nodgate.channels.telegram.bot import Bot, redact
 from nodgate.core.actor import SERVICE
 from nodgate.delivery.channel import TryAgain, Undeliverable, Vanished
 from nodgate.delivery.pacing import Pacer
-from nodgate.desk import facts
+from nodgate.desk import copies, facts
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
@@ -60,11 +60,12 @@ class Sender:
     async def follow_move(self, address: str, chat_id: int) -> None:
         def record(tx: Tx) -> None:
             facts.put(tx, f"moved:{address}", chat_id)
+            copies.redraw_waiting(tx, ("telegram", address))
             tx.log("chat_moved", SERVICE, old=int(address), new=chat_id)
 
         if await self.chat_id(address) != chat_id:
-            await self._ctx.db.write(record)
             self._moved[address] = chat_id
+            await self._ctx.db.write(record)
             log.warning("The group %s became a supergroup. Set telegram.chat_id = %d.", address, chat_id)
 
     async def _call(self, address: str, call: Callable[[int], Awaitable[T]]) -> T:

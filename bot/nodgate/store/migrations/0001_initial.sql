@@ -51,6 +51,7 @@ CREATE TABLE cards (
     show_at BIGINT NOT NULL,
     face TEXT NOT NULL DEFAULT '',
     message TEXT,
+    twin TEXT,
     list_message TEXT,
     whole_in_list BIGINT NOT NULL DEFAULT 0,
     whole_at BIGINT,
