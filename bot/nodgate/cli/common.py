@@ -1,10 +1,12 @@
 """What the commands share."""
 
 import asyncio
+import json
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -24,6 +26,7 @@ CONFIG_OPTION = typer.Option(
 )
 Config = Annotated[Path | None, CONFIG_OPTION]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="I have read all of it: do not ask.")]
 
 
 def with_approver(config: Path | None, work: Callable[[Approver], Awaitable[T]]) -> T:
@@ -36,17 +39,46 @@ def with_approver(config: Path | None, work: Callable[[Approver], Awaitable[T]])
     return asyncio.run(run())
 
 
+def call(config: Path | None, operation: str, gives: type[T], /, **fields: Any) -> T:
+    return with_approver(config, lambda approver: approver.call(operation, gives, **fields))
+
+
 def _printable(text: str, escape: Callable[[str], str]) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else escape(c) for c in text)
 
 
-def print_json(value: object) -> None:
-    """The caller masks. JSON may hold C1 controls raw, which a terminal would obey."""
-    import json
+def json_line(value: object) -> bytes:
+    """In UTF-8 whatever the locale. JSON may hold C1 controls raw, which a terminal would obey."""
+    return (_printable(jsonvalue.dumps(value), lambda character: json.dumps(character)[1:-1]) + "\n").encode()
 
-    print(_printable(jsonvalue.dumps(value), lambda character: json.dumps(character)[1:-1]))
+
+def print_json(value: object) -> None:
+    """The caller masks."""
+    typer.echo(json_line(value), nl=False)
+
+
+def harmless(text: str) -> str:
+    """With no control codes but the line break."""
+    return "\n".join(_printable(line, lambda character: ascii(character)[1:-1]) for line in text.split("\n"))
 
 
 def complain(message: str) -> None:
-    lines = (_printable(line, lambda character: ascii(character)[1:-1]) for line in message.split("\n"))
-    print("nodgate: " + "\n".join(lines), file=sys.stderr)
+    print("nodgate: " + harmless(message), file=sys.stderr)
+
+
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]], empty: str) -> None:
+    """The caller escapes. No cell is ever cut to fit the screen, and none is read as markup."""
+    from rich.cells import cell_len
+
+    table = [heading, *rows]
+    if len(table) == 1:
+        print(empty)
+        return
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        print("  ".join(cells).rstrip(" "))
+
+
+def local_time(moment: int) -> str:
+    return datetime.fromtimestamp(moment / 1000).isoformat(" ", "seconds")

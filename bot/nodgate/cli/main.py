@@ -1,5 +1,6 @@
 """The `nodgate` command. It imports only the command that is run."""
 
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -33,14 +34,18 @@ def build(arguments: list[str]) -> typer.Typer:
     # A traceback with local variables would show tokens and arguments.
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in arguments[:1] if arguments and arguments[0] in names else names:
+    first = arguments[2:3] if arguments[:1] in (["-c"], ["--config"]) else arguments[:1]
+    for name in first if first and first[0] in names else names:
         app.add_typer(import_module(f"{commands.__name__}.{name}").app)
     return app
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has every character.
     try:
-        build(sys.argv[1:])(prog_name="nodgate")
+        # On Windows, click would expand wildcards and variables, even in the command given to `run`.
+        build(sys.argv[1:])(prog_name="nodgate", windows_expand_args=False)
     except NodgateError as error:
         common.complain(error.message)
         sys.exit(1)

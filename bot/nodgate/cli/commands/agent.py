@@ -1,0 +1,49 @@
+"""`nodgate agent`."""
+
+from typing import Annotated
+
+import typer
+
+from nodgate.cards import escape
+from nodgate.cli import completing
+from nodgate.cli.common import Config, Json, call, complain, local_time, print_json, print_table
+from nodgate.core.track_record import Agent
+from nodgate.core.wire import Credential, Levels
+
+app = typer.Typer(name="agent", help="Manage the agents that may ask.", no_args_is_help=True)
+
+
+@app.command()
+def add(name: str, config: Config = None, as_json: Json = False) -> None:
+    """Add an agent, and print its token, which is shown only this once."""
+    credential = call(config, "add_agent", Credential, name=name)
+    if as_json:
+        print_json(credential)
+        return
+    complain(f"Added {name}. Give it this as NODGATE_TOKEN; it is not shown again.")
+    print(credential.token)
+
+
+@app.command("list")
+def list_(config: Config = None, as_json: Json = False) -> None:
+    """The agents."""
+    agents = call(config, "levels", Levels).agents
+    if as_json:
+        print_json(
+            [
+                {"id": a.id, "name": a.name, "level": a.record.level, "created_at": a.created_at}
+                for a in agents
+            ]
+        )
+        return
+    rows = ((escape.line(a.name, 256), str(a.record.level), local_time(a.created_at), a.id) for a in agents)
+    print_table(("NAME", "LEVEL", "ADDED", "ID"), rows, "There are no agents.")
+
+
+@app.command()
+def remove(
+    name: Annotated[str, typer.Argument(help="Its name or ID.", autocompletion=completing.agents)],
+    config: Config = None,
+) -> None:
+    """Revoke an agent's token and grants, and cancel what it waits for. Its history stays."""
+    print(f"Removed {escape.line(call(config, 'remove_agent', Agent, name=name).name)}.")

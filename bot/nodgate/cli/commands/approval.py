@@ -1,0 +1,247 @@
+"""`nodgate approval`."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nodgate.cards import escape
+from nodgate.cli import completing, showing
+from nodgate.cli.common import (
+    Config,
+    Json,
+    Yes,
+    call,
+    complain,
+    local_time,
+    print_json,
+    print_table,
+    with_approver,
+)
+from nodgate.core import ids, lifecycle, times
+from nodgate.core.audit import Event
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Detail, Request, Status
+
+app = typer.Typer(name="approval", help="See and decide requests.", no_args_is_help=True)
+
+Code = Annotated[str, typer.Argument(help="A request's code or ID.", autocompletion=completing.codes)]
+Codes = Annotated[list[str], typer.Argument(help="Codes or IDs.", autocompletion=completing.codes)]
+
+
+def _left(request: Request) -> str:
+    return str(timedelta(seconds=max(0, (request.deadline_at - times.now()) // 1000)))
+
+
+@app.command("list")
+def list_(config: Config = None, as_json: Json = False) -> None:
+    """What waits for a person, oldest first."""
+    waiting = with_approver(config, lambda approver: approver.pending())
+    if as_json:
+        print_json([showing.as_json(request) for request in waiting])
+        return
+    rows, unread = [], False
+    for request in waiting:
+        line, enough = showing.brief(request)
+        unread |= not enough
+        agent = escape.line(request.agent, 24)
+        rows.append(
+            (showing.name(request), " " if enough else "+", request.risk_level, _left(request), agent, line)
+        )
+    print_table(("CODE", "", "RISK", "LEFT", "AGENT", "CALL"), rows, "Nothing is waiting.")
+    if unread:
+        print("+ There is more to read than this line: nodgate approval show CODE")
+
+
+@app.command()
+def show(code: Code, config: Config = None, as_json: Json = False) -> None:
+    """All of one request, and what has happened to it."""
+    request = call(config, "get", Detail, id=code)
+    story = call(config, "story", list[Event], id=request.id)
+    if as_json:
+        print_json(showing.as_json(request) | {"events": [showing.event_json(event) for event in story]})
+        return
+    print(showing.card(showing.renderer(config), request, sys.stdout, details=True), end="\n\n")
+    rows = ((local_time(e.at), e.type, escape.line(e.actor), showing.facts(e)) for e in story)
+    print_table(("TIME", "EVENT", "BY", ""), rows, "")
+
+
+def _tell(request: Request, as_json: bool) -> None:
+    if as_json:
+        print_json(showing.as_json(request))
+    elif request.status == "pending":
+        print(f"{showing.name(request)}: your vote is counted, and it waits for others.")
+    else:
+        print(f"{showing.name(request)}: {request.stage}.")
+
+
+def _each(codes: list[str], as_json: bool, decide: Callable[[str], Request]) -> None:
+    """One that is refused holds up no other."""
+    refused = False
+    for code in dict.fromkeys(ids.normalise(code) for given in codes for code in given.split(",") if code):
+        try:
+            _tell(decide(code), as_json)
+        except NodgateError as error:
+            if error.http_status in (401, 503):
+                raise
+            complain(f"{code}: {error}")
+            refused = True
+    if refused:
+        raise typer.Exit(1)
+
+
+def _waiting(config: Path | None, code: str) -> Detail:
+    request = call(config, "get", Detail, id=code)
+    lifecycle.require_pending(request)
+    return request
+
+
+@app.command()
+def approve(
+    codes: Codes,
+    note: Annotated[str | None, typer.Option(help="A comment for the agent and the log.")] = None,
+    yes: Yes = False,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Approve. A request that the list marks with + is first shown whole, and confirmed."""
+    renderer = cache(partial(showing.renderer, config))
+
+    def decide(code: str) -> Request:
+        request = _waiting(config, code)
+        if request.kind != "question" and not showing.brief(request)[1]:
+            card = showing.card(renderer(), request, showing.screen())
+            showing.confirm(request, card, f"Approve {request.code}?", yes)
+        return call(config, "approve", Request, id=request.id, note=note)
+
+    _each(codes, as_json, decide)
+
+
+@app.command()
+def reject(
+    codes: Codes,
+    reason: Annotated[str | None, typer.Option("--reason", "-r", help="Advice for the agent.")] = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Reject."""
+    _each(codes, as_json, lambda code: call(config, "reject", Request, id=code, note=reason))
+
+
+@app.command()
+def edit(
+    code: Code,
+    change: Annotated[
+        str, typer.Argument(help="The new command, or the changed arguments as JSON, where null removes one.")
+    ],
+    yes: Yes = False,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Approve with changes, once you have confirmed the diff."""
+    from nodgate.cards import change as changes
+    from nodgate.cards import plain
+
+    request = _waiting(config, code)
+    if request.kind != "call":
+        raise NodgateError("wrong_kind", "Only a call can be changed.")
+    if (changed := changes.read(request, change)) is None:
+        raise NodgateError(
+            "invalid_request",
+            """That changes nothing. Give a new command, or arguments as JSON, such as '{"amount": 50}'.""",
+        )
+    renderer, screen = showing.renderer(config), showing.screen()
+    shown = [
+        showing.card(renderer, request, screen),
+        *plain.block_lines([changed.diff], showing.coloured(screen)),
+        *([] if request.accept_edits else [renderer.t("reply.edit_as_note")]),
+    ]
+    showing.confirm(request, "\n".join(shown), f"Change {request.code} like this?", yes)
+    result = call(config, "edit", Request, id=request.id, arguments=changed.arguments)
+    if as_json:
+        print_json(showing.as_json(result))
+    elif result.replaces:
+        print(f"{request.code}: replaced by {showing.name(result)}, which is {result.status}.")
+    else:
+        print(f"{request.code}: denied, with your change as advice.")
+
+
+@app.command()
+def answer(
+    code: Code,
+    text: Annotated[list[str], typer.Argument(help="The answer, or the number of a choice.")],
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Answer a question."""
+    request, typed = _waiting(config, code), " ".join(text)
+    choices = request.arguments.get("choices", []) if request.kind == "question" else []
+    numbered = {} if typed in choices else {str(n): choice for n, choice in enumerate(choices, 1)}
+    _tell(call(config, "answer", Request, id=request.id, text=numbered.get(typed, typed)), as_json)
+
+
+def _moment(since: str) -> datetime:
+    with contextlib.suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(since.strip()).astimezone()
+    with contextlib.suppress(ValueError, OverflowError):
+        return datetime.now(UTC) - timedelta(seconds=times.seconds(since.strip().removesuffix("ago")))
+    raise NodgateError(
+        "invalid_request", "--since takes a span, such as 2h or 7d, or a date: 2027-01-31 09:00."
+    )
+
+
+@app.command()
+def history(
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many at most.")] = 20,
+    session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(help="Only this agent's.", autocompletion=completing.agents)
+    ] = None,
+    tool: Annotated[str | None, typer.Option(help="Only this tool's.")] = None,
+    status: Annotated[Status | None, typer.Option(help="Only those that stand so.")] = None,
+    since: Annotated[str | None, typer.Option(help="A span such as 2h, or a local date and time.")] = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Requests, newest first."""
+    start = _moment(since) if since else None
+    found = with_approver(
+        config,
+        lambda approver: approver.history(
+            limit, agent=agent, session_id=session, tool=tool, status=status, since=start
+        ),
+    )
+    if as_json:
+        print_json([showing.as_json(request) for request in found])
+        return
+    rows = (
+        (
+            local_time(request.created_at),
+            showing.name(request),
+            request.stage,
+            escape.line(request.approver or request.cause or ""),
+            escape.line(request.agent, 24),
+            showing.brief(request)[0],
+        )
+        for request in found
+    )
+    print_table(("TIME", "CODE OR ID", "STAGE", "BY", "AGENT", "CALL"), rows, "No request fits.")
+
+
+@app.command()
+def watch(
+    everything: Annotated[bool, typer.Option("--all", help="Also calls that run unasked.")] = False,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Print what waits, and then each event as it happens."""
+    from nodgate.cli import watching
+
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(watching.watch(config, everything, as_json))

@@ -1,0 +1,48 @@
+"""`nodgate ask`."""
+
+import asyncio
+import sys
+from typing import Annotated
+
+import typer
+
+from nodgate.cli import asking
+from nodgate.cli.common import Config, Json, complain, harmless, print_json
+from nodgate.client.decision import Answer
+
+app = typer.Typer()
+
+
+@app.command()
+def ask(
+    question: str,
+    choice: Annotated[list[str] | None, typer.Option(help="An answer to offer. Repeat it for each.")] = None,
+    timeout: asking.Timeout = None,
+    session: asking.Session = None,
+    key: asking.Key = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Ask the approvers a question, and print the answer. Exits with 1 if there is none."""
+
+    async def put() -> Answer:
+        async with asking.connect(config) as gate:
+            waiting = asyncio.ensure_future(
+                gate.question(question, choice or (), timeout=timeout, session_id=session, key=key)
+            )
+            with asking.on_signals(lambda _: waiting.cancel()):
+                return await waiting
+
+    try:
+        answer = asyncio.run(put())
+    except asyncio.CancelledError:
+        complain("No answer: interrupted.")
+        raise typer.Exit(1) from None
+    if as_json:
+        print_json({"answer": answer.text, "approver": answer.approver, "status": answer.status})
+    elif answer.text is None:
+        complain(f"No answer: the question was {answer.status}. {answer.request.note or ''}".rstrip())
+    else:
+        # The answer is what the caller came for, so a pipe gets it exactly.
+        print(harmless(answer.text) if sys.stdout.isatty() else answer.text)
+    raise typer.Exit(0 if answer else 1)

@@ -1,0 +1,98 @@
+"""`nodgate grant`."""
+
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from nodgate.cards import escape
+from nodgate.cli import completing, showing
+from nodgate.cli.common import Config, Json, Yes, call, local_time, print_json, print_table
+from nodgate.core import lifecycle, secrets
+from nodgate.core.errors import NodgateError
+from nodgate.core.grants import Grant, Scope
+from nodgate.core.request import Detail
+
+app = typer.Typer(
+    name="grant", help="Standing answers: allow or deny calls like this one.", no_args_is_help=True
+)
+
+
+def _as_json(grant: Grant) -> Any:
+    return secrets.mask_value(msgspec.structs.asdict(grant))
+
+
+def _print(grants: list[Grant]) -> None:
+    rows = (
+        (
+            grant.id,
+            escape.line(grant.agent, 24),
+            grant.scope,
+            local_time(grant.expires_at) if grant.expires_at else "revoked",
+            escape.line(grant.session_id or "any", 24),
+            escape.line(grant.approver),
+            escape.line(" ".join([grant.tool, *grant.prefix]))
+            + (f" as in {grant.request_code}" if grant.scope in ("call", "deny") else ""),
+        )
+        for grant in grants
+    )
+    print_table(("ID", "AGENT", "SCOPE", "UNTIL", "SESSION", "BY", "COVERS"), rows, "There are no grants.")
+
+
+@app.command()
+def add(
+    code: Annotated[str, typer.Argument(help="A request that waits.", autocompletion=completing.codes)],
+    scope: Annotated[
+        Scope, typer.Option(help="This exact call, its prefix, its tool; or always deny.")
+    ] = "call",
+    duration: Annotated[
+        str | None, typer.Option("--for", help="Such as 1h. Default: its session; a denial, until revoked.")
+    ] = None,
+    yes: Yes = False,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Answer a request, and calls like it from now on. The terms are shown and confirmed first."""
+    from nodgate.cards import plain
+
+    request = call(config, "get", Detail, id=code)
+    lifecycle.require_pending(request)
+    if scope != "deny":
+        if scope not in request.grant_scopes:
+            possible = ", ".join(request.grant_scopes) or "none"
+            raise NodgateError(
+                "not_grantable", f"That scope is not on offer for this request. On offer: {possible}."
+            )
+        if not (duration or request.session_id):
+            raise NodgateError(
+                "not_grantable", "The request has no session, so give a time, such as --for 1h."
+            )
+        renderer = showing.renderer(config)
+        shown = [
+            showing.card(renderer, request, showing.screen()),
+            plain.words(renderer.t("grant.intro", agent=request.agent)),
+            plain.words(renderer.t(f"grant.{scope}_terms", prefix=" ".join(request.grant_prefix))),
+        ]
+        life = f"for {escape.line(duration)}" if duration else "for its session, a day at most"
+        showing.confirm(request, "\n".join(shown), f"Grant this {life}?", yes)
+    grant = call(config, "grant", Grant, id=request.id, scope=scope, duration=duration)
+    print_json(_as_json(grant)) if as_json else _print([grant])
+
+
+@app.command("list")
+def list_(config: Config = None, as_json: Json = False) -> None:
+    """The grants and standing denials that hold now."""
+    grants = call(config, "grants", list[Grant])
+    print_json([_as_json(grant) for grant in grants]) if as_json else _print(grants)
+
+
+@app.command()
+def revoke(
+    ids: Annotated[
+        list[str], typer.Argument(help="As `grant list` shows.", autocompletion=completing.grants)
+    ],
+    config: Config = None,
+) -> None:
+    """End grants or standing denials."""
+    for grant_id in ids:
+        print(f"Revoked {call(config, 'revoke', Grant, id=grant_id).id}.")

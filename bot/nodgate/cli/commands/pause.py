@@ -1,0 +1,20 @@
+"""`nodgate pause`."""
+
+from typing import Annotated
+
+import typer
+
+from nodgate.cli.common import Config, call, local_time
+from nodgate.core.wire import Controls
+
+app = typer.Typer()
+
+
+@app.command()
+def pause(
+    duration: Annotated[list[str] | None, typer.Argument(help="Such as 30m. Default: until resumed.")] = None,
+    config: Config = None,
+) -> None:
+    """Make every call ask, grants or not."""
+    until = call(config, "pause", Controls, duration=" ".join(duration) if duration else None).paused_until
+    print(f"Paused: everything asks until {local_time(until) if until else '`nodgate resume`'}.")

@@ -1,0 +1,95 @@
+"""`nodgate run`."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nodgate.cli import asking
+from nodgate.cli.common import Config, complain
+from nodgate.client.decision import Decision
+from nodgate.client.gate import Options
+from nodgate.core.errors import NodgateError
+
+NOT_RUN = 125
+
+app = typer.Typer()
+
+
+def command_line(argv: list[str]) -> str:
+    """The line from which a POSIX shell would get exactly these words."""
+    line = shlex.join(argv)
+    # Left bare, a program named `x=/path` would read as a variable for the word after it.
+    if "=" in argv[0] and not line.startswith("'"):
+        return f"'{argv[0]}'{line[len(argv[0]) :]}"
+    return line
+
+
+async def _report(decision: Decision, succeeded: bool, note: str | None) -> None:
+    try:
+        await decision.report("succeeded" if succeeded else "failed", note)
+    except NodgateError as error:
+        complain(f"The outcome could not be reported. {error}")
+    except asyncio.CancelledError:
+        complain("The outcome was not reported.")
+
+
+async def _run(argv: list[str], config: Path | None, options: Options) -> int:
+    task, child = asyncio.current_task(), None
+
+    def react(number: int) -> None:
+        if task and (child is None or child.returncode is not None):
+            task.cancel()
+        elif child and number != signal.SIGINT:  # The terminal has sent Ctrl-C to the command itself.
+            child.send_signal(number)
+
+    with asking.on_signals(react):
+        async with asking.connect(config) as gate:
+            request = await gate.submit("shell.execute", {"command": command_line(argv)}, **options)
+            if request.status == "pending":
+                complain(f"Waiting for approval of #{request.code}.")
+            if not (decision := await gate.wait(request)):
+                complain(decision.message)
+                return NOT_RUN
+            try:
+                # Open descriptors go on to the command, as in `diff <(a) <(b)`. Our own are not inherited.
+                child = subprocess.Popen(argv, close_fds=False)
+            except OSError as error:
+                complain(f"{argv[0]} could not be started: {error.strerror}.")
+                await _report(decision, False, f"It could not be started: {error.strerror}.")
+                return NOT_RUN
+            status = await asyncio.to_thread(child.wait)
+            ending = f"Exit status {status}." if status > 0 else f"Ended by signal {-status}."
+            await _report(decision, status == 0, ending if status else None)
+            return status if status >= 0 else 128 - status
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    command: Annotated[list[str], typer.Argument(help="The program and its arguments. No shell reads them.")],
+    reason: Annotated[str | None, typer.Option(help="Why it should run.")] = None,
+    timeout: asking.Timeout = None,
+    session: asking.Session = None,
+    key: asking.Key = None,
+    config: Config = None,
+) -> None:
+    """Ask, and run a command once if it is approved. Exits as it did, or with 125 if it was not run."""
+    status = NOT_RUN
+    try:
+        if not shutil.which(command[0]):
+            raise NodgateError(
+                "not_found", f"There is no program {command[0]!r}. For a shell line, use sh -c."
+            )
+        options = Options(reason=reason, timeout=timeout, session_id=session, key=key, cwd=os.getcwd())
+        status = asyncio.run(_run(command, config, options))
+    except (NodgateError, FileNotFoundError) as error:
+        complain(f"Not run. {error}")
+    except asyncio.CancelledError:
+        complain("Not run: interrupted.")
+    raise typer.Exit(status)

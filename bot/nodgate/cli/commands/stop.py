@@ -1,0 +1,15 @@
+"""`nodgate stop`."""
+
+import typer
+
+from nodgate.cli.common import Config, call
+from nodgate.core.wire import Controls
+
+app = typer.Typer()
+
+
+@app.command()
+def stop(config: Config = None) -> None:
+    """Deny all that waits, and every new call until `resume`. The service keeps running."""
+    call(config, "stop", Controls)
+    print("Stopped: everything is denied until `nodgate resume`.")

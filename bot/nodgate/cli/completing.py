@@ -1,0 +1,37 @@
+"""What the shell offers for a code or a name. It asks the service, and stays silent if that fails."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable
+
+import typer
+
+from nodgate.cli.common import with_approver
+from nodgate.client.approver import Approver
+from nodgate.core.errors import NodgateError
+
+
+def _completer(find: Callable[[Approver], Awaitable[Iterable[str]]]) -> Callable[..., list[str]]:
+    def complete(context: typer.Context, incomplete: str) -> list[str]:
+        try:
+            words = with_approver(context.params.get("config") or context.find_root().params["config"], find)
+        except NodgateError:
+            return []
+        # A shell may expand what it is offered.
+        return [word for word in words if word.startswith(incomplete) and re.fullmatch(r"[\w.-]+", word)]
+
+    return complete
+
+
+@_completer
+async def codes(approver: Approver) -> list[str]:
+    return [request.code or request.id for request in await approver.pending()]
+
+
+@_completer
+async def agents(approver: Approver) -> list[str]:
+    return [agent.name for agent in (await approver.levels()).agents]
+
+
+@_completer
+async def grants(approver: Approver) -> list[str]:
+    return [grant.id for grant in await approver.grants()]

@@ -1,0 +1,54 @@
+"""The audit log as JSON Lines, and as CSV that no spreadsheet takes for a formula."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from nodgate.cards import escape
+from nodgate.cli import showing
+from nodgate.cli.common import json_line
+from nodgate.core import jsonvalue, times
+from nodgate.core.wire_audit import Exported
+
+_COLUMNS = (
+    *("seq", "time", "type", "actor", "request_id", "code", "agent", "tool", "status"),
+    *("arguments", "cwd", "session_id", "reason", "data", "hash"),
+)
+_CELL_ROOM = 32_000
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each, quoted or not.
+_FORMULA = re.compile(r"""(^|;)(?=[ "]*[=+@＝＋＠－-])""")
+
+
+def _record(event: Exported) -> dict[str, Any]:
+    return showing.event_json(event) | {"time": times.iso(event.at)}
+
+
+def json_lines(events: Iterable[Exported]) -> bytes:
+    return b"".join(json_line(_record(event)) for event in events)
+
+
+def _cell(value: object) -> str:
+    text = value if isinstance(value, str) else "" if value is None else jsonvalue.dumps(value)
+    return escape.shorten(_FORMULA.sub(r"\1'", escape.line(text, _CELL_ROOM)), _CELL_ROOM)
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def csv_heading() -> bytes:
+    """Without the mark, Excel reads UTF-8 as the local code page."""
+    return codecs.BOM_UTF8 + _csv([_COLUMNS])
+
+
+def csv_rows(events: Iterable[Exported]) -> bytes:
+    def row(record: dict[str, Any]) -> Iterable[object]:
+        data = record["data"] if isinstance(record["data"], dict) else {}
+        return map((data | (record["call"] or {}) | record).get, _COLUMNS)
+
+    return _csv(row(_record(event)) for event in events)

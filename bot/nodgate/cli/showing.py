@@ -1,0 +1,101 @@
+"""Requests as the command line shows them: masked, with every character visible."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import msgspec
+import typer
+
+from nodgate.cards import arguments, escape
+from nodgate.cli.common import complain
+from nodgate.core import secrets, times
+from nodgate.core.audit import Event
+from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.core.jsonvalue import decode
+from nodgate.core.request import Detail, Request
+
+if TYPE_CHECKING:
+    from nodgate.cards.renderer import Renderer
+
+_INNER = ("consume_key", "echo", "fingerprint", "carded", "alarmed_at", "show_at", "remind_at", "subject")
+
+
+def name(request: Request) -> str:
+    return request.code or request.id
+
+
+def brief(request: Detail) -> tuple[str, bool]:
+    """One line, and whether a person may approve on that line alone."""
+    line, whole = arguments.brief(request)
+    caveat = request.kind != "call" or request.rejected_before or request.why
+    return line, whole and not caveat and request.risk_level != "critical"
+
+
+def as_json(request: Request) -> dict[str, Any]:
+    fields = {key: value for key, value in msgspec.structs.asdict(request).items() if key not in _INNER}
+    masked: dict[str, Any] = secrets.mask_value(fields)
+    return masked | {"stage": request.stage}
+
+
+def event_json(event: Event) -> dict[str, Any]:
+    """The service masked it when it was logged."""
+    try:
+        data = decode(event.data)
+    except msgspec.DecodeError:  # Someone has edited the database. It is shown as it stands.
+        data = event.data
+    return msgspec.structs.asdict(event) | {"data": data}
+
+
+def facts(event: Event) -> str:
+    data = {key: value for key, value in decode(event.data).items() if key not in ("code", "digest")}
+    return " ".join(f"{key}={escape.line(str(value), 80)}" for key, value in data.items())
+
+
+def renderer(config: Path | None) -> "Renderer":
+    """A broken config must not stand between a person and a request."""
+    from nodgate.cards.renderer import Renderer
+    from nodgate.config.load import load
+    from nodgate.config.settings import Notification
+
+    try:
+        return Renderer(load(config, need_token=False).notification)
+    except ConfigError:
+        complain("The config has a fault (see `nodgate check`), so the card has its usual wording.")
+        return Renderer(Notification())
+
+
+def coloured(stream: TextIO) -> bool:
+    return stream.isatty() and "NO_COLOR" not in os.environ and os.environ.get("TERM") != "dumb"
+
+
+def card(renderer: "Renderer", request: Detail, stream: TextIO, *, details: bool = False) -> str:
+    from nodgate.cards.plain import card_text
+
+    return card_text(renderer.card(request, times.now()), colour=coloured(stream), details=details)
+
+
+def screen() -> TextIO:
+    """Where to put what a person must read before they confirm. No redirection can hide it."""
+    from nodgate.channels import keyboard
+
+    return keyboard.screen() or sys.stderr
+
+
+def confirm(request: Request, shown: str, question: str, yes: bool) -> None:
+    """Show all of it, and return only on a yes that was given afterwards, or with --yes."""
+    from nodgate.channels import keyboard
+
+    print(shown, file=screen(), flush=True)
+    if yes:
+        return
+    if not keyboard.screen():
+        raise NodgateError(
+            "not_shown",
+            f"{name(request)} still waits: a list does not show all that this decides, and there is "
+            "no terminal to confirm at. Read the above, then repeat the command with --yes.",
+        )
+    keyboard.Keyboard().discard()
+    if not typer.confirm(question, err=screen() is sys.stderr):
+        raise NodgateError("not_approved", f"{name(request)} still waits.")
