@@ -1,11 +1,13 @@
 import itertools
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from nodgate import app
 from nodgate.delivery import lane, pacing
+from support import postgres
 from support.telegram import FakeTelegram
 from support.world import World, write_config
 
@@ -48,11 +50,37 @@ async def paced_telegram():
 
 
 @pytest.fixture
-async def start(tmp_path):
+def new_schema():
+    """Gives the URL of an empty PostgreSQL schema at each call. Mark the test `postgres`."""
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(postgres.schema())
+
+
+@pytest.fixture
+def new_database(request, new_schema):
+    """Gives a value for `server.database`. A test that uses it, or `start`, runs on both databases."""
+    return new_schema if getattr(request, "param", None) == "postgres" else lambda: None
+
+
+def pytest_generate_tests(metafunc):
+    if "new_database" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("sqlite_only"):
+        kinds = [] if metafunc.definition.get_closest_marker("postgres") else ["sqlite"]
+        kinds.append(pytest.param("postgres", marks=pytest.mark.postgres))
+        metafunc.parametrize("new_database", kinds, indirect=True)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("postgres") and not postgres.SERVER:
+        pytest.skip(f"No PostgreSQL: set {postgres.VARIABLE} to a server's URL, or source .ci/postgres.sh.")
+
+
+@pytest.fixture
+async def start(tmp_path, new_database):
     """Start a service from what `write_config` takes. Name the `telegram` fixture before this one."""
     worlds, numbers = [], itertools.count()
 
     async def start(policy="", *, remote=False, **settings):
+        settings["database"] = settings.get("database") or new_database()
         world = World(write_config(tmp_path / f"service{next(numbers)}", policy, **settings), remote)
         worlds.append(world)
         return await world.start()

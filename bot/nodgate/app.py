@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.util import find_spec
 
 from nodgate.cards.renderer import Renderer
 from nodgate.channels import apprise, keyboard
@@ -12,15 +14,19 @@ from nodgate.config import load, locate, state
 from nodgate.config.settings import Settings
 from nodgate.core import times
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.errors import ConfigError
+from nodgate.core.errors import ConfigError, NodgateError
 from nodgate.delivery.channel import Channel
 from nodgate.delivery.dispatcher import Dispatcher
 from nodgate.delivery.pacing import Pacer
 from nodgate.desk import background, first_tokens, journal, outbox, reconfigure
 from nodgate.desk.context import Context
+from nodgate.desk.lease import Lease
+from nodgate.desk.news import News
 from nodgate.desk.waiters import Waiters
 from nodgate.policy.engine import Policy
+from nodgate.store.database import Database
 from nodgate.store.sqlite import FILE_NAME, Sqlite
+from nodgate.store.transaction import AUDIT_HEAD
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +44,32 @@ class Service:
         self._wiring = _wiring(settings)
         self.renderer = Renderer(settings.notification)
         self.url: str | None = None
+        self.lease: Lease | None = None
         self.ctx: Context
+        self.leader_ctx: Context
+        """For the work that only one node does. It is `ctx`, but for a database that ends with the lease."""
 
     @asynccontextmanager
     async def _channels_running(self) -> AsyncIterator[None]:
-        ctx, renderer = self.ctx, self.renderer
-        notification = ctx.settings.notification
-        channels: dict[str, Channel] = {}
+        ctx, lease = self.ctx, self.lease
+        channels = ctx.settings.notification.channels
         ctx.listeners.clear()
+        async with AsyncExitStack() as stack:
+            if "cli" in channels and self._terminal and (screen := keyboard.screen()):
+                terminal = ctx.listeners["cli"] = Terminal(ctx, self.renderer, screen)
+                await stack.enter_async_context(background.running(terminal.run()))
+            if lease is None or lease.leading:
+                await stack.enter_async_context(self._leading())
+            elif "telegram" in channels:
+                ctx.listeners["telegram"] = lease.telegram
+            yield
+
+    @asynccontextmanager
+    async def _leading(self) -> AsyncIterator[None]:
+        """Polling Telegram, sending the outbox, and the timers."""
+        ctx, renderer = self.leader_ctx, self.renderer
+        notification, telegram = ctx.settings.notification, None
+        channels: dict[str, Channel] = {}
         async with AsyncExitStack() as stack:
             if "telegram" in notification.channels:
                 from nodgate.channels.telegram.channel import Telegram  # Slow to import.
@@ -53,23 +77,31 @@ class Service:
                 telegram = Telegram(ctx, renderer, self._pacer, ctx.settings.telegram.token())
                 channels["telegram"], ctx.listeners["telegram"] = telegram.sender, telegram.poller
                 await stack.enter_async_context(background.running(telegram.run()))
-                stack.push_async_callback(telegram.flush, FLUSH_SECONDS / 3)
             if notification.urls:
                 channels["apprise"] = apprise.Apprise(notification.urls, renderer.t, self._pacer)
-            if "cli" in notification.channels and self._terminal and (screen := keyboard.screen()):
-                terminal = ctx.listeners["cli"] = Terminal(ctx, renderer, screen)
-                await stack.enter_async_context(background.running(terminal.run()))
             dispatcher = Dispatcher(ctx, renderer, channels)
             await stack.enter_async_context(background.running(dispatcher.run()))
+            async with background.timers_running(ctx):
+                yield
             if outbox.has_channels(ctx.settings):
-                stack.push_async_callback(dispatcher.flush, FLUSH_SECONDS)
-            yield
+                await dispatcher.flush(FLUSH_SECONDS)
+            # A leader that has been replaced must not go on polling meanwhile.
+            if telegram and (self.lease is None or self.lease.held()):
+                await telegram.flush(FLUSH_SECONDS / 3)
 
     async def start_channels(self) -> None:
         await self._channels.enter_async_context(self._channels_running())
 
     async def stop_channels(self) -> None:
         await self._channels.aclose()
+
+    async def rewire(self) -> None:
+        async with self._reloading:
+            await self.stop_channels()
+            await self.start_channels()
+
+    async def adopt(self, actor: Actor) -> list[str]:
+        return await (self.lease.adopt(actor) if self.lease else reconfigure.adopt(self.ctx, actor))
 
     async def reload(self, actor: Actor) -> list[str]:
         """All of the new file is checked before any of it is used."""
@@ -89,7 +121,8 @@ class Service:
                 lambda: (settings.policy(), Renderer(settings.notification))
             )
             apprise.services(settings.notification.urls)
-            ctx.settings, ctx.policy = settings, policy
+            for each in (ctx, self.leader_ctx):
+                each.settings, each.policy = settings, policy
             _warn(settings, policy)
             try:
                 if (wiring := _wiring(settings)) != self._wiring or settings.notification.template_dir:
@@ -97,27 +130,34 @@ class Service:
                     self._wiring, self.renderer = wiring, renderer
                     await self.start_channels()
             finally:
-                changed = await reconfigure.adopt(ctx, actor)
+                changed = await self.adopt(actor)
             return changed
 
 
 @asynccontextmanager
 async def running(
-    settings: Settings, *, terminal: bool = True, clock: Callable[[], int] = times.now
+    settings: Settings, *, terminal: bool = True, skew: Callable[[], int] = lambda: 0
 ) -> AsyncIterator[Service]:
-    """The whole service. With `terminal`, it asks there too, if there is one and `cli` is a channel."""
+    """The whole service. With `terminal`, it asks there too, if there is one and `cli` is a channel.
+
+    `skew` tells how many milliseconds to add to the database's clock.
+    """
     service, policy, waiters = Service(settings, terminal), settings.policy(), Waiters()
     folder = settings.server.state_dir
     waiters.observers.append(journal.write_log)
     _warn(settings, policy)
     async with AsyncExitStack() as stack:
         stack.callback(state.claim(folder).release)
-        db = await Sqlite.open(folder / FILE_NAME, clock, waiters.committed)
-        stack.push_async_callback(db.close)
-        ctx = service.ctx = Context(db, waiters, settings, policy, service.reload)
+        db = await stack.enter_async_context(_database(settings, waiters, skew))
+        ctx = service.ctx = service.leader_ctx = Context(db, waiters, settings, policy, service.reload)
+        if settings.server.database:
+            ctx.node = secrets.token_hex(8)
+            lease = service.lease = Lease(ctx, ctx.node)
+            service.leader_ctx = lease.fenced(ctx)
+            stack.push_async_callback(lease.leave)
+            await lease.renew()
         await first_tokens.provide(ctx, folder)
-        await reconfigure.adopt(ctx, SERVICE)
-        await stack.enter_async_context(background.timers_running(ctx))
+        await service.adopt(SERVICE)
         # Closed after the doors, so that the last changes still reach the cards.
         stack.push_async_callback(service.stop_channels)
         if settings.server.listen:
@@ -129,8 +169,44 @@ async def running(
             )
             state.write_private(folder / locate.URL_FILE, service.url + "\n")
         stack.callback(waiters.close)
+        if service.lease:
+            service.lease.leading = service.lease.held()
         await service.start_channels()
+        if service.lease:
+            await stack.enter_async_context(background.running(service.lease.run(service.rewire)))
+            await stack.enter_async_context(background.running(service.lease.adopt_when_agreed()))
         yield service
+
+
+@asynccontextmanager
+async def _database(settings: Settings, waiters: Waiters, skew: Callable[[], int]) -> AsyncIterator[Database]:
+    url, file = settings.server.database, settings.server.state_dir / FILE_NAME
+    db: Database
+    async with AsyncExitStack() as stack:
+        if url is None:
+            db = await Sqlite.open(file, lambda: times.now() + skew(), waiters.committed)
+            stack.push_async_callback(db.close)
+        else:
+            require_postgres()
+            from nodgate.store.postgres import Postgres
+
+            news = News(waiters)
+            db = await Postgres.open(url, skew, waiters.committed, news.ring)
+            stack.push_async_callback(db.close)
+            if file.exists() and not await db.read(AUDIT_HEAD):
+                raise NodgateError(
+                    "unavailable",
+                    f"The PostgreSQL database is empty, and {file} holds a store. Bring that over with "
+                    "`nodgate copy`, or move it away to start afresh.",
+                )
+            await news.skip_the_past(db)
+            await stack.enter_async_context(background.running(news.follow(db)))
+        yield db
+
+
+def require_postgres() -> None:
+    if not find_spec("psycopg"):
+        raise ConfigError("server.database", ["PostgreSQL needs an extra; install nodgate[postgres]"])
 
 
 def _wiring(settings: Settings) -> object:

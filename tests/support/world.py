@@ -1,6 +1,7 @@
 """A real service in a scratch folder, on a clock that the test moves."""
 
 import asyncio
+import re
 import time
 from contextlib import AsyncExitStack
 
@@ -32,7 +33,13 @@ def merge(base, more):
     return base
 
 
-def write_config(folder, policy="", *, telegram=None, approvers=None, **tables):
+def _database_in(config):
+    """A file that is written again, as for a reload, keeps its database."""
+    found = config.exists() and re.search(r'^database = "(.*)"', config.read_text("utf-8"), re.MULTILINE)
+    return found and found[1]
+
+
+def write_config(folder, policy="", *, telegram=None, approvers=None, database=None, **tables):
     """`policy` is TOML for the inside of [security.approval], such as `[tools.refund]`."""
     config = {
         "server": {"listen": "127.0.0.1:0", "state_dir": "state"},
@@ -42,6 +49,8 @@ def write_config(folder, policy="", *, telegram=None, approvers=None, **tables):
         },
     }
     folder.mkdir(parents=True, exist_ok=True)
+    if database := database or _database_in(folder / "config.toml"):
+        config["server"]["database"] = database
     if telegram:
         (folder / "bot.token").write_text(telegram.token)
         config["telegram"] = {"api_url": telegram.url, "token_file": "bot.token"}
@@ -73,7 +82,7 @@ class World:
         self._clients = AsyncExitStack()
 
     async def start(self):
-        running = app.running(load.load(self.config), terminal=False, clock=self.clock)
+        running = app.running(load.load(self.config), terminal=False, skew=lambda: self.clock.offset)
         self.service = await self._service.enter_async_context(running)
         self.ctx, self.url = self.service.ctx, self.service.url
         if self.remote:

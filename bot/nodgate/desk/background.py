@@ -10,7 +10,7 @@ from typing import Any
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from nodgate.core.errors import NodgateError
-from nodgate.desk import timers
+from nodgate.desk import statistics, timers
 from nodgate.desk.context import Context
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,7 @@ async def timers_running(ctx: Context) -> AsyncIterator[None]:
         while True:
             try:
                 await timers.sweep(ctx)
+                await statistics.keep_up(ctx)
                 if ctx.db.now() >= tidy_at:
                     await ctx.db.write(timers.tidy)
                     tidy_at = ctx.db.now() + 3600_000

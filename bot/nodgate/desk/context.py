@@ -44,6 +44,8 @@ class Context:
     settings: Settings
     policy: Policy
     reload: Callable[[Actor], Awaitable[list[str]]]
+    node: str | None = None
+    """This process's name among those that share a PostgreSQL database."""
     listeners: dict[str, Listener] = field(default_factory=dict)
     known_tokens: dict[str, Actor] = field(default_factory=dict)
     """Whose each token is, which never changes. Whether it still holds is read at every use."""

@@ -66,13 +66,16 @@ class Waiters:
         for topic in list(self._futures):
             self.wake(topic)
 
+    def card_changed(self, ended: Request | None) -> None:
+        self.wake(ANY_CARD)
+        if ended and ended.code:
+            self.wake(ended.id, ended)
+            self.wake(ended.code, ended)
+
     def committed(self, tx: Tx) -> None:
         for request in tx.changed.values():
             if request.code:
-                self.wake(ANY_CARD)
-                if request.status != "pending":
-                    self.wake(request.id, request)
-                    self.wake(request.code, request)
+                self.card_changed(None if request.status == "pending" else request)
         if tx.events:
             self.wake(ANY_EVENT)
         if tx.posted:

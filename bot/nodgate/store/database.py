@@ -9,6 +9,10 @@ from nodgate.store.transaction import Row, Tx
 T = TypeVar("T")
 
 
+class Again(Exception):
+    """Raised by a connection when nothing was committed, and the same writes may well succeed at once."""
+
+
 class Database(Protocol):
     def now(self) -> int: ...
     def write(self, write: Callable[[Tx], T]) -> asyncio.Future[T]: ...

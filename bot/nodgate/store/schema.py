@@ -1,5 +1,6 @@
 """Versioned migrations. A database from a newer version is refused untouched."""
 
+import re
 from pathlib import Path
 
 from nodgate.core.errors import NodgateError
@@ -16,13 +17,14 @@ def require_known(version: int) -> None:
         )
 
 
-def migrate(connection: Connection, row_number_key: str) -> None:
+def migrate(connection: Connection, row_number_key: str, text: str = "TEXT") -> None:
     """Run what is missing, inside the caller's transaction."""
     connection.run("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", {})
     version = connection.run("SELECT COALESCE(MAX(version), 0) FROM migrations", {})[0][0]
     require_known(version)
     for number, path in enumerate(MIGRATIONS[version:], version + 1):
-        for statement in path.read_text("utf-8").replace("ROW_NUMBER_KEY", row_number_key).split(";\n"):
+        script = re.sub(r"\bTEXT\b", text, path.read_text("utf-8").replace("ROW_NUMBER_KEY", row_number_key))
+        for statement in script.split(";\n"):
             if statement.strip():
                 connection.run(statement, {})
         connection.run("INSERT INTO migrations VALUES (:number)", {"number": number})
