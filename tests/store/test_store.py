@@ -1,0 +1,95 @@
+import asyncio
+import sqlite3
+
+import pytest
+
+from nodgate import NodgateError
+from nodgate.core import times
+from nodgate.core.actor import SERVICE
+from nodgate.desk import facts
+from nodgate.store import schema
+from nodgate.store.sqlite import Sqlite
+
+
+def put(name, then=None):
+    def write(tx):
+        facts.put(tx, name, 1)
+        tx.log(name, SERVICE)
+        if then:
+            raise then
+        return name
+
+    return write
+
+
+def refuse(tx):
+    raise NodgateError("not_found", "No.")
+
+
+async def test_waiting_writes_share_one_commit_and_a_failed_one_leaves_nothing(start):
+    world = await start()
+    db, commits = world.ctx.db, []
+    world.ctx.waiters.observers.append(lambda tx: tx.events and commits.append(tx))
+    writes = [
+        put("a"),
+        put("b", ZeroDivisionError()),
+        refuse,
+        put("c", NodgateError("stale", "Late.")),
+        put("d"),
+    ]
+    writes.insert(3, lambda tx: tx.execute("SELECT * FROM facts WHERE name = :name", name=object()))
+    results = await asyncio.gather(*map(db.write, writes), return_exceptions=True)
+
+    assert [result for result in results if isinstance(result, str)] == ["a", "d"]
+    assert (type(results[1]), results[2].code, results[4].code) == (ZeroDivisionError, "not_found", "stale")
+    assert [await facts.read(db, name) for name in "abcd"] == [1, None, None, 1]
+    assert [[event.type for event in tx.events] for tx in commits] == [["a", "d"]]
+    assert [event.seq for event in await world.events()] == list(range(1, commits[0].events[-1].seq + 1))
+
+
+async def opened(path):
+    return await Sqlite.open(path, times.now, lambda tx: None)
+
+
+async def test_sqlite_commits_durably(tmp_path):
+    db = await opened(tmp_path / "db")
+    assert await db.write(
+        lambda tx: [tx.value(f"PRAGMA {name}") for name in ("journal_mode", "synchronous")]
+    ) == ["wal", 2]
+    await db.close()
+
+
+async def test_a_later_migration_runs_once_and_whole(tmp_path, monkeypatch):
+    db = await opened(tmp_path / "db")
+    await db.write(put("kept"))
+    await db.close()
+
+    later = tmp_path / "9999_later.sql"
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, later])
+    later.write_text("DELETE FROM facts;\nNOT SQL;\n")
+    with pytest.raises(NodgateError, match="cannot be opened"):
+        await opened(tmp_path / "db")
+    later.write_text("ALTER TABLE facts ADD COLUMN extra TEXT;\n")
+    for _ in range(2):
+        db = await opened(tmp_path / "db")
+        assert await db.read("SELECT name, extra FROM facts") == [("kept", None)]
+        await db.close()
+
+
+async def test_a_database_from_a_newer_version_is_refused_untouched(tmp_path):
+    await (await opened(tmp_path / "db")).close()
+    db = sqlite3.connect(tmp_path / "db")
+    db.execute("INSERT INTO migrations VALUES (999)")
+    db.commit()
+    db.close()
+    before = (tmp_path / "db").read_bytes()
+    with pytest.raises(NodgateError, match="Upgrade nodgate"):
+        await opened(tmp_path / "db")
+    assert (tmp_path / "db").read_bytes() == before
+
+
+async def test_a_file_that_is_no_database_is_left_alone(tmp_path):
+    (tmp_path / "db").write_text("my notes " * 100)
+    with pytest.raises(NodgateError, match="not a database"):
+        await opened(tmp_path / "db")
+    assert (tmp_path / "db").read_text() == "my notes " * 100
