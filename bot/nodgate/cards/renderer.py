@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from nodgate.cards import arguments, escape, status
+from nodgate.cards import arguments, diffs, escape, status
 from nodgate.cards.arguments import Block
 from nodgate.cards.card import GRANT_HOURS, RISK_ICONS, STAGE_ICONS, Card, Line, Offer
 from nodgate.cards.catalogue import Catalogue
@@ -151,8 +151,7 @@ class Renderer:
         elif request.kind == "promotion":
             found = self._promotion(given)
         elif request.kind == "identity":
-            lines = (line[:1] + masker.show_on_one_line(line[1:]) for line in given["diff"].split("\n"))
-            found = [Block(quote(given["document"]), "diff", "\n".join(lines))]
+            found = [Block(quote(given["document"]), "diff", diffs.shown(given["diff"], masker))]
         else:
             found = arguments.blocks(given, masker)
             tool = masker.show_on_one_line(request.tool)

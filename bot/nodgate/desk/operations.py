@@ -29,6 +29,7 @@ from nodgate.desk import (
     retention,
     sign_in,
     spending,
+    statistics,
     tokens,
     voting,
 )
@@ -97,7 +98,7 @@ OPERATIONS = {
     "reload": Operation(OPERATOR, wire.Nothing, list[str], reconfigure.reload),
     **{
         name: Operation(*row)
-        for part in (audit, identity, sign_in, backup, learning, retention)
+        for part in (audit, statistics, identity, sign_in, backup, learning, retention)
         for name, row in part.ROWS.items()
     },
 }
