@@ -1,0 +1,102 @@
+"""One node on PostgreSQL beside LangGraph on SQLite, and a wake-up across nodes beside a local one.
+
+It starts a cluster of its own with PostgreSQL's default durability, and reaches it over loopback TCP.
+"""
+
+import asyncio
+import statistics
+import sys
+import time
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+
+from benchmarks import peers
+from benchmarks.bench_core import async_rate, threaded_rate, work_of
+from benchmarks.common import medians, scratch, serving, show, write_config
+from nodgate import Approver, Gate
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support import postgres
+
+ROUNDS = 7
+WAKES = 30
+
+
+def node_config(folder, url):
+    path = write_config(folder)
+    path.write_text(path.read_text().replace("[server]", f'[server]\ndatabase = "{url}"'))
+    return path
+
+
+def cycles(runner, folder, url):
+    stack = AsyncExitStack()
+    gate = runner.run(stack.enter_async_context(Gate.embedded(node_config(folder, url), terminal=False)))
+    ours = work_of(gate, gate.approver("admin"))
+
+    def our_rate(work, agents):
+        return runner.run(async_rate(ours[work], agents))
+
+    try:
+        with peers.langgraph(folder) as graph:
+            rate = medians(
+                ROUNDS,
+                many=partial(our_rate, "cycle", 100),
+                alone=partial(our_rate, "cycle", 1),
+                unasked=partial(our_rate, "unasked", 100),
+                **{f"graph {n}": partial(threaded_rate, graph["cycle"], n) for n in (1, 100)},
+            )
+    finally:
+        runner.run(stack.aclose())
+    peer = max(rate["graph 1"], rate["graph 100"])
+    for name, what, target in (
+        ("many", "Full cycle on PostgreSQL, 100 agents", 2),
+        ("alone", "Full cycle on PostgreSQL, alone", None),
+        ("unasked", "Unasked call with its outcome on PostgreSQL, 100 agents", None),
+    ):
+        detail = f"{rate[name]:.0f}/s; LangGraph: {peer:.0f}/s"
+        show(f"{what}, against LangGraph's best cycle on SQLite", rate[name] / peer, detail, at_least=target)
+
+
+async def wake_time(agents_node, approvers_node):
+    """From sending the yes until the waiting agent hears of it."""
+    times = []
+    async with Gate.connect(config=agents_node) as gate, Approver.connect(config=approvers_node) as approver:
+        for _ in range(WAKES):
+            request = await gate.submit("refund", peers.arguments())
+            waiting = asyncio.ensure_future(gate._ended(request))  # `wait` would time the consuming too.
+            await asyncio.sleep(0.01)
+            start = time.perf_counter()
+            approving = asyncio.ensure_future(approver.approve(request))
+            assert (await waiting).status == "approved"
+            times.append(time.perf_counter() - start)
+            await approving
+    return statistics.median(times)
+
+
+def wakes(runner, folder, url):
+    here, there = (node_config(folder / name, url) for name in ("here", "there"))
+    with serving(here), serving(there):
+        took = medians(
+            ROUNDS,
+            local=lambda: runner.run(wake_time(here, here)),
+            across=lambda: runner.run(wake_time(here, there)),
+        )
+    detail = f"{took['across'] * 1000:.1f} ms; local: {took['local'] * 1000:.1f} ms"
+    show("A wake-up across nodes, against a local one", took["across"] / took["local"], detail, at_most=3)
+
+
+def main():
+    with scratch() as folder, asyncio.Runner() as runner:
+        stack = AsyncExitStack()
+        # On disk, unlike /tmp, and open to the user whom the cluster runs as.
+        cluster = runner.run(stack.enter_async_context(postgres.cluster("/var/tmp")))
+        try:
+            cycles(runner, folder / "one", cluster.url)
+            wakes(runner, folder, cluster.url)
+        finally:
+            runner.run(stack.aclose())
+
+
+if __name__ == "__main__":
+    main()
