@@ -64,6 +64,11 @@ class Renderer:
         self._wording = settings.template.model_dump()
         self._shipped = _environment(shipped)
         self._own = _environment(folder, shipped) if folder else self._shipped
+        known = [f"{name}.j2" for name in _TEMPLATES]
+        for path in folder.rglob("[!.]*.j2") if folder else ():
+            place = path.relative_to(folder or "").parts
+            if len(place) == 1 or (place[0] == "cards" and path.name not in known):
+                raise ConfigError(path, [f"it overrides nothing; the folder cards takes {', '.join(known)}"])
         for name in _TEMPLATES if folder else ():
             try:
                 self._own.get_template(f"cards/{name}.j2").render(self._variables(_SAMPLE, 0))

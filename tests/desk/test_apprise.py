@@ -1,0 +1,56 @@
+import asyncio
+
+import pytest
+from aiohttp import web
+
+from nodgate import ConfigError
+from support.telegram import BLOCKED
+from support.world import ADMIN, until
+
+
+@pytest.fixture
+async def webhook():
+    received = []
+
+    async def receive(request):
+        received.append(await request.json())
+        return web.Response(status=500 if len(received) == 1 else 200)
+
+    app = web.Application()
+    app.router.add_post("/s3cretpath", receive)
+    runner = web.AppRunner(app)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    yield f'urls = ["json://127.0.0.1:{runner.addresses[0][1]}/s3cretpath"]', received
+    await runner.cleanup()
+
+
+async def test_a_notification_is_masked_inert_retried_and_sent_once(telegram, webhook, start):
+    urls, received = webhook
+    world = await start(f'[tools.wipe]\npolicy = "always_deny"\n[notification]\n{urls}')
+    command = "TOKEN=hunter2 echo @everyone <!channel> [x](https://evil.com)"
+    request = await world.gate.submit("shell", {"command": command})
+    await until(lambda: len(received) == 2)
+    assert received[1]["title"] == f"🟡 MEDIUM · shell · #{request.code}"
+    assert "TOKEN=⟦secret 1⟧ echo ＠everyone ‹!channel› ［x］(https:∕/evil․com)" in received[1]["message"]
+
+    await world.operator.approve(request)
+    await world.gate.request("wipe")
+    await until(lambda: len(received) == 3)
+    assert "Denied for default" in received[2]["message"]
+    await asyncio.gather(*(world.gate.submit("tidy") for _ in range(5)))
+    await until(lambda: len(received) == 4)
+    assert received[3]["title"] == "5 requests are waiting"
+    assert "s3cretpath" not in str(await world.events())
+
+
+async def test_a_notification_url_is_no_way_to_reach_an_approver(telegram, webhook, start):
+    telegram.refused_chats[ADMIN] = BLOCKED
+    world = await start(f'[notification]\nchannels = ["telegram"]\n{webhook[0]}', telegram=telegram)
+    assert (await world.gate.request("deploy")).cause == "unreachable"
+
+
+async def test_a_url_that_apprise_cannot_use_stops_the_start_unquoted(start):
+    with pytest.raises(ConfigError, match="URL number 1") as refusal:
+        await start('[notification]\nurls = ["nosuchservice://s3cret"]')
+    assert "s3cret" not in str(refusal.value)

@@ -1,0 +1,49 @@
+import pytest
+
+from support.world import ADMIN
+
+POLICY = '[tools.read]\npolicy = "auto_approve"\n[tools.wipe]\npolicy = "always_deny"'
+
+
+async def test_a_pause_makes_everything_ask_until_it_ends(telegram, start):
+    world = await start(POLICY, telegram=telegram)
+    await world.operator.grant(await world.gate.submit("tidy"), "tool", "1d")
+    telegram.say(ADMIN, "/pause 30m")
+    await telegram.message("everything asks for 30 min")
+    await world.restart()
+
+    statuses = [(await world.gate.submit(tool)).status for tool in ("read", "tidy", "wipe")]
+    assert statuses == ["pending", "pending", "denied"]
+    await telegram.message("Asked because nodgate is paused")
+    await world.advance(1800)
+    assert [(await world.gate.submit(tool)).cause for tool in ("read", "tidy")] == ["rule", "grant"]
+
+
+@pytest.mark.parametrize("typed", ["/pause", "/pause for a bit"])
+async def test_a_pause_without_a_readable_time_lasts_until_resume(telegram, start, typed):
+    world = await start(POLICY, telegram=telegram)
+    telegram.say(ADMIN, typed)
+    await telegram.message("until /resume")
+    await world.advance(86400 * 30)
+    assert "Paused" in (await telegram.command(ADMIN, "/status")).text
+    await telegram.command(ADMIN, "/resume")
+    assert await world.gate.request("read")
+
+
+async def test_a_stop_ends_all_that_is_in_flight_and_holds_until_resume(telegram, start):
+    world = await start(POLICY, telegram=telegram)
+    waiting, approved, unasked = [await world.gate.submit(tool) for tool in ("deploy", "deploy", "read")]
+    running = await world.gate.request("read")
+    await world.operator.approve(approved)
+    telegram.say(ADMIN, "/stop")
+    await telegram.message("Requests ended: 3")
+    await world.restart()
+
+    assert (await world.gate.request("read")).cause == "stopped"
+    assert (await world.gate.question("May I?")).status == "denied"
+    await world.operator.resume()
+    for request in (waiting, approved, unasked):
+        decision = await world.gate.wait(request)
+        assert (bool(decision), decision.status, decision.cause) == (False, "denied", "stopped")
+    assert (await world.operator.get(running.request_id)).stage == "started"
+    assert await world.gate.request("read")

@@ -1,0 +1,199 @@
+import asyncio
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nodgate import NodgateError
+from support.world import ADMIN, TEAM, World, write_config
+
+POLICY = """
+[tools.risky]
+risk_level = "high"
+[tools.trusted]
+risk_level = "high"
+allow_grants = true
+[tools.metered]
+policy = "auto_approve"
+budget = { calls = 2, period = "1h" }
+[[rules]]
+name = "never"
+tools = ["pay", "Bash"]
+when = 'has(args.mode) && args.mode == "deny"'
+policy = "always_deny"
+[[rules]]
+name = "grave"
+tools = ["pay", "Bash"]
+when = 'has(args.mode) && args.mode == "critical"'
+risk_level = "critical"
+[[rules]]
+name = "signed"
+tools = ["pay", "Bash"]
+when = 'has(args.mode) && args.mode == "chain"'
+chain = "pair"
+[[rules]]
+name = "routed"
+tools = ["pay", "Bash"]
+when = 'has(args.mode) && args.mode == "routed"'
+policy = "require_approval"
+approvers = ["lead"]
+[chains.pair]
+approvers = ["admin"]
+"""
+
+
+@pytest.fixture
+async def world(start):
+    world = await start(POLICY, approvers=TEAM)
+    world.admin = await world.approver()
+    return world
+
+
+async def cause(world, tool, arguments=None, **options):
+    request = await world.gate.submit(tool, arguments, **options)
+    return request.cause or "asks"
+
+
+async def test_a_grant_from_the_card_is_spelled_out_listed_and_revoked(telegram, start):
+    world = await start(POLICY, telegram=telegram)
+    request = await world.gate.submit("Bash", {"command": "git push origin main"}, session_id="s")
+    card = await telegram.card()
+    await telegram.tap(card, "More")
+    await telegram.message("any plain command that starts with git push.")
+    assert "This tool" not in str(card.buttons) and "this session (a day at most)" in card.text
+    await telegram.tap(card, "This prefix · session")
+    assert await world.gate.wait(request)
+
+    await world.restart()
+    again = await world.gate.request("Bash", {"command": "git push origin other"}, session_id="s")
+    assert [event.type for event in await world.events(again.request_id)] == ["requested", "grant_used"]
+    listing = await telegram.command(ADMIN, "/grants")
+    assert "default: This prefix git push · session · 1 d left" in listing.text
+    await telegram.tap(listing, "Revoke")
+    assert await cause(world, "Bash", {"command": "git push origin other"}, session_id="s") == "asks"
+
+
+async def test_an_exact_grant_covers_that_call_until_it_expires(world):
+    await world.admin.grant(await world.gate.submit("pay", {"n": 1}, cwd="/a"), "call", "1h")
+    assert await cause(world, "pay", {"n": 1}, cwd="/a", session_id="any") == "grant"
+    assert {await cause(world, "pay", {"n": 2}, cwd="/a"), await cause(world, "pay", {"n": 1}, cwd="/b")} == {
+        "asks"
+    }
+    await world.advance(3600)
+    assert (await cause(world, "pay", {"n": 1}, cwd="/a"), await world.admin.grants()) == ("asks", [])
+
+
+async def test_high_risk_takes_a_grant_only_where_the_entry_says_so(world):
+    with pytest.raises(NodgateError, match="Possible: deny"):
+        await world.admin.grant(await world.gate.submit("risky"), "call", "1h")
+    await world.admin.grant(await world.gate.submit("trusted"), "tool", "1h")
+    assert await cause(world, "trusted", {"any": 1}) == "grant"
+
+
+@pytest.mark.parametrize(
+    ("command", "prefix"),
+    [
+        ("pytest -q", ("pytest",)),
+        ("git commit -m x", ("git", "commit")),
+        ("npm run build", ("npm", "run", "build")),
+        *(
+            (line, ())
+            for line in ("python3.12 x.py", "bash x.sh", "env ls", "sudo ls", "xargs rm", "npx x", "./run")
+        ),
+        *(
+            (line, ())
+            for line in ("git", "git -C x push", "uv run python", "docker run alpine", "a; b", "a > b")
+        ),
+    ],
+)
+async def test_no_shell_or_interpreter_is_granted_whole(world, command, prefix):
+    request = await world.gate.submit("Bash", {"command": command})
+    assert (request.grant_prefix, "tool" in request.grant_scopes) == (prefix, False)
+
+
+async def test_a_tool_that_runs_code_is_never_granted_whole(world):
+    for tool, arguments in (
+        ("python", {}),
+        ("db.executeQuery", {}),
+        ("run_shell_command", {}),
+        ("x", {"code": ""}),
+    ):
+        assert (await world.gate.submit(tool, arguments)).grant_scopes == ("call",)
+    assert (await world.gate.submit("github.find_issues")).grant_scopes == ("call", "tool")
+
+
+def test_a_grant_never_reaches_past_its_scope(tmp_path):
+    with asyncio.Runner() as runner:
+        world = runner.run(World(write_config(tmp_path, POLICY, approvers=TEAM)).start())
+        admin, other = runner.run(world.approver()), runner.run(world.agent("other"))
+        for tool, arguments, scope in (("pay", {}, "tool"), ("Bash", {"command": "git fetch"}, "prefix")):
+            runner.run(admin.grant(runner.run(world.gate.submit(tool, arguments, session_id="s")), scope))
+        harmless = ["", " origin", " 'a; b'", " 2>&1", " && git fetch --all"]
+        second = [
+            *(f"{join}touch x" for join in (";", " && ", " || ", " | ", "\n", " & ")),
+            " $(touch x)",
+            " `touch x`",
+        ]
+        second += [" <(touch x)", " > x", ' "$(touch x)"', "ed", " --upload-pack='touch x'", " 'unfinished"]
+        causes = set()
+
+        @settings(max_examples=400)
+        @given(
+            st.sampled_from(["pay", "Bash"]),
+            st.sampled_from(harmless) | st.sampled_from(second),
+            st.just("plain") | st.sampled_from(["deny", "critical", "chain", "routed"]),
+            st.just({})
+            | st.sampled_from(
+                [{"session_id": "t"}, {"session_id": None}, {"on_behalf_of": "admin"}, {"risk_level": "high"}]
+            ),
+            st.sampled_from([world.gate, world.gate, world.gate, other]),
+        )
+        def holds(tool, tail, mode, claims, gate):
+            arguments = {"mode": mode} | ({"command": f"git fetch{tail}"} if tool == "Bash" else {})
+            request = runner.run(gate.submit(tool, arguments, **{"session_id": "s"} | claims))
+            covered = (
+                gate is world.gate and not claims and mode == "plain" and (tool == "pay" or tail in harmless)
+            )
+            assert (request.status == "approved") == covered
+            causes.add(request.cause)
+
+        try:
+            holds()
+            assert {"grant", "rule", None} <= causes
+        finally:
+            runner.run(world.close())
+
+
+async def test_a_standing_denial_holds_however_the_command_is_wrapped_until_revoked(world):
+    first, twin = [await world.gate.submit("Bash", {"command": "make clean", "description": n}) for n in "ab"]
+    await world.admin.grant(await world.gate.submit("Bash", {"command": "make test"}), "prefix", "1h")
+    denial = await world.admin.grant(first, "deny")
+    assert [(await world.gate.wait(request)).cause for request in (first, twin)] == [
+        "person",
+        "standing_denial",
+    ]
+    await world.advance(400 * 86400)
+    for command in ("make  'clean'", "make test && make clean", "make clean > /dev/null"):
+        assert await cause(world, "Bash", {"command": command}) == "standing_denial"
+    await world.admin.revoke(denial.id)
+    assert await cause(world, "Bash", {"command": "make clean"}) == "asks"
+
+
+async def test_a_call_that_was_rejected_before_says_so(telegram, start):
+    world = await start('on_timeout = "approve"', telegram=telegram)
+    await world.operator.reject(await world.gate.submit("pay", {"n": 1}))
+    await world.advance(7200)
+    again, different = await world.gate.submit("pay", {"n": 1}), await world.gate.submit("pay", {"n": 2})
+    assert "The same call was rejected 2 h ago" in (await telegram.card(again.code)).text
+    assert "rejected" not in (await telegram.card(different.code)).text
+    assert (again.approves_on_timeout, different.approves_on_timeout) == (False, True)
+
+
+async def test_a_budget_slides_and_is_shared(world):
+    assert await cause(world, "metered") == "rule"
+    await world.advance(1800)
+    burst = await asyncio.gather(*(world.gate.submit("metered") for _ in range(3)))
+    assert [request.cause or request.tightened for request in burst] == ["rule", "budget", "budget"]
+    assert (await (await world.agent("other")).submit("metered")).status == "pending"
+    await world.advance(1801)
+    assert [await cause(world, "metered") for _ in range(2)] == ["rule", "asks"]
