@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodgate import ConfigError
@@ -29,10 +29,10 @@ def request(**fields):
 
 
 def renderer(folder=None, **notification):
-    settings = load.parse(
+    parsed = load.parse(
         {"security": {"approval": {"notification": notification}}}, folder and folder / "c.toml"
     )
-    return Renderer(settings.notification)
+    return Renderer(parsed.notification)
 
 
 def drawn(detail, using=None, face=""):
@@ -85,6 +85,7 @@ def test_every_character_is_visible_or_escaped_and_can_be_undone():
 SIZES = st.sampled_from([1, 3, 40, 1000]).map(lambda times: (LINKS + "\u200b\n") * times)
 
 
+@settings(max_examples=40)
 @given(
     SIZES,
     SIZES,

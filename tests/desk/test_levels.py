@@ -52,12 +52,12 @@ async def test_levels_are_shown_set_announced_and_kept(telegram, start):
 
     other = await world.agent("other")
     assert [(await gate.submit("read")).status for gate in (world.gate, other)] == ["approved", "pending"]
+    await telegram.message("supervised (level 1)")
     assert [(await world.gate.submit(tool)).cause for tool in ("tidy", "push", "unknown")] == [
         "level",
         None,
         None,
     ]
-    await telegram.message("supervised (level 1)")
     telegram.say(ADMIN, "/level")
     assert "default: 4 delegated · 0 ran" in (await telegram.message("Default level: 1 supervised")).text
     assert sum(event.type == "level_changed" for event in await world.events()) == 2

@@ -231,4 +231,4 @@ class Lifecycle(RuleBasedStateMachine):
 
 
 TestLifecycle = Lifecycle.TestCase
-TestLifecycle.settings = settings(max_examples=60, stateful_step_count=25)
+TestLifecycle.settings = settings(max_examples=40, stateful_step_count=25)

@@ -11,6 +11,7 @@ from nodgate.api import aap, hooks, http, metrics, native, openapi
 from nodgate.config.settings import Server
 from nodgate.core import jsonvalue, net
 from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.desk import nodes
 from nodgate.desk.context import Context
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,8 @@ async def _health(request: web.Request) -> web.Response:
     await ctx.db.read("SELECT 1 FROM migrations")
     channels: dict[str, str] = dict.fromkeys(ctx.settings.notification.channels, "up")
     channels |= {name: listener.state.state for name, listener in ctx.listeners.items() if name != "cli"}
-    return http.json_response({"status": "ok", "channels": channels})
+    shared = {"nodes": await nodes.health(ctx)} if ctx.node else {}
+    return http.json_response({"status": "ok", "channels": channels, **shared})
 
 
 def tls_context(settings: Server) -> ssl.SSLContext | None:

@@ -153,6 +153,7 @@ _CAUSES = {
     "handed_over": "its confidence is too low, so a person will take it over",
     "unreachable": "no approver can be reached",
     "policy_changed": "the policy has changed",
+    "restored": "the service was restored from a backup, and it may have run before",
     "stale": "what it would change has changed meanwhile",
     "timeout": "nobody answered in time",
     "agent": "the agent withdrew it",

@@ -254,6 +254,8 @@ class ServiceStatus(Struct):
     policy_version: str
     audit_seq: int
     audit_head: str
+    conflict: str | None = None
+    """Set for a while after another program took the bot's updates, since the channel is soon up again."""
 
 
 InputT = TypeVar("InputT", bound=Input)

@@ -73,4 +73,5 @@ async def status(ctx: Context, actor: Actor, _: Nothing) -> ServiceStatus:
         policy_version=ctx.policy.version,
         audit_seq=seq,
         audit_head=head,
+        conflict=await facts.read(ctx.db, "conflict"),
     )

@@ -16,7 +16,6 @@ from nodgate.desk import (
     agents,
     asking,
     audit,
-    backup,
     controls,
     edits,
     grants,
@@ -98,7 +97,7 @@ OPERATIONS = {
     "reload": Operation(OPERATOR, wire.Nothing, list[str], reconfigure.reload),
     **{
         name: Operation(*row)
-        for part in (audit, statistics, identity, sign_in, backup, learning, retention)
+        for part in (audit, statistics, identity, sign_in, learning, retention)
         for name, row in part.ROWS.items()
     },
 }

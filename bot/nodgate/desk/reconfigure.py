@@ -70,11 +70,29 @@ def _loggable(ctx: Context) -> dict[str, Any]:
     )
 
 
+def digest(ctx: Context) -> str:
+    return jsonvalue.digest(_loggable(ctx))[:16]
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The new values, and the keys to tell people of."""
+    changes = {key: new.get(key) for key in sorted({*new, *old}) if old.get(key) != new.get(key)}
+    return changes, [key for key in changes if key != "policy_version"] or list(changes)
+
+
+def tell_difference(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
+    """Log and announce settings that only some nodes have, once a day however often they restart."""
+    changes, keys = _changes(facts.get(tx, _FACT) or {}, _loggable(ctx))
+    if changes and not facts.get(tx, told := f"settings_differ:{digest(ctx)}"):
+        facts.put(tx, told, True, tx.now + 24 * 3600_000)
+        tx.log("settings_differ", actor, changes=changes)
+        outbox.tell(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
+    return keys
+
+
 def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
     old, new = facts.get(tx, _FACT), _loggable(ctx)
-    changes = {
-        key: new.get(key) for key in sorted({*new, *(old or ())}) if (old or {}).get(key) != new.get(key)
-    }
+    changes, keys = _changes(old or {}, new)
     if not changes:
         return []
     facts.put(tx, _FACT, new)
@@ -86,7 +104,6 @@ def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
         ):
             tokens.revoke(tx, "approver", name)
             tx.log("token_revoked", actor, role="approver", name=name)
-    keys = [key for key in changes if key != "policy_version"] or list(changes)
     if old is not None:
         outbox.tell(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
     return keys

@@ -8,7 +8,7 @@ from nodgate.core import lifecycle, votes
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.desk import agents, controls, ledger, levels, outbox, statistics
+from nodgate.desk import agents, controls, ledger, levels, outbox
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
@@ -23,7 +23,7 @@ async def sweep(ctx: Context) -> None:
         due = [ledger.decode(state) for (state,) in rows]
         await asyncio.gather(*(_run(ctx, request, now) for request in due))
         if len(due) < _BATCH:
-            return await statistics.keep_up(ctx)
+            return
 
 
 async def _run(ctx: Context, request: Request, now: int) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from nodgate.core.errors import NodgateError
+from nodgate.store.database import Again
 from nodgate.store.transaction import Connection, Tx
 
 T = TypeVar("T")
@@ -87,13 +88,14 @@ class Writer:
         jobs = list(batch)
         try:
             while True:
-                tx = Tx(self._connection)
-                if (spoiler := self._apply(tx, jobs)) is None:
-                    tx.commit()
-                    return tx
-                # Rare, since refusals come before writing. Starting again is cheaper than a savepoint each.
+                with contextlib.suppress(Again):
+                    tx = Tx(self._connection)
+                    if (spoiler := self._apply(tx, jobs)) is None:
+                        tx.commit()
+                        return tx
+                    # Rare, since refusals come before writing. Starting again costs less than savepoints.
+                    jobs.remove(spoiler)
                 self._connection.rollback()
-                jobs.remove(spoiler)
         except Exception as error:
             with contextlib.suppress(Exception):
                 self._connection.rollback()

@@ -19,7 +19,7 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import Request
 from nodgate.core.wire import ChannelState
 from nodgate.delivery.pacing import backoff
-from nodgate.desk import copies, outbox
+from nodgate.desk import copies, facts, outbox
 from nodgate.desk.context import Context
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 25
 CATCH_UP_SECONDS = 8
 CONFLICT_NOTICE_GAP = 3600_000
+CONFLICT_MEMORY = 120_000
 _UP = ChannelState("up")
 
 
@@ -114,6 +115,10 @@ class Poller:
         if state != self.state:
             log.log(logging.WARNING if state.state == "down" else logging.ERROR, "%s", state.detail)
         self.state, now = state, self._ctx.db.now()
+        if state.state == "conflict":
+            await self._ctx.db.write(
+                lambda tx: facts.put(tx, "conflict", state.detail, now + CONFLICT_MEMORY)
+            )
         if state.state == "failed":
             await self._ctx.write(copies.channel_failed, SERVICE, "telegram")
         elif state.state == "conflict" and now - (self._conflict_told_at or 0) > CONFLICT_NOTICE_GAP:
