@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from nodgate.config import locate
 from nodgate.config.settings import TOKEN_VARIABLE, Settings
 from nodgate.core.errors import ConfigError
+from nodgate.policy.review import failed_examples
 from nodgate.policy.values import nearest
 
 Location = tuple[int | str, ...]
@@ -18,6 +19,7 @@ Location = tuple[int | str, ...]
 APPROVER_NAME = re.compile(r"\w[\w.@-]{0,31}")
 RESERVED_NAMES = ("operator", "nodgate", "terminal")
 
+_RULES = ("security", "approval", "rules")
 _EXPECTED = {
     "bool": "true or false",
     "int": "a whole number",
@@ -55,13 +57,17 @@ def parse(data: dict[str, Any], path: Path | None, *, need_token: bool = True) -
                 faults.append(f"{_key(location)}: {_explain(found)}")
         # A table that lacks a key goes in a later round, once its other faults are out.
         present = [found for found in errors if found["type"] != "missing"] or errors
-        for table, location in [_holder(data, found["loc"]) for found in present]:
-            table.pop(str(location[-1]), None)
+        for holder, location in [_holder(data, found["loc"]) for found in present]:
+            if isinstance(holder, list):
+                holder[int(location[-1])] = {}  # The rules after it keep their numbers.
+            else:
+                holder.pop(location[-1], None)
             dropped.add(location)
 
     for key, fault, rests_on in _contradictions(settings, need_token):
         if not any(rests_on in gone for gone in dropped):
             faults.append(f"{key}: {fault}")
+    faults += _rule_faults(settings, dropped)
     if faults:
         raise ConfigError(path or "The configuration", list(dict.fromkeys(faults)))
     return settings
@@ -126,6 +132,20 @@ def _contradictions(settings: Settings, need_token: bool) -> Iterator[tuple[str,
             yield key, '"auto_approve" contradicts the chain of that name; remove one of them', ""
 
 
+def _rule_faults(settings: Settings, dropped: set[Location]) -> Iterator[str]:
+    rules = settings.approval.rules
+    damaged = {gone[3] for gone in dropped if gone[:3] == _RULES and len(gone) > 3}
+    no_workspaces = any("workspaces" in gone for gone in dropped)
+    policy = settings.policy() if any(rule.match or rule.not_match for rule in rules) else None
+    numbers: dict[str, int] = {}
+    for number, rule in enumerate(rules):
+        key = _key((*_RULES, number))
+        if rule.name and (first := numbers.setdefault(rule.name, number)) != number:
+            yield f"{key}.name: rule {first + 1} has the same name; rename one"
+        if policy and number not in damaged and not (rule.paths and no_workspaces):
+            yield from (f"{key}.{fault}" for fault in failed_examples(policy, rule))
+
+
 def _key(location: Location) -> str:
     key = ""
     for part in location:
@@ -142,6 +162,10 @@ def _explain(error: ErrorDetails) -> str:
         return _unknown_key(location, error["input"])
     if kind == "missing":
         return "is missing; add it"
+    if kind == "too_short":
+        return "is empty, so nothing would match; fill it or remove it"
+    if location == _RULES:
+        return "must be a list of tables; head each rule with [[security.approval.rules]], in double brackets"
     if (
         expected := _EXPECTED.get(kind.partition("_")[0])
         if kind.endswith(("type", "parsing", "float"))
@@ -165,7 +189,9 @@ def _unknown_key(location: Location, value: object) -> str:
         and all(a in ("*", b) for a, b in zip(place, location, strict=False))
     )
     homes = [".".join(place) for place, keys in tables.items() if word in keys and place]
-    hint = f"; it belongs under [{homes[0].replace('*', 'NAME')}]" if homes else nearest(word, known)
+    homes.sort(key=lambda home: "rules" in home)
+    home = re.sub(r"(.*rules)\.\*$", r"[\1]", homes[0]).replace("*", "NAME") if homes else None
+    hint = f"; it belongs under [{home}]" if home else nearest(word, known)
     return "unknown key" + (hint or f"; the keys here are {', '.join(known)}")
 
 
@@ -180,12 +206,14 @@ def _tables(annotation: Any, place: tuple[str, ...]) -> Iterator[tuple[tuple[str
         yield from _tables(inner, (*place, "*") if many else place)
 
 
-def _holder(data: dict[str, Any], location: Location) -> tuple[dict[str, Any], Location]:
-    """The deepest key on the way to `location` that is there, and its table. A list goes whole."""
+def _holder(data: dict[str, Any], location: Location) -> tuple[Any, Location]:
+    """The deepest key on the way to `location` that is there, and its table. Lists go whole, but for rules."""
+    holder: Any = data
     depth = 1
     while depth < len(location):
-        inner = data[str(location[depth - 1])]
-        if not isinstance(inner, dict) or location[depth] not in inner:
+        inner = holder[location[depth - 1]]
+        rules = location[:depth] == _RULES and isinstance(inner, list)
+        if not rules and (not isinstance(inner, dict) or location[depth] not in inner):
             break
-        data, depth = inner, depth + 1
-    return data, location[:depth]
+        holder, depth = inner, depth + 1
+    return holder, location[:depth]

@@ -47,3 +47,5 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """The entry's own explanation, for the card."""
     overridden: tuple[str, ...] = ()
     """The other entries that matched."""
+    unclear: bool = False
+    """Whether the entry decided because its condition could not be evaluated."""

@@ -1,108 +1,201 @@
 """Judges a call by the entries that match it."""
 
-import re
-from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from hashlib import sha256
+from os.path import expanduser
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nodgate.core import jsonvalue
-from nodgate.core.request import Quorum, Risk, highest
-from nodgate.core.verdict import ACTION_RANK, Action, Budget, Part, Verdict
-from nodgate.policy import presets
-from nodgate.policy.entries import Entry, PolicySettings, Rule
+from nodgate.core.verdict import Part, Verdict
+from nodgate.policy import own, precedence, presets, review
+from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call
+from nodgate.policy.entries import Entry, PolicySettings
+from nodgate.policy.index import Group, Index
+from nodgate.policy.paths import spellings
+from nodgate.policy.rules import PATTERNS, RULES, TOOLS, Hit, Matcher
+from nodgate.policy.shell.steps import Step
 
-_ACTIONS: dict[str | None, Action] = {
-    "auto_approve": "allow",
-    None: "level",
-    "require_approval": "ask",
-    "always_deny": "deny",
+OWN_ENTRY = "built-in"
+
+_CACHED = 4096
+_WORDS = {
+    "en": {
+        "own": "Names nodgate's own settings, state or deciding commands",
+        "unclear": "nodgate cannot tell whether this rule applies, so it asks",
+    },
+    "zh": {
+        "own": "涉及 nodgate 自身的配置、状态或审批命令",
+        "unclear": "nodgate 无法判断此规则是否适用，因此请求审批",
+    },
 }
+_READ_ARGUMENTS = frozenset({COMMAND, *PATH_ARGUMENTS})
+
+
+class _Plan(NamedTuple):
+    """All that follows from a tool's name."""
+
+    groups: list[Group]
+    always: frozenset[Hit]
+    command_arguments: list[str]
+    verdict: Verdict | None
+    """For a call without commands or paths, unless a rule looks at arguments."""
 
 
 class Policy:
-    def __init__(self, settings: PolicySettings, *, base: Path, own_paths: Sequence[Path] = ()) -> None:
+    """Never changes, so any thread may use it."""
+
+    def __init__(
+        self, settings: PolicySettings, *, base: Path, own_paths: Sequence[Path] = (), language: str = "en"
+    ) -> None:
         """`base` is what relative paths start from; `own_paths` are the service's config, state and token."""
-        self.settings = settings
-        self.version = jsonvalue.digest(settings.model_dump(include=set(PolicySettings.model_fields)))[:16]
+        self.settings, self._words = settings, _WORDS[language]
+        self.workspaces = sorted(
+            {s for path in settings.workspaces for s in spellings(base / expanduser(path))}
+        )
+        sources = {"": settings, **{name: presets.settings(name, language) for name in settings.presets}}
+        self.matchers = [
+            matcher
+            for preset, source in sources.items()
+            for matcher in _matchers(source, preset, base, self.workspaces)
+            if not (preset and matcher.name in settings.disable)
+        ]
+        self._index = Index(self.matchers)
+        self._own_files = own.OwnFiles(own_paths)
+        critical = Entry(risk_level="critical", why=self._words["own"])
+        # In a layer below all others, so that it adds to what they say and displaces nothing.
+        self._own = Hit(Matcher(OWN_ENTRY, critical, PATTERNS + 1, ()), "exact")
+        self._plan = lru_cache(_CACHED)(self._make_plan)
+        self._decide = lru_cache(_CACHED)(self._make_decision)
+        self.version = self._version(language)
+
+    def _version(self, language: str) -> str:
+        general = self.settings.model_dump(include={"default_policy", "timeout", "on_timeout", "chains"})
+        entries = {matcher.name: _unordered(matcher.entry.model_dump()) for matcher in self.matchers}
+        places = {
+            matcher.name: [globs and globs.anchored for globs in (paths.include, paths.exclude)]
+            for matcher in self.matchers
+            if matcher.rule.paths
+            for paths in [matcher.broad_paths if matcher.restricts else matcher.narrow_paths]
+        }
+        own_paths = self._own_files.paths
+        return jsonvalue.digest([general, entries, places, self.workspaces, own_paths, language, _code()])[
+            :16
+        ]
 
     def warnings(self) -> list[str]:
-        return []
+        """Entries that can never decide."""
+        return list(review.warnings(self))
+
+    def matchers_of(self, tool: str) -> list[Matcher]:
+        """Every entry that could match a call of this tool."""
+        plan = self._plan(tool)
+        conditional = (matcher for group in plan.groups for matcher in group.conditional)
+        return sorted({*conditional, *(hit.matcher for hit in plan.always)}, key=lambda matcher: matcher.name)
+
+    def by_name(self, tool: str) -> Verdict:
+        """The verdict when no rule on arguments matches."""
+        return self._decide(self._plan(tool).always, tool)
 
     def judge(self, tool: str, arguments: Mapping[str, Any], *, agent: str, cwd: str | None) -> Verdict:
-        settings = self.settings
-        line = str(arguments.get("command", ""))
-        words = tuple(line.split()) if re.fullmatch(r"[\w ./=:-]+", line) else None
-        shipped = [Rule(**rule) for name in settings.presets for rule in presets.read(name)["rules"]]
-        layers: list[dict[str, Entry]] = [
-            {
-                f'rules."{rule.name}"': rule
-                for rule in (*settings.rules, *shipped)
-                if any(fnmatchcase(tool, pattern) for pattern in rule.tools)
-                and (
-                    rule.policy != "auto_approve"
-                    if rule.paths or rule.when or (rule.commands and not words)
-                    else not rule.commands or any(f"{line} ".startswith(f"{c} ") for c in rule.commands)
-                )
-            },
-            {f'tools."{tool}"': settings.tools[tool]} if tool in settings.tools else {},
-            {f'patterns."{p}"': e for p, e in sorted(settings.patterns.items()) if fnmatchcase(tool, p)},
-        ]
-        matches = {name: entry for layer in layers for name, entry in layer.items()}
+        plan = self._plan(tool)
+        names_own = self._own_files.mentioned(arguments)
+        if plan.verdict and not names_own and _READ_ARGUMENTS.isdisjoint(arguments):
+            return plan.verdict
 
-        def said(field: str) -> list[Any]:
-            """The values of the most specific layer that has any."""
-            values = ([getattr(entry, field) for entry in layer.values()] for layer in layers)
-            return next(filter(None, ([v for v in layer if v is not None] for layer in values)), [])
+        call = Call(tool, arguments, agent, cwd)
+        for argument in plan.command_arguments:
+            call.read_commands(argument)
+        always = plan.always
+        if names_own or self._own_files.touched(call.targets() or (), call.files):
+            always |= {self._own}
+        if not call.lines:
+            return self._decide(always | self._hits(plan, call, "", None), tool)
 
-        name, action = "default_policy", _ACTIONS[settings.default_policy]
-        for layer in reversed(layers):
-            if deciding := [(n, _ACTIONS[e.policy]) for n, e in layer.items() if e.policy or e.risk_level]:
-                name, action = max(deciding, key=lambda pair: ACTION_RANK[pair[1]])
-        risk: Risk = highest(*said("risk_level") or ["medium"])
-        if action == "allow":
-            risk = (matches[name].risk_level if name in matches else None) or "low"
+        parts: list[Part] = []
+        verdicts: dict[int, Verdict] = {}
+        for argument, steps in call.lines.items():
+            judged: dict[Step, list[tuple[Part, Verdict | None]]] = {}
+            for step in steps:
+                if step not in judged:
+                    judged[step] = list(self._judge_step(plan, always, call, argument, step, False))
+                for part, verdict in judged[step]:
+                    parts.append(part)
+                    if verdict:
+                        verdicts[id(verdict)] = verdict
+        return precedence.strictest(list(verdicts.values()), tuple(parts), self.settings.timeout)
 
-        named = {entry.chain for entry in matches.values()} | {tool}
-        chains = {key: settings.chains[key] for key in sorted(named & settings.chains.keys(), key=str) if key}
-        if chains and action != "deny":
-            action = "ask"
-        for other, entry in matches.items():
-            if entry.risk_level == "critical":
-                risk = "critical"
-                name, action = (name, action) if action == "deny" else (other, "ask")
-            if entry.policy == "always_deny":
-                name, action = other, "deny"
-
-        quorums = [
-            Quorum(
-                key,
-                c.approvers,
-                c.required_approvals,
-                True,
-                c.any_can_reject,
-                c.escalate_after,
-                c.escalate_to,
+    def _judge_step(
+        self, plan: _Plan, always: frozenset[Hit], call: Call, argument: str, step: Step, carried: bool
+    ) -> Iterator[tuple[Part, Verdict | None]]:
+        """A carried command is one that the verdict on its wrapper speaks for, unless a rule restricts it."""
+        hits = self._hits(plan, call, argument, step)
+        if own.decides(step) or self._own_files.touched(step.targets, call.files):
+            hits |= {self._own}
+        if carried:
+            hits = frozenset(hit for hit in hits if hit.matcher.restricts)
+        if carried and not hits:
+            yield Part("allow", "low", step.texts or None), None
+        else:
+            verdict = self._decide(always | hits, call.tool)
+            by_path = any(hit.matcher.rule.paths and hit.matcher.restricts for hit in hits)
+            plain = (
+                step.plain and step.usage.unsafe < 0 and not by_path and not carried and _names_program(step)
             )
-            for key, c in chains.items()
-        ] + [
-            Quorum(key, e.approvers, escalate_after=e.escalate_after, escalate_to=e.escalate_to)
-            for key, e in matches.items()
-            if e.approvers
-        ]
-        mild = risk in ("low", "medium") and not chains
-        decider = matches.get(name, Entry())
-        return Verdict(
-            action=action,
-            risk=risk,
-            entry=name,
-            parts=(Part(action, risk, words, bool(words)),),
-            timeout=min([c.timeout for c in chains.values() if c.timeout] or said("timeout"), default=None),
-            approves_on_timeout=mild and "deny" not in (said("on_timeout") or [settings.on_timeout]),
-            quorums=tuple(quorums),
-            grantable=not chains and risk != "critical" and all(said("allow_grants") or [mild]),
-            notify=any(said("notify")),
-            budgets=(Budget(name, decider.budget.calls, decider.budget.period),) if decider.budget else (),
-            why=decider.why,
-            overridden=tuple(other for other in matches if other != name),
+            yield Part(verdict.action, verdict.risk, step.texts or None, plain), verdict
+        if step.inner:
+            # A rule for `timeout` alone says nothing of what it starts. One for `uv run pytest` does.
+            spelled = [h.matcher.spelled_out(step) for h in hits if h.fit == "exact" and h.matcher.commands]
+            carried = not spelled or max(spelled) > step.reach
+            for inner in step.inner:
+                yield from self._judge_step(plan, always, call, argument, inner, carried)
+
+    def _hits(self, plan: _Plan, call: Call, argument: str, step: Step | None) -> frozenset[Hit]:
+        matchers = {matcher for group in plan.groups for matcher in group.candidates(call, argument, step)}
+        return frozenset([Hit(m, fit) for m in matchers if (fit := m.fit(call, argument, step))])
+
+    def _make_plan(self, tool: str) -> _Plan:
+        groups = self._index.groups(tool)
+        always = frozenset([hit for group in groups for hit in group.always])
+        groups = [group for group in groups if group.conditional]
+        arguments = sorted({COMMAND}.union(*(group.command_arguments for group in groups)))
+        return _Plan(
+            groups, always, arguments, None if groups or tool in FILE_TOOLS else self._decide(always, tool)
         )
+
+    def _make_decision(self, hits: frozenset[Hit], tool: str) -> Verdict:
+        return precedence.decide(hits, tool, self.settings, self._words["unclear"])
+
+
+def _names_program(step: Step) -> bool:
+    """Whether a prefix of the words tells which program runs: `uv run pytest` does, and `nice` does not."""
+    if not step.texts or "/" in step.texts[0]:
+        return False
+    return not step.inner or (step.reach == 2 and step.texts[1] in ("run", "exec"))
+
+
+def _matchers(
+    source: PolicySettings, preset: str, base: Path, workspaces: Sequence[str]
+) -> Iterator[Matcher]:
+    entries: list[tuple[str, int, str, Entry, Sequence[str]]] = [
+        *(("rules", RULES, rule.label, rule, rule.tools) for rule in source.rules),
+        *(("tools", TOOLS, name, entry, [name]) for name, entry in source.tools.items()),
+        *(("patterns", PATTERNS, name, entry, [name]) for name, entry in source.patterns.items()),
+    ]
+    for table, layer, name, entry, tools in entries:
+        key = f"{preset}.{name}" if preset else f'{table}."{name}"'
+        yield Matcher(key, entry, layer, tools, preset=bool(preset), base=base, workspaces=workspaces)
+
+
+def _unordered(entry: dict[str, Any]) -> dict[str, Any]:
+    """Without what cannot change a verdict: examples, and the order of lists."""
+    kept = {key: value for key, value in entry.items() if key not in ("match", "not_match")}
+    return {key: sorted(value) if isinstance(value, tuple) else value for key, value in kept.items()}
+
+
+@cache
+def _code() -> str:
+    """An upgrade can change verdicts too."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -1,10 +1,21 @@
 """The policy as it is written in the config file."""
 
-from typing import Annotated, Literal, Self
+import os
+import re
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from nodgate.policy.values import RiskLevel, Seconds, Table, Timeout, Whole, Words, one_of
+from nodgate.core import jsonvalue
+from nodgate.policy.commands import CommandPattern
+from nodgate.policy.conditions import Condition
+from nodgate.policy.paths import WORKSPACE
+from nodgate.policy.presets import NAMES as PRESET_NAMES
+from nodgate.policy.presets import entry_names
+from nodgate.policy.values import OneOrMany, RiskLevel, Seconds, Table, Timeout, Whole, Words, nearest, one_of
+
+T = TypeVar("T")
 
 PolicyName = Annotated[
     Literal["auto_approve", "require_approval", "always_deny"],
@@ -57,14 +68,109 @@ class Entry(Escalating):
             raise ValueError('a budget limits what runs unasked; add policy = "auto_approve" or remove it')
         return self
 
+    @property
+    def always_asks(self) -> bool:
+        return bool(self.chain) or self.risk_level == "critical"
+
+    @property
+    def lets_run(self) -> bool:
+        """Whether a call may run unasked because of it."""
+        mild = self.risk_level in ("low", "medium") and not self.chain
+        return self.policy == "auto_approve" or (self.policy is None and mild)
+
+
+# Checked as the file is read, and used again when the policy is built.
+command_pattern = lru_cache(4096)(CommandPattern)
+condition = lru_cache(4096)(Condition)
+
+
+def _command(text: str) -> str:
+    return command_pattern(text.strip()).written
+
+
+def _condition(text: str) -> str:
+    condition(text)
+    return text
+
+
+def _path(text: str) -> str:
+    path = text.strip().removeprefix("!")
+    rest = path.removeprefix(WORKSPACE)
+    if not path or "\0" in path:
+        raise ValueError("must be a path or a glob")
+    if re.search(r"\{\w*\}|\$[A-Z{]|%\w+%", rest) or (rest != path and rest[:1] not in ("", "/", os.sep)):
+        raise ValueError(
+            f'"{text}" may start with {WORKSPACE}/ or ~/, and has no other placeholder or variable'
+        )
+    if "\\" in path and os.sep == "/":
+        raise ValueError("must have / between folders")
+    return text.strip()
+
+
+def _disabled(name: str) -> str:
+    known = entry_names()
+    if name not in known:
+        hint = nearest(name, known) or "; `nodgate policy show` lists them"
+        raise ValueError(f'no preset has an entry "{name}"{hint}')
+    return name
+
+
+def _folder(path: str) -> str:
+    if not path.strip() or re.search(r"[*\0]|\$[A-Z{]|%\w+%", path):
+        raise ValueError('must be a folder, such as "~/code", with no wildcard or variable')
+    return path.strip()
+
+
+def _phrase(text: str) -> str:
+    return re.sub(r"\s+", " ", text.lower())
+
+
+Some = Annotated[tuple[T, ...], OneOrMany, Field(min_length=1)]
+Examples = Annotated[
+    tuple[Any, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+]
+
 
 class Rule(Entry):
-    name: str
-    tools: Words = ("*",)
-    commands: Words = ()
-    paths: Words = ()
-    when: str | None = None
+    name: str | None = None
+    tools: Some[str] = ("*",)
+    commands: Some[Annotated[str, AfterValidator(_command)]] = ()
+    paths: Some[Annotated[str, AfterValidator(_path)]] = ()
+    when: Annotated[str, AfterValidator(_condition)] | None = None
+    mentions: Some[Annotated[str, AfterValidator(_phrase)]] = ()
     argument: Words = ()
+    recursive: bool = True
+    match: Examples = ()
+    not_match: Examples = ()
+
+    @property
+    def label(self) -> str:
+        """Without a name, something that does not depend on the rule's place in the file."""
+        if self.name:
+            return self.name
+        about = (*self.commands, *self.paths, self.when or self.tools[0])[0]
+        return f"{about[:40]} #{jsonvalue.digest(self.model_dump(mode='json'))[:6]}"
+
+    @model_validator(mode="after")
+    def _conditions_fit(self) -> Self:
+        if self.argument and not (self.commands or self.paths):
+            raise ValueError("argument says where commands or paths are found; add one of them")
+        if self.commands and len(self.argument) > 1:
+            raise ValueError("commands are read from one argument; name only one")
+        if self.lets_run and self.mentions:
+            raise ValueError("mentions only restricts, since any call can mention anything; use when")
+        for text in self.commands:
+            if self.lets_run and command_pattern(text).only_restricts:
+                raise ValueError(
+                    f'"{text}" cannot allow anything: commands are prefixes of whole words, so leave out '
+                    "wildcards, and list each command of a pipeline by itself"
+                )
+        kinds = (str, dict) if self.commands or self.paths else dict
+        if not all(isinstance(example, kinds) for example in (*self.match, *self.not_match)):
+            raise ValueError(
+                "an example is a command, a path, or a table of arguments such as { amount = 5 }"
+            )
+        return self
 
 
 class Chain(Escalating):
@@ -88,9 +194,9 @@ class PolicySettings(Table):
     default_policy: PolicyName = "require_approval"
     timeout: Timeout = 300
     on_timeout: OnTimeout = "deny"
-    presets: Words = ()
-    disable: Words = ()
-    workspaces: Words = ()
+    presets: Annotated[tuple[Annotated[str, one_of(*PRESET_NAMES)], ...], OneOrMany] = ()
+    disable: Annotated[tuple[Annotated[str, AfterValidator(_disabled)], ...], OneOrMany] = ()
+    workspaces: Annotated[tuple[Annotated[str, AfterValidator(_folder)], ...], OneOrMany] = ()
     rules: tuple[Rule, ...] = ()
     tools: dict[str, Entry] = {}
     patterns: dict[str, Entry] = {}
@@ -99,7 +205,7 @@ class PolicySettings(Table):
     def entries(self) -> dict[str, Entry]:
         """Every entry that the user wrote, by its key under `security.approval`."""
         return {
-            **{f'rules."{rule.name}"': rule for rule in self.rules},
+            **{f'rules."{rule.label}"': rule for rule in self.rules},
             **{f'tools."{name}"': entry for name, entry in self.tools.items()},
             **{f'patterns."{name}"': entry for name, entry in self.patterns.items()},
         }

@@ -1,19 +1,48 @@
-"""Ready-made policies: one TOML file each, beside this module."""
+"""Ready-made policies: one TOML file each, beside this module.
+
+They are written like `[security.approval]`, with two additions: `why` has a text for each language, and
+"@name" in a rule's `tools` stands for a list in tools.toml.
+"""
 
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-_FOLDER = Path(__file__).parent
-NAMES = tuple(sorted(path.stem for path in _FOLDER.glob("*.toml")))
+if TYPE_CHECKING:
+    from nodgate.policy.entries import PolicySettings
+
+NAMES = ("coding", "common", "testing")
 
 
 @cache
-def read(name: str) -> dict[str, Any]:
-    return tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8"))
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
 
 
 def available(language: str = "en") -> dict[str, str]:
     """Each preset's name, and what it does in a line."""
-    return {name: read(name)["description"][language] for name in NAMES}
+    return {name: _read(name)["description"][language] for name in NAMES}
+
+
+def entry_names() -> list[str]:
+    """What `disable` may hold."""
+    return [
+        f"{name}.{entry['name'] if table == 'rules' else entry}"
+        for name in NAMES
+        for table in ("rules", "tools", "patterns")
+        for entry in _read(name).get(table, ())
+    ]
+
+
+@cache
+def settings(name: str, language: str) -> "PolicySettings":
+    from nodgate.policy.entries import PolicySettings
+
+    def rule(written: dict[str, Any]) -> dict[str, Any]:
+        lists = (_read("tools")[tool[1:]] if tool.startswith("@") else [tool] for tool in written["tools"])
+        why = written.get("why", {}).get(language)
+        return written | {"tools": [tool for tools in lists for tool in tools], "why": why}
+
+    tables = {key: value for key, value in _read(name).items() if key != "description"}
+    return PolicySettings.model_validate(tables | {"rules": [rule(r) for r in tables.get("rules", ())]})

@@ -1,0 +1,96 @@
+"""`nodgate explain`."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from nodgate.cards import escape
+from nodgate.cli.common import Config, Json, print_json
+from nodgate.core import autonomy, jsonvalue, secrets
+from nodgate.core.errors import NodgateError
+
+app = typer.Typer()
+
+_OUTCOMES = {"approved": "runs unasked", "pending": "asks", "denied": "is denied"}
+_EXAMPLE = """--args '{"command": "git status"}'"""
+
+
+def _arguments(text: str) -> dict[str, Any]:
+    try:
+        arguments = jsonvalue.plain(jsonvalue.loads(text))
+        jsonvalue.encode(arguments)
+    except (NodgateError, UnicodeError) as error:
+        raise NodgateError("invalid_request", f"--args: {error} For example: {_EXAMPLE}") from None
+    if not isinstance(arguments, dict):
+        raise NodgateError("invalid_request", f"--args must be a JSON object, as in {_EXAMPLE}")
+    return arguments
+
+
+def _lines(told: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "Verdict", f"{told['policy']}: {_OUTCOMES[told['status']]} at level {told['level']}"
+    yield "Risk", told["risk"]
+    yield "Decided by", told["entry"]
+    yield "Why", told["why"] or ""
+    yield "Overrode", ", ".join(told["overridden"])
+    for quorum in told["quorums"]:
+        yield "Needs", f"{quorum['required']} of {', '.join(quorum['approvers'])}"
+    if told["status"] == "pending":
+        yield "Timeout", f"{told['timeout']:g} s, then {told['on_timeout']}"
+        yield "Grants", "can cover it" if told["grantable"] else "never cover it"
+    for part in told["commands"]:
+        caveat = "" if part["plain"] or part["policy"] == "auto_approve" else "  (no prefix covers it)"
+        yield "Command", f"{part['policy']}, {part['risk']}: {part['command'] or '?'}{caveat}"
+
+
+@app.command()
+def explain(
+    tool: str,
+    args: Annotated[str, typer.Option(help="The call's arguments, as a JSON object.")] = "{}",
+    cwd: Annotated[str, typer.Option(help="The agent's working folder.")] = ".",
+    agent: Annotated[str, typer.Option(help="The agent's name, for conditions.")] = "default",
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """What the policy says about a call, and why. Needs no service, so it knows of no grant or promotion."""
+    from nodgate.config.load import load
+    from nodgate.policy.review import POLICY_NAMES
+
+    settings = load(config, need_token=False)
+    approval, folder = settings.approval, os.path.abspath(os.path.expanduser(cwd))
+    verdict = settings.policy().judge(tool, _arguments(args), agent=agent, cwd=folder)
+    ruling = autonomy.rule(verdict, autonomy.Standing(level=approval.level, watching=not approval.enabled))
+    told = {
+        "tool": tool,
+        "policy": POLICY_NAMES[verdict.action],
+        "status": ruling.status,
+        "level": autonomy.LEVELS[approval.level].name,
+        "risk": verdict.risk,
+        "entry": verdict.entry,
+        "why": verdict.why,
+        "overridden": verdict.overridden,
+        "quorums": [
+            {"name": q.name, "required": q.required, "approvers": q.approvers} for q in verdict.quorums
+        ],
+        "timeout": verdict.timeout or approval.timeout,
+        "on_timeout": "approve" if verdict.approves_on_timeout and not ruling.tightened else "deny",
+        "grantable": verdict.grantable and not ruling.tightened,
+        "commands": [
+            {
+                "command": part.words and secrets.mask(shlex.join(part.words)),
+                "policy": POLICY_NAMES[part.action],
+                "risk": part.risk,
+                "plain": part.plain,
+            }
+            for part in verdict.parts
+            if any(other.words for other in verdict.parts[:8])
+        ],
+    }
+    if as_json:
+        print_json(told)
+        return
+    for label, text in _lines(told):
+        if text:
+            print(f"{label + ':':12}{escape.line(text, 1000)}")

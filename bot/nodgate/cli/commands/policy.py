@@ -1,0 +1,23 @@
+"""`nodgate policy`."""
+
+import typer
+
+from nodgate.cards import escape
+from nodgate.cli.common import Config, Json, print_json, print_table
+
+app = typer.Typer(name="policy", help="Look at the policy.", no_args_is_help=True)
+
+
+@app.command()
+def show(config: Config = None, as_json: Json = False) -> None:
+    """Each tool with its risk and policy. `*` stands for any other tool. Needs no service."""
+    from nodgate.config.load import load
+    from nodgate.policy.review import tool_policies
+
+    tools = tool_policies(load(config, need_token=False).policy())
+    if as_json:
+        print_json(tools)
+        return
+    rows = ((row.tool, row.risk, row.policy, row.entry, ", ".join(row.rules)) for row in tools)
+    heading = ("TOOL", "RISK", "POLICY", "FROM", "UNLESS A RULE MATCHES")
+    print_table(heading, ([escape.line(cell, 1000) for cell in row] for row in rows), "")

@@ -1,0 +1,150 @@
+"""Finds the commands and the files in a call's arguments."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from nodgate.policy.files import UNKNOWN_TARGET, WILD, Files, Search, Target
+from nodgate.policy.shell.steps import Folders, Step, steps
+from nodgate.policy.shell.words import UNKNOWN, Word
+
+COMMAND = "command"
+PATCH_TOOL = "apply_patch"
+PATH_ARGUMENTS = (
+    *("file_path", "path", "paths", "notebook_path", "absolute_path", "dir_path"),
+    *("source", "destination"),
+)
+
+_FOLDER_ARGUMENTS = ("cwd", "workdir", "dir_path", "directory", "working_directory")
+_PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)")
+# Tools that work on a folder, by default the current one, with the arguments that hold their globs.
+_LISTERS = {"Glob": ("pattern",), "glob": ("pattern",), "LS": (), "list_directory": ()}
+_SEARCHERS = {
+    "Grep": ("glob",),
+    "grep_search": ("include", "include_pattern"),
+    "search_file_content": ("include",),
+    "read_many_files": ("include", "paths"),
+}
+FILE_TOOLS = frozenset({PATCH_TOOL, *_LISTERS, *_SEARCHERS})
+
+
+def strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from strings(item)
+
+
+def _texts(value: object) -> list[str] | None:
+    items: list[Any] = value if isinstance(value, list) else [value]
+    return items if items and all(isinstance(item, str) for item in items) else None
+
+
+class Call:
+    def __init__(self, tool: str, arguments: Mapping[str, Any], agent: str, cwd: str | None) -> None:
+        self.tool, self.arguments, self.agent = tool, arguments, agent
+        self.cwd = os.path.expanduser(cwd) if cwd and cwd.startswith("~/") else cwd or ""
+        self.files = Files()
+        self.lines: dict[str, list[Step]] = {}
+        """The commands in each argument that holds some."""
+        self.answers: dict[object, Any] = {}
+        """What rules have worked out about the call as a whole."""
+
+    def read_commands(self, name: str) -> None:
+        value, more = self.arguments.get(name), self.arguments.get("args")
+        if value is None or self.tool == PATCH_TOOL:
+            return
+        words, extra = _texts(value), _texts(more) if more else []
+        line: str | list[Word] = [UNKNOWN]
+        if words and extra is not None:
+            joined = f"{value} {shlex.join(extra)}" if extra else value
+            line = joined if isinstance(value, str) else [Word(word) for word in words + extra]
+        self.lines[name] = steps(line, self._folders, self.files)
+        if self.arguments.get("env") or self.arguments.get("shell") not in (None, True, False, "bash", "sh"):
+            for step in self.lines[name]:
+                step.plain = False
+
+    @cached_property
+    def _folders(self) -> Folders:
+        """Both the agent's folder and any that the call names, since a tool may not heed the argument."""
+        named = [self.arguments[name] for name in _FOLDER_ARGUMENTS if self.arguments.get(name)]
+        folders = {os.path.join(self.cwd, folder) if isinstance(folder, str) else "" for folder in named}
+        return frozenset(folders | {self.cwd} if self.cwd or not folders else folders)
+
+    @cached_property
+    def programs(self) -> set[str | None]:
+        return {s.usage.name for line in self.lines.values() for step in line for s in step.with_inner()}
+
+    @cached_property
+    def text(self) -> str:
+        """All the text in the arguments, in lower case and with single spaces."""
+        lines = (line for text in strings(self.arguments) for line in text.lower().splitlines())
+        return " ".join(word for line in lines for word in line.split())
+
+    def targets(self, names: Sequence[str] = ()) -> list[Target] | None:
+        """The files in these arguments, or else in the usual ones. None if it names none."""
+        key = ("targets", *names)
+        if key not in self.answers:
+            self.answers[key] = list(self._named(names) if names else self._usual()) or None
+        found: list[Target] | None = self.answers[key]
+        return found
+
+    def _target(self, path: str, search: Search | None = None, wild: bool = False) -> Iterator[Target]:
+        # Tools differ in whether they trim a path, read it as a URL or take `@` off it.
+        for text in {path, path.strip()}:
+            if (
+                not text
+                or text.startswith(("file:", "@"))
+                or (text[0] == "~" and text[:2] not in ("~", "~/"))
+            ):
+                yield UNKNOWN_TARGET
+                continue
+            text = os.path.expanduser("~") + text[1:] if text[0] == "~" else text
+            for folder in self._folders if self.tool == PATCH_TOOL else [self.cwd]:
+                yield self.files.target(os.path.join(folder, text), search, wild)
+
+    def _named(self, names: Sequence[str], search: Search | None = None) -> Iterator[Target]:
+        for name in names:
+            if (value := self.arguments.get(name)) is not None:
+                paths = _texts(value)
+                yield from [] if paths else [UNKNOWN_TARGET]
+                for path in paths or ():
+                    yield from self._target(path, search)
+
+    def _usual(self) -> Iterator[Target]:
+        if self.tool == PATCH_TOOL:
+            for text in strings(self.arguments):
+                for line in text.split("\n"):
+                    if found := _PATCHED_FILE.match(line.strip()):
+                        yield from self._target(found[1].strip())
+        elif self.tool in FILE_TOOLS:
+            yield from self._searched()
+        else:
+            yield from self._named([name for name in PATH_ARGUMENTS if name != "dir_path" or not self.lines])
+
+    def _searched(self) -> Iterator[Target]:
+        arguments = self.arguments
+        given = [arguments[name] for name in (_LISTERS | _SEARCHERS)[self.tool] if arguments.get(name)]
+        folders = [arguments[name] for name in ("path", "dir_path") if arguments.get(name)] or ["."]
+        if not _texts(folders) or not all(map(_texts, given)):
+            yield UNKNOWN_TARGET
+            return
+        globs = list(strings(given))
+        search = None
+        if self.tool in _SEARCHERS:
+            # A list in one string, an exclusion or a folder's name chooses more files than it seems to.
+            simple = all(re.fullmatch(r"[\w*/.-]*\*[\w*.-]*(?:\{[\w,.]+\})?", glob[:200]) for glob in globs)
+            unfiltered = globs or arguments.get("no_ignore") or arguments.get("file_filtering_options")
+            search = Search(tuple(globs) if simple else (), ignores=not unfiltered)
+        for folder in folders:
+            yield from self._target(folder, search)
+            for glob in globs:
+                climbs = ".." in glob or re.search(r"[{,(|][/~]", glob)
+                path = glob if glob.startswith("~") else os.path.join(folder, glob)
+                yield from (
+                    [UNKNOWN_TARGET] if climbs else self._target(path, None if WILD.search(glob) else search)
+                )

@@ -1,0 +1,186 @@
+"""The `paths` of a rule."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from nodgate.policy.files import WILD, Files, Target, is_searched, normal, simple_glob, slashed
+
+WORKSPACE = "{workspace}"
+
+_MAGIC = re.compile(r"[*?\[{]")
+
+
+def spellings(path: str | Path) -> list[str]:
+    """As it is written, and through its symlinks."""
+    return sorted({normal(os.path.abspath(path)), slashed(os.path.realpath(path))})
+
+
+def anchor(pattern: str, base: Path, workspaces: Sequence[str], broad: bool) -> Iterator[tuple[str, str]]:
+    """The folders where a pattern starts, each with the glob below it. No folder stands for anywhere."""
+    pattern = slashed(pattern) + ("**" if pattern.endswith("/") else "")
+    if pattern.startswith(WORKSPACE):
+        starts, pattern = workspaces, pattern.removeprefix(WORKSPACE).lstrip("/")
+    elif pattern.startswith("**") or (
+        broad and not pattern.startswith(("~", "./", "../")) and not os.path.isabs(pattern)
+    ):
+        yield "", pattern.removeprefix("**/")
+        return
+    else:
+        starts, pattern = [str(base)], slashed(os.path.expanduser(pattern))
+    parts = pattern.split("/")
+    fixed = next((at for at, part in enumerate(parts) if _MAGIC.search(part)), len(parts))
+    folder = "/".join(parts[:fixed]) or ("/" if pattern.startswith("/") else "")
+    for start in starts:
+        for root in spellings(os.path.join(start, folder)):
+            yield root, "/".join(parts[fixed:])
+
+
+def _regex(globs: Iterable[str], broad: bool) -> re.Pattern[str]:
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX
+    regexes = [regex for text in globs for regex in glob.translate(text, flags=flags)[0]]
+    # The library's groups have no names, so its regexes can be joined.
+    return re.compile("|".join(regexes) or "(?!)", re.IGNORECASE if broad or os.name == "nt" else 0)
+
+
+def _may_overlap(glob: str, other: str) -> bool:
+    """Whether some name could match both. A shell's wildcard never matches a leading dot."""
+    if other.startswith(".") and not glob.startswith("."):
+        return False
+    ours, theirs = WILD.split(simple_glob(glob).lower()), WILD.split(simple_glob(other).lower())
+    starts = theirs[0].startswith(ours[0]) or (len(theirs) > 1 and ours[0].startswith(theirs[0]))
+    return starts and (theirs[-1].endswith(ours[-1]) or (len(theirs) > 1 and ours[-1].endswith(theirs[-1])))
+
+
+class Globs:
+    """Broad ones ignore case, and take in whatever is beneath a folder that they match."""
+
+    def __init__(self, anchored: Iterable[tuple[str, str]], broad: bool) -> None:
+        self.anchored = sorted(set(anchored))
+        self.roots = [root for root, _ in self.anchored if root]
+        self._broad = broad
+        self._fold = broad or os.name == "nt"
+        below: dict[str, list[str]] = {}
+        self._folders: set[str] = set()
+        self._files: set[str] = set()
+        names = []
+        for root, glob in self.anchored:
+            key = root.lower().rstrip("/") if self._fold else root.rstrip("/")
+            stem = glob.removesuffix("/**")
+            if glob == "**" or (broad and not glob):
+                self._folders.add(key)
+            elif not glob:
+                self._files.add(key)
+            elif broad and not root and "/" not in stem:
+                names.append(stem)
+            else:
+                forms = [stem, f"{stem}/**"] if broad or stem != glob else [glob]
+                below.setdefault(key, []).extend(form if root else f"**/{form}" for form in forms)
+        self._below = {f"{key}/": _regex(globs, broad) for key, globs in below.items()}
+        self._prefixes = tuple(f"{folder}/" for folder in self._folders)
+        self._name = _regex(names, broad) if names else None
+        self._segments = {s for root, glob in self.anchored for s in f"{root}/{glob}".split("/")} - {"", "**"}
+        last = [glob.removesuffix("/**").rpartition("/")[2] for _, glob in self.anchored]
+        last = [name for name in last if name not in ("", "**")]
+        self.last_name = _regex(last, broad) if last and broad else None
+
+    def holds(self, path: str) -> bool:
+        path = path if path.startswith("/") or os.path.isabs(path) else f"/\0/{path}"
+        key = path.lower() if self._fold else path
+        if key.rstrip("/") in self._files or f"{key}/".startswith(self._prefixes):
+            return True
+        if self._name and any(map(self._name.fullmatch, path.split("/"))):
+            return True
+        return any(
+            regex.fullmatch(key[len(root) :] if key.startswith(root) else key)
+            for root, regex in self._below.items()
+            if root == "/" or key.startswith(root)
+        )
+
+    def may_hold(self, glob: str) -> bool:
+        wild = (part for part in glob.split("/") if WILD.search(part))
+        return any(_may_overlap(part, segment) for part in wild for segment in self._segments)
+
+    def keys(self) -> set[str] | None:
+        """Every path that matches has one of these among its `keys_of`. None if there is no telling."""
+        keys = set()
+        for root, glob in self.anchored:
+            parts = f"{root}/{glob}".lower().split("/")
+            literal = [part for part in parts if part and not _MAGIC.search(part)]
+            ending = re.fullmatch(r"\*(\.\w+)", parts[-1])
+            if "{" in glob and "/" in glob.partition("{")[2].rpartition("}")[0]:
+                return None
+            if not (ending or literal):
+                return None
+            keys.add(ending[1] if ending else literal[-1])
+        return keys or None
+
+
+def keys_of(path: str) -> Iterator[str]:
+    for part in path.lower().split("/"):
+        yield part
+        if "." in part:
+            yield part[part.rindex(".") :]
+
+
+class Paths:
+    """Patterns, less those that start with `!`. With only those, everything else."""
+
+    def __init__(self, patterns: Sequence[str], base: Path, workspaces: Sequence[str], broad: bool) -> None:
+        def globs(written: list[str], broad: bool) -> Globs:
+            return Globs((pair for text in written for pair in anchor(text, base, workspaces, broad)), broad)
+
+        wanted = [text for text in patterns if not text.startswith("!")]
+        unwanted = [text[1:] for text in patterns if text.startswith("!")]
+        self.include = globs(wanted, broad) if wanted else None
+        self.exclude = globs(unwanted, not broad) if unwanted else None
+
+    def cover(self, targets: Iterable[Target], files: Files) -> bool:
+        """Whether all of them match, for certain."""
+        return all(
+            target.placed
+            and (not self.include or all(map(self.include.holds, target.forms)))
+            and (not self.exclude or reaches(target, self.exclude, None, files) is False)
+            for target in targets
+        )
+
+    def touch(self, targets: Iterable[Target], files: Files, recursive: bool) -> bool | None:
+        """Whether any of them matches. None if that cannot be told."""
+        answer: bool | None = False
+        for target in targets:
+            found = reaches(target, self.include, self.exclude, files if recursive else None)
+            if found:
+                return True
+            answer = None if found is None else answer
+        return answer
+
+
+def reaches(target: Target, include: Globs | None, exclude: Globs | None, files: Files | None) -> bool | None:
+    def matches(path: str) -> bool:
+        return (not include or include.holds(path)) and not (exclude and exclude.holds(path))
+
+    if not target.placed and (not include or (exclude and exclude.roots)):
+        return None
+    if any(map(matches, target.forms)):
+        return True
+    if files and (search := target.search):
+        for folder in target.forms:
+            inside = f"{folder.rstrip('/')}/"
+            found = [root for root in include.roots if root.startswith(inside)] if include else []
+            name = include.last_name if include else None
+            if name or search.follows:
+                for entry in files.beneath(folder):
+                    if search.follows and entry.is_symlink():
+                        linked = any(map(matches, files.target(entry.path).forms))
+                        if linked and is_searched(slashed(entry.path), folder, search):
+                            return True
+                    elif name and name.fullmatch(entry.name):
+                        found.append(slashed(entry.path))
+            if any(matches(path) and is_searched(path, folder, search) for path in found):
+                return True
+    if not target.known or (include and not target.placed and include.roots):
+        return None
+    return None if target.wild and include and include.may_hold(target.forms[0]) else False

@@ -1,0 +1,147 @@
+"""Looks over a policy: examples that fail, entries that can never decide, and each tool's verdict."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from nodgate.core.request import Risk
+from nodgate.core.verdict import Action
+from nodgate.policy import precedence
+from nodgate.policy.call import Call
+from nodgate.policy.entries import Rule
+from nodgate.policy.files import WILD
+from nodgate.policy.paths import WORKSPACE
+from nodgate.policy.rules import RULES, TOOLS, Hit, Matcher
+
+if TYPE_CHECKING:
+    from nodgate.policy.engine import Policy
+
+POLICY_NAMES: dict[Action, str] = {
+    "allow": "auto_approve",
+    "level": "by_level",
+    "ask": "require_approval",
+    "deny": "always_deny",
+}
+
+
+class ToolPolicy(Struct, frozen=True):
+    tool: str
+    """A name or a pattern."""
+    policy: str
+    risk: Risk
+    entry: str
+    rules: tuple[str, ...]
+    """Those that may decide otherwise, by the arguments."""
+
+
+def tool_policies(policy: "Policy", more: Iterable[str] = ()) -> list[ToolPolicy]:
+    """Each tool that the policy names, and any `more`, with its risk and policy. The last is `*`."""
+    named = {tool for matcher in policy.matchers for tool in matcher.tools}
+    rows = []
+    for tool in [*sorted({*named, *policy.settings.chains, *more} - {"*"}, key=str.lower), "*"]:
+        verdict = policy.by_name(tool)
+        rules = tuple(matcher.name for matcher in policy.matchers_of(tool) if matcher.conditional)
+        if tool in named or tool in more or tool == "*" or not _is_named_chain(policy, tool):
+            rows.append(ToolPolicy(tool, POLICY_NAMES[verdict.action], verdict.risk, verdict.entry, rules))
+    return rows
+
+
+def _is_named_chain(policy: "Policy", name: str) -> bool:
+    return any(matcher.entry.chain == name for matcher in policy.matchers)
+
+
+def _example_call(policy: "Policy", matcher: Matcher, example: str | dict[str, Any]) -> Call:
+    """Text is a command or a path, and a table is the arguments. It runs in the first workspace."""
+    workspace = policy.workspaces[0] if policy.workspaces else os.path.abspath(os.sep)
+    if isinstance(example, str):
+        name = matcher.command_argument if matcher.commands else (*matcher.path_arguments, "path")[0]
+        example = {name: example.replace(WORKSPACE, workspace)}
+    call = Call(matcher.tools[0], example, "default", workspace)
+    call.read_commands(matcher.command_argument)
+    return call
+
+
+def _matches(matcher: Matcher, call: Call) -> bool:
+    argument = matcher.command_argument
+    line = call.lines.get(argument, [])
+    steps = line if matcher.lets_run else [inner for step in line for inner in step.with_inner()]
+    fits = {matcher.fit(call, argument, step) for step in steps} or {matcher.fit(call, "", None)}
+    return fits == {"exact"} if matcher.lets_run else bool(fits & {"exact", "broad"})
+
+
+def failed_examples(policy: "Policy", rule: Rule) -> Iterator[str]:
+    for field, examples in (("match", rule.match), ("not_match", rule.not_match)):
+        for number, example in enumerate(examples, 1):
+            matcher = next(matcher for matcher in policy.matchers if matcher.entry is rule)
+            if (matches := _matches(matcher, _example_call(policy, matcher, example))) != (field == "match"):
+                shown = f'"{example}"' if isinstance(example, str) else "this example"
+                verb = "matches" if matches else "does not match"
+                yield f"{field}[{number}]: the rule {verb} {shown}; correct the rule or the example"
+
+
+def warnings(policy: "Policy") -> Iterator[str]:
+    for matcher in policy.matchers:
+        if not matcher.preset and (reason := _never_decides(policy, matcher)):
+            yield f"security.approval.{matcher.name}: {reason}"
+    if not policy.workspaces and any(WORKSPACE in path for m in policy.matchers for path in m.rule.paths):
+        yield (
+            "security.approval.workspaces: is empty, so every file counts as outside them; "
+            'add the folders of your projects, such as ["~/code"]'
+        )
+    for name, entry in policy.settings.tools.items():
+        hidden = [m for m in policy.matchers_of(name) if m.preset and m.action == "allow"]
+        if hidden and not (entry.policy or entry.risk_level or entry.chain):
+            yield (
+                f'security.approval.tools."{name}": sets no policy, yet keeps {hidden[0].name} from allowing '
+                "anything, since a preset's allow yields to any entry of yours"
+            )
+
+
+def _never_decides(policy: "Policy", matcher: Matcher) -> str | None:
+    if not matcher.entry.model_fields_set - {"name", "tools", "commands", "paths", "when", "argument", "why"}:
+        return "says nothing; add a policy or a risk_level"
+    if matcher.action in (None, "deny"):
+        return None
+    winners = set()
+    for tool in matcher.tools:
+        rivals = [
+            m for m in policy.matchers_of(tool) if m is not matcher and _applies_throughout(m, matcher, tool)
+        ]
+        for command in matcher.rule.commands or [None]:
+            hits = {
+                Hit(matcher, "exact"),
+                *(Hit(m, "exact") for m in rivals if _shadows(policy, m, matcher, command)),
+            }
+            verdict = precedence.decide(hits, tool, policy.settings, "")
+            if verdict.entry == matcher.name or verdict.action == matcher.action:
+                return None
+            winners.add(verdict.entry)
+    remedy = "remove one of them"
+    if preset := next((m.name for m in policy.matchers if m.preset and m.name in winners), None):
+        remedy = f'add "{preset}" to disable, or remove it'
+    return f"can never decide, since {' and '.join(sorted(winners))} always overrides it; {remedy}"
+
+
+def _applies_throughout(rival: Matcher, matcher: Matcher, tool: str) -> bool:
+    """A pattern is tried as if it were a name, which only a rival with nothing but stars surely covers."""
+    if matcher.layer == TOOLS or not WILD.search(tool):
+        return True
+    return rival.layer != TOOLS and not any("?" in name or "[" in name for name in rival.tools)
+
+
+def _shadows(policy: "Policy", rival: Matcher, matcher: Matcher, command: str | None) -> bool:
+    """Whether the rival matches whenever the matcher does, with this one of its commands."""
+    theirs, ours = rival.rule, matcher.rule
+    if not rival.conditional:
+        return True
+    if matcher.layer != RULES or not rival.restricts or theirs.mentions or theirs.argument != ours.argument:
+        return False
+    if theirs.when not in (None, ours.when) or (theirs.paths and set(theirs.paths) != set(ours.paths)):
+        return False
+    if not theirs.commands or command is None:
+        return not theirs.commands
+    call = _example_call(policy, matcher, command)
+    steps = call.lines.get(matcher.command_argument, ())
+    return any(pattern.occurs(step, call.programs) for pattern in rival.commands for step in steps)

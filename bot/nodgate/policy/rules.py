@@ -1,0 +1,154 @@
+"""An entry made ready for matching."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from nodgate.core.verdict import Action
+from nodgate.policy.call import COMMAND, Call
+from nodgate.policy.commands import CommandPattern
+from nodgate.policy.entries import Entry, Rule, command_pattern, condition
+from nodgate.policy.files import Target
+from nodgate.policy.paths import Paths
+from nodgate.policy.shell.steps import Step
+
+RULES, TOOLS, PATTERNS = range(3)
+
+ACTIONS: dict[str | None, Action] = {
+    "auto_approve": "allow",
+    "require_approval": "ask",
+    "always_deny": "deny",
+}
+
+Fit = Literal["exact", "broad", "unknown"]
+"""A broad match is enough to restrict, but only an exact one lets anything run."""
+
+
+class Hit(NamedTuple):
+    matcher: "Matcher"
+    fit: Fit
+
+
+class Matcher:
+    def __init__(
+        self,
+        name: str,
+        entry: Entry,
+        layer: int,
+        tools: Sequence[str],
+        *,
+        preset: bool = False,
+        base: Path = Path(),
+        workspaces: Sequence[str] = (),
+    ) -> None:
+        self.name, self.entry, self.layer, self.tools, self.preset = name, entry, layer, tools, preset
+        self.action: Action | None = ACTIONS.get(entry.policy) or (
+            "ask" if entry.chain or entry.risk_level == "critical" else "level" if entry.risk_level else None
+        )
+        self.lets_run = entry.lets_run
+        self.restricts = self.action != "allow"
+        self._loosens = (
+            self.lets_run
+            or entry.risk_level in ("low", "medium")
+            or entry.allow_grants
+            or entry.on_timeout == "approve"
+        )
+        rule = self.rule = entry if isinstance(entry, Rule) else _NO_CONDITIONS
+        self.commands = [command_pattern(text) for text in rule.commands]
+        self.command_argument = rule.argument[0] if rule.argument and rule.commands else COMMAND
+        self.path_arguments = () if rule.commands else rule.argument
+        self.conditional = bool(rule.commands or rule.paths or rule.when or rule.mentions)
+        self._when = condition(rule.when) if rule.when else None
+        self._place = (base, workspaces)
+        self._by_program: dict[str, list[CommandPattern]] = {}
+        for pattern in self.commands:
+            self._by_program.setdefault(pattern.name, []).append(pattern)
+
+    @cached_property
+    def narrow_paths(self) -> Paths:
+        return Paths(self.rule.paths, *self._place, broad=False)
+
+    @cached_property
+    def broad_paths(self) -> Paths:
+        return Paths(self.rule.paths, *self._place, broad=True)
+
+    def fit(self, call: Call, argument: str, step: Step | None) -> Fit | None:
+        """How the rule matches one command of the call, which came in `argument`, or else the whole call."""
+        if self.commands and argument != self.command_argument and self.command_argument in call.lines:
+            return None
+        if self._loosens and self._covers(call, argument, step):
+            return "exact"
+        if not self.restricts:
+            return None
+        answer: bool | None = True
+        for test in (self._command_occurs, self._path_touched, self._holds):
+            found = test(call, argument, step)
+            if found is False:
+                return None
+            answer = answer and found
+        return "unknown" if answer is None else "broad"
+
+    def spelled_out(self, step: Step) -> int:
+        """The most words of the step that one of the rule's commands allows."""
+        patterns = self._by_program.get(step.usage.name or "", ())
+        return max((pattern.covered(step, bool(self.rule.paths)) for pattern in patterns), default=0)
+
+    def _covers(self, call: Call, argument: str, step: Step | None) -> bool:
+        targets: Sequence[Target] | None
+        if self.commands:
+            if not step or argument != self.command_argument or not self.spelled_out(step):
+                return False
+            targets = [target for inner in step.with_inner() for target in inner.targets]
+        else:
+            # A path beside a shell line says nothing of what it does. An editor's "view" is no shell line.
+            verb = not step or (step.plain and len(step.words) == 1 and len(call.lines[argument]) == 1)
+            targets = call.targets(self.path_arguments) if verb and self.rule.paths else None
+        if self.rule.paths and (targets is None or not self.narrow_paths.cover(targets, call.files)):
+            return False
+        return bool(self._holds(call, argument, step))
+
+    def _command_occurs(self, call: Call, argument: str, step: Step | None) -> bool | None:
+        if not self.commands:
+            return True
+        if not step or argument != self.command_argument:
+            return None
+        name = step.usage.name
+        patterns = self.commands if name is None else self._by_program.get(name, ())
+        answers = {pattern.occurs(step, call.programs) for pattern in patterns}
+        return True if True in answers else None if None in answers else False
+
+    def _path_touched(self, call: Call, argument: str, step: Step | None) -> bool | None:
+        if not self.rule.paths:
+            return True
+
+        def touch(targets: Sequence[Target]) -> bool | None:
+            return self.broad_paths.touch(targets, call.files, self.rule.recursive)
+
+        named = call.targets(self.path_arguments)
+        answer = self._once(call, "paths", lambda: touch(named)) if named else None
+        if not step or self.path_arguments or answer:
+            return answer
+        in_words = touch(step.targets)
+        if in_words is False and (step.usage.name is None or (named and answer is None)):
+            return None
+        return in_words
+
+    def _holds(self, call: Call, argument: str, step: Step | None) -> bool | None:
+        when, mentions = self._when, self.rule.mentions
+        if mentions and not self._once(call, "mentions", lambda: any(m in call.text for m in mentions)):
+            return False
+        return (
+            self._once(call, "when", lambda: when.holds(call.arguments, call.tool, call.agent))
+            if when
+            else True
+        )
+
+    def _once(self, call: Call, what: str, work: Callable[[], bool | None]) -> bool | None:
+        if (self, what) not in call.answers:
+            call.answers[self, what] = work()
+        answer: bool | None = call.answers[self, what]
+        return answer
+
+
+_NO_CONDITIONS = Rule.model_construct()

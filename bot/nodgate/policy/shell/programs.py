@@ -1,0 +1,194 @@
+"""What is known of common programs: which options write or execute, and which words are files."""
+
+import re
+from typing import Literal
+
+
+class Program:
+    """Options are written with spaces between them. Any word that is not explained here may be a file."""
+
+    def __init__(
+        self,
+        *,
+        unsafe: str = "",
+        text: str = "",
+        valued: str = "",
+        script: str | None = None,
+        safe_script: str | None = None,
+        operands: int | None = None,
+        listing: str = "",
+        reads: Literal["nothing", "names", "content"] = "content",
+        here: Literal["never", "by default", "always"] = "never",
+        recursive: str | bool = False,
+        ignores: bool = False,
+        whole_options: bool = False,
+        same: str = "",
+    ) -> None:
+        self.unsafe = frozenset(unsafe.split())
+        """Options and subcommands that write, execute, or read files that the line does not name."""
+        self.text = frozenset(text.split())
+        """Options whose value is no file."""
+        self.valued = self.text | frozenset(valued.split())
+        self.script = None if script is None else frozenset(script.split())
+        """The first operand is a pattern or script, unless one of these options is there."""
+        self.safe_script = re.compile(safe_script, re.DOTALL) if safe_script else None
+        self.operands = operands
+        """With more operands than this it writes, unless one of the `listing` options is there."""
+        self.listing = frozenset(listing.split())
+        self.reads = reads
+        self.here = here
+        """When it works on the current folder."""
+        self.recursive = recursive if isinstance(recursive, bool) else frozenset(recursive.split())
+        self.ignores = ignores
+        """Whether it passes over what .gitignore lists."""
+        self.whole_options = whole_options
+        """Whether `-abc` is one option, not three."""
+        self.same = {name: group.split("=")[0] for group in same.split() for name in group.split("=")}
+        """Other spellings of an option."""
+        known = self.unsafe | self.valued | frozenset(self.same)
+        self.abbreviations = {
+            name[:length] for name in known if name.startswith("--") for length in range(3, len(name))
+        } - known
+
+
+def _sed_script() -> str:
+    def regex(mark: str) -> str:
+        return rf"(?:[^{mark}\\\[\n]|\\[^\n]|\[\^?+(?:\[:\w+:\]|[^\]\[{mark}\n])++\])*+"
+
+    address = rf"(?:[+~]?\d++(?:~\d++)?|\$|/{regex('/')}/I?)"
+    swaps = (rf"s[{m}]{regex(m)}[{m}](?:[^{m}\\\n]|\\[^\n])*+[{m}][gpiI\d]*+" for m in "/|#,:@")
+    action = rf"(?:[pPdDqQnNl=]|{'|'.join(swaps)}) *+(?=[;}}\n]|\Z)"
+    return rf"(?:[ ;}}\n]|(?:{address}(?:, *+{address})?)? *+!? *+(?:\{{|{action}))*+"
+
+
+_AWK_SCRIPT = (
+    r"(?!.*(?:system|getline|ENVIRON|ARG[VC]|SYMTAB|@|\\\n|(?<!\|)\|(?!\|)))(?:(?!print).)*+(?:print[^>]*+)?"
+)
+_CONTEXT = "-A -B -C -m -e --after-context --before-context --max-count --regexp"
+_GIT_UNSAFE = (
+    "--output --ext-diff --textconv --filters --no-index --exec --upload-pack --receive-pack --template "
+    "--config --extcmd --open-files-in-pager --output-directory --pathspec-from-file --stdin"
+)
+_GIT_TEXT = "--grep --author --committer --since --until --after --before"
+_GIT_REFS = "--contains --no-contains --merged --no-merged --points-at"
+
+_NO_FILES = Program(reads="nothing")
+_FILTER = Program()
+_NAMES = Program(reads="names")
+_SUM = Program(unsafe="-c --check")
+_TEST = Program(reads="names", unsafe="-v -R", whole_options=True)
+_COPY = Program(recursive=True, here="by default")
+_AWK = Program(
+    unsafe="-f -i -l -E -e -o -p -d -D -W --file --include --load --exec --source --pretty-print --profile "
+    "--dump-variables --debug",
+    text="-F -v",
+    script="-f",
+    safe_script=_AWK_SCRIPT,
+)
+_GREP = Program(
+    text=f"{_CONTEXT} -d -D --directories --devices --include --exclude --exclude-dir --label "
+    "--binary-files --group-separator",
+    valued="-f --file --exclude-from",
+    script="-e -f --regexp --file",
+    recursive="-r -R -d --recursive --dereference-recursive --directories",
+    same="-r=--recursive -R=--dereference-recursive",
+)
+_NODE_PACKAGES = Program(
+    unsafe="--script-shell --node-options --userconfig --globalconfig --shell --call", here="always"
+)
+_HISTORY = Program(unsafe=_GIT_UNSAFE, text=f"{_GIT_TEXT} -S -G", here="always")
+
+OTHER = Program(here="always")
+GIT = Program(unsafe=_GIT_UNSAFE, here="always")
+PROGRAMS: dict[str, Program] = {
+    **dict.fromkeys(
+        ("echo", "pwd", "true", "false", ":", "whoami", "id", "uname", "nproc", "sleep", "seq", "tr"),
+        _NO_FILES,
+    ),
+    **dict.fromkeys(("which", "type", "basename", "dirname", "command"), _NO_FILES),
+    **dict.fromkeys(("cat", "nl", "tac", "rev", "cmp", "comm", "od", "hexdump", "strings", "fold"), _FILTER),
+    **dict.fromkeys(("stat", "realpath", "readlink", "cd", "pushd", "df"), _NAMES),
+    **dict.fromkeys(("md5sum", "sha1sum", "sha256sum", "shasum"), _SUM),
+    **dict.fromkeys(("cp", "mv", "scp", "diff"), _COPY),
+    **dict.fromkeys(("awk", "gawk", "mawk"), _AWK),
+    **dict.fromkeys(("grep", "egrep", "fgrep"), _GREP),
+    **dict.fromkeys(("npm", "pnpm", "yarn"), _NODE_PACKAGES),
+    **dict.fromkeys(("test", "["), _TEST),
+    **dict.fromkeys(("head", "tail"), Program(text="-n -c")),
+    **dict.fromkeys(("chmod", "chown"), Program(same="-R=--recursive")),
+    **dict.fromkeys(("git log", "git show", "git diff", "git shortlog", "git rev-list"), _HISTORY),
+    "printf": Program(reads="nothing", unsafe="-v", script="", safe_script=r"(?:[^%]|%[-\d.]*+[sdfx%])*+"),
+    "ps": Program(reads="nothing", unsafe="-E", text="-o -p -u -U -C", script="", safe_script="[auxwf]+",
+                  operands=1),
+    "date": Program(unsafe="-s -f --set --file", text="-d --date", script="", safe_script=r"\+.*"),
+    "ls": Program(reads="names", here="by default", text="--ignore --hide"),
+    "du": Program(reads="names", here="by default", unsafe="--files0-from", text="-d --max-depth --exclude"),
+    "tree": Program(reads="names", here="always", unsafe="-o -R -l --fromfile"),
+    "wc": Program(unsafe="--files0-from"),
+    "cut": Program(text="-d -f -c -b --delimiter --fields"),
+    "paste": Program(text="-d"),
+    "column": Program(text="-s"),
+    "file": Program(unsafe="-C -f -m -z -Z --compile --files-from --magic-file --uncompress"),
+    "sort": Program(unsafe="-o -T --output --temporary-directory --compress-program --files0-from",
+                    text="-k -t"),
+    "uniq": Program(text="-f -s -w", operands=1),
+    "xxd": Program(text="-l -s -c -g", operands=1, whole_options=True),
+    "base64": Program(unsafe="-o --output"),
+    "jq": Program(unsafe="-f -L --from-file --library-path --run-tests", script="-f --from-file",
+                  safe_script=r"(?!.*(?:(?<![.\w])(?:env|import|include|modulemeta)\b|\$\s*+ENV)).*"),
+    "sed": Program(unsafe="-i -I -f -l --in-place --file --line-length", text="-e --expression",
+                   script="-e -f --expression --file", safe_script=_sed_script()),
+    "rg": Program(
+        unsafe="--pre --hostname-bin -z --search-zip --ignore-file --type-add",
+        text=f"{_CONTEXT} -g -t -T -r -j -M -E -d --context --glob --iglob --type --type-not --replace "
+        "--threads --max-columns --encoding --max-depth --maxdepth --max-filesize --sort --sortr --color "
+        "--colors --engine --context-separator --path-separator --field-match-separator --pre-glob "
+        "--field-context-separator --dfa-size-limit --regex-size-limit --hyperlink-format --type-clear",
+        valued="-f --file",
+        script="-e -f --regexp --file --files",
+        recursive=True,
+        ignores=True,
+    ),
+    "find": Program(
+        unsafe="-exec -execdir -ok -okdir -delete -fprint -fprint0 -fprintf -fls -files0-from",
+        text="-name -iname -path -ipath -wholename -regex -iregex -type -maxdepth -mindepth -size -mtime "
+        "-mmin -perm -user -printf",
+        reads="names",
+        here="by default",
+        whole_options=True,
+    ),
+    "fd": Program(unsafe="-x -X -l --exec --exec-batch --list-details", reads="names", here="always",
+                  text="-e -t -d -E --extension --type --max-depth --exclude"),
+    "rm": Program(recursive="-r", same="-r=-R=--recursive -f=--force"),
+    "tar": Program(unsafe="-I -F --to-command --use-compress-program --checkpoint-action --rsh-command "
+                   "--info-script --new-volume-script", recursive=True),
+    "zip": Program(unsafe="-T --unzip-command", recursive="-r"),
+    "rsync": Program(unsafe="-e --rsh --rsync-path", recursive=True),
+    "curl": Program(unsafe="-o -O -T -K -D -c --output --remote-name --remote-name-all --upload-file "
+                    "--config --dump-header --cookie-jar --trace --trace-ascii --stderr",
+                    text="-X -A -u"),
+    "make": Program(unsafe="-f -E --file --makefile --eval", here="always"),
+    "go": Program(unsafe="-exec -toolexec -vettool -ldflags", here="always", whole_options=True),
+    "cargo": Program(unsafe="--config", here="always"),
+    "pytest": Program(unsafe="--basetemp --junitxml --junit-xml --pastebin", text="-k -m", here="always"),
+    "git commit": Program(unsafe=_GIT_UNSAFE, text="-m --message", here="always"),
+    "git rebase": Program(unsafe=f"{_GIT_UNSAFE} -x", here="always"),
+    "git clone": Program(unsafe=f"{_GIT_UNSAFE} -u -c", here="always"),
+    "git push": Program(unsafe=_GIT_UNSAFE, here="always", same="--force=-f --delete=-d"),
+    "git clean": Program(here="always", same="-f=--force"),
+    "git reset": Program(unsafe=_GIT_UNSAFE, here="always", same="--hard"),
+    "git grep": Program(unsafe=f"{_GIT_UNSAFE} -O --untracked --no-exclude-standard", text=_CONTEXT,
+                        valued="-f", script="-e -f", here="always", recursive=True, ignores=True),
+    "git branch": Program(
+        unsafe="-d -D -m -M -c -C -f -u -t --delete --move --copy --force --set-upstream-to --unset-upstream "
+        "--edit-description --track --no-list",
+        text="--sort --format", operands=0, listing=f"-l --list {_GIT_REFS}", here="always",
+    ),
+    "git tag": Program(unsafe="-d -a -s -f -m -F -u -v -e --delete --annotate --sign --force --verify",
+                       text="--sort --format", operands=0, listing=f"-l --list {_GIT_REFS}", here="always"),
+    "git remote": Program(unsafe="add rename remove rm set-head set-branches set-url show prune update",
+                          here="always"),
+    "git reflog": Program(unsafe=f"{_GIT_UNSAFE} expire delete drop write", here="always"),
+    "git config": Program(unsafe="-e -f --edit --file --unset --unset-all --add --replace-all "
+                          "--rename-section --remove-section edit", operands=1, here="always"),
+}  # fmt: skip

@@ -1,0 +1,144 @@
+"""The commands of a line, each with what it starts and the files that it names."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from nodgate.policy.files import MAX_PATH, UNKNOWN_TARGET, Files, Search, Target, normal, simple_glob
+from nodgate.policy.shell import syntax, usage, wrappers
+from nodgate.policy.shell.syntax import Command
+from nodgate.policy.shell.words import UNKNOWN, Word
+
+Folders = frozenset[str]
+"""Where the shell may be. The empty string is a folder that is not known."""
+
+_ANYWHERE: Folders = frozenset([""])
+_MAX_FOLDERS = 16
+_NOT_FILES = ("-", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    words: Sequence[Word]
+    usage: usage.Usage
+    plain: bool
+    """Whether it is nothing but literal words and file globs."""
+    piped: bool
+    targets: list[Target]
+    inner: Sequence["Step"] = ()
+    reach: int = 0
+    """The position of the innermost program among the words."""
+    texts: tuple[str, ...] = field(init=False)
+    """The words, as far as they are literal."""
+
+    def __post_init__(self) -> None:
+        known = next((at for at, word in enumerate(self.words) if not word.known), len(self.words))
+        self.texts = tuple([word.text for word in self.words[:known]])
+
+    def with_inner(self) -> Iterator["Step"]:
+        yield self
+        for step in self.inner:
+            yield from step.with_inner()
+
+
+def steps(line: str | Sequence[Word], folders: Folders, files: Files, depth: int = 0) -> list[Step]:
+    if depth > syntax.MAX_NESTING:
+        line = [UNKNOWN]
+    commands = syntax.parse(line) if isinstance(line, str) else [Command(list(line))]
+    found, here, visited = [], folders, folders
+    arrived: Folders | None = None
+    seen: dict[object, Step] = {}
+    commands.reverse()
+    while commands:  # Taken off one by one, since freeing a long list at once would hold up other threads.
+        command = commands.pop()
+        # Only after `cd x &&` is the shell surely in x. A cd may fail, or run in a subshell.
+        if command.before == ("&&",):
+            here = arrived or here
+        elif arrived or command.before not in (("|",), ("|&",)):
+            here = visited
+        piped = "|" in command.before or "|&" in command.before
+        key = (*command.words, command.plain, command.files, command.stdin, piped, here)
+        if (step := seen.get(key)) is None:
+            step = seen[key] = _step(command, piped, here, files, depth)
+        found.append(step)
+        arrived = None
+        if mover := next((s for s in step.with_inner() if s.usage.name in ("cd", "pushd", "popd")), None):
+            arrived = _enter(here, _destination(mover))
+            visited = _ANYWHERE if len(visited | arrived) > _MAX_FOLDERS else visited | arrived
+            if mover is not step or piped or {"||", "!"} & set(command.before):
+                arrived = visited
+    return found
+
+
+def _destination(step: Step) -> Word:
+    words = step.words
+    simple = step.usage.name != "popd" and len(words) == 2 and not words[1].text.startswith(("-", "+"))
+    return words[1] if simple else UNKNOWN
+
+
+def _enter(folders: Folders, word: Word) -> Folders:
+    paths = {os.path.join(folder, word.text) for folder in folders}
+    if not word.known or word.glob or len(paths) > _MAX_FOLDERS or any(len(p) > MAX_PATH for p in paths):
+        return _ANYWHERE
+    # `cd link/..` goes back to where it began, unless that fails.
+    return frozenset({normal(path) for path in paths} | {path for path in paths if ".." in path})
+
+
+def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: int) -> Step:
+    words = command.words
+    use = usage.read(words) if words else usage.Usage("")
+    wrapped = wrappers.unwrap(words, use, command.stdin)
+    plain = command.plain and use.name is not None and all(word.known for word in words)
+    step = Step(words, use, plain, piped, [])
+    for word in command.files:
+        step.targets += _targets(word, folders, files, None, True)
+    for word in use.folders:
+        folders = _enter(folders, word)
+    for word in dict.fromkeys(use.files):
+        step.targets += _targets(word, folders, files, use.search, use.program.reads == "content")
+    if use.name in ("cd", "pushd") and _destination(step) is UNKNOWN:
+        step.targets.append(UNKNOWN_TARGET)
+
+    # A file named `--output=x` turns `*` into an option.
+    if use.program.unsafe or use.program.recursive:
+        for at, word in enumerate(words):
+            if word.glob and word.text[0] in "*?[":
+                listings = (files.expand(folder, word.text) for folder in folders)
+                if any(names is None or any(n.startswith("-") for n in names) for names in listings):
+                    use.unsafe = max(use.unsafe, at)
+
+    moved = use.name in ("find", "fd", "ssh", "chroot") or bool({"-C", "-D", "--chdir"} & use.options.keys())
+    inside: list[Step] = []
+    for at, inner in wrapped:
+        found = steps(inner, folders | _ANYWHERE if moved and use.unsafe > 0 else folders, files, depth + 1)
+        inside += found
+        step.reach = at
+        if not isinstance(inner, str):
+            found[0].piped = piped
+            step.reach += found[0].reach
+            if found[0].usage.unsafe >= 0:
+                use.unsafe = max(use.unsafe, at + found[0].usage.unsafe)
+    step.inner = inside
+    return step
+
+
+def _targets(
+    word: Word, folders: Folders, files: Files, search: Search | None, reads: bool
+) -> Iterator[Target]:
+    text = word.text
+    if text in _NOT_FILES:
+        return
+    # In older shells `.*` takes in `..`.
+    climbs = word.glob and any(
+        part.startswith(".") and part != ".." and fnmatchcase("..", simple_glob(part))
+        for part in text.split("/")
+    )
+    if not word.known or climbs:
+        yield Target((normal(text[-MAX_PATH:]).lstrip("/"),), known=False, placed=False)
+        return
+    for folder in folders:
+        names = files.expand(folder, text) if word.glob else []
+        yield files.target(os.path.join(folder, text), search, wild=names is None and reads)
+        for name in names or ():
+            yield files.target(os.path.join(folder, name), search)

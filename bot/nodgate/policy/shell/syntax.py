@@ -1,0 +1,256 @@
+"""Splits a line into commands.
+
+tree-sitter finds the tokens. Its grammar differs from bash in corners, so each word, and the space between
+any two tokens, is checked against bash's own rules. A line that fails the check counts as unreadable.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from nodgate.policy.shell.words import UNKNOWN, Word, read_word
+
+MAX_NESTING = 8
+
+_BASH = Language(tree_sitter_bash.language())
+_CHUNK = 1024
+_SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+_OPAQUE = {*_SUBSTITUTIONS, "arithmetic_expansion", "array"}
+_WHOLE = {
+    *_OPAQUE,
+    *("command_name", "concatenation", "string", "translated_string", "simple_expansion", "expansion"),
+    *("brace_expression", "variable_assignment", "number", "heredoc_body"),
+}
+_COMMANDS = {"command", "declaration_command", "unset_command", "variable_assignments"}
+_REDIRECTS = {"file_redirect", "herestring_redirect", "heredoc_redirect"}
+_ARROWS = {"<", ">", ">>", ">|", "&>", "&>>", "<&", ">&", "<&-", ">&-", "<<", "<<-", "<<<"}
+_OPERATORS = {"&&", "||", "|", "|&", ";", "(", ")"}
+_KEYWORDS = {"{", "}", "!", "if", "then", "elif", "else", "fi"}
+_DESCRIPTOR = re.compile(r"\{.*\}|\d+", re.DOTALL)
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+(?:\[|\+?=)")
+_UNESCAPED_SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*+(?:`|\$\()")
+
+
+@dataclass(slots=True)
+class Command:
+    words: list[Word] = field(default_factory=list)
+    plain: bool = True
+    """Has no assignment and no redirect that matters, and is in no loop, function or background job."""
+    files: tuple[Word, ...] = ()
+    """The targets of its redirects."""
+    stdin: str | None = None
+    """The text of its here-document."""
+    before: tuple[str, ...] = ()
+    """The operators between the last command and this one."""
+
+
+def parse(line: str) -> list[Command]:
+    """Every command, those in substitutions too. What cannot be read adds one whose program is unknown."""
+    source = line.encode(errors="replace")
+    allowance = 64 + 32 * len(source) // _CHUNK
+
+    def chunk(offset: int, _: object) -> bytes:
+        # Each call lets other threads run. The allowance ends a parse that keeps going back.
+        nonlocal allowance
+        allowance -= 1
+        return source[offset : offset + _CHUNK] if allowance > 0 else b""
+
+    root = Parser(_BASH).parse(source if len(source) <= _CHUNK else chunk).root_node
+    reader = _Reader(source, 0, 0)
+    reader.read(_children(root), len(source))
+    if root.has_error or allowance <= 0 or "\0" in line or not reader.sure or not reader.commands:
+        reader.commands.append(Command([UNKNOWN], before=(";",)))
+        reader.plain = False
+    if not reader.plain:
+        for command in reader.commands:
+            command.plain = False
+    return reader.commands
+
+
+def _children(node: Node) -> Iterator[Node]:
+    cursor = node.walk()
+    more = cursor.goto_first_child()
+    while more and (child := cursor.node):
+        yield child
+        more = cursor.goto_next_sibling()
+
+
+def _tokens(nodes: Iterator[Node]) -> Iterator[tuple[Node, str]]:
+    """Each token and where it stands: in a "command", in a "redirect", or in neither."""
+    stack = [(nodes, "")]
+    while stack:
+        siblings, place = stack[-1]
+        if (node := next(siblings, None)) is None:
+            stack.pop()
+        elif (kind := node.type) in _WHOLE or not node.child_count:
+            yield node, place or ("command" if kind == "variable_assignment" else "")
+        elif kind in _COMMANDS or (kind == "test_command" and next(_children(node)).type == "["):
+            stack.append((_children(node), "command"))
+        elif kind in _REDIRECTS:
+            stack.append((_children(node), "redirect"))
+        else:
+            stack.append((_children(node), place if kind.endswith("_expression") else ""))
+
+
+class _Reader:
+    def __init__(self, source: bytes, at: int, depth: int) -> None:
+        self.source, self.at, self.depth = source, at, depth
+        self.commands: list[Command] = []
+        self.sure = self.plain = True
+        self._current: Command | None = None
+        self._operators: list[str] = []
+        self._pieces: list[str] = []
+        self._arrow = ""
+        self._document: tuple[Command, str, str] | None = None
+
+    def read(self, nodes: Iterator[Node], end: int) -> None:
+        for node, place in _tokens(nodes):
+            kind, start = node.type, node.start_byte
+            if kind == "heredoc_body":
+                self._here_document(node)
+                continue
+            if node.end_byte <= self.at:
+                continue
+            while kind in ("word", "command_name") and self.source[start : start + 1] == b"\n":
+                start += 1
+            self._gap(start)
+            self.at = node.end_byte
+            if kind == "comment":
+                self.sure &= not self._pieces
+            elif kind == "file_descriptor":
+                self.sure &= not self._pieces and self.source[start : self.at].isdigit()
+                self.plain &= self.at - start == 1
+            elif place == "redirect" and kind in _ARROWS:
+                # To bash, `{name}>` sets a variable, and the digits in `2>` are no word.
+                self.sure &= not _DESCRIPTOR.fullmatch("".join(self._pieces)) or bool(self._arrow)
+                self._end_word()
+                self._command()
+                self._arrow = "" if kind in ("<&-", ">&-") else kind
+            elif node.is_named or place == "command":
+                text = self._without_substitutions(node, start)
+                if place:
+                    self._pieces.append(text)
+                else:
+                    self.plain = False
+            else:
+                self._operator(kind)
+        self._gap(end)
+        self._end_command()
+        self.sure &= self._document is None
+
+    def _text(self, start: int, end: int) -> str:
+        return self.source[start:end].decode(errors="replace")
+
+    def _gap(self, end: int) -> None:
+        self.sure &= end >= self.at
+        gap = self.source[self.at : end]
+        if blank := gap.replace(b"\\\n", b""):
+            self.sure &= not blank.strip(b" \t\n")
+            self._end_word()
+            if b"\n" in blank and (self._current or self._operators[-1:] == [")"]):
+                self._operator(";")
+        elif gap and not self._pieces:
+            self.sure = False
+
+    def _operator(self, kind: str) -> None:
+        if kind in _KEYWORDS:
+            self.sure &= self.source[self.at : self.at + 1] in b" \t\n;&|)<>"
+        if kind in _KEYWORDS or kind == "(":
+            self.sure &= not (self._current or self._pieces) or not self.plain
+        elif kind not in _OPERATORS:
+            self.plain = False
+        self._end_command()
+        self._operators.append(kind)
+
+    def _command(self) -> Command:
+        if not self._current:
+            self._current = Command(before=tuple(self._operators))
+            self._operators.clear()
+            self.commands.append(self._current)
+        return self._current
+
+    def _end_command(self) -> None:
+        self._end_word()
+        self.sure &= not self._arrow
+        command, self._current, self._arrow = self._current, None, ""
+        if command and command.plain and not command.words:  # Such as the `2>&1` after a subshell.
+            self._operators[:0] = self.commands.pop().before
+
+    def _end_word(self) -> None:
+        if not self._pieces:
+            return
+        source, command, arrow = "".join(self._pieces), self._command(), self._arrow
+        self._pieces, self._arrow = [], ""
+        if (word := read_word(source)) is None:
+            word, self.sure = UNKNOWN, False
+        if arrow in ("<<", "<<-"):
+            self.sure &= self._document is None
+            command.plain, self._document = False, (command, arrow, source)
+        elif arrow == "<<<":
+            command.plain, command.stdin = False, word.text if word.known else None
+        elif arrow:
+            if word.text != "/dev/null" and not (arrow in (">&", "<&") and word.text in ("0", "1", "2", "-")):
+                self.sure &= len(command.files) < 64
+                command.plain, command.files = False, (*command.files[:64], word)
+        elif not command.words and _ASSIGNMENT.match(source):
+            command.plain = False
+        else:
+            command.words.append(word)
+
+    def _here_document(self, body: Node) -> None:
+        """It must end where bash ends it: at the first line that is its delimiter and nothing else."""
+        self._end_word()
+        document, self._document = self._document, None
+        delimiter = read_word(document[2]) if document else None
+        if not document or not delimiter:
+            self.sure = False
+            return
+        command, arrow, written = document
+        indent = rb"\t*" if arrow == "<<-" else b""
+        last_line = re.compile(b"^" + indent + re.escape(delimiter.text.encode()) + b"$", re.MULTILINE)
+        found = last_line.search(self.source, self.at, body.end_byte + len(written.encode()) + 1)
+        if not found or found.end() < body.end_byte or self.source[self.at : body.start_byte].strip():
+            self.sure = False
+            return
+        command.stdin = self._text(self.at, found.start())
+        self._operator(";")
+        if written == delimiter.text:
+            rest = self._without_substitutions(body, body.start_byte)
+            self.sure &= not _UNESCAPED_SUBSTITUTION.search(rest) and "\\\n" + written not in rest
+        self.at = found.end()
+
+    def _without_substitutions(self, token: Node, start: int) -> str:
+        """The token's text with a parameter in place of each substitution, whose commands are read."""
+        text = self._text(start, token.end_byte)
+        if "(" not in text and "`" not in text:
+            return text
+        pieces, stack = [], [token]
+        while stack:
+            node = stack.pop()
+            kind = node.type
+            if kind in _OPAQUE and node.start_byte >= start:
+                opening = self.source[node.start_byte : node.end_byte]
+                pieces += [self._text(start, node.end_byte - len(opening.lstrip())), UNKNOWN.text]
+                start = node.end_byte
+            if kind in _SUBSTITUTIONS:
+                self._substitution(node)
+            elif node.child_count:
+                stack += reversed(list(_children(node)))
+        return "".join([*pieces, self._text(start, token.end_byte)])
+
+    def _substitution(self, node: Node) -> None:
+        opening, *inside = _children(node)
+        # Between backticks, bash takes out a layer of backslashes before it parses.
+        escaped = opening.type == "`" and b"\\" in self.source[node.start_byte : node.end_byte]
+        if self.depth >= MAX_NESTING or escaped or not inside:
+            self.sure = False
+            return
+        inner = _Reader(self.source, opening.end_byte, self.depth + 1)
+        inner._operators.append("(")
+        inner.read(iter(inside[:-1]), node.end_byte - 1)
+        self.commands += inner.commands
+        self.sure &= inner.sure
+        self.plain = False

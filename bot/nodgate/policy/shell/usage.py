@@ -1,0 +1,217 @@
+"""Reads a command's words as its program would."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from nodgate.policy.files import Search
+from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, Program
+from nodgate.policy.shell.words import Word
+
+HERE = Word(".")
+
+_RESERVED = {"{", "}", "!", "[[", "if", "then", "else", "elif", "fi", "do", "done", "while", "until", "for"}
+_SHELLS = {"bash", "zsh", "dash", "ksh", "ash", "fish"}
+_SUFFIX = re.compile(r"\.exe$|(?<=^python)[\d.]+(?:\.exe)?$|(?<=^pip)[\d.]+$|(?<=^mkfs)\.\w+$")
+_GIT_VALUED = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"}
+_GIT_HARMLESS = {"--no-pager", "-P", "--no-optional-locks", "-C", "--version"}
+_EMBEDDED_PATH = re.compile(r"-[A-Za-z]++([./].*)|.*[=@:](.+)", re.DOTALL)
+
+
+class Operand(NamedTuple):
+    at: int
+    word: Word
+    after_option: bool
+    """It may be the value of an option that is not known here."""
+
+
+@dataclass(slots=True)
+class Usage:
+    name: str | None
+    """The program without its folder, with `sh` for any shell. None if the line does not say."""
+    program: Program = OTHER
+    options: dict[str, list[Word]] = field(default_factory=dict)
+    """Each option, with the values that it was given."""
+    operands: list[Operand] = field(default_factory=list)
+    files: list[Word] = field(default_factory=list)
+    search: Search | None = None
+    unsafe: int = -1
+    """The position of the last word that only a rule which spells it out can allow."""
+    skipped: int = 0
+    """How many harmless words stand between `git` and its subcommand."""
+    folders: tuple[Word, ...] = ()
+    """Where `git -C` goes first."""
+
+
+def program_name(word: Word) -> str | None:
+    if not word.known or word.glob or word.text in _RESERVED:
+        return None
+    name = _SUFFIX.sub("", word.text[-255:].replace("\\", "/").rpartition("/")[2].lower())
+    return "sh" if name in _SHELLS else name
+
+
+def read(words: Sequence[Word]) -> Usage:
+    name = program_name(words[0])
+    usage = Usage(name, PROGRAMS.get(name or "", OTHER))
+    start = _git(words, usage) if name == "git" else 1
+    subcommand = usage.operands
+    usage.operands = []
+    _split(words, start, usage)
+    unsafe = [usage.unsafe, *_unsafe(words, start, usage)]
+    usage.unsafe = max(unsafe)
+    _find_files(usage)
+    usage.operands[:0] = subcommand
+    if usage.program is PROGRAMS["git push"] and any(o.word.text[:1] == "+" for o in usage.operands):
+        usage.options["--force"] = []
+    return usage
+
+
+def _git(words: Sequence[Word], usage: Usage) -> int:
+    """Reads up to the subcommand, and returns the position after it."""
+    at, usage.program = 1, GIT
+    while at < len(words) and (option := words[at].text).startswith("-"):
+        at += 2 if option in _GIT_VALUED else 1
+        usage.options.setdefault(option.partition("=")[0], [])
+        if option not in _GIT_HARMLESS or words[min(at, len(words)) - 1].glob or len(usage.folders) > 8:
+            usage.unsafe = at - 1
+        elif option == "-C":
+            usage.folders += tuple(words[at - 1 : at])
+    if at < len(words):
+        usage.skipped = at - 1 if usage.unsafe < 0 else 0
+        usage.program = PROGRAMS.get(f"git {words[at].text}", GIT)
+        usage.operands.append(Operand(at, words[at], False))
+        if words[at].glob:
+            usage.unsafe = at
+    return at + 1
+
+
+def _names(text: str, program: Program) -> Iterator[tuple[str, str | None]]:
+    """The options in one word, each with the value that is attached to it."""
+    if text.startswith("--") or program.whole_options:
+        name, equals, value = text.partition("=")
+        yield name, value if equals else None
+        return
+    for at, letter in enumerate(text[1:], 2):
+        if f"-{letter}" in program.valued:
+            yield f"-{letter}", text[at:] or None
+            return
+        yield f"-{letter}", None
+
+
+def _split(words: Sequence[Word], at: int, usage: Usage) -> None:
+    program, ended, after_option = usage.program, False, False
+    while at < len(words):
+        word = words[at]
+        at += 1
+        if ended or not word.text.startswith("-") or word.text == "-":
+            usage.operands.append(Operand(at - 1, word, after_option))
+            after_option = False
+            continue
+        ended = word.text == "--" and not program.whole_options
+        name = ""
+        for name, attached in _names(word.text, program):
+            values = usage.options.setdefault(program.same.get(name, name), [])
+            if attached is not None:
+                values.append(Word(attached, word.known))
+            elif name in program.valued and at < len(words):
+                values.append(words[at])
+                at += 1
+        if name not in program.valued and "=" not in word.text:
+            after_option = True
+            usage.files += _embedded(word)
+        else:
+            after_option = False
+
+
+def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
+    """Looks at every word whatever its place, so that a wrong guess about values hides no option."""
+    program = usage.program
+    for at, word in enumerate(words):
+        text = word.text
+        if word.home or (at > 1 and words[1].text == "--version"):
+            yield at
+        elif at < start or not (program.unsafe or program.abbreviations):
+            continue
+        elif text in program.unsafe or (usage.name == "make" and "=" in text):
+            yield at
+        elif text.startswith("-"):
+            names = {name for name, _ in _names(text, program)}
+            if program.whole_options:
+                names.add(text.partition("=")[0][1:])
+            hidden = word.glob and any(mark in text.partition("=")[0] for mark in "*?[")
+            if hidden or names & program.unsafe or names & program.abbreviations:
+                yield at
+    operands = usage.operands
+    if program.operands is not None and program.listing.isdisjoint(usage.options):
+        yield from (operand.at for operand in operands[program.operands :])
+        yield from (operand.at for operand in operands if operand.word.glob)
+        # BSD programs take whatever follows the first operand as another.
+        if operands and program.operands:
+            yield from range(operands[0].at + 1, len(words))
+    if program.safe_script:
+        scripts = [value for name in program.script or () for value in usage.options.get(name, ())]
+        # `jq --arg name value` moves the script along, and BSD sed takes the first operand before any -e.
+        leading = operands[:1] if not scripts or (operands and operands[0].at == start) else []
+        scripts += [operand.word for operand in (operands if usage.name == "jq" else leading)]
+        if not all(program.safe_script.fullmatch(script.text) for script in scripts) or any(
+            script.glob for script in scripts[:1]
+        ):
+            yield len(words) - 1
+
+
+def _embedded(word: Word) -> list[Word]:
+    """The path in `-f../x`, `if=x`, `@x` or `HEAD:x`."""
+    found = None if "://" in word.text else _EMBEDDED_PATH.fullmatch(word.text)
+    return [Word(found[1] or found[2], word.known)] if found else []
+
+
+def _find_files(usage: Usage) -> None:
+    program, options = usage.program, usage.options
+    if program.reads == "nothing":
+        usage.files = []
+        return
+    operands = [operand.word for operand in usage.operands]
+    if program.script is not None and program.script.isdisjoint(options) and operands:
+        script = operands.pop(0)
+        usage.files += [script] if script.glob else []
+    for name, values in options.items():
+        usage.files += [value for value in values if name not in program.text or value.glob]
+    usage.files += [inner for word in (*usage.files, *operands) for inner in _embedded(word)]
+    usage.files += operands
+
+    recursive = program.recursive
+    if recursive is True or (recursive and not recursive.isdisjoint(options)):
+        usage.search = _search(usage)
+    # Without operands a searcher reads the folder. For find, the operands after an option are tests.
+    named = (
+        any(not operand.after_option for operand in usage.operands[:1]) if usage.name == "find" else operands
+    )
+    if program.here == "always" or (not named and (program.here == "by default" or usage.search)):
+        usage.files.append(HERE)
+
+
+def _search(usage: Usage) -> Search | None:
+    def given(*names: str) -> tuple[str, ...]:
+        return tuple(value.text for name in names for value in usage.options.get(name, ()))
+
+    options = usage.options
+    if usage.program is PROGRAMS["grep"]:
+        only, skip = given("--include"), given("--exclude")
+        # With both, grep's answer depends on their order.
+        return Search(() if skip else only, (() if only else skip) + given("--exclude-dir"), "-R" in options)
+    if usage.name != "rg":
+        return Search(follows=usage.name == "diff", ignores=usage.program.ignores)
+    if "--files" in options:
+        usage.files += [] if usage.operands else [HERE]
+        return None
+    globs = given("-g", "--glob", "--iglob")
+    only = tuple(glob for glob in globs if not glob.startswith("!"))
+    everything = only or any(name.startswith(("-u", "--unrestricted", "--no-ignore")) for name in options)
+    return Search(
+        only,
+        () if only else tuple(glob[1:] for glob in globs),
+        follows="-L" in options or "--follow" in options,
+        ignores=not everything,
+        hidden=bool(everything) or any(name in options for name in ("-.", "--hidden", "-t", "--type")),
+    )

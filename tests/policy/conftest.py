@@ -1,0 +1,38 @@
+import tomllib
+
+import pytest
+
+from nodgate.config import load
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    folder = tmp_path.resolve() / "code" / "shop"
+    for name in ("src/app.py", "src/util.py", "tests/test_app.py", "README.md", ".env", ".env.example"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("text\n")
+    (folder / ".git").mkdir()
+    (folder / ".gitignore").write_text("__pycache__/\n.env\n")
+    return folder
+
+
+@pytest.fixture
+def build(tmp_path):
+    """A policy from the inside of [security.approval], as TOML or as a table."""
+
+    def build(text="", **more):
+        approval = (tomllib.loads(text) if isinstance(text, str) else text) | more
+        data = {"server": {"state_dir": "state"}, "security": {"approval": approval}}
+        policy = load.parse(data, tmp_path.resolve() / "etc" / "config.toml").policy()
+        policy.call = lambda tool, cwd=None, agent="a", **arguments: policy.judge(
+            tool, arguments, agent=agent, cwd=cwd and str(cwd)
+        )
+        policy.run = lambda command, cwd=None, **others: policy.call("Bash", cwd, command=command, **others)
+        return policy
+
+    return build
+
+
+@pytest.fixture
+def coding(build, workspace):
+    return build(presets=["coding"], workspaces=[str(workspace.parent)])
