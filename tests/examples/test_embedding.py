@@ -80,6 +80,7 @@ async def test_a_sync_gate_that_is_never_closed_ends_cleanly(tmp_path):
 async def test_a_remote_client_loads_no_server_code():
     script = (
         "import sys, nodgate; nodgate.Gate.connect(); nodgate.Approver.connect(); "
-        "print([m for m in sys.modules if m.startswith(('nodgate.desk', 'nodgate.app', 'pydantic', 'telegram'))])"
+        "heavy = ('nodgate.desk', 'nodgate.app', 'pydantic', 'telegram'); "
+        "print([module for module in sys.modules if module.startswith(heavy)])"
     )
     assert (await processes.run(sys.executable, "-c", script)).out == "[]\n"

@@ -13,8 +13,9 @@ from nodgate.desk.context import Context
 from nodgate.store.database import Database
 from nodgate.store.transaction import Tx
 
-_SELECT = """SELECT state, channel, address, behind, face, message, twin, list_message, whole_in_list, whole_at
-    FROM cards JOIN requests ON id = request_id WHERE channel = :channel AND address = :address"""
+_SELECT = """SELECT state, channel, address, behind, face, message, twin,
+    list_message, whole_in_list, whole_at FROM cards JOIN requests ON id = request_id
+    WHERE channel = :channel AND address = :address"""
 _ONE = " WHERE request_id = :id AND channel = :channel AND address = :address"
 
 OPENED = "card"
