@@ -73,7 +73,7 @@ async def test_1_only_a_yes_runs_a_call(telegram, start):
 
 
 AWKWARD = "\t\r\n \x00\x1b\x7f\x85\xa0\u200b\u200e\u200f"
-    "\u202e\u2028\u2066\u030a\ufe0f\U000e0041<>&\"'\\⟦⟧␊␣⇥│┌+-:/@"
+AWKWARD += "\u202e\u2028\u2066\u030a\ufe0f\U000e0041<>&\"'\\⟦⟧␊␣⇥│┌+-:/@"
 TEXT = st.text(st.sampled_from(AWKWARD) | st.characters(exclude_categories=["Cs"]), max_size=40)
 LONG = st.builds(lambda text, times: (text or "x") * times, TEXT, st.sampled_from([1, 1, 1, 60, 400]))
 VALUES = st.recursive(
@@ -346,4 +346,6 @@ async def test_9_secrets_stay_out_of_chats_logs_and_exports(telegram, start, cap
 
 def test_the_docs_name_every_test_of_a_promise():
     page = (processes.ROOT / "docs/promises.md").read_text("utf-8")
-    assert set(re.findall(r"`(test_\d\w+)`", page)) == {name for name in globals() if re.match(r"test_\d", name)}
+    assert set(re.findall(r"`(test_\d\w+)`", page)) == {
+        name for name in globals() if re.match(r"test_\d", name)
+    }

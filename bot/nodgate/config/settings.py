@@ -202,7 +202,8 @@ class Settings(Table):
     def policy(self) -> Policy:
         config = self.path or locate.default_config()
         own = (config, self.server.state_dir, self.telegram.token_file, self.notification.template_dir)
-        return Policy(self.approval, base=config.parent, own_paths=[path for path in own if path])
+        own_paths, language = [path for path in own if path], self.notification.language
+        return Policy(self.approval, base=config.parent, own_paths=own_paths, language=language)
 
     def approver_of(self, telegram_id: int) -> str | None:
         return next((n for n, person in self.approvers.items() if person.telegram_id == telegram_id), None)
