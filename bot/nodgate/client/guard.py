@@ -3,13 +3,16 @@
 import functools
 import inspect
 import logging
+import sys
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
+from types import SimpleNamespace
 from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar, cast, get_type_hints
 
+from nodgate.client import frameworks, telling
 from nodgate.client.decision import Decision, Denied
 from nodgate.core import jsonvalue, secrets
 from nodgate.core.errors import NodgateError
-from nodgate.core.request import Outcome, Rollback
+from nodgate.core.request import Rollback
 
 log = logging.getLogger(__name__)
 
@@ -46,15 +49,15 @@ class Decorator(Protocol):
 class _Call:
     """One call of a guarded function."""
 
-    def __init__(
-        self, function: Callable[..., Any], bound: inspect.BoundArguments, ignore: Collection[str]
-    ) -> None:
+    def __init__(self, bound: inspect.BoundArguments, hints: dict[str, Any], hidden: set[str]) -> None:
         bound.apply_defaults()
-        self.function = function
+        self._hints = hints
         self.bound = bound
         parameters = bound.signature.parameters
         self._rest = next((name for name, p in parameters.items() if p.kind is p.VAR_KEYWORD), None)
-        self._hidden = {*ignore, *{"self", "cls"}.intersection(list(parameters)[:1])}
+        self._hidden = hidden | {
+            name for name, value in bound.arguments.items() if frameworks.is_context(type(value))
+        }
         self.shown = self._arguments()
 
     def _arguments(self) -> dict[str, Any]:
@@ -67,13 +70,19 @@ class _Call:
 
     def become(self, approved: dict[str, Any]) -> None:
         """Take on exactly the approved arguments. Raises ValueError if that cannot be done."""
-        if jsonvalue.digest(self._arguments()) != jsonvalue.digest(self.shown):
+        shown = jsonvalue.digest(self.shown)
+        try:
+            intact = jsonvalue.digest(self._arguments()) == shown
+        except NodgateError:
+            intact = False
+        if not intact:
             raise ValueError("its arguments were changed while it waited")
-        if jsonvalue.digest(approved) == jsonvalue.digest(self.shown):
+        if jsonvalue.digest(approved) == shown:
             return
         for name in self.shown.keys() | approved.keys():
             named = name in self.bound.arguments and name != self._rest
-            if name in self._hidden or not (named or self._rest) or (named and name not in approved):
+            closed = name in self._hidden or name == self._rest
+            if closed or not (named or self._rest) or (named and name not in approved):
                 raise ValueError(f"the change does not fit its parameter {name!r}")
             holder = self.bound.arguments if named else self.bound.arguments[self._rest or ""]
             if name not in approved:
@@ -81,27 +90,57 @@ class _Call:
             elif name not in self.shown or jsonvalue.digest(approved[name]) != jsonvalue.digest(
                 self.shown[name]
             ):
-                holder[name] = self._typed(name, approved[name]) if named else approved[name]
+                holder[name] = self._typed(name, name if named else self._rest or "", approved[name])
 
-    def _typed(self, name: str, value: object) -> object:
+    def _typed(self, name: str, parameter: str, value: object) -> object:
         """A person's change is JSON, and the function may expect a Decimal, a Path or a model."""
         import pydantic
 
+        hint = self._hints.get(parameter, Any)
+        if self.bound.signature.parameters[parameter].kind is inspect.Parameter.VAR_POSITIONAL:
+            hint = tuple[hint, ...]  # type: ignore[valid-type]
         try:
-            adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(
-                get_type_hints(self.function).get(name, Any)
-            )
-            return adapter.validate_json(jsonvalue.encode(value), strict=True)
-        except (pydantic.ValidationError, pydantic.PydanticUserError, NameError):
+            return pydantic.TypeAdapter(hint).validate_json(jsonvalue.encode(value), strict=True)
+        except (pydantic.ValidationError, pydantic.PydanticUserError):
             raise ValueError(f"the change to {name!r} is not of the type that it takes") from None
 
-    async def run(self, function: Callable[..., Any]) -> Any:
+    async def run(self, function: Callable[..., Any], can_await: bool) -> Any:
         result = function(*self.bound.args, **self.bound.kwargs)
-        return (
-            await result
-            if inspect.isawaitable(result) and inspect.iscoroutinefunction(self.function)
-            else result
-        )
+        if can_await:
+            return await result if inspect.isawaitable(result) else result
+        if inspect.iscoroutine(result):
+            result.close()
+            raise TypeError("A plain function gave a coroutine, whose end is unknown. Guard an `async def`.")
+        return result
+
+
+def _hints(function: Callable[..., Any]) -> dict[str, Any]:
+    """Each by itself, since a name that is imported only for type checkers must not cost the others."""
+    scope = getattr(inspect.unwrap(function), "__globals__", {})
+    hints: dict[str, Any] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.annotation is not parameter.empty:
+            holder = SimpleNamespace(__annotations__={name: parameter.annotation})
+            try:
+                hints |= get_type_hints(holder, scope, include_extras=True)
+            except (NameError, AttributeError, TypeError):
+                hints[name] = _Unresolved
+    return hints
+
+
+class _Unresolved:
+    """A type that no change fits."""
+
+
+def _check(function: Callable[..., Any], can_block: bool, rollback: object) -> None:
+    if not (inspect.isfunction(function) or inspect.ismethod(function) or inspect.isbuiltin(function)) or (
+        frameworks.is_registered(function)
+    ):
+        raise TypeError("guard takes the function itself. Put it below any other decorator, next to `def`.")
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError("A generator cannot be guarded, since it runs after its call has returned.")
+    if not inspect.iscoroutinefunction(function) and (not can_block or inspect.iscoroutinefunction(rollback)):
+        raise TypeError("A plain function is guarded by a SyncGate, and has a plain rollback.")
 
 
 def decorator(
@@ -118,52 +157,73 @@ def decorator(
     if unknown := settings.keys() - Settings.__annotations__.keys():
         raise TypeError(f"guard() has no option {unknown.pop()!r}")
     options = {name: value for name, value in settings.items() if name not in ("ignore", "rollback")}
-    rollback = settings.get("rollback")
+    rollback, ignore = settings.get("rollback"), settings.get("ignore", ())
+    ignored = {ignore} if isinstance(ignore, str) else set(ignore)
 
     def decorate(function: F) -> F:
-        is_async = inspect.iscoroutinefunction(function)
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError("A generator cannot be guarded, since it runs after its call has returned.")
-        if not is_async and (block is None or inspect.iscoroutinefunction(rollback)):
-            raise TypeError("A plain function is guarded by a SyncGate, and has a plain rollback.")
+        _check(function, block is not None, rollback)
+        name, is_async = tool or function.__name__, inspect.iscoroutinefunction(function)
         signature = inspect.signature(function)
+        parameters = signature.parameters
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()) and ignored - parameters.keys():
+            raise TypeError(
+                f"{function.__name__} has no parameter {min(ignored - parameters.keys())!r} to ignore."
+            )
+
+        @functools.cache  # At the first call, when the names in its annotations exist.
+        def shape() -> tuple[dict[str, Any], set[str]]:
+            hints = _hints(function)
+            injected = {parameter for parameter, hint in hints.items() if frameworks.is_injected(hint)}
+            return hints, ignored | injected | {"self", "cls"}.intersection(list(parameters)[:1])
 
         async def at_gate(work: Coroutine[Any, Any, T]) -> T:
             return cast(T, await bridge(work) if is_async or block is None else block(work))
 
-        async def report(
-            decision: Decision, outcome: Outcome, note: str | None = None, undone: Rollback | None = None
-        ) -> None:
-            try:
-                note = note and note[:2000].encode(errors="replace").decode()
-                await at_gate(decision.report(outcome, note, rollback=undone))
-            except NodgateError as error:  # The call has run, so its result must not be lost to this.
-                log.warning("The outcome of request %s was not recorded: %s", decision.request_id, error)
-
-        async def guarded(*args: Any, **kwargs: Any) -> Any:
-            call = _Call(function, signature.bind(*args, **kwargs), settings.get("ignore", ()))
-            asked = {
-                k: v(*call.bound.args, **call.bound.kwargs) if callable(v) else v for k, v in options.items()
-            }
-            asked = {"accept_edits": True, "has_rollback": rollback is not None, **asked}
-            decision = await at_gate(request(tool or function.__name__, call.shown, **asked))
+        async def approval(call: _Call, caller: frameworks.ToolCall | None) -> Decision:
+            asked: dict[str, Any] = {"accept_edits": True, "has_rollback": rollback is not None}
+            asked |= _from_framework(caller, name, call.shown) if caller else {}
+            for option, value in options.items():
+                asked[option] = value(*call.bound.args, **call.bound.kwargs) if callable(value) else value
+            decision = await at_gate(request(name, call.shown, **asked))
             if not decision:
                 raise Denied(decision)
             try:
                 call.become(decision.arguments)
             except ValueError as misfit:
-                await report(decision, "failed", f"Not run: {misfit}.")
-                raise Denied(decision, f"{decision.request.tool} was not run: {misfit}.") from None
+                await at_gate(telling.report(decision, "failed", f"Not run: {misfit}."))
+                raise Denied(decision, f"{name} was not run: {misfit}.") from None
+            return decision
+
+        async def guarded(*args: Any, **kwargs: Any) -> Any:
+            caller = frameworks.tool_call(sys._getframe(1), function, args)
+            call = _Call(signature.bind(*args, **kwargs), *shape())
             try:
-                result = await call.run(function)
+                decision = await approval(call, caller)
+            except (Denied, NodgateError) as refusal:
+                if caller is None:
+                    raise
+                if isinstance(refusal, Denied):
+                    return caller.refuse(str(refusal))
+                log.warning("%s", why := telling.not_run(name, refusal))
+                return caller.refuse(why)
+            try:
+                result = await call.run(function, is_async)
             except BaseException as error:
-                undone = await _roll_back(call, rollback) if rollback else None
-                await report(
-                    decision, "failed", f"{type(error).__name__}: {error}".removesuffix(": "), undone
-                )
+                undone: Rollback | None = None
+                try:
+                    if rollback:
+                        undone = "failed"
+                        await call.run(rollback, is_async)
+                        undone = "succeeded"
+                except Exception as second:
+                    log.error("The rollback of %s failed: %s", name, secrets.mask(repr(second)))
+                finally:
+                    cause = f"{type(error).__name__}: {error}".removesuffix(": ")
+                    await at_gate(telling.report(decision, "failed", cause, undone))
                 raise
-            await report(decision, "succeeded")
-            return result
+            await at_gate(telling.report(decision, "succeeded"))
+            note = caller and telling.edit_note(decision)
+            return caller.tell(result, note) if caller and note else result
 
         def blocking(*args: Any, **kwargs: Any) -> Any:
             # Around a plain function nothing in `guarded` suspends, so one step runs it to its end.
@@ -171,16 +231,19 @@ def decorator(
                 guarded(*args, **kwargs).send(None)
             except StopIteration as end:
                 return end.value
+            except RuntimeError as error:
+                if str(error) == "coroutine raised StopIteration" and error.__cause__:
+                    raise error.__cause__ from None
+                raise
 
         return cast(F, functools.wraps(function)(guarded if is_async else blocking))
 
     return decorate
 
 
-async def _roll_back(call: _Call, rollback: Callable[..., object]) -> Rollback:
-    try:
-        await call.run(rollback)
-    except Exception as error:
-        log.error("The rollback of %s failed: %s", call.function.__name__, secrets.mask(repr(error)))
-        return "failed"
-    return "succeeded"
+def _from_framework(caller: frameworks.ToolCall, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A replayed step comes with the same key, and so finds its own request, spent if it has run."""
+    return {
+        "key": caller.id and jsonvalue.digest([caller.scope, caller.id, tool, arguments]),
+        "session_id": caller.session if 0 < len(caller.session or "") <= 256 else None,
+    }
