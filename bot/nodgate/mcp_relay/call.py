@@ -1,0 +1,107 @@
+"""One `tools/call`, and the messages that the relay makes or changes for it."""
+
+import asyncio
+import json
+import time
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
+
+from nodgate.client.decision import Decision
+from nodgate.core import jsonvalue
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Outcome, Request
+from nodgate.mcp_relay.upstream import part, stated_version
+
+# Progress must increase, and the server's own follows ours. So ours stays next to zero.
+_STEP = 2**-20
+
+
+@dataclass
+class Call:
+    request: JSONRPCRequest
+    came_at: float = field(default_factory=time.monotonic)
+    task: asyncio.Task[None] | None = None
+    decision: Decision | None = None
+    """Set once it is approved."""
+    forwarded: bool = False
+    progress: float = 0
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.came_at
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.request.params or {}
+
+    @property
+    def arguments(self) -> Any:
+        return {} if self.params.get("arguments") is None else self.params["arguments"]
+
+    @property
+    def token(self) -> object:
+        return part(self.params, "_meta").get("progressToken")
+
+    @property
+    def continues(self) -> bool:
+        """From 2026-07-28 on, a server that needs input has the client repeat the call with it."""
+        return any(self.params.get(name) is not None for name in ("requestState", "inputResponses"))
+
+    def identity(self, *more: object) -> str:
+        return jsonvalue.digest([self.params.get("name"), self.arguments, *more])
+
+    def approved(self, decision: Decision) -> JSONRPCRequest:
+        if not decision.request.replaces:
+            return self.request
+        text = jsonvalue.encode(decision.arguments)
+        arguments = json.loads(text)
+        if json.loads(json.dumps(arguments), parse_float=Decimal) != json.loads(text, parse_float=Decimal):
+            raise NodgateError("invalid_request", "A changed number has more digits than can be passed on.")
+        return self.request.model_copy(update={"params": {**self.params, "arguments": arguments}})
+
+    def not_run(self, why: str) -> JSONRPCResponse:
+        """A result and not a protocol error, which many hosts keep from the model."""
+        result = {"content": [{"type": "text", "text": why}], "isError": True}
+        if stated_version(self.request):
+            result["resultType"] = "complete"
+        return JSONRPCResponse(jsonrpc="2.0", id=self.request.id, result=result)
+
+    def waiting(self, request: Request) -> JSONRPCNotification:
+        self.progress += _STEP
+        message = f"Waiting for approval (#{request.code})"
+        params = {"progressToken": self.token, "progress": self.progress, "message": message}
+        return JSONRPCNotification(jsonrpc="2.0", method="notifications/progress", params=params)
+
+    def keep_increasing(self, params: dict[str, Any]) -> None:
+        if self.progress and isinstance(params.get("progress"), int | float):
+            params["progress"] = self.progress = max(params["progress"], self.progress + _STEP)
+
+
+def still_pending(request: Request) -> str:
+    return (
+        f"{request.tool} has not run yet: approval is pending (#{request.code}). "
+        "Call it again with exactly the same arguments to go on waiting. It runs only if you do."
+    )
+
+
+def tell(reply: JSONRPCResponse | JSONRPCError, note: str) -> None:
+    if isinstance(reply, JSONRPCError):
+        reply.error.message += f"\n{note}"
+    elif isinstance(content := reply.result.setdefault("content", []), list):
+        content.append({"type": "text", "text": note})
+
+
+def outcome(reply: JSONRPCResponse | JSONRPCError) -> tuple[Outcome, str | None] | None:
+    """None if the server has only started a task, whose end the relay does not follow."""
+    if isinstance(reply, JSONRPCError):
+        return "failed", reply.error.message
+    if reply.result.get("isError"):
+        content = reply.result.get("content")
+        first = content[0] if isinstance(content, list) and content else None
+        return "failed", str(first.get("text", "")) if isinstance(first, dict) else None
+    if "task" in reply.result or reply.result.get("resultType", "complete") != "complete":
+        return None
+    return "succeeded", None

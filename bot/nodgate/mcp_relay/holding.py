@@ -1,0 +1,109 @@
+"""Waits for a decision only as long as the client will, and keeps the request for an identical retry."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from nodgate.client.decision import Decision
+from nodgate.client.gate import Gate
+from nodgate.client.transport import Transport, given
+from nodgate.core import times
+from nodgate.core.errors import NodgateError
+from nodgate.core.lifecycle import SPEND_WITHIN
+from nodgate.core.request import Detail, Request
+
+PROGRESS_SECONDS = 10
+
+OnWait = Callable[[Request], Awaitable[None]]
+
+
+@dataclass
+class _Ticket:
+    """What makes a second submission the same request. It never leaves this process but for the service."""
+
+    options: dict[str, Any]
+    retry_key: str = field(default_factory=secrets.token_urlsafe)
+    claim: str = field(default_factory=secrets.token_urlsafe)
+    request: Request | None = None
+
+
+def _is_over(request: Request) -> bool:
+    """Whether a retry must ask afresh. A denial is not over until the model has heard it."""
+    if request.consumed_at is not None:  # The reply to our own consuming came too late.
+        return times.now() >= request.consumed_at + SPEND_WITHIN
+    return request.status in ("expired", "cancelled") or request.voided == "lapsed"
+
+
+class Holder(Gate):
+    def __init__(self, transport: Transport) -> None:
+        super().__init__(transport)
+        self._parked: dict[str, list[_Ticket]] = {}
+
+    async def hold(
+        self, identity: str, tool: str, arguments: Any, seconds: float, on_wait: OnWait, **options: Any
+    ) -> Decision | Request:
+        """The decision, or after `seconds` the request, which stays unspent until `identity` comes again."""
+        ticket = self._unpark(identity)
+        fresh, ticket = ticket is None, ticket or _Ticket(options)
+        try:
+            async with asyncio.timeout(seconds):
+                request = await self._submit(ticket, tool, arguments)
+                if not fresh and _is_over(request):
+                    ticket = _Ticket(options)
+                    request = await self._submit(ticket, tool, arguments)
+                while request.status == "pending":
+                    await on_wait(request)
+                    fields = {"id": request.id, "seconds": PROGRESS_SECONDS}
+                    request = await self._follow(ticket, await self._transport.call("wait", Request, fields))
+                if request.replaces:
+                    arguments = (await self._transport.call("get", Detail, {"id": request.id})).arguments
+                return await self._decision(request, ticket.claim, arguments)
+        except asyncio.CancelledError:
+            await self._withdraw(retry_key=ticket.retry_key)
+            raise
+        except (TimeoutError, NodgateError) as error:
+            # After an outage too, the card is still on someone's phone.
+            if ticket.request:
+                self._park(identity, ticket)
+            if isinstance(error, NodgateError):
+                raise
+            if ticket.request:
+                return ticket.request
+            await self._withdraw(retry_key=ticket.retry_key)
+            raise NodgateError("unavailable", "nodgate did not answer in time.") from None
+
+    async def withdraw_parked(self) -> None:
+        tickets = [ticket for alike in self._parked.values() for ticket in alike]
+        await asyncio.gather(*(self._withdraw(retry_key=ticket.retry_key) for ticket in tickets))
+
+    async def _submit(self, ticket: _Ticket, tool: str, arguments: Any) -> Request:
+        fields = given(
+            tool=tool,
+            arguments=arguments,
+            retry_key=ticket.retry_key,
+            consume_key=ticket.claim,
+            **ticket.options,
+        )
+        return await self._follow(ticket, await self._transport.call("submit", Request, fields))
+
+    async def _follow(self, ticket: _Ticket, request: Request) -> Request:
+        while request.replaced_by:
+            request = await self._transport.call("wait", Request, {"id": request.replaced_by, "seconds": 0})
+        ticket.request = request
+        return request
+
+    def _park(self, identity: str, ticket: _Ticket) -> None:
+        # A day's margin, since a change by an approver has a later deadline than the one we saw.
+        horizon = times.now() - 86_400_000
+        self._parked = {
+            key: alike
+            for key, alike in self._parked.items()
+            if any(other.request and other.request.deadline_at > horizon for other in alike)
+        }
+        self._parked.setdefault(identity, []).append(ticket)
+
+    def _unpark(self, identity: str) -> _Ticket | None:
+        alike = self._parked.get(identity)
+        return alike.pop(0) if alike else None
