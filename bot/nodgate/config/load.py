@@ -207,7 +207,7 @@ def _tables(annotation: Any, place: tuple[str, ...]) -> Iterator[tuple[tuple[str
 
 
 def _holder(data: dict[str, Any], location: Location) -> tuple[Any, Location]:
-    """The deepest key on the way to `location` that is there, and its table. Lists go whole, but for rules."""
+    """The deepest key on the way to `location`, and its table. Lists go whole, except that of rules."""
     holder: Any = data
     depth = 1
     while depth < len(location):

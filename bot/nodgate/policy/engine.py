@@ -14,7 +14,7 @@ from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call
 from nodgate.policy.entries import Entry, PolicySettings
 from nodgate.policy.index import Group, Index
 from nodgate.policy.paths import spellings
-from nodgate.policy.rules import PATTERNS, RULES, TOOLS, Hit, Matcher
+from nodgate.policy.rules import BUILT_IN, PATTERNS, RULES, TOOLS, Hit, Matcher
 from nodgate.policy.shell.steps import Step
 
 OWN_ENTRY = "built-in"
@@ -64,8 +64,7 @@ class Policy:
         self._index = Index(self.matchers)
         self._own_files = own.OwnFiles(own_paths)
         critical = Entry(risk_level="critical", why=self._words["own"])
-        # In a layer below all others, so that it adds to what they say and displaces nothing.
-        self._own = Hit(Matcher(OWN_ENTRY, critical, PATTERNS + 1, ()), "exact")
+        self._own = Hit(Matcher(OWN_ENTRY, critical, BUILT_IN, ()), "exact")
         self._plan = lru_cache(_CACHED)(self._make_plan)
         self._decide = lru_cache(_CACHED)(self._make_decision)
         self.version = self._version(language)

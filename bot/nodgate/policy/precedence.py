@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from nodgate.core.request import RISK_RANK, Quorum, Risk, highest
 from nodgate.core.verdict import ACTION_RANK, Action, Budget, Part, Verdict
 from nodgate.policy.entries import PolicySettings
-from nodgate.policy.rules import ACTIONS, Hit
+from nodgate.policy.rules import ACTIONS, BUILT_IN, Hit
 
 DEFAULT = "default_policy"
 
@@ -45,10 +45,10 @@ def _weight(hit: Hit) -> tuple[object, ...]:
 
 
 def _only_tightens(hit: Hit) -> bool:
-    """A denial that cannot be evaluated, or a mild rating that fits loosely, displaces no other entry."""
-    return (
-        hit.fit == "unknown" if hit.matcher.action == "deny" else hit.matcher.lets_run and hit.fit != "exact"
-    )
+    """Whether it adds to what other entries and the default say, and displaces nothing."""
+    if hit.matcher.action == "deny":
+        return hit.fit == "unknown"
+    return hit.matcher.layer == BUILT_IN or (hit.matcher.lets_run and hit.fit != "exact")
 
 
 def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclear: str) -> Verdict:

@@ -13,7 +13,7 @@ from nodgate.policy.files import Target
 from nodgate.policy.paths import Paths
 from nodgate.policy.shell.steps import Step
 
-RULES, TOOLS, PATTERNS = range(3)
+RULES, TOOLS, PATTERNS, BUILT_IN = range(4)
 
 ACTIONS: dict[str | None, Action] = {
     "auto_approve": "allow",
