@@ -83,7 +83,7 @@ def screen() -> TextIO:
     return keyboard.screen() or sys.stderr
 
 
-def confirm(request: Request, shown: str, question: str, yes: bool) -> None:
+def confirm(shown: str, question: str, yes: bool) -> None:
     """Show all of it, and return only on a yes that was given afterwards, or with --yes."""
     from nodgate.channels import keyboard
 
@@ -93,9 +93,9 @@ def confirm(request: Request, shown: str, question: str, yes: bool) -> None:
     if not keyboard.screen():
         raise NodgateError(
             "not_shown",
-            f"{name(request)} still waits: a list does not show all that this decides, and there is "
+            "Nothing is decided: this must be confirmed, and there is "
             "no terminal to confirm at. Read the above, then repeat the command with --yes.",
         )
     keyboard.Keyboard().discard()
     if not typer.confirm(question, err=screen() is sys.stderr):
-        raise NodgateError("not_approved", f"{name(request)} still waits.")
+        raise NodgateError("not_approved", "Nothing is decided.")

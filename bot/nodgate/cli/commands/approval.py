@@ -84,7 +84,7 @@ def _tell(request: Request, as_json: bool) -> None:
 def _each(codes: list[str], as_json: bool, decide: Callable[[str], Request]) -> None:
     """One that is refused holds up no other."""
     refused = False
-    for code in dict.fromkeys(ids.normalise(code) for given in codes for code in given.split(",") if code):
+    for code in dict.fromkeys(ids.normalise(code) for given in codes for code in given.strip(",").split(",")):
         try:
             _tell(decide(code), as_json)
         except NodgateError as error:
@@ -117,7 +117,7 @@ def approve(
         request = _waiting(config, code)
         if request.kind != "question" and not showing.brief(request)[1]:
             card = showing.card(renderer(), request, showing.screen())
-            showing.confirm(request, card, f"Approve {request.code}?", yes)
+            showing.confirm(card, f"Approve {request.code}?", yes)
         return call(config, "approve", Request, id=request.id, note=note)
 
     _each(codes, as_json, decide)
@@ -162,7 +162,7 @@ def edit(
         *plain.block_lines([changed.diff], showing.coloured(screen)),
         *([] if request.accept_edits else [renderer.t("reply.edit_as_note")]),
     ]
-    showing.confirm(request, "\n".join(shown), f"Change {request.code} like this?", yes)
+    showing.confirm("\n".join(shown), f"Change {request.code} like this?", yes)
     result = call(config, "edit", Request, id=request.id, arguments=changed.arguments)
     if as_json:
         print_json(showing.as_json(result))

@@ -74,7 +74,7 @@ def add(
             plain.words(renderer.t(f"grant.{scope}_terms", prefix=" ".join(request.grant_prefix))),
         ]
         life = f"for {escape.line(duration)}" if duration else "for its session, a day at most"
-        showing.confirm(request, "\n".join(shown), f"Grant this {life}?", yes)
+        showing.confirm("\n".join(shown), f"Grant this {life}?", yes)
     grant = call(config, "grant", Grant, id=request.id, scope=scope, duration=duration)
     print_json(_as_json(grant)) if as_json else _print([grant])
 

@@ -36,15 +36,13 @@ async def _report(decision: Decision, succeeded: bool, note: str | None) -> None
         await decision.report("succeeded" if succeeded else "failed", note)
     except NodgateError as error:
         complain(f"The outcome could not be reported. {error}")
-    except asyncio.CancelledError:
-        complain("The outcome was not reported.")
 
 
 async def _run(argv: list[str], config: Path | None, options: Options) -> int:
     task, child = asyncio.current_task(), None
 
     def react(number: int) -> None:
-        if task and (child is None or child.returncode is not None):
+        if task and child is None:
             task.cancel()
         elif child and number != signal.SIGINT:  # The terminal has sent Ctrl-C to the command itself.
             child.send_signal(number)
