@@ -22,7 +22,7 @@ def web(
     from nodgate.core.wire_panel import SignInLink
 
     link = with_approver(config, lambda approver: approver.call("sign_in_link", SignInLink))
-    base = link.public_url or address.find(None, None, config, locate.OPERATOR_TOKEN_FILE)[0]
+    base = link.public_url or address.find(None, None, config, locate.OPERATOR_TOKEN_FILE).url
     url = f"{base}/sign-in#{link.code}"
     if as_json:
         print_json({"url": url, "expires_at": link.expires_at})

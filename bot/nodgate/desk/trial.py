@@ -1,0 +1,25 @@
+"""What would become of a call if an agent made it now. Nothing is asked or stored."""
+
+from functools import partial
+
+from nodgate.core import autonomy
+from nodgate.core.actor import Actor
+from nodgate.core.autonomy import Ruling
+from nodgate.core.verdict import Verdict
+from nodgate.core.wire import Ask
+from nodgate.desk import agents, asking, grants
+from nodgate.desk.context import Context
+from nodgate.store.transaction import Tx
+
+
+async def try_call(ctx: Context, actor: Actor, agent: str, ask: Ask) -> tuple[Verdict, Ruling]:
+    agent_id = await agents.id_of(ctx, agent)
+    work = partial(asking.judge, ctx.policy, agent_id, await agents.name_of(ctx, agent_id), ask)
+    call = await asking.off_loop_if_large(ask, work)
+    return call.verdict, await ctx.write(_rule, actor, agent_id, call)
+
+
+def _rule(tx: Tx, ctx: Context, actor: Actor, agent_id: str, call: asking.Judged) -> Ruling:
+    agent = agents.load(tx, agent_id)
+    covering = partial(grants.covering, tx, ctx, agent, call.ask, call.content, call.verdict)
+    return autonomy.rule(call.verdict, asking.standing_of(tx, ctx, agent, call), covering)

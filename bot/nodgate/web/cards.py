@@ -1,0 +1,76 @@
+"""A request's card, with the forms that answer it."""
+
+import asyncio
+from dataclasses import replace as changed
+
+import msgspec
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from nodgate.cards import arguments
+from nodgate.cards.arguments import Block
+from nodgate.cards.escape import Masker
+from nodgate.cards.text import Text
+from nodgate.core import jsonvalue, secrets
+from nodgate.core.request import Detail, Request
+from nodgate.web.visit import Visit
+
+# In a list, a card past these shows its start. It is approved on its own page, which shows all of it.
+_LISTED_LINES, _LISTED_CHARACTERS, _START_LINES = 60, 6000, 8
+# Past this, a list does not even lay the arguments out.
+_LISTED_BYTES = 64 * 1024
+
+
+def stamp(request: Request) -> str:
+    """Changes whenever the card would."""
+    return jsonvalue.digest([request.stage, request.votes, request.alarmed_at])[:8]
+
+
+def _editable(request: Detail) -> str:
+    """What an edit starts from: the arguments that come back the same from being shown and typed."""
+    masker = Masker()
+    arguments.blocks(request.arguments, masker)  # Numbers the secrets as the card does.
+    shown = secrets.map_text(request.arguments, lambda text, name: masker.show(text, name).replace("␊", "\n"))
+    back = secrets.map_text(shown, lambda text, _: masker.restore(text))
+    same = {
+        key: shown[key] for key, value in request.arguments.items() if key in shown and back[key] == value
+    }
+    if set(same) == {"command"} and isinstance(same["command"], str) and not same["command"].startswith("{"):
+        return same["command"]
+    return msgspec.json.format(jsonvalue.dumps(same), indent=2)
+
+
+def _start(blocks: list[Block]) -> list[Block]:
+    def cut(text: str) -> str:
+        start = "\n".join(text[:600].split("\n")[:_START_LINES])
+        return start if start == text else start + "…"
+
+    return [block._replace(text=cut(block.text)) for block in blocks[:3]]
+
+
+def _draw(visit: Visit, request: Detail, listed: bool) -> Markup:
+    now, whole = visit.ctx.db.now(), True
+    if listed and len(jsonvalue.encode(request)) > _LISTED_BYTES:
+        stub = {"text": "", "document": "", "diff": ""}
+        card = visit.renderer.card(replace(request, arguments=stub, context=None, context_summary=None), now)
+        start = Block(Text(), "text", arguments.brief(request, 400)[0])
+        card, whole = changed(card, blocks=[start], details=Text()), False
+    else:
+        card = visit.renderer.card(request, now)
+        texts = "\n".join(block.text for block in card.blocks)
+        if listed and (len(texts) > _LISTED_CHARACTERS or texts.count("\n") > _LISTED_LINES):
+            card, whole = changed(card, blocks=_start(card.blocks)), False
+    # The countdown tells this, and stays right.
+    t = visit.renderer.t
+    expiry = t("card.expires", duration=t.duration(request.deadline_at - now))
+    card = changed(card, body=Text(card.body.removesuffix(f" · {expiry}")))
+    edits = whole and card.pending and request.kind == "call" and visit.approves
+    editable = _editable(request) if edits else None
+    html = visit.draw(
+        "card.html", card=card, whole=whole, listed=listed, stamp=stamp(request), editable=editable
+    )
+    return Markup(html)
+
+
+async def draw(visit: Visit, request: Detail, *, listed: bool) -> Markup:
+    return await asyncio.to_thread(_draw, visit, request, listed)

@@ -1,0 +1,26 @@
+"""What runs unasked, and why: the policy, grants, levels, and the switches over all of them."""
+
+from nodgate.core import jsonvalue, wire
+from nodgate.core.autonomy import LEVELS
+from nodgate.desk import trial
+from nodgate.web.visit import Done, Fields, Visit
+
+
+async def page(visit: Visit, query: Fields) -> str:
+    return await visit.page(
+        "trust.html",
+        policy=visit.ctx.settings.approval,
+        grants=await visit.do("grants"),
+        levels=await visit.do("levels"),
+        level_numbers=list(LEVELS),
+    )
+
+
+async def try_call(visit: Visit, form: Fields) -> Done:
+    """The arguments are a JSON object, or else a shell command."""
+    typed = form.get("arguments", "").strip() or "{}"
+    arguments = jsonvalue.loads(typed) if typed.startswith("{") else {"command": typed}
+    fields = {"tool": form.get("tool", "").strip(), "arguments": arguments, "cwd": form.get("cwd")}
+    ask = wire.parse(wire.Ask, fields)
+    verdict, ruling = await trial.try_call(visit.ctx, visit.actor, form.get("agent", ""), ask)
+    return Done(preview=visit.draw("trial.html", verdict=verdict, ruling=ruling))

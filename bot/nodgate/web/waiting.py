@@ -1,0 +1,98 @@
+"""The first page: what waits, and the answers to it."""
+
+import asyncio
+from typing import Any
+
+from nodgate.cards import change, status
+from nodgate.cards.text import Text, plain
+from nodgate.core import jsonvalue
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Detail, Request
+from nodgate.desk import listing
+from nodgate.web import cards
+from nodgate.web.visit import Done, Fields, Visit
+
+SHOWN = 50
+_MOST_FOLLOWED = 4 * SHOWN
+
+
+async def page(visit: Visit, query: Fields) -> str:
+    waiting = await listing.oldest_waiting(visit.ctx, SHOWN)
+    drawn = [await cards.draw(visit, await visit.do("get", id=r.id), listed=True) for r in waiting]
+    return await visit.page("waiting.html", cards=drawn, shown=SHOWN)
+
+
+async def news(visit: Visit, query: Fields) -> dict[str, Any]:
+    """What differs from the cards that a page has, which it names as `code.stamp`."""
+    have = dict(entry.partition(".")[::2] for entry in query.get("have", "").split()[:_MOST_FOLLOWED])
+    listed = "listed" in query
+    waiting = await listing.oldest_waiting(visit.ctx, SHOWN) if "arrivals" in query else []
+    requests = {request.code or request.id: request for request in waiting}
+    for name in have.keys() - requests.keys():
+        requests[name] = await visit.do("wait", id=name, seconds=0)
+    changed = [request for name, request in requests.items() if have.get(name) != cards.stamp(request)]
+    drawn = [await cards.draw(visit, await visit.do("get", id=r.id), listed=listed) for r in changed]
+    service = await visit.do("status")
+    return {
+        "cards": list(map(str, drawn)),
+        "pending": service.pending,
+        "mode": visit.draw("mode.html", service=service),
+    }
+
+
+def _result(visit: Visit, request: Request) -> str:
+    t, code = visit.renderer.t, Text(request.code or "")
+    if request.status == "pending":
+        return plain(t("reply.counted", code=code))
+    return plain(t("reply.decided", code=code, status=status.decision(t, request)))
+
+
+async def _each(visit: Visit, operation: str, form: Fields) -> Done:
+    """Votes on those that were named, and on no others. One that is too late does not stop the rest."""
+    names, note = form.get("id", "").split()[:_MOST_FOLLOWED], form.get("note")
+
+    async def vote(name: str) -> Request:
+        if operation == "approve" and name != form.get("confirmed"):
+            request: Request = await visit.do("wait", id=name, seconds=0)
+            if request.risk_level == "critical":
+                raise NodgateError("invalid_request", plain(visit.renderer.t("card.confirm")))
+        voted: Request = await visit.do(operation, id=name, note=note)
+        return voted
+
+    if len(names) <= 1:
+        return Done(_result(visit, await vote("".join(names))))
+    results = await asyncio.gather(*map(vote, names), return_exceptions=True)
+    faults = [result for result in results if isinstance(result, BaseException)]
+    if len(faults) == len(names):
+        raise faults[0]
+    return Done(visit.w(f"done.{operation}", count=len(names) - len(faults), total=len(names)))
+
+
+async def approve(visit: Visit, form: Fields) -> Done:
+    return await _each(visit, "approve", form)
+
+
+async def reject(visit: Visit, form: Fields) -> Done:
+    return await _each(visit, "reject", form)
+
+
+async def answer(visit: Visit, form: Fields) -> Done:
+    """A choice goes by its number, since what the page shows of it is masked."""
+    request: Detail = await visit.do("get", id=form.get("id"))
+    choices = request.arguments.get("choices", []) if request.kind == "question" else []
+    text = {str(n): choice for n, choice in enumerate(choices)}.get(form.get("choice", ""), form.get("text"))
+    return Done(_result(visit, await visit.do("answer", id=request.id, text=text)))
+
+
+async def edit(visit: Visit, form: Fields) -> Done:
+    """Shows the change first, and makes it only when the form comes back with that change's digest."""
+    request: Detail = await visit.do("get", id=form.get("id"))
+    wanted = await asyncio.to_thread(change.read, request, form.get("text", "").strip())
+    if wanted is None:
+        raise NodgateError("invalid_request", visit.w("card.edit_usage"))
+    if form.get("seen") != (digest := jsonvalue.digest(wanted.arguments)):
+        return Done(preview=visit.draw("edit_preview.html", diff=wanted.diff, digest=digest, request=request))
+    edited: Request = await visit.do("edit", id=request.id, arguments=wanted.arguments)
+    if edited.replaces and edited.status == "pending":
+        return Done(visit.renderer.t("reply.edit_done", code=Text(edited.code or "")))
+    return Done(_result(visit, edited))

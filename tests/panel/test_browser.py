@@ -1,0 +1,208 @@
+"""The panel in Chromium. Needs the `browser` group, and `npm install` in this folder."""
+
+import asyncio
+import shutil
+from pathlib import Path
+
+import pytest
+
+from panel.scenery import CHANNELS, POLICY, code_for, furnish
+from support.processes import free_port
+from support.world import TEAM
+
+pytestmark = pytest.mark.browser
+
+AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
+QUIET = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+)
+SCRIPT = "<script>window.ran=1</script><img src=x onerror=ran=1>"
+
+
+@pytest.fixture
+def expect():
+    expect = pytest.importorskip("playwright.async_api").expect
+    expect.set_options(timeout=20_000)
+    return expect
+
+
+@pytest.fixture
+async def page(expect):
+    """Any script error, or anything that the content security policy refuses, fails the test."""
+    from playwright.async_api import async_playwright
+
+    faults = []
+    async with async_playwright() as playwright:
+        flags = [*QUIET.split(), "--disable-sync"]
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        page = await browser.new_page(viewport={"width": 1280, "height": 900})
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        yield page
+        await browser.close()
+    assert faults == []
+
+
+@pytest.fixture
+async def world(telegram, start, page):
+    channels = CHANNELS.replace('"web"', '"web", "telegram"')
+    world = await start(channels + POLICY, telegram=telegram, approvers=TEAM)
+    world.link = f"{world.url}/sign-in#{await code_for(await world.approver('lead'))}"
+    await page.goto(world.link)
+    await page.get_by_text("Nothing is waiting").wait_for()
+    return world
+
+
+def card(page, request):
+    return page.locator(f"#card-{request.code}")
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+async def test_a_request_appears_and_a_click_releases_its_agent(telegram, world, page, expect):
+    await page.evaluate("window.neverReloaded = true")
+    asking = asyncio.ensure_future(world.gate.request("shell.execute", {"command": "make deploy"}))
+    await expect(page.locator(".card pre")).to_have_text("make deploy")
+    await expect(page).to_have_title("(1) Waiting · nodgate")
+    countdown = page.get_by_role("timer")
+    await expect(countdown).not_to_have_text(await countdown.inner_text())
+    in_chat = await telegram.card()
+    await button(page, "Approve").click()
+    decision = await asking
+    assert decision
+    assert decision.approver == "lead"
+    await telegram.until(lambda: "Approved by lead" in in_chat.text)
+    await decision.report("failed")
+    await expect(page.locator(".card .status")).to_contain_text("ran and FAILED")
+    assert await page.evaluate("window.neverReloaded")
+
+
+async def test_nothing_slides_under_the_pointer(world, page, expect):
+    above, aimed, below = [await world.gate.submit("refund", {"n": n}) for n in range(3)]
+    approve = button(card(page, aimed), "Approve")
+    await approve.hover()
+    await expect(approve).to_be_enabled()
+    box = await approve.bounding_box()
+    # Tells whether a card could be clicked at the moment it came.
+    await page.evaluate("""new MutationObserver(([{addedNodes: [card]}]) => {
+        window.armedOnArrival ??= Boolean(card.querySelector("button:enabled"))
+    }).observe(document.querySelector("#cards"), {childList: true})""")
+
+    urgent = await world.gate.submit("db.delete", timeout=100)
+    await expect(card(page, urgent)).to_be_attached()
+    assert await page.evaluate("window.armedOnArrival") is False
+    await world.operator.reject(above, "A long reason. " * 20)
+    await world.operator.pause()
+    await expect(card(page, above)).to_contain_text("Rejected")
+    await page.evaluate("document.querySelector('.ended').endedAt = 0")
+    await expect(page.get_by_role("timer").first).not_to_have_text(
+        await page.get_by_role("timer").first.inner_text()
+    )
+    assert await approve.bounding_box() == box
+
+    for _ in range(2):
+        await page.mouse.click(box["x"] + 20, box["y"] + 20)
+        await expect(card(page, aimed)).to_contain_text("Approved by lead")
+    assert [request.id for request in await world.operator.pending()] == [below.id, urgent.id]
+    await page.mouse.move(2, 300)
+    await expect(card(page, above)).not_to_be_attached()
+
+
+async def test_each_way_to_answer(world, page, expect):
+    gate = world.gate
+    rejected, granted, first, second = [await gate.submit("refund", {"n": n}) for n in range(4)]
+    edited = await gate.submit("shell.execute", {"command": "rm -r a"}, accept_edits=True)
+    critical, chained = await gate.submit("db.delete"), await gate.submit("deploy")
+    asking = asyncio.ensure_future(gate.question("Which?", ["Red", "Blue"]))
+
+    await button(card(page, chained), "Reject…").click()
+    await page.keyboard.type("Not on ")
+    await (await world.approver("admin")).approve(chained)
+    await expect(card(page, chained)).to_contain_text("1 of 2")
+    await page.keyboard.type("Fridays\n")
+    assert (await gate.wait(chained)).note == "Not on Fridays"
+
+    await button(card(page, edited), "Edit").click()
+    await card(page, edited).locator("textarea").fill("rm -r b")
+    await button(page, "Show the change").click()
+    await button(page, "Approve with this change").click()
+    assert (await gate.wait(edited)).arguments == {"command": "rm -r b"}
+
+    await button(card(page, critical), "Approve…").click()
+    await button(page, "Yes, run it").click()
+    assert await gate.wait(critical)
+
+    await button(page, "Blue").click()
+    assert (await asking).text == "Blue"
+
+    for request in (first, second):
+        await card(page, request).get_by_role("checkbox").check()
+    await page.get_by_label("Note (optional)").press("Enter")
+    await button(page, "Reject selected").click()
+    assert [(await gate.wait(request)).status for request in (first, second)] == ["denied", "denied"]
+
+    await button(card(page, granted), "Grant").click()
+    await button(card(page, granted), "This tool · 1 h").click()
+    assert await gate.wait(granted)
+    await page.goto(f"{world.url}/request?id={rejected.code}")
+    await button(page, "Approve").click()
+    await expect(page.locator("#story")).to_contain_text("through web")
+    await page.get_by_role("link", name="Trust").click()
+    await button(page, "Revoke").click()
+    await expect(page.locator("#grants")).to_contain_text("None.")
+
+
+async def test_the_page_outlives_a_restart(start, page, expect):
+    world = await start(CHANNELS, server={"listen": f"127.0.0.1:{free_port()}"})
+    await page.goto(f"{world.url}/sign-in#{await code_for(world.operator)}")
+    await page.get_by_text("Nothing is waiting").wait_for()
+    await world.stop()
+    await expect(page.get_by_text("Offline")).to_be_visible()
+    await world.start()
+    request = await world.gate.submit("refund")
+    await button(card(page, request), "Approve").click()
+    assert await world.gate.wait(request)
+    await expect(page.get_by_text("Offline")).to_be_hidden()
+
+
+async def test_a_signed_out_visitor_sees_nothing(world, page, expect):
+    await world.gate.submit("refund", {"order": "A-7"})
+    await expect(page.locator("body")).to_contain_text("A-7")
+    assert await page.evaluate("document.cookie") == ""
+    await button(page, "Sign out").click()
+    await expect(page.get_by_role("heading")).to_have_text("Sign in")
+    assert "A-7" not in await page.content()
+    await page.goto(world.link)
+    await expect(page.get_by_role("heading")).to_have_text("This link is used or out of date")
+
+
+@pytest.mark.parametrize(("width", "scheme", "language"), [(1280, "light", "en"), (390, "dark", "zh")])
+async def test_every_page_is_accessible_fits_and_keeps_a_script_as_text(
+    world, page, expect, width, scheme, language
+):
+    fetched = []
+    page.on("request", lambda request: fetched.append(request.url))
+    await page.set_viewport_size({"width": width, "height": 900})
+    await page.emulate_media(color_scheme=scheme)
+    paths = await furnish(world, SCRIPT + "W" * 100)
+    await expect(page.locator(".waits")).to_have_count(7)
+    assert await page.evaluate("window.ran") is None
+    if language == "zh":
+        async with page.expect_event("load"):
+            await button(page, "中文").click()
+        await expect(page.locator("h1")).to_have_text("待审批")
+    for path in paths.values():
+        await page.goto(world.url + path)
+        await expect(page.locator("main")).to_contain_text("<script>window.ran=1</script>")
+        await page.evaluate("document.querySelectorAll('.drawer').forEach((drawer) => drawer.hidden = false)")
+        assert await page.evaluate("[window.ran, document.documentElement.scrollWidth <= innerWidth]") == [
+            None,
+            True,
+        ]
+        await page.evaluate(AXE.read_text("utf-8"))
+        found = (await page.evaluate("axe.run({preload: false})"))["violations"]
+        serious = [(v["id"], v["nodes"][0]) for v in found if v["impact"] in ("serious", "critical")]
+        assert serious == [], path
+    assert all(url.startswith(world.url) for url in fetched)

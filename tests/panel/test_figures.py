@@ -1,0 +1,110 @@
+"""Statistics and filtered history, against plain counting."""
+
+import asyncio
+import itertools
+import sys
+from collections import Counter
+
+import pytest
+
+from nodgate.core import wire
+from nodgate.core.request import Detail
+from nodgate.core.wire_panel import Statistics
+from nodgate.desk import statistics
+from panel.scenery import POLICY, furnish
+from support.processes import ROOT, run
+from support.world import TEAM, World, write_config
+
+
+def outcomes(figures):
+    return sum((Counter(bar.calls) for bar in figures.bars), Counter())
+
+
+async def test_each_call_counts_once_by_how_it_ended(start):
+    world = await start(POLICY, approvers=TEAM)
+    await furnish(world)
+    racing = await asyncio.gather(*(world.operator.call("statistics", Statistics) for _ in range(3)))
+    for figures in racing:
+        ended = {"unasked": 1, "approved": 3, "failed": 1, "denied": 2, "expired": 1}
+        assert outcomes(figures) == ended | {"waiting": 5}
+        assert (figures.calls, figures.asked, figures.asking_tools[0]) == (13, 11, ("shell.execute", 3))
+    await world.advance(2 * 86400)
+    assert outcomes(await world.operator.call("statistics", Statistics)) == ended | {"expired": 6}
+    assert (await world.operator.call("statistics", Statistics, period="day")).calls == 0
+
+
+async def test_time_to_answer_is_the_median(start):
+    world = await start()
+    for seconds in (20, 250, 60):
+        request = await world.gate.submit("refund")
+        await world.advance(seconds)
+        await world.operator.approve(request)
+    assert (await world.operator.call("statistics", Statistics)).answer_time == pytest.approx(60_000, 0.15)
+
+
+async def test_the_timers_count_without_a_visitor(start):
+    world = await start()
+    await world.gate.submit("refund")
+    await world.advance(11)
+    await statistics.keep_up(world.ctx)
+    assert await world.ctx.db.read("SELECT DISTINCT name FROM call_counts WHERE topic = 'tool'") == [
+        ("refund",)
+    ]
+
+
+async def test_a_filled_store(tmp_path):
+    filled = await run(sys.executable, "-m", "benchmarks.big_store", tmp_path / "state", 1500, cwd=ROOT)
+    assert filled.status == 0, filled.err
+    world = await World(write_config(tmp_path)).start()
+    try:
+        await check_audit_log(world)
+        everything = await world.operator.history(2000)
+        await check_figures(world, everything)
+        await check_filters(world, everything)
+        await check_the_rarest_filter_leads(world)
+    finally:
+        await world.close()
+
+
+async def check_audit_log(world):
+    verified = wire.Verified(0, "", 0, False)
+    while not verified.done:
+        verified = await world.operator.call("verify", wire.Verified, after=verified.seq)
+    assert (verified.fault, verified.seq) == (None, verified.total)
+
+
+async def check_figures(world, everything):
+    for period in statistics.PERIODS:
+        figures = await world.operator.call("statistics", Statistics, period=period)
+        within = [request for request in everything if request.created_at >= figures.bars[0].start]
+        assert figures.calls == len(within) > 0
+        assert dict(figures.asking_tools) == Counter(request.tool for request in within if request.code)
+        assert outcomes(figures)["failed"] == sum(request.outcome == "failed" for request in within)
+
+
+async def check_filters(world, everything):
+    choices = {"agent": "support", "tool": "refund", "status": "denied", "kind": "call", "asked": True}
+    for count, limit in itertools.product(range(len(choices) + 1), (1, 7)):
+        for filters in map(dict, itertools.combinations(choices.items(), count)):
+            expected = [
+                request.id
+                for request in everything[11:1400]
+                if all(
+                    bool(request.code) if k == "asked" else getattr(request, k) == v
+                    for k, v in filters.items()
+                )
+            ]
+            span = {"after": everything[10].id, "since": everything[1399].created_at}
+            found = await world.operator.call("history", list[Detail], **filters, **span, limit=limit)
+            assert [request.id for request in found] == expected[:limit], filters
+
+
+async def check_the_rarest_filter_leads(world):
+    """Counted in SQLite's own steps. Walking a common filter's index would take several for each request."""
+    steps = []
+    await world.ctx.db._reader.set_progress_handler(lambda: steps.append(1), 1)
+    common = {"agent": "support", "tool": "read", "status": "approved"}
+    for rare in ({"tool": "none"}, {"status": "cancelled"}, {"kind": "identity"}, {"session_id": "none"}):
+        steps.clear()
+        assert await world.operator.call("history", list[Detail], **common | rare, limit=5) == []
+        assert len(steps) < 800, rare

@@ -1,0 +1,309 @@
+"""The panel over plain HTTP."""
+
+import asyncio
+import json
+import re
+import shlex
+import sys
+from contextlib import AsyncExitStack
+from html import unescape
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import aiohttp
+import pytest
+
+from nodgate import Approver, NodgateError
+from nodgate.web import site
+from nodgate.web.visit import words
+from panel.scenery import CHANNELS, POLICY, code_for, furnish
+from support.processes import nodgate
+from support.world import TEAM
+
+SECRET = "ghp_" + "a1B2" * 9
+
+
+class Visitor:
+    def __init__(self, world, http):
+        self.world, self.http, self.cookie, self.key = world, http, "", ""
+
+    async def send(self, method, path, body=None, **headers):
+        headers = {"Cookie": self.cookie, site.KEY_HEADER: self.key} | headers
+        response = await self.http.request(method, self.world.url + path, json=body, headers=headers)
+        await response.read()
+        return response
+
+    async def redeem(self, code, **headers):
+        response = await self.send("POST", "/sign-in", **{site.KEY_HEADER: code}, **headers)
+        if response.ok:
+            self.cookie = response.headers["Set-Cookie"].partition(";")[0]
+            self.key = (await response.json())["key"]
+        return response
+
+    async def page(self, path, status=200):
+        response = await self.send("GET", path)
+        assert response.status == status, await response.text()
+        return await response.text()
+
+    async def do(self, action, status=200, **form):
+        response = await self.send("POST", f"/do/{action}", form)
+        assert response.status == status, await response.text()
+        return await response.json()
+
+
+@pytest.fixture
+async def visitor():
+    async with AsyncExitStack() as stack:
+
+        async def visitor(world, approver=None):
+            http = await stack.enter_async_context(aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()))
+            one = Visitor(world, http)
+            if approver:
+                assert (await one.redeem(await code_for(approver))).ok
+            return one
+
+        yield visitor
+
+
+@pytest.fixture
+async def world(start):
+    return await start(CHANNELS + POLICY, approvers=TEAM)
+
+
+@pytest.fixture
+async def admin(world, visitor):
+    return await visitor(world, await world.approver("admin"))
+
+
+async def test_signed_out_there_is_nothing_to_see_or_do(world, visitor):
+    request = await world.gate.submit("refund", {"order": "A-7"})
+    stranger = await visitor(world)
+    stranger.cookie = f"nodgate_{world.url.rpartition(':')[2]}={world.token('operator')}"
+    for path in [*site.PAGES, "/news", "/live"]:
+        text = await stranger.page(f"{path}?id={request.code}&arrivals=1", 401)
+        assert "nodgate web" in text
+        assert "A-7" not in text
+    for action in site.ACTIONS:
+        await stranger.do(action, 401, id=request.code)
+
+
+async def test_a_link_works_once_and_briefly(world, visitor):
+    one, code = await visitor(world), await code_for(world.operator)
+    tries = await asyncio.gather(*(one.redeem(code) for _ in range(4)))
+    assert sorted(response.status for response in tries) == [200, 401, 401, 401]
+    cookie = next(response for response in tries if response.ok).headers["Set-Cookie"]
+    assert ("HttpOnly" in cookie, "SameSite=Strict" in cookie, "Secure" in cookie) == (True, True, False)
+    behind_tls = await one.redeem(await code_for(world.operator), Origin="https://gate.example")
+    assert "Secure" in behind_tls.headers["Set-Cookie"]
+    code = await code_for(world.operator)
+    await world.advance(301)
+    assert (await one.redeem(code)).status == 401
+    with pytest.raises(NodgateError, match="not of an agent"):
+        await code_for(Approver(world.gate._transport))
+
+
+@pytest.mark.parametrize("ending", ["signed out", "revoked", "a week old"])
+async def test_a_session_ends(start, visitor, ending):
+    world = await start(remote=True)
+    admin = await visitor(world, await world.approver("admin"))
+    assert "admin" in await admin.page("/")
+    if ending == "signed out":
+        await admin.do("sign_out")
+    elif ending == "revoked":
+        await world.approver_token("admin")
+    else:
+        await world.advance(7 * 86400)
+    await admin.page("/", 401)
+
+
+async def test_the_cookie_alone_changes_nothing(world, admin, visitor):
+    request = await world.gate.submit("refund")
+    assert admin.key not in await admin.page("/")
+    for admin.key in ("", (await visitor(world, world.operator)).key):
+        for action in [*site.ACTIONS, "sign_out"]:
+            await admin.do(action, 403, id=request.code)
+    assert len(await world.operator.pending()) == 1
+
+
+async def test_host_and_headers(start, visitor):
+    world = await start(server={"public_url": "https://Gate.example/panel"})
+    one = await visitor(world, world.operator)
+    hosts = {
+        "gate.example": 200,
+        "localhost:1": 200,
+        "[::1]": 200,
+        "other.example": 421,
+        "localhost.example": 421,
+    }
+    for host, status in hosts.items():
+        response = await one.send("GET", "/sign-in", Host=host)
+        assert response.status == status
+        policy = response.headers["Content-Security-Policy"]
+        assert "default-src 'none'" in policy
+        assert "unsafe" not in policy
+    assert (await one.redeem(await code_for(world.operator), Host="other.example")).status == 421
+
+
+async def test_unlisted_it_rejects_and_says_why_it_does_not_approve(start, visitor):
+    world = await start()
+    one, request = await visitor(world, world.operator), await world.gate.submit("refund")
+    page = await one.page("/")
+    assert "security.approval.notification.channels" in page
+    assert "do/approve" not in page
+    assert '"web"' in (await one.do("approve", 403, id=request.code))["message"]
+    await one.do("grant", 403, id=request.code, scope="call", duration="60")
+    await one.do("reject", id=request.code, note="Too much")
+    assert (await world.gate.wait(request)).note == "Too much"
+
+
+@pytest.mark.parametrize("language", site.LANGUAGES)
+async def test_every_page_escapes_and_masks(world, admin, language):
+    admin.cookie += f"; nodgate_language={language}"
+    for path in (await furnish(world, f"<script>\"'> {SECRET}")).values():
+        page = await admin.page(path)
+        assert words(language)("nav.history") in page
+        assert "&lt;script&gt;" in page
+        assert page.count("<script") == 1
+        # A person who edits a document works on its real text.
+        assert SECRET not in re.sub(r'(?s)rows="18".*?</textarea>', "", page), path
+
+
+def test_both_languages_have_the_same_words():
+    def shape(language):
+        return {key: sorted(re.findall(r"{\w+}", text)) for key, text in words(language).words.items()}
+
+    assert shape("en") == shape("zh")
+
+
+async def test_bad_input_is_explained(world, admin):
+    for path, status in {
+        "/request": 400,
+        "/request?id=%00": 400,
+        "/session?of=abc234": 404,
+        "/history?status=x": 400,
+        "/history?period=x": 400,
+        "/snapshot?agent=default&number=9": 404,
+    }.items():
+        assert "That did not work" in await admin.page(path, status)
+    for action in set(site.ACTIONS) - {"pause", "stop", "resume"}:
+        response = await admin.send("POST", f"/do/{action}", {})
+        assert response.status in (400, 404), action
+    for body in ([], {"id": 1}, {"id": "\ud800"}):
+        assert (await admin.send("POST", "/do/approve", body)).status == 400
+
+
+async def test_several_at_once_and_critical_only_when_confirmed(world, admin):
+    one, two, left, late = [await world.gate.submit("refund", {"n": n}) for n in range(4)]
+    critical = await world.gate.submit("db.delete")
+    await world.gate.cancel(late)
+    said = await admin.do("approve", id=" ".join(r.code for r in (one, late, critical, two)))
+    assert said["message"] == "Approved 2 of 4."
+    await admin.do("approve", 400, id=critical.code)
+    await admin.do("approve", id=critical.code, confirmed=critical.code)
+    assert [request.id for request in await world.operator.pending()] == [left.id]
+    assert json.loads((await world.events(one))[-1].data)["channel"] == "web"
+
+
+@pytest.mark.parametrize("lines", [100, 30_000])
+async def test_approve_is_offered_only_beside_all_of_the_call(world, admin, lines):
+    request = await world.gate.submit("write", {"path": "a", "content": "line\n" * lines + "THE END"})
+    listed = (await admin.page("/")).partition("<article")[2].partition("</article>")[0]
+    assert not any(part in listed for part in ("do/approve", "do/grant", "do/edit", "checkbox", "THE END"))
+    own = await admin.page(f"/request?id={request.code}")
+    assert "THE END" in own
+    assert "do/approve" in own
+
+
+async def test_an_edit_is_shown_first_and_keeps_what_is_masked(world, admin):
+    arguments = {"to": "a", "token": SECRET, "body": "tab\there", "lines": "x\ny\n"}
+    request = await world.gate.submit("send", arguments, accept_edits=True)
+    typed = unescape(re.search(r"(?s)<textarea[^>]*>(.*?)</textarea>", await admin.page("/"))[1])
+    typed = typed.replace('"a"', '"b"')
+    preview = (await admin.do("edit", id=request.code, text=typed))["preview"]
+    assert (await world.operator.get(request)).status == "pending"
+    seen = re.search(r'name="seen" value="(\w+)"', preview)[1]
+    assert (await admin.do("edit", id=request.code, text='{"to": "c"}', seen=seen))["preview"]
+    await admin.do("edit", id=request.code, text=typed, seen=seen)
+    decision = await world.gate.wait(request)
+    assert decision
+    assert decision.arguments == arguments | {"to": "b"}
+
+
+@pytest.mark.parametrize(("form", "answer"), [({"choice": "1"}, "long " * 30), ({"text": "1"}, "1")])
+async def test_a_question_is_answered(world, admin, form, answer):
+    asking = asyncio.ensure_future(world.gate.question("Which?", ["short", "long " * 30]))
+    await admin.do("answer", id=(await world.pending())[0].code, **form)
+    assert (await asking).text == answer
+
+
+async def test_trust(world, admin):
+    async def tried(tool, arguments=""):
+        return (await admin.do("try", agent="default", tool=tool, arguments=arguments))["preview"]
+
+    assert "would ask" in await tried("refund", '{"n": 1}')
+    await admin.do("grant", id=(await world.gate.submit("refund")).code, scope="tool", duration="3600")
+    assert "a grant covers it" in await tried("refund", '{"n": 1}')
+    page = await admin.page("/trust")
+    assert re.search(r"(?s)shell\.execute(?:(?!</li>).)*HIGH(?:(?!</li>).)*Asks", page)
+    assert re.search(r"(?s)read(?:(?!</li>).)*LOW(?:(?!</li>).)*Runs", page)
+    await admin.do("revoke", id=re.search(r'do/revoke.*?value="(\w+)"', page)[1])
+    assert await world.operator.grants() == []
+    assert "would run unasked" in await tried("read", "ls")
+    await admin.do("set_level", agent="default", level="1")
+    assert "supervised" in await tried("read")
+    for action, shown in [("pause", "Paused"), ("stop", "Stopped"), ("resume", "Running")]:
+        await admin.do(action)
+        assert f"<h2>{shown}</h2>" in await admin.page("/trust")
+    assert len(await world.operator.history()) == 1
+
+
+async def test_history_pages_through_a_filter(world, admin):
+    await asyncio.gather(*(world.gate.submit("read" if n % 3 else "refund", {"n": n}) for n in range(90)))
+    first = await admin.page("/history?tool=read&agent=")
+    second = await admin.page("/" + unescape(re.search(r'href="([^"]+)">Older', first)[1]))
+    assert sorted(map(int, re.findall(r"n: (\d+)", first + second))) == [n for n in range(90) if n % 3]
+    assert "Older" not in second
+
+
+async def test_a_timeline_tells_its_steps_apart(world, admin):
+    page = await admin.page((await furnish(world))["session"])
+    looks = "unasked approved failed denied denied expired never_ran approved pending"
+    assert re.findall(r'class="row (\w+)"', page)[:9] == looks.split()
+
+
+async def test_a_document_keeps_its_line_endings_and_is_restored(world, admin):
+    editor = world.operator.identity("default")
+    await editor.edit("soul", "一\r\ntwo\r\n")
+    form = {"agent": "default", "document": "soul", "base": "1"}
+    await admin.do("edit_identity", **form, text="一\nthree\n")
+    assert (await editor.read()).soul == "一\r\nthree\r\n"
+    await admin.do("edit_identity", 409, **form, text="from an old page")
+    assert "-three␍" in re.sub("<.*?>", "", await admin.page("/snapshot?agent=default&number=1"))
+    await admin.do("restore_snapshot", agent="default", snapshot="1")
+    assert (await editor.read()).soul == "一\r\ntwo\r\n"
+
+
+async def test_the_stream_tells_of_news_and_ends_with_its_session(world, admin):
+    async with admin.http.get(f"{world.url}/live", headers={"Cookie": admin.cookie}) as stream:
+        await stream.content.readuntil(b"\n\n")
+        request = await world.gate.submit("refund")
+        await asyncio.wait_for(stream.content.readuntil(b"\n\n"), site.POLL_SECONDS / 2)
+        [card] = json.loads(await admin.page("/news?arrivals=1&listed=1"))["cards"]
+        have = f"{request.code}." + re.search(r'data-stamp="(\w+)"', card)[1]
+        assert json.loads(await admin.page(f"/news?arrivals=1&listed=1&have={have}"))["cards"] == []
+        await admin.do("sign_out")
+        await world.gate.cancel(request)
+        assert await stream.content.read() == b""
+
+
+async def test_the_command_prints_a_link_and_opens_it_by_a_private_file(world, visitor, tmp_path):
+    opened = tmp_path / "opened"
+    browser = shlex.join([sys.executable, "-c", f"import sys; open({str(opened)!r}, 'w').write(sys.argv[1])"])
+    link = (await nodgate("web", config=world.config, env={"BROWSER": browser + " %s"})).out.strip()
+    base, _, code = link.partition("#")
+    assert base == f"{world.url}/sign-in"
+    page = Path(url2pathname(urlsplit(opened.read_text()).path))
+    assert link in page.read_text()
+    assert page.stat().st_mode & 0o077 == 0
+    assert (await (await visitor(world)).redeem(code)).ok
