@@ -131,6 +131,20 @@ async def test_a_call_whose_client_has_gone_is_withdrawn(start, how):
     assert (await world.operator.get(request)).status == "cancelled"
 
 
+async def test_a_client_that_stops_reading_has_gone_too(start):
+    world = await start()
+    theirs, ours = os.pipe()
+    command = NODGATE, "mcp", "--name", "n", "--", sys.executable, "-c", SCRIBE
+    async with process(*command, env=variables(world), stdout=ours) as relay:
+        os.close(ours)
+        relay.stdin.write(CALL)
+        (request,) = await world.pending()
+        os.close(theirs)
+        relay.stdin.write(b'{"jsonrpc":"2.0","id":2,"method":"tools/list"}\n')
+        assert (await relay.wait(), await relay.stderr.read()) == (0, b"")
+    assert (await world.operator.get(request)).status == "cancelled"
+
+
 async def test_it_ends_with_its_server_although_the_client_stays():
     last_words = """print('{"jsonrpc":"2.0","method":"bye"}')"""
     async with process(NODGATE, "mcp", "--name", "n", sys.executable, "-c", last_words) as relay:

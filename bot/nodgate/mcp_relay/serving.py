@@ -43,6 +43,20 @@ async def _input(lines: asyncio.Queue[str]) -> AsyncIterator[str]:
         yield line
 
 
+class _Output:
+    """The SDK's own writer makes two trips to a thread before the client sees a message."""
+
+    async def write(self, line: str) -> None:
+        await asyncio.to_thread(self._write, line.encode())
+
+    async def flush(self) -> None:
+        pass
+
+    def _write(self, line: bytes) -> None:
+        with open(1, "wb", closefd=False) as stream:
+            stream.write(line)
+
+
 async def _reach(
     stack: contextlib.AsyncExitStack, command: Sequence[str], url: str | None, headers: dict[str, str]
 ) -> Any:
@@ -78,7 +92,7 @@ async def serve(
         server = await _reach(stack, command, url, headers)
         lines = asyncio.Queue[str]()
         try:
-            async with stdio_server(stdin=cast(Any, _input(lines))) as client:
+            async with stdio_server(cast(Any, _input(lines)), cast(Any, _Output())) as client:
                 orderly = await Relay(holder, terms, client, server).run(stop)
                 lines.put_nowait("")
                 await client[1].aclose()
