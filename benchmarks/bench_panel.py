@@ -73,9 +73,7 @@ def main():
             sites[name] = Site(stack.enter_context(serving(config)), state)
         for page, path in PAGES.items():
             took = medians(21, **{name: partial(site.time, path) for name, site in sites.items()})
-            detail = (
-                f"{took['large'] * 1000:.1f} ms with {LARGE:,}, {took['small'] * 1000:.1f} ms with {SMALL:,}"
-            )
+            detail = f"{took['large'] * 1000:.1f} ms against {took['small'] * 1000:.1f} ms"
             show(f"Panel, {page}", took["large"] / took["small"], detail, at_most=2)
 
 
