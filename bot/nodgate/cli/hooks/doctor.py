@@ -40,7 +40,7 @@ def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
         try:
             file = place.read()
         except NodgateError as error:
-            if place.path.is_file() and _mentions_us(place.path):
+            if place.mentions(entries.EXECUTABLE):
                 findings.append(Finding(place.host, str(place.path), None, False, error.message))
             continue
         for event, handler in entries.ours(file.hooks):
@@ -51,13 +51,6 @@ def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
                 detail = fault or "it answered a sample event."
                 findings.append(Finding(place.host, str(place.path), mode, not fault, detail))
     return findings
-
-
-def _mentions_us(path: Path) -> bool:
-    try:
-        return entries.EXECUTABLE.encode() in path.read_bytes()
-    except OSError:
-        return False
 
 
 def _switched_off(values: dict[str, Any]) -> str | None:

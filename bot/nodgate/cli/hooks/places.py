@@ -19,13 +19,20 @@ class Place(NamedTuple):
     def read(self) -> SettingsFile:
         return SettingsFile(self.path, comments=self.host == "gemini")
 
+    def mentions(self, word: str) -> bool:
+        """Works on a file that cannot be parsed, too."""
+        try:
+            return word.encode() in self.path.read_bytes()
+        except OSError:
+            return False
+
     @property
     def private_folder(self) -> Path:
         """For a URL and a token that were given at install. It is the user's, never the project's."""
         return locate.default_state_dir() / "hooks" / f"{self.host}-{jsonvalue.digest(str(self.path))[:12]}"
 
 
-def of_user(host: str) -> Place:
+def _of_user(host: str) -> Place:
     if host == "gemini":
         folder = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
     else:
@@ -34,7 +41,7 @@ def of_user(host: str) -> Place:
     return Place(host, folder.expanduser().absolute() / _FILES[host])
 
 
-def of_project(host: str) -> Place:
+def _of_project(host: str) -> Place:
     """For Claude Code the file that is not checked in, since the command names this machine's paths."""
     return Place(
         host, Path.cwd() / f".{host}" / ("settings.local.json" if host == "claude" else _FILES[host])
@@ -42,4 +49,8 @@ def of_project(host: str) -> Place:
 
 
 def everywhere(hosts: Iterable[str]) -> list[Place]:
-    return list(dict.fromkeys(find(host) for host in hosts for find in (of_user, of_project)))
+    return list(dict.fromkeys(find(host, project) for host in hosts for project in (False, True)))
+
+
+def find(host: str, project: bool) -> Place:
+    return _of_project(host) if project else _of_user(host)

@@ -1,0 +1,81 @@
+"""`nodgate hook`: puts a coding agent behind nodgate."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from nodgate.cli.common import Config, Json, print_json
+
+app = typer.Typer(
+    name="hook", help="Put Claude Code, Codex or Gemini CLI behind nodgate.", no_args_is_help=True
+)
+
+
+class HostName(StrEnum):
+    claude = "claude"
+    codex = "codex"
+    gemini = "gemini"
+
+
+Host = Annotated[HostName, typer.Argument(case_sensitive=False)]
+Project = Annotated[bool, typer.Option("--project", help="This folder's settings, in place of the user's.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the change.")]
+
+
+@app.command()
+def install(
+    host: Host,
+    enforce: Annotated[
+        bool, typer.Option("--enforce", help="Gate every call, and block it on any failure.")
+    ] = False,
+    project: Project = False,
+    delay: Annotated[
+        str | None, typer.Option(help="Time to answer at the desk before the phone is asked. Default: 15s.")
+    ] = None,
+    wait: Annotated[str, typer.Option(help="The longest that a call waits for a person.")] = "1h",
+    tell_stop: Annotated[
+        bool | None, typer.Option(help="Say when the agent has stopped. Default: unless enforcing.")
+    ] = None,
+    preset: Annotated[
+        bool | None, typer.Option(help="Add the `coding` preset to the config. Default: ask.")
+    ] = None,
+    dry_run: DryRun = False,
+    config: Config = None,
+) -> None:
+    """Forward the agent's permission prompts to your phone or, with --enforce, gate all its calls."""
+    from nodgate.cli.hooks import installing, places, preset_offer
+
+    choices = installing.choose(host.value, enforce, wait, delay, tell_stop)
+    installing.install(places.find(host.value, project), choices, config, dry_run)
+    if not dry_run:
+        preset_offer.offer(config, preset)
+
+
+@app.command()
+def uninstall(host: Host, project: Project = False, dry_run: DryRun = False) -> None:
+    """Take nodgate's entries out of the agent's settings, and leave all else."""
+    from nodgate.cli.hooks import installing, places
+
+    installing.uninstall(places.find(host.value, project), dry_run)
+
+
+@app.command()
+def status(
+    host: Annotated[HostName | None, typer.Argument(case_sensitive=False)] = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Show where the hook is installed, and send a sample event through it. Exits 1 unless all is well."""
+    from nodgate.cards import escape
+    from nodgate.cli.hooks import doctor
+
+    findings = doctor.examine([name.value for name in ([host] if host else HostName)], config)
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    else:
+        for finding in findings:
+            print("ok   " if finding.ok else "FAULT", escape.line(finding.line, 2000))
+        if not findings:
+            print(f"No hook is installed. `nodgate hook install {host or 'HOST'}` adds one.")
+    raise typer.Exit(0 if findings and all(finding.ok for finding in findings) else 1)
