@@ -82,11 +82,11 @@ def _is_interpreter(name: str) -> bool:
 
 def offered_prefix(verdict: Verdict) -> tuple[str, ...]:
     """The program and its subcommand, if exactly one such command is what asks."""
-    prefixes = {_prefix(part) for part in verdict.parts if part.action != "allow"}
+    prefixes = {prefix_of(part) for part in verdict.parts if part.action != "allow"}
     return prefixes.pop() if len(prefixes) == 1 else ()
 
 
-def _prefix(part: Part) -> tuple[str, ...]:
+def prefix_of(part: Part) -> tuple[str, ...]:
     if not part.plain or not part.words or not _SUBCOMMAND.fullmatch(part.words[0].replace(".", "-")):
         return ()
     prefix = part.words[:1]

@@ -137,6 +137,11 @@ class History(Page, frozen=True):
     since: Count | None = None
 
 
+class Since(Input, frozen=True):
+    since: Count = 0
+    asked: bool = False
+
+
 class Events(Input, frozen=True):
     after: Count = 0
     limit: PageSize = 1000

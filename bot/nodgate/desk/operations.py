@@ -69,6 +69,7 @@ OPERATIONS = {
     "get": Operation(ANYONE, wire.Ref, Detail, listing.get),
     "pending": Operation(PERSON, wire.Page, list[Detail], listing.pending),
     "history": Operation(PERSON, wire.History, list[Detail], listing.history),
+    "count": Operation(PERSON, wire.Since, int, learning.count),
     "approve": Operation(PERSON, wire.Ballot, Request, voting.approve),
     "reject": Operation(PERSON, wire.Ballot, Request, voting.reject),
     "answer": Operation(PERSON, wire.Reply, Request, voting.answer),
@@ -97,7 +98,7 @@ OPERATIONS = {
     "reload": Operation(OPERATOR, wire.Nothing, list[str], reconfigure.reload),
     **{
         name: Operation(*row)
-        for part in (audit, statistics, identity, sign_in, learning, retention)
+        for part in (audit, statistics, identity, sign_in, retention)
         for name, row in part.ROWS.items()
     },
 }

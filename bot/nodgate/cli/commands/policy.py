@@ -3,6 +3,7 @@
 import typer
 
 from nodgate.cards import escape
+from nodgate.cli import learning
 from nodgate.cli.common import Config, Json, print_json, print_table
 
 app = typer.Typer(name="policy", help="Look at the policy.", no_args_is_help=True)
@@ -21,3 +22,7 @@ def show(config: Config = None, as_json: Json = False) -> None:
     rows = ((row.tool, row.risk, row.policy, row.entry, ", ".join(row.rules)) for row in tools)
     heading = ("TOOL", "RISK", "POLICY", "FROM", "UNLESS A RULE MATCHES")
     print_table(heading, ([escape.line(cell, 1000) for cell in row] for row in rows), "")
+
+
+app.command()(learning.suggest)
+app.command()(learning.backtest)

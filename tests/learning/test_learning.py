@@ -1,0 +1,135 @@
+import json
+import tomllib
+
+import pytest
+
+from nodgate.config import load
+from nodgate.core.request import Detail
+from nodgate.policy import habits
+from support.processes import NODGATE, nodgate
+from support.pty_process import spawn
+
+pytestmark = pytest.mark.sqlite_only
+
+POLICY = """
+[tools.Bash]
+risk_level = "high"
+[tools.wipe]
+policy = "always_deny"
+[tools.read]
+policy = "auto_approve"
+[tools.drop]
+risk_level = "critical"
+[chains.deploy]
+approvers = ["admin"]
+"""
+
+
+async def answer(world, how, tool, calls):
+    admin = await world.approver()
+    for arguments in calls:
+        await getattr(admin, how)(await world.gate.submit(tool, arguments))
+
+
+def commands(*lines):
+    return [{"command": line, "description": f"Step {n}"} for n, line in enumerate(lines)]
+
+
+async def test_suggestions_are_narrow_pasteable_and_never_applied(start):
+    world = await start(POLICY)
+    five = range(5)
+    for tool, calls in (
+        (
+            "Bash",
+            commands(*(f"pytest -q tests/test_{n}.py" for n in five), *["pytest -q tests/test_0.py"] * 5),
+        ),
+        ("Bash", commands(*['python manage.py test "a b"'] * 5, *(f"python job{n}.py" for n in five))),
+        ("Bash", commands(*(f"rm build/{n}.o" for n in five), *(f"git commit -m {n}" for n in five))),
+        ("Bash", commands(*["deploy --token abc123def456"] * 5, *["make docs"] * 4)),
+        ("Write", [{"file_path": f"/home/me/shop/docs/{n}.md", "content": ""} for n in five]),
+        ("Write", [{"file_path": f"/home/me/{n}.md", "content": ""} for n in five]),
+        ("refund", [{"order": f"A-{n}", "amount": 10 + n, "currency": "EUR"} for n in five]),
+        *((tool, [{}] * 5) for tool in ("drop", "deploy", "*", 'x"\n[evil]')),
+    ):
+        await answer(world, "approve", tool, calls)
+    await answer(
+        world, "reject", "Bash", commands("git commit --amend", *(f"git push origin {n}" for n in five))
+    )
+    await answer(world, "reject", "send_email", [{"to": n} for n in five])
+    before = world.config.read_bytes()
+
+    printed = await nodgate("policy", "suggest", config=world.config)
+    rules = tomllib.loads(printed.out)["security"]["approval"]["rules"]
+    allow = {"policy": "auto_approve"}
+    refunds = 'size(args) == 3 && args.amount >= 10 && args.amount <= 14 && args.currency == "EUR"'
+    expected = [
+        {"tools": ["Bash"], "commands": ["pytest -q"], **allow},
+        {"tools": ["Bash"], "when": 'args.command == "python manage.py test \\"a b\\""', **allow},
+        {"tools": ["Write"], "paths": ["/home/me/shop/docs/*"], **allow},
+        {"tools": ["refund"], "when": refunds + " && has(args.order)", **allow},
+        {"tools": ["Bash"], "commands": ["git push"], "risk_level": "critical"},
+        {"tools": ["send_email"], "risk_level": "high"},
+    ]
+    unnamed = [{key: value for key, value in rule.items() if key != "name"} for rule in rules]
+    assert sorted(unnamed, key=str) == sorted(expected, key=str)
+    assert "# Approved 10 times" in printed.out and "# Rejected 5 times of 5" in printed.out
+    assert world.config.read_bytes() == before
+
+    world.config.write_bytes(before + printed.out.encode())
+    await world.restart()
+    for tool, arguments, status in (
+        ("Bash", {"command": "pytest -q other.py"}, "approved"),
+        ("Bash", {"command": "pytest -q; reboot"}, "pending"),
+        ("refund", {"order": "B", "amount": 12, "currency": "EUR"}, "approved"),
+        ("refund", {"order": "B", "amount": 15, "currency": "EUR"}, "pending"),
+        ("send_email", {}, "pending"),
+    ):
+        assert (await world.gate.submit(tool, arguments)).status == status
+    again = json.loads((await nodgate("policy", "suggest", "--json", config=world.config)).out)
+    assert not [found for found in again if "policy" in found["rule"]]
+
+
+async def test_a_backtest_tells_first_every_refused_call_that_would_run(start, tmp_path):
+    world = await start(POLICY)
+    await answer(world, "approve", "tidy", [{"n": n} for n in range(300)])
+    await answer(world, "reject", "tidy", [{"path": "/\x1b[2J", "token": "hunter2"}, {"n": -1}])
+    await answer(world, "reject", "Bash", commands("reboot"))
+    for tool in ("wipe", "read"):
+        await world.gate.request(tool)
+    new = tmp_path / "new.toml"
+    new.write_text(
+        '[security.approval.tools]\ntidy.policy = "auto_approve"\n'
+        'wipe.risk_level = "low"\nBash.policy = "always_deny"'
+    )
+
+    async with spawn([NODGATE, "policy", "backtest", new, "-c", world.config]) as terminal:
+        await terminal.expect("Replaying")
+        await terminal.expect("WOULD NOW RUN: 2 that people rejected, 1 that the policy denied.")
+        listed = await terminal.expect("Of 305 calls, 303 asked. Prompts saved: 303.")
+        await terminal.expect("New prompts: 1. Newly denied: 0.")
+    assert listed.count("would run by") == 3 and 'path: "/␛[2J" token: "⟦secret 1⟧"' in listed
+
+    report = json.loads((await nodgate("policy", "backtest", new, "--json", config=world.config)).out)
+    assert [call["would_run_by"] for call in report["would_run"]] == ['tools."wipe"', *['tools."tidy"'] * 2]
+    assert (report["rejected_would_run"], "hunter2" in str(report)) == (2, False)
+    same = await nodgate("policy", "backtest", world.config, config=world.config)
+    assert (
+        same.out.startswith("No call that was rejected") and "Prompts saved: 0.\nNew prompts: 0." in same.out
+    )
+
+
+def test_a_habit_is_found_among_any_number_of_calls_that_never_recur(monkeypatch):
+    monkeypatch.setattr(habits, "MOST_HABITS", 20)
+    policy, found = load.load().policy(), habits.Habits()
+    for n in range(500):
+        arguments = {"command": f"./once {n}" if n % 5 else "./often"}
+        fields = dict.fromkeys(("id", "agent_id", "agent", "digest"), "") | {
+            "created_at": 0,
+            "deadline_at": 1,
+        }
+        call = Detail(
+            **fields, tool="Bash", risk_level="low", status="approved", cause="person", arguments=arguments
+        )
+        found.add(call, policy.judge("Bash", arguments, agent="", cwd=None))
+    assert [rule["when"] for rule in found.allowances(100)] == ['args.command == "./often"']
+    assert len(found._habits) <= 20
