@@ -10,7 +10,7 @@ import msgspec
 from nodgate.cards import escape
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text, code
-from nodgate.core import jsonvalue, secrets
+from nodgate.core import jsonvalue, pruning, secrets
 from nodgate.core.diff import diff_lines
 from nodgate.core.request import Detail
 
@@ -99,7 +99,7 @@ def brief(request: Detail, length: int = 120) -> tuple[str, bool]:
     """The tool and the start of its arguments on one line, and whether that is all of the call."""
     masker = Masker()
     rest = _start(request.arguments, [length])
-    parts = [masker.show_on_one_line(request.tool)]
+    parts = [masker.show_on_one_line(request.tool), *([pruning.MARK] if request.pruned else [])]
     # Bare text would run into what follows it, so only a command that stands alone is left unquoted.
     if set(rest) == {"command"} and _is_text(rest["command"]) and not request.cwd:
         parts.append("$ " + masker.show_on_one_line(rest.pop("command")))

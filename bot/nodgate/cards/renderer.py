@@ -14,6 +14,7 @@ from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text, code, join, quote
 from nodgate.config import locate
 from nodgate.config.settings import Notification
+from nodgate.core import pruning
 from nodgate.core.errors import ConfigError
 from nodgate.core.grants import Scope
 from nodgate.core.notice import Notice
@@ -145,7 +146,9 @@ class Renderer:
 
     def blocks(self, request: Detail, masker: Masker) -> list[Block]:
         t, given = self.t, request.arguments
-        if request.kind == "question":
+        if request.pruned:
+            found = [Block(t("card.pruned"), "text", pruning.MARK)]
+        elif request.kind == "question":
             choices = (
                 f"{n}. {masker.show_on_one_line(c)}" for n, c in enumerate(given.get("choices", []), 1)
             )
@@ -159,6 +162,7 @@ class Renderer:
             found = [Block(quote(given["document"]), "diff", diffs.shown(given["diff"], masker))]
         else:
             found = arguments.blocks(given, masker)
+        if request.kind == "call":
             tool = masker.show_on_one_line(request.tool)
             found += [Block(t("card.tool"), "path", tool)] if len(tool) > 100 else []
             found += [Block(t("card.cwd"), "path", masker.show_on_one_line(request.cwd or ""))]

@@ -49,6 +49,8 @@ def csv_heading() -> bytes:
 def csv_rows(events: Iterable[Exported]) -> bytes:
     def row(record: dict[str, Any]) -> Iterable[object]:
         data = record["data"] if isinstance(record["data"], dict) else {}
-        return map((data | (record["call"] or {}) | record).get, _COLUMNS)
+        call = record["call"] or {}
+        call |= {"arguments": "pruned"} if "pruned" in call else {}
+        return map((data | call | record).get, _COLUMNS)
 
     return _csv(row(_record(event)) for event in events)

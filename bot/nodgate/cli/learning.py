@@ -46,7 +46,7 @@ async def _calls(approver: Approver, label: str, since: str | None, asked: bool)
             coming = fetch(page[-1].id)
             await asyncio.sleep(0)  # The service reads the next page while this one is judged.
             for request in page:
-                if request.kind == "call":
+                if request.kind == "call" and not request.pruned:
                     yield request
             advance(done := done + len(page), total)
 

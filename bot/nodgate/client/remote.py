@@ -25,7 +25,7 @@ REPLY_SECONDS = 30
 # Doing one of these twice is the same as once, so it is sent again even if it may have arrived.
 _REPEATABLE = {
     *("submit", "question", "wait", "cancel", "withdraw", "consume", "report"),
-    *("get", "pending", "history", "events", "story", "verify", "export"),
+    *("get", "pending", "history", "events", "story", "verify", "export", "prune"),
     *("status", "levels", "grants", "agents", "approvers"),
 }
 _LONGEST_PAUSE = 0.5

@@ -144,6 +144,8 @@ class Detail(Request, frozen=True, kw_only=True):
     context_summary: str | None = None
     context: dict[str, Any] | None = None
     echo: dict[str, Any] | None = None
+    pruned: int | None = None
+    """The number of the audit event that dropped all of the above."""
 
 
 _CAUSES = {

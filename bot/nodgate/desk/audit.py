@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from nodgate.core import audit, jsonvalue, secrets
+from nodgate.core import audit, jsonvalue, pruning, secrets
 from nodgate.core.actor import Actor
 from nodgate.core.audit import Event
 from nodgate.core.request import call_digest
@@ -75,6 +75,7 @@ def _exported(*row: Any) -> Exported:
     except (msgspec.DecodeError, TypeError):
         return Exported(*event)
     fields = {name: getattr(request, name) for name in ("arguments", "cwd", "session_id", "reason")}
+    fields |= {"arguments": None, "pruned": request.pruned} if request.pruned else {}
     event.append({name: secrets.mask_value(value) for name, value in fields.items() if value is not None})
     return Exported(*event)
 
@@ -87,16 +88,33 @@ async def verify(ctx: Context, actor: Actor, wanted: Verify) -> Verified:
     ]
     rows = await _stretch(ctx, wanted.after)
     progress = Verified(wanted.after, previous, total, done=not rows or rows[-1][0] >= total)
-    return await asyncio.to_thread(_check, progress, rows, wanted.head)
+    prunings = {seq: await _seals(ctx, seq) for seq in {pruning.event_of(row[-1]) for row in rows} if seq}
+    return await asyncio.to_thread(_check, progress, rows, prunings, wanted.head)
 
 
-def _check(progress: Verified, rows: list[Row], earlier_head: str | None) -> Verified:
-    for seq, at, kind, actor, request_id, data, stored, state, arguments, _ in rows:
+class _Pruning(msgspec.Struct):
+    requests: dict[str, str]
+
+
+async def _seals(ctx: Context, seq: int) -> dict[str, str]:
+    """Of the requests that an event says were pruned. Its own hash is checked in its turn."""
+    rows = await ctx.db.read("SELECT data FROM events WHERE seq = :seq AND type = 'pruned'", seq=seq)
+    try:
+        return msgspec.json.decode(rows[0][0], type=_Pruning).requests if rows else {}
+    except msgspec.DecodeError:
+        return {}
+
+
+def _check(
+    progress: Verified, rows: list[Row], prunings: dict[int, dict[str, str]], earlier_head: str | None
+) -> Verified:
+    for seq, at, kind, actor, request_id, data, stored, state, arguments, context in rows:
+        seal = prunings.get(pruning.event_of(context) or 0, {}).get(request_id)
         if seq != progress.seq + 1:
             progress.fault = f"Event {progress.seq + 1} is missing."
         elif stored != audit.link(progress.head, seq, at, kind, actor, request_id, data):
             progress.fault = f"Event {seq} was changed or moved."
-        elif kind == "requested" and not _as_logged(data, state, arguments):
+        elif kind == "requested" and not as_logged(data, state, arguments, context, seal):
             progress.fault = (
                 f"Request {request_id} is not what event {seq} recorded: it was changed or removed."
             )
@@ -108,9 +126,13 @@ def _check(progress: Verified, rows: list[Row], earlier_head: str | None) -> Ver
     return progress
 
 
-def _as_logged(data: str, state: str | None, arguments: str | None) -> bool:
+def as_logged(
+    data: str, state: str | None, arguments: str | None, context: str | None = None, seal: str | None = None
+) -> bool:
     try:
         request = ledger.decode(state or "")
+        if pruning.event_of(context) is not None:
+            return arguments == pruning.NO_ARGUMENTS and seal == pruning.seal(request)
         digest = call_digest(request.agent_id, request.tool, jsonvalue.decode(arguments or ""), request.cwd)
     except msgspec.DecodeError:
         return False

@@ -10,7 +10,7 @@ from typing import Any
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from nodgate.core.errors import NodgateError
-from nodgate.desk import statistics, timers
+from nodgate.desk import retention, statistics, timers
 from nodgate.desk.context import Context
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ async def timers_running(ctx: Context) -> AsyncIterator[None]:
         ring.set()
 
     async def run() -> None:
-        tidy_at = 0
+        tidy_at, keeper = 0, retention.Keeper(ctx)
         while True:
             try:
                 await timers.sweep(ctx)
@@ -50,6 +50,7 @@ async def timers_running(ctx: Context) -> AsyncIterator[None]:
                 if ctx.db.now() >= tidy_at:
                     await ctx.db.write(timers.tidy)
                     tidy_at = ctx.db.now() + 3600_000
+                await keeper.keep_up()
             except Exception as error:
                 log.warning(
                     "The timers failed, and are tried again: %s",

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from nodgate.core import autonomy, secrets
+from nodgate.core import autonomy, pruning, secrets
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.autonomy import LEVELS, Standing
 from nodgate.core.errors import NodgateError
@@ -110,8 +110,11 @@ def _offer(tx: Tx, ctx: Context, agent: Agent, record: TrackRecord) -> None:
 
 def _example(tx: Tx, request_id: str) -> str:
     request = ledger.find(tx, SERVICE, request_id)
-    start = tx.value("SELECT SUBSTR(arguments, 1, 2000) FROM arguments WHERE request_id = :id", id=request_id)
-    line = secrets.mask(f"{request.tool} {start}")
+    [(start, context)] = tx.rows(
+        "SELECT SUBSTR(arguments, 1, 2000), SUBSTR(context, 1, 40) FROM arguments WHERE request_id = :id",
+        id=request_id,
+    )
+    line = secrets.mask(f"{request.tool} {'(pruned)' if pruning.event_of(context) else start}")
     return f"#{request.code} " + (line if len(line) <= 120 else line[:119] + "…")
 
 

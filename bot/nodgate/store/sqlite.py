@@ -32,6 +32,8 @@ class _Connection:
             # With less than FULL, a power cut could bring back a spent approval.
             self.db.execute("PRAGMA synchronous = FULL")
             self.db.execute("PRAGMA fullfsync = ON")
+            # What is pruned must not linger in free pages.
+            self.db.execute("PRAGMA secure_delete = ON")
         except BaseException:
             self.db.close()
             raise

@@ -65,6 +65,8 @@ def resource(request: Request, sent: wire.Ask | Detail) -> dict[str, Any]:
     # A call that came through another door has no echo.
     window = max(1, (request.deadline_at - request.created_at) // 1000)
     echo = sent.echo or {"tool": request.tool, "timeout": f"{window}s"}
+    if isinstance(sent, Detail) and sent.pruned:
+        echo["context"] = {"pruned": True}  # The protocol has no other place for it.
     return _present(
         id=request.id,
         tool=echo["tool"],

@@ -11,12 +11,13 @@ import typer
 
 from nodgate.cli.common import Config, Json, complain, print_json, with_approver
 from nodgate.cli.progress import progress
+from nodgate.cli.prune import prune
 from nodgate.client.approver import Approver
 from nodgate.core.errors import NodgateError
 from nodgate.core.wire import Verified
 from nodgate.core.wire_audit import Exported
 
-app = typer.Typer(name="audit", help="Verify and export the audit log.", no_args_is_help=True)
+app = typer.Typer(name="audit", help="Verify, export and prune the audit log.", no_args_is_help=True)
 
 
 async def verified(approver: Approver, head: str | None = None) -> Verified:
@@ -106,3 +107,6 @@ def export(
             file.flush()
 
     with_approver(config, write)
+
+
+app.command()(prune)

@@ -1,0 +1,312 @@
+"""Pruning drops what is old and finished, and nothing else, and the log still tells it from a forgery."""
+
+import asyncio
+import copy
+import csv
+import io
+import json
+import sqlite3
+from contextlib import closing
+
+import aiohttp
+import pytest
+
+from nodgate.cards.plain import card_text
+from nodgate.cli import export
+from nodgate.cli.commands.audit import verified
+from nodgate.core import pruning
+from nodgate.core.errors import NodgateError
+from nodgate.core.identity import Documents, Snapshot
+from nodgate.core.request import Detail, Request
+from nodgate.core.wire_audit import Exported
+from nodgate.core.wire_retention import Pruned
+from nodgate.desk import retention
+from support.processes import nodgate
+from support.world import ADMIN, until
+
+DAY = 86400
+POLICY = 'timeout = "7d"\n[tools.read]\npolicy = "auto_approve"'
+PRIVATE = "patient-4711"
+SAID = {"reason": PRIVATE, "context_summary": PRIVATE, "context": {"about": PRIVATE}}
+
+
+async def ran(world, **arguments):
+    decision = await world.gate.request("read", {"name": PRIVATE} | arguments, cwd="/srv", **SAID)
+    await decision.report("succeeded")
+    return decision.request
+
+
+async def prune(world, older_than="30d", **fields):
+    """Every stretch."""
+    stretches = [await world.operator.call("prune", Pruned, older_than=older_than, **fields)]
+    while after := stretches[-1].after:
+        stretches.append(
+            await world.operator.call("prune", Pruned, older_than=older_than, after=after, **fields)
+        )
+    return stretches
+
+
+async def get(world, request):
+    return await world.operator.call("get", Detail, id=request.id)
+
+
+async def fault(world):
+    return (await verified(world.operator)).fault
+
+
+async def tamper(world, sql, **params):
+    await world.ctx.db.write(lambda tx: tx.execute(sql, **params))
+
+
+async def test_old_arguments_go_and_the_log_still_verifies(start_either):
+    world = await start_either(POLICY)
+    old = await ran(world)
+    await world.advance(31 * DAY)
+    new, head = await ran(world), (await verified(world.operator)).head
+
+    assert (await prune(world, dry_run=True))[0].pruned == 1
+    assert (await get(world, old)).reason == PRIVATE
+    assert [(await prune(world))[0].pruned for _ in range(2)] == [1, 0]
+
+    [event] = [event for event in await world.events() if event.type == "pruned"]
+    gone, kept = await get(world, old), await get(world, new)
+    assert (event.actor, list(json.loads(event.data)["requests"])) == ("operator", [old.id])
+    assert (gone.pruned, gone.stage, gone.digest, gone.cwd) == (event.seq, "succeeded", old.digest, "/srv")
+    assert PRIVATE not in repr(gone)
+    assert (kept.pruned, kept.arguments, kept.reason) == (None, {"name": PRIVATE}, PRIVATE)
+    assert (await verified(world.operator, head)).fault is None
+
+
+async def test_what_waits_is_unspent_or_ended_lately_is_left(start):
+    world = await start(POLICY)
+    waiting, unspent, lately = [await world.gate.submit("deploy", {"n": n}) for n in range(3)]
+    await world.operator.approve(unspent.id)
+    await world.advance(120)
+    await world.operator.reject(lately.id)
+
+    [result] = await prune(world, "1m")
+
+    assert (result.pruned, result.unfinished) == (0, 3)
+    assert (await get(world, waiting)).arguments == {"n": 0}
+    assert (await world.gate.wait(unspent)).arguments == {"n": 1}
+
+
+async def test_identity_versions_and_the_proposals_that_made_them_stay(start):
+    world = await start()
+    proposals, agent = [], "default"
+    for text, decide in (("Be kind.", world.operator.approve), ("Be rude.", world.operator.reject)):
+        proposals.append(await world.gate.identity.propose("soul", text, reason="why"))
+        await decide(proposals[-1].id)
+    before = await world.operator.call("snapshots", list[Snapshot], agent=agent)
+    await world.advance(31 * DAY)
+
+    await prune(world)
+
+    taken, rejected = [await get(world, proposal) for proposal in proposals]
+    assert (taken.pruned, taken.reason) == (None, "why")
+    assert pruning.MARK in card_text(world.service.renderer.card(rejected, 0))
+    assert await world.operator.call("snapshots", list[Snapshot], agent=agent) == before
+    assert (await world.operator.call("identity", Documents, agent=agent))["soul"].strip() == "Be kind."
+
+
+async def test_a_rerun_with_its_key_still_finds_the_approval_spent(start):
+    world = await start(POLICY)
+    assert await world.gate.request("read", {"n": 1}, key="once")
+    await world.advance(31 * DAY)
+    assert (await prune(world))[0].pruned == 1
+
+    again = await world.gate.request("read", {"n": 1}, key="once")
+
+    assert (bool(again), again.cause) == (False, "already_consumed")
+
+
+async def test_notes_that_spell_out_arguments_or_output_leave_the_request(start):
+    world = await start(POLICY)
+    edited, rejected = [await world.gate.submit("deploy", {"n": n}) for n in range(2)]
+    await world.operator.call("edit", Request, id=edited.id, arguments={"n": PRIVATE})
+    await world.operator.reject(rejected.id, "not on Fridays")
+    failed = await world.gate.request("read")
+    await failed.report("failed", PRIVATE)
+    await world.advance(31 * DAY)
+
+    await prune(world)
+
+    assert PRIVATE not in repr(await world.operator.history())
+    assert (await get(world, rejected)).note == "not on Fridays"
+
+
+FORGERIES = {
+    "removed": "DELETE FROM arguments WHERE request_id = :id",
+    "emptied": "UPDATE arguments SET arguments = '{}', context = '{}' WHERE request_id = :id",
+    "names a true pruning": """UPDATE arguments SET arguments = '{}',
+        context = (SELECT context FROM arguments ORDER BY request_id LIMIT 1) WHERE request_id = :id""",
+    "names another event": "UPDATE arguments SET arguments = '{}', context = :first WHERE request_id = :id",
+    "hidden behind a mark": "UPDATE arguments SET context = :first WHERE request_id = :id",
+}
+
+
+@pytest.mark.parametrize("forgery", FORGERIES)
+async def test_verify_tells_a_forgery_from_a_pruning(start, forgery):
+    world = await start(POLICY)
+    await ran(world)
+    await world.advance(31 * DAY)
+    victim = await ran(world)
+    await prune(world)
+
+    await tamper(world, FORGERIES[forgery], id=victim.id, first=pruning.stub(1))
+
+    assert victim.id in await fault(world)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "UPDATE requests SET state = REPLACE(state, '/srv', '/tmp')",
+        "UPDATE requests SET state = REPLACE(state, 'read', 'list')",
+        "UPDATE arguments SET arguments = '{ }'",
+        "DELETE FROM events WHERE type = 'pruned'",
+        "UPDATE events SET data = '[' WHERE type = 'pruned'",
+    ],
+)
+async def test_what_is_left_of_a_pruned_request_is_still_checked(start, sql):
+    world = await start(POLICY)
+    request = await ran(world)
+    await world.advance(31 * DAY)
+    await prune(world)
+
+    await tamper(world, sql)
+
+    assert request.id in await fault(world)
+
+
+async def test_pruning_does_not_wipe_out_a_forgery(start):
+    world = await start(POLICY)
+    forged, _ = await ran(world), await ran(world)
+    await tamper(world, FORGERIES["emptied"], id=forged.id)
+    await world.advance(31 * DAY)
+
+    [result] = await prune(world)
+
+    assert (result.pruned, result.damaged) == (1, [forged.id])
+    assert forged.id in await fault(world)
+
+
+async def test_it_works_in_short_transactions_between_asks_and_prunes_each_once(start, monkeypatch):
+    monkeypatch.setattr(retention, "_LOOKED_AT", 120)
+    world = await start(POLICY)
+    await asyncio.gather(*(ran(world, n=n) for n in range(250)))
+    for _ in range(3):
+        await ran(world, text="x" * 1_100_000)
+    await world.advance(31 * DAY)
+    begun = (await world.operator.status()).audit_seq
+
+    rivals = asyncio.gather(prune(world), prune(world))
+    while not rivals.done():
+        await ran(world)
+
+    assert sum(stretch.pruned for stretches in rivals.result() for stretch in stretches) == 253
+    since = await world.ctx.db.read("SELECT type, data FROM events WHERE seq > :seq ORDER BY seq", seq=begun)
+    counts = {n: json.loads(data)["count"] for n, (kind, data) in enumerate(since) if kind == "pruned"}
+    assert list(counts.values()) == [100, 100, 51, 1, 1]
+    assert "requested" in [kind for kind, _ in since[min(counts) : max(counts)]]
+    assert [stretch.pruned for stretch in await prune(world)] == [0, 0, 0]
+    assert await fault(world) is None
+
+
+async def test_the_setting_prunes_by_itself_and_comes_back_for_what_it_left(start):
+    world = await start(POLICY, server={"retention": "7d"})
+    slow, quick = await world.gate.submit("deploy"), await ran(world)
+    await world.advance(6 * DAY)
+    await world.operator.reject(slow.id)
+
+    async def pruned(request):
+        return (await get(world, request)).pruned
+
+    await world.advance(2 * DAY)
+    await until(lambda: pruned(quick))
+    assert not await pruned(slow)
+    await world.advance(6 * DAY)
+    await until(lambda: pruned(slow))
+    assert await fault(world) is None
+
+
+async def test_by_default_nothing_is_pruned_and_only_the_operator_may(start):
+    world = await start(POLICY)
+    request = await ran(world)
+    await world.advance(4000 * DAY)
+
+    await retention.Keeper(world.ctx).keep_up()
+    with pytest.raises(NodgateError, match=r"server\.retention"):
+        await prune(world, None)
+    with pytest.raises(NodgateError, match="above zero"):
+        await prune(world, 0)
+    with pytest.raises(NodgateError, match="token of an operator"):
+        await (await world.approver()).call("prune", Pruned, older_than="1d")
+
+    assert (await prune(world, "99999w"))[0].pruned == 0
+    assert (await get(world, request)).reason == PRIVATE
+
+
+@pytest.mark.sqlite_only
+async def test_sqlite_keeps_no_trace_and_uses_the_room_again(start):
+    world = await start(POLICY)
+    await asyncio.gather(*(ran(world, text=PRIVATE * size) for size in [50] * 300 + [2000]))
+    await world.advance(31 * DAY)
+
+    await prune(world)
+    await world.stop()
+
+    assert not any(PRIVATE.encode() in file.read_bytes() for file in world.state.glob("nodgate.db*"))
+    with closing(sqlite3.connect(world.state / "nodgate.db")) as db:
+        assert db.execute("PRAGMA freelist_count").fetchone()[0] * 4096 > 300 * 50 * len(PRIVATE) / 2
+
+
+@pytest.mark.sqlite_only
+async def test_every_door_shows_it_as_pruned(telegram, start):
+    world = await start(POLICY, telegram=telegram)
+    call = await world.gate.submit("deploy", {"name": PRIVATE}, cwd="/srv")
+    question = await world.operator.call("question", Request, text=PRIVATE, choices=["a"])
+    cards = [await telegram.card(request.code) for request in (call, question)]
+    on_a_phone = copy.deepcopy(cards)
+    await world.advance(40 * DAY)
+    await prune(world)
+
+    for card in on_a_phone:
+        assert "Too late" in await telegram.tap(card, "More")
+    await telegram.until(lambda: all(pruning.MARK in card.text for card in cards))
+    assert (await telegram.command(ADMIN, "/history")).text.count(pruning.MARK) == 2
+    for arguments in (["history"], ["show", call.code]):
+        assert pruning.MARK in (await nodgate("approval", *arguments, config=world.config)).out
+
+    events = await world.operator.call("export", list[Exported])
+    calls = [line["call"] for line in map(json.loads, export.json_lines(events).splitlines()) if line["call"]]
+    assert calls[0] == {"cwd": "/srv", "pruned": events[-1].seq}
+    rows = csv.DictReader(io.StringIO((export.csv_heading() + export.csv_rows(events)).decode("utf-8-sig")))
+    assert ["pruned" in row["arguments"] for row in rows if row["type"] == "requested"] == [True, True]
+
+    bearer = {"Authorization": f"Bearer {world.token('agent')}"}
+    async with aiohttp.request("GET", f"{world.url}/v1/requests/{call.id}", headers=bearer) as response:
+        shown = await response.json()
+    assert (shown["status"], shown["arguments"], shown["context"]) == ("expired", {}, {"pruned": True})
+
+
+@pytest.mark.sqlite_only
+async def test_the_command_drops_nothing_unconfirmed(start):
+    world = await start(POLICY)
+    request = await ran(world)
+    await world.advance(31 * DAY)
+
+    def command(*arguments):
+        return nodgate(
+            "audit", "prune", "--older-than", "30d", *arguments, config=world.config, start_new_session=True
+        )
+
+    unasked, counted = await asyncio.gather(command(), command("--dry-run", "--json"))
+    assert unasked.status != 0
+    assert "1 request that" in unasked.err
+    assert "--yes" in unasked.err
+    assert json.loads(counted.out)["pruned"] == 1
+    assert not (await get(world, request)).pruned
+
+    assert (await command("--yes")).out.startswith("Dropped the arguments of 1 request")
+    assert (await get(world, request)).pruned
