@@ -47,6 +47,7 @@ def valid_body(route):
         return {
             "POST /v1/requests": {"tool": "t", "arguments": {}, "timeout": "1m"},
             "PATCH /v1/instances/{id}": {"instance_name": "x"},
+            "POST /v1/requests/{id}/outcome": {"status": "failed"},
         }.get(route, {})
     model = OPERATIONS[route.rpartition("/")[2]].takes
     return {

@@ -11,7 +11,7 @@ from nodgate.core import times, wire
 from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail
-from nodgate.desk import asking
+from nodgate.desk import asking, ledger
 from nodgate.desk.context import Context
 from nodgate.desk.operations import perform
 
@@ -48,14 +48,24 @@ async def cancel(exchange: web.Request) -> web.Response:
     return json_response(resource(await perform(ctx, actor, "cancel", wire.Cancel(call.id)), call))
 
 
+async def _spend(
+    exchange: web.Request, ctx: Context, actor: Actor, operation: str, wanted: wire.Ref
+) -> web.Response:
+    """The hot path. Only a call can be spent, so the kind is looked at only after a refusal."""
+    try:
+        request = await perform(ctx, actor, operation, wanted)
+    except NodgateError:
+        await _call(exchange)
+        raise
+    return json_response(resource(request, await ledger.read_detail(ctx.db, request)))
+
+
 async def consume(exchange: web.Request) -> web.Response:
-    ctx, actor, call = await _call(exchange)
-    wanted = wire.Consume(call.id, key_of(exchange))
-    return json_response(resource(await perform(ctx, actor, "consume", wanted), call))
+    ctx, actor = await caller(exchange, "agent")
+    return await _spend(exchange, ctx, actor, "consume", wire.Consume(id_of(exchange), key_of(exchange)))
 
 
 async def outcome(exchange: web.Request) -> web.Response:
-    ctx, actor, call = await _call(exchange)
+    ctx, actor = await caller(exchange, "agent")
     told = await read_body(exchange, partial(wire.parse, Told))
-    report = wire.Report(call.id, told.status, told.note)
-    return json_response(resource(await perform(ctx, actor, "report", report), call))
+    return await _spend(exchange, ctx, actor, "report", wire.Report(id_of(exchange), told.status, told.note))
