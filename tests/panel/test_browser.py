@@ -10,7 +10,7 @@ from panel.scenery import CHANNELS, POLICY, code_for, furnish
 from support.processes import free_port
 from support.world import TEAM
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.sqlite_only]
 
 AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
 QUIET = (

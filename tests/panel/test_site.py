@@ -117,6 +117,22 @@ async def test_a_session_ends(start, visitor, ending):
     await admin.page("/", 401)
 
 
+@pytest.mark.postgres
+async def test_a_session_and_its_stream_work_on_another_node(start, new_database, visitor):
+    database = new_database()
+    first, second = [await start(CHANNELS, database=database) for _ in range(2)]
+    one = await visitor(second)
+    assert (await one.redeem(await code_for(await first.approver("admin")))).ok
+    one.world = first
+    headers = {"Cookie": one.cookie, "Host": urlsplit(second.url).netloc}  # As behind one proxy.
+    async with one.http.get(f"{first.url}/live", headers=headers) as stream:
+        await stream.content.readuntil(b"\n\n")
+        request = await second.gate.submit("refund")
+        await asyncio.wait_for(stream.content.readuntil(b"\n\n"), site.POLL_SECONDS / 2)
+    assert (await one.send("POST", "/do/approve", {"id": request.code}, **headers)).ok
+    assert await second.gate.wait(request)
+
+
 async def test_the_cookie_alone_changes_nothing(world, admin, visitor):
     request = await world.gate.submit("refund")
     assert admin.key not in await admin.page("/")

@@ -1,15 +1,18 @@
 """What runs unasked, and why: the policy, grants, levels, and the switches over all of them."""
 
+import asyncio
+
 from nodgate.core import jsonvalue, wire
 from nodgate.core.autonomy import LEVELS
 from nodgate.desk import trial
+from nodgate.policy.review import tool_policies
 from nodgate.web.visit import Done, Fields, Visit
 
 
 async def page(visit: Visit, query: Fields) -> str:
     return await visit.page(
         "trust.html",
-        policy=visit.ctx.settings.approval,
+        tools=await asyncio.to_thread(tool_policies, visit.ctx.policy),
         grants=await visit.do("grants"),
         levels=await visit.do("levels"),
         level_numbers=list(LEVELS),
