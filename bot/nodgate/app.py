@@ -83,10 +83,11 @@ class Service:
             await stack.enter_async_context(background.running(dispatcher.run()))
             async with background.timers_running(ctx):
                 yield
+            if self.lease and not self.lease.held():
+                return  # The rest is the next leader's, whose polling this one must not disturb.
             if outbox.has_channels(ctx.settings):
                 await dispatcher.flush(FLUSH_SECONDS)
-            # A leader that has been replaced must not go on polling meanwhile.
-            if telegram and (self.lease is None or self.lease.held()):
+            if telegram:
                 await telegram.flush(FLUSH_SECONDS / 3)
 
     async def start_channels(self) -> None:
@@ -148,7 +149,7 @@ async def running(
     _warn(settings, policy)
     async with AsyncExitStack() as stack:
         stack.callback(state.claim(folder).release)
-        db = await stack.enter_async_context(_database(settings, waiters, skew))
+        db = await stack.enter_async_context(open_database(settings, waiters, skew))
         ctx = service.ctx = service.leader_ctx = Context(db, waiters, settings, policy, service.reload)
         if settings.server.database:
             ctx.node = secrets.token_hex(8)
@@ -179,7 +180,9 @@ async def running(
 
 
 @asynccontextmanager
-async def _database(settings: Settings, waiters: Waiters, skew: Callable[[], int]) -> AsyncIterator[Database]:
+async def open_database(
+    settings: Settings, waiters: Waiters, skew: Callable[[], int] = lambda: 0
+) -> AsyncIterator[Database]:
     url, file = settings.server.database, settings.server.state_dir / FILE_NAME
     db: Database
     async with AsyncExitStack() as stack:

@@ -6,8 +6,9 @@ import secrets
 import shutil
 import subprocess
 import tempfile
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote, urlencode
 
 from support.processes import free_port
 
@@ -35,6 +36,64 @@ def schema():
         yield f"{SERVER}{'&' if '?' in SERVER else '?'}options=-csearch_path%3D{name}"
     finally:
         sql(SERVER, f"DROP SCHEMA {name} CASCADE")
+
+
+class Relay:
+    """Stands between a node and the test's server, as a network that can fail. Nodes use its `url`."""
+
+    def __init__(self, url):
+        self.cut = False
+        self.silent = False
+        """Connections stay open, and nothing passes."""
+        self.lose_reply_after = None
+        """Once these bytes have gone to the server, its reply to that connection's next commit is lost."""
+        self._target = url
+        self._tasks = set()
+
+    async def __aenter__(self):
+        from psycopg.conninfo import conninfo_to_dict
+
+        with connect(self._target) as connection:
+            self._host, self._port = connection.info.host, connection.info.port
+        self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
+        here = {"host": "127.0.0.1", "port": self._server.sockets[0].getsockname()[1], "sslmode": "disable"}
+        self.url = "postgresql://?" + urlencode(conninfo_to_dict(self._target) | here, quote_via=quote)
+        return self
+
+    async def __aexit__(self, *_):
+        self._server.close()
+        await self.disconnect()
+
+    async def disconnect(self):
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _accept(self, reader, writer):
+        if self.cut:
+            writer.close()
+        else:
+            self._tasks.add(task := asyncio.create_task(self._serve(reader, writer)))
+            task.add_done_callback(lambda _: writer.close())
+
+    async def _serve(self, reader, writer):
+        far_reader, far_writer = await (
+            asyncio.open_unix_connection(f"{self._host}/.s.PGSQL.{self._port}")
+            if self._host.startswith("/")
+            else asyncio.open_connection(self._host, self._port)
+        )
+        losing = False
+
+        async def pipe(source, sink):
+            nonlocal losing
+            with suppress(ConnectionError), closing(sink):
+                while (data := await source.read(65536)) and not (losing and b"COMMIT\0" in data):
+                    if self.lose_reply_after and self.lose_reply_after in data:
+                        losing, self.lose_reply_after = True, None
+                    if not self.silent:
+                        sink.write(data)
+
+        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
 
 
 def _program(name):

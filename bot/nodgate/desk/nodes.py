@@ -11,7 +11,7 @@ from nodgate.desk import facts, outbox, reconfigure
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
-LEASE_MS = 6000
+LEASE_MS = 5000
 
 _FACT = "nodes"
 _TOLD_FOR = 24 * 3600_000

@@ -13,7 +13,7 @@ from nodgate.store.database import Again
 from nodgate.store.postgres_session import SILENT_SECONDS, Outage, Session, StatementError
 from nodgate.store.transaction import Params, Row, Tx
 
-IDLE_MS = 3000
+IDLE_MS = 2500
 """How long a node that has frozen keeps the write lock."""
 
 _LOCK_CLASS = int.from_bytes(b"nodg")
@@ -21,7 +21,7 @@ _LOCK_TIMED_OUT = "55P03"
 
 _SETUP = (
     f"SET idle_in_transaction_session_timeout = {IDLE_MS}",
-    f"SET lock_timeout = {IDLE_MS + 1000}",
+    f"SET lock_timeout = {IDLE_MS + 500}",
     # Otherwise a crash could bring back a spent approval. A stricter setting stays.
     """SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'""",

@@ -1,0 +1,64 @@
+"""`nodgate copy`."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+
+from nodgate.cli.common import Config, Json, print_json
+from nodgate.client.approver import Approver
+from nodgate.core import times, wire
+from nodgate.core.errors import ConfigError, NodgateError
+
+app = typer.Typer()
+
+
+class Copied(NamedTuple):
+    rows: dict[str, int]
+    old_file: Path
+    audit: wire.Verified
+
+
+@app.command()
+def copy(config: Config = None, as_json: Json = False) -> None:
+    """Copy the SQLite store into the empty PostgreSQL database that server.database names."""
+    rows, old_file, audit = asyncio.run(_copy(config))
+    if as_json:
+        print_json({"rows": rows, "old_file": str(old_file), "audit": audit})
+    else:
+        print(f"Copied {sum(rows.values())} rows in {len(rows)} tables. The old file is now {old_file}.")
+    if audit.fault:
+        raise NodgateError("invalid_request", f"The copy is whole, but its audit log fails: {audit.fault}")
+    if not as_json:
+        print(f"The audit log verifies in PostgreSQL: {audit.seq} events, head {audit.head}.")
+
+
+async def _copy(config: Path | None) -> Copied:
+    from nodgate.app import Service, open_database, require_postgres
+    from nodgate.cli.commands.audit import verified
+    from nodgate.client.local import Local
+    from nodgate.config import load, state
+    from nodgate.desk.context import Context
+    from nodgate.desk.waiters import Waiters
+    from nodgate.store.sqlite import FILE_NAME, Sqlite
+
+    settings = load.load(config)
+    url, file = settings.server.database, settings.server.state_dir / FILE_NAME
+    if url is None:
+        raise ConfigError("server.database", ['it is not set; set it to the "postgresql://…" to copy into'])
+    require_postgres()
+    from nodgate.store.copy import to_postgres
+
+    if not file.exists():
+        raise NodgateError("not_found", f"There is no SQLite store at {file}. Check server.state_dir.")
+    async with AsyncExitStack() as stack:
+        stack.callback(state.claim(file.parent).release)
+        await (await Sqlite.open(file, times.now, lambda tx: None)).close()
+        rows = to_postgres(file, url)
+        # Were it ever served again, it would hold approvals that have been spent since.
+        old_file = file.rename(file.with_name(f"copied-{times.now()}.db"))
+        db = await stack.enter_async_context(open_database(settings, waiters := Waiters()))
+        ctx = Context(db, waiters, settings, settings.policy(), Service(settings, terminal=False).reload)
+        return Copied(rows, old_file, await verified(Approver(Local(ctx)), None))

@@ -1,0 +1,91 @@
+"""`nodgate copy`."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from nodgate.core.errors import NodgateError
+from support.postgres import sql
+from support.processes import nodgate
+from support.world import World, write_config
+
+pytestmark = pytest.mark.postgres
+
+POLICY = '[tools.read]\npolicy = "auto_approve"'
+
+
+@pytest.fixture
+async def old(tmp_path, url):
+    world = await World(write_config(tmp_path / "old", POLICY), remote=True).start()
+    yield world
+    await world.close()
+
+
+async def stop_and_point_at(world, url):
+    await world.close()
+    write_config(world.config.parent, POLICY, database=url)
+
+
+def sqlite(file, query):
+    with closing(sqlite3.connect(file)) as connection, connection:
+        return connection.execute(query).fetchall()
+
+
+async def test_the_whole_store_arrives_and_the_service_goes_on(old, url):
+    for number in range(120):
+        await old.gate.submit("read", {"n": number, "text": "中\x00'\\"})
+    spent, waiting = await old.gate.submit("refund"), await old.gate.submit("deploy")
+    await old.operator.grant(spent, "tool", "1h")
+    assert await old.gate.wait(spent)
+    head = (await old.operator.status()).audit_head
+    await stop_and_point_at(old, url)
+    sqlite(old.state / "nodgate.db", "ANALYZE")
+    with pytest.raises(NodgateError, match="nodgate copy"):
+        await old.start()
+
+    done = await nodgate("copy", "--json", config=old.config)
+    assert done.status == 0, done.err
+    told = json.loads(done.out)
+    assert (told["audit"]["head"], told["rows"]["requests"]) == (head, 122)
+    assert not (old.state / "nodgate.db").exists()
+    for (table,) in sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"):
+        query = f"SELECT * FROM {table}"
+        assert set(sql(url, query)) == set(sqlite(told["old_file"], query)), table
+
+    await old.start()
+    assert (await old.gate.wait(spent)).cause == "already_consumed"
+    assert (await old.gate.submit("refund")).cause == "grant"
+    await old.operator.approve(waiting)
+    assert await old.gate.wait(waiting)
+    assert (await nodgate("audit", "verify", config=old.config)).status == 0
+
+
+async def test_nothing_is_copied_from_a_running_service_or_into_another_store(old, url, node):
+    assert "server.database" in (await nodgate("copy", config=old.config)).err
+    write_config(old.config.parent, POLICY, database=url)
+    assert "Another nodgate is running" in (await nodgate("copy", config=old.config)).err
+    await old.close()
+    other = await node()
+    before = await other.events()
+    done = await nodgate("copy", config=old.config)
+    assert done.status == 1 and "holds a store already" in done.err
+    assert await other.events() == before and (old.state / "nodgate.db").exists()
+    assert "no SQLite store" in (await nodgate("copy", config=other.config)).err
+
+
+async def test_a_copy_that_fails_leaves_nothing_behind(old, url):
+    await stop_and_point_at(old, url)
+    sqlite(old.state / "nodgate.db", "UPDATE events SET at = 'noon'")
+    done = await nodgate("copy", config=old.config)
+    assert done.status == 1 and "Traceback" not in done.err
+    assert sql(url, "SELECT to_regclass('agents')") == [(None,)]
+    assert (old.state / "nodgate.db").exists()
+
+
+async def test_a_log_that_was_tampered_with_is_told(old, url):
+    await stop_and_point_at(old, url)
+    sqlite(old.state / "nodgate.db", "UPDATE events SET actor = 'someone' WHERE seq = 2")
+    done = await nodgate("copy", config=old.config)
+    assert done.status == 1 and "Event 2 was changed" in done.err
