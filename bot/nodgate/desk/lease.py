@@ -77,7 +77,7 @@ class Lease:
     def __init__(self, ctx: Context, name: str) -> None:
         self._ctx = ctx
         self._name = name
-        self._settings = nodes.digest(ctx)
+        self._settings = reconfigure.digest(ctx)
         self._until = 0.0
         self._adopted = False
         self._agreed = True
@@ -109,10 +109,10 @@ class Lease:
 
     async def adopt(self, actor: Actor) -> list[str]:
         """New settings reach the requests in flight only once every node has them."""
-        self._settings, self._adopted = nodes.digest(self._ctx), False
+        self._settings, self._adopted = reconfigure.digest(self._ctx), False
         if (await self.renew()).agreed:
             return await reconfigure.adopt(self._ctx, actor)
-        return await self._ctx.write(nodes.tell_difference, actor, self._settings)
+        return await self._ctx.write(reconfigure.tell_difference, actor)
 
     async def run(self, rewire: Callable[[], Awaitable[None]]) -> None:
         """`rewire` starts or stops the leader's work, as `leading` says."""
