@@ -11,10 +11,13 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
+from nodgate import app
+from nodgate.config.settings import Settings
 from nodgate.core import audit, ids, jsonvalue, times
 from nodgate.core.request import Request, call_digest
 from nodgate.core.track_record import Agent, TrackRecord
-from nodgate.store.sqlite import FILE_NAME, Sqlite
+from nodgate.store.sqlite import FILE_NAME
+from nodgate.store.transaction import AUDIT_HEAD
 
 AGENTS = ("builder", "support", "researcher", "release")
 # The tool, its risk, its share of the calls, and its arguments.
@@ -92,7 +95,10 @@ def _rows(count, agents, end, days):
 
 
 async def _create(path):
-    await (await Sqlite.open(path, times.now, lambda tx: None)).close()
+    """A first start, which makes the tables, the default agent and the token files."""
+    settings = Settings.model_validate({"server": {"listen": False, "state_dir": path.parent.absolute()}})
+    async with app.running(settings, terminal=False):
+        pass
 
 
 def fill(state_dir, count, days=30):
@@ -108,7 +114,7 @@ def fill(state_dir, count, days=30):
         db.executemany(
             "INSERT INTO agents VALUES (?, ?, 0, ?)", [(a.id, a.name, jsonvalue.dumps(a)) for a in agents]
         )
-        source, seq, head = _rows(count, agents, end, days), 0, audit.GENESIS
+        source, (seq, head) = _rows(count, agents, end, days), db.execute(AUDIT_HEAD).fetchone()
         while batch := list(islice(source, _BATCH)):
             log = []
             for event in (event for _, _, events in batch for event in events):

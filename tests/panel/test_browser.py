@@ -4,7 +4,9 @@ import asyncio
 import shutil
 from pathlib import Path
 
+import aiohttp
 import pytest
+from aiohttp import test_utils, web
 
 from panel.scenery import CHANNELS, POLICY, code_for, furnish
 from support.processes import free_port
@@ -139,6 +141,7 @@ async def test_each_way_to_answer(world, page, expect):
 
     for request in (first, second):
         await card(page, request).get_by_role("checkbox").check()
+    await expect(button(page, "Approve selected")).to_be_enabled()
     await page.get_by_label("Note (optional)").press("Enter")
     await button(page, "Reject selected").click()
     assert [(await gate.wait(request)).status for request in (first, second)] == ["denied", "denied"]
@@ -165,6 +168,35 @@ async def test_the_page_outlives_a_restart(start, page, expect):
     await button(card(page, request), "Approve").click()
     assert await world.gate.wait(request)
     await expect(page.get_by_text("Offline")).to_be_hidden()
+
+
+async def test_behind_a_proxy_with_a_path(start, page, expect):
+    world = await start(CHANNELS)
+
+    async def forward(request):
+        target = world.url + request.path_qs.removeprefix("/gate")
+        headers = {name: value for name, value in request.headers.items() if name != "Host"}
+        async with (
+            aiohttp.ClientSession() as http,
+            http.request(request.method, target, headers=headers, data=await request.read()) as answer,
+        ):
+            response = web.StreamResponse(status=answer.status, headers=answer.headers)
+            await response.prepare(request)
+            async for chunk in answer.content.iter_any():
+                await response.write(chunk)
+        return response
+
+    proxy = web.Application()
+    proxy.router.add_route("*", "/gate/{rest:.*}", forward)
+    async with test_utils.TestServer(proxy) as server:
+        await page.goto(str(server.make_url("/gate/sign-in")) + "#" + await code_for(world.operator))
+        request = await world.gate.submit("refund")
+        await button(card(page, request), "Approve").click()
+        assert await world.gate.wait(request)
+        await page.get_by_role("link", name="History").click()
+        await page.get_by_role("link", name="refund").last.click()
+        await expect(page.locator("#story")).to_contain_text("through web")
+        await page.close()
 
 
 async def test_a_signed_out_visitor_sees_nothing(world, page, expect):

@@ -7,7 +7,7 @@ import msgspec
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from nodgate.cards import arguments
+from nodgate.cards import arguments, escape
 from nodgate.cards.arguments import Block
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text
@@ -67,7 +67,13 @@ def _draw(visit: Visit, request: Detail, listed: bool) -> Markup:
     edits = whole and card.pending and request.kind == "call" and visit.approves
     editable = _editable(request) if edits else None
     html = visit.draw(
-        "card.html", card=card, whole=whole, listed=listed, stamp=stamp(request), editable=editable
+        "card.html",
+        card=card,
+        whole=whole,
+        listed=listed,
+        stamp=stamp(request),
+        editable=editable,
+        tool=escape.shorten(Masker().show_on_one_line(request.tool), 100),
     )
     return Markup(html)
 

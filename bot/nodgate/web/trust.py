@@ -10,9 +10,10 @@ from nodgate.web.visit import Done, Fields, Visit
 
 
 async def page(visit: Visit, query: Fields) -> str:
+    tools = await asyncio.to_thread(tool_policies, visit.ctx.policy)
     return await visit.page(
         "trust.html",
-        tools=await asyncio.to_thread(tool_policies, visit.ctx.policy),
+        tools=sorted(tools, key=lambda row: row.tool.startswith("*")),
         grants=await visit.do("grants"),
         levels=await visit.do("levels"),
         level_numbers=list(LEVELS),

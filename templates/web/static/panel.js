@@ -54,7 +54,7 @@ const list = $("#cards");
 
 /** A click that was aimed at something else must not land on what has just appeared or moved. */
 function disarm(card) {
-  const controls = $$("button, .pick", card);
+  const controls = $$("button:not([hidden]), .pick", card);
   for (const control of controls) control.disabled = true;
   clearTimeout(card.arming);
   card.arming = setTimeout(() => controls.forEach((control) => (control.disabled = false)), ARMING_MS);
@@ -98,6 +98,7 @@ function tidy() {
 function showPicked() {
   if (!list) return;
   const picked = $$(".pick:checked").map((box) => box.value);
+  if (picked.length && $("#picked").hidden) disarm($("#picked"));
   $("#picked").hidden = !picked.length;
   $("#picked [name=id]").value = picked.join(" ");
   $("#picked-count").textContent = picked.length;
