@@ -302,3 +302,12 @@ def test_threads_get_the_same_verdicts(build):
     commands = [case["command"] for case in CASES] * 5
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(policy.run, commands)) == [policy.run(command) for command in commands]
+
+
+def test_too_many_pipes_ask_without_being_parsed(build):
+    policy = build(POLICY, default_policy="auto_approve")
+    assert policy.run("ls | " * 400 + "sudo x").action == "deny"
+    assert policy.run("cat <<'E'\n" + "<td> | </td>\n" * 50_000 + "E\nsudo x").action == "deny"
+    for line in ("ls | " * 200_000, "cat " + "a `>&2" * 200_000):
+        verdict = policy.run(line)
+        assert (verdict.action, verdict.grantable, len(verdict.parts)) == ("ask", False, 1)

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from nodgate.config import locate
 from nodgate.config.settings import TOKEN_VARIABLE, Settings
 from nodgate.core.errors import ConfigError
+from nodgate.policy.paths import WORKSPACE
 from nodgate.policy.review import failed_examples
 from nodgate.policy.values import nearest
 
@@ -142,7 +143,7 @@ def _rule_faults(settings: Settings, dropped: set[Location]) -> Iterator[str]:
         key = _key((*_RULES, number))
         if rule.name and (first := numbers.setdefault(rule.name, number)) != number:
             yield f"{key}.name: rule {first + 1} has the same name; rename one"
-        if policy and number not in damaged and not (rule.paths and no_workspaces):
+        if policy and number not in damaged and not (no_workspaces and WORKSPACE in "".join(rule.paths)):
             yield from (f"{key}.{fault}" for fault in failed_examples(policy, rule))
 
 

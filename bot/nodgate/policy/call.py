@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from nodgate.policy.files import UNKNOWN_TARGET, WILD, Files, Search, Target
+from nodgate.policy.paths import keys_of
 from nodgate.policy.shell.steps import Folders, Step, steps
 from nodgate.policy.shell.words import UNKNOWN, Word
 
@@ -85,6 +86,10 @@ class Call:
         lines = (line for text in strings(self.arguments) for line in text.lower().splitlines())
         return " ".join(word for line in lines for word in line.split())
 
+    @cached_property
+    def path_keys(self) -> set[str] | None:
+        return keys_of(self.targets() or ())
+
     def targets(self, names: Sequence[str] = ()) -> list[Target] | None:
         """The files in these arguments, or else in the usual ones. None if it names none."""
         key = ("targets", *names)
@@ -130,19 +135,22 @@ class Call:
         arguments = self.arguments
         given = [arguments[name] for name in (_LISTERS | _SEARCHERS)[self.tool] if arguments.get(name)]
         folders = [arguments[name] for name in ("path", "dir_path") if arguments.get(name)] or ["."]
-        if not _texts(folders) or not all(map(_texts, given)):
+        if not all(isinstance(folder, str) for folder in folders) or not all(map(_texts, given)):
             yield UNKNOWN_TARGET
             return
         globs = list(strings(given))
         search = None
         if self.tool in _SEARCHERS:
-            # A list in one string, an exclusion or a folder's name chooses more files than it seems to.
-            simple = all(re.fullmatch(r"[\w*/.-]*\*[\w*.-]*(?:\{[\w,.]+\})?", glob[:200]) for glob in globs)
+            # A list in one string, or an exclusion, chooses more files than it seems to.
+            simple = all(re.fullmatch(r"[\w*/.-]++(?:\{[\w,.]++\})?", glob) for glob in globs)
             unfiltered = globs or arguments.get("no_ignore") or arguments.get("file_filtering_options")
             search = Search(tuple(globs) if simple else (), ignores=not unfiltered)
         for folder in folders:
             yield from self._target(folder, search)
+            unseen = search and not self.files.sees(os.path.join(self.cwd, folder))
             for glob in globs:
+                if unseen and WILD.search(name := glob.rpartition("/")[2]):
+                    yield from self._target(os.path.join(folder, name), wild=True)
                 climbs = ".." in glob or re.search(r"[{,(|][/~]", glob)
                 path = glob if glob.startswith("~") else os.path.join(folder, glob)
                 yield from (

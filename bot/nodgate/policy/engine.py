@@ -17,6 +17,8 @@ from nodgate.policy.paths import spellings
 from nodgate.policy.rules import BUILT_IN, PATTERNS, RULES, TOOLS, Hit, Matcher
 from nodgate.policy.shell.steps import Step
 
+Hits = frozenset[Hit]
+
 OWN_ENTRY = "built-in"
 
 _CACHED = 4096
@@ -37,7 +39,7 @@ class _Plan(NamedTuple):
     """All that follows from a tool's name."""
 
     groups: list[Group]
-    always: frozenset[Hit]
+    always: Hits
     command_arguments: list[str]
     verdict: Verdict | None
     """For a call without commands or paths, unless a rule looks at arguments."""
@@ -93,6 +95,12 @@ class Policy:
         conditional = (matcher for group in plan.groups for matcher in group.conditional)
         return sorted({*conditional, *(hit.matcher for hit in plan.always)}, key=lambda matcher: matcher.name)
 
+    def rivals(self, tool: str, call: Call, step: Step | None) -> set[Matcher]:
+        """Those of `matchers_of` that could match this step of a call."""
+        plan = self._plan(tool)
+        found = {matcher for group in plan.groups for matcher in group.candidates(call, COMMAND, step)}
+        return found | {hit.matcher for hit in plan.always}
+
     def by_name(self, tool: str) -> Verdict:
         """The verdict when no rule on arguments matches."""
         return self._decide(self._plan(tool).always, tool)
@@ -118,7 +126,7 @@ class Policy:
             judged: dict[Step, list[tuple[Part, Verdict | None]]] = {}
             for step in steps:
                 if step not in judged:
-                    judged[step] = list(self._judge_step(plan, always, call, argument, step, False))
+                    judged[step] = list(self._judge_step(plan, always, call, argument, step))
                 for part, verdict in judged[step]:
                     parts.append(part)
                     if verdict:
@@ -126,31 +134,29 @@ class Policy:
         return precedence.strictest(list(verdicts.values()), tuple(parts), self.settings.timeout)
 
     def _judge_step(
-        self, plan: _Plan, always: frozenset[Hit], call: Call, argument: str, step: Step, carried: bool
+        self, plan: _Plan, always: Hits, call: Call, argument: str, step: Step, wrapper: Hits | None = None
     ) -> Iterator[tuple[Part, Verdict | None]]:
-        """A carried command is one that the verdict on its wrapper speaks for, unless a rule restricts it."""
+        """With a `wrapper`, its verdict speaks for the step too, unless a further rule restricts the step."""
         hits = self._hits(plan, call, argument, step)
         if own.decides(step) or self._own_files.touched(step.targets, call.files):
             hits |= {self._own}
-        if carried:
-            hits = frozenset(hit for hit in hits if hit.matcher.restricts)
-        if carried and not hits:
+        if wrapper is not None:
+            hits = wrapper.union(hit for hit in hits if hit.matcher.restricts)
+        if hits == wrapper:
             yield Part("allow", "low", step.texts or None), None
         else:
             verdict = self._decide(always | hits, call.tool)
             by_path = any(hit.matcher.rule.paths and hit.matcher.restricts for hit in hits)
-            plain = (
-                step.plain and step.usage.unsafe < 0 and not by_path and not carried and _names_program(step)
-            )
+            plain = wrapper is None and not by_path and _prefix_tells_all(step)
             yield Part(verdict.action, verdict.risk, step.texts or None, plain), verdict
         if step.inner:
             # A rule for `timeout` alone says nothing of what it starts. One for `uv run pytest` does.
             spelled = [h.matcher.spelled_out(step) for h in hits if h.fit == "exact" and h.matcher.commands]
-            carried = not spelled or max(spelled) > step.reach
+            speaks = wrapper is not None or not spelled or max(spelled) > step.reach
             for inner in step.inner:
-                yield from self._judge_step(plan, always, call, argument, inner, carried)
+                yield from self._judge_step(plan, always, call, argument, inner, hits if speaks else None)
 
-    def _hits(self, plan: _Plan, call: Call, argument: str, step: Step | None) -> frozenset[Hit]:
+    def _hits(self, plan: _Plan, call: Call, argument: str, step: Step | None) -> Hits:
         matchers = {matcher for group in plan.groups for matcher in group.candidates(call, argument, step)}
         return frozenset([Hit(m, fit) for m in matchers if (fit := m.fit(call, argument, step))])
 
@@ -163,13 +169,13 @@ class Policy:
             groups, always, arguments, None if groups or tool in FILE_TOOLS else self._decide(always, tool)
         )
 
-    def _make_decision(self, hits: frozenset[Hit], tool: str) -> Verdict:
+    def _make_decision(self, hits: Hits, tool: str) -> Verdict:
         return precedence.decide(hits, tool, self.settings, self._words["unclear"])
 
 
-def _names_program(step: Step) -> bool:
-    """Whether a prefix of the words tells which program runs: `uv run pytest` does, and `nice` does not."""
-    if not step.texts or "/" in step.texts[0]:
+def _prefix_tells_all(step: Step) -> bool:
+    """Whether a prefix grant may cover it. `uv run pytest` tells which program runs, but `nice` does not."""
+    if not step.plain or step.usage.unsafe >= 0 or not step.texts or "/" in step.texts[0]:
         return False
     return not step.inner or (step.reach == 2 and step.texts[1] in ("run", "exec"))
 

@@ -3,18 +3,19 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
 
 from msgspec import Struct
 
 MAX_PATH = 4096
+MAX_DEPTH = 128
 # How many folder entries one call may look at, for its globs and again for its searches.
 MAX_ENTRIES = 4000
 
 WILD = re.compile(r"[*?]|\[")
 _DEPENDENCIES = {".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox"}
+_MAX_IGNORE_FILE = 65536
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")
 
 
@@ -23,6 +24,7 @@ class Search(Struct, frozen=True):
 
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
+    """Names of files, and with a slash at the end, of folders."""
     follows: bool = False
     ignores: bool = False
     hidden: bool = True
@@ -63,61 +65,93 @@ def simple_glob(name: str) -> str:
 
 
 class Files:
-    """For one call, so that nothing it remembers goes stale."""
+    """For one call, so that nothing it remembers goes stale, and its work has a bound."""
 
     def __init__(self) -> None:
-        self._folders: dict[str, str] = {}
+        self._reals: dict[str, str] = {}
         self._trees: dict[str, list[os.DirEntry[str]]] = {}
+        self._found: dict[tuple[str, object], list[str]] = {}
+        self._ignore_files: dict[str, list[str]] = {}
         self._glob_room = self._search_room = MAX_ENTRIES
+        self._filter_room = 8 * MAX_ENTRIES
 
     def _real(self, path: str) -> str:
-        folder, name = os.path.split(path)
-        if name in ("", ".", "..") or os.name == "nt":
-            return slashed(os.path.realpath(path))
-        if folder not in self._folders:
-            self._folders[folder] = os.path.realpath(folder)
-        path = os.path.join(self._folders[folder], name)
-        return os.path.realpath(path) if os.path.islink(path) else path
+        if path not in self._reals:
+            folder, name = os.path.split(path)
+            if folder == path or os.name == "nt":
+                real = slashed(os.path.realpath(path))
+            else:
+                real = normal(os.path.join(self._real(folder), name))
+                real = os.path.realpath(real) if os.path.islink(real) else real
+            self._reals[path] = real
+        return self._reals[path]
 
     def target(self, path: str, search: Search | None = None, wild: bool = False) -> Target:
-        if len(path) > MAX_PATH or "\0" in path:
+        if len(path) > MAX_PATH or path.count("/") > MAX_DEPTH or "\0" in path:
             return UNKNOWN_TARGET
         tidy = normal(path)
-        if not os.path.isabs(path) or tidy.startswith("//"):  # Looking at a network share would log in to it.
+        if not _is_local(path):
             return Target((tidy,), placed=False, wild=wild)
         try:
             # Some tools take out `..` before the system follows links, and others do not.
-            forms = (tidy, self._real(tidy), *([self._real(path)] if ".." in path else ()))
+            forms = (tidy, self._real(tidy), self._real(path))
         except (OSError, ValueError):
             return UNKNOWN_TARGET
         return Target(tuple(dict.fromkeys(forms)), wild=wild, search=search)
 
+    def sees(self, folder: str) -> bool:
+        return _is_local(folder) and os.path.isdir(folder)
+
+    def repository(self, folder: str) -> str | None:
+        while not os.path.exists(f"{folder}/.git"):
+            if folder == (folder := os.path.dirname(folder)):
+                return None
+        return folder
+
     def expand(self, folder: str, glob: str) -> list[str] | None:
         """At least the paths that a shell would put in its place, or None if they cannot be listed."""
-        if "**" in glob or len(glob) > MAX_PATH or not os.path.isabs(folder) or not os.path.isdir(folder):
+        if len(glob) > MAX_PATH or glob.count("/") > 32 or not _is_local(os.path.join(folder, glob)):
+            return None
+        if not self.sees(folder):
             return None
         found = ["/" if glob.startswith("/") else ""]
         for part in glob.split("/"):
             if not WILD.search(part):
                 found = [os.path.join(path, part) for path in found]
                 continue
-            pattern, paths, found = simple_glob(part), found, []
+            # To zsh `**` is any number of folders, and to bash one name.
+            pattern, paths, found = simple_glob(part), found, found[:] if part == "**" else []
             for path in paths:
                 try:
-                    with os.scandir(os.path.join(folder, path)) as entries:
-                        names = [entry.name for entry in islice(entries, max(self._glob_room, 0))]
+                    with os.scandir(os.path.join(folder, path)) as listing:
+                        entries = list(islice(listing, max(self._glob_room, 0)))
                 except (FileNotFoundError, NotADirectoryError):
-                    names = []
+                    entries = []
                 except (OSError, ValueError):
                     return None
-                self._glob_room -= len(names) + 1
+                self._glob_room -= len(entries) + 1
                 if self._glob_room < 0:
                     return None
-                visible = (name for name in names if part.startswith(".") or not name.startswith("."))
-                found += [os.path.join(path, name) for name in visible if fnmatchcase(name, pattern)]
-        return found
+                for entry in entries:
+                    if (part[0] == "." or entry.name[0] != ".") and fnmatchcase(entry.name, pattern):
+                        found.append(os.path.join(path, entry.name))
+                        paths += found[-1:] if part == "**" and entry.is_dir(follow_symlinks=False) else []
+        return [path for path in found if path]
 
-    def beneath(self, folder: str) -> list[os.DirEntry[str]]:
+    def named(self, folder: str, name: re.Pattern[str]) -> list[str]:
+        """The paths beneath a folder that have such a name."""
+        if (folder, name) not in self._found:
+            self._found[folder, name] = [
+                slashed(e.path) for e in self._beneath(folder) if name.fullmatch(e.name)
+            ]
+        return self._found[folder, name]
+
+    def links(self, folder: str) -> list[str]:
+        if (folder, None) not in self._found:
+            self._found[folder, None] = [slashed(e.path) for e in self._beneath(folder) if e.is_symlink()]
+        return self._found[folder, None]
+
+    def _beneath(self, folder: str) -> list[os.DirEntry[str]]:
         """The nearest entries first, and none from folders of dependencies."""
         if folder not in self._trees:
             found = self._trees[folder] = []
@@ -135,59 +169,75 @@ class Files:
                 )
         return self._trees[folder]
 
-
-def is_searched(path: str, folder: str, search: Search) -> bool:
-    """Whether a search of the folder would read this path beneath it. In doubt, it would."""
-    names = path[len(folder) :].strip("/").split("/")
-    if search.only and not os.path.isdir(path):
-        globs = (simple_glob(glob).rpartition("/")[2].lower() for glob in search.only)
-        tried = [
-            f"{start}{ending}{end}".lower()
-            for glob in search.only
-            if (braces := re.fullmatch(r"(?:\*\*/)?([\w*.]*)\{([\w,.]+)\}([\w.]*)", glob))
-            for start, endings, end in [braces.groups()]
-            for ending in endings.split(",")
-        ]
-        choices = tried if tried and len(search.only) == 1 else globs
-        if not any(fnmatchcase(names[-1].lower(), glob) or "\\" in glob for glob in choices):
-            return False
-    if any(fnmatchcase(name, glob) for name in names for glob in search.skip if "[" not in glob):
-        return False
-    ignored = _ignored(path, len(names)) if search.ignores else None
-    if ignored is None:
-        return search.hidden or not any(name.startswith(".") for name in names)
-    return not ignored
-
-
-def _ignore_lines(folder: str) -> Iterator[str]:
-    for name in _IGNORE_FILES:
-        if os.path.isfile(file := f"{folder}/{name}"):
-            try:
-                with open(file, encoding="utf-8", errors="replace") as lines:
-                    yield from (line.rstrip() for line in lines.read(65536).splitlines())
-            except OSError:
-                yield "!*"
-
-
-def _ignored(path: str, depth: int) -> bool | None:
-    """What the ignore files of the path's repository say of its last `depth` names, if anything."""
-    parts = path.split("/")
-    roots = (n for n in range(len(parts) - 1, 0, -1) if os.path.exists("/".join([*parts[:n], ".git"])))
-    root = next(roots, None)
-    lines: list[tuple[int, str]] = []
-    verdict = None
-    for end in range(root or len(parts) - depth, len(parts)):
-        lines += [(end, line) for line in _ignore_lines("/".join(parts[:end])) if line and line[0] != "#"]
-        verdict = None
-        for start, line in lines if end >= len(parts) - depth else ():
-            globs = line.removeprefix("!").removeprefix("**/").rstrip("/").split("/")
-            names = parts[start : end + 1] if len(globs) > 1 else parts[end : end + 1]
-            globs = globs[1:] if not globs[0] else globs
-            if line.startswith("!"):
-                verdict = False if globs and fnmatchcase(parts[end], simple_glob(globs[-1])) else verdict
-            elif root and len(globs) == len(names) and all(map(fnmatchcase, names, globs)):
-                is_folder = end < len(parts) - 1 or os.path.isdir(path)
-                verdict = True if is_folder or not line.endswith("/") else verdict
-        if verdict:
+    def is_searched(self, path: str, folder: str, search: Search) -> bool:
+        """Whether a search of the folder would read this path beneath it. In doubt, it would."""
+        self._filter_room -= 16 + sum(map(len, search.only + search.skip))
+        if self._filter_room < 0:
             return True
-    return verdict
+        names = path[len(folder) :].strip("/").split("/")
+        is_folder = os.path.isdir(path)
+        if search.only and not is_folder and not any(_may_choose(glob, path) for glob in search.only):
+            return False
+        marked = [*(f"{name}/" for name in names[:-1]), names[-1] + "/" * is_folder]
+        for glob in search.skip:
+            if "[" not in glob and any(
+                n.count("/") == glob.count("/") and fnmatchcase(n, glob) for n in marked
+            ):
+                return False
+        ignored = self._ignored(path, len(names), is_folder) if search.ignores else None
+        if ignored is None:
+            return search.hidden or not any(name.startswith(".") for name in names)
+        return not ignored
+
+    def _ignore_lines(self, folder: str) -> list[str]:
+        if folder not in self._ignore_files:
+            lines = self._ignore_files[folder] = []
+            for name in _IGNORE_FILES:
+                try:
+                    if os.path.isfile(file := f"{folder}/{name}"):
+                        with open(file, encoding="utf-8", errors="replace") as text:
+                            lines += (line.rstrip("\n ") for line in text.readlines(_MAX_IGNORE_FILE))
+                            lines += ["!*"] if text.read(1) else []
+                except OSError:
+                    lines.append("!*")
+            lines[:] = [line for line in lines if line and line[0] != "#"]
+        return self._ignore_files[folder]
+
+    def _ignored(self, path: str, depth: int, is_folder: bool) -> bool | None:
+        """What the ignore files of the path's repository say of its last `depth` names, if anything."""
+        parts, repository = path.split("/"), self.repository(os.path.dirname(path))
+        first = len(parts) - depth
+        lines: list[tuple[int, str]] = []
+        verdict, brought_back = None, False
+        for end in range(repository.count("/") + 1 if repository else first, len(parts)):
+            lines += [(end, line) for line in self._ignore_lines("/".join(parts[:end]))]
+            self._filter_room -= len(lines)
+            if self._filter_room < 0:
+                return False
+            for start, line in lines if end >= first else ():
+                globs = line.removeprefix("!").removeprefix("**/").rstrip("/").split("/")
+                names = parts[start : end + 1] if len(globs) > 1 else parts[end : end + 1]
+                globs = globs if globs[0] else globs[1:]
+                if line.startswith("!"):
+                    if globs and _may_choose(globs[-1], parts[end]):
+                        verdict, brought_back = False, True
+                elif repository and len(globs) == len(names) and all(map(fnmatchcase, names, globs)):
+                    fits = is_folder or end < len(parts) - 1 or not line.endswith("/")
+                    verdict = True if fits and "[^" not in line and not brought_back else verdict
+            if verdict:
+                return True
+            brought_back = False
+        return verdict
+
+
+def _is_local(path: str) -> bool:
+    """Looking at a network share would log in to it."""
+    return os.path.isabs(path) and not normal(path).startswith("//")
+
+
+def _may_choose(glob: str, path: str) -> bool:
+    """Whether a glob of grep, ripgrep or an ignore file could match the path's last name."""
+    braces = re.fullmatch(r"([^{}]*+)\{([^{}]*+)\}([^{}]*+)", glob)
+    choices = [braces[1] + choice + braces[3] for choice in braces[2].split(",")] if braces else [glob]
+    name = path.rpartition("/")[2].lower()
+    return "\\" in glob or any(fnmatchcase(name, simple_glob(c).rpartition("/")[2].lower()) for c in choices)

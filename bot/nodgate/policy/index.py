@@ -56,13 +56,12 @@ class Group:
             for word in subcommands(step):
                 yield from self._by_program[name] if word is None else self._by_words.get((name, word), ())
         if self._with_paths:
-            targets = [*(call.targets() or ()), *(step.targets if step else ())]
-            unnamed = step.usage.name is None if step else not targets
-            if unnamed or any(not target.placed or target.wild or target.search for target in targets):
+            named, in_words = call.path_keys, keys_of(step.targets if step else ())
+            if named is None or in_words is None or (step.usage.name is None if step else not named):
                 yield from self._with_paths
             else:
-                for key in {key for target in targets for form in target.forms for key in keys_of(form)}:
-                    yield from self._by_name.get(key, ())
+                for key in self._by_name.keys() & named | self._by_name.keys() & in_words:
+                    yield from self._by_name[key]
 
 
 def _names(matcher: Matcher) -> set[str] | None:
@@ -78,8 +77,7 @@ class Index:
         for matcher in matchers:
             for tool in matcher.tools:
                 if matcher.layer == TOOLS or not WILD.search(tool):
-                    groups, key = self._exact, tool
-                    group = groups.get(key) or groups.setdefault(key, Group())
+                    group = self._exact.setdefault(tool, Group())
                 else:
                     start, *_, end = re.split(r"[*?\[\]]", tool.lower())
                     place = (len(start), start) if len(start) >= len(end) else (-len(end), end)

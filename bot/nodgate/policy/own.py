@@ -31,20 +31,14 @@ class OwnFiles:
             texts |= {start + path[len(home) :] for path in self.paths if path.startswith(f"{home}/")}
         encoded = sorted(jsonvalue.encode(text)[1:-1] for text in texts)
         self._hints = {jsonvalue.encode(os.path.basename(path))[1:-1] for path in self.paths}
-        self._mention = re.compile(
-            b"|".join(rb"%s(?<![\w.-]%s)(?![\w-])" % (re.escape(text), re.escape(text)) for text in encoded)
-        )
+        # Not the end of a longer path, though it may follow an escaped line break or tab.
+        whole = rb"%(path)s(?:(?<![\w.-]%(path)s)|(?<=\\[nt]%(path)s))(?![\w-])"
+        self._mention = re.compile(b"|".join(whole % {b"path": re.escape(text)} for text in encoded))
 
     def mentioned(self, arguments: Mapping[str, Any]) -> bool:
         """Anywhere in any argument, such as in a script."""
         text = jsonvalue.encode(arguments)
-        for hint in self._hints:
-            if hint in text:
-                return bool(
-                    self._mention.search(text.replace(b"\\n", b" ").replace(b"\\t", b" "))
-                    or self._mention.search(text)
-                )
-        return False
+        return any(map(text.__contains__, self._hints)) and bool(self._mention.search(text))
 
     def touched(self, targets: Sequence[Target], files: Files) -> bool:
         return any(target.placed and reaches(target, self._globs, None, files) for target in targets)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from nodgate.policy.files import WILD, Files, Target, is_searched, normal, simple_glob, slashed
+from nodgate.policy.files import WILD, Files, Target, normal, simple_glob, slashed
 
 WORKSPACE = "{workspace}"
 
@@ -119,11 +119,12 @@ class Globs:
         return keys or None
 
 
-def keys_of(path: str) -> Iterator[str]:
-    for part in path.lower().split("/"):
-        yield part
-        if "." in part:
-            yield part[part.rindex(".") :]
+def keys_of(targets: Sequence[Target]) -> set[str] | None:
+    """The names and endings in their paths. None if they may reach other paths too."""
+    if any(not target.placed or target.wild or target.search for target in targets):
+        return None
+    names = {name for target in targets for form in target.forms for name in form.lower().split("/")}
+    return names | {name[name.rindex(".") :] for name in names if "." in name}
 
 
 class Paths:
@@ -168,19 +169,17 @@ def reaches(target: Target, include: Globs | None, exclude: Globs | None, files:
         return True
     if files and (search := target.search):
         for folder in target.forms:
-            inside = f"{folder.rstrip('/')}/"
-            found = [root for root in include.roots if root.startswith(inside)] if include else []
-            name = include.last_name if include else None
-            if name or search.follows:
-                for entry in files.beneath(folder):
-                    if search.follows and entry.is_symlink():
-                        linked = any(map(matches, files.target(entry.path).forms))
-                        if linked and is_searched(slashed(entry.path), folder, search):
-                            return True
-                    elif name and name.fullmatch(entry.name):
-                        found.append(slashed(entry.path))
-            if any(matches(path) and is_searched(path, folder, search) for path in found):
+            found = (
+                [root for root in include.roots if root.startswith(f"{folder.rstrip('/')}/")]
+                if include
+                else []
+            )
+            found += files.named(folder, include.last_name) if include and include.last_name else []
+            if any(files.is_searched(path, folder, search) and matches(path) for path in found):
                 return True
+            for link in files.links(folder) if search.follows else ():
+                if files.is_searched(link, folder, search) and any(map(matches, files.target(link).forms)):
+                    return True
     if not target.known or (include and not target.placed and include.roots):
         return None
     return None if target.wild and include and include.may_hold(target.forms[0]) else False

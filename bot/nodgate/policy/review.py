@@ -14,6 +14,7 @@ from nodgate.policy.entries import Rule
 from nodgate.policy.files import WILD
 from nodgate.policy.paths import WORKSPACE
 from nodgate.policy.rules import RULES, TOOLS, Hit, Matcher
+from nodgate.policy.shell.steps import Step
 
 if TYPE_CHECKING:
     from nodgate.policy.engine import Policy
@@ -39,17 +40,14 @@ class ToolPolicy(Struct, frozen=True):
 def tool_policies(policy: "Policy", more: Iterable[str] = ()) -> list[ToolPolicy]:
     """Each tool that the policy names, and any `more`, with its risk and policy. The last is `*`."""
     named = {tool for matcher in policy.matchers for tool in matcher.tools}
+    # A chain that no entry refers to is there for the tool of its name.
+    named |= policy.settings.chains.keys() - {matcher.entry.chain for matcher in policy.matchers}
     rows = []
-    for tool in [*sorted({*named, *policy.settings.chains, *more} - {"*"}, key=str.lower), "*"]:
+    for tool in [*sorted({*named, *more} - {"*"}, key=str.lower), "*"]:
         verdict = policy.by_name(tool)
         rules = tuple(matcher.name for matcher in policy.matchers_of(tool) if matcher.conditional)
-        if tool in named or tool in more or tool == "*" or not _is_named_chain(policy, tool):
-            rows.append(ToolPolicy(tool, POLICY_NAMES[verdict.action], verdict.risk, verdict.entry, rules))
+        rows.append(ToolPolicy(tool, POLICY_NAMES[verdict.action], verdict.risk, verdict.entry, rules))
     return rows
-
-
-def _is_named_chain(policy: "Policy", name: str) -> bool:
-    return any(matcher.entry.chain == name for matcher in policy.matchers)
 
 
 def _example_call(policy: "Policy", matcher: Matcher, example: str | dict[str, Any]) -> Call:
@@ -105,15 +103,12 @@ def _never_decides(policy: "Policy", matcher: Matcher) -> str | None:
     if matcher.action in (None, "deny"):
         return None
     winners = set()
-    for tool in matcher.tools:
-        rivals = [
-            m for m in policy.matchers_of(tool) if m is not matcher and _applies_throughout(m, matcher, tool)
-        ]
-        for command in matcher.rule.commands or [None]:
-            hits = {
-                Hit(matcher, "exact"),
-                *(Hit(m, "exact") for m in rivals if _shadows(policy, m, matcher, command)),
-            }
+    for command in matcher.rule.commands or [None]:
+        call = _example_call(policy, matcher, command or {})
+        step = call.lines[matcher.command_argument][-1] if command else None
+        for tool in matcher.tools:
+            rivals = (m for m in policy.rivals(tool, call, step) if _shadows(m, matcher, call, step))
+            hits = {Hit(m, "exact") for m in (matcher, *rivals) if _applies_throughout(m, matcher, tool)}
             verdict = precedence.decide(hits, tool, policy.settings, "")
             if verdict.entry == matcher.name or verdict.action == matcher.action:
                 return None
@@ -126,12 +121,12 @@ def _never_decides(policy: "Policy", matcher: Matcher) -> str | None:
 
 def _applies_throughout(rival: Matcher, matcher: Matcher, tool: str) -> bool:
     """A pattern is tried as if it were a name, which only a rival with nothing but stars surely covers."""
-    if matcher.layer == TOOLS or not WILD.search(tool):
+    if rival is matcher or matcher.layer == TOOLS or not WILD.search(tool):
         return True
     return rival.layer != TOOLS and not any("?" in name or "[" in name for name in rival.tools)
 
 
-def _shadows(policy: "Policy", rival: Matcher, matcher: Matcher, command: str | None) -> bool:
+def _shadows(rival: Matcher, matcher: Matcher, call: Call, step: Step | None) -> bool:
     """Whether the rival matches whenever the matcher does, with this one of its commands."""
     theirs, ours = rival.rule, matcher.rule
     if not rival.conditional:
@@ -140,8 +135,4 @@ def _shadows(policy: "Policy", rival: Matcher, matcher: Matcher, command: str | 
         return False
     if theirs.when not in (None, ours.when) or (theirs.paths and set(theirs.paths) != set(ours.paths)):
         return False
-    if not theirs.commands or command is None:
-        return not theirs.commands
-    call = _example_call(policy, matcher, command)
-    steps = call.lines.get(matcher.command_argument, ())
-    return any(pattern.occurs(step, call.programs) for pattern in rival.commands for step in steps)
+    return not theirs.commands or any(step and p.occurs(step, call.programs) for p in rival.commands)

@@ -76,7 +76,7 @@ _NO_FILES = Program(reads="nothing")
 _FILTER = Program()
 _NAMES = Program(reads="names")
 _SUM = Program(unsafe="-c --check")
-_TEST = Program(reads="names", unsafe="-v -R", whole_options=True)
+_TEST = Program(reads="names", unsafe="-v -R -t", whole_options=True)
 _COPY = Program(recursive=True, here="by default")
 _AWK = Program(
     unsafe="-f -i -l -E -e -o -p -d -D -W --file --include --load --exec --source --pretty-print --profile "
@@ -86,6 +86,7 @@ _AWK = Program(
     safe_script=_AWK_SCRIPT,
 )
 _GREP = Program(
+    unsafe="--context -X",  # Versions differ in whether a value follows.
     text=f"{_CONTEXT} -d -D --directories --devices --include --exclude --exclude-dir --label "
     "--binary-files --group-separator",
     valued="-f --file --exclude-from",
@@ -117,9 +118,7 @@ PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(("head", "tail"), Program(text="-n -c")),
     **dict.fromkeys(("chmod", "chown"), Program(same="-R=--recursive")),
     **dict.fromkeys(("git log", "git show", "git diff", "git shortlog", "git rev-list"), _HISTORY),
-    "printf": Program(reads="nothing", unsafe="-v", script="", safe_script=r"(?:[^%]|%[-\d.]*+[sdfx%])*+"),
-    "ps": Program(reads="nothing", unsafe="-E", text="-o -p -u -U -C", script="", safe_script="[auxwf]+",
-                  operands=1),
+    "printf": Program(reads="nothing", unsafe="-v", script="", safe_script=r"(?:[^%]|%[-\d.]*+[s%])*+"),
     "date": Program(unsafe="-s -f --set --file", text="-d --date", script="", safe_script=r"\+.*"),
     "ls": Program(reads="names", here="by default", text="--ignore --hide"),
     "du": Program(reads="names", here="by default", unsafe="--files0-from", text="-d --max-depth --exclude"),
@@ -188,6 +187,7 @@ PROGRAMS: dict[str, Program] = {
                        text="--sort --format", operands=0, listing=f"-l --list {_GIT_REFS}", here="always"),
     "git remote": Program(unsafe="add rename remove rm set-head set-branches set-url show prune update",
                           here="always"),
+    "git symbolic-ref": Program(unsafe="-d -m --delete", operands=1, here="always"),
     "git reflog": Program(unsafe=f"{_GIT_UNSAFE} expire delete drop write", here="always"),
     "git config": Program(unsafe="-e -f --edit --file --unset --unset-all --add --replace-all "
                           "--rename-section --remove-section edit", operands=1, here="always"),

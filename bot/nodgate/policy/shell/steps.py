@@ -100,6 +100,11 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     if use.name in ("cd", "pushd") and _destination(step) is UNKNOWN:
         step.targets.append(UNKNOWN_TARGET)
 
+    # Outside a repository, `git diff a b` reads both folders whole.
+    if step.texts[:1] == ("git",) and len(use.operands) > 2 and use.operands[0].word.text == "diff":
+        loose = any(files.sees(folder) and not files.repository(folder) for folder in folders)
+        use.unsafe = len(words) if loose else use.unsafe
+
     # A file named `--output=x` turns `*` into an option.
     if use.program.unsafe or use.program.recursive:
         for at, word in enumerate(words):

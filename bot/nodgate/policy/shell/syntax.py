@@ -4,6 +4,7 @@ tree-sitter finds the tokens. Its grammar differs from bash in corners, so each 
 any two tokens, is checked against bash's own rules. A line that fails the check counts as unreadable.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,9 +15,11 @@ from tree_sitter import Language, Node, Parser
 from nodgate.policy.shell.words import UNKNOWN, Word, read_word
 
 MAX_NESTING = 8
+MAX_PIPES = 500
 
 _BASH = Language(tree_sitter_bash.language())
 _CHUNK = 1024
+_ROUNDS = 100
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 _OPAQUE = {*_SUBSTITUTIONS, "arithmetic_expansion", "array"}
 _WHOLE = {
@@ -50,24 +53,44 @@ class Command:
 def parse(line: str) -> list[Command]:
     """Every command, those in substitutions too. What cannot be read adds one whose program is unknown."""
     source = line.encode(errors="replace")
-    allowance = 64 + 32 * len(source) // _CHUNK
-
-    def chunk(offset: int, _: object) -> bytes:
-        # Each call lets other threads run. The allowance ends a parse that keeps going back.
-        nonlocal allowance
-        allowance -= 1
-        return source[offset : offset + _CHUNK] if allowance > 0 else b""
-
-    root = Parser(_BASH).parse(source if len(source) <= _CHUNK else chunk).root_node
-    reader = _Reader(source, 0, 0)
-    reader.read(_children(root), len(source))
-    if root.has_error or allowance <= 0 or "\0" in line or not reader.sure or not reader.commands:
+    reader, root = _Reader(source, 0, 0), _tree(source)
+    if root:
+        reader.read(_children(root), len(source))
+    if not root or root.has_error or "\0" in line or not reader.sure or not reader.commands:
         reader.commands.append(Command([UNKNOWN], before=(";",)))
         reader.plain = False
     if not reader.plain:
         for command in reader.commands:
             command.plain = False
     return reader.commands
+
+
+def _tree(source: bytes) -> Node | None:
+    """None if it cannot be had in linear time."""
+    if len(source) <= MAX_PIPES:
+        return Parser(_BASH).parse(source).root_node
+    reads = 64 + 32 * len(source) // _CHUNK
+    # After an error at the end, tree-sitter holds the GIL for a time that grows with the square of the pipes
+    # and redirects. Those signs may also be mere text, which takes it few rounds of work.
+    signs = source.count(b"|") - 2 * source.count(b"||") + source.count(b"<") + source.count(b">")
+    rounds = _ROUNDS if signs > MAX_PIPES else math.inf
+
+    def chunk(offset: int, _: object) -> bytes:
+        # Each call lets other threads run. The count ends a parse that keeps going back.
+        nonlocal reads
+        reads -= 1
+        return source[offset : offset + _CHUNK] if reads > 0 else b""
+
+    def give_up(offset: int, has_error: bool) -> bool:
+        nonlocal rounds
+        rounds -= 1
+        return rounds < 0
+
+    try:
+        tree = Parser(_BASH).parse(chunk, progress_callback=give_up)
+    except ValueError:
+        return None
+    return tree.root_node if reads > 0 else None
 
 
 def _children(node: Node) -> Iterator[Node]:
@@ -218,7 +241,7 @@ class _Reader:
         command.stdin = self._text(self.at, found.start())
         self._operator(";")
         if written == delimiter.text:
-            rest = self._without_substitutions(body, body.start_byte)
+            rest = command.stdin = self._without_substitutions(body, body.start_byte)
             self.sure &= not _UNESCAPED_SUBSTITUTION.search(rest) and "\\\n" + written not in rest
         self.at = found.end()
 

@@ -58,8 +58,7 @@ def read(words: Sequence[Word]) -> Usage:
     subcommand = usage.operands
     usage.operands = []
     _split(words, start, usage)
-    unsafe = [usage.unsafe, *_unsafe(words, start, usage)]
-    usage.unsafe = max(unsafe)
+    usage.unsafe = max([usage.unsafe, *_unsafe(words, start, usage)])
     _find_files(usage)
     usage.operands[:0] = subcommand
     if usage.program is PROGRAMS["git push"] and any(o.word.text[:1] == "+" for o in usage.operands):
@@ -151,9 +150,12 @@ def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
             yield from range(operands[0].at + 1, len(words))
     if program.safe_script:
         scripts = [value for name in program.script or () for value in usage.options.get(name, ())]
-        # `jq --arg name value` moves the script along, and BSD sed takes the first operand before any -e.
+        # The options of jq and awk can move the script along. BSD sed takes the first operand before any -e.
         leading = operands[:1] if not scripts or (operands and operands[0].at == start) else []
-        scripts += [operand.word for operand in (operands if usage.name == "jq" else leading)]
+        scripts += [
+            operand.word
+            for operand in (operands if usage.name == "jq" or program is PROGRAMS["awk"] else leading)
+        ]
         if not all(program.safe_script.fullmatch(script.text) for script in scripts) or any(
             script.glob for script in scripts[:1]
         ):
@@ -169,7 +171,7 @@ def _embedded(word: Word) -> list[Word]:
 def _find_files(usage: Usage) -> None:
     program, options = usage.program, usage.options
     if program.reads == "nothing":
-        usage.files = []
+        usage.files = [operand.word for operand in usage.operands if operand.word.glob]
         return
     operands = [operand.word for operand in usage.operands]
     if program.script is not None and program.script.isdisjoint(options) and operands:
@@ -199,7 +201,9 @@ def _search(usage: Usage) -> Search | None:
     if usage.program is PROGRAMS["grep"]:
         only, skip = given("--include"), given("--exclude")
         # With both, grep's answer depends on their order.
-        return Search(() if skip else only, (() if only else skip) + given("--exclude-dir"), "-R" in options)
+        folders = tuple(f"{name}/" for name in given("--exclude-dir"))
+        mixed = only and (skip or "--exclude-from" in options)
+        return Search(() if mixed else only, (() if mixed else skip) + folders, "-R" in options)
     if usage.name != "rg":
         return Search(follows=usage.name == "diff", ignores=usage.program.ignores)
     if "--files" in options:
@@ -210,7 +214,7 @@ def _search(usage: Usage) -> Search | None:
     everything = only or any(name.startswith(("-u", "--unrestricted", "--no-ignore")) for name in options)
     return Search(
         only,
-        () if only else tuple(glob[1:] for glob in globs),
+        () if only else tuple(glob[1:] + end for glob in globs for end in ("", "/")),
         follows="-L" in options or "--follow" in options,
         ignores=not everything,
         hidden=bool(everything) or any(name in options for name in ("-.", "--hidden", "-t", "--type")),

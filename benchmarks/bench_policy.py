@@ -1,0 +1,126 @@
+"""A verdict among 1,000 entries against one among 10, and a 1 MB command."""
+
+import asyncio
+import itertools
+import time
+
+from benchmarks.common import medians, scratch, serving, show, timed, write_config
+from nodgate import Gate
+from nodgate.config import load
+
+CALLS = 1000
+MEGABYTE = 1 << 20
+LINES = {
+    "one long word": lambda n: "abcdefgh",
+    "many words": lambda n: f" src/f{n}.py",
+    "many commands": lambda n: f" && cat src/f{n}.py",
+    "a here-document": lambda n: f"<p>{n}</p>\n" if n > 1 else "<<'E'\n",
+    "an unfinished pipeline": lambda n: f" a{n} |",
+    "unclosed substitutions": lambda n: " $(a",
+}
+
+
+def policy(folder, **approval):
+    return load.parse({"security": {"approval": approval}}, folder / "etc" / "config.toml").policy()
+
+
+def entries(count):
+    """A fifth each of tools, patterns, and rules on commands, paths and conditions."""
+    numbers = range(count // 5)
+
+    def outcome(n):
+        return {"policy": ("auto_approve", "require_approval", "always_deny")[n % 3]}
+
+    return {
+        "tools": {f"tool{n}": outcome(n) for n in numbers},
+        "patterns": {f"server{n}.*": outcome(n) for n in numbers},
+        "rules": [
+            rule | outcome(n)
+            for n in numbers
+            for rule in (
+                {"tools": "Bash", "commands": f"git sub{n}"},
+                {"tools": "Edit", "paths": f"/code/project{n}/**"},
+                {"tools": f"pay{n}", "when": f"args.amount <= {n + 50}"},
+            )
+        ],
+    }
+
+
+def among_many(folder):
+    few, many = (policy(folder, **entries(count)) for count in (10, 1000))
+    fresh = itertools.count()
+    calls = {
+        "a plain tool": lambda: ("tool0", {"id": 1}),
+        "a tool never seen before": lambda: (f"server0.new{next(fresh)}", {"id": 1}),
+        "a command": lambda: ("Bash", {"command": "git sub0 -v"}),
+        "a path": lambda: ("Edit", {"file_path": "/code/project0/a.py"}),
+        "a condition": lambda: ("pay0", {"amount": 5}),
+    }
+    for name, call in calls.items():
+
+        def judge(built, call=call):
+            for _ in range(CALLS):
+                assert built.judge(*call(), agent="a", cwd="/code").action == "allow"
+
+        took = medians(5, few=lambda: timed(judge, few) / CALLS, many=lambda: timed(judge, many) / CALLS)
+        detail = f"{took['many'] * 1e6:.1f} µs against {took['few'] * 1e6:.1f} µs"
+        show(f"1,000 entries against 10, {name}", took["many"] / took["few"], detail, at_most=3)
+
+
+def line(piece, size):
+    pieces, length = ["cat "], 0
+    while length < size:
+        pieces.append(piece(len(pieces)))
+        length += len(pieces[-1])
+    return "".join(pieces)
+
+
+def linear(folder):
+    coding = policy(folder, presets=["coding"], workspaces=[str(folder / "code")])
+    for name, piece in LINES.items():
+
+        def judge(size, piece=piece):
+            arguments = {"command": line(piece, size)}
+            start = time.process_time()
+            coding.judge("Bash", arguments, agent="a", cwd=str(folder / "code"))
+            return time.process_time() - start
+
+        small, large = min(judge(MEGABYTE // 16) for _ in range(2)), judge(MEGABYTE)
+        show(f"Time per byte, 1 MB against 64 kB, {name}", large / small / 16, f"{large:.2f} s", at_most=2)
+
+
+async def beside_a_large_command(environment, folder):
+    async with Gate.connect(environment["NODGATE_URL"], environment["NODGATE_TOKEN"]) as gate:
+        await gate.request("read", {})
+        start, waits = time.perf_counter(), []
+        command = {"command": line(LINES["many commands"], MEGABYTE)}
+        large = asyncio.create_task(gate.request("Bash", command, cwd=str(folder / "code")))
+        while not large.done():
+            before = time.perf_counter()
+            assert await gate.request("read", {})
+            waits.append(time.perf_counter() - before)
+        assert await large
+        took = time.perf_counter() - start
+    median = sorted(waits)[len(waits) // 2]
+    detail = (
+        f"{len(waits)} ran in its {took:.1f} s: median {median * 1e3:.0f} ms, worst {max(waits) * 1e3:.0f} ms"
+    )
+    show(
+        "Worst wait of other requests against the time of a 1 MB command",
+        max(waits) / took,
+        detail,
+        at_most=0.2,
+    )
+
+
+def main():
+    with scratch() as folder:
+        among_many(folder)
+        linear(folder)
+        config = write_config(folder, '[security.approval]\npresets = ["coding"]\nworkspaces = ["code"]\n')
+        with serving(config) as environment:
+            asyncio.run(beside_a_large_command(environment, folder))
+
+
+if __name__ == "__main__":
+    main()
