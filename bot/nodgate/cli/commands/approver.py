@@ -1,0 +1,73 @@
+"""`nodgate approver`."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from nodgate.cli.common import Config, Json, print_json, with_approver
+from nodgate.core import wire
+
+app = typer.Typer(name="approver", help="The people who may decide.", no_args_is_help=True)
+
+Name = Annotated[str | None, Argument(help="The approver's name.")]
+
+
+@app.command()
+def add(
+    name: Name = None,
+    config: Config = None,
+    telegram_id: Annotated[int | None, Option("--id", help="Their Telegram ID, in place of pairing.")] = None,
+    group: Annotated[bool, Option("--group", help="Pair in a group, which then gets all cards.")] = False,
+    chat_id: Annotated[int, Option(show_default=False, help="The group's ID, in place of pairing.")] = 0,
+    topic_id: Annotated[int, Option(show_default=False, help="A topic of that group.")] = 0,
+) -> None:
+    """Pair a person or a group, whether or not the service is running."""
+    from nodgate.cli.setup import people
+    from nodgate.config.edit import Draft
+
+    if not name and (telegram_id is not None or not (group or chat_id or topic_id)):
+        raise typer.BadParameter("Give the approver's name, or --group.")
+    people.add(Draft(config), name, telegram_id, group, (chat_id, topic_id))
+
+
+@app.command()
+def remove(
+    name: Name = None,
+    config: Config = None,
+    group: Annotated[bool, Option("--group", help="Send cards to each approver's own chat again.")] = False,
+) -> None:
+    """Take away a person's right to decide, with their token and their votes on what still waits."""
+    from nodgate.cli.setup import people
+    from nodgate.config.edit import Draft
+
+    if not (name or group):
+        raise typer.BadParameter("Give the approver's name, or --group.")
+    people.remove(Draft(config), name, group)
+
+
+@app.command("list")
+def list_(config: Config = None, json: Json = False) -> None:
+    """List the approvers."""
+    people = with_approver(config, lambda approver: approver.call("approvers", list[wire.ApproverInfo]))
+    if json:
+        return print_json(people)
+    for person in people:
+        facts = (
+            f"Telegram ID {person.telegram_id}" if person.telegram_id else "not paired",
+            "has a token" if person.has_token else None,
+            person.delegated_to and f"vote lent to {person.delegated_to}",
+        )
+        print(f"{person.name}: {', '.join(filter(None, facts))}")
+    if not people:
+        print("No approvers. `nodgate approver add NAME` pairs one.")
+    return None
+
+
+@app.command()
+def token(
+    name: Annotated[str, Argument(help="The approver's name.")], config: Config = None, json: Json = False
+) -> None:
+    """Print a new token that decides in an approver's name. They are told, and their old one stops."""
+    issued = with_approver(config, lambda it: it.call("approver_token", wire.Credential, name=name))
+    print_json(issued) if json else print(issued.token)

@@ -1,0 +1,29 @@
+"""`nodgate backup`."""
+
+import asyncio
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nodgate.cli.common import Config, Json, print_json
+
+app = typer.Typer()
+
+
+@app.command()
+def backup(
+    target: Annotated[Path, typer.Argument(help="A new file, or a folder to put one in.")] = Path(),
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Copy the database consistently, whether or not the service is running. Prints the copy's path."""
+    from nodgate.config.load import load
+    from nodgate.desk.backup import write
+
+    target = target.expanduser().absolute()
+    if target.is_dir():
+        target /= time.strftime("nodgate-%Y%m%dT%H%M%SZ.db", time.gmtime())
+    asyncio.run(write(load(config, need_token=False).server, target))
+    print_json({"path": str(target), "bytes": target.stat().st_size}) if json else print(target)

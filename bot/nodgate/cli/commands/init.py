@@ -1,0 +1,51 @@
+"""`nodgate init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from nodgate.cli.common import Config
+
+app = typer.Typer()
+
+
+@app.command()
+def init(
+    config: Config = None,
+    token: Annotated[
+        str | None, Option(help="The bot's token. Other users can see a flag, but not NODGATE_TELEGRAM_TOKEN.")
+    ] = None,
+    approver: Annotated[
+        list[str] | None, Option(metavar="NAME[=ID]", help="An approver, who is paired unless the ID is given.")
+    ] = None,
+    language: Annotated[str | None, Option(help="en or zh.")] = None,
+    proxy: Annotated[str | None, Option(help="An http:// or socks5:// proxy for Telegram.")] = None,
+    api_url: Annotated[str | None, Option(help="Another address of the Bot API.")] = None,
+    chat_id: Annotated[int | None, Option(help="A group that gets all cards.")] = None,
+    topic_id: Annotated[int | None, Option(help="A topic of that group.")] = None,
+    listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where the service listens.")] = None,
+    preset: Annotated[list[str] | None, Option(help="A preset to switch on, or none.")] = None,
+    workspace: Annotated[list[Path] | None, Option(help="A folder in which agents work.")] = None,
+    test_card: Annotated[bool, Option(help="Send a test card.")] = True,
+    yes: Annotated[bool, Option("--yes", "-y", help="Ask nothing, and take the defaults.")] = False,
+) -> None:
+    """Connect a Telegram bot, pair your phone, write the config and send a test card."""
+    from nodgate.cli.setup import wizard
+
+    flags = wizard.Flags(
+        token=token,
+        approvers=approver or [],
+        language=language,
+        proxy=proxy,
+        api_url=api_url,
+        chat_id=chat_id,
+        topic_id=topic_id,
+        listen=listen,
+        presets=preset or [],
+        workspaces=workspace or [],
+        test_card=test_card,
+        prompts=not yes,
+    )
+    wizard.run(config, flags)

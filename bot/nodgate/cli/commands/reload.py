@@ -1,0 +1,25 @@
+"""`nodgate reload`."""
+
+import typer
+
+from nodgate.cli.common import Config, Json, print_json, with_approver
+from nodgate.core.errors import NodgateError
+
+app = typer.Typer()
+
+
+@app.command()
+def reload(config: Config = None, json: Json = False) -> None:
+    """Have the service read its config again. If the file is bad, the old settings stay."""
+    from nodgate.cards import escape
+
+    try:
+        changed = with_approver(config, lambda operator: operator.call("reload", list[str]))
+    except NodgateError as refusal:
+        if refusal.code != "invalid_config":
+            raise
+        raise NodgateError(refusal.code, f"The old settings stay. {refusal}") from None
+    if json:
+        print_json(changed)
+    else:
+        print(f"Reloaded. Changed: {', '.join(map(escape.line, changed)) or 'nothing'}.")

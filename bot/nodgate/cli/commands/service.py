@@ -1,0 +1,34 @@
+"""`nodgate service`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from nodgate.cli.common import Config
+from nodgate.core.errors import NodgateError
+
+app = typer.Typer(name="service", help="Keep the service running.", no_args_is_help=True)
+
+
+@app.command()
+def install(
+    config: Config = None,
+    system: Annotated[
+        bool, Option("--system", help="The hardened form: for the whole machine, as a user of its own.")
+    ] = False,
+    user: Annotated[str | None, Option(help="That user. Implies --system. Default: nodgate.")] = None,
+    manager: Annotated[
+        Literal["systemd", "launchd"] | None, Option(help="Default: launchd on macOS, else systemd.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write the file here instead.")] = None,
+) -> None:
+    """Write a systemd unit or a launchd file that needs nothing from this shell, and tell how to start it."""
+    if sys.platform == "win32":
+        raise NodgateError("invalid_request", "On Windows, have Task Scheduler run `nodgate serve --no-prompt`.")
+    from nodgate.cli.setup.install import install
+
+    default_manager = "launchd" if sys.platform == "darwin" else "systemd"
+    install(config, user or ("nodgate" if system else None), manager or default_manager, output)

@@ -1,0 +1,1 @@
+"""Connecting a bot, pairing people, and keeping the service running."""

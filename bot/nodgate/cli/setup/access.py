@@ -1,0 +1,85 @@
+"""The service of a config: the one that is running, or else one in this process for as long as needed."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from nodgate.client.approver import Approver
+from nodgate.client.remote import Remote
+from nodgate.client.transport import Transport
+from nodgate.config import locate, state
+from nodgate.config.settings import Settings
+from nodgate.core import wire
+from nodgate.core.errors import NodgateError
+
+
+def is_running(settings: Settings) -> bool:
+    try:
+        if settings.server.state_dir.exists():
+            state.claim(settings.server.state_dir).release()
+    except PermissionError:
+        raise NodgateError(
+            "forbidden", f"{settings.server.state_dir} is another user's. Run this as the service's user."
+        ) from None
+    except NodgateError as refusal:
+        if refusal.code == "already_running":
+            return True
+        raise
+    return False
+
+
+def with_server(settings: Settings, **fields: Any) -> Settings:
+    return settings.model_copy(update={"server": settings.server.model_copy(update=fields)})
+
+
+def own_url(settings: Settings) -> str:
+    file = settings.server.state_dir / locate.URL_FILE
+    if not (settings.server.listen and file.exists()):
+        raise NodgateError(
+            "unavailable",
+            "The running service does not listen, so no command reaches it. "
+            "It takes up a changed config at SIGHUP or at its next start.",
+        )
+    return file.read_text("utf-8").strip()
+
+
+@asynccontextmanager
+async def running(settings: Settings) -> AsyncIterator[Transport]:
+    """Not by NODGATE_URL and NODGATE_TOKEN, which may be an agent's, or another service's."""
+    token = (settings.server.state_dir / locate.OPERATOR_TOKEN_FILE).read_text("utf-8-sig")
+    remote = Remote(own_url(settings), token, settings.path, locate.OPERATOR_TOKEN_FILE, patience=2)
+    try:
+        yield remote
+    finally:
+        await remote.close()
+
+
+@asynccontextmanager
+async def service(settings: Settings) -> AsyncIterator[Transport]:
+    """Only the service itself reads the bot's updates, so no answer to a waiting request is lost."""
+    if is_running(settings):
+        async with running(settings) as remote:
+            yield remote
+    else:
+        from nodgate import app  # Slow to import.
+        from nodgate.client.local import Local
+
+        async with app.running(with_server(settings, listen=None), terminal=False) as started:
+            yield Local(started.ctx)
+
+
+async def apply(settings: Settings) -> bool:
+    """Have the service take up the saved file. False if none is running."""
+    if not is_running(settings):
+        return False
+    try:
+        async with running(settings) as remote:
+            await Approver(remote).call("reload", list[str])
+            people = await Approver(remote).call("approvers", list[wire.ApproverInfo])
+        if {p.name: p.telegram_id for p in people} != {n: p.telegram_id for n, p in settings.approvers.items()}:
+            raise NodgateError("stale", "It was started with another config file.")
+    except NodgateError as refusal:
+        raise NodgateError(
+            refusal.code, f"{settings.path} is saved, but the service keeps its old settings. {refusal}"
+        ) from None
+    return True

@@ -1,0 +1,158 @@
+"""What `nodgate doctor` checks. It changes no setting, sends no message and confirms no update."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from telegram import error
+
+from nodgate.cards.renderer import Renderer
+from nodgate.cli.commands.audit import verified
+from nodgate.cli.hooks.doctor import check_installed
+from nodgate.cli.setup import access, exposure, people
+from nodgate.cli.setup.connection import BadToken, Connection, shell_proxy
+from nodgate.cli.setup.dialog import Dialog
+from nodgate.cli.setup.finding import Finding
+from nodgate.client.approver import Approver
+from nodgate.client.local import Local
+from nodgate.config import load
+from nodgate.config.settings import Settings
+from nodgate.core import times
+from nodgate.core.actor import Actor
+from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.core.wire import ServiceStatus
+from nodgate.desk.context import Context
+from nodgate.desk.waiters import Waiters
+from nodgate.store.sqlite import FILE_NAME, Sqlite
+
+
+async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Finding]:
+    try:
+        settings = load.load(config, need_token=False)
+        warnings = load.warnings(settings) + settings.policy().warnings()
+        Renderer(settings.notification)
+    except ConfigError as bad:
+        yield Finding("config", "fault", bad.message)
+        return
+    if settings.path:
+        yield Finding("config", "ok", f"{settings.path} is valid.")
+    else:
+        yield Finding("config", "warning", "There is none, so all asks at the terminal. Run `nodgate init`.")
+    for warning in warnings:
+        yield Finding("config", "warning", warning)
+
+    status, stopped = None, False
+    try:
+        if stopped := not access.is_running(settings):
+            remedy = "Start it with `nodgate serve`, or see `nodgate service install`."
+            yield Finding("service", "warning", f"It is not running. {remedy}")
+        else:
+            async with access.running(settings) as remote:
+                status = await Approver(remote).status()
+            for finding in _service(settings, status):
+                yield finding
+    except NodgateError as failure:
+        unknown = failure.code == "forbidden" or not settings.server.listen
+        yield Finding("service", "warning" if unknown else "fault", failure.message)
+
+    if "telegram" in settings.notification.channels:
+        # Another node of the same database may be the one that polls.
+        may_poll = stopped and not settings.server.database
+        async for finding in _telegram(settings, status, probe_seconds if may_poll else 0):
+            yield finding
+    for finding in [*exposure.file_modes(settings), exposure.shared_user(settings)]:
+        yield finding
+    if status or (stopped and not settings.server.database and _database(settings).exists()):
+        yield await _audit(settings, running=not stopped)
+    for works, line in await asyncio.to_thread(check_installed, config):
+        yield Finding("hooks", "ok" if works else "fault", line)
+
+
+def _service(settings: Settings, status: ServiceStatus) -> Iterator[Finding]:
+    yield Finding("service", "ok", f"It runs at {access.own_url(settings)}, with {status.pending} waiting.")
+    if status.stopped or status.paused:
+        effect = "is stopped, so denies every call" if status.stopped else "is paused, so every call asks"
+        yield Finding("service", "warning", f"It {effect}. `nodgate resume` ends that.")
+    if status.policy_version != settings.policy().version:
+        yield Finding("service", "fault", "Its policy is not the one in the file. Run `nodgate reload`.")
+
+
+async def _telegram(settings: Settings, status: ServiceStatus | None, probe: int) -> AsyncIterator[Finding]:
+    try:
+        connection = Connection(settings.telegram.token(), settings.telegram, Dialog(prompts=False))
+    except ValueError as missing:
+        yield Finding("token", "fault", f"{missing}. `nodgate init` stores one.")
+        return
+    if shell_proxy(settings.telegram):
+        remedy = "Set telegram.proxy; `nodgate init` and `nodgate service install` both store it."
+        yield Finding("telegram", "warning", f"The proxy comes from this shell, which a service lacks. {remedy}")
+    try:
+        yield Finding("token", "ok", f"Telegram knows the bot as @{await connection.username()}.")
+        faults = await people.unreachable(settings, connection)
+        for fault in faults.values():
+            yield Finding("approvers", "fault", fault)
+        if not faults:
+            paired = ", ".join(name for name, person in settings.approvers.items() if person.telegram_id)
+            yield Finding("approvers", "ok", f"Cards reach {'the group' if settings.telegram.chat_id else paired}.")
+        yield await _poller(connection, status, probe)
+    except NodgateError as failure:
+        yield Finding("token" if isinstance(failure, BadToken) else "telegram", "fault", failure.message)
+
+
+async def _poller(connection: Connection, status: ServiceStatus | None, probe: int) -> Finding:
+    """Any poll ends the one before it. So the service is asked, and doctor polls only if told to."""
+    if fault := await connection.webhook_fault():
+        return Finding("poller", "fault", fault)
+    if status:
+        channel = status.channels.get("telegram")
+        if channel is None:
+            return Finding("poller", "fault", "The running service has no Telegram yet. Run `nodgate reload`.")
+        if channel.state == "failed":
+            return Finding("poller", "fault", "The running service has an old token. Run `nodgate reload`.")
+        if fault := status.conflict or channel.detail:
+            return Finding("poller", "fault", f"The running service says: {fault}")
+        return Finding("poller", "ok", "The service has met no other program that polls this bot.")
+    if not probe:
+        remedy = "Check again with the service running, or with --probe, which interrupts that program once."
+        return Finding("poller", "warning", f"Whether another program polls this bot is not known. {remedy}")
+    async with connection.open() as api:
+        try:
+            unread = await api.raw_updates(None, probe)
+        except error.Conflict:
+            remedy = "Stop it, let all agents share one service, or give nodgate a bot of its own."
+            return Finding("poller", "fault", f"Another program polls this bot. {remedy}")
+    seen = "Messages wait unread, so nothing seems to poll" if unread else f"For {probe} s, nothing else polled"
+    return Finding("poller", "ok", f"{seen} this bot.")
+
+
+def _database(settings: Settings) -> Path:
+    return settings.server.state_dir / FILE_NAME
+
+
+@asynccontextmanager
+async def _store_alone(settings: Settings) -> AsyncIterator[Local]:
+    """No timers and no channels, so that looking decides nothing."""
+
+    async def no_reload(actor: Actor) -> list[str]:
+        return []
+
+    db = await Sqlite.open(_database(settings), times.now, lambda tx: None)
+    try:
+        yield Local(Context(db, Waiters(), settings, settings.policy(), no_reload))
+    finally:
+        await db.close()
+
+
+async def _audit(settings: Settings, *, running: bool) -> Finding:
+    try:
+        async with access.running(settings) if running else _store_alone(settings) as transport:
+            result = await verified(Approver(transport))
+        fault = result.fault
+    except (NodgateError, sqlite3.Error) as failure:
+        fault = str(failure)
+    if fault:
+        remedy = "Keep a copy of the database as it is, find out who could write it, and restore a backup."
+        return Finding("audit", "fault", f"{fault} {remedy}")
+    return Finding("audit", "ok", f"All {result.seq} events verify. The head is {result.head[:16]}.")

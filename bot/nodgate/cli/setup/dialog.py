@@ -1,0 +1,69 @@
+"""What set-up says and asks, in the operator's language."""
+
+import asyncio
+import getpass
+import sys
+import unicodedata
+
+from nodgate.cards.catalogue import Catalogue
+from nodgate.cards.text import plain
+from nodgate.channels.keyboard import Keyboard
+from nodgate.core.errors import NodgateError
+
+_YES = ("y", "yes", "是", "好", "对")
+_NO = ("n", "no", "否", "不")
+
+
+def _typed(line: str) -> str:
+    """A Chinese keyboard types full-width digits and signs."""
+    return unicodedata.normalize("NFKC", line).strip()
+
+
+class Dialog:
+    """Without a terminal, or told not to prompt, every question gets the empty answer."""
+
+    def __init__(self, language: str = "en", *, prompts: bool = True) -> None:
+        self.prompts = prompts and sys.stdin.isatty()
+        self.speak(language)
+
+    def speak(self, language: str) -> None:
+        self.language = language
+        self._t = Catalogue(language, folder="setup")
+
+    def words(self, key: str, /, **fields: object) -> str:
+        """The fields are masked and escaped, unless they are `Text`."""
+        return plain(self._t(key, **fields))
+
+    def say(self, key: str, /, **fields: object) -> None:
+        print(self.words(key, **fields), flush=True)
+
+    def error(self, key: str, /, **fields: object) -> NodgateError:
+        return NodgateError("invalid_request", self.words(key, **fields))
+
+    def ask(self, key: str, /, **fields: object) -> str:
+        return input(self.words(key, **fields) + " ").strip() if self.prompts else ""
+
+    def ask_secret(self, key: str) -> str:
+        return _typed(getpass.getpass(self.words(key) + " ")) if self.prompts else ""
+
+    def choose(self, key: str, choices: list[str], /, **fields: object) -> list[str]:
+        """Any number of the choices, by number or by name."""
+        known = {name: name for name in choices} | {str(n): name for n, name in enumerate(choices, 1)}
+        while True:
+            words = _typed(self.ask(key, **fields)).lower().replace(",", " ").replace("、", " ").split()
+            if set(words) <= set(known):
+                return list(dict.fromkeys(known[word] for word in words))
+            self.say("dialog.numbers", most=len(choices))
+
+    def agrees(self, key: str, /, **fields: object) -> bool:
+        """Yes by default, but only where somebody is asked."""
+        return self.prompts and _typed(self.ask(key, **fields)).lower() not in _NO
+
+    async def confirms(self, key: str, /, **fields: object) -> bool:
+        """No by default. Keys pressed before the question do not answer it, and the loop runs meanwhile."""
+        keyboard = Keyboard()
+        keyboard.discard()
+        print(self.words(key, **fields), end=" ", flush=True)
+        while (line := keyboard.line()) is None:
+            await asyncio.sleep(0.05)
+        return _typed(line).lower() in _YES

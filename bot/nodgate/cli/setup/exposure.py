@@ -1,0 +1,59 @@
+"""Who else on this machine could read the service's secrets or change its rules."""
+
+import os
+import shlex
+import stat
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from nodgate.cli.setup.finding import Finding
+from nodgate.config import locate
+from nodgate.config.settings import Settings
+
+_WRITE, _ANY = 0o022, 0o077
+
+
+def file_modes(settings: Settings) -> Iterator[Finding]:
+    if sys.platform == "win32":
+        yield Finding("files", "warning", "Access lists are not checked. Keep the state in your profile.")
+        return
+    config, server = settings.path, settings.server
+    has_secrets = "@" in f"{settings.telegram.proxy}{server.database}" or settings.notification.urls
+    forbidden: dict[Path | None, int] = {
+        config and config.parent: _WRITE,
+        settings.notification.template_dir: _WRITE,
+        config: _ANY if has_secrets else _WRITE,
+        settings.telegram.token_file: _ANY,
+        server.tls_key: _ANY,
+        server.state_dir: _ANY,
+        **dict.fromkeys([*server.state_dir.glob("*.token"), *server.state_dir.glob("*.db*")], _ANY),
+    }
+    sound = True
+    for path, bits in forbidden.items():
+        mode = path.stat().st_mode if path and os.path.exists(path) else 0
+        # In a sticky folder, nobody can replace another's file.
+        if mode & bits and not (bits == _WRITE and stat.S_ISDIR(mode) and mode & stat.S_ISVTX):
+            sound = False
+            can, drop = "change" if mode & _WRITE else "read", "w" if bits == _WRITE else "rwx"
+            remedy = f"chmod go-{drop} {shlex.quote(str(path))}"
+            yield Finding("files", "fault", f"Other users can {can} {path}. Run: {remedy}")
+    if sound:
+        yield Finding("files", "ok", "No other user can change the config, or read the tokens and the state.")
+
+
+def shared_user(settings: Settings) -> Finding:
+    """Under sudo, the caller is the one who ran sudo."""
+    folder, shared = settings.server.state_dir, True
+    if sys.platform != "win32":
+        owner = folder.stat().st_uid if os.path.exists(folder) else os.geteuid()
+        shared = int(os.environ.get("SUDO_UID") or os.geteuid()) in (owner, 0)
+    if not shared:
+        return Finding("user", "ok", "The service runs as another OS user than you.")
+    return Finding(
+        "user",
+        "warning",
+        f"You share the service's OS user, so an agent that runs any code as you can read "
+        f"{locate.OPERATOR_TOKEN_FILE} and approve itself. To rule that out, give the service its own user "
+        "(`nodgate service install --system`) or its own host.",
+    )

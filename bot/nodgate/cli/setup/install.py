@@ -1,0 +1,115 @@
+"""`nodgate service install`, for Linux and macOS."""
+
+import os
+import pwd
+import shlex
+import sys
+from pathlib import Path
+
+import platformdirs
+
+import nodgate
+from nodgate.cli.setup import units, wizard
+from nodgate.cli.setup.connection import shell_proxy
+from nodgate.config import load
+from nodgate.config.edit import Draft
+from nodgate.config.settings import TOKEN_VARIABLE, Settings
+from nodgate.core.errors import NodgateError
+
+SYSTEMD_FOLDER, LAUNCHD_FOLDER = Path("/etc/systemd/system"), Path("/Library/LaunchDaemons")
+_TRUST_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
+
+
+def install(config: Path | None, user: str | None, manager: str, output: Path | None) -> None:
+    account = _become(user) if user else None
+    settings = load.load(config)
+    if not settings.path:
+        raise NodgateError("not_found", f"There is no config. Run `{_as(user)}nodgate init` first.")
+    if account:
+        _require_out_of_reach(account, settings.path)
+    # -P keeps the current folder off the module path.
+    command = [sys.executable, "-P", "-m", "nodgate", "serve", "--no-prompt", "--config", str(settings.path)]
+    environment = {name: os.path.abspath(value) for name in _TRUST_VARIABLES if (value := os.getenv(name))}
+    job = units.Job(command, environment, settings.server.state_dir, user)
+    path, steps = (_launchd_place if manager == "launchd" else _systemd_place)(bool(user))
+    try:
+        _store_environment(settings)
+        _make_state_dir(job.state_dir, account)
+        (output or path).parent.mkdir(parents=True, exist_ok=True)
+        (output or path).write_text(units.launchd(job) if manager == "launchd" else units.systemd(job), "utf-8")
+    except OSError as error:
+        remedy = " Run this with sudo." if user and os.geteuid() else ""
+        raise NodgateError("unavailable", f"{error.filename} cannot be written: {error.strerror}.{remedy}") from None
+    print(f"Wrote {output or path}. {f'Copy it to {path}, and s' if output else 'S'}tart the service with:")
+    print("\n".join(f"  {step}" for step in steps))
+
+
+def _as(user: str | None) -> str:
+    return f"sudo -Hu {shlex.quote(user)} " if user else ""
+
+
+def _become(user: str) -> pwd.struct_passwd:
+    """From here on, the default folders and `~` are those of that user."""
+    try:
+        account = pwd.getpwnam(user)
+    except KeyError:
+        create = f"sudo useradd --system --create-home --home-dir /var/lib/{user} {user}"
+        raise NodgateError(
+            "not_found", f"There is no user {user}. Create it (on Linux: `{create}`), or give --user."
+        ) from None
+    if account.pw_uid == 0:
+        raise NodgateError("invalid_request", "The service needs none of root's rights. Give another --user.")
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        os.environ.pop(name, None)
+    os.environ["HOME"] = account.pw_dir
+    return account
+
+
+def _require_out_of_reach(account: pwd.struct_passwd, config: Path) -> None:
+    """A user of its own is no protection while somebody else can swap the service's code or its rules."""
+    for path in (Path(sys.executable), Path(nodgate.__file__), config):
+        for step in (path, *path.parents, path.resolve(), *path.resolve().parents):
+            if step.stat().st_uid not in (0, account.pw_uid):
+                raise NodgateError(
+                    "forbidden",
+                    f"{step} belongs to another user, who could change what the service does. Install nodgate "
+                    f"as root, such as in /opt/nodgate, and make the config with `{_as(account.pw_name)}nodgate init`.",
+                )
+
+
+def _store_environment(settings: Settings) -> None:
+    """What this shell lends to the settings goes into the config, where commands find it too."""
+    draft, files = Draft(settings.path), {}
+    if "telegram" in settings.notification.channels:
+        if os.environ.get(TOKEN_VARIABLE, "").strip():
+            files = wizard.token_file(draft, settings, settings.telegram.token())
+        if proxy := shell_proxy(settings.telegram):
+            draft.changes[wizard.PROXY] = proxy
+    if os.environ.get("XDG_STATE_HOME") and "state_dir" not in settings.server.model_fields_set:
+        draft.changes["server", "state_dir"] = str(settings.server.state_dir)
+    if draft.changes or files:
+        draft.save(files)
+        stored = [".".join(key) for key in draft.changes] + [str(path) for path in files]
+        print(f"Stored from this shell's environment: {', '.join(stored)}.")
+
+
+def _make_state_dir(folder: Path, account: pwd.struct_passwd | None) -> None:
+    """The manager needs it before the first start."""
+    for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+        missing.mkdir(0o700)
+        if account:
+            os.chown(missing, account.pw_uid, account.pw_gid)
+
+
+def _systemd_place(system: bool) -> tuple[Path, list[str]]:
+    folder = SYSTEMD_FOLDER if system else platformdirs.user_config_path("systemd") / "user"
+    control = "sudo systemctl" if system else "systemctl --user"
+    steps = [f"{control} daemon-reload", f"{control} enable --now {units.LABEL}"]
+    linger = [] if system else ["loginctl enable-linger    # keeps it running after you log out"]
+    return folder / f"{units.LABEL}.service", steps + linger
+
+
+def _launchd_place(system: bool) -> tuple[Path, list[str]]:
+    path = (LAUNCHD_FOLDER if system else Path.home() / "Library/LaunchAgents") / f"{units.LABEL}.plist"
+    control = "sudo launchctl bootstrap system" if system else f"launchctl bootstrap gui/{os.getuid()}"
+    return path, [f"{control} {shlex.quote(str(path))}"]
