@@ -53,6 +53,7 @@ class Draft:
     def save(self, files: Mapping[Path, str] = {}) -> Settings:
         """`files` are private ones that the config names, and so are written before it."""
         settings = load.parse(self._data(), self.path, need_token=False)
+        settings.policy()
         original = self._source().read_bytes()
         text = self._source().read_text("utf-8-sig")
         for key, value in self.changes.items():

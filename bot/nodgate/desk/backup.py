@@ -45,4 +45,6 @@ async def write(settings: Server, target: Path) -> None:
                 await db.close()
             scratch.rename(target)
     except OSError as error:
-        raise NodgateError("unavailable", f"{source} cannot be copied to {target}: {error.strerror}.") from None
+        raise NodgateError(
+            "unavailable", f"{source} cannot be copied to {target}: {error.strerror}."
+        ) from None

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from nodgate.cli.common import Config, Json, print_json, with_approver
+from nodgate.cli.common import Config, Json, call, print_json, print_table
 from nodgate.core import wire
 
 app = typer.Typer(name="approver", help="The people who may decide.", no_args_is_help=True)
@@ -48,20 +48,14 @@ def remove(
 
 @app.command("list")
 def list_(config: Config = None, json: Json = False) -> None:
-    """List the approvers."""
-    people = with_approver(config, lambda approver: approver.call("approvers", list[wire.ApproverInfo]))
+    """List the approvers that the running service knows."""
+    people = call(config, "approvers", list[wire.ApproverInfo])
     if json:
-        return print_json(people)
-    for person in people:
-        facts = (
-            f"Telegram ID {person.telegram_id}" if person.telegram_id else "not paired",
-            "has a token" if person.has_token else None,
-            person.delegated_to and f"vote lent to {person.delegated_to}",
-        )
-        print(f"{person.name}: {', '.join(filter(None, facts))}")
-    if not people:
-        print("No approvers. `nodgate approver add NAME` pairs one.")
-    return None
+        print_json(people)
+        return
+    rows = [(p.name, str(p.telegram_id or "-"), "yes" * p.has_token, p.delegated_to or "") for p in people]
+    heading = ("NAME", "TELEGRAM ID", "TOKEN", "VOTE LENT TO")
+    print_table(heading, rows, "No approvers. `nodgate approver add NAME` pairs one.")
 
 
 @app.command()
@@ -69,5 +63,5 @@ def token(
     name: Annotated[str, Argument(help="The approver's name.")], config: Config = None, json: Json = False
 ) -> None:
     """Print a new token that decides in an approver's name. They are told, and their old one stops."""
-    issued = with_approver(config, lambda it: it.call("approver_token", wire.Credential, name=name))
+    issued = call(config, "approver_token", wire.Credential, name=name)
     print_json(issued) if json else print(issued.token)

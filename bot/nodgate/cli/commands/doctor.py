@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.common import Config, Json, print_json
+from nodgate.cli.common import Config, Json, harmless, print_json
 
 # Longer than the half minute for which common libraries back off.
 PROBE_SECONDS = 35
@@ -27,7 +27,6 @@ def doctor(
 
 
 async def _report(config: Path | None, probe_seconds: int, json: bool) -> int:
-    from nodgate.cards import escape
     from nodgate.cli.setup import checks
 
     found = []
@@ -35,7 +34,7 @@ async def _report(config: Path | None, probe_seconds: int, json: bool) -> int:
         found.append(finding)
         if not json:
             result = "FAULT" if finding.result == "fault" else finding.result
-            print(f"{result:8}{finding.check:11}{escape.visible(finding.detail)}", flush=True)
+            print(f"{result:8}{finding.check:11}{harmless(finding.detail)}", flush=True)
     faults = sum(finding.result == "fault" for finding in found)
     print_json(found) if json else print(f"\n{faults or 'No'} fault{'s' * (faults != 1)} found.")
     return 1 if faults else 0

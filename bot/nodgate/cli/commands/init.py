@@ -15,10 +15,12 @@ app = typer.Typer()
 def init(
     config: Config = None,
     token: Annotated[
-        str | None, Option(help="The bot's token. Other users can see a flag, but not NODGATE_TELEGRAM_TOKEN.")
+        str | None,
+        Option(help="The bot's token. Other users can see a flag, but not NODGATE_TELEGRAM_TOKEN."),
     ] = None,
     approver: Annotated[
-        list[str] | None, Option(metavar="NAME[=ID]", help="An approver, who is paired unless the ID is given.")
+        list[str] | None,
+        Option(metavar="NAME[=ID]", help="An approver, who is paired unless the ID is given."),
     ] = None,
     language: Annotated[str | None, Option(help="en or zh.")] = None,
     proxy: Annotated[str | None, Option(help="An http:// or socks5:// proxy for Telegram.")] = None,

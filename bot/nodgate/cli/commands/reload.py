@@ -2,7 +2,7 @@
 
 import typer
 
-from nodgate.cli.common import Config, Json, print_json, with_approver
+from nodgate.cli.common import Config, Json, call, harmless, print_json
 from nodgate.core.errors import NodgateError
 
 app = typer.Typer()
@@ -11,10 +11,8 @@ app = typer.Typer()
 @app.command()
 def reload(config: Config = None, json: Json = False) -> None:
     """Have the service read its config again. If the file is bad, the old settings stay."""
-    from nodgate.cards import escape
-
     try:
-        changed = with_approver(config, lambda operator: operator.call("reload", list[str]))
+        changed = call(config, "reload", list[str])
     except NodgateError as refusal:
         if refusal.code != "invalid_config":
             raise
@@ -22,4 +20,4 @@ def reload(config: Config = None, json: Json = False) -> None:
     if json:
         print_json(changed)
     else:
-        print(f"Reloaded. Changed: {', '.join(map(escape.line, changed)) or 'nothing'}.")
+        print(harmless(f"Reloaded. Changed: {', '.join(changed) or 'nothing'}."))

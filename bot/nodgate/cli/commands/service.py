@@ -27,7 +27,9 @@ def install(
 ) -> None:
     """Write a systemd unit or a launchd file that needs nothing from this shell, and tell how to start it."""
     if sys.platform == "win32":
-        raise NodgateError("invalid_request", "On Windows, have Task Scheduler run `nodgate serve --no-prompt`.")
+        raise NodgateError(
+            "invalid_request", "On Windows, have Task Scheduler run `nodgate serve --no-prompt`."
+        )
     from nodgate.cli.setup.install import install
 
     default_manager = "launchd" if sys.platform == "darwin" else "systemd"

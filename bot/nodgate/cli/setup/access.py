@@ -76,7 +76,9 @@ async def apply(settings: Settings) -> bool:
         async with running(settings) as remote:
             await Approver(remote).call("reload", list[str])
             people = await Approver(remote).call("approvers", list[wire.ApproverInfo])
-        if {p.name: p.telegram_id for p in people} != {n: p.telegram_id for n, p in settings.approvers.items()}:
+        if {p.name: p.telegram_id for p in people} != {
+            n: p.telegram_id for n, p in settings.approvers.items()
+        }:
             raise NodgateError("stale", "It was started with another config file.")
     except NodgateError as refusal:
         raise NodgateError(

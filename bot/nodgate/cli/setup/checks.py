@@ -87,7 +87,9 @@ async def _telegram(settings: Settings, status: ServiceStatus | None, probe: int
         return
     if shell_proxy(settings.telegram):
         remedy = "Set telegram.proxy; `nodgate init` and `nodgate service install` both store it."
-        yield Finding("telegram", "warning", f"The proxy comes from this shell, which a service lacks. {remedy}")
+        yield Finding(
+            "telegram", "warning", f"The proxy comes from this shell, which a service lacks. {remedy}"
+        )
     try:
         yield Finding("token", "ok", f"Telegram knows the bot as @{await connection.username()}.")
         faults = await people.unreachable(settings, connection)
@@ -95,7 +97,9 @@ async def _telegram(settings: Settings, status: ServiceStatus | None, probe: int
             yield Finding("approvers", "fault", fault)
         if not faults:
             paired = ", ".join(name for name, person in settings.approvers.items() if person.telegram_id)
-            yield Finding("approvers", "ok", f"Cards reach {'the group' if settings.telegram.chat_id else paired}.")
+            yield Finding(
+                "approvers", "ok", f"Cards reach {'the group' if settings.telegram.chat_id else paired}."
+            )
         yield await _poller(connection, status, probe)
     except NodgateError as failure:
         yield Finding("token" if isinstance(failure, BadToken) else "telegram", "fault", failure.message)
@@ -108,7 +112,9 @@ async def _poller(connection: Connection, status: ServiceStatus | None, probe: i
     if status:
         channel = status.channels.get("telegram")
         if channel is None:
-            return Finding("poller", "fault", "The running service has no Telegram yet. Run `nodgate reload`.")
+            return Finding(
+                "poller", "fault", "The running service has no Telegram yet. Run `nodgate reload`."
+            )
         if channel.state == "failed":
             return Finding("poller", "fault", "The running service has an old token. Run `nodgate reload`.")
         if fault := status.conflict or channel.detail:
@@ -123,7 +129,9 @@ async def _poller(connection: Connection, status: ServiceStatus | None, probe: i
         except error.Conflict:
             remedy = "Stop it, let all agents share one service, or give nodgate a bot of its own."
             return Finding("poller", "fault", f"Another program polls this bot. {remedy}")
-    seen = "Messages wait unread, so nothing seems to poll" if unread else f"For {probe} s, nothing else polled"
+    seen = (
+        "Messages wait unread, so nothing seems to poll" if unread else f"For {probe} s, nothing else polled"
+    )
     return Finding("poller", "ok", f"{seen} this bot.")
 
 

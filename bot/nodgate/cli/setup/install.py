@@ -36,10 +36,14 @@ def install(config: Path | None, user: str | None, manager: str, output: Path | 
         _store_environment(settings)
         _make_state_dir(job.state_dir, account)
         (output or path).parent.mkdir(parents=True, exist_ok=True)
-        (output or path).write_text(units.launchd(job) if manager == "launchd" else units.systemd(job), "utf-8")
+        (output or path).write_text(
+            units.launchd(job) if manager == "launchd" else units.systemd(job), "utf-8"
+        )
     except OSError as error:
         remedy = " Run this with sudo." if user and os.geteuid() else ""
-        raise NodgateError("unavailable", f"{error.filename} cannot be written: {error.strerror}.{remedy}") from None
+        raise NodgateError(
+            "unavailable", f"{error.filename} cannot be written: {error.strerror}.{remedy}"
+        ) from None
     print(f"Wrote {output or path}. {f'Copy it to {path}, and s' if output else 'S'}tart the service with:")
     print("\n".join(f"  {step}" for step in steps))
 

@@ -50,7 +50,9 @@ def systemd(job: Job) -> str:
     program, *arguments = job.command
     # Variables are expanded in the arguments, and not in the program's path.
     command = " ".join([_quoted(program), *(_quoted(word).replace("$", "$$") for word in arguments)])
-    variables = "".join(f"Environment={_quoted(f'{name}={value}')}\n" for name, value in job.environment.items())
+    variables = "".join(
+        f"Environment={_quoted(f'{name}={value}')}\n" for name, value in job.environment.items()
+    )
     own_user = f"User={job.user}\nReadWritePaths={_quoted(job.state_dir)}\n{_HARDENING}" if job.user else ""
     return f"""\
 [Unit]

@@ -197,7 +197,11 @@ def _presets(draft: Draft, dialog: Dialog, flags: Flags, *, offer: bool) -> None
         chosen = dialog.choose("init.which_presets", list(presets.available()))
     if chosen := [name for name in chosen if name != "none"]:
         draft.changes[(*APPROVAL, "presets")] = list(dict.fromkeys([*approval.presets, *chosen]))
-    while "coding" in chosen and not (folders or approval.workspaces) and (typed := dialog.ask("init.workspace")):
+    while (
+        "coding" in chosen
+        and not (folders or approval.workspaces)
+        and (typed := dialog.ask("init.workspace"))
+    ):
         if (folder := Path(os.path.expanduser(typed.strip("\"'")))).is_dir():
             folders = [folder]
         else:

@@ -1,0 +1,60 @@
+import asyncio
+import re
+import sys
+from contextlib import asynccontextmanager
+
+import pytest
+
+from nodgate.cli.main import main
+from nodgate.config import locate
+from support.processes import NODGATE, Finished
+from support.pty_process import spawn
+
+
+@pytest.fixture
+def config(home):
+    """Where the config is by default."""
+    return locate.default_config()
+
+
+@pytest.fixture
+def at_terminal(telegram):
+    """Run nodgate at a terminal, whose `press_start` follows the next link as some person."""
+
+    @asynccontextmanager
+    async def at_terminal(*arguments, env=None):
+        async with spawn([NODGATE, *arguments], env) as terminal:
+
+            async def link():
+                await terminal.expect("https://t.me/gate_bot?")
+                terminal.code = re.search(r"=(\w+)", await terminal.expect("\n"))[1]
+
+            async def press_start(user_id, answer="y", **how):
+                telegram.say(user_id, f"/start {terminal.code}", **how)
+                shown = await terminal.expect("[y/N]")
+                terminal.send(answer + "\n")
+                return shown
+
+            terminal.link, terminal.press_start = link, press_start
+            yield terminal
+
+    return at_terminal
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """A command in a thread of this process, which spares the imports. There is no terminal."""
+
+    def run():
+        try:
+            main()
+        except SystemExit as ended:
+            return ended.code or 0
+
+    async def cli(*arguments, config=None):
+        capsys.readouterr()
+        options = ["-c", config] if config else []
+        monkeypatch.setattr(sys, "argv", ["nodgate", *map(str, [*arguments, *options])])
+        return Finished(await asyncio.to_thread(run), *capsys.readouterr())
+
+    return cli
