@@ -6,7 +6,6 @@ from nodgate import Approver
 from nodgate.config import load
 from nodgate.core import wire
 from nodgate.core.errors import NodgateError
-from support.processes import nodgate
 from support.world import ADMIN, GROUP, LEAD, STRANGER, write_config
 
 BOTH = {"admin": ADMIN, "lead": LEAD}
@@ -74,7 +73,7 @@ async def test_a_group_and_its_topic_are_paired_and_removed(telegram, start, at_
 
 async def test_a_removed_approver_can_no_longer_decide(telegram, start, cli):
     world = await start(telegram=telegram, approvers=BOTH)
-    token = (await nodgate("approver", "token", "lead", config=world.config)).out.strip()
+    token = (await cli("approver", "token", "lead", config=world.config)).out.strip()
     await telegram.message("A token that decides as lead", LEAD)
     listed = json.loads((await cli("approver", "list", "--json", config=world.config)).out)
     assert [(person["name"], person["has_token"]) for person in listed] == [("admin", False), ("lead", True)]

@@ -9,6 +9,8 @@ from nodgate.core import wire
 from support.processes import ROOT, run
 from support.world import write_config
 
+pytestmark = pytest.mark.sqlite_only
+
 
 async def restore(world, backup):
     """By the commands in the docs."""

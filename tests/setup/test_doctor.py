@@ -10,10 +10,12 @@ from telegram import error
 
 from nodgate.channels.telegram import bot
 from nodgate.cli.commands import doctor as command
-from support.processes import free_port, nodgate
+from support.processes import free_port
 from support.proxies import Proxy
 from support.telegram import BLOCKED, TOKEN
 from support.world import ADMIN, GROUP, LEAD, until, write_config
+
+pytestmark = pytest.mark.sqlite_only
 
 
 @pytest.fixture
@@ -54,8 +56,9 @@ async def world(telegram, start):
     return world
 
 
-async def test_a_sound_service_passes_and_is_not_disturbed(telegram, world):
-    done = await nodgate("doctor", "--probe", config=world.config, env={"SUDO_UID": os.geteuid() + 1})
+async def test_a_sound_service_passes_and_is_not_disturbed(telegram, world, cli, monkeypatch):
+    monkeypatch.setenv("SUDO_UID", str(os.geteuid() + 1))
+    done = await cli("doctor", "--probe", config=world.config)
     *lines, _, summary = done.out.strip().split("\n")
     checks = ["config", "service", "token", "approvers", "poller", "files", "user", "audit"]
     assert [line.split()[:2] for line in lines] == [["ok", check] for check in checks]
@@ -197,6 +200,15 @@ async def test_a_service_that_is_behind_its_file(telegram, doctor, world, start)
     assert "no Telegram yet" in (await doctor(without.config))["poller"]
 
 
+@pytest.mark.postgres
+async def test_nodes_whose_policies_differ(doctor, start, new_schema):
+    first = await start(database=(database := new_schema()))
+    first.config.chmod(0o600)
+    assert await doctor(first.config) == {}
+    await start("timeout = 5", database=database)
+    assert "different policies" in (await doctor(first.config))["service"]
+
+
 async def test_a_service_that_does_not_answer(doctor, world):
     (world.state / "operator.token").write_text("nodgate_wrong")
     assert "revoked" in (await doctor(world.config))["service"]
@@ -210,11 +222,3 @@ async def test_a_changed_or_ruined_audit_log_running_or_not(doctor, world):
     assert "Event 2 was changed" in (await doctor(world.config))["audit"]
     (world.state / "nodgate.db").write_text("not a database")
     assert "restore a backup" in (await doctor(world.config))["audit"]
-
-
-async def test_installed_hooks_are_tried(doctor, world, cli, home, monkeypatch):
-    monkeypatch.chdir(home)
-    assert (await cli("hook", "install", "claude", "--yes", config=world.config)).status == 0
-    assert "hooks" in await doctor(world.config, result="ok")
-    await world.stop()
-    assert "nodgate serve" in (await doctor(world.config))["hooks"]

@@ -10,7 +10,8 @@ from nodgate.core.errors import ConfigError
 LAYOUTS = {
     "tables": "[approvers.ann]\ntelegram_id = 1 # phone\n\n# next\n[approvers.bob]\ntelegram_id = 2\n"
     '[security.approval.notification]\nchannels = ["cli"] # here\n',
-    "no last line break": "# next\n[approvers.ann]\ntelegram_id = 1\n[approvers.bob]\ntelegram_id = 2\n[telegram]",
+    "no last line break": "# next\n[approvers.ann]\ntelegram_id = 1\n"
+    "[approvers.bob]\ntelegram_id = 2\n[telegram]",
     "scattered": "[approvers.ann]\ntelegram_id = 1\n# next\n[security.approval.tools.a]\nnotify = true\n"
     "[approvers.bob]\ntelegram_id = 2\n[server]\n[security.approval.tools.b]\nnotify = true\n",
     "inline": "# next\napprovers = { ann = { telegram_id = 1 }, bob = { telegram_id = 2 } }\n"
@@ -20,7 +21,8 @@ LAYOUTS = {
     "security.approval.timeout = 5\n",
     "dotted inside": "[approvers]\nann.telegram_id = 1\nbob.telegram_id = 2\n# next\n[security.approval]\n"
     'notification.language = "zh"\n',
-    "quoted and spaced": '  [ approvers . "ann" ]  # next\n  telegram_id = 1\n[approvers.bob]\ntelegram_id = 2\n',
+    "quoted and spaced": '  [ approvers . "ann" ]  # next\n  telegram_id = 1\n'
+    "[approvers.bob]\ntelegram_id = 2\n",
     "rules last": "[approvers.ann]\ntelegram_id = 1\n[approvers.bob]\ntelegram_id = 2\n# next\n"
     '[[security.approval.rules]]\nname = "x"\npolicy = "always_deny"\n',
 }

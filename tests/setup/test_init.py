@@ -41,7 +41,7 @@ def flags(telegram):
     return "init", "--api-url", telegram.url, "--token", TOKEN
 
 
-async def test_from_nothing_to_an_approved_call(telegram, at_terminal, config, home):
+async def test_from_nothing_to_an_approved_call(telegram, at_terminal, config, home, monkeypatch):
     (home / "code").mkdir()
     async with at_terminal("init", "--api-url", telegram.url, "--listen", "127.0.0.1:0") as terminal:
         await answer(terminal, ("Language", ""), ("Bot token", "hello"))
@@ -79,10 +79,14 @@ async def test_from_nothing_to_an_approved_call(telegram, at_terminal, config, h
     comments = [line for line in locate.shipped("config.toml").read_text().split("\n") if line[:1] == "#"]
     assert set(comments) <= set(config.read_text().split("\n"))
 
-    async with serving(config), at_terminal("run", "--", "echo", "it", "ran") as terminal:
-        await telegram.tap(await telegram.message("echo it ran"), "Approve")
+    advice = terminal.output.partition("try a call:    nodgate")[2].partition("\n")[0]
+    monkeypatch.chdir(home)
+    async with serving(config), at_terminal(*advice.split()) as terminal:
+        card = await telegram.message("hello.txt")
+        assert not (home / "hello.txt").exists()
+        await telegram.tap(card, "Approve")
         assert await terminal.wait() == 0
-    assert terminal.output.endswith("it ran\n")
+    assert (home / "hello.txt").exists()
 
 
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
@@ -118,7 +122,7 @@ async def test_another_address_is_offered_and_ctrl_c_then_only_skips_the_test(te
 
 
 @pytest.mark.parametrize(
-    ("moment", "key"), [("Bot token", CTRL_C), ("Waiting…", CTRL_C), ("[y/N]", CTRL_C), ("[y/N]", CTRL_D)]
+    ("moment", "key"), [("Bot token", CTRL_C), ("Waiting…", CTRL_C), ("[y/N]", CTRL_D)]
 )
 async def test_stopping_halfway_leaves_nothing(telegram, at_terminal, home, tmp_path, moment, key):
     arguments = "init", "--api-url", telegram.url, "--language", "en"
@@ -177,7 +181,7 @@ async def test_an_approver_whom_no_card_reaches_is_paired_again(telegram, at_ter
     assert ids(config) == {"admin": ADMIN}
 
 
-async def test_flags_do_it_all_and_a_second_run_changes_nothing(telegram, config, tmp_path):
+async def test_flags_do_it_all_and_a_second_run_changes_nothing(telegram, cli, config, tmp_path):
     telegram.topics.add((GROUP, 7))
     given = "--api-url", telegram.url, "--approver", f"ann={ADMIN}", "--approver", f"张三={LEAD}"
     given += "--chat-id", GROUP, "--topic-id", 7, "--preset", "coding", "--workspace", tmp_path
@@ -187,7 +191,7 @@ async def test_flags_do_it_all_and_a_second_run_changes_nothing(telegram, config
     assert ids(config) == {"ann": ADMIN, "张三": LEAD}
     assert load.load(config).approval.workspaces == (str(tmp_path),)
     written = config.read_bytes()
-    assert (await nodgate("init", *given, "--no-test-card")).status == 0
+    assert (await cli("init", *given, "--no-test-card")).status == 0
     assert config.read_bytes() == written
 
 

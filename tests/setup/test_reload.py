@@ -4,7 +4,9 @@ import signal
 import pytest
 
 from nodgate import Approver, Gate
+from nodgate.core import wire
 from nodgate.core.errors import NodgateError
+from nodgate.desk import spending
 from support.processes import serving
 from support.world import ADMIN, LEAD, TEAM, THIRD, until, write_config
 
@@ -78,13 +80,29 @@ async def test_a_removed_approvers_votes_no_longer_count(start, cli):
     assert (await (await world.approver("third")).approve(half)).status == "approved"
 
 
-async def test_a_name_that_passes_to_another_account_takes_no_vote_along(start, cli):
+async def test_a_name_that_passes_to_another_account_takes_nothing_along(start, cli):
     world = await start(CHAIN, approvers=TEAM)
-    request = await world.gate.submit("deploy")
-    await (await world.approver("lead")).approve(request)
+    request, lead = await world.gate.submit("deploy"), await world.approver("lead")
+    await lead.approve(request)
+    await lead.grant(await world.gate.submit("read"), "tool", "1h")
+    await lead.grant(await world.gate.submit("wipe"), "deny")
+    await (await world.approver("third")).delegate("lead")
     write_config(world.config.parent, CHAIN, approvers=TEAM | {"lead": LEAD + 1})
     await cli("reload", config=world.config)
     assert (await (await world.approver("admin")).approve(request)).status == "pending"
+    assert [grant.scope for grant in await world.operator.grants()] == ["deny"]
+    assert not any(p.delegated_to for p in await world.operator.call("approvers", list[wire.ApproverInfo]))
+
+
+async def test_a_change_that_was_cut_short_is_finished_at_the_next_start(start, cli, monkeypatch):
+    world = await start()
+    request = await world.gate.submit("deploy")
+    write_config(world.config.parent, DENY)
+    with monkeypatch.context() as broken:
+        broken.delattr(spending, "rejudge")
+        assert (await cli("reload", config=world.config)).status == 1
+    await world.restart()
+    assert (await world.operator.get(request)).status == "denied"
 
 
 async def test_the_same_settings_are_no_news(telegram, start, cli):

@@ -26,7 +26,7 @@ channels = ["telegram"]
 
 
 def unit(path):
-    parser = configparser.ConfigParser(interpolation=None)
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read(path)
     return parser
 

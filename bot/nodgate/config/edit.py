@@ -37,7 +37,8 @@ class Draft:
         for key, value in self.changes.items():
             table = data
             for name in key[:-1]:
-                table = table.setdefault(name, {})
+                if not isinstance(table := table.setdefault(name, {}), dict):
+                    raise ConfigError(self.path, [f"{name}: must be a table"])
             table.pop(key[-1], None)
             table |= {} if value is None else {key[-1]: value}
         return data
@@ -49,6 +50,16 @@ class Draft:
             people["not-yet-paired"] = {"telegram_id": 2**62}
         load.parse(completed, self.path, need_token=False)
         return Settings.model_validate(self._data(), context={"path": self.path})
+
+    def check(self, key: Key, value: object) -> None:
+        """Raises ConfigError if the file could not take this change, which is not kept."""
+        trial = Draft(self.path)
+        trial.changes = self.changes | {key: value}
+        trial.settings()
+
+    def set(self, key: Key, value: object) -> None:
+        self.check(key, value)
+        self.changes[key] = value
 
     def save(self, files: Mapping[Path, str] = {}) -> Settings:
         """`files` are private ones that the config names, and so are written before it."""

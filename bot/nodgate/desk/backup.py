@@ -4,7 +4,6 @@ import asyncio
 import os
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from nodgate.config.settings import Server
 from nodgate.core import times
@@ -14,8 +13,6 @@ from nodgate.desk import ledger
 from nodgate.store import backup
 from nodgate.store.sqlite import FILE_NAME, Sqlite
 from nodgate.store.transaction import Tx
-
-ROWS: dict[str, tuple[Any, ...]] = {}
 
 
 def _void_approvals(tx: Tx) -> None:

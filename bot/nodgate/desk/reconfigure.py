@@ -3,20 +3,23 @@
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from nodgate.config.settings import Settings
 from nodgate.core import jsonvalue, secrets, votes
 from nodgate.core.actor import Actor
+from nodgate.core.grants import Grant
 from nodgate.core.notice import Notice
 from nodgate.core.request import highest
 from nodgate.core.verdict import Verdict
-from nodgate.core.wire import Nothing
-from nodgate.desk import facts, ledger, outbox, spending, tokens
+from nodgate.core.wire import Nothing, Ref
+from nodgate.desk import facts, grants, ledger, outbox, spending, tokens
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
 _FACT = "settings"
+_UNAPPLIED = "settings_unapplied"
 
 
 async def reload(ctx: Context, actor: Actor, _: Nothing) -> list[str]:
@@ -27,11 +30,13 @@ async def reload(ctx: Context, actor: Actor, _: Nothing) -> list[str]:
 async def adopt(ctx: Context, actor: Actor) -> list[str]:
     """Call once `ctx` has the new settings and policy. Returns the keys that changed."""
     changed = await ctx.write(_record, actor)
-    if changed:
+    # Stored, so that the next start finishes what a crash cut short.
+    if await facts.read(ctx.db, _UNAPPLIED):
         for (state,) in await ctx.db.read("SELECT state FROM requests WHERE due_at IS NOT NULL"):
             request = ledger.decode(state)
             verdict = (await spending.rejudge(ctx, request))[1] if request.kind == "call" else None
             await ctx.write(_apply, actor, request.id, verdict)
+        await ctx.db.write(lambda tx: facts.forget(tx, _UNAPPLIED))
     return changed
 
 
@@ -97,16 +102,40 @@ def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
         return []
     facts.put(tx, _FACT, new)
     tx.log("settings_changed", actor, changes=changes)
-    for (name,) in tx.rows("SELECT name FROM tokens WHERE role = 'approver'"):
-        # A name that comes back, or passes to another Telegram account, may be another person.
-        if f"approvers.{name}" in changes and (
-            name not in ctx.settings.approvers or (old or {}).get(f"approvers.{name}")
-        ):
-            tokens.revoke(tx, "approver", name)
-            tx.log("token_revoked", actor, role="approver", name=name)
+    facts.put(tx, _UNAPPLIED, True)
+    # A name that comes back, or passes to another Telegram account, may be another person.
+    gone = {
+        key.removeprefix("approvers.")
+        for key, now in changes.items()
+        if key.startswith("approvers.") and (now is None or (old or {}).get(key))
+    }
+    if gone:
+        _dismiss(tx, ctx, actor, gone)
     if old is not None:
         outbox.tell(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
     return keys
+
+
+def _dismiss(tx: Tx, ctx: Context, actor: Actor, gone: set[str]) -> None:
+    """Ends all by which these people could still let a call run."""
+    for (name,) in tx.rows("SELECT name FROM tokens WHERE role = 'approver'"):
+        if name in gone:
+            tokens.revoke(tx, "approver", name)
+            tx.log("token_revoked", actor, role="approver", name=name)
+    for name in {*ctx.settings.approvers, *gone}:
+        if (holder := facts.get(tx, f"delegation:{name}")) and gone & {name, holder}:
+            facts.forget(tx, f"delegation:{name}")
+    lasting = "SELECT state FROM grants WHERE denies = 0 AND (expires_at IS NULL OR expires_at > :now)"
+    for (state,) in tx.rows(lasting, now=tx.now):
+        grant = msgspec.json.decode(state, type=Grant)
+        if grant.approver in gone and not grant.by_operator:
+            grants.revoke(tx, ctx, actor, Ref(grant.id))
+    for request in ledger.live(tx):
+        counted = votes.without_unlisted(request, ctx.settings.approvers.keys() - gone)
+        if counted is not request and request.status == "pending":
+            ledger.record(tx, actor, counted, "revised", votes=len(counted.votes))
+        elif counted is not request:
+            ledger.end(tx, actor, request, "policy_changed")
 
 
 def _apply(tx: Tx, ctx: Context, actor: Actor, request_id: str, verdict: Verdict | None) -> None:
@@ -116,21 +145,18 @@ def _apply(tx: Tx, ctx: Context, actor: Actor, request_id: str, verdict: Verdict
     if verdict and not spending.survives(tx, ctx, request, verdict):
         ledger.end(tx, actor, request, "policy_changed")
         return
-    counted = votes.without_unlisted(request, ctx.settings.approvers)
     if request.status != "pending":
-        if counted is not request:
-            ledger.end(tx, actor, request, "policy_changed")
         return
-    counted = replace(counted, carded=request.carded or outbox.has_channels(ctx.settings))
+    revised = replace(request, carded=request.carded or outbox.has_channels(ctx.settings))
     if verdict and request.policy_version != ctx.policy.version:
-        counted = replace(
-            counted,
+        revised = replace(
+            revised,
             risk_level=highest(request.risk_level, verdict.risk),
             approves_on_timeout=False,
             grant_scopes=request.grant_scopes if verdict.grantable else (),
         )
-    if counted != request:
-        ledger.record(tx, actor, counted, "revised", risk=counted.risk_level, votes=len(counted.votes))
-    outbox.post_cards(tx, ctx.settings, counted)
-    if outbox.unreachable(tx, ctx.settings, counted):
-        ledger.end(tx, actor, counted, "unreachable")
+    if revised != request:
+        ledger.record(tx, actor, revised, "revised", risk=revised.risk_level)
+    outbox.post_cards(tx, ctx.settings, revised)
+    if outbox.unreachable(tx, ctx.settings, revised):
+        ledger.end(tx, actor, revised, "unreachable")

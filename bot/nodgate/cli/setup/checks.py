@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import aiohttp
 from telegram import error
 
-from nodgate.cards.renderer import Renderer
+from nodgate.cli.commands import check
 from nodgate.cli.commands.audit import verified
 from nodgate.cli.hooks.doctor import check_installed
 from nodgate.cli.setup import access, exposure, people
@@ -17,7 +18,7 @@ from nodgate.cli.setup.dialog import Dialog
 from nodgate.cli.setup.finding import Finding
 from nodgate.client.approver import Approver
 from nodgate.client.local import Local
-from nodgate.config import load
+from nodgate.config import load, locate
 from nodgate.config.settings import Settings
 from nodgate.core import times
 from nodgate.core.actor import Actor
@@ -29,13 +30,11 @@ from nodgate.store.sqlite import FILE_NAME, Sqlite
 
 
 async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Finding]:
-    try:
-        settings = load.load(config, need_token=False)
-        warnings = load.warnings(settings) + settings.policy().warnings()
-        Renderer(settings.notification)
-    except ConfigError as bad:
-        yield Finding("config", "fault", bad.message)
+    faults, warnings = check._examine(config)
+    if faults:
+        yield Finding("config", "fault", str(ConfigError(locate.config_file(config), faults)))
         return
+    settings = load.load(config, need_token=False)
     if settings.path:
         yield Finding("config", "ok", f"{settings.path} is valid.")
     else:
@@ -53,6 +52,9 @@ async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Fin
                 status = await Approver(remote).status()
             for finding in _service(settings, status):
                 yield finding
+            if settings.server.database and await _nodes_differ(access.own_url(settings)):
+                remedy = "Give each node the same config, and run `nodgate reload` on each."
+                yield Finding("service", "fault", f"Its nodes have different policies. {remedy}")
     except NodgateError as failure:
         unknown = failure.code == "forbidden" or not settings.server.listen
         yield Finding("service", "warning" if unknown else "fault", failure.message)
@@ -77,6 +79,16 @@ def _service(settings: Settings, status: ServiceStatus) -> Iterator[Finding]:
         yield Finding("service", "warning", f"It {effect}. `nodgate resume` ends that.")
     if status.policy_version != settings.policy().version:
         yield Finding("service", "fault", "Its policy is not the one in the file. Run `nodgate reload`.")
+
+
+async def _nodes_differ(url: str) -> bool:
+    try:
+        async with aiohttp.request("GET", f"{url}/healthz", raise_for_status=True) as reply:
+            return bool((await reply.json()).get("nodes", {}).get("policies_differ"))
+    except (aiohttp.ClientError, TimeoutError) as failure:
+        raise NodgateError(
+            "unavailable", f"{url}/healthz fails ({failure}). See the service's log."
+        ) from None
 
 
 async def _telegram(settings: Settings, status: ServiceStatus | None, probe: int) -> AsyncIterator[Finding]:

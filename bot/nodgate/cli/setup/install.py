@@ -76,8 +76,9 @@ def _require_out_of_reach(account: pwd.struct_passwd, config: Path) -> None:
             if step.stat().st_uid not in (0, account.pw_uid):
                 raise NodgateError(
                     "forbidden",
-                    f"{step} belongs to another user, who could change what the service does. Install nodgate "
-                    f"as root, such as in /opt/nodgate, and make the config with `{_as(account.pw_name)}nodgate init`.",
+                    f"{step} belongs to another user, who could change what the service does. "
+                    "Install nodgate as root, such as in /opt/nodgate, and make the config with "
+                    f"`{_as(account.pw_name)}nodgate init`.",
                 )
 
 

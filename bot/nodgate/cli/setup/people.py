@@ -4,7 +4,7 @@ import asyncio
 
 from nodgate.cli.common import complain
 from nodgate.cli.setup import access, pairing
-from nodgate.cli.setup.connection import Connection
+from nodgate.cli.setup.connection import Connection, stored_token
 from nodgate.cli.setup.dialog import Dialog
 from nodgate.config import load
 from nodgate.config.edit import CHANNELS, Draft
@@ -16,15 +16,7 @@ CHAT_ID, TOPIC_ID = ("telegram", "chat_id"), ("telegram", "topic_id")
 
 
 def set_person(draft: Draft, name: str, telegram_id: object) -> None:
-    draft.changes["approvers", name, "telegram_id"] = telegram_id
-    draft.settings()
-
-
-def check_name(draft: Draft, name: str) -> None:
-    """Before anybody picks up a phone."""
-    trial = Draft(draft.path)
-    trial.changes["approvers", name] = {}
-    trial.settings()
+    draft.set(("approvers", name, "telegram_id"), telegram_id)
 
 
 def use_telegram(draft: Draft) -> None:
@@ -35,6 +27,8 @@ def use_telegram(draft: Draft) -> None:
 
 def pair(draft: Draft, connection: Connection, name: str | None, *, group: bool = False) -> None:
     dialog = connection.dialog
+    if name:
+        draft.check(("approvers", name), {})  # Before anybody picks up a phone.
     if not dialog.prompts:
         raise dialog.error("pairing.needs_terminal")
     sender = asyncio.run(pairing.pair(Draft(draft.path).settings(), connection, name, group=group))
@@ -64,8 +58,6 @@ def add(draft: Draft, name: str | None, telegram_id: int | None, group: bool, ch
     """`chat` is the group's ID and topic, with zero for what was not given."""
     before = load.load(draft.path, need_token=False)
     dialog = Dialog(before.notification.language)
-    if name:
-        check_name(draft, name)
     if name and telegram_id is not None:
         set_person(draft, name, telegram_id)
     if any(chat):
@@ -77,6 +69,8 @@ def add(draft: Draft, name: str | None, telegram_id: int | None, group: bool, ch
         except ValueError as fault:
             raise dialog.error("people.no_token", cause=fault) from None
         pair(draft, connection, unpaired, group=group and not any(chat))
+        use_telegram(draft)
+    elif telegram_id and not before.chats() and stored_token(before.telegram):
         use_telegram(draft)
     if not draft.changes:
         raise dialog.error("people.nothing")

@@ -23,6 +23,7 @@ TOKEN_FILE = "telegram.token"
 FIRST_APPROVER = "admin"
 TEST_SECONDS = 600
 LANGUAGE = (*APPROVAL, "notification", "language")
+PRESETS = (*APPROVAL, "presets")
 PROXY, API_URL = ("telegram", "proxy"), ("telegram", "api_url")
 
 
@@ -54,6 +55,7 @@ def run(config: Path | None, flags: Flags) -> None:
         ("server", "listen"): flags.listen,
     }
     draft.changes |= {key: value for key, value in given.items() if value is not None}
+    draft.check(PRESETS, [name for name in flags.presets if name != "none"])
     dialog = Dialog(draft.settings().notification.language, prompts=flags.prompts)
     try:
         named = _name_people(draft, flags.approvers)
@@ -94,7 +96,6 @@ def _name_people(draft: Draft, flags: list[str]) -> list[str]:
     """Takes the IDs that were given, and returns the names that came without one."""
     unpaired = []
     for name, has_id, number in (flag.partition("=") for flag in flags):
-        people.check_name(draft, name)
         if has_id:
             people.set_person(draft, name, int(number) if number.isdecimal() else number)
         else:
@@ -122,7 +123,7 @@ def _token(dialog: Dialog, text: str | None) -> str:
 def _connect(draft: Draft, dialog: Dialog, given: str | None) -> Connection:
     if proxy := shell_proxy(draft.settings().telegram):
         try:
-            _try_setting(draft, PROXY, proxy)
+            draft.set(PROXY, proxy)
             dialog.say("init.shell_proxy")
         except ConfigError:
             dialog.say("init.bad_shell_proxy")
@@ -145,13 +146,6 @@ def _connect(draft: Draft, dialog: Dialog, given: str | None) -> Connection:
                 _another_way(draft, dialog)
 
 
-def _try_setting(draft: Draft, key: tuple[str, ...], value: str) -> None:
-    trial = Draft(draft.path)
-    trial.changes[key] = value
-    trial.settings()
-    draft.changes[key] = value
-
-
 def _another_way(draft: Draft, dialog: Dialog) -> None:
     for way in dialog.choose("init.another_way", ["proxy", "api_url", "direct"]):
         if way == "direct":
@@ -159,7 +153,7 @@ def _another_way(draft: Draft, dialog: Dialog) -> None:
             continue
         while address := dialog.ask(f"init.{way}"):
             try:
-                _try_setting(draft, ("telegram", way), address)
+                draft.set(("telegram", way), address)
                 break
             except ConfigError as error:
                 complain(error.faults[0])
@@ -180,7 +174,6 @@ def _pair(draft: Draft, connection: Connection, named: list[str]) -> None:
             print(faults[name])
         unpaired = name not in settings.approvers or not settings.approvers[name].telegram_id
         if (name in faults or (unpaired and name in wanted)) and dialog.agrees("init.pair_now", name=name):
-            people.check_name(draft, name)
             people.pair(draft, connection, name)
     if not any(person.telegram_id for person in draft.settings().approvers.values()):
         people.pair(draft, connection, next(iter(settings.approvers), FIRST_APPROVER))
@@ -196,7 +189,7 @@ def _presets(draft: Draft, dialog: Dialog, flags: Flags, *, offer: bool) -> None
             print(f"  {number} {name}: {description}")
         chosen = dialog.choose("init.which_presets", list(presets.available()))
     if chosen := [name for name in chosen if name != "none"]:
-        draft.changes[(*APPROVAL, "presets")] = list(dict.fromkeys([*approval.presets, *chosen]))
+        draft.changes[PRESETS] = list(dict.fromkeys([*approval.presets, *chosen]))
     while (
         "coding" in chosen
         and not (folders or approval.workspaces)
