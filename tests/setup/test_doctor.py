@@ -222,3 +222,11 @@ async def test_a_changed_or_ruined_audit_log_running_or_not(doctor, world):
     assert "Event 2 was changed" in (await doctor(world.config))["audit"]
     (world.state / "nodgate.db").write_text("not a database")
     assert "restore a backup" in (await doctor(world.config))["audit"]
+
+
+async def test_installed_hooks_are_tried(doctor, world, cli, home, monkeypatch):
+    monkeypatch.chdir(home)
+    assert (await cli("hook", "install", "claude", "--no-preset", config=world.config)).status == 0
+    assert "hooks" in await doctor(world.config, result="ok")
+    await world.stop()
+    assert "nodgate serve" in (await doctor(world.config))["hooks"]

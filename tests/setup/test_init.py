@@ -121,9 +121,7 @@ async def test_another_address_is_offered_and_ctrl_c_then_only_skips_the_test(te
     assert not card.buttons
 
 
-@pytest.mark.parametrize(
-    ("moment", "key"), [("Bot token", CTRL_C), ("Waiting…", CTRL_C), ("[y/N]", CTRL_D)]
-)
+@pytest.mark.parametrize(("moment", "key"), [("Bot token", CTRL_C), ("Waiting…", CTRL_C), ("[y/N]", CTRL_D)])
 async def test_stopping_halfway_leaves_nothing(telegram, at_terminal, home, tmp_path, moment, key):
     arguments = "init", "--api-url", telegram.url, "--language", "en"
     async with at_terminal(*arguments, env={"TMPDIR": tmp_path}) as terminal:
