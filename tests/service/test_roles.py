@@ -13,11 +13,14 @@ AGENT, APPROVER, OPERATOR = "agent", "approver", "operator"
 API = {
     (AGENT, OPERATOR): "submit question notify cancel withdraw consume report propose",
     (AGENT, APPROVER, OPERATOR): "wait get identity recognise_identity",
-    (APPROVER, OPERATOR): """pending history approve reject answer edit grant grants revoke levels set_level
+    (
+        APPROVER,
+        OPERATOR,
+    ): """pending history count approve reject answer edit grant grants revoke levels set_level
         pause stop resume status events story verify export approvers agents sign_in_link statistics
         init_identity edit_identity snapshots compare_snapshots name_snapshot restore_snapshot""",
     (APPROVER,): "delegate",
-    (OPERATOR,): "approver_token add_agent remove_agent begin_pairing pairing end_pairing reload",
+    (OPERATOR,): "approver_token add_agent remove_agent begin_pairing pairing end_pairing reload prune",
 }
 ALLOWED = {f"POST /api/{name}": roles for roles, names in API.items() for name in names.split()} | {
     "POST /v1/requests": (AGENT,),

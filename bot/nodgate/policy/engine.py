@@ -80,10 +80,8 @@ class Policy:
             if matcher.rule.paths
             for paths in [matcher.broad_paths if matcher.restricts else matcher.narrow_paths]
         }
-        own_paths = self._own_files.paths
-        return jsonvalue.digest([general, entries, places, self.workspaces, own_paths, language, _code()])[
-            :16
-        ]
+        # Not the service's own paths, in which nodes with the same policy differ.
+        return jsonvalue.digest([general, entries, places, self.workspaces, language, _code()])[:16]
 
     def warnings(self) -> list[str]:
         """Entries that can never decide."""

@@ -15,7 +15,7 @@ from nodgate.policy.shell.steps import Step
 _OPTIONS = r"(?:\s++(?:-c|--config)\s++\S++|\s++-\S++){0,8}+\s++"
 _DECIDING = re.compile(
     rf"nodgate(?:\.exe|\}}|@[\w.]++|==[\w.]++)?{_OPTIONS}(?:approval{_OPTIONS}(?!list|show|history)|policy\s++(?!show)"
-    r"|(?:agent|approver|delegate|grant|level|hook|identity|service|init|serve|web|backup|restore|pause|resume"
+    r"|(?:agent|approver|delegate|grant|level|hook|identity|service|init|serve|web|backup|copy|restore|pause|resume"
     r"|stop|reload)\b|\$)",
     re.IGNORECASE,
 )

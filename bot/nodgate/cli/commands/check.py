@@ -13,7 +13,7 @@ from nodgate.core.errors import ConfigError
 app = typer.Typer()
 
 
-def _examine(config: Path | None) -> tuple[list[str], list[str]]:
+def examine(config: Path | None) -> tuple[list[str], list[str]]:
     """The faults and the warnings."""
     from nodgate.api.server import tls_context
     from nodgate.cards.renderer import Renderer
@@ -53,7 +53,7 @@ def _examine(config: Path | None) -> tuple[list[str], list[str]]:
 @app.command()
 def check(config: Config = None, as_json: Json = False) -> None:
     """Check the settings, the policy and the templates. Needs no service, and calls nobody."""
-    path, (faults, warnings) = locate.config_file(config), _examine(config)
+    path, (faults, warnings) = locate.config_file(config), examine(config)
     if as_json:
         print_json({"config": path and str(path), "ok": not faults, "faults": faults, "warnings": warnings})
     else:

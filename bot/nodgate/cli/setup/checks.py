@@ -30,7 +30,7 @@ from nodgate.store.sqlite import FILE_NAME, Sqlite
 
 
 async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Finding]:
-    faults, warnings = check._examine(config)
+    faults, warnings = check.examine(config)
     if faults:
         yield Finding("config", "fault", str(ConfigError(locate.config_file(config), faults)))
         return
