@@ -18,6 +18,7 @@ MAX_NESTING = 8
 MAX_PIPES = 500
 
 _BASH = Language(tree_sitter_bash.language())
+_ASCII = bytes(range(128)) + b"_" * 128
 _CHUNK = 1024
 _ROUNDS = 100
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
@@ -66,7 +67,9 @@ def parse(line: str) -> list[Command]:
 
 
 def _tree(source: bytes) -> Node | None:
-    """None if it cannot be had in linear time."""
+    """None if it cannot be had safely and in linear time."""
+    # The parser can crash on other characters than ASCII, none of which is syntax to bash.
+    source = source.translate(_ASCII)
     if len(source) <= MAX_PIPES:
         return Parser(_BASH).parse(source).root_node
     reads = 64 + 32 * len(source) // _CHUNK
