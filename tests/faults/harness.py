@@ -1,0 +1,194 @@
+"""Agents and people at work while faults strike. The seed fixes who does what, and not the timing."""
+
+import asyncio
+import itertools
+import re
+import time
+from collections import defaultdict
+from contextlib import AsyncExitStack, suppress
+from random import Random
+
+import aiohttp
+
+from faults import injections
+from faults.agents import PATIENCE, Native, Protocol
+from faults.ledger import Call, Ledger
+from faults.people import Person
+from faults.phones import Phones
+from faults.service import Service
+from nodgate import Approver, Gate, NodgateError
+from nodgate.cli.commands.audit import verified
+from nodgate.core.audit import Event
+from nodgate.core.wire import Credential
+from support.world import ADMIN, LEAD, write_config
+
+POLICY = """
+timeout = 3600
+tools.read.policy = "auto_approve"
+tools.wipe.policy = "always_deny"
+tools.deploy = {policy = "require_approval", approvers = ["admin"]}
+chains.release = {required_approvals = 2, approvers = ["admin", "lead"]}
+"""
+TEAM = {"admin": ADMIN, "lead": LEAD}
+# How often, the tool, and who does what, all at once.
+PLOTS = [
+    (66, "read", []),
+    (2, "wipe", []),
+    (12, "deploy", ["admin approve"]),
+    (5, "deploy", ["admin reject"]),
+    (4, "deploy", ["admin approve", "admin reject", "admin approve"]),
+    (3, "deploy", ["admin approve", "agent cancel"]),
+    (2, "deploy", []),
+    (3, "release", ["admin approve", "lead approve"]),
+    (2, "release", ["admin approve", "lead reject"]),
+    (1, "release", ["lead approve", "lead approve"]),
+]
+WAYS = {Person.by_http: 6, Person.by_tap: 3, Person.by_command: 0.7, Person.by_batch: 0.3}
+AT_ONCE = 100
+_UNEXPECTED = re.compile(r"^CRITICAL .*|^ERROR (?:Exchange|An update|Task|Error).*", re.MULTILINE)
+
+
+class Run:
+    def __init__(self, folder, seed, requests, kills, others):
+        """`others` is how often each of the other faults strikes."""
+        self.ledger = Ledger()
+        self.pruned_until = None
+        self._folder, self._seed, self._requests = folder, seed, requests
+        self._schedule, self._striking = defaultdict(list), set()
+        self._turns = defaultdict(asyncio.Lock)
+        self._numbers = itertools.count()
+        chance = Random(seed)
+        for fault in [injections.kill] * kills + [*injections.OTHERS] * others:
+            self._schedule[chance.randrange(requests)].append((fault, Random(chance.random())))
+
+    async def play(self, seconds):
+        """No request is begun after so many seconds. Returns the ledger."""
+        async with AsyncExitStack() as stack:
+            await self._set_up(stack.enter_async_context)
+            until = time.monotonic() + seconds
+            async with asyncio.TaskGroup() as self._tasks:
+                for _ in range(AT_ONCE):
+                    self._tasks.create_task(self._work(until))
+            await self._wind_up()
+        return self.ledger
+
+    async def _set_up(self, enter):
+        self.phones = await enter(Phones(self.ledger))
+        config = write_config(self._folder, POLICY, telegram=self.phones, approvers=TEAM)
+        self.service = service = await enter(Service(config, Random(self._seed)))
+        await service.start()
+
+        def client(kind, token):
+            return enter(kind.connect(service.url, token, patience=PATIENCE))
+
+        async def token(operation, name):
+            return (await self.operator.call(operation, Credential, name=name)).token
+
+        self.operator = await client(Approver, (service.state / "operator.token").read_text().strip())
+        self._people = {}
+        for name, chat_id in TEAM.items():
+            approver = await client(Approver, await token("approver_token", name))
+            self._people[name] = Person(name, chat_id, approver, self.phones, self.ledger)
+        session = await enter(aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)))
+        self._agents = [Native(await client(Gate, await token("add_agent", f"agent{n}"))) for n in range(4)]
+        self._agents.append(Protocol(session, service.url, await token("add_agent", "plain")))
+
+    async def _work(self, until):
+        """Goes on past the last request while a fault lasts, so that none strikes an idle service."""
+        for number in self._numbers:
+            if self.ledger.broken or time.monotonic() > until:
+                return
+            if number >= self._requests and not self._striking:
+                return
+            for fault, chance in self._schedule.pop(number, ()):
+                self._striking.add(strike := self._tasks.create_task(self._strike(fault, chance)))
+                strike.add_done_callback(self._striking.discard)
+            try:
+                async with asyncio.timeout(PATIENCE):
+                    await self._one_call(number)
+            except TimeoutError:
+                self.ledger.expect(False, "A call never ended", self.ledger.calls[f"call-{number}"])
+
+    async def _strike(self, fault, chance):
+        async with self._turns[fault]:
+            if fault is injections.kill:
+                await self._note_head()
+            felt = await fault(self, chance)
+            self.ledger.counts[fault.__name__.replace("_", " ") + ("" if felt else ", unfelt")] += 1
+
+    async def _note_head(self):
+        status = await self.operator.status()
+        self.ledger.heads[status.audit_seq] = status.audit_head
+
+    async def _one_call(self, number):
+        chance, name = Random(f"{self._seed}:{number}"), f"call-{number}"
+        [(_, tool, moves)] = chance.choices(PLOTS, [weight for weight, *_ in PLOTS])
+        call = self.ledger.calls[name] = Call(name, tool, {"n": number, "text": "é" * chance.randrange(60)})
+        agent, code, request_id, ended = chance.choice(self._agents), None, None, asyncio.Event()
+        # Where no quorum will come, the deadline must end it. Elsewhere it sometimes races the answer.
+        hopeless = len(set(moves)) < {"deploy": 1, "release": 2}.get(tool, 0)
+        timeout = chance.choice([1, 2]) if hopeless or chance.random() < 0.05 else 3600
+
+        async def spend(request_id):
+            if spent := await agent.spend(call, timeout, request_id):
+                arguments, report = spent
+                self.ledger.run(call, code, arguments)
+                await report(outcome := "failed" if number % 10 == 0 else "succeeded")
+                call.outcome = outcome
+            ended.set()
+
+        async with asyncio.TaskGroup() as together:
+            if tool in ("deploy", "release"):
+                call.ids.add(request_id := await agent.submit(call, timeout))
+                code = (await self.operator.get(request_id)).code
+            for who, action in map(str.split, moves):
+                if who == "agent":
+                    together.create_task(self._cancel(agent, call, request_id, chance.random() / 30))
+                else:
+                    [way] = chance.choices(list(WAYS), WAYS.values())
+                    together.create_task(way(self._people[who], code, action, ended))
+            together.create_task(spend(request_id))
+            if chance.random() < (0.3 if code else 0.05):
+                together.create_task(spend(None))  # A rerun of the agent, with the same key.
+        if chance.random() < 0.03:
+            await spend(None)
+
+    async def _cancel(self, agent, call, request_id, delay):
+        await asyncio.sleep(delay)
+        try:
+            call.statuses |= {await agent.cancel(request_id)} - {None}
+        except NodgateError as refusal:
+            assert refusal.code == "already_terminal", refusal
+
+    async def _wind_up(self):
+        """One more kill, and then all that is checked comes from the disk."""
+        ledger, operator = self.ledger, self.operator
+        self.phones.mend()
+        await self._note_head()
+        await self.service.kill()
+        self.service.change(skew=self.service.conditions["skew"] + 2 * 86400_000)
+        await self.service.start()
+        await operator.pending()
+        await self._tap_what_has_buttons()
+        events = []
+        stored = await operator.history(10**9)
+        while page := await operator.call("events", list[Event], after=len(events)):
+            events += page
+        ledger.compare(stored, events)
+        ledger.expect(not (fault := (await verified(operator)).fault), "The audit log does not verify", fault)
+        for line in _UNEXPECTED.findall(self.service.log.read_text("utf-8"))[:10]:
+            ledger.expect(False, f"{self.service.log} tells of a bug", line)
+        ledger.counts.update({"requests": len(stored), "events": len(events), **self.service.felt})
+
+    async def _tap_what_has_buttons(self):
+        """Those whose receipt was lost, and those that are yet to be redrawn."""
+        people, taps = {person.chat_id: person for person in self._people.values()}, []
+        for message in self.phones.messages:
+            for data in message.buttons.values():
+                if data.startswith(("approve:", "batch:")):
+                    taps.append(people[message.chat_id].tap(message, data, late=True))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE):
+                await asyncio.gather(*taps)
+                return
+        self.ledger.expect(False, "The bot stopped listening", f"{len(self.phones.updates)} updates wait")
