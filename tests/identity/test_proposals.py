@@ -140,6 +140,15 @@ async def test_an_empty_unexplained_or_oversized_proposal_is_refused(start, chan
     assert await refusal(world.gate.identity.propose(*change)) == "invalid_request"
 
 
+async def test_a_key_of_several_lines_is_masked_on_the_card(telegram, start):
+    world = await start(telegram=telegram)
+    body = "MIIEvQIBADANBgkq" * 4
+    await world.gate.identity.propose("soul", f"-----BEGIN PRIVATE KEY-----\n{body}\n-----END\n\n", "why")
+    card = await telegram.card()
+    assert "+⟦secret 1⟧\n+-----END\n+\n" in card.text
+    assert body[:16] not in card.text
+
+
 def patched(old, diff):
     lines = [line + "\n" for line in old.split("\n")]
     lines[-1] = lines[-1][:-1]
