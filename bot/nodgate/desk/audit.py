@@ -137,6 +137,3 @@ def as_logged(
     except msgspec.DecodeError:
         return False
     return bool(digest == request.digest == jsonvalue.decode(data)["digest"])
-
-
-ROWS: dict[str, Any] = {"export": (("approver", "operator"), Export, list[Exported], export)}

@@ -1,7 +1,6 @@
 """An agent reads its documents and proposes changes. People decide, edit and restore."""
 
 import asyncio
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -190,15 +189,3 @@ async def compare(ctx: Context, actor: Actor, wanted: Compare) -> dict[DocumentN
 
 
 _AGENT, _PERSON, _ANYONE = ("agent", "operator"), ("approver", "operator"), ("agent", "approver", "operator")
-
-ROWS: dict[str, tuple[Any, ...]] = {
-    "identity": (_ANYONE, ReadIdentity, Documents, read),
-    "recognise_identity": (_ANYONE, Recognise, list[DocumentName], recognise),
-    "propose": (_AGENT, Propose, Request, propose),
-    "init_identity": (_PERSON, InitIdentity, Snapshot, init),
-    "edit_identity": (_PERSON, EditIdentity, Snapshot, edit),
-    "snapshots": (_PERSON, Snapshots, list[Snapshot], history),
-    "compare_snapshots": (_PERSON, Compare, dict[DocumentName, str], compare),
-    "name_snapshot": (_PERSON, NameSnapshot, Snapshot, name_snapshot),
-    "restore_snapshot": (_PERSON, Restore, Snapshot, restore),
-}

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from nodgate.core import wire
+from nodgate.core import wire, wire_audit, wire_identity, wire_panel, wire_retention
 from nodgate.core.actor import Actor, Role
 from nodgate.core.audit import Event
 from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Grant
+from nodgate.core.identity import Documents, Snapshot
 from nodgate.core.request import Detail, Request
 from nodgate.core.track_record import Agent
 from nodgate.desk import (
@@ -96,11 +97,23 @@ OPERATIONS = {
     "pairing": Operation(OPERATOR, wire.Ref, wire.Pairing, pairing.look),
     "end_pairing": Operation(OPERATOR, wire.Ref, wire.Nothing, pairing.end),
     "reload": Operation(OPERATOR, wire.Nothing, list[str], reconfigure.reload),
-    **{
-        name: Operation(*row)
-        for part in (audit, statistics, identity, sign_in, retention)
-        for name, row in part.ROWS.items()
-    },
+    "export": Operation(PERSON, wire_audit.Export, list[wire_audit.Exported], audit.export),
+    "prune": Operation(OPERATOR, wire_retention.Prune, wire_retention.Pruned, retention.prune),
+    "sign_in_link": Operation(PERSON, wire.Nothing, wire_panel.SignInLink, sign_in.new_link),
+    "statistics": Operation(PERSON, wire_panel.Recent, wire_panel.Statistics, statistics.recent),
+    "identity": Operation(ANYONE, wire_identity.ReadIdentity, Documents, identity.read),
+    "recognise_identity": Operation(
+        ANYONE, wire_identity.Recognise, list[wire.DocumentName], identity.recognise
+    ),
+    "propose": Operation(AGENT, wire_identity.Propose, Request, identity.propose),
+    "init_identity": Operation(PERSON, wire_identity.InitIdentity, Snapshot, identity.init),
+    "edit_identity": Operation(PERSON, wire_identity.EditIdentity, Snapshot, identity.edit),
+    "snapshots": Operation(PERSON, wire_identity.Snapshots, list[Snapshot], identity.history),
+    "compare_snapshots": Operation(
+        PERSON, wire_identity.Compare, dict[wire.DocumentName, str], identity.compare
+    ),
+    "name_snapshot": Operation(PERSON, wire_identity.NameSnapshot, Snapshot, identity.name_snapshot),
+    "restore_snapshot": Operation(PERSON, wire_identity.Restore, Snapshot, identity.restore),
 }
 
 

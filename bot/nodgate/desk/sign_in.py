@@ -1,7 +1,7 @@
 """Signing in to the web panel. A session acts as whoever made its link, for as long as their token holds."""
 
 import secrets
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -74,8 +74,3 @@ async def holder(ctx: Context, cookie: str, key: str | None = None) -> Actor:
 def sign_out(tx: Tx, ctx: Context, actor: Actor, cookie: str) -> None:
     facts.forget(tx, _fact("session", cookie))
     tx.log("signed_out", actor)
-
-
-ROWS: dict[str, tuple[Any, ...]] = {
-    "sign_in_link": (("approver", "operator"), Nothing, SignInLink, new_link),
-}

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
-from typing import Any
 
 from nodgate.core import jsonvalue, secrets
 from nodgate.core.actor import Actor
@@ -160,8 +159,3 @@ async def recent(ctx: Context, actor: Actor, wanted: Recent) -> Statistics:
         asking_tools=tools.most_common(5),
         complete=complete,
     )
-
-
-ROWS: dict[str, tuple[Any, ...]] = {
-    "statistics": (("approver", "operator"), Recent, Statistics, recent),
-}

@@ -109,3 +109,38 @@ CREATE TABLE facts (
     expires_at BIGINT
 );
 CREATE INDEX facts_expiring ON facts (expires_at) WHERE expires_at IS NOT NULL;
+
+-- Each text that an agent's document has ever had, once, as a JSON string.
+CREATE TABLE identity_texts (
+    agent_id TEXT NOT NULL,
+    document TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (agent_id, document, hash)
+);
+
+CREATE TABLE identity_snapshots (
+    agent_id TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    state TEXT NOT NULL,
+    PRIMARY KEY (agent_id, number)
+);
+
+CREATE TABLE identity_names (
+    agent_id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    PRIMARY KEY (agent_id, name)
+);
+
+CREATE INDEX requests_by_kind ON requests (kind, id) WHERE kind <> 'call';
+
+-- Calls counted from the audit log, by the hour or the day (`span`) in which they were made.
+CREATE TABLE call_counts (
+    topic TEXT NOT NULL,
+    span BIGINT NOT NULL,
+    start BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    calls BIGINT NOT NULL,
+    PRIMARY KEY (topic, span, start, name)
+);
