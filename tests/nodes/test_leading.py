@@ -6,6 +6,7 @@ import pytest
 from nodgate.core.actor import SERVICE
 from nodgate.core.errors import NodgateError
 from nodgate.desk import facts, timers
+from support.processes import nodgate
 from support.world import ADMIN, until, write_config
 
 pytestmark = pytest.mark.postgres
@@ -121,3 +122,12 @@ async def test_the_settings_that_remain_apply_once_the_other_node_is_gone(node):
     b = await node(STRICT)
     await a.stop()
     assert (await b.gate.wait(request)).cause == "policy_changed"
+
+
+async def test_doctor_tells_when_the_policies_differ(node):
+    a, b = await node(), await node(STRICT)
+    a.config.chmod(0o600)
+    assert "different policies" in (await nodgate("doctor", config=a.config)).out
+    await b.stop()
+    done = await nodgate("doctor", config=a.config)
+    assert done.status == 0 and "different policies" not in done.out, done.out
