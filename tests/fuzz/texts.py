@@ -1,0 +1,139 @@
+"""Targets that are plain functions. Each is made in a scratch folder, and checks one text at a time."""
+
+import re
+import unicodedata
+from contextlib import asynccontextmanager
+
+from nodgate import NodgateError
+from nodgate.cards import change, escape
+from nodgate.cards.renderer import Renderer
+from nodgate.channels.telegram import draw, parse
+from nodgate.config import load
+from nodgate.config.settings import Notification
+from nodgate.core import jsonvalue, secrets
+from nodgate.core.request import Detail
+from support import read_back, telegram_text
+from support.telegram import Message
+
+
+def json_object(text):
+    try:
+        value = jsonvalue.plain(jsonvalue.loads(text))
+    except NodgateError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+@asynccontextmanager
+async def command_text(folder):
+    async def check(text):
+        simple = unicodedata.normalize("NFKC", text).lower()
+        assert len(parse.folded(text)) == len(text)
+        if command := parse.command(text):
+            assert simple.lstrip().startswith("/") and text.rstrip().endswith(command.rest)
+        codes, rest = parse.codes(text)
+        assert len(set(codes)) == len(codes) <= parse.MOST_CODES and text.rstrip().endswith(rest)
+        assert all(code in parse.folded(text) and code.isascii() for code in codes)
+        assert text.endswith(parse.comment(text) or "")
+
+    yield check
+
+
+@asynccontextmanager
+async def masks(folder):
+    """The first line is the key under which the rest stands."""
+
+    async def check(given):
+        name, _, text = given.partition("\n")
+        pieces = secrets.split(text, name)
+        assert "".join(pieces) == text
+        for hidden in pieces[1::2]:
+            assert hidden and not set(hidden) & set(';|&$<>()`"\\\n'), "A mask hides shell syntax."
+        shown = (masker := escape.Masker()).show(text, name)
+        assert shown.replace("\n", "").isprintable() and escape.visible(text).replace("\n", "").isprintable()
+        if len(pieces) == 1:
+            assert read_back.unescape(masker.restore(shown)) == text
+
+    yield check
+
+
+@asynccontextmanager
+async def cards(folder):
+    """A JSON object is the arguments, and any other text a command. It is all that the agent says, too."""
+    renderer = Renderer(Notification())
+    usual = {"id": "1", "agent_id": "1", "agent": "builder", "tool": "run", "digest": "0", "code": "k7m2qx"}
+    usual |= {"risk_level": "high", "created_at": 0, "deadline_at": 1, "status": "pending", "entry": "rule"}
+
+    def drawn(card, face=""):
+        return Message(1, 1, *telegram_text.parse(draw.card_html(renderer.t, card, face), "HTML"))
+
+    async def check(text):
+        arguments = json_object(text) or {"command": text}
+        call = Detail(**usual, arguments=arguments)
+        card = renderer.card(call, 0)
+        # The reader of cards knows no list of edits.
+        if secrets.mask_value(arguments) == arguments and "edits" not in arguments:
+            assert read_back.from_document(Message(1, 1, "", [], document=draw.document(card))) == arguments
+            assert not draw.fits(card.blocks) or read_back.from_card(drawn(card)) == arguments
+        said = dict.fromkeys(("tool", "reason", "session_id", "cwd", "context_summary", "on_behalf_of"), text)
+        wordy = Detail(**usual | said, arguments=arguments, context=arguments)
+        shown = drawn(renderer.card(wordy, 0), draw.MORE)
+        assert {entity.type for entity in shown.entities} <= {"code", "pre"}
+        assert shown.text.replace("\n", "").isprintable()
+        telegram_text.parse(draw.text_html(renderer.line(wordy).text), "HTML")
+        change.read(Detail(**usual, arguments={"command": "ls", "token": "abc12345"}), text)
+
+    yield check
+
+
+ALLOWED = ("ls", "echo", "cat", "git status")
+_INERT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^ \t\n;&|()])#[^\n]*""", re.DOTALL)
+_STARTS = re.compile(r"[;\n()|]|&&|(?<![<>])&(?!>)")
+_BEFORE_PROGRAM = re.compile(
+    r"(?:[ \t]+|(?:[{}!]|if|then|elif|else|fi)(?![^ \t<>&])|\d*(?:[<>]&|&?[<>]+)[ \t]*[^ \t<>]*)*"
+)
+
+
+def _commands(line):
+    """A second, cruder reading of a line, which shares nothing with the policy's."""
+
+    def unquoted(found):
+        piece = found[0]
+        if piece[0] == '"':
+            assert not re.search(r"`|\$[\w({]", re.sub(r"(?s)\\.", "", piece)), "It expands in quotes."
+        text = "" if piece[0] == "#" or piece == "\\\n" else piece[1] if piece[0] == "\\" else piece[1:-1]
+        return re.sub(r"[^\w-]", "_", text.replace("\\\n", ""))
+
+    bare = _INERT.sub(unquoted, line)
+    assert not re.search(r"""['"`]|\$[\w({]|[<>]\(""", bare), "It expands, or a quote is open."
+    return [rest for part in _STARTS.split(bare) if (rest := part[_BEFORE_PROGRAM.match(part).end() :])]
+
+
+@asynccontextmanager
+async def shell(folder):
+    """A line is only ever judged, and never run."""
+    (workspace := folder.resolve() / "code" / "shop").mkdir(parents=True)
+    rules = [
+        {"name": policy, "tools": ["Bash"], "commands": commands, "policy": policy}
+        for policy, commands in (("auto_approve", list(ALLOWED)), ("always_deny", ["sudo"]))
+    ]
+    narrow, coding = (
+        load.parse(
+            {"server": {"state_dir": "state"}, "security": {"approval": table}}, folder / "c.toml"
+        ).policy()
+        for table in ({"rules": rules}, {"presets": ["coding"], "workspaces": [str(workspace.parent)]})
+    )
+
+    def action(line, policy=narrow):
+        return policy.judge("Bash", {"command": line}, agent="a", cwd=str(workspace)).action
+
+    async def check(line):
+        action(line, coding)
+        assert action(f"sudo id\n{line}") != "allow"
+        if action(line) == "allow":
+            assert action(f"{line}\n\nsudo id") != "allow"
+            assert action(f"{line}\n\nunheard-of") != "allow"
+            for command in _commands(line):
+                assert re.match(r"(?:ls|echo|cat|git\b.*\bstatus)(?![^ \t<>&])", command), command
+
+    yield check
