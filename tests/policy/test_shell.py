@@ -311,3 +311,9 @@ def test_too_many_pipes_ask_without_being_parsed(build):
     for line in ("ls | " * 200_000, "cat " + "a `>&2" * 200_000):
         verdict = policy.run(line)
         assert (verdict.action, verdict.grantable, len(verdict.parts)) == ("ask", False, 1)
+
+
+def test_characters_on_which_the_parser_would_crash(build):
+    policy = build(POLICY)
+    assert policy.run("echo {\U00031860 {\U0010fffd").parts[0].words == ("echo", "{\U00031860", "{\U0010fffd")
+    assert policy.run("[[ " + "é(" * 6000 + " &&").action == "ask"
