@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 
-from benchmarks.common import medians, scratch, serving, show, timed, write_config
+from benchmarks.common import medians, scratch, serving, show, write_config
 from nodgate import Gate
 from nodgate.config import load
 
@@ -59,10 +59,12 @@ def among_many(folder):
     for name, call in calls.items():
 
         def judge(built, call=call):
+            start = time.process_time()
             for _ in range(CALLS):
                 assert built.judge(*call(), agent="a", cwd="/code").action == "allow"
+            return (time.process_time() - start) / CALLS
 
-        took = medians(5, few=lambda: timed(judge, few) / CALLS, many=lambda: timed(judge, many) / CALLS)
+        took = medians(5, few=lambda: judge(few), many=lambda: judge(many))
         detail = f"{took['many'] * 1e6:.1f} µs against {took['few'] * 1e6:.1f} µs"
         show(f"1,000 entries against 10, {name}", took["many"] / took["few"], detail, at_most=3)
 

@@ -49,6 +49,7 @@ def test_denials_critical_risk_and_chains_hold_from_any_layer(build, below, acti
 def test_a_chain_holds_for_the_tool_of_its_name(build):
     verdict = build(f'default_policy = "auto_approve"\n{CHAIN}').call("both")
     assert (verdict.action, verdict.entry, verdict.timeout) == ("ask", 'chains."both"', 900)
+    assert build(CHAIN).call("both").entry == 'chains."both"'
 
 
 def test_an_ask_that_cannot_be_evaluated_applies_in_full(build):

@@ -83,7 +83,7 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
     names = sorted({hit.matcher.entry.chain or tool for hit in hits} | {tool})
     chains = {name: settings.chains[name] for name in names if name in settings.chains}
     name = decider.matcher.name if decider else DEFAULT
-    if chains and ACTION_RANK[action] < ACTION_RANK["ask"]:
+    if chains and action != "deny" and (action != "ask" or not decider):
         name, decider, action = f'chains."{tool}"', None, "ask"
         risk = highest(*_said(layered, "risk_level") or ["medium"])
     quorums = [
