@@ -8,7 +8,7 @@ from nodgate.core import lifecycle, votes
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.desk import agents, controls, ledger, levels, outbox
+from nodgate.desk import agents, controls, ledger, levels, outbox, stop_notices
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
@@ -17,6 +17,7 @@ _BATCH = 200
 
 async def sweep(ctx: Context) -> None:
     """Run every timer that is due. Being late delays a card or a reminder, and never a decision."""
+    await stop_notices.send_due(ctx)
     while True:
         now = ctx.db.now()
         rows = await ctx.db.read(f"{ledger.DUE} ORDER BY due_at LIMIT {_BATCH}", now=now)
