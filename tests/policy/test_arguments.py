@@ -146,7 +146,7 @@ def test_naming_the_services_own_files_or_commands_is_critical(build, tmp_path, 
                     "uvx nodgate grant add x",
                     "sh -c 'nodgate agent add x'",
                     "nodgate $X",
-                    "nodgate delegate a b",
+                    "nodgate copy x",
                 ),
                 "python -c \"run(['nodgate', 'approval', 'approve'])\"",
             )
