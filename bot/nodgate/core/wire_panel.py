@@ -1,10 +1,11 @@
 """What the operations behind the web panel take and give."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
-from nodgate.core.wire import Input
+from nodgate.core.request import Detail, Quorum, Risk
+from nodgate.core.wire import Input, Name, Path
 
 Period = Literal["day", "week", "month"]
 
@@ -35,3 +36,28 @@ class Statistics(Struct):
     asking_tools: list[tuple[str, int]]
     complete: bool
     """False while a long log is still being counted."""
+
+
+class Excerpts(Struct):
+    requests: list[Detail]
+    """Of a long one, only the start of the arguments and no context. `get` gives all."""
+    older: str | None
+    """The `after` of the next page. A page may be short, or empty, and still have one."""
+
+
+class TryCall(Input, frozen=True):
+    agent: Name
+    tool: Name
+    arguments: dict[str, Any] = {}
+    cwd: Path | None = None
+
+
+class Tried(Struct):
+    status: str
+    """The status that the request would start with."""
+    cause: str | None
+    risk_level: Risk
+    entry: str
+    why: str | None
+    tightened: str | None
+    quorums: tuple[Quorum, ...]

@@ -1,17 +1,16 @@
 """Reading requests."""
 
-from typing import Any
-
-from nodgate.core import ids, lifecycle, votes
+from nodgate.core import lifecycle, votes
 from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.excerpt import shortened
 from nodgate.core.request import Detail, Request
 from nodgate.core.wire import History, Page, Ref
-from nodgate.desk import facts, ledger
+from nodgate.core.wire_panel import Excerpts
+from nodgate.desk import facts, ledger, search
 from nodgate.desk.context import Context
 
-_SPAN = "id >= :since AND id < :before ORDER BY id DESC"
-_AFTER_EVERY_ID = "g"
-_LONGEST_STRETCH = 4000
+_AT_ONCE = 50
+_SHORT = 16_000
 
 
 async def get(ctx: Context, actor: Actor, which: Ref) -> Detail:
@@ -19,11 +18,17 @@ async def get(ctx: Context, actor: Actor, which: Ref) -> Detail:
     return await ledger.read_detail(ctx.db, await ledger.current(ctx.db, actor, which.id))
 
 
+async def waiting(ctx: Context, actor: Actor, page: Page) -> list[Request]:
+    """What waits for a person, oldest first, without the arguments."""
+    await _catch_up(ctx)
+    sql = "SELECT state FROM requests WHERE status = 'pending' AND id > :after ORDER BY id LIMIT :limit"
+    rows = await ctx.db.read(sql, after=page.after or "", limit=page.limit)
+    return [ledger.decode(state) for (state,) in rows]
+
+
 async def pending(ctx: Context, actor: Actor, page: Page) -> list[Detail]:
     """What waits for a person, oldest first."""
-    await _catch_up(ctx)
-    where = " WHERE status = 'pending' AND id > :after ORDER BY id LIMIT :limit"
-    return await _details(ctx, where, after=page.after or "", limit=page.limit)
+    return await _details(ctx, await waiting(ctx, actor, page))
 
 
 async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
@@ -39,56 +44,45 @@ async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
 
 
 async def oldest_waiting(ctx: Context, limit: int) -> list[Request]:
-    """Without the arguments, which may be large."""
-    await _catch_up(ctx)
-    sql = "SELECT state FROM requests WHERE status = 'pending' ORDER BY id LIMIT :limit"
-    return [ledger.decode(state) for (state,) in await ctx.db.read(sql, limit=limit)]
+    return await waiting(ctx, SERVICE, Page(limit))
 
 
 async def history(ctx: Context, actor: Actor, wanted: History) -> list[Detail]:
     """Requests, newest first."""
     await _catch_up(ctx)
-    filters = {name: getattr(wanted, name) for name in ("session_id", "tool", "status", "kind")}
-    filters = {column: value for column, value in filters.items() if value}
-    if not wanted.agent:
-        return await _search(ctx, wanted, filters)
-    named = await ctx.db.read("SELECT id FROM agents WHERE name = :name", name=wanted.agent)
-    found: list[Detail] = []
-    for (agent_id,) in named or [(wanted.agent,)]:
-        found += await _search(ctx, wanted, filters | {"agent_id": agent_id})
-    return sorted(found, key=lambda request: request.id, reverse=True)[: wanted.limit]
+    found, _ = await search.requests(ctx.db, wanted)
+    return await _details(ctx, found)
 
 
-async def _search(ctx: Context, wanted: History, filters: dict[str, Any]) -> list[Detail]:
-    """Walks the index of whichever filter is rarest, a stretch at a time so that other reads get a turn."""
-    tests = {column: f"= :{column}" for column in filters} | ({"code": "IS NOT NULL"} if wanted.asked else {})
-    indexed = {column: f"{column} {test}" for column, test in tests.items()}
-    if filters.get("kind", "call") != "call":
-        indexed["kind"] += " AND kind <> 'call'"
-    span = {"since": ids.first_id_at(wanted.since or 0), "before": wanted.after or _AFTER_EVERY_ID}
-    found: list[Detail] = []
-    stretch = 4 * wanted.limit
-    while True:
-        reach = dict.fromkeys(indexed, span["since"])
-        for column, condition in indexed.items() if len(indexed) > 1 else ():
-            sql = f"SELECT id FROM requests WHERE {condition} AND {_SPAN} LIMIT 1 OFFSET :stretch"
-            for (last,) in await ctx.db.read(sql, **filters, **span, stretch=stretch):
-                reach[column] = last
-        rarest = min(reach, key=reach.__getitem__, default="")
-        floor = reach.get(rarest, span["since"])
-        # A planner cannot use the index of a column that stands in an expression.
-        conditions = [indexed[c] if c == rarest else f"({c} || '') {test}" for c, test in tests.items()]
-        where = f" WHERE {' AND '.join([*conditions, _SPAN])} LIMIT :limit"
-        room = wanted.limit - len(found)
-        found += await _details(ctx, where, **filters, since=floor, before=span["before"], limit=room)
-        if len(found) == wanted.limit or floor == span["since"]:
-            return found
-        span["before"], stretch = floor, min(4 * stretch, _LONGEST_STRETCH)
+async def browse(ctx: Context, actor: Actor, wanted: History) -> Excerpts:
+    """As `history`, at a bounded cost: only the start of long arguments, and only a stretch of the search."""
+    await _catch_up(ctx)
+    found, older = await search.requests(ctx.db, wanted, stretches=2)
+    short = await _contents(ctx, found, f" AND LENGTH(arguments) + LENGTH(context) <= {_SHORT}")
+    excerpts = []
+    for request in found:
+        if request.id in short:
+            excerpts.append(ledger.detail(request, *short[request.id]))
+        else:
+            excerpts.append(shortened(await ledger.read_detail(ctx.db, request)))
+    return Excerpts(excerpts, older)
 
 
-async def _details(ctx: Context, where: str, **params: Any) -> list[Detail]:
-    rows = await ctx.db.read(ledger.DETAILS + where, **params)
-    return [ledger.detail(ledger.decode(state), arguments, context) for state, arguments, context in rows]
+async def _details(ctx: Context, requests: list[Request]) -> list[Detail]:
+    contents = await _contents(ctx, requests)
+    return [ledger.detail(request, *contents[request.id]) for request in requests]
+
+
+async def _contents(ctx: Context, requests: list[Request], only: str = "") -> dict[str, list[str]]:
+    """Always as many parameters, so that a database prepares one statement."""
+    marks = ", ".join(f":id{n}" for n in range(_AT_ONCE))
+    sql = f"SELECT request_id, arguments, context FROM arguments WHERE request_id IN ({marks}){only}"
+    contents: dict[str, list[str]] = {}
+    for start in range(0, len(requests), _AT_ONCE):
+        some = requests[start : start + _AT_ONCE]
+        rows = await ctx.db.read(sql, **{f"id{n}": some[n % len(some)].id for n in range(_AT_ONCE)})
+        contents |= {request_id: content for request_id, *content in rows}
+    return contents
 
 
 async def _catch_up(ctx: Context) -> None:

@@ -1,22 +1,32 @@
-"""What would become of a call if an agent made it now. Nothing is asked or stored."""
+"""What would become of a call if an agent made it now."""
 
 from functools import partial
 
 from nodgate.core import autonomy
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling
-from nodgate.core.verdict import Verdict
 from nodgate.core.wire import Ask
+from nodgate.core.wire_panel import Tried, TryCall
 from nodgate.desk import agents, asking, grants
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
 
-async def try_call(ctx: Context, actor: Actor, agent: str, ask: Ask) -> tuple[Verdict, Ruling]:
-    agent_id = await agents.id_of(ctx, agent)
+async def try_call(ctx: Context, actor: Actor, wanted: TryCall) -> Tried:
+    """What would become of a call, given the agent's level, its grants and a pause. Nothing is asked."""
+    agent_id, ask = await agents.id_of(ctx, wanted.agent), Ask(wanted.tool, wanted.arguments, cwd=wanted.cwd)
     work = partial(asking.judge, ctx.policy, agent_id, await agents.name_of(ctx, agent_id), ask)
     call = await asking.off_loop_if_large(ask, work)
-    return call.verdict, await ctx.write(_rule, actor, agent_id, call)
+    verdict, ruling = call.verdict, await ctx.write(_rule, actor, agent_id, call)
+    return Tried(
+        ruling.status,
+        ruling.cause,
+        ruling.risk,
+        verdict.entry,
+        verdict.why,
+        ruling.tightened,
+        verdict.quorums,
+    )
 
 
 def _rule(tx: Tx, ctx: Context, actor: Actor, agent_id: str, call: asking.Judged) -> Ruling:

@@ -4,6 +4,7 @@ import asyncio
 
 from nodgate.core import jsonvalue, wire
 from nodgate.core.autonomy import LEVELS
+from nodgate.core.wire_panel import TryCall
 from nodgate.desk import trial
 from nodgate.policy.review import tool_policies
 from nodgate.web.visit import Done, Fields, Visit
@@ -25,6 +26,7 @@ async def try_call(visit: Visit, form: Fields) -> Done:
     typed = form.get("arguments", "").strip() or "{}"
     arguments = jsonvalue.loads(typed) if typed.startswith("{") else {"command": typed}
     fields = {"tool": form.get("tool", "").strip(), "arguments": arguments, "cwd": form.get("cwd")}
-    ask = wire.parse(wire.Ask, fields)
-    verdict, ruling = await trial.try_call(visit.ctx, visit.actor, form.get("agent", ""), ask)
-    return Done(preview=visit.draw("trial.html", verdict=verdict, ruling=ruling))
+    tried = await trial.try_call(
+        visit.ctx, visit.actor, wire.parse(TryCall, fields | {"agent": form.get("agent")})
+    )
+    return Done(preview=visit.draw("trial.html", tried=tried))

@@ -20,8 +20,15 @@ CREATE INDEX requests_asked ON requests (id) WHERE code IS NOT NULL;
 CREATE INDEX requests_by_agent ON requests (agent_id, id);
 CREATE INDEX requests_by_tool ON requests (tool, id);
 CREATE INDEX requests_by_session ON requests (session_id, id) WHERE session_id IS NOT NULL;
-CREATE INDEX requests_by_status ON requests (status, id);
-CREATE INDEX requests_pending ON requests (agent_id, status) WHERE status = 'pending';
+CREATE INDEX requests_by_kind ON requests (kind, id) WHERE kind <> 'call';
+-- Each index costs a call one more page to commit, so these leave out the approved, which are most calls.
+-- A query must name its status as a literal. Without the ORs, SQLite would not see that they hold it.
+CREATE INDEX requests_by_status ON requests (status, id)
+    WHERE status = 'pending' OR status = 'denied' OR status = 'expired' OR status = 'cancelled';
+CREATE INDEX requests_by_agent_and_status ON requests (agent_id, status, id)
+    WHERE status = 'pending' OR status = 'denied' OR status = 'expired' OR status = 'cancelled';
+CREATE INDEX requests_by_tool_and_status ON requests (tool, status, id)
+    WHERE status = 'denied' OR status = 'expired' OR status = 'cancelled';
 CREATE INDEX requests_due ON requests (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX requests_rejected ON requests (rejected_subject, id) WHERE rejected_subject IS NOT NULL;
 
@@ -132,8 +139,6 @@ CREATE TABLE identity_names (
     number BIGINT NOT NULL,
     PRIMARY KEY (agent_id, name)
 );
-
-CREATE INDEX requests_by_kind ON requests (kind, id) WHERE kind <> 'call';
 
 -- Calls counted from the audit log, by the hour or the day (`span`) in which they were made.
 CREATE TABLE call_counts (

@@ -1,0 +1,29 @@
+"""The start of a request, for lists."""
+
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from nodgate.core.request import Detail
+
+
+def excerpt(value: Any, length: int) -> Any:
+    """No more of a value than a line of that length could show, with margin for masks."""
+
+    def start(value: Any) -> Any:
+        nonlocal length
+        length -= 1
+        if isinstance(value, str):
+            return value[:4000]
+        if isinstance(value, dict):
+            return {key[:4000]: start(item) for key, item in islice(value.items(), 500) if length > 0}
+        return [start(item) for item in value[:500] if length > 0] if isinstance(value, list) else value
+
+    return start(value)
+
+
+def shortened(request: Detail) -> Detail:
+    """Enough for a line or two. Never approve from it."""
+    arguments, reason = excerpt(request.arguments, 200), excerpt(request.reason, 1)
+    return replace(request, arguments=arguments, reason=reason, context=None, context_summary=None, echo=None)
