@@ -6,7 +6,7 @@ from nodgate.core.diff import diff_lines, hunks
 LINES = st.lists(st.sampled_from(["", "a", "b", "+", "-x"]) | st.integers(0, 300).map(str), max_size=20)
 
 
-@given(LINES, LINES, st.sampled_from([0, 200]))
+@given(LINES, LINES, st.sampled_from([0, 200, 1200]))
 def test_a_diff_holds_both_sides_exactly(old, new, padding):
     common = [f"line {n}" for n in range(padding)]
     old, new = old + common + new, new + common + old
@@ -14,6 +14,15 @@ def test_a_diff_holds_both_sides_exactly(old, new, padding):
     assert [line[1:] for line in lines if line[0] != "+"] == old
     assert [line[1:] for line in lines if line[0] != "-"] == new
     assert {f" {line}" for line in common} <= set(lines)
+
+
+def test_a_diff_of_lines_that_repeat_is_the_shortest():
+    assert diff_lines(list("abcbd"), list("axbybz")) == [" a", "+x", " b", "-c", "+y", " b", "-d", "+z"]
+    # A matcher that is cubic on such lines takes minutes.
+    old, new = (
+        [line for n in range(20) for line in (str(n), *lines)] for lines in ("x" * 999, "yx" * 499 + "y")
+    )
+    assert sum(line == " x" for line in diff_lines(old, new)) == 20 * 499
 
 
 def test_hunks_are_those_of_a_unified_diff():

@@ -2,10 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 
-# Matching costs up to the cube of this. Longer changes are first cut at lines that both sides have once.
-_MATCH_LIMIT = 150
+# Matching keeps a bit for each pair of lines. Longer changes are first cut at lines that each side has once.
+_MATCH_LIMIT = 1000
 
 
 def diff_lines(old: Sequence[str], new: Sequence[str]) -> list[str]:
@@ -50,14 +49,33 @@ def _between(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
     head = next((n for n in range(shared) if old[n] != new[n]), shared)
     tail = next((n for n in range(shared - head) if old[-1 - n] != new[-1 - n]), shared - head)
     removed, added = old[head : len(old) - tail], new[head : len(new) - tail]
-    steps: Sequence[tuple[str, int, int, int, int]] = [("replace", 0, len(removed), 0, len(added))]
-    if max(len(removed), len(added)) <= _MATCH_LIMIT:
-        steps = SequenceMatcher(None, removed, added).get_opcodes()
     yield from (" " + line for line in old[:head])
-    for step, old_start, old_end, new_start, new_end in steps:
-        yield from ((" " if step == "equal" else "-") + line for line in removed[old_start:old_end])
-        yield from ("+" + line for line in added[new_start:new_end] if step != "equal")
+    if max(len(removed), len(added)) <= _MATCH_LIMIT:
+        yield from _shortest(removed, added)
+    else:
+        yield from ("-" + line for line in removed)
+        yield from ("+" + line for line in added)
     yield from (" " + line for line in old[len(old) - tail :])
+
+
+def _shortest(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    """The longest common subsequence, a whole row of its table at a time (Hyyrö). difflib can be cubic.
+
+    Bit j of row i is set if new[j] adds nothing to what new[:j] has in common with old[:i].
+    """
+    places: dict[str, int] = {}
+    for position, line in enumerate(new):
+        places[line] = places.get(line, 0) | 1 << position
+    rows = [(1 << len(new)) - 1]
+    for line in old:
+        matched = rows[-1] & places.get(line, 0)
+        rows.append((rows[-1] + matched | rows[-1] - matched) & rows[0])
+    lines, i, j = [], len(old), len(new)
+    while i or j:
+        sign = "+" if j and rows[i] >> j - 1 & 1 else " " if j and old[i - 1] == new[j - 1] else "-"
+        lines.append(sign + (new[j - 1] if sign == "+" else old[i - 1]))
+        i, j = i - (sign != "+"), j - (sign != "-")
+    return lines[::-1]
 
 
 def hunks(lines: Sequence[str], context: int = 3) -> list[str]:
