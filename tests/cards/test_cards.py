@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodgate import ConfigError
-from nodgate.cards import escape
+from nodgate.cards import escape, plain
 from nodgate.cards.catalogue import Catalogue, placeholders
 from nodgate.cards.renderer import Renderer
 from nodgate.channels.telegram import draw
@@ -54,6 +54,42 @@ def test_a_card():
         ("code", None),
         ("pre", "bash"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("entry", "told"),
+    [
+        ('tools."shell.execute"', "rule shell.execute"),
+        ('rules."look around"', "rule look around"),
+        ('chains."deploy"', "chain deploy"),
+        ("coding.force-push", "rule coding.force-push"),
+        ("default_policy", "default policy"),
+        ("built-in", "built-in rule"),
+    ],
+)
+def test_the_entry_that_decided_is_told_in_words(entry, told):
+    assert f"\nbuilder · {told} · expires" in drawn(request(entry=entry)).text
+
+
+def test_in_plain_text_no_argument_passes_for_the_working_directory():
+    card = renderer().card(request(arguments={"path": "a", "in folder": "b\nc"}, cwd="/d"), 0)
+    assert list(plain.block_lines(card.blocks)) == [
+        *("┌ path", "│ a"),
+        *("┌ text in folder", "│ b", "│ c"),
+        *("┌ in folder", "│ /d"),
+    ]
+
+
+def test_a_long_mask_does_not_make_a_cut_line_pass_for_whole():
+    command = f"TOKEN={'a1' * 2500}; rm -rf /srv"
+    line = renderer().line(request(arguments={"command": command}))
+    assert (plain.words(line.text), line.whole) == ("🔴 k7m2qx shell.execute $ TOKEN=⟦secret 1⟧…", False)
+    assert escape.line(command) == "TOKEN=⟦secret⟧…"
+
+
+def test_a_value_is_masked_by_the_name_beside_it():
+    card = drawn(request(arguments={"name": "DB_PASSWORD", "value": "hunter2"}))
+    assert card.spans("pre") == ['name: "DB_PASSWORD"\nvalue: "⟦secret 1⟧"']
 
 
 def test_an_edit_shows_as_our_own_diff():

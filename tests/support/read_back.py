@@ -54,7 +54,7 @@ def from_card(card):
             blocks.append((kind, label, text))
         elif before.endswith(": "):
             blocks.append(("path", before[1:-2], text))
-        elif card.text[entity.end :].startswith(" · rule"):
+        elif card.text[entity.end :].startswith(" · default policy"):
             break
         else:
             continue  # It is the label of the next block.
@@ -67,7 +67,7 @@ def from_document(message):
     for line in message.document.decode("utf-8-sig").split("\n")[1:]:
         if line.startswith("┌"):
             kind, _, label = line[2:].partition(" ")
-            blocks.append((kind, label, []))
+            blocks.append((kind, label or ("path" if kind == "path" else ""), []))
         elif line.startswith("│ "):
             blocks[-1][2].append(line[2:])
         else:

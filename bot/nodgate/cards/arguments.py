@@ -27,6 +27,8 @@ class Block(NamedTuple):
     style: Style
     text: str
     """Masked and escaped. A channel sets it as code."""
+    ours: bool = False
+    """Whether the label is our own words, and not the name of an argument."""
 
 
 def _is_text(value: object) -> bool:
@@ -57,10 +59,12 @@ def _edits(rest: dict[str, Any], masker: Masker) -> Iterator[Block]:
             yield _diff(f"edits {number}: {old} → {new}", edit[old], edit[new], masker)
 
 
-def field(key: str, value: Any, masker: Masker, *, indent: bool = True) -> str:
+def field(fields: Mapping[str, Any], key: str, masker: Masker, *, indent: bool = True) -> str:
     """`key: JSON`, so that "5" and 5 differ."""
     shown_key = masker.show_on_one_line(key)
-    shown = jsonvalue.dumps(secrets.map_text(value, masker.show_on_one_line, key))
+    shown = jsonvalue.dumps(
+        secrets.map_text(fields[key], masker.show_on_one_line, secrets.name_in(fields, key))
+    )
     shown = msgspec.json.format(shown, indent=2 if indent and len(shown) in _INDENTED else 0)
     return f"{shown_key if _BARE_KEY.fullmatch(shown_key) else jsonvalue.dumps(shown_key)}: {shown}"
 
@@ -79,9 +83,7 @@ def blocks(arguments: Mapping[str, Any], masker: Masker) -> list[Block]:
         Block(code(masker.show_on_one_line(key)), "text", masker.show(rest.pop(key), key)) for key in texts
     ]
     if rest:
-        shown.append(
-            Block(Text(), "fields", "\n".join(field(key, value, masker) for key, value in rest.items()))
-        )
+        shown.append(Block(Text(), "fields", "\n".join(field(rest, key, masker) for key in rest)))
     return shown
 
 
@@ -99,15 +101,24 @@ def brief(request: Detail, length: int = 120) -> tuple[str, bool]:
     """The tool and the start of its arguments on one line, and whether that is all of the call."""
     masker = Masker()
     rest = _start(request.arguments, [length])
+    # A long mask makes a short line, so its length alone does not tell that something was left out.
+    cut = rest != request.arguments
     parts = [masker.show_on_one_line(request.tool), *([pruning.MARK] if request.pruned else [])]
     # Bare text would run into what follows it, so only a command that stands alone is left unquoted.
     if set(rest) == {"command"} and _is_text(rest["command"]) and not request.cwd:
         parts.append("$ " + masker.show_on_one_line(rest.pop("command")))
     first = sorted(rest, key=lambda key: key not in ("command", "text", *_PATHS))
-    fields = (field(key, rest[key], masker, indent=False) for key in first)
+    fields = (field(rest, key, masker, indent=False) for key in first)
     while sum(map(len, parts)) <= length and (shown := next(fields, None)):
         parts.append(shown)
     if request.cwd:
         parts.append("@ " + masker.show_on_one_line(request.cwd))
-    whole = " ".join(parts)
-    return escape.shorten(whole, length), len(whole) <= length and bool(_BARE_KEY.fullmatch(parts[0]))
+    line = " ".join(parts) + "…" * cut
+    whole = len(line) <= length and not cut and bool(_BARE_KEY.fullmatch(parts[0]))
+    return escape.shorten(line, length), whole
+
+
+def summary(request: Detail) -> tuple[str, bool]:
+    """As `brief`, but tells whether the line shows all that the card would ask a person to weigh."""
+    line, whole = brief(request)
+    return line, whole and request.kind == "call" and not (request.rejected_before or request.why)

@@ -51,7 +51,8 @@ def shorten(shown: str, length: int) -> str:
 
 def line(text: str, length: int = 200) -> str:
     """The start of a text on one line. A mask needs to see well past the cut."""
-    return shorten(one_line(visible(text[: length + 2000])), length)
+    start = text[: length + 2000]
+    return shorten(one_line(visible(start)) + "…" * (start != text), length)
 
 
 class Masker:

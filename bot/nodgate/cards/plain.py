@@ -24,8 +24,10 @@ def words(text: Text, colour: bool = False) -> str:
 
 def block_lines(blocks: Iterable[Block], colour: bool = False) -> Iterator[str]:
     for block in blocks:
-        # The kind comes first, so that no argument's name can pass for it.
-        yield f"┌ {block.style} {words(block.label, colour)}".rstrip(" ")
+        # The kind comes first, so that no argument's name can pass for it, or for a label of ours.
+        label = words(block.label, colour)
+        heading = [label] if block.ours or label == block.style == "path" else [block.style, label]
+        yield " ".join(["┌", *heading]).rstrip(" ")
         for line in block.text.split("\n"):
             style = {"-": _RED, "+": _GREEN}.get(line[:1]) if block.style == "diff" else None
             yield _MARGIN + _paint(line, _BOLD if block.style in ("command", "path") else style, colour)

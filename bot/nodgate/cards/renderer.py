@@ -80,9 +80,8 @@ class Renderer:
     def _variables(self, request: Detail, now: int) -> dict[str, Any]:
         t, pending = self.t, request.status == "pending"
         masker = Masker()
-        context = "\n".join(
-            arguments.field(key, value, masker) for key, value in (request.context or {}).items()
-        )
+        given = request.context or {}
+        context = "\n".join(arguments.field(given, key, masker) for key in given)
         return {
             "t": t,
             "pending": pending,
@@ -101,7 +100,7 @@ class Renderer:
             "context_summary": code(escape.visible(request.context_summary or "")),
             "context": code(context),
             "arguments": code(arguments.brief(request)[0]),
-            "rule": quote(request.entry, 80),
+            "rule": status.entry(t, request.entry),
             "digest": code(request.digest[:16]),
             "claimed_risk": t(f"risk.{request.claimed_risk}") if request.claimed_risk else Text(),
             "has_rollback": request.has_rollback,
@@ -147,25 +146,25 @@ class Renderer:
     def blocks(self, request: Detail, masker: Masker) -> list[Block]:
         t, given = self.t, request.arguments
         if request.pruned:
-            found = [Block(t("card.pruned"), "text", pruning.MARK)]
+            found = [Block(t("card.pruned"), "text", pruning.MARK, ours=True)]
         elif request.kind == "question":
             choices = (
                 f"{n}. {masker.show_on_one_line(c)}" for n, c in enumerate(given.get("choices", []), 1)
             )
             found = [
                 Block(Text(), "text", masker.show(given["text"])),
-                Block(t("card.choices"), "text", "\n".join(choices)),
+                Block(t("card.choices"), "text", "\n".join(choices), ours=True),
             ]
         elif request.kind == "promotion":
-            found = self._promotion(given)
+            found = [block._replace(ours=True) for block in self._promotion(given)]
         elif request.kind == "identity":
             found = [Block(quote(given["document"]), "diff", diffs.shown(given["diff"], masker))]
         else:
             found = arguments.blocks(given, masker)
         if request.kind == "call":
             tool = masker.show_on_one_line(request.tool)
-            found += [Block(t("card.tool"), "path", tool)] if len(tool) > 100 else []
-            found += [Block(t("card.cwd"), "path", masker.show_on_one_line(request.cwd or ""))]
+            found += [Block(t("card.tool"), "path", tool, ours=True)] if len(tool) > 100 else []
+            found += [Block(t("card.cwd"), "path", masker.show_on_one_line(request.cwd or ""), ours=True)]
         return [block for block in found if block.text]
 
     def _promotion(self, given: dict[str, Any]) -> list[Block]:
@@ -205,12 +204,9 @@ class Renderer:
         return [*offers, Offer("deny", None, t("grant.deny"))], join("\n", [*terms, t("grant.deny_terms")])
 
     def line(self, request: Detail) -> Line:
-        shown, whole = arguments.brief(request)
+        shown, whole = arguments.summary(request)
         icon = RISK_ICONS[request.risk_level] if request.status == "pending" else STAGE_ICONS[request.stage]
-        caveat = request.kind != "call" or request.rejected_before or request.why
-        return Line(
-            request, join(" ", [Text(icon), Text(request.code or ""), code(shown)]), whole and not caveat
-        )
+        return Line(request, join(" ", [Text(icon), Text(request.code or ""), code(shown)]), whole)
 
     def notice(self, notice: Notice, request: Detail | None, now: int) -> Text:
         t = self.t
@@ -227,7 +223,9 @@ class Renderer:
                 "icon": Text(RISK_ICONS[request.risk_level]),
                 "agent": quote(request.agent, 40),
                 "call": code(arguments.brief(request, 1500 if notice.kind == "handed_over" else 120)[0]),
-                "cause": quote(request.entry, 60) if request.cause == "rule" else t.cause(request.cause),
+                "cause": status.entry(t, request.entry)
+                if request.cause == "rule"
+                else t.cause(request.cause),
                 "code": Text(request.code or ""),
                 "id": code(request.id),
                 "reason": quote(request.reason or "—", 500),

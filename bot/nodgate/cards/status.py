@@ -1,10 +1,24 @@
 """How a request stands, in words."""
 
+import re
+
 from nodgate.cards.card import STAGE_ICONS
 from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.text import Text, join, quote
 from nodgate.core import votes
 from nodgate.core.request import Request
+
+_ENTRY = re.compile(r'(rules|tools|patterns|chains)\."(.*)"', re.DOTALL)
+
+
+def entry(t: Catalogue, key: str) -> Text:
+    """The policy's entry that decided, from its key in the config."""
+    if not key:
+        return Text()
+    if key in ("default_policy", "built-in"):
+        return t(f"entry.{key}")
+    table, name = found.groups() if (found := _ENTRY.fullmatch(key)) else ("rules", key)
+    return t("entry.chain" if table == "chains" else "entry.rule", name=quote(name, 80))
 
 
 def _tally(t: Catalogue, request: Request, now: int) -> Text:

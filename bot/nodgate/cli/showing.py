@@ -28,9 +28,8 @@ def name(request: Request) -> str:
 
 def brief(request: Detail) -> tuple[str, bool]:
     """One line, and whether a person may approve on that line alone."""
-    line, whole = arguments.brief(request)
-    caveat = request.kind != "call" or request.rejected_before or request.why
-    return line, whole and not caveat and request.risk_level != "critical"
+    line, whole = arguments.summary(request)
+    return line, whole and request.risk_level != "critical"
 
 
 def as_json(request: Request) -> dict[str, Any]:
