@@ -42,6 +42,9 @@ def read(tmp_path):
         ("[server]", "\ufeff[server]"),
         ("\n", "\r\n"),
         ('"high"', '"High"'),
+        ('"high"', '"Ｈｉｇｈ\u3000"'),
+        ("111", '"１１１"'),
+        ('"127.0.0.1:9000"', '"127.0.0.1：9000"'),
         ('"high"', '" DANGEROUS "'),
         ('"require_approval"', '"Require-Approval"'),
         ("300", '"5m"'),
@@ -177,3 +180,9 @@ def test_every_commented_line_of_the_reference_works_and_no_setting_is_left_out(
         yield from (name for _, value in table if isinstance(value, BaseModel) for name in unset(value))
 
     assert not list(unset(settings))
+
+
+def test_a_faulty_proxy_is_not_quoted(read):
+    with pytest.raises(ConfigError, match=r"telegram\.proxy: .*%2F") as refusal:
+        read('[telegram]\nproxy = "http://me:hunter2/x@127.0.0.1:8080"')
+    assert "hunter2" not in str(refusal.value)

@@ -3,6 +3,7 @@
 import os
 import re
 import string
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -39,9 +40,10 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 
 
 def _address(value: object) -> tuple[str, int] | None:
-    if value is False or str(value).strip().lower() == "false":
+    text = unicodedata.normalize("NFKC", str(value)).strip()
+    if text.lower() == "false":
         return None
-    found = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):|:)?(\d{1,5})", str(value).strip())
+    found = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]:|([\w.-]+):|:)?(\d{1,5})", text)
     if not found or int(found[3]) > 65535:
         raise ValueError('must be "host:port", such as "127.0.0.1:8787", or false')
     return found[1] or found[2] or "127.0.0.1", int(found[3])
@@ -49,8 +51,14 @@ def _address(value: object) -> tuple[str, int] | None:
 
 def _url(*schemes: str) -> AfterValidator:
     def read(url: str) -> str:
-        parts = urlsplit(url.strip())
-        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
+        try:
+            parts = urlsplit(url.strip())
+            port = parts.port
+        except ValueError:  # Its message would quote a part of the password.
+            raise ValueError(
+                "has no readable host and port; in a password, write / # ? as %2F %23 %3F"
+            ) from None
+        if parts.scheme not in schemes or not parts.hostname or port == 0:
             raise ValueError("must be a URL that starts with " + " or ".join(f"{s}://" for s in schemes))
         return url.strip().rstrip("/")
 

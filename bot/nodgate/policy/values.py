@@ -1,6 +1,7 @@
 """The kinds of value in a config file, read as people type them."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
@@ -25,7 +26,7 @@ def one_of(*names: str, aliases: Mapping[str, str] = {}) -> BeforeValidator:
     known = {**{name: name for name in names}, **aliases}
 
     def read(value: object) -> str:
-        word = str(value).strip().lower().replace("-", "_").replace(" ", "_")
+        word = unicodedata.normalize("NFKC", str(value)).strip().lower().replace("-", "_").replace(" ", "_")
         if word not in known:
             listed = ", ".join(f'"{name}"' for name in names)
             raise ValueError(f"must be one of {listed}{nearest(word, names)}")
@@ -37,7 +38,7 @@ def one_of(*names: str, aliases: Mapping[str, str] = {}) -> BeforeValidator:
 def _whole(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("must be a whole number")
-    return value
+    return unicodedata.normalize("NFKC", value) if isinstance(value, str) else value
 
 
 def _as_list(value: Any) -> Any:
