@@ -23,6 +23,14 @@ approvers = ["admin", "newcomer"]
 chain = "deploy"
 [patterns."*_keys"]
 chain = "security"
+[chains.review]
+approvers = ["admin", "lead"]
+[chains.audit]
+approvers = ["third"]
+escalate_after = "2m"
+escalate_to = ["admin"]
+[tools.audit]
+chain = "review"
 [tools.billing]
 approvers = ["lead"]
 escalate_after = "2m"
@@ -86,8 +94,8 @@ async def test_several_chains_must_each_be_met(world):
 
 
 async def test_nobody_votes_for_their_own_request(world):
-    for tool in ("deploy", "anything"):
-        request = await world.gate.submit(tool, on_behalf_of=" Admin")
+    for tool, name in (("deploy", " Admin"), ("anything", "@ａdmin")):
+        request = await world.gate.submit(tool, on_behalf_of=name)
         assert await refused(world.admin.approve(request)) == "not_eligible"
         assert (await world.admin.reject(request)).status == "denied"
     assert (await world.gate.submit("security", on_behalf_of="third")).cause == "unreachable"
@@ -143,6 +151,31 @@ async def test_a_lent_vote_never_lets_one_person_count_twice(world):
     await world.lead.delegate(None)
     assert await refused(world.admin.approve(await world.gate.submit("billing"))) == "not_eligible"
     assert await refused(world.admin.delegate("admin")) == "not_found"
+
+
+async def test_a_lent_vote_does_not_let_one_person_meet_two_chains(world):
+    await world.third.delegate("admin")
+    request = await world.gate.submit("audit")
+    assert (await world.admin.approve(request)).status == "pending"
+    assert await refused(world.admin.approve(request)) == "already_voted"
+    # Once lead has filled the place in `review`, admin is free to stand for third.
+    assert (await world.lead.approve(request)).status == "pending"
+    assert (await world.admin.approve(request)).approver == "lead, admin"
+
+
+async def test_an_earlier_yes_does_not_bar_a_place_that_escalation_opens(telegram, world):
+    request = await world.gate.submit("audit")
+    card = await telegram.card(request.code, ADMIN)
+    assert "waits for others" in await telegram.tap(card, "Approve")
+    await world.advance(120)
+    assert "Approved by admin" in await telegram.tap(card, "Approve")
+
+
+async def test_a_change_with_a_lent_vote_is_logged_as_such(world):
+    await world.lead.delegate("admin")
+    request = await world.gate.submit("billing", {"n": 1})
+    await world.admin.edit(request, {"n": 2})
+    assert '"lent_by":["lead"]' in (await world.events(request))[1].data
 
 
 async def test_two_votes_at_once_both_count(world):

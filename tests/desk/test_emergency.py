@@ -1,6 +1,8 @@
+import asyncio
+
 import pytest
 
-from support.world import ADMIN
+from support.world import ADMIN, until
 
 POLICY = '[tools.read]\npolicy = "auto_approve"\n[tools.wipe]\npolicy = "always_deny"'
 
@@ -47,3 +49,33 @@ async def test_a_stop_ends_all_that_is_in_flight_and_holds_until_resume(telegram
         assert (bool(decision), decision.status, decision.cause) == (False, "denied", "stopped")
     assert (await world.operator.get(running.request_id)).stage == "started"
     assert await world.gate.request("read")
+
+
+async def test_a_pause_takes_back_unspent_approvals_that_no_person_gave(start_either):
+    world = await start_either(POLICY)
+    by_person = await world.gate.submit("tidy")
+    await world.operator.grant(by_person, "tool", "1d")
+    by_grant, by_rule = await world.gate.submit("tidy"), await world.gate.submit("read")
+    await world.operator.pause()
+    assert [bool(await world.gate.wait(r)) for r in (by_person, by_grant, by_rule)] == [True, False, False]
+
+
+@pytest.mark.parametrize("brake", ["pause", "stop"])
+async def test_nothing_starts_after_the_brake_however_hard_agents_ask(start_either, brake):
+    world = await start_either(POLICY)
+
+    async def agent(splits):
+        while await (world.gate.wait(await world.gate.submit("read", timeout=0.01)) if splits else ask()):
+            pass
+        assert not await ask()
+
+    def ask():
+        return world.gate.request("read", timeout=0.01)
+
+    agents = asyncio.gather(*(agent(n % 2) for n in range(10)))
+    await until(lambda: world.operator.history(1, status="approved"))
+    await getattr(world.operator, brake)()
+    await agents
+    events = await world.events()
+    braked = next(event.seq for event in events if event.type in ("paused", "stopped"))
+    assert not [e for e in events[braked:] if e.type == "consumed" or '"consumed"' in e.data]

@@ -19,22 +19,22 @@ budget = { calls = 2, period = "1h" }
 [[rules]]
 name = "never"
 tools = ["pay", "Bash"]
-when = 'has(args.mode) && args.mode == "deny"'
+when = 'has(args.description) && args.description == "deny"'
 policy = "always_deny"
 [[rules]]
 name = "grave"
 tools = ["pay", "Bash"]
-when = 'has(args.mode) && args.mode == "critical"'
+when = 'has(args.description) && args.description == "critical"'
 risk_level = "critical"
 [[rules]]
 name = "signed"
 tools = ["pay", "Bash"]
-when = 'has(args.mode) && args.mode == "chain"'
+when = 'has(args.description) && args.description == "chain"'
 chain = "pair"
 [[rules]]
 name = "routed"
 tools = ["pay", "Bash"]
-when = 'has(args.mode) && args.mode == "routed"'
+when = 'has(args.description) && args.description == "routed"'
 policy = "require_approval"
 approvers = ["lead"]
 [chains.pair]
@@ -96,6 +96,9 @@ async def test_high_risk_takes_a_grant_only_where_the_entry_says_so(world):
         ("pytest -q", ("pytest",)),
         ("git commit -m x", ("git", "commit")),
         ("npm run build", ("npm", "run", "build")),
+        ("hatch run lint", ("hatch", "run", "lint")),
+        ("ruff check .", ("ruff",)),
+        *((line, ()) for line in ("pnpm node x.js", "uv run git status", "xvfb-run ls", "git filter-branch")),
         *(
             (line, ())
             for line in ("python3.12 x.py", "bash x.sh", "env ls", "sudo ls", "xargs rm", "npx x", "./run")
@@ -111,12 +114,66 @@ async def test_no_shell_or_interpreter_is_granted_whole(world, command, prefix):
     assert (request.grant_prefix, "tool" in request.grant_scopes) == (prefix, False)
 
 
+@pytest.mark.parametrize(
+    ("granted", "launch"),
+    [
+        ("pipenv install", "pipenv run rm -rf src"),
+        ("hatch version", "hatch -e default run rm -rf src"),
+        ("nice-wrapper ls", "nice-wrapper /bin/bash -c 'rm -rf src'"),
+        ("gcloud compute instances list", "gcloud compute ssh db --command reboot"),
+        ("make test", "make test CC='rm -rf src'"),
+    ],
+)
+async def test_a_prefix_does_not_start_another_program(world, granted, launch):
+    await world.admin.grant(await world.gate.submit("Bash", {"command": granted}), "prefix", "1h")
+    assert await cause(world, "Bash", {"command": granted + " -v"}) == "grant"
+    assert await cause(world, "Bash", {"command": launch}) == "asks"
+
+
+async def test_a_prefix_holds_only_where_and_how_it_was_granted(world):
+    staging = {"command": "git pull", "host": "staging"}
+    await world.admin.grant(await world.gate.submit("remote", staging), "prefix", "1h")
+    assert await cause(world, "remote", staging | {"command": "git pull -q", "timeout": 5}) == "grant"
+    for other in ({"host": "production"}, {"dangerouslyDisableSandbox": True}):
+        assert await cause(world, "remote", staging | other) == "asks"
+
+
+async def test_a_tool_whose_argument_a_rule_reads_as_a_command_is_a_shell(start):
+    world = await start(
+        '[[rules]]\ntools = ["box"]\nargument = "line"\ncommands = ["ls"]\nrisk_level = "low"'
+    )
+    assert (await world.gate.submit("box", {"line": "touch x"})).grant_scopes == ("call",)
+
+
+@pytest.mark.parametrize("duration", [0, "", -1, "400d"])
+async def test_no_allowance_is_for_ever(world, duration):
+    request = await world.gate.submit("pay", session_id="s")
+    with pytest.raises(NodgateError, match="`duration`"):
+        await world.admin.grant(request, "tool", duration)
+    assert ((await world.admin.get(request)).status, await world.admin.grants()) == ("pending", [])
+
+
+async def test_a_lent_vote_gives_no_grant_that_would_never_count(world):
+    await (await world.approver("lead")).delegate("admin")
+    with pytest.raises(NodgateError, match="names in `approvers`"):
+        await world.admin.grant(await world.gate.submit("pay", {"description": "routed"}), "tool", "1h")
+
+
+async def test_revoking_takes_back_what_a_grant_approved_and_is_not_spent(world):
+    first = await world.gate.submit("pay")
+    grant = await world.admin.grant(first, "tool", "1h")
+    stockpiled = await world.gate.submit("pay")
+    await world.admin.revoke(grant.id)
+    assert [bool(await world.gate.wait(request)) for request in (first, stockpiled)] == [True, False]
+
+
 async def test_a_tool_that_runs_code_is_never_granted_whole(world):
     for tool, arguments in (
         ("python", {}),
         ("db.executeQuery", {}),
         ("run_shell_command", {}),
-        ("x", {"code": ""}),
+        ("x", {"Code": ""}),
+        *((name, {}) for name in ("ssh", "remote.zsh", "write_stdin", "browser.js")),
     ):
         assert (await world.gate.submit(tool, arguments)).grant_scopes == ("call",)
     assert (await world.gate.submit("github.find_issues")).grant_scopes == ("call", "tool")
@@ -149,7 +206,7 @@ def test_a_grant_never_reaches_past_its_scope(tmp_path):
             st.sampled_from([world.gate, world.gate, world.gate, other]),
         )
         def holds(tool, tail, mode, claims, gate):
-            arguments = {"mode": mode} | ({"command": f"git fetch{tail}"} if tool == "Bash" else {})
+            arguments = {"description": mode} | ({"command": f"git fetch{tail}"} if tool == "Bash" else {})
             request = runner.run(gate.submit(tool, arguments, **{"session_id": "s"} | claims))
             covered = (
                 gate is world.gate and not claims and mode == "plain" and (tool == "pay" or tail in harmless)
@@ -177,6 +234,38 @@ async def test_a_standing_denial_holds_however_the_command_is_wrapped_until_revo
         assert await cause(world, "Bash", {"command": command}) == "standing_denial"
     await world.admin.revoke(denial.id)
     assert await cause(world, "Bash", {"command": "make clean"}) == "asks"
+
+
+@pytest.mark.parametrize(
+    ("denied", "again", "other"),
+    [
+        ("sudo make install", "cd . && sudo  make 'install'", "sudo make check"),
+        ("uv run pytest", "uv run pytest | cat", "uv run mypy"),
+        ("cd src && rm -r old", "cd src; rm -r old; true", "cd src && ls"),
+        ("./wipe", "./wipe; true", "./sweep"),
+        ("cat > a <<END\nx\nEND", "cat > a <<END\nx\nEND", "cat > b <<END\ny\nEND"),
+        ("make clean", "; ".join(["make clean", *(f"touch {n}" for n in range(50))]), "make"),
+    ],
+)
+async def test_a_standing_denial_of_any_line_covers_it_and_no_other(world, denied, again, other):
+    await world.admin.grant(await world.gate.submit("Bash", {"command": denied}), "deny")
+    assert await cause(world, "Bash", {"command": again}) == "standing_denial"
+    request = await world.gate.submit("Bash", {"command": other})
+    assert (request.status, request.rejected_before) == ("pending", None)
+
+
+async def test_a_standing_denial_ends_what_is_in_flight(world):
+    async def submit(line, gate=world.gate):
+        return await gate.submit("Bash", {"command": line})
+
+    first, longer, approved = [await submit(f"make clean{more}") for more in ("", "; true", " | cat")]
+    unrelated, anothers = await submit("make test"), await submit("make clean", await world.agent("other"))
+    await world.admin.approve(approved)
+    await world.admin.grant(await submit("make clean -s"), "prefix", "1h")
+    granted = await submit("make clean")
+    await world.admin.grant(first, "deny")
+    assert {(await world.gate.wait(r)).cause for r in (longer, approved, granted)} == {"standing_denial"}
+    assert [request.id for request in await world.admin.pending()] == [unrelated.id, anothers.id]
 
 
 async def test_a_call_that_was_rejected_before_says_so(telegram, start):

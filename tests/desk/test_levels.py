@@ -136,3 +136,33 @@ async def test_a_level_that_a_person_set_is_not_lost_on_failures(world):
     await world.operator.set_level(4, "default")
     await work(world, 5, outcome="failed")
     assert ((await record(world)).level, (await record(world)).failures) == (4, 5)
+
+
+@pytest.mark.parametrize(("flaw", "times"), [("failed", 3), ("rejected", 1)])
+async def test_an_offer_is_withdrawn_once_its_card_no_longer_tells_the_truth(world, flaw, times):
+    await work(world, 10)
+    [offer] = await world.operator.pending()
+    await work(world, times, outcome=flaw)
+    assert (await world.operator.get(offer)).cause == "stale"
+
+
+async def test_an_outcome_counts_only_at_the_level_at_which_its_call_began(world):
+    old = [await world.gate.request("read") for _ in range(2)]
+    await world.advance(1)
+    await world.operator.set_level(4, "default")
+    await work(world, outcome=None)
+    for decision, outcome in zip(old, ("succeeded", "failed"), strict=True):
+        await decision.report(outcome)
+    counts = await record(world)
+    assert (counts.executions, counts.successes, counts.failures) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("agent", ["default", None])
+@pytest.mark.parametrize(("level", "read_runs"), [(3, True), (1, False)])
+async def test_a_lower_level_takes_back_unspent_approvals_that_it_would_not_give(
+    world, agent, level, read_runs
+):
+    await world.operator.set_level(4, agent)
+    requests = [await world.gate.submit(tool) for tool in ("tidy", "read")]
+    await world.operator.set_level(level, agent)
+    assert [bool(await world.gate.wait(request)) for request in requests] == [False, read_runs]

@@ -49,6 +49,11 @@ async def test_suggestions_are_narrow_pasteable_and_never_applied(start):
         ("Write", [{"file_path": f"/home/me/shop/docs/{n}.md", "content": ""} for n in five]),
         ("Write", [{"file_path": f"/home/me/{n}.md", "content": ""} for n in five]),
         ("refund", [{"order": f"A-{n}", "amount": 10 + n, "currency": "EUR"} for n in five]),
+        ("spawn", [{"command": "python", "args": [f"{n}.py"]} for n in five]),
+        ("remote", [{"command": "make deploy", "host": "staging"}] * 5),
+        ("fetch", [{"url": f"https://example.org/{n}"} for n in five]),
+        ("remove_user", [{"user_id": 1000 * n} for n in five]),
+        ("run_script", [{"path": f"/home/me/shop/bin/{n}"} for n in five]),
         *((tool, [{}] * 5) for tool in ("drop", "deploy", "*", 'x"\n[evil]')),
     ):
         await answer(world, "approve", tool, calls)
@@ -62,9 +67,12 @@ async def test_suggestions_are_narrow_pasteable_and_never_applied(start):
     rules = tomllib.loads(printed.out)["security"]["approval"]["rules"]
     allow = {"policy": "auto_approve"}
     refunds = 'size(args) == 3 && args.amount >= 10 && args.amount <= 14 && args.currency == "EUR"'
+    alone = 'args.all(name, name in ["command", "description"])'
+    staging = 'size(args) == 2 && args.command == "make deploy" && args.host == "staging"'
     expected = [
         {"tools": ["Bash"], "commands": ["pytest -q"], **allow},
-        {"tools": ["Bash"], "when": 'args.command == "python manage.py test \\"a b\\""', **allow},
+        {"tools": ["Bash"], "when": f'args.command == "python manage.py test \\"a b\\"" && {alone}', **allow},
+        {"tools": ["remote"], "when": staging, **allow},
         {"tools": ["Write"], "paths": ["/home/me/shop/docs/*"], **allow},
         {"tools": ["refund"], "when": refunds + " && has(args.order)", **allow},
         {"tools": ["Bash"], "commands": ["git push"], "risk_level": "critical"},
@@ -83,6 +91,8 @@ async def test_suggestions_are_narrow_pasteable_and_never_applied(start):
         ("refund", {"order": "B", "amount": 12, "currency": "EUR"}, "approved"),
         ("refund", {"order": "B", "amount": 15, "currency": "EUR"}, "pending"),
         ("send_email", {}, "pending"),
+        ("Bash", {"command": 'python manage.py test "a b"'}, "approved"),
+        ("Bash", {"command": 'python manage.py test "a b"', "env": {"PYTHONPATH": "/tmp"}}, "pending"),
     ):
         assert (await world.gate.submit(tool, arguments)).status == status
     again = json.loads((await nodgate("policy", "suggest", "--json", config=world.config)).out)
@@ -112,6 +122,8 @@ async def test_a_backtest_tells_first_every_refused_call_that_would_run(start, t
     report = json.loads((await nodgate("policy", "backtest", new, "--json", config=world.config)).out)
     assert [call["would_run_by"] for call in report["would_run"]] == ['tools."wipe"', *['tools."tidy"'] * 2]
     assert (report["rejected_would_run"], "hunter2" in str(report)) == (2, False)
+    await world.operator.pause()
+    await answer(world, "approve", "read", [{}])
     same = await nodgate("policy", "backtest", world.config, config=world.config)
     assert (
         same.out.startswith("No call that was rejected") and "Prompts saved: 0.\nNew prompts: 0." in same.out
@@ -131,5 +143,5 @@ def test_a_habit_is_found_among_any_number_of_calls_that_never_recur(monkeypatch
             **fields, tool="Bash", risk_level="low", status="approved", cause="person", arguments=arguments
         )
         found.add(call, policy.judge("Bash", arguments, agent="", cwd=None))
-    assert [rule["when"] for rule in found.allowances(100)] == ['args.command == "./often"']
+    assert [rule["when"].split(" && ")[0] for rule in found.allowances(100)] == ['args.command == "./often"']
     assert len(found._habits) <= 20

@@ -1,17 +1,19 @@
 """What the commands share."""
 
 import asyncio
+import contextlib
 import json
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from nodgate.client.approver import Approver
-from nodgate.core import jsonvalue
+from nodgate.core import jsonvalue, times
+from nodgate.core.errors import NodgateError
 
 T = TypeVar("T")
 
@@ -80,5 +82,16 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]], empty: st
         print("  ".join(cells).rstrip(" "))
 
 
-def local_time(moment: int) -> str:
-    return datetime.fromtimestamp(moment / 1000).isoformat(" ", "seconds")
+def local_time(at: int) -> str:
+    return datetime.fromtimestamp(at / 1000).isoformat(" ", "seconds")
+
+
+def moment(since: str) -> datetime:
+    """What `--since` names."""
+    with contextlib.suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(since.strip()).astimezone()
+    with contextlib.suppress(ValueError, OverflowError):
+        return datetime.now(UTC) - timedelta(seconds=times.seconds(since.strip().removesuffix("ago")))
+    raise NodgateError(
+        "invalid_request", "--since takes a span, such as 2h or 7d, or a date: 2027-01-31 09:00."
+    )

@@ -14,8 +14,7 @@ import typer
 from msgspec.structs import asdict
 
 from nodgate.cli import showing
-from nodgate.cli.commands.approval import _moment as moment
-from nodgate.cli.common import Config, Json, json_line, local_time, print_json, with_approver
+from nodgate.cli.common import Config, Json, json_line, local_time, moment, print_json, with_approver
 from nodgate.cli.progress import progress
 from nodgate.client.approver import Approver
 from nodgate.core import jsonvalue

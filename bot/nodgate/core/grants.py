@@ -1,7 +1,7 @@
 """What a grant may cover, and the keys by which calls find it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -12,24 +12,38 @@ from nodgate.core.verdict import Part, Verdict
 Scope = Literal["call", "prefix", "tool", "deny"]
 
 PREFIX_WORDS = 3
+MOST_DENIED_COMMANDS = 16
+# What stands beside a command without changing what it is, or on which machine and with which rights it runs.
+REMARKS = frozenset(
+    "description explanation justification timeout timeout_ms run_in_background is_background "  # noqa: SIM905
+    "cwd workdir dir_path directory working_directory".split()
+)
 # Programs and tools that run whatever they are given. Trusting one by name would trust everything.
 _INTERPRETERS = re.compile(
-    r"""(?:ba|da|z|k|c|tc|a|fi|rba|mk|tcl|wi)?sh|nu|shell|terminal|cmd|powershell|pwsh|busybox|toybox|
-    i?python|py|pypy|node|nodejs|deno|bun|tsx|ts-node|ruby|irb|perl|php|lua|luajit|r|rscript|julia|java|jshell|
-    groovy|scala|swift|osascript|expect|[gmn]?awk|sed|ed|ex|n?vim?|emacs|gdb|lldb|sqlite|psql|mysql|
-    eval|exec|source|\.|command|builtin|trap|alias|env|sudo|doas|su|runuser|pkexec|xargs|parallel|find|watch|
-    time|timeout|nice|ionice|nohup|setsid|stdbuf|flock|chroot|nsenter|unshare|script|strace|ltrace|taskset|
-    ssh|tmux|screen|at|crontab|systemd-run|npx|pnpx|bunx|uvx""",
+    r"""(?:ba|da|z|k|c|tc|fi|rba|mk|tcl|wi|s|mongo|xon)?sh|shell|terminal|cmd|powershell|pwsh|busybox|toybox|
+    i?pythonw?|pypy|jupyter|node|nodejs|javascript|deno|bun|ts-node|ruby|irb|perl|php|lua|luajit|rscript|
+    julia|java|jshell|groovy|scala|swift|osascript|applescript|[gmn]?awk|n?vim?|emacs|gdb|lldb|sqlite|psql|
+    mysql|eval|exec|sudo|doas|runuser|pkexec|xargs|chroot|nsenter|unshare|tmux|crontab|npx|pnpx|bunx|uvx""",
     re.VERBOSE,
 )
-_RUNNING_WORDS = {"run", "exec", "x", "dlx", "eval", "tool", "compose", "container", "submodule", "bisect"}
-_SETTING_WORDS = {"config", "alias"}
+# More of them, whose names mean something else in a tool's name or among a command's arguments.
+_LAUNCHERS = re.compile(
+    r"""ash|nu|py|r|tsx|expect|sed|ed|ex|source|command|builtin|trap|alias|env|su|parallel|find|watch|time|
+    timeout|nice|ionice|nohup|setsid|stdbuf|flock|script|strace|ltrace|taskset|screen|at|dotenv|valgrind|
+    proxychains|fakeroot|firejail|bwrap|xcrun|wsl|.+-(?:run|exec|shell)""",
+    re.VERBOSE,
+)
+_RUNNING_WORDS = {"run", "exec", "dlx", "runner"}
+_OPEN_SUBCOMMANDS = {*_RUNNING_WORDS, "x", "tool", "compose", "container", "submodule", "bisect"}
+_UNBOUNDED_SUBCOMMANDS = {"config", "alias", "explore", "debug", "filter-branch", "difftool", "mergetool"}
 _HAS_SUBCOMMANDS = set(
     "git gh npm pnpm yarn uv pip pipx poetry conda cargo go docker podman kubectl helm terraform make just "  # noqa: SIM905
     "apt apt-get brew systemctl aws gcloud az dotnet mvn gradle bundle rake composer".split()
 )
-_RUNNING_TOOL_WORDS = {"exec", "execute", "run", "repl", "interpreter", "evaluate", "sql", "code", "computer"}
-_CODE_ARGUMENTS = {"command", "commands", "cmd", "argv", "code", "script", "sql", "expression"}
+_RUNNING_TOOL_WORDS = set(
+    "execute run repl interpreter evaluate sql js code script command computer spawn subprocess stdin".split()  # noqa: SIM905
+)
+_CODE_ARGUMENTS = {"command", "commands", "cmd", "argv", "code", "script", "sql", "statement", "expression"}
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]{0,39}")
 
 
@@ -47,71 +61,104 @@ class Grant(Struct, frozen=True, omit_defaults=True):
     expires_at: int | None = None
     session_id: str | None = None
     prefix: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    """A denial's keys. It holds for any call that has them all."""
+
+
+def _call_key(tool: str, arguments: Mapping[str, Any]) -> str:
+    return jsonvalue.digest([tool, arguments.get("command") or arguments])
+
+
+def _tells(part: Part) -> bool:
+    """Of `cat > notes <<END` only `cat` is left, which is no description of it."""
+    words = part.words or ()
+    return part.plain or len(words) > 1 or any("/" in word for word in words)
+
+
+def denied_commands(tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> tuple[str, ...]:
+    """The keys of a line's commands, longest first. Of the very call, if its words say too little."""
+    parts = {part for part in set(verdict.parts) if _tells(part) or part.action != "allow"}
+    if (
+        "command" not in arguments
+        or not 0 < len(parts) <= MOST_DENIED_COMMANDS
+        or not all(map(_tells, parts))
+    ):
+        return (_call_key(tool, arguments),)
+    commands = sorted({part.words or () for part in parts}, key=lambda words: (-len(words), words))
+    return tuple(jsonvalue.digest([tool, words]) for words in commands)
 
 
 def subject(tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> str:
     """The same for two calls that differ only in spacing, quoting or the remarks beside a command."""
-    if len(verdict.parts) == 1 and (words := verdict.parts[0].words):
-        return jsonvalue.digest([tool, words])
-    return jsonvalue.digest([tool, arguments.get("command") or arguments])
+    return jsonvalue.digest(denied_commands(tool, arguments, verdict))
 
 
 def denial_keys(tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> set[str]:
     """A denied command stays denied as a part of a longer line."""
-    parts = {jsonvalue.digest([tool, part.words]) for part in verdict.parts if part.words}
-    return parts | {subject(tool, arguments, verdict)}
+    commands = {part.words for part in verdict.parts if part.words}
+    return {_call_key(tool, arguments), *(jsonvalue.digest([tool, words]) for words in commands)}
 
 
-def prefix_key(tool: str, words: tuple[str, ...]) -> str:
-    return jsonvalue.digest(["prefix", tool, words])
+def prefix_scope(tool: str, arguments: Mapping[str, Any]) -> str | None:
+    """A prefix holds for one tool with the same further arguments, such as a host or a sandbox."""
+    line = next((name for name in ("command", "cmd") if name in arguments), None)
+    ignored = {line, "args", *REMARKS}
+    return line and jsonvalue.digest([tool, {k: v for k, v in arguments.items() if k not in ignored}])
 
 
-def prefix_keys(tool: str, part: Part) -> Iterator[str]:
-    if part.plain and part.words:
-        for length in range(1, min(len(part.words), PREFIX_WORDS) + 1):
-            yield prefix_key(tool, part.words[:length])
+def prefix_key(scope: str | None, words: tuple[str, ...]) -> str:
+    return jsonvalue.digest(["prefix", scope, words])
 
 
 def tool_key(tool: str) -> str:
     return jsonvalue.digest(["tool", tool])
 
 
-def _is_interpreter(name: str) -> bool:
-    return bool(_INTERPRETERS.fullmatch(name.lower().removesuffix(".exe").rstrip("0123456789.") or name))
+def _names(pattern: re.Pattern[str], word: str) -> bool:
+    return bool(
+        pattern.fullmatch(word[-64:].rpartition("/")[2].lower().removesuffix(".exe").rstrip("0123456789."))
+    )
 
 
 def offered_prefix(verdict: Verdict) -> tuple[str, ...]:
     """The program and its subcommand, if exactly one such command is what asks."""
-    prefixes = {prefix_of(part) for part in verdict.parts if part.action != "allow"}
+    prefixes = {prefix_of(part) for part in set(verdict.parts) if part.action != "allow"}
     return prefixes.pop() if len(prefixes) == 1 else ()
 
 
 def prefix_of(part: Part) -> tuple[str, ...]:
-    if not part.plain or not part.words or not _SUBCOMMAND.fullmatch(part.words[0].replace(".", "-")):
+    """The one prefix that can be granted from a command, and so the only one that covers it."""
+    words = part.words
+    if not part.plain or not words or not _SUBCOMMAND.fullmatch(words[0].replace(".", "-")):
         return ()
-    prefix = part.words[:1]
-    open_ended = prefix[0] in _HAS_SUBCOMMANDS
-    while open_ended:
-        following = part.words[len(prefix) : len(prefix) + 1]
-        if len(prefix) == PREFIX_WORDS or not following or not _SUBCOMMAND.fullmatch(following[0]):
-            return ()
-        if following[0] in _SETTING_WORDS or (
-            prefix[0] in ("docker", "podman", "kubectl") and prefix[-1] in ("run", "exec")
-        ):
-            return ()
-        prefix += following
-        open_ended = following[0] in _RUNNING_WORDS
-    if _is_interpreter(prefix[0]) or (len(prefix) == PREFIX_WORDS and _is_interpreter(prefix[-1])):
+    length, second = 1, words[1] if len(words) > 1 else ""
+    if words[0] in _HAS_SUBCOMMANDS or second in _RUNNING_WORDS:
+        length = PREFIX_WORDS if second in _OPEN_SUBCOMMANDS else 2
+    prefix, rest = words[:length], set(words[length:])
+    if len(prefix) < length or not all(map(_SUBCOMMAND.fullmatch, prefix[1:])):
         return ()
-    return () if secrets.mask(" ".join(prefix)) != " ".join(prefix) else prefix
+    started = prefix[2:]
+    unbounded = (
+        not _UNBOUNDED_SUBCOMMANDS.isdisjoint(prefix[1:])
+        or any(word in _OPEN_SUBCOMMANDS or word in _HAS_SUBCOMMANDS for word in started)
+        or (words[0] in ("docker", "podman", "kubectl") and second in _RUNNING_WORDS)
+        or any(_names(_LAUNCHERS, word) for word in (words[0], *started))
+        or any(_names(_INTERPRETERS, word) for word in {*prefix, *rest} - _RUNNING_WORDS)
+        or not _RUNNING_WORDS.isdisjoint(rest)
+        # A variable can hold the command that a recipe runs.
+        or (words[0] in ("make", "just", "rake") and any("=" in word for word in rest))
+    )
+    return () if unbounded or secrets.mask(" ".join(prefix)) != " ".join(prefix) else prefix
 
 
-def runs_anything(tool: str, arguments: Mapping[str, Any]) -> bool:
+def runs_anything(tool: str, arguments: Iterable[str]) -> bool:
     """Whether the tool looks like a shell or an interpreter, which is never granted whole."""
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", tool)]
-    return not _CODE_ARGUMENTS.isdisjoint(arguments) or any(
-        word in _RUNNING_TOOL_WORDS
-        or (len(word) > 3 and word not in ("find", "time") and _is_interpreter(word))
-        or word == "sh"
-        for word in words
+    return not _CODE_ARGUMENTS.isdisjoint(map(str.lower, arguments)) or any(
+        word in _RUNNING_TOOL_WORDS or _names(_INTERPRETERS, word) for word in words
     )
+
+
+def grantable_whole(tool: str, arguments: Iterable[str], verdict: Verdict) -> bool:
+    """Not if a rule reads one of its arguments as a command, either."""
+    return not runs_anything(tool, arguments) and not any(part.words for part in verdict.parts)

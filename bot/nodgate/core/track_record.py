@@ -14,6 +14,7 @@ class Gain(Struct):
 
 class TrackRecord(Struct, omit_defaults=True):
     level: int
+    since: int = 0
     executions: int = 0
     successes: int = 0
     failures: int = 0

@@ -1,5 +1,6 @@
 """Who may vote on a request, and what the votes add up to."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
@@ -8,6 +9,8 @@ from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Quorum, Request, Vote
+
+Seats = tuple[str | None, ...]
 
 
 def members(request: Request, quorum: Quorum, now: int) -> tuple[str, ...]:
@@ -27,25 +30,32 @@ def approvals(request: Request, index: int) -> list[Vote]:
     return [vote for vote in request.votes if vote.approve and vote.seats[index]]
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().lstrip("@").casefold()
+
+
 def same_person(claimed: str | None, name: str) -> bool:
-    return (claimed or "").strip().casefold() == name.casefold()
+    return claimed is not None and _folded(claimed) == _folded(name)
 
 
 def is_requester(request: Request, name: str) -> bool:
     return same_person(request.on_behalf_of, name)
 
 
+def _stands_for(vote: Vote) -> str:
+    return next(filter(None, vote.seats), vote.approver)
+
+
 def out_of_reach(request: Request, listed: Collection[str]) -> bool:
     """Whether some quorum lacks the people that it still needs."""
-    voted = {vote.approver for vote in request.votes}
+    against = {_stands_for(vote) for vote in request.votes if not vote.approve}
+    busy = {vote.approver for vote in request.votes if _stands_for(vote) != vote.approver}
     for index, quorum in enumerate(request.quorums):
-        taken = voted | {vote.seats[index] for vote in request.votes}
-        free = [
-            name
-            for name in members(request, quorum, request.deadline_at - 1)
-            if name in listed and name not in taken and not is_requester(request, name)
-        ]
-        if len(approvals(request, index)) + len(free) < quorum.required:
+        people = members(request, quorum, request.deadline_at - 1)
+        free = (
+            {name for name in people if name in listed and not is_requester(request, name)} - against - busy
+        )
+        if len(free | {vote.seats[index] for vote in approvals(request, index)}) < quorum.required:
             return True
     return False
 
@@ -60,11 +70,24 @@ def without_unlisted(request: Request, listed: Collection[str]) -> Request:
     return request if votes == request.votes else replace(request, votes=votes)
 
 
-def _seat(request: Request, index: int, names: Sequence[str], now: int) -> str | None:
-    taken = {vote.seats[index] for vote in request.votes}
-    seats = members(request, request.quorums[index], now)
-    free = (name for name in names if name in seats and name not in taken)
-    return next((name for name in free if not is_requester(request, name)), None)
+def _missing(request: Request, seats: Seats = ()) -> int:
+    """How many approvals it lacks, once these places are filled too."""
+    return sum(
+        max(0, quorum.required - len(approvals(request, index)) - bool(seats and seats[index]))
+        for index, quorum in enumerate(request.quorums)
+    )
+
+
+def _most_useful_seats(request: Request, names: Sequence[str], now: int) -> Seats:
+    """Those of one person, so that a lent vote never joins one's own in meeting two chains."""
+    taken = set(map(_stands_for, request.votes))
+    choices = (
+        tuple(name if name in members(request, quorum, now) else None for quorum in request.quorums)
+        for name in names
+        if name not in taken and not is_requester(request, name)
+    )
+    nowhere = (None,) * len(request.quorums)
+    return min(filter(any, choices), key=lambda seats: _missing(request, seats), default=nowhere)
 
 
 def cast(
@@ -77,16 +100,19 @@ def cast(
     listed: Collection[str],
     lenders: Sequence[str] = (),
 ) -> Request:
-    """One person's one vote. In each quorum it fills their own place, or else one lent to them."""
+    """One person's one vote. It fills their own places, or else those of one person who lent theirs."""
     lifecycle.require_pending(request)
-    request = without_unlisted(request, listed)
-    if any(vote.approver == actor.name for vote in request.votes):
-        raise NodgateError("already_voted", "You have already voted on this request.")
     if approve and is_requester(request, actor.name):
         raise NodgateError("not_eligible", "This request is made on your behalf, so others must approve it.")
-
+    before = without_unlisted(request, listed)
+    earlier = [vote for vote in before.votes if vote.approver == actor.name]
+    request = replace(before, votes=tuple(vote for vote in before.votes if vote not in earlier))
     names = [actor.name, *lenders] if actor.role == "approver" else []
-    seats = tuple(_seat(request, index, names, now) for index in range(len(request.quorums)))
+    seats = _most_useful_seats(request, names, now)
+    # A yes may be given again where it now does more, as after an escalation. It replaces the first.
+    if earlier and not (approve and earlier[0].approve and _missing(request, seats) < _missing(before)):
+        raise NodgateError("already_voted", "You have already voted on this request.")
+
     veto = not approve and _has_veto(request, actor, names, now)
     if request.quorums and not any(seats) and not veto:
         if any(actor.name in vote.seats for vote in request.votes):
@@ -100,7 +126,7 @@ def cast(
     if not approve:
         if veto or out_of_reach(request, listed):
             return lifecycle.decide(request, "denied", "person", now, approver=actor.name, note=note)
-    elif all(len(approvals(request, i)) >= quorum.required for i, quorum in enumerate(request.quorums)):
+    elif not _missing(request):
         signers = ", ".join(vote.approver for vote in request.votes if vote.approve)
         return lifecycle.decide(
             request, "approved", "person", now, approver=signers, note=note or request.note

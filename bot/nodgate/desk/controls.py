@@ -1,11 +1,14 @@
 """What holds for all agents at once: pause, stop and the default level."""
 
+from collections.abc import Callable
+
 import msgspec
 from msgspec.structs import replace
 
 from nodgate.core import audit
 from nodgate.core.actor import Actor
 from nodgate.core.notice import Notice
+from nodgate.core.request import Request
 from nodgate.core.wire import Controls, Nothing, Pause, ServiceStatus, duration_ms
 from nodgate.desk import facts, ledger, outbox
 from nodgate.desk.context import Context
@@ -30,13 +33,25 @@ async def read(ctx: Context) -> Controls:
     return msgspec.convert(await facts.read(ctx.db, _FACT) or {}, Controls)
 
 
+def take_back(tx: Tx, actor: Actor, covers: Callable[[Request], bool]) -> None:
+    """When trust shrinks, an approval that rested on it, and that is not spent yet, goes too."""
+    # `|| ''` keeps the database on the index of live requests: that of statuses spans all history.
+    for (state,) in tx.rows(
+        "SELECT state FROM requests WHERE due_at IS NOT NULL AND status || '' = 'approved'"
+    ):
+        request = ledger.up_to_date(tx, ledger.decode(state))
+        if request.unspent and request.cause != "person" and covers(request):
+            ledger.end(tx, actor, request, "policy_changed")
+
+
 def pause(tx: Tx, ctx: Context, actor: Actor, how: Pause) -> Controls:
     """Make every call ask, grants or not, for a time or until `resume`."""
     length = None if how.duration is None else duration_ms("duration", how.duration)
     save(tx, replace(load(tx), paused=True, paused_until=length and tx.now + length))
     tx.log("paused", actor, until=load(tx).paused_until)
-    notice = Notice("paused_for", {"duration": length}) if length else Notice("paused", {})
-    outbox.tell(tx, ctx.settings, replace(notice, fields={**notice.fields, "who": actor.name}))
+    take_back(tx, actor, lambda _: True)
+    fields: dict[str, str | int] = {"who": actor.name, **({"duration": length} if length else {})}
+    outbox.tell(tx, ctx.settings, Notice("paused_for" if length else "paused", fields))
     return load(tx)
 
 

@@ -9,7 +9,7 @@ from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request, highest
 from nodgate.core.wire import Ask, Edit
-from nodgate.desk import agents, asking, ledger, levels, opening, voting
+from nodgate.desk import agents, asking, ledger, opening, voting
 from nodgate.desk.context import Context
 from nodgate.desk.copies import OPENED
 from nodgate.store.transaction import Tx
@@ -60,12 +60,11 @@ def _edit(tx: Tx, ctx: Context, actor: Actor, request_id: str, call: asking.Judg
             "not_eligible", "This chain gives nobody a veto, so nobody can change its requests."
         )
     denied = replace(denied, cause="edited")
-    levels.count_answer(tx, ctx, denied)
     if not original.accept_edits:
-        return ledger.conclude(tx, actor, denied)
+        return voting.settle(tx, ctx, actor, denied, None)
 
     successor = _successor(tx, ctx, actor, original, call)
-    ledger.conclude(tx, actor, replace(denied, replaced_by=successor.id))
+    voting.settle(tx, ctx, actor, replace(denied, replaced_by=successor.id), None)
     # Confirming the change is a vote for it, unless it has made the call critical: that is read first.
     if successor.status != "pending" or (successor.risk_level == "critical" != original.risk_level):
         return successor

@@ -1,6 +1,8 @@
 """Standing answers that a person gives from a request: allowances and denials."""
 
-from collections.abc import Iterable, Mapping
+import asyncio
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,16 +14,18 @@ from nodgate.core.autonomy import Ruling
 from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Grant
 from nodgate.core.notice import Notice
+from nodgate.core.request import Detail, Quorum, Request
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Part, Verdict
 from nodgate.core.wire import Ask, Ballot, NewGrant, Nothing, Ref, duration_ms
-from nodgate.desk import ledger, outbox, voting
+from nodgate.desk import controls, ledger, outbox, voting
 from nodgate.desk.context import Context
 from nodgate.desk.opening import Content
 from nodgate.store.transaction import Tx
 
 SESSION_LIFE = 24 * 3600_000
 
+_MOST_LOOKUPS = 32
 _LIVE = "(expires_at IS NULL OR expires_at > :now)"
 
 _decode = msgspec.json.Decoder(Grant).decode
@@ -31,22 +35,26 @@ def offers(ask: Ask, verdict: Verdict, ruling: Ruling) -> tuple[tuple[str, ...],
     """The scopes that a person may grant from this call, and its prefix."""
     if not verdict.grantable or ruling.risk != verdict.risk or len(verdict.quorums) > 1:
         return (), ()
-    prefix = rules.offered_prefix(verdict)
-    whole_tool = not rules.runs_anything(ask.tool, ask.arguments)
+    prefix = rules.offered_prefix(verdict) if rules.prefix_scope(ask.tool, ask.arguments) else ()
+    whole_tool = rules.grantable_whole(ask.tool, ask.arguments, verdict)
     return ("call", *["prefix"] * bool(prefix), *["tool"] * whole_tool), prefix
 
 
-def _matching(tx: Tx, agent_id: str, denies: bool, keys: Iterable[str]) -> Iterable[Grant]:
-    for key in keys:
-        rows = tx.rows(
-            f"""SELECT state FROM grants
-            WHERE denies = :denies AND agent_id = :agent AND match_key = :key AND {_LIVE}""",
-            denies=int(denies),
-            agent=agent_id,
-            key=key,
-            now=tx.now,
-        )
-        yield from (_decode(state) for (state,) in rows)
+def _in_session(key: str, session_id: str | None) -> str:
+    """Part of the key, so that no call reads the grants of other sessions."""
+    return f"{key}:{session_id}" if session_id else key
+
+
+def _matching(tx: Tx, agent_id: str, denies: bool, key: str) -> Iterator[Grant]:
+    rows = tx.rows(
+        f"""SELECT state FROM grants
+        WHERE denies = :denies AND agent_id = :agent AND match_key = :key AND {_LIVE}""",
+        denies=int(denies),
+        agent=agent_id,
+        key=key,
+        now=tx.now,
+    )
+    return (_decode(state) for (state,) in rows)
 
 
 def _has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
@@ -61,9 +69,20 @@ def _has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
 
 
 def denies(tx: Tx, agent_id: str, tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> bool:
-    return _has_any(tx, agent_id, True) and any(
-        _matching(tx, agent_id, True, rules.denial_keys(tool, arguments, verdict))
-    )
+    if not _has_any(tx, agent_id, True):
+        return False
+    keys = candidates = rules.denial_keys(tool, arguments, verdict)
+    if len(keys) > _MOST_LOOKUPS:
+        stored = tx.rows(
+            "SELECT match_key FROM grants WHERE denies = 1 AND agent_id = :agent", agent=agent_id
+        )
+        candidates = keys.intersection(key for (key,) in stored)
+    return any(keys.issuperset(d.commands) for key in candidates for d in _matching(tx, agent_id, True, key))
+
+
+def _decides_alone(name: str, quorums: tuple[Quorum, ...]) -> bool:
+    """In their own right: not by a lent vote, or after an escalation."""
+    return all(name in quorum.approvers for quorum in quorums)
 
 
 def covering(
@@ -71,45 +90,90 @@ def covering(
 ) -> list[str]:
     """A grant counts only while whoever gave it could approve this very call."""
 
-    def first(keys: Iterable[str]) -> str | None:
-        for grant in _matching(tx, agent.id, False, keys):
-            if (
-                grant.session_id in (None, ask.session_id)
-                and (grant.by_operator or grant.approver in ctx.settings.approvers)
-                and all(grant.approver in quorum.approvers for quorum in verdict.quorums)
-                and not votes.same_person(ask.on_behalf_of, grant.approver)
-            ):
-                return grant.id
+    def found(key: str) -> str | None:
+        for stored in {key, _in_session(key, ask.session_id)}:
+            for grant in _matching(tx, agent.id, False, stored):
+                if (
+                    (grant.by_operator or grant.approver in ctx.settings.approvers)
+                    and _decides_alone(grant.approver, verdict.quorums)
+                    and not votes.same_person(ask.on_behalf_of, grant.approver)
+                ):
+                    return grant.id
         return None
 
     if not _has_any(tx, agent.id, False):
         return []
-    whole_tool = [] if rules.runs_anything(ask.tool, ask.arguments) else [rules.tool_key(ask.tool)]
-    if found := first([content.digest, *whole_tool]):
-        return [found]
-    used: dict[str, None] = {}
-    for part in parts:
-        if not (found := first(rules.prefix_keys(ask.tool, part))):
+    whole_tool = rules.grantable_whole(ask.tool, ask.arguments, verdict)
+    if whole := found(content.digest) or (found(rules.tool_key(ask.tool)) if whole_tool else None):
+        return [whole]
+    scope, used = rules.prefix_scope(ask.tool, ask.arguments), []
+    for prefix in sorted({rules.prefix_of(part) for part in set(parts)}):
+        if not (grant_id := prefix and found(rules.prefix_key(scope, prefix))):
             return []
-        used[found] = None
-    return list(used)
+        used.append(grant_id)
+    return used
 
 
-def give(tx: Tx, ctx: Context, actor: Actor, new: NewGrant) -> Grant:
+def _judge(ctx: Context, call: Detail) -> Verdict:
+    return ctx.policy.judge(call.tool, call.arguments, agent=call.agent, cwd=call.cwd)
+
+
+def _keys(ctx: Context, call: Detail, scope: rules.Scope) -> tuple[str, ...]:
+    if scope == "deny":
+        return rules.denied_commands(call.tool, call.arguments, _judge(ctx, call))
+    if scope == "prefix":
+        return (rules.prefix_key(rules.prefix_scope(call.tool, call.arguments), call.grant_prefix),)
+    return (call.digest if scope == "call" else rules.tool_key(call.tool),)
+
+
+async def give(ctx: Context, actor: Actor, new: NewGrant) -> Grant:
     """Answer a waiting request, and calls like it from now on."""
+    call = await ledger.read_detail(ctx.db, await ledger.read(ctx.db, actor, new.id))
+    grant = await ctx.write(_give, actor, new, await asyncio.to_thread(_keys, ctx, call, new.scope))
+    if new.scope == "deny":
+        await _deny_in_flight(ctx, actor, grant)
+    return grant
+
+
+async def _deny_in_flight(ctx: Context, actor: Actor, denial: Grant) -> None:
+    """What waits, or is approved and not spent, falls under a new denial as a later call does."""
+
+    def falls_under(call: Detail) -> bool:
+        return rules.denial_keys(call.tool, call.arguments, _judge(ctx, call)).issuperset(denial.commands)
+
+    def end(tx: Tx, request_id: str) -> None:
+        request = ledger.find(tx, actor, request_id)
+        if request.status == "pending" or request.unspent:
+            ledger.end(tx, actor, request, "standing_denial")
+
+    for (state,) in await ctx.db.read("SELECT state FROM requests WHERE due_at IS NOT NULL"):
+        other = ledger.decode(state)
+        if (other.kind, other.agent_id, other.tool) == ("call", denial.agent_id, denial.tool) and (
+            await asyncio.to_thread(falls_under, await ledger.read_detail(ctx.db, other))
+        ):
+            await ctx.db.write(partial(end, request_id=other.id))
+
+
+def _life(request: Request, new: NewGrant) -> int | None:
+    if new.duration is not None:
+        return duration_ms("duration", new.duration, 366 * 86400)
+    if new.scope != "deny" and not request.session_id:
+        raise NodgateError("not_grantable", "The request has no session, so give the grant a duration.")
+    return None if new.scope == "deny" else SESSION_LIFE
+
+
+def _give(tx: Tx, ctx: Context, actor: Actor, new: NewGrant, keys: tuple[str, ...]) -> Grant:
     request = ledger.find(tx, actor, new.id)
     denial = new.scope == "deny"
-    if not request.subject or not (denial or new.scope in request.grant_scopes):
-        possible = ", ".join([*request.grant_scopes, *["deny"] * bool(request.subject)]) or "none"
+    possible = [*request.grant_scopes, *["deny"] * bool(request.subject)]
+    if new.scope not in possible:
         raise NodgateError(
-            "not_grantable", f"That scope cannot be granted for this request. Possible: {possible}."
+            "not_grantable",
+            f"That scope cannot be granted for this request. Possible: {', '.join(possible) or 'none'}.",
         )
-    for_session = not denial and new.duration is None
-    if for_session and not request.session_id:
-        raise NodgateError("not_grantable", "The request has no session, so give the grant a duration.")
-    life = (
-        SESSION_LIFE if for_session else new.duration and duration_ms("duration", new.duration, 366 * 86400)
-    )
+    if not denial and not _decides_alone(actor.name, request.quorums):
+        raise NodgateError("not_grantable", "Only those whom its entry names in `approvers` can grant it.")
+    life = _life(request, new)
 
     decided = (voting.reject if denial else voting.approve)(tx, ctx, actor, Ballot(request.id))
     if decided.status == "pending":
@@ -127,22 +191,17 @@ def give(tx: Tx, ctx: Context, actor: Actor, new: NewGrant) -> Grant:
         request_id=request.id,
         request_code=request.code,
         created_at=tx.now,
-        expires_at=tx.now + int(life) if life else None,
-        session_id=request.session_id if for_session else None,
+        expires_at=life and tx.now + life,
+        session_id=None if denial or new.duration else request.session_id,
         prefix=request.grant_prefix if new.scope == "prefix" else (),
+        commands=keys if denial else (),
     )
-    keys = {
-        "call": request.digest,
-        "prefix": rules.prefix_key(request.tool, grant.prefix),
-        "tool": rules.tool_key(request.tool),
-        "deny": request.subject,
-    }
     tx.execute(
         "INSERT INTO grants VALUES (:id, :agent, :denies, :key, :expires_at, :state)",
         id=grant.id,
         agent=grant.agent_id,
         denies=int(denial),
-        key=keys[new.scope],
+        key=_in_session(keys[0], grant.session_id),
         expires_at=grant.expires_at,
         state=jsonvalue.dumps(grant),
     )
@@ -157,10 +216,6 @@ def give(tx: Tx, ctx: Context, actor: Actor, new: NewGrant) -> Grant:
         session=grant.session_id and secrets.mask(grant.session_id),
         expires_at=grant.expires_at,
     )
-    if denial:
-        for other in ledger.live(tx):
-            if (other.agent_id, other.subject) == (request.agent_id, request.subject):
-                ledger.end(tx, actor, other, "standing_denial")
     return grant
 
 
@@ -176,6 +231,10 @@ def revoke(tx: Tx, ctx: Context, actor: Actor, which: Ref) -> Grant:
     tx.log("grant_revoked", actor, grant.request_id, grant=grant.id)
     if grant.scope == "deny":
         outbox.tell(tx, ctx.settings, Notice("denial_revoked", {"who": actor.name}, grant.request_id))
+    else:
+        controls.take_back(
+            tx, actor, lambda r: (r.cause, r.agent_id, r.tool) == ("grant", grant.agent_id, grant.tool)
+        )
     return grant
 
 

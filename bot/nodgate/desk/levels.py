@@ -19,16 +19,16 @@ OFFER_TIMEOUT = 7 * 24 * 3600_000
 EXAMPLES = 5
 
 
-def _record_at(agent: Agent, default: int) -> TrackRecord:
+def _record_at(agent: Agent, default: int, now: int) -> TrackRecord:
     level = agent.level or default
     if agent.record.level != level:
-        agent.record = TrackRecord(level)
+        agent.record = TrackRecord(level, since=now)
     return agent.record
 
 
 def record_of(tx: Tx, ctx: Context, agent: Agent) -> TrackRecord:
     """The counts start afresh whenever the level has changed."""
-    return _record_at(agent, controls.load(tx).default_level(ctx.settings.approval.level))
+    return _record_at(agent, controls.load(tx).default_level(ctx.settings.approval.level), tx.now)
 
 
 def _counting(tx: Tx, ctx: Context, request: Request) -> tuple[Agent, TrackRecord]:
@@ -63,25 +63,42 @@ def count_answer(tx: Tx, ctx: Context, request: Request) -> None:
         gain.rejected += overridden
         examples = gain.rejected_examples if overridden else gain.examples
         examples[:] = [*examples, request.id][-EXAMPLES:]
+        if overridden:
+            _withdraw_offer(tx, record)
+
+
+def _waiting_offer(tx: Tx, record: TrackRecord) -> Request | None:
+    offer = ledger.find(tx, SERVICE, record.offer) if record.offer else None
+    return offer if offer and offer.status == "pending" else None
+
+
+def _withdraw_offer(tx: Tx, record: TrackRecord) -> None:
+    """Nobody should consent on a record that no longer holds."""
+    if offer := _waiting_offer(tx, record):
+        ledger.end(tx, SERVICE, offer, "stale")
 
 
 def count_outcome(tx: Tx, ctx: Context, request: Request) -> None:
     agent, record = _counting(tx, ctx, request)
     promotion = ctx.settings.approval.promotion
+    if (request.consumed_at or 0) < record.since:
+        return  # It was an execution at the level before.
     if request.outcome == "failed":
         record.failures += 1
         record.failures_in_a_row += 1
-        if agent.earned_over and record.failures_in_a_row >= promotion.demote_after_failures:
-            _change(tx, ctx, SERVICE, agent, agent.earned_over.pop(), "failures")
+        if record.failures_in_a_row >= promotion.demote_after_failures:
+            _withdraw_offer(tx, record)
+            if agent.earned_over:
+                _change(tx, ctx, SERVICE, agent, agent.earned_over.pop(), "failures")
         return
-    # A call that began at the level before counts at this one, so successes could outrun executions.
+    # One that began in the very millisecond of the change may still be from before it.
     record.successes = min(record.successes + 1, record.executions)
     record.failures_in_a_row = 0
     if (
         promotion.enabled
         and record.gains
         and record.earns_promotion(promotion.executions, promotion.success_rate, promotion.override_rate)
-        and not (record.offer and ledger.find(tx, SERVICE, record.offer).status == "pending")
+        and not _waiting_offer(tx, record)
     ):
         _offer(tx, ctx, agent, record)
 
@@ -152,12 +169,15 @@ def _change(tx: Tx, ctx: Context, actor: Actor, agent: Agent, level: int | None,
     }
     kind = "level_lost" if cause == "failures" else "level_changed"
     outbox.tell(tx, ctx.settings, Notice(kind, {**fields, "count": old.failures_in_a_row}))
-    if (
-        old.offer
-        and cause != "promotion"
-        and (offer := ledger.find(tx, SERVICE, old.offer)).status == "pending"
-    ):
-        ledger.end(tx, SERVICE, offer, "stale")
+    if cause != "promotion":
+        _withdraw_offer(tx, old)
+    if new.level < old.level:
+        controls.take_back(tx, actor, lambda r: r.agent_id == agent.id and _needs_more_than(new.level, r))
+
+
+def _needs_more_than(level: int, approved: Request) -> bool:
+    runs = LEVELS[level].runs
+    return not runs or (approved.cause == "level" and approved.risk_level not in runs)
 
 
 def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
@@ -177,6 +197,9 @@ def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
     tx.log("level_changed", actor, old=old, new=level, cause="person")
     notice = Notice("default_level_changed", {"old_level": old, "level": level, "who": actor.name})
     outbox.tell(tx, ctx.settings, notice)
+    controls.take_back(
+        tx, actor, lambda r: agents.load(tx, r.agent_id).level is None and _needs_more_than(level, r)
+    )
     return Nothing()
 
 
@@ -185,5 +208,5 @@ async def levels(ctx: Context, actor: Actor, nothing: Nothing) -> Levels:
     default = (await controls.read(ctx)).default_level(ctx.settings.approval.level)
     everyone = await agents.everyone(ctx, actor, nothing)
     for agent in everyone:
-        _record_at(agent, default)
+        _record_at(agent, default, ctx.db.now())
     return Levels(default, everyone)

@@ -94,7 +94,7 @@ def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
         return Nothing()
     ctx.require_approving_channel(actor)
     others = [name for name in ctx.settings.approvers if name != actor.name]
-    holder = next((name for name in others if votes.same_person(wanted.to.lstrip("@"), name)), None)
+    holder = next((name for name in others if votes.same_person(wanted.to, name)), None)
     if holder is None:
         raise NodgateError("not_found", f"Name another approver: {', '.join(others) or 'there is none'}.")
     length = duration_ms("duration", wanted.duration, 31 * 86400)
@@ -104,6 +104,6 @@ def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
         tx, ctx.settings, Notice("delegated", {"who": actor.name, "name": holder, "duration": length})
     )
     for request in ledger.live(tx):
-        if request.status == "pending" and request.quorums:
+        if request.status == "pending" and request.quorums and votes.audience(request, [actor.name], tx.now):
             outbox.post_cards(tx, ctx.settings, request)
     return Nothing()

@@ -30,7 +30,7 @@ class Tally(Struct):
 
 
 class Backtest:
-    """Budgets and standing denials are left out, so it never overlooks a call that could run."""
+    """What the policy and the levels alone decide: without budgets, pauses, grants or standing denials."""
 
     def __init__(
         self, policy: Policy, level: int, agent_levels: Mapping[str, int], watching: bool = False
@@ -59,7 +59,13 @@ class Backtest:
         still_granted = call.cause == "grant" and verdict.grantable
         tally.calls += 1
         tally.prompts += asked
-        tally.prompts_saved += asked and ruling.status != "pending"
+        # A pause, a spent budget and a person's change ask all the same.
+        tally.prompts_saved += (
+            asked
+            and ruling.status != "pending"
+            and call.tightened not in ("paused", "budget")
+            and not call.replaces
+        )
         tally.new_prompts += (
             not asked
             and ruling.status == "pending"

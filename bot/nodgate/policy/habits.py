@@ -25,6 +25,7 @@ _NEVER_BY_PREFIX = re.compile(
 )
 _WORD = re.compile(r"[\w./:=@%+,-]+")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
+_IDENTIFIER = re.compile(r"(?:.*_)?(?:p?id|number)|.*[a-z]I[dD]")
 _PATH_ARGUMENTS = ("file_path", "path")
 
 Key = tuple[str, str, Any]
@@ -40,10 +41,14 @@ class _Values:
     numeric: bool = True
 
     def add(self, value: Any, name: str) -> None:
-        self.numeric &= type(value) in (int, float, Decimal) and abs(value) < 2**53
+        number = type(value) in (int, float, Decimal) and abs(value) < 2**53
+        # Between two IDs lie other people's things, not smaller amounts.
+        self.numeric &= number and not _IDENTIFIER.fullmatch(name)
         if self.numeric:
             self.bounds = min(value, *self.bounds or [value]), max(value, *self.bounds or [value])
-        literal = isinstance(value, bool) or (isinstance(value, str) and _quotable(value, name))
+        literal = (isinstance(value, int) and abs(value) < 2**53) or (
+            isinstance(value, str) and _quotable(value, name)
+        )
         if self.few is not None:
             self.few.add(json.dumps(value, ensure_ascii=False) if literal else "")
             self.few = self.few if literal and len(self.few) <= FEW_VALUES else None
@@ -65,6 +70,8 @@ class Habit:
     words: tuple[str, ...] | None = None
     """What all the approved commands start with."""
     varied: bool = False
+    names: set[str] = field(default_factory=set)
+    """Of the arguments that came with a line."""
     values: dict[str, _Values] = field(default_factory=dict)
 
 
@@ -97,6 +104,8 @@ class Habits:
             habit.approved += approved
             habit.rejected += not approved
             habit.risk = highest(habit.risk, verdict.risk)
+            if approved and key[1] == "line":
+                habit.names.update(call.arguments)
             if approved and words:
                 habit.varied |= habit.words not in (None, words)
                 shared = takewhile(
@@ -135,26 +144,29 @@ class Habits:
 def _keys(call: Detail, verdict: Verdict) -> Iterator[tuple[Key, tuple[str, ...] | None]]:
     tool, arguments = call.tool, call.arguments
     paths = [arguments[name] for name in _PATH_ARGUMENTS if isinstance(arguments.get(name), str)]
-    if "command" in arguments:
+    alone = "command" in arguments and not arguments.keys() - {"command", *grants.REMARKS}
+    if alone or ("command" in arguments and not was_approved(call)):
         if isinstance(line := arguments["command"], str) and _quotable(line):
             yield (tool, "line", line), None
         asking = {grants.prefix_of(part): part.words for part in verdict.parts if part.action != "allow"}
         yield from (((tool, "prefix", prefix), words) for prefix, words in asking.items() if prefix)
-    elif paths:
+    elif paths and not grants.runs_anything(tool, arguments):
         folder = os.path.dirname(os.path.normpath(os.path.join(call.cwd or "", paths[0]))).replace(
             os.sep, "/"
         )
         if len(paths) == 1 and os.path.isabs(folder) and _literal(folder):
             yield (tool, "folder", folder), None
     else:
-        yield (tool, "tool", ()), None
+        yield from [] if "command" in arguments else [((tool, "tool", ()), None)]
         if len(arguments) <= 20 and all(map(_NAME.fullmatch, arguments)):
             yield (tool, "shape", tuple(sorted(arguments))), None
 
 
 def _condition(tool: str, kind: str, common: Any, habit: Habit) -> dict[str, Any] | None:
     if kind == "line":
-        return {"when": f"args.command == {json.dumps(common, ensure_ascii=False)}"}
+        # Further arguments, such as `args` or `env`, would make another command of it.
+        only = f"args.all(name, name in {json.dumps(sorted(habit.names))})"
+        return {"when": f"args.command == {json.dumps(common, ensure_ascii=False)} && {only}"}
     if kind == "prefix" and habit.varied and not _NEVER_BY_PREFIX.fullmatch(" ".join(common)):
         words = habit.words or common
         plain = all(map(_WORD.fullmatch, words)) and _quotable(" ".join(words))
@@ -163,7 +175,9 @@ def _condition(tool: str, kind: str, common: Any, habit: Habit) -> dict[str, Any
         return {"paths": [f"{common}/*"]}
     if kind == "shape":
         known = [values.condition(name) for name, values in habit.values.items()]
-        if all(known) or (habit.risk != "high" and not grants.runs_anything(tool, habit.values)):
+        # With no argument pinned down, it would be the whole tool.
+        mild = habit.risk != "high" and not grants.runs_anything(tool, habit.values)
+        if all(known) or (mild and any(known)):
             free = (
                 f"has(args.{name})"
                 for name, condition in zip(habit.values, known, strict=True)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import sys
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +20,7 @@ from nodgate.cli.common import (
     call,
     complain,
     local_time,
+    moment,
     print_json,
     print_table,
     with_approver,
@@ -186,16 +187,6 @@ def answer(
     _tell(call(config, "answer", Request, id=request.id, text=numbered.get(typed, typed)), as_json)
 
 
-def _moment(since: str) -> datetime:
-    with contextlib.suppress(ValueError, OverflowError):
-        return datetime.fromisoformat(since.strip()).astimezone()
-    with contextlib.suppress(ValueError, OverflowError):
-        return datetime.now(UTC) - timedelta(seconds=times.seconds(since.strip().removesuffix("ago")))
-    raise NodgateError(
-        "invalid_request", "--since takes a span, such as 2h or 7d, or a date: 2027-01-31 09:00."
-    )
-
-
 @app.command()
 def history(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many at most.")] = 20,
@@ -210,7 +201,7 @@ def history(
     as_json: Json = False,
 ) -> None:
     """Requests, newest first."""
-    start = _moment(since) if since else None
+    start = moment(since) if since else None
     found = with_approver(
         config,
         lambda approver: approver.history(
