@@ -17,6 +17,7 @@ API = {
         APPROVER,
         OPERATOR,
     ): """pending history count approve reject answer edit grant grants revoke levels set_level
+        waiting browse try_call
         pause stop resume status events story verify export approvers agents sign_in_link statistics
         init_identity edit_identity snapshots compare_snapshots name_snapshot restore_snapshot""",
     (APPROVER,): "delegate",

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -12,6 +11,7 @@ from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text, code
 from nodgate.core import jsonvalue, pruning, secrets
 from nodgate.core.diff import diff_lines
+from nodgate.core.excerpt import excerpt
 from nodgate.core.request import Detail
 
 Style = Literal["command", "path", "diff", "text", "fields"]
@@ -87,20 +87,10 @@ def blocks(arguments: Mapping[str, Any], masker: Masker) -> list[Block]:
     return shown
 
 
-def _start(value: Any, room: list[int]) -> Any:
-    """No more of a value than a line could show, with margin for masks, however large it is."""
-    room[0] -= 1
-    if isinstance(value, str):
-        return value[:4000]
-    if isinstance(value, dict):
-        return {key[:4000]: _start(item, room) for key, item in islice(value.items(), 500) if room[0] > 0}
-    return [_start(item, room) for item in value[:500] if room[0] > 0] if isinstance(value, list) else value
-
-
 def brief(request: Detail, length: int = 120) -> tuple[str, bool]:
     """The tool and the start of its arguments on one line, and whether that is all of the call."""
     masker = Masker()
-    rest = _start(request.arguments, [length])
+    rest = excerpt(request.arguments, length)
     # A long mask makes a short line, so its length alone does not tell that something was left out.
     cut = rest != request.arguments
     parts = [masker.show_on_one_line(request.tool), *([pruning.MARK] if request.pruned else [])]

@@ -11,7 +11,6 @@ from nodgate.core.request import Detail, Request
 from nodgate.store.database import Database
 from nodgate.store.transaction import Row, Tx
 
-DETAILS = "SELECT state, arguments, context FROM requests JOIN arguments ON request_id = id"
 DUE = "SELECT state FROM requests WHERE due_at <= :now"
 
 decode = msgspec.json.Decoder(Request).decode

@@ -31,6 +31,7 @@ from nodgate.desk import (
     spending,
     statistics,
     tokens,
+    trial,
     voting,
 )
 from nodgate.desk.context import Context
@@ -70,6 +71,9 @@ OPERATIONS = {
     "get": Operation(ANYONE, wire.Ref, Detail, listing.get),
     "pending": Operation(PERSON, wire.Page, list[Detail], listing.pending),
     "history": Operation(PERSON, wire.History, list[Detail], listing.history),
+    "waiting": Operation(PERSON, wire.Page, list[Request], listing.waiting),
+    "browse": Operation(PERSON, wire.History, wire_panel.Excerpts, listing.browse),
+    "try_call": Operation(PERSON, wire_panel.TryCall, wire_panel.Tried, trial.try_call),
     "count": Operation(PERSON, wire.Since, int, learning.count),
     "approve": Operation(PERSON, wire.Ballot, Request, voting.approve),
     "reject": Operation(PERSON, wire.Ballot, Request, voting.reject),

@@ -67,7 +67,7 @@ async def pending(chat: Chat, rest: str, replied_to: str | None) -> None:
 
 async def history(chat: Chat, rest: str, replied_to: str | None) -> None:
     limit = min(int(rest), 15) if rest.isdecimal() and len(rest) < 6 and int(rest) else 10
-    requests: list[Detail] = await chat.do("history", limit=limit, asked=True)
+    requests: list[Detail] = (await chat.do("browse", limit=limit, asked=True)).requests
     lines = [Text(f"{chat.renderer.line(r).text}\n    {status.summary(chat.t, r)[2:]}") for r in requests]
     chat.say(join("\n", [chat.t("list.history" if lines else "list.no_history"), *lines]))
 
