@@ -11,11 +11,13 @@ import pytest
 
 from nodgate.core import audit as chain
 from nodgate.core.wire_audit import Exported
+from nodgate.core.wire_retention import Pruned
 from nodgate.desk import audit
 from support.processes import NODGATE, ROOT, process, run
 from support.world import until
 
 SECRET = "ghp_" + "a1B2" * 9
+SAID = {10: {"reason": "Late"}, 20: {"context": {"ticket": 7}}}
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ async def world(start, monkeypatch):
     world = await start()
     for amount in (10, 20, 30):
         await world.operator.approve(
-            await world.gate.submit("refund", {"amount": amount}, cwd="/shop"), "é\n"
+            await world.gate.submit("refund", {"amount": amount}, cwd="/shop", **SAID.get(amount, {})), "é\n"
         )
     world.last = (await world.events())[-1]
     return world
@@ -62,6 +64,9 @@ async def test_a_true_log_verifies_with_any_earlier_head(world, cli):
         ("UPDATE arguments SET arguments = REPLACE(arguments, '20', '2')", "is not what event"),
         ("UPDATE arguments SET arguments = 'not JSON'", "is not what event"),
         ("UPDATE requests SET state = REPLACE(state, '/shop', '/')", "is not what event"),
+        ("UPDATE arguments SET context = REPLACE(context, 'Late', 'Lost')", "is not what event"),
+        ("UPDATE arguments SET context = '{{}}' WHERE context LIKE '%ticket%'", "is not what event"),
+        ("""UPDATE arguments SET context = '{{"reason":"x"}}' WHERE context = '{{}}'""", "is not what event"),
         ("DELETE FROM arguments WHERE arguments LIKE '%30%'", "is not what event"),
     ],
 )
@@ -73,6 +78,15 @@ async def test_tampering_is_found_and_the_log_still_exports(world, cli, script, 
     assert done.status == 1 and fault.format(n=n) in done.err
     for form in ("jsonl", "csv"):
         assert world.last.hash in (await cli(world, "audit", "export", "--format", form)).out
+
+
+@pytest.mark.sqlite_only
+async def test_pruning_does_not_wipe_out_a_forged_reason(world, cli):
+    tamper(world, "UPDATE arguments SET context = REPLACE(context, 'Late', 'Lost')")
+    await world.advance(8 * 86400)
+    result = await world.operator.call("prune", Pruned, older_than="7d")
+    assert (result.pruned, len(result.damaged)) == (2, 1)
+    assert result.damaged[0] in (await cli(world, "audit", "verify")).err
 
 
 @pytest.mark.sqlite_only

@@ -48,7 +48,8 @@ def event_json(event: Event) -> dict[str, Any]:
 
 
 def facts(event: Event) -> str:
-    data = {key: value for key, value in decode(event.data).items() if key not in ("code", "digest")}
+    hidden = ("code", "digest", "context_digest")
+    data = {key: value for key, value in decode(event.data).items() if key not in hidden}
     return " ".join(f"{key}={escape.line(str(value), 80)}" for key, value in data.items())
 
 

@@ -20,5 +20,10 @@ class Event(Struct, frozen=True):
     hash: str
 
 
+def context_digest(context: str) -> str | None:
+    """Of a request's reason and context, as the text that is stored. Most have neither."""
+    return None if context == "{}" else sha256(context.encode()).hexdigest()
+
+
 def link(previous: str, seq: int, at: int, type: str, actor: str, request_id: str | None, data: str) -> str:
     return sha256(jsonvalue.encode((previous, seq, at, type, actor, request_id, data))).hexdigest()

@@ -127,7 +127,7 @@ def _check(
 
 
 def as_logged(
-    data: str, state: str | None, arguments: str | None, context: str | None = None, seal: str | None = None
+    data: str, state: str | None, arguments: str | None, context: str | None, seal: str | None = None
 ) -> bool:
     try:
         request = ledger.decode(state or "")
@@ -136,4 +136,6 @@ def as_logged(
         digest = call_digest(request.agent_id, request.tool, jsonvalue.decode(arguments or ""), request.cwd)
     except msgspec.DecodeError:
         return False
-    return bool(digest == request.digest == jsonvalue.decode(data)["digest"])
+    logged = jsonvalue.decode(data)
+    same_context = logged.get("context_digest") == audit.context_digest(context or "")
+    return bool(digest == request.digest == logged["digest"] and same_context)

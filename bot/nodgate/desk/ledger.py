@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from nodgate.core import ids, jsonvalue, lifecycle, secrets
+from nodgate.core import audit, ids, jsonvalue, lifecycle, secrets
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail, Request
@@ -124,6 +124,7 @@ def insert(tx: Tx, actor: Actor, request: Request, key: str | None, arguments: s
         agent=request.agent,
         tool=secrets.mask_name(request.tool),
         digest=request.digest,
+        context_digest=audit.context_digest(context),
         risk=request.risk_level,
         entry=request.entry,
         code=request.code,

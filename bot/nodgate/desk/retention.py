@@ -54,7 +54,7 @@ async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
     result = Pruned(before, sizes[-1][0] if len(sizes) == _AT_ONCE else edge[0][0] if edge else None)
     for last in _ends_of_batches(sizes):
         rows = await ctx.db.read(
-            f"""SELECT a.request_id, arguments,
+            f"""SELECT a.request_id, arguments, context,
             (SELECT state FROM requests WHERE id = a.request_id),
             (SELECT data FROM events WHERE request_id = a.request_id AND type = 'requested' LIMIT 1)
             FROM arguments a WHERE {_WHOLE}""",
@@ -82,8 +82,8 @@ def _ends_of_batches(sizes: list[Row]) -> Iterator[str]:
 def _choose(rows: list[Row], result: Pruned) -> list[str]:
     """Each is verified first, or pruning would wipe out the trace of a forgery."""
     chosen = []
-    for request_id, arguments, state, logged in rows:
-        if not (logged and audit.as_logged(logged, state, arguments)):
+    for request_id, arguments, context, state, logged in rows:
+        if not (logged and audit.as_logged(logged, state, arguments, context)):
             result.damaged.append(request_id)
         elif not _finished(request := ledger.decode(state), result.before):
             result.unfinished += 1
