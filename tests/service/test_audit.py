@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from nodgate.core import audit as chain
+from nodgate.core import paging
 from nodgate.core.wire_audit import Exported
 from nodgate.core.wire_retention import Pruned
 from nodgate.desk import audit
@@ -148,7 +149,7 @@ async def test_csv_is_safe_in_a_spreadsheet(start, cli, tmp_path):
 
 
 async def test_a_stretch_is_bounded_in_bytes(start, monkeypatch):
-    monkeypatch.setattr(audit, "_PAGE_BYTES", 2500)
+    monkeypatch.setattr(paging, "ROOM", 2500)
     world = await start()
     before = len(await world.events())
     await asyncio.gather(*(world.gate.submit("t", {"v": "x" * 500}, reason="y" * 1000) for _ in range(5)))

@@ -40,7 +40,7 @@ async def watch(config: Path | None, everything: bool, as_json: bool) -> None:
     remote = Remote(None, None, config, locate.OPERATOR_TOKEN_FILE, PATIENCE, first_patience=0)
     async with Approver(remote) as approver:
         seen = (await approver.status()).audit_seq
-        for waiting in await approver.pending():
+        async for waiting in approver.each("pending"):
             requested = (await approver.call("story", list[Event], id=waiting.id))[0]
             if requested.seq <= seen:
                 _print(requested, waiting, as_json)

@@ -1,13 +1,14 @@
 """The deciding side, for programs that act for a person."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from datetime import datetime
-from typing import Any, Self, TypeVar
+from functools import partial
+from typing import Any, Literal, Self, TypeVar
 
 from nodgate.client.identity import IdentityEditor
 from nodgate.client.transport import Transport, given
 from nodgate.config import locate
-from nodgate.core import wire
+from nodgate.core import paging, wire
 from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail, Request, Status
 
@@ -15,8 +16,6 @@ T = TypeVar("T")
 
 Reference = Request | str
 """A request, its ID or its code."""
-
-_PAGE = 200
 
 
 def _id(request: Reference) -> str:
@@ -57,19 +56,21 @@ class Approver:
         """Any operation of the HTTP API, by its name."""
         return await self._transport.call(operation, gives, given(**fields))
 
-    async def _pages(self, operation: str, limit: int | None, **filters: Any) -> list[Detail]:
-        found: list[Detail] = []
-        while size := _PAGE if limit is None else min(_PAGE, limit - len(found)):
-            after = found[-1].id if found else None
-            page = await self.call(operation, list[Detail], limit=size, after=after, **filters)
-            found += page
-            if len(page) < size:
-                break
-        return found
+    def each(
+        self,
+        operation: Literal["pending", "history"],
+        limit: int | None = None,
+        *,
+        since: datetime | None = None,
+        **filters: Any,
+    ) -> AsyncIterator[Detail]:
+        """What `pending` or `history` gives, one by one, so that large requests are never all in memory."""
+        moment = since and max(0, int(since.timestamp() * 1000))
+        return paging.walk(partial(self.call, operation, list[Detail], since=moment, **filters), limit)
 
     async def pending(self) -> list[Detail]:
         """All that waits, oldest first."""
-        return await self._pages("pending", None)
+        return [request async for request in self.each("pending")]
 
     async def history(
         self,
@@ -82,10 +83,10 @@ class Approver:
         since: datetime | None = None,
     ) -> list[Detail]:
         """Newest first."""
-        moment = since and max(0, int(since.timestamp() * 1000))
-        return await self._pages(
-            "history", limit, agent=agent, session_id=session_id, tool=tool, status=status, since=moment
+        found = self.each(
+            "history", limit, agent=agent, session_id=session_id, tool=tool, status=status, since=since
         )
+        return [request async for request in found]
 
     async def get(self, request: Reference) -> Detail:
         return await self.call("get", Detail, id=_id(request))

@@ -61,6 +61,8 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     status: Status
     kind: Kind = "call"
     code: str | None = None
+    size: int = 0
+    """The length of its stored arguments and context."""
 
     # What the caller said.
     session_id: str | None = None

@@ -121,6 +121,8 @@ class Edit(Ref, frozen=True):
 
 
 class Page(Input, frozen=True):
+    """A page of large requests is shorter than `limit`. Only an empty one is the last."""
+
     limit: PageSize = 100
     after: Name | None = None
     """The ID of the last request of the previous page."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from nodgate.core import audit, jsonvalue, pruning, secrets
+from nodgate.core import audit, jsonvalue, paging, pruning, secrets
 from nodgate.core.actor import Actor
 from nodgate.core.audit import Event
 from nodgate.core.request import call_digest
@@ -17,7 +17,6 @@ from nodgate.store.transaction import AUDIT_HEAD, Row
 
 _SELECT = "SELECT seq, at, type, actor, request_id, data, hash FROM events"
 _PAGE = 1000
-_PAGE_BYTES = 8 * 1024 * 1024
 
 
 async def events(ctx: Context, actor: Actor, wanted: Events) -> list[Event]:
@@ -42,22 +41,16 @@ async def story(ctx: Context, actor: Actor, which: Ref) -> list[Event]:
 
 async def _stretch(ctx: Context, after: int) -> list[Row]:
     """The next events, each `requested` one with its stored request, and only so many bytes of them."""
-    joined = "FROM events e LEFT JOIN arguments a ON e.type = 'requested' AND a.request_id = e.request_id"
+    joined = "FROM events e LEFT JOIN requests r ON e.type = 'requested' AND r.id = e.request_id"
+    rest = "WHERE seq > :after ORDER BY seq LIMIT :limit"
     sizes = await ctx.db.read(
-        f"""SELECT seq, LENGTH(data) + COALESCE(LENGTH(arguments) + LENGTH(context), 0) {joined}
-        WHERE seq > :after ORDER BY seq LIMIT {_PAGE}""",
-        after=after,
+        f"SELECT LENGTH(data) + COALESCE(size, 0) {joined} {rest}", after=after, limit=_PAGE
     )
-    last, room = after, _PAGE_BYTES
-    for last, size in sizes:  # noqa: B007
-        if (room := room - size) < 0:
-            break
     return await ctx.db.read(
         f"""SELECT seq, at, type, actor, e.request_id, data, hash, state, arguments, context {joined}
-        LEFT JOIN requests r ON e.type = 'requested' AND r.id = e.request_id
-        WHERE seq > :after AND seq <= :last ORDER BY seq""",
+        LEFT JOIN arguments a ON a.request_id = r.id {rest}""",
         after=after,
-        last=last,
+        limit=paging.fitting(size for (size,) in sizes),
     )
 
 

@@ -1,6 +1,6 @@
 """Reading requests."""
 
-from nodgate.core import lifecycle, votes
+from nodgate.core import lifecycle, paging, votes
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.excerpt import shortened
 from nodgate.core.request import Detail, Request
@@ -58,7 +58,7 @@ async def browse(ctx: Context, actor: Actor, wanted: History) -> Excerpts:
     """As `history`, at a bounded cost: only the start of long arguments, and only a stretch of the search."""
     await _catch_up(ctx)
     found, older = await search.requests(ctx.db, wanted, stretches=2)
-    short = await _contents(ctx, found, f" AND LENGTH(arguments) + LENGTH(context) <= {_SHORT}")
+    short = await _contents(ctx, [request for request in found if request.size <= _SHORT])
     excerpts = []
     for request in found:
         if request.id in short:
@@ -69,14 +69,15 @@ async def browse(ctx: Context, actor: Actor, wanted: History) -> Excerpts:
 
 
 async def _details(ctx: Context, requests: list[Request]) -> list[Detail]:
+    requests = requests[: paging.fitting(request.size for request in requests)]
     contents = await _contents(ctx, requests)
     return [ledger.detail(request, *contents[request.id]) for request in requests]
 
 
-async def _contents(ctx: Context, requests: list[Request], only: str = "") -> dict[str, list[str]]:
+async def _contents(ctx: Context, requests: list[Request]) -> dict[str, list[str]]:
     """Always as many parameters, so that a database prepares one statement."""
     marks = ", ".join(f":id{n}" for n in range(_AT_ONCE))
-    sql = f"SELECT request_id, arguments, context FROM arguments WHERE request_id IN ({marks}){only}"
+    sql = f"SELECT request_id, arguments, context FROM arguments WHERE request_id IN ({marks})"
     contents: dict[str, list[str]] = {}
     for start in range(0, len(requests), _AT_ONCE):
         some = requests[start : start + _AT_ONCE]

@@ -56,6 +56,7 @@ def draft(
         agent=agent.name,
         tool=what.tool,
         digest=what.digest,
+        size=len(what.arguments) + len(what.context),
         risk_level=risk,
         created_at=tx.now,
         deadline_at=tx.now + timeout,

@@ -15,8 +15,9 @@ _FILTERS = ("agent", "tool", "session_id", "status", "kind", "asked")
 
 async def _requests(visit: Visit, query: Fields, **filters: Any) -> tuple[list[Detail], str | None]:
     """One page, and where the next begins."""
-    found: list[Detail] = await visit.do("history", **filters, after=query.get("after"), limit=PAGE + 1)
-    return found[:PAGE], found[PAGE - 1].id if len(found) > PAGE else None
+    found: list[Detail] = await visit.do("history", **filters, after=query.get("after"), limit=PAGE)
+    more = found and await visit.do("history", **filters, after=found[-1].id, limit=1)
+    return found, found[-1].id if more else None
 
 
 async def page(visit: Visit, query: Fields) -> str:

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Callable
 from datetime import timedelta
 from functools import cache, partial
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -19,16 +20,20 @@ from nodgate.cli.common import (
     Yes,
     call,
     complain,
+    json_line,
     local_time,
     moment,
     print_json,
     print_table,
     with_approver,
 )
+from nodgate.client.approver import Approver
 from nodgate.core import ids, lifecycle, times
 from nodgate.core.audit import Event
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail, Request, Status
+
+T = TypeVar("T")
 
 app = typer.Typer(name="approval", help="See and decide requests.", no_args_is_help=True)
 
@@ -40,23 +45,39 @@ def _left(request: Request) -> str:
     return str(timedelta(seconds=max(0, (request.deadline_at - times.now()) // 1000)))
 
 
+def _rows(config: Path | None, row: Callable[[Detail], T], *which: Any, **filters: Any) -> list[T]:
+    """Only the rows are kept, since the requests may be large."""
+
+    async def read(approver: Approver) -> list[T]:
+        return [row(request) async for request in approver.each(*which, **filters)]
+
+    return with_approver(config, read)
+
+
+def _print_array(config: Path | None, *which: Any, **filters: Any) -> None:
+    marks = chain([b"["], repeat(b","))
+
+    def put(request: Detail) -> None:
+        typer.echo(next(marks) + json_line(showing.as_json(request))[:-1], nl=False)
+
+    typer.echo("]" if _rows(config, put, *which, **filters) else "[]")
+
+
 @app.command("list")
 def list_(config: Config = None, as_json: Json = False) -> None:
     """What waits for a person, oldest first."""
-    waiting = with_approver(config, lambda approver: approver.pending())
     if as_json:
-        print_json([showing.as_json(request) for request in waiting])
+        _print_array(config, "pending")
         return
-    rows, unread = [], False
-    for request in waiting:
+
+    def row(request: Detail) -> tuple[str, ...]:
         line, enough = showing.brief(request)
-        unread |= not enough
         agent = escape.line(request.agent, 24)
-        rows.append(
-            (showing.name(request), " " if enough else "+", request.risk_level, _left(request), agent, line)
-        )
+        return showing.name(request), " " if enough else "+", request.risk_level, _left(request), agent, line
+
+    rows = _rows(config, row, "pending")
     print_table(("CODE", "", "RISK", "LEFT", "AGENT", "CALL"), rows, "Nothing is waiting.")
-    if unread:
+    if any(mark == "+" for _, mark, *_ in rows):
         print("+ There is more to read than this line: nodgate approval show CODE")
 
 
@@ -202,17 +223,13 @@ def history(
 ) -> None:
     """Requests, newest first."""
     start = moment(since) if since else None
-    found = with_approver(
-        config,
-        lambda approver: approver.history(
-            limit, agent=agent, session_id=session, tool=tool, status=status, since=start
-        ),
-    )
+    filters = {"agent": agent, "session_id": session, "tool": tool, "status": status, "since": start}
     if as_json:
-        print_json([showing.as_json(request) for request in found])
+        _print_array(config, "history", limit, **filters)
         return
-    rows = (
-        (
+
+    def row(request: Detail) -> tuple[str, ...]:
+        return (
             local_time(request.created_at),
             showing.name(request),
             request.stage,
@@ -220,8 +237,8 @@ def history(
             escape.line(request.agent, 24),
             showing.brief(request)[0],
         )
-        for request in found
-    )
+
+    rows = _rows(config, row, "history", limit, **filters)
     print_table(("TIME", "CODE OR ID", "STAGE", "BY", "AGENT", "CALL"), rows, "No request fits.")
 
 
