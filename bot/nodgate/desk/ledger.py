@@ -98,7 +98,7 @@ def unused_code(tx: Tx) -> str:
 def insert(tx: Tx, actor: Actor, request: Request, key: str | None, arguments: str, context: str) -> None:
     tx.execute(
         """INSERT INTO requests
-        VALUES (:id, :agent, :key, :code, :kind, :tool, :session, :status, :due_at, NULL, :state)""",
+        VALUES (:id, :agent, :key, :code, :kind, :tool, :session, :status, :due_at, NULL, :size, :state)""",
         id=request.id,
         agent=request.agent_id,
         key=key,
@@ -106,6 +106,7 @@ def insert(tx: Tx, actor: Actor, request: Request, key: str | None, arguments: s
         kind=request.kind,
         tool=request.tool,
         session=request.session_id,
+        size=request.size,
         status=request.status,
         due_at=lifecycle.due_at(request),
         state=jsonvalue.dumps(request),

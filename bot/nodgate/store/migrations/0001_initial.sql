@@ -12,6 +12,7 @@ CREATE TABLE requests (
     status TEXT NOT NULL,
     due_at BIGINT,
     rejected_subject TEXT,
+    size BIGINT NOT NULL DEFAULT 0,
     state TEXT NOT NULL
 );
 CREATE UNIQUE INDEX requests_by_key ON requests (agent_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
