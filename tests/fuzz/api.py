@@ -20,6 +20,7 @@ CHECKS = checks.CHECKS.get_by_names(
         "negative_data_rejection",
     ]
 )
+LONGEST_WAIT = {"wait": 7 * 86400, "events": 300}
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 100))
 
 
@@ -47,8 +48,9 @@ async def test_no_input_fails_it_or_breaks_its_document(start, name):
                 for field in real.keys() & body.keys():
                     if case.meta.generation.mode.is_positive and chance.random() < 0.8:
                         body[field] = chance.choice(real[field])
-                if isinstance(wait := body.get("seconds"), int | float) and 0.01 < wait <= 7 * 86400:
-                    body["seconds"] = 0.01 if name == "wait" or wait <= 300 else wait
+                wait, longest = body.get("seconds", 30), LONGEST_WAIT.get(name, 0)
+                if isinstance(wait, int | float) and 0.01 < wait <= longest:
+                    body["seconds"] = 0.01
             case.call_and_validate(world.url, headers={"Authorization": f"Bearer {token}"}, checks=CHECKS)
 
         check()
