@@ -1,5 +1,6 @@
 """Targets that are plain functions. Each is made in a scratch folder, and checks one text at a time."""
 
+import json
 import re
 import unicodedata
 from contextlib import asynccontextmanager
@@ -10,7 +11,7 @@ from nodgate.cards.renderer import Renderer
 from nodgate.channels.telegram import draw, parse
 from nodgate.config import load
 from nodgate.config.settings import Notification
-from nodgate.core import jsonvalue, secrets
+from nodgate.core import jsonvalue, secrets, wire
 from nodgate.core.request import Detail
 from support import read_back, telegram_text
 from support.telegram import Message
@@ -18,7 +19,7 @@ from support.telegram import Message
 
 def json_object(text):
     try:
-        value = jsonvalue.plain(jsonvalue.loads(text))
+        value, _ = wire.encode(jsonvalue.loads(text))
     except NodgateError:
         return None
     return value if isinstance(value, dict) else None
@@ -73,8 +74,9 @@ async def cards(folder):
         card = renderer.card(call, 0)
         # The reader of cards knows no list of edits.
         if secrets.mask_value(arguments) == arguments and "edits" not in arguments:
-            assert read_back.from_document(Message(1, 1, "", [], document=draw.document(card))) == arguments
-            assert not draw.fits(card.blocks) or read_back.from_card(drawn(card)) == arguments
+            sent = json.loads(jsonvalue.dumps(arguments))
+            assert read_back.from_document(Message(1, 1, "", [], document=draw.document(card))) == sent
+            assert not draw.fits(card.blocks) or read_back.from_card(drawn(card)) == sent
         said = dict.fromkeys(("tool", "reason", "session_id", "cwd", "context_summary", "on_behalf_of"), text)
         wordy = Detail(**usual | said, arguments=arguments, context=arguments)
         shown = drawn(renderer.card(wordy, 0), draw.MORE)

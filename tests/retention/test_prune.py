@@ -21,6 +21,8 @@ from nodgate.core.request import Detail, Request
 from nodgate.core.wire_audit import Exported
 from nodgate.core.wire_retention import Pruned
 from nodgate.desk import retention
+from panel.scenery import code_for
+from panel.test_site import Visitor
 from support.processes import nodgate
 from support.world import ADMIN, until
 
@@ -263,7 +265,7 @@ async def test_sqlite_keeps_no_trace_and_uses_the_room_again(start):
 
 @pytest.mark.sqlite_only
 async def test_every_door_shows_it_as_pruned(telegram, start):
-    world = await start(POLICY, telegram=telegram)
+    world = await start(POLICY + '\n[notification]\nchannels = ["telegram", "cli", "web"]', telegram=telegram)
     call = await world.gate.submit("deploy", {"name": PRIVATE}, cwd="/srv")
     question = await world.operator.call("question", Request, text=PRIVATE, choices=["a"])
     cards = [await telegram.card(request.code) for request in (call, question)]
@@ -283,6 +285,11 @@ async def test_every_door_shows_it_as_pruned(telegram, start):
     assert calls[0] == {"cwd": "/srv", "pruned": events[-1].seq}
     rows = csv.DictReader(io.StringIO((export.csv_heading() + export.csv_rows(events)).decode("utf-8-sig")))
     assert ["pruned" in row["arguments"] for row in rows if row["type"] == "requested"] == [True, True]
+
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as http:
+        await (visitor := Visitor(world, http)).redeem(await code_for(world.operator))
+        for path in ("/history", f"/request?id={call.code}", f"/request?id={question.code}"):
+            assert pruning.MARK in await visitor.page(path)
 
     bearer = {"Authorization": f"Bearer {world.token('agent')}"}
     async with aiohttp.request("GET", f"{world.url}/v1/requests/{call.id}", headers=bearer) as response:
