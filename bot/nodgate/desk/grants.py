@@ -1,8 +1,8 @@
 """Standing answers that a person gives from a request: allowances and denials."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping, Set
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -25,7 +25,7 @@ from nodgate.store.transaction import Tx
 
 SESSION_LIFE = 24 * 3600_000
 
-_MOST_LOOKUPS = 32
+_KEY_NAMES = [f"key{number}" for number in range(32)]
 _LIVE = "(expires_at IS NULL OR expires_at > :now)"
 
 _decode = msgspec.json.Decoder(Grant).decode
@@ -45,15 +45,20 @@ def _in_session(key: str, session_id: str | None) -> str:
     return f"{key}:{session_id}" if session_id else key
 
 
-def _matching(tx: Tx, agent_id: str, denies: bool, key: str) -> Iterator[Grant]:
-    rows = tx.rows(
-        f"""SELECT state FROM grants
-        WHERE denies = :denies AND agent_id = :agent AND match_key = :key AND {_LIVE}""",
-        denies=int(denies),
-        agent=agent_id,
-        key=key,
-        now=tx.now,
-    )
+@cache
+def _lookup(count: int) -> str:
+    keys = ", ".join(f":{name}" for name in _KEY_NAMES[:count])
+    return f"""SELECT state FROM grants
+    WHERE denies = :denies AND agent_id = :agent AND match_key IN ({keys}) AND {_LIVE}"""
+
+
+def _matching(tx: Tx, agent_id: str, denies: bool, keys: Set[str]) -> Iterator[Grant]:
+    if len(keys) > len(_KEY_NAMES):  # A line may hold any number of commands.
+        sql = f"SELECT match_key, state FROM grants WHERE denies = :denies AND agent_id = :agent AND {_LIVE}"
+        rows = tx.rows(sql, denies=int(denies), agent=agent_id, now=tx.now)
+        return (_decode(state) for key, state in rows if key in keys)
+    named = dict(zip(_KEY_NAMES, keys, strict=False))
+    rows = tx.rows(_lookup(len(keys)), denies=int(denies), agent=agent_id, now=tx.now, **named)
     return (_decode(state) for (state,) in rows)
 
 
@@ -71,13 +76,8 @@ def _has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
 def denies(tx: Tx, agent_id: str, tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> bool:
     if not _has_any(tx, agent_id, True):
         return False
-    keys = candidates = rules.denial_keys(tool, arguments, verdict)
-    if len(keys) > _MOST_LOOKUPS:
-        stored = tx.rows(
-            "SELECT match_key FROM grants WHERE denies = 1 AND agent_id = :agent", agent=agent_id
-        )
-        candidates = keys.intersection(key for (key,) in stored)
-    return any(keys.issuperset(d.commands) for key in candidates for d in _matching(tx, agent_id, True, key))
+    keys = rules.denial_keys(tool, arguments, verdict)
+    return any(keys.issuperset(denial.commands) for denial in _matching(tx, agent_id, True, keys))
 
 
 def _decides_alone(name: str, quorums: tuple[Quorum, ...]) -> bool:
@@ -91,14 +91,13 @@ def covering(
     """A grant counts only while whoever gave it could approve this very call."""
 
     def found(key: str) -> str | None:
-        for stored in {key, _in_session(key, ask.session_id)}:
-            for grant in _matching(tx, agent.id, False, stored):
-                if (
-                    (grant.by_operator or grant.approver in ctx.settings.approvers)
-                    and _decides_alone(grant.approver, verdict.quorums)
-                    and not votes.same_person(ask.on_behalf_of, grant.approver)
-                ):
-                    return grant.id
+        for grant in _matching(tx, agent.id, False, {key, _in_session(key, ask.session_id)}):
+            if (
+                (grant.by_operator or grant.approver in ctx.settings.approvers)
+                and _decides_alone(grant.approver, verdict.quorums)
+                and not votes.same_person(ask.on_behalf_of, grant.approver)
+            ):
+                return grant.id
         return None
 
     if not _has_any(tx, agent.id, False):
