@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from support.processes import nodgate
 from support.world import ADMIN, until
 
 POLICY = '[tools.read]\npolicy = "auto_approve"\n[tools.wipe]\npolicy = "always_deny"'
@@ -32,6 +33,15 @@ async def test_a_pause_without_a_readable_time_lasts_until_resume(telegram, star
     assert await world.gate.request("read")
 
 
+async def test_a_bare_number_is_minutes_on_the_command_line_too(start):
+    world = await start(POLICY)
+    await nodgate("pause", "30", config=world.config)
+    await world.advance(29 * 60)
+    assert (await world.operator.status()).paused
+    await world.advance(60)
+    assert not (await world.operator.status()).paused
+
+
 async def test_a_stop_ends_all_that_is_in_flight_and_holds_until_resume(telegram, start):
     world = await start(POLICY, telegram=telegram)
     waiting, approved, unasked = [await world.gate.submit(tool) for tool in ("deploy", "deploy", "read")]
@@ -43,6 +53,7 @@ async def test_a_stop_ends_all_that_is_in_flight_and_holds_until_resume(telegram
 
     assert (await world.gate.request("read")).cause == "stopped"
     assert (await world.gate.question("May I?")).status == "denied"
+    assert "denied (stopped)" in (await nodgate("ask", "May I?", config=world.config)).err
     await world.operator.resume()
     for request in (waiting, approved, unasked):
         decision = await world.gate.wait(request)

@@ -41,7 +41,8 @@ def ask(
     if as_json:
         print_json({"answer": answer.text, "approver": answer.approver, "status": answer.status})
     elif answer.text is None:
-        complain(f"No answer: the question was {answer.status}. {answer.request.note or ''}".rstrip())
+        why = "" if answer.request.cause == "person" else f" ({answer.request.cause})"
+        complain(f"No answer: the question was {answer.status}{why}. {answer.request.note or ''}".rstrip())
     else:
         # The answer is what the caller came for, so a pipe gets it exactly.
         print(harmless(answer.text) if sys.stdout.isatty() else answer.text)

@@ -28,7 +28,7 @@ def _print(grants: list[Grant]) -> None:
             grant.id,
             escape.line(grant.agent, 24),
             grant.scope,
-            local_time(grant.expires_at) if grant.expires_at else "revoked",
+            local_time(grant.expires_at) if grant.expires_at else "you revoke it",
             escape.line(grant.session_id or "any", 24),
             escape.line(grant.approver),
             escape.line(" ".join([grant.tool, *grant.prefix]))

@@ -12,7 +12,9 @@ app = typer.Typer()
 
 @app.command()
 def pause(
-    duration: Annotated[list[str] | None, typer.Argument(help="Such as 30m. Default: until resumed.")] = None,
+    duration: Annotated[
+        list[str] | None, typer.Argument(help="Minutes, or such as 2h. Default: until resumed.")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Make every call ask, grants or not."""
