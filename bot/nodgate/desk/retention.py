@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -159,6 +158,3 @@ class Keeper:
             if stretch.after is None:
                 self._after, self._all_done = self._done_until, True
                 self._due_at = self._ctx.db.now() + _ROUND_EVERY
-
-
-ROWS: dict[str, tuple[Any, ...]] = {"prune": (("operator",), Prune, Pruned, prune)}
