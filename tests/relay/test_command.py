@@ -131,6 +131,17 @@ async def test_a_call_whose_client_has_gone_is_withdrawn(start, how):
     assert (await world.operator.get(request)).status == "cancelled"
 
 
+async def test_the_card_of_a_relay_that_was_killed_closes_within_a_minute(start):
+    world = await start()
+    async with process(NODGATE, "mcp", "--", sys.executable, "-c", SCRIBE, env=variables(world)) as relay:
+        relay.stdin.write(CALL)
+        (request,) = await world.pending()
+        relay.kill()
+        await relay.wait()
+    await world.advance(61)
+    assert (await world.operator.get(request)).cause == "abandoned"
+
+
 async def test_a_client_that_stops_reading_has_gone_too(start):
     world = await start()
     theirs, ours = os.pipe()

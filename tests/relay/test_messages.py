@@ -1,6 +1,7 @@
 """The relay in this process, with the test as both its client and its server."""
 
 import asyncio
+import contextlib
 from decimal import Decimal
 
 import anyio
@@ -322,3 +323,75 @@ async def test_only_the_repeat_that_the_server_asked_for_shares_the_approval(lin
     link.call(5, requestState="s1", inputResponses=answers, **MODERN)
     assert (await link.world.pending(3))[2].context == {"inputResponses": answers}
     await link.reaches("denied", "succeeded", "pending", "pending", "pending")
+
+
+async def test_a_call_that_a_lenient_server_would_read_otherwise_is_gated_or_refused(link):
+    link = await link()
+    for method in "Tools/Call", " tools/call\0", "toolſ/call":
+        link.client.say(method=method, params={"name": "drop"})
+        link.client.say(id=1, method=method, params={"name": "drop"})
+        assert "policy forbids" in await link.refusal()
+    for twin in {"Name": "drop"}, {"argumentſ": {"n": 2}}:
+        link.call(2, "read", **twin)
+        assert (await link.client.hear())["error"]["code"] == -32602
+    assert link.server.silent
+
+
+async def test_an_id_is_the_same_as_text_and_as_a_number(link):
+    link = await link()
+    link.call(7)
+    await link.world.pending()
+    link.client.say(method="notifications/cancelled", params={"requestId": "7"})
+    await link.reaches("cancelled")
+    link.call(8, "read")
+    link.server.say(id=str((await link.server.hear())["id"]), result=DONE)
+    await link.reaches("cancelled", "succeeded")
+
+
+@pytest.mark.parametrize("turns", range(4))
+async def test_a_cancellation_that_meets_the_tool_list_holds(link, turns):
+    link = await link(listed=False)
+    link.call(1, "read")
+    link.server.say(id=(await link.server.hear())["id"], result={"tools": TOOLS})
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    link.client.say(method="notifications/cancelled", params={"requestId": 1})
+    link.call(2, "drop")
+    await link.refusal()
+    link.call(3, "read")
+    assert (await link.serve())[1]["id"] == 3
+
+
+async def test_a_cancelled_call_stays_so_even_if_a_library_swallows_the_cancellation(link, monkeypatch):
+    link = await link()
+    hold, began = link.holder.hold, asyncio.Event()
+
+    async def deaf(*arguments, **options):
+        began.set()
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Future()
+        return await hold(*arguments, **options)
+
+    monkeypatch.setattr(link.holder, "hold", deaf)
+    link.call(1, "read")
+    await began.wait()
+    link.client.say(method="notifications/cancelled", params={"requestId": 1})
+    await link.reaches("failed")
+    assert link.server.silent and link.client.silent
+
+
+@pytest.mark.parametrize("parked", [False, True])
+async def test_a_request_outlives_its_lease_while_the_relay_lives(link, monkeypatch, parked):
+    monkeypatch.setattr(holding, "PROGRESS_SECONDS", 0.02)
+    link = await link(wait=0.5 if parked else 60)
+    link.call(1)
+    if parked:
+        await link.refusal()
+
+    async def renewed():
+        return (await link.world.pending())[0].abandon_at > link.world.clock() + 45_000
+
+    for _ in range(3):
+        await until(renewed)
+        await link.world.advance(30)
+    await link.reaches("pending")

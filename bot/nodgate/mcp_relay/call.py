@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import re
 import time
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
+from mcp.shared.dispatcher import coerce_request_id
+from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
 from nodgate.client.decision import Decision
 from nodgate.core import jsonvalue
@@ -17,6 +19,16 @@ from nodgate.mcp_relay.upstream import part, stated_version
 
 # Progress must increase, and the server's own follows ours. So ours stays next to zero.
 _STEP = 2**-20
+
+
+def reads_as(text: str, word: str) -> bool:
+    """To a lenient server. Go's JSON decoder, for one, takes `Name` for `name`."""
+    return re.sub(r"[^a-z/]", "", text.casefold()) == word
+
+
+def key_of(request_id: RequestId | None) -> RequestId | None:
+    """To the SDKs, "7" and 7 are one ID."""
+    return request_id and coerce_request_id(request_id)
 
 
 @dataclass
@@ -40,6 +52,13 @@ class Call:
     @property
     def arguments(self) -> Any:
         return {} if self.params.get("arguments") is None else self.params["arguments"]
+
+    @property
+    def well_formed(self) -> bool:
+        twins = (key != word and reads_as(key, word) for key in self.params for word in ("name", "arguments"))
+        return (
+            isinstance(self.params.get("name"), str) and isinstance(self.arguments, dict) and not any(twins)
+        )
 
     @property
     def token(self) -> object:

@@ -1,6 +1,7 @@
 """Waits for a decision only as long as the client will, and keeps the request for an identical retry."""
 
 import asyncio
+import contextlib
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -15,6 +16,10 @@ from nodgate.core.lifecycle import SPEND_WITHIN
 from nodgate.core.request import Detail, Request
 
 PROGRESS_SECONDS = 10
+# Counted from the end of a wait, so a request ends within a minute of a relay that is killed.
+LEASE_SECONDS = 60 - PROGRESS_SECONDS
+# A day, since a change by an approver has a later deadline than the one we saw.
+_KEPT_PAST_DEADLINE = 86_400_000
 
 OnWait = Callable[[Request], Awaitable[None]]
 
@@ -23,6 +28,7 @@ OnWait = Callable[[Request], Awaitable[None]]
 class _Ticket:
     """What makes a second submission the same request. It never leaves this process but for the service."""
 
+    identity: str
     options: dict[str, Any]
     retry_key: str = field(default_factory=secrets.token_urlsafe)
     claim: str = field(default_factory=secrets.token_urlsafe)
@@ -39,24 +45,23 @@ def _is_over(request: Request) -> bool:
 class Holder(Gate):
     def __init__(self, transport: Transport) -> None:
         super().__init__(transport)
-        self._parked: dict[str, list[_Ticket]] = {}
+        self._parked: list[_Ticket] = []
 
     async def hold(
         self, identity: str, tool: str, arguments: Any, seconds: float, on_wait: OnWait, **options: Any
     ) -> Decision | Request:
         """The decision, or after `seconds` the request, which stays unspent until `identity` comes again."""
         ticket = self._unpark(identity)
-        fresh, ticket = ticket is None, ticket or _Ticket(options)
+        fresh, ticket = ticket is None, ticket or _Ticket(identity, options)
         try:
             async with asyncio.timeout(seconds):
                 request = await self._submit(ticket, tool, arguments)
                 if not fresh and _is_over(request):
-                    ticket = _Ticket(options)
+                    ticket = _Ticket(identity, options)
                     request = await self._submit(ticket, tool, arguments)
                 while request.status == "pending":
                     await on_wait(request)
-                    fields = {"id": request.id, "seconds": PROGRESS_SECONDS}
-                    request = await self._follow(ticket, await self._transport.call("wait", Request, fields))
+                    request = await self._follow(ticket, await self._renew(request.id, PROGRESS_SECONDS))
                 if request.replaces:
                     arguments = (await self._transport.call("get", Detail, {"id": request.id})).arguments
                 return await self._decision(request, ticket.claim, arguments)
@@ -66,7 +71,7 @@ class Holder(Gate):
         except (TimeoutError, NodgateError) as error:
             # After an outage too, the card is still on someone's phone.
             if ticket.request:
-                self._park(identity, ticket)
+                self._parked.append(ticket)
             if isinstance(error, NodgateError):
                 raise
             if ticket.request:
@@ -74,9 +79,25 @@ class Holder(Gate):
             await self._withdraw(retry_key=ticket.retry_key)
             raise NodgateError("unavailable", "nodgate did not answer in time.") from None
 
+    async def keep_parked(self) -> None:
+        """Renews the leases of the requests that wait for a retry, until it is cancelled."""
+        while True:
+            await asyncio.sleep(PROGRESS_SECONDS)
+            horizon = times.now() - _KEPT_PAST_DEADLINE
+            self._parked = [one for one in self._parked if one.request and one.request.deadline_at > horizon]
+            await asyncio.gather(*map(self._keep, self._parked))
+
+    async def _keep(self, ticket: _Ticket) -> None:
+        if ticket.request and ticket.request.status == "pending":
+            with contextlib.suppress(NodgateError):
+                await self._follow(ticket, await self._renew(ticket.request.id))
+
     async def withdraw_parked(self) -> None:
-        tickets = [ticket for alike in self._parked.values() for ticket in alike]
-        await asyncio.gather(*(self._withdraw(retry_key=ticket.retry_key) for ticket in tickets))
+        await asyncio.gather(*(self._withdraw(retry_key=ticket.retry_key) for ticket in self._parked))
+
+    async def _renew(self, request_id: str, seconds: float = 0) -> Request:
+        fields = {"id": request_id, "seconds": seconds, "lease": LEASE_SECONDS}
+        return await self._transport.call("wait", Request, fields)
 
     async def _submit(self, ticket: _Ticket, tool: str, arguments: Any) -> Request:
         fields = given(
@@ -84,26 +105,18 @@ class Holder(Gate):
             arguments=arguments,
             retry_key=ticket.retry_key,
             consume_key=ticket.claim,
+            lease=LEASE_SECONDS,
             **ticket.options,
         )
         return await self._follow(ticket, await self._transport.call("submit", Request, fields))
 
     async def _follow(self, ticket: _Ticket, request: Request) -> Request:
         while request.replaced_by:
-            request = await self._transport.call("wait", Request, {"id": request.replaced_by, "seconds": 0})
+            request = await self._renew(request.replaced_by)
         ticket.request = request
         return request
 
-    def _park(self, identity: str, ticket: _Ticket) -> None:
-        # A day's margin, since a change by an approver has a later deadline than the one we saw.
-        horizon = times.now() - 86_400_000
-        self._parked = {
-            key: alike
-            for key, alike in self._parked.items()
-            if any(other.request and other.request.deadline_at > horizon for other in alike)
-        }
-        self._parked.setdefault(identity, []).append(ticket)
-
     def _unpark(self, identity: str) -> _Ticket | None:
-        alike = self._parked.get(identity)
-        return alike.pop(0) if alike else None
+        if ticket := next((ticket for ticket in self._parked if ticket.identity == identity), None):
+            self._parked.remove(ticket)
+        return ticket

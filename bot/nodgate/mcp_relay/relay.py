@@ -32,7 +32,7 @@ from nodgate.client.decision import Decision
 from nodgate.core.errors import NodgateError
 from nodgate.core.lifecycle import SPEND_WITHIN
 from nodgate.core.request import Outcome, Request
-from nodgate.mcp_relay.call import Call, outcome, still_pending, tell
+from nodgate.mcp_relay.call import Call, key_of, outcome, reads_as, still_pending, tell
 from nodgate.mcp_relay.holding import Holder
 from nodgate.mcp_relay.upstream import Upstream
 
@@ -69,11 +69,12 @@ class Relay:
         """Until either side has gone, or `stop`. False if it was the server."""
         server = [self._start(self._read_server()), self._start(self._pass_on())]
         loops = [self._start(self._read_client()), asyncio.create_task(stop.wait()), *server]
+        keeper = self._start(self._holder.keep_parked())
         try:
             ended, _ = await asyncio.wait(loops, return_when=asyncio.FIRST_COMPLETED)
             return ended.isdisjoint(server)
         finally:
-            for loop in loops:
+            for loop in (*loops, keeper):
                 loop.cancel()
             self._abandon_all()
             self._start(self._holder.withdraw_parked())
@@ -101,8 +102,8 @@ class Relay:
         self._abandon_all()
 
     def _take(self, message: JSONRPCMessage) -> None:
-        method = getattr(message, "method", None)
-        if method == "tools/call":
+        method = getattr(message, "method", "")
+        if reads_as(method, "tools/call"):
             if isinstance(message, JSONRPCRequest):  # Without an ID, nobody waits for it.
                 self._admit(message)
             return
@@ -117,18 +118,20 @@ class Relay:
 
     def _admit(self, request: JSONRPCRequest) -> None:
         call = Call(request)
-        if request.id in self._calls:
+        if key_of(request.id) in self._calls:
             error = ErrorData(code=INVALID_REQUEST, message="A call with this ID is still open.")
-        elif not (isinstance(call.params.get("name"), str) and isinstance(call.arguments, dict)):
-            error = ErrorData(code=INVALID_PARAMS, message="`name` must be text, and `arguments` an object.")
+        elif not call.well_formed:
+            error = ErrorData(
+                code=INVALID_PARAMS, message="Give one text `name`, and one object `arguments`."
+            )
         else:
-            self._calls[request.id] = call
+            self._calls[key_of(request.id)] = call
             call.task = self._start(self._hold(call))
             return
         self._start(self._reply(JSONRPCError(jsonrpc="2.0", id=request.id, error=error)))
 
     def _abandon(self, request_id: RequestId | None, why: str) -> Call | None:
-        call = self._calls.pop(request_id, None)
+        call = self._calls.pop(key_of(request_id), None)
         if call and call.task:
             call.task.cancel()
             if call.decision:
@@ -151,6 +154,8 @@ class Relay:
                 why = still_pending(answer)
             elif not answer:
                 why = answer.message
+            elif not self._is_open(call):  # A library may swallow a cancellation.
+                call.decision, why = answer, telling.not_run(tool, "The client has gone.")
             else:
                 call.decision = answer
                 approved = call.approved(answer)
@@ -164,10 +169,14 @@ class Relay:
         except Exception:
             log.exception("A call could not be held.")
             why = telling.not_run(tool, "The relay failed. Its log has the cause.")
-        del self._calls[call.request.id]
         if call.decision:
             self._report(call.decision, "failed", why)
-        await self._reply(call.not_run(why))
+        if self._is_open(call):
+            del self._calls[key_of(call.request.id)]
+            await self._reply(call.not_run(why))
+
+    def _is_open(self, call: Call) -> bool:
+        return self._calls.get(key_of(call.request.id)) is call
 
     async def _ask(self, call: Call, tool: str) -> Decision | Request:
         destructive = await self._upstream.is_destructive(call.params["name"], call.request, self._wait / 2)
@@ -216,9 +225,9 @@ class Relay:
 
     def _follow(self, message: JSONRPCMessage) -> None:
         if isinstance(message, JSONRPCResponse | JSONRPCError):
-            call = self._calls.get(message.id)
+            call = self._calls.get(key_of(message.id))
             if call and call.decision and call.forwarded:
-                del self._calls[message.id]
+                del self._calls[key_of(message.id)]
                 self._finish(call, call.decision, message)
         elif message.method == "notifications/progress" and message.params:
             for call in self._calls.values():

@@ -71,7 +71,8 @@ class Upstream:
             async with self._listing:
                 if not self._listed:
                     with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(self._list(call), min(seconds, LISTING_SECONDS))
+                        async with asyncio.timeout(min(seconds, LISTING_SECONDS)):
+                            await self._list(call)
                     self._listed = True
         return part(self._tools.get(name), "annotations").get("destructiveHint") is True
 
