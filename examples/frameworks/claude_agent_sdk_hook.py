@@ -17,6 +17,8 @@ async def ask(event, tool_use_id, context):
     decision = await gate.request(
         event["tool_name"], event["tool_input"], session_id=event["session_id"], cwd=event["cwd"]
     )
+    if decision and decision.cause in ("watching", "timeout"):
+        return {}  # Nobody said yes, and "allow" would skip the SDK's own permissions.
     return {
         "hookSpecificOutput": {
             "hookEventName": "PreToolUse",
@@ -53,6 +55,7 @@ class Scripted(Transport):
             response = message["response"]
             answer = response.get("response", {}).get("hookSpecificOutput", {})
             why = answer.get("permissionDecisionReason", response.get("error"))
+            why = why or "Whatever the SDK's own permissions decide."
             print("The model read:", "Refunded 90." if answer.get("permissionDecision") == "allow" else why)
             self.finished.set()
 

@@ -58,7 +58,8 @@ async def openai_agents(function):
 
     call = function_call("refund", {"amount": 90}, call_id=f"call_{uuid.uuid4().hex}")
     model = ScriptedModel([[call], [assistant_message("done")], [assistant_message("done")]])
-    agent = Agent("a", model=model, tools=[function_tool(function, needs_approval=True)])
+    tool = function_tool(function, name_override="refund", needs_approval=True)
+    agent = Agent("a", model=model, tools=[tool])
     paused = await Runner.run(agent, "go")
     state = paused.to_state()
     state.approve(paused.interruptions[0])
@@ -202,6 +203,33 @@ async def test_a_guarded_function_that_a_tool_calls_still_raises(world, framewor
     assert await decided(world, await framework(refund), "reject") == "caught"
 
 
+async def test_a_helper_that_gets_the_context_in_a_thread_still_raises(world, framework):
+    Context = context_type(framework)
+
+    @world.sync_gate.guard()
+    def pay(runtime: Context, amount):
+        return "paid"
+
+    async def refund(runtime: Context, amount: int):
+        """Refund."""
+        try:
+            return await asyncio.to_thread(pay, runtime, amount)
+        except Denied:
+            return "caught"
+
+    assert await decided(world, await framework(refund), "reject") == "caught"
+
+
+async def test_a_plain_openai_tool_under_another_name_is_not_run_twice(world):
+    @world.sync_gate.guard()
+    def pay(runtime: context_type(openai_agents), amount: int):
+        return "paid"
+
+    run = await openai_agents(pay)
+    assert await decided(world, run, "approve") == "paid"
+    assert "has been run before" in await run()
+
+
 async def test_another_decorator_may_stand_between(world, framework, refund, style):
     @functools.wraps(refund)
     async def logged(*args, **kwargs):
@@ -213,6 +241,18 @@ async def test_another_decorator_may_stand_between(world, framework, refund, sty
 
     run = await framework(logged if style.startswith("async") else plainly_logged)
     assert "rejected it" in await decided(world, run, "reject")
+
+
+async def test_behind_a_decorator_of_another_shape_a_denial_is_raised(world):
+    from tenacity import retry, stop_after_attempt
+
+    @retry(stop=stop_after_attempt(1), reraise=True)
+    @world.gate.guard()
+    async def refund(amount: int):
+        """Refund."""
+
+    with pytest.raises(Denied):
+        await decided(world, await langchain(refund), "reject")
 
 
 async def test_langchains_injected_parameters_and_its_kinds_of_result(world):
@@ -269,3 +309,12 @@ async def test_each_example_on_a_yes_and_a_no(world, example):
             ended = await ending
         assert ended.status == 0, ended.err
         assert words in ended.out and ("Refunded" in ended.out) == (answer == "approve")
+
+
+async def test_the_claude_example_says_nothing_while_nodgate_only_watches(start):
+    world = await start("enabled = false")
+    env = {"NODGATE_URL": world.url, "NODGATE_TOKEN": world.token("agent")}
+    async with process(
+        sys.executable, ROOT / "examples/frameworks/claude_agent_sdk_hook.py", env=env
+    ) as child:
+        assert "own permissions decide" in (await finish(child)).out

@@ -99,10 +99,20 @@ class _LangChain(ToolCall):
 class _OpenAIAgents(ToolCall):
     def __init__(self, values: Iterable[object]) -> None:
         self._agents = import_module("agents")
+        self._tools: list[Any] = []
         context_type = import_module("agents.tool_context").ToolContext
         if context := next((value for value in values if isinstance(value, context_type)), None):
             self.id = context.tool_call_id
             self.session = getattr(context.run_config, "group_id", None)
+            self._tools = [
+                one for one in getattr(context.agent, "tools", ()) if one.name == context.tool_name
+            ]
+
+    def runs(self, name: str, function: Callable[..., Any]) -> bool:
+        """Whether the running tool is that function, and not one that hands its context on to it."""
+        if not self._tools:
+            return name == function.__name__
+        return any(inspect.unwrap(tool) is inspect.unwrap(function) for tool in self._tools)
 
     def tell(self, result: Any, note: str) -> Any:
         agents, parts = self._agents, result if isinstance(result, list) else [result]
@@ -143,7 +153,7 @@ def tool_call(
             return _OpenAIAgents([*args, *frame.f_locals.values()])
         if module == "concurrent.futures.thread":  # Where OpenAI Agents runs a plain function.
             call = _OpenAIAgents(args) if (name := _running_openai_tool()) else None
-            return call if call and (call.id or name == function.__name__) else None
+            return call if call and name and call.runs(name, function) else None
         if frame.f_code.co_argcount or frame.f_code.co_flags & _TAKES_ANYTHING != _TAKES_ANYTHING:
             return None
         frame = frame.f_back  # That was a decorator's wrapper.
