@@ -107,6 +107,27 @@ async def test_the_phone_hears_that_the_agent_has_stopped(telegram, start, host,
     assert "Done" in message.text and SECRET not in message.text
 
 
+async def test_a_stop_is_told_once_and_only_if_nobody_goes_on_at_the_desk(telegram, start):
+    world = await start(telegram=telegram)
+    for session in "away", "typed", "woken":
+        sent = event("claude", "Stop", session_id=session, last_assistant_message=f"Done {session}")
+        assert await fire(world, "claude", sent, "--delay", 600) is None
+    await fire(world, "claude", event("claude", "UserPromptSubmit", session_id="typed"))
+    await fire(world, "claude", event("claude", "PostToolUse", session_id="woken"))
+    await fire(world, "claude", event("claude", "PostToolUse", session_id="away", agent_id="background"))
+    await world.advance(300)
+    await world.gate.notify("Half way")
+    await telegram.message("Half way")
+    assert len(telegram.messages) == 1
+
+    await world.restart()
+    for _ in range(2):
+        await world.advance(301)
+    await world.gate.notify("Last in the queue")
+    await telegram.message("Last in the queue")
+    assert ["Done away" in message.text for message in telegram.messages] == [False, True, False]
+
+
 def updated_input(mode, answer):
     output = answer["hookSpecificOutput"]
     output = output["decision"] if mode == "forward" else output

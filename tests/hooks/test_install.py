@@ -8,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from nodgate import hook
+from nodgate.cli.hooks import command_line
 from nodgate.cli.hooks.doctor import check_installed
 from nodgate.cli.main import build
 from nodgate.config import load, locate
@@ -79,6 +80,9 @@ def test_each_mode_takes_its_own_events(home):
     after = {"PostToolUse", "PostToolUseFailure"}
     assert events("claude") == {"PermissionRequest", "Stop", "UserPromptSubmit"} | after
     assert "--delay 15" in handler(home / FILES["claude"], "PermissionRequest")["command"]
+    assert "--delay 60" in handler(home / FILES["claude"], "Stop")["command"]
+    events("claude", "--delay", "0")
+    assert "--delay 0" in handler(home / FILES["claude"], "Stop")["command"]
     assert "Stop" not in events("claude", "--no-tell-stop", "--delay", "2m")
     assert "--delay 120" in handler(home / FILES["claude"], "PermissionRequest")["command"]
     assert events("claude", "--enforce") == {"PreToolUse"} | after
@@ -98,6 +102,25 @@ async def test_a_folder_with_shell_characters_stays_one_word(start, home):
     line = handler(home / FILES["claude"], "PreToolUse")["command"]
     done = await run("sh", "-c", line, stdin=json.dumps(event("claude", "enforce")).encode())
     assert json.loads(done.out) == allowed("claude", "enforce")
+
+
+@pytest.mark.parametrize("host", ["codex", "gemini"])
+async def test_on_windows_the_command_is_powershells(start, home, monkeypatch, host):
+    monkeypatch.setattr(command_line, "WINDOWS", True)
+    world = await start(server={"state_dir": "it's \u2019$(a) 状态;"})
+    command("install", host, "--enforce", "-c", world.config)
+    line = handler(home / FILES[host], event(host, "enforce")["hook_event_name"])["command"]
+    folder = f"{world.config.parent}/it''s \u2019\u2019$(a) 状态;"
+    assert line.startswith(f"& '{HOOK}' {host} --state '{folder}' --wait 3600; if (-not $?)")
+    assert [ok for ok, _ in await to_thread(check_installed, world.config)] == [True]
+    command("uninstall", host)
+    assert check_installed(world.config) == []
+
+
+def test_a_secret_on_a_changed_line_is_not_shown(home):
+    secret = "ghp_" + "aB3dE5fG7h" * 4
+    put(home / FILES["claude"], json.dumps({"env": {"GITHUB_TOKEN": secret}}))
+    assert secret not in command("install", "claude") + command("uninstall", "claude")
 
 
 @pytest.mark.parametrize(
@@ -214,6 +237,7 @@ async def test_a_given_token_stays_out_of_the_project(start, home, project):
         (HOOK, "./nodgate-hook", "not this installation's"),
         ("--state ", "--state /elsewhere", "not that of this config"),
         ("{", '{"disableAllHooks": true,', "disableAllHooks"),
+        ('"type"', '"async": true, "type"', "`async`"),
         ("{", "{,", "not valid JSON"),
     ],
 )
@@ -223,6 +247,15 @@ def test_doctor_names_the_fault(home, old, new, cause):
     path.write_text(path.read_text().replace(old, new, 1 if old == "{" else -1))
     [(ok, line)] = check_installed(None)
     assert not ok and cause in line
+
+
+def test_doctor_sees_that_gemini_has_disabled_the_hook(home):
+    command("install", "gemini")
+    path = home / FILES["gemini"]
+    switches = {"hooksConfig": {"disabled": [handler(path, "BeforeTool")["command"]]}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | switches))
+    [(ok, line)] = check_installed(None)
+    assert not ok and "hooksConfig.disabled" in line
 
 
 async def test_the_coding_preset_is_added_and_comments_stay(start):

@@ -5,7 +5,7 @@ from nodgate.api.hooks.dialects import changed_by
 from nodgate.api.hooks.exchange import Exchange
 from nodgate.cards import escape
 from nodgate.core import secrets
-from nodgate.desk import hook_calls
+from nodgate.desk import hook_calls, stop_notices
 
 _MASKED_LENGTH = 20_000
 
@@ -19,14 +19,16 @@ async def follow_up(exchange: Exchange) -> str | None:
     """Gives what the model should be told."""
     ctx, actor, event = exchange.ctx, exchange.actor, exchange.event
     note = exchange.say("answered_locally")
-    if event.moment == "stopped":
-        text = exchange.say("stopped", host=event.host.title, cwd=_excerpt(event.cwd or "?", 200))
-        await exchange.perform("notify", text=f"{text}\n{_excerpt(event.last_words, 1000)}".strip())
-    if not event.session_id:
-        return None
-    if event.moment != "after":
+    if event.session_id and not event.by_subagent:
+        await stop_notices.drop(ctx, actor, event.session_id)
+    if event.session_id and event.moment != "after":
         # No event tells of a prompt that was refused at the terminal, but by now none is open.
         await hook_calls.close_prompts(ctx, actor, event.session_id, note)
+    if event.moment == "stopped":
+        text = exchange.say("stopped", host=event.host.title, cwd=_excerpt(event.cwd or "?", 200))
+        text = f"{text}\n{_excerpt(event.last_words, 1000)}".strip()
+        await ctx.write(stop_notices.hold, actor, event.session_id, text, exchange.terms.delay)
+    if not event.session_id or event.moment != "after":
         return None
     if questions.is_interactive(event):
         await hook_calls.close_prompts(ctx, actor, event.session_id, note, tool="question")

@@ -47,17 +47,26 @@ def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
             if mode := {"before": "enforce", "prompt": "forward"}.get(
                 HOSTS[place.host].events.get(event, "")
             ):
-                fault = _switched_off(file.values) or _fault(place, event, handler, config)
+                fault = _switched_off(file.values, handler) or _fault(place, event, handler, config)
                 detail = fault or "it answered a sample event."
                 findings.append(Finding(place.host, str(place.path), mode, not fault, detail))
     return findings
 
 
-def _switched_off(values: dict[str, Any]) -> str | None:
+def _switched_off(values: dict[str, Any], handler: dict[str, Any]) -> str | None:
+    if handler.get("async"):
+        return "`async` lets the call run without waiting for it. Remove that setting."
     if values.get("disableAllHooks") is True:
         return "`disableAllHooks` turns it off. Remove that setting."
-    if isinstance(switches := values.get("hooksConfig"), dict) and switches.get("enabled") is False:
+    if not isinstance(switches := values.get("hooksConfig"), dict):
+        return None
+    if switches.get("enabled") is False:
         return "`hooksConfig.enabled` turns it off. Remove that setting."
+    if (
+        isinstance(names := switches.get("disabled"), list)
+        and handler.get("name", handler["command"]) in names
+    ):
+        return "`hooksConfig.disabled` lists it. Take it off that list."
     return None
 
 

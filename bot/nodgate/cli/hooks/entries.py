@@ -1,13 +1,13 @@
 """Our entries among a host's hooks."""
 
 import os
-import shlex
 import shutil
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
+from nodgate.cli.hooks import command_line
 from nodgate.cli.hooks.settings_file import Hooks
 from nodgate.core.errors import NodgateError
 from nodgate.core.hosts import HOSTS, Moment
@@ -16,8 +16,6 @@ EXECUTABLE = "nodgate-hook"
 # The hook gives up at most `hook.GRACE` seconds after its wait.
 _HOST_MARGIN = 30
 _BRIEF_WAIT = 10
-# For when the hook cannot even start. Every host blocks on status 2 with a reason.
-_OR_BLOCK = " || { echo 'nodgate-hook failed, so the call was not run. Tell the user.' >&2; exit 2; }"
 
 
 class Choices(NamedTuple):
@@ -25,6 +23,7 @@ class Choices(NamedTuple):
     wait: int
     delay: int
     tell_stop: bool
+    stop_delay: int
 
 
 def executable() -> Path:
@@ -39,10 +38,11 @@ def _handler(host: str, moment: Moment, folder: Path, choices: Choices) -> dict[
     wait = choices.wait if moment in ("before", "prompt") else _BRIEF_WAIT
     words = [executable().as_posix(), host, "--state", folder.as_posix(), "--wait", str(wait)]
     words += ["--delay", str(choices.delay)] if moment == "prompt" else []
+    words += ["--delay", str(choices.stop_delay)] if moment == "stopped" else []
     words += [] if moment == "before" else ["--forward"]
     handler = {
         "type": "command",
-        "command": shlex.join(words) + (_OR_BLOCK if moment == "before" and os.name == "posix" else ""),
+        "command": command_line.join(words, host, or_block=moment == "before"),
         "timeout": (wait + _HOST_MARGIN) * (1000 if host == "gemini" else 1),
     }
     return handler | ({"onFailure": "block"} if moment == "before" and host != "gemini" else {})
@@ -64,7 +64,7 @@ def words_of(handler: object) -> list[str]:
     """The command line of an entry of ours, and nothing for any other."""
     command = handler.get("command") if isinstance(handler, dict) else None
     try:
-        words = shlex.split(command.removesuffix(_OR_BLOCK)) if isinstance(command, str) else []
+        words = command_line.split(command) if isinstance(command, str) else []
     except ValueError:
         return []
     return words if words and PureWindowsPath(words[0]).stem == EXECUTABLE else []

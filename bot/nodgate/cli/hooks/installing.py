@@ -13,11 +13,13 @@ from nodgate.cli.hooks.places import Place
 from nodgate.cli.hooks.settings_file import Hooks, SettingsFile
 from nodgate.client import address
 from nodgate.config import locate, state
-from nodgate.core import wire
+from nodgate.core import secrets, wire
 from nodgate.core.errors import NodgateError
 from nodgate.core.hosts import HOSTS
 
 DEFAULT_DELAY = 15
+# Reading an answer and typing the next prompt takes longer than a yes.
+DEFAULT_STOP_DELAY = 60
 
 _CAVEATS = {
     ("codex", False): "Codex shows its own prompt only once the hook has given up, after --wait.",
@@ -41,15 +43,16 @@ def choose(host: str, enforce: bool, wait: str, delay: str | None, tell_stop: bo
         pause = 0 if delay.strip() in ("0", "0s") else _seconds("--delay", delay)
     if pause >= min(longest := _seconds("--wait", wait), 3600):
         raise NodgateError("invalid_request", f"--delay ({pause} s) must be under --wait, and under an hour.")
-    return Choices(enforce, longest, pause, not enforce if tell_stop is None else tell_stop)
+    stop_delay = DEFAULT_STOP_DELAY if delay is None and not enforce else pause
+    return Choices(enforce, longest, pause, not enforce if tell_stop is None else tell_stop, stop_delay)
 
 
 def _change(file: SettingsFile, hooks: Hooks, dry_run: bool) -> None:
     text = file.with_hooks(hooks)
-    # No lines of context, since the settings around ours may hold secrets.
+    # The settings around ours may hold secrets, so no context is shown. They may share a line with ours, too.
     name, before, after = str(file.path), file.text.splitlines(), text.splitlines()
     for line in difflib.unified_diff(before, after, name, name, n=0, lineterm=""):
-        print(escape.visible(line.expandtabs(4)))
+        print(escape.visible(secrets.mask(line).expandtabs(4)))
     if text == file.text:
         print(f"{file.path} needs no change.")
     elif dry_run:

@@ -1,0 +1,36 @@
+"""The hook's command, for the shell that its host starts."""
+
+import re
+import shlex
+import sys
+
+WINDOWS = sys.platform == "win32"
+
+# For when the hook cannot even start. Every host blocks on status 2 with a reason.
+_BLOCKED = "nodgate-hook failed, so the call was not run. Tell the user."
+_OR_BLOCK = f" || {{ echo '{_BLOCKED}' >&2; exit 2; }}"
+_POWERSHELL_OR_BLOCK = f"; if (-not $?) {{ [Console]::Error.WriteLine('{_BLOCKED}'); exit 2 }}"
+_CALL = "& "
+# PowerShell takes curly quotes for plain ones.
+_QUOTE = "['\u2018-\u201b]"
+_WORD = re.compile(rf"'((?:{_QUOTE}{{2}}|[^'])*+)'|(\S+)")
+
+
+def _quoted(word: str) -> str:
+    return word if re.fullmatch(r"[\w-]+", word) else "'" + re.sub(_QUOTE, r"\g<0>\g<0>", word) + "'"
+
+
+def join(words: list[str], host: str, *, or_block: bool) -> str:
+    if not WINDOWS:
+        return shlex.join(words) + _OR_BLOCK * or_block
+    if host == "claude":  # Git Bash, or else PowerShell, which takes a plain line too. `onFailure` blocks.
+        return shlex.join(words)
+    return _CALL + " ".join(map(_quoted, words)) + _POWERSHELL_OR_BLOCK * or_block
+
+
+def split(command: str) -> list[str]:
+    """Raises ValueError."""
+    if not command.startswith(_CALL):
+        return shlex.split(command.removesuffix(_OR_BLOCK))
+    found = _WORD.findall(command.removeprefix(_CALL).removesuffix(_POWERSHELL_OR_BLOCK))
+    return [bare or re.sub(f"{_QUOTE}({_QUOTE})", r"\1", quoted) for quoted, bare in found]
