@@ -11,6 +11,7 @@ import pytest
 
 from nodgate import Denied, SyncGate
 from support.processes import ROOT, finish, process
+from support.world import until
 
 pytestmark = [
     pytest.mark.frameworks,
@@ -302,7 +303,7 @@ async def test_each_example_on_a_yes_and_a_no(world, example):
     for answer, words in ("approve", "Refunded 90"), ("reject", "Too much."):
         async with process(sys.executable, example, env=env) as child:
             ending = asyncio.create_task(finish(child))
-            waiting = asyncio.create_task(world.pending())
+            waiting = asyncio.create_task(until(world.operator.pending, 120))  # A first import is slow.
             await asyncio.wait([ending, waiting], return_when=asyncio.FIRST_COMPLETED)
             assert not ending.done(), ending.result().err
             await getattr(world.operator, answer)(waiting.result()[0], "Too much.")

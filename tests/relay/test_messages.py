@@ -308,6 +308,18 @@ async def test_tools_that_the_client_has_not_listed_are_looked_up_out_of_its_sig
     assert link.client.silent
 
 
+async def test_a_tool_that_is_not_listed_in_time_counts_as_destructive(link, monkeypatch):
+    monkeypatch.setattr("nodgate.mcp_relay.upstream.LISTING_SECONDS", 0.01)
+    link = await link(listed=False)
+    link.call(1, "wipe")
+    assert (await link.world.pending())[0].risk_level == "high"
+    link.server.say(id=(await link.server.hear())["id"], result={"tools": TOOLS})
+    link.server.say(method="notifications/message")
+    await link.client.hear()
+    link.call(2, "read")
+    assert (await link.serve())[1] == {"id": 2, "result": DONE}
+
+
 async def test_only_the_repeat_that_the_server_asked_for_shares_the_approval(link):
     link = await link()
     link.call(1, **MODERN)

@@ -1,7 +1,6 @@
 """The server's side of the relay: what goes to it, and what it has said of its tools."""
 
 import asyncio
-import contextlib
 import secrets
 from typing import Any
 
@@ -68,12 +67,13 @@ class Upstream:
     async def is_destructive(self, name: str, call: JSONRPCRequest, seconds: float) -> bool:
         """Only an outright claim counts: by the protocol's defaults, nearly every tool would be."""
         if name not in self._tools:
-            async with self._listing:
-                if not self._listed:
-                    with contextlib.suppress(TimeoutError):
-                        async with asyncio.timeout(min(seconds, LISTING_SECONDS)):
-                            await self._list(call)
-                    self._listed = True
+            try:
+                async with asyncio.timeout(min(seconds, LISTING_SECONDS)), self._listing:
+                    if not self._listed:
+                        await self._list(call)
+                        self._listed = True
+            except TimeoutError:
+                return True  # A slow server must not lose a call its scrutiny.
         return part(self._tools.get(name), "annotations").get("destructiveHint") is True
 
     async def _list(self, call: JSONRPCRequest) -> None:
