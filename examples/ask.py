@@ -4,6 +4,7 @@
 
 With no config it asks at the terminal. If it is killed while it waits, run it again: the key
 makes it join the same request, so the card that is already on the phone still answers it.
+A request that has ended keeps its answer until the file changes.
 """
 
 import asyncio
@@ -31,4 +32,6 @@ async def main(path: Path, config: str | None) -> int:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2 or not Path(sys.argv[1]).is_file():
+        sys.exit("Name a file to delete: python examples/ask.py FILE [CONFIG]")
     sys.exit(asyncio.run(main(Path(sys.argv[1]).absolute(), sys.argv[2] if len(sys.argv) > 2 else None)))

@@ -77,6 +77,18 @@ async def test_a_sync_gate_that_is_never_closed_ends_cleanly(tmp_path):
     assert "Warning" not in finished.err and "Traceback" not in finished.err
 
 
+async def test_a_sync_gate_works_in_a_forked_worker(start):
+    world = await start(POLICY)
+    script = """import os, sys, nodgate
+gate = nodgate.SyncGate.connect(config=sys.argv[1])
+gate.request("read")
+if os.fork():
+    os.wait()
+print(gate.request("read").status)"""
+    finished = await processes.run(sys.executable, "-c", script, world.config)
+    assert (finished.status, finished.out) == (0, "approved\n" * 2)
+
+
 async def test_a_remote_client_loads_no_server_code():
     script = (
         "import sys, nodgate; nodgate.Gate.connect(); nodgate.Approver.connect(); "

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import inspect
+import os
 import threading
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
@@ -47,6 +48,7 @@ class SyncGate:
         self._gate = gate
         self._lock = threading.Lock()
         self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        self._process = os.getpid()
 
     @classmethod
     def embedded(cls, config: ConfigPath = None, *, agent: str = "default", terminal: bool = True) -> Self:
@@ -70,8 +72,14 @@ class SyncGate:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _own_lock(self) -> threading.Lock:
+        """A forked child, such as a web server's worker, has no thread to run its parent's loop."""
+        if self._process != os.getpid():
+            self._lock, self._running, self._process = threading.Lock(), None, os.getpid()
+        return self._lock
+
     def _loop(self) -> asyncio.AbstractEventLoop:
-        with self._lock:
+        with self._own_lock():
             if self._running is None:
                 loop = asyncio.new_event_loop()
                 thread = threading.Thread(target=loop.run_forever, name="nodgate", daemon=True)
@@ -86,7 +94,7 @@ class SyncGate:
             return self._running[0]
 
     def close(self) -> None:
-        with self._lock:
+        with self._own_lock():
             running, self._running = self._running, None
             if running:
                 atexit.unregister(self.close)
