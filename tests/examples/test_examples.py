@@ -83,6 +83,7 @@ async def test_the_demo_asks_at_the_terminal():
         await terminal.expect("the policy forbids it")
         await terminal.expect("approved         person terminal")
         assert await terminal.wait() == 0
+        assert "Approved by" not in terminal.output  # It would stand under the next step.
 
 
 async def test_the_demo_with_no_terminal_says_so_and_approves_nothing(home):

@@ -1,10 +1,14 @@
 import asyncio
+import io
+import os
+import sys
 from contextlib import asynccontextmanager
 
 from nodgate import Approver, Gate
+from nodgate.channels.terminal import Terminal
 from support.processes import NODGATE
 from support.pty_process import CTRL_D, spawn
-from support.world import write_config
+from support.world import until, write_config
 
 PROMPT = "(d)etail: "
 
@@ -61,7 +65,7 @@ async def test_a_prompt_is_withdrawn_and_its_answer_does_not_reach_the_next(tmp_
         assert "5 分钟后过期" in await terminal.expect("(d) 详情：")
         terminal.send("a")
         await operator.reject(first)
-        await terminal.expect("operator 已拒绝")
+        await terminal.expect(f"#{first.code} ⛔ operator 已拒绝")
         terminal.send("\n")
         await terminal.expect("(d) 详情：")
         assert (await operator.get(second)).status == "pending"
@@ -70,8 +74,13 @@ async def test_a_prompt_is_withdrawn_and_its_answer_does_not_reach_the_next(tmp_
 
         question = asyncio.create_task(gate.question("哪个区域？", ["东京", "法兰克福"]))
         await terminal.expect("选项序号")
-        terminal.send("2\n")
+        terminal.send("２\n")
         assert (await question).text == "法兰克福"
+
+        third = await gate.submit("third")
+        await terminal.expect("(d) 详情：")
+        terminal.send("拒绝，太危险\n")
+        assert (await gate.wait(third)).note == "太危险"
 
 
 async def test_silence_approves_only_the_request_that_is_on_screen(tmp_path):
@@ -79,3 +88,19 @@ async def test_silence_approves_only_the_request_that_is_on_screen(tmp_path):
         shown, queued = await gate.submit("first"), await gate.submit("second")
         await terminal.expect("This RUNS")
         assert [(await gate.wait(request)).status for request in (shown, queued)] == ["approved", "expired"]
+
+
+async def test_a_terminal_that_hangs_up_rejects_nothing(start, monkeypatch):
+    world = await start()
+    request = await world.gate.submit("deploy")
+    master, slave = os.openpty()
+    screen = io.TextIOWrapper(io.BytesIO(), "utf-8")
+    with os.fdopen(slave) as keys:
+        monkeypatch.setattr(sys, "stdin", keys)
+        terminal = Terminal(world.ctx, world.service.renderer, screen)
+        running = asyncio.create_task(terminal.run())
+        await until(lambda: PROMPT.encode() in screen.buffer.getvalue())
+        os.close(master)
+        await asyncio.wait([running], timeout=10)
+        running.cancel()
+    assert ((await world.operator.get(request)).status, terminal.state.state) == ("pending", "failed")

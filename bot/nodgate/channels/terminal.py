@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import unicodedata
 from functools import partial
 from typing import Any, TextIO
@@ -10,6 +11,7 @@ from typing import Any, TextIO
 from nodgate.cards import plain, status
 from nodgate.cards.card import Card
 from nodgate.cards.renderer import Renderer
+from nodgate.cards.text import Text
 from nodgate.channels.keyboard import Keyboard
 from nodgate.core import lifecycle, wire
 from nodgate.core.actor import Actor
@@ -28,6 +30,12 @@ ACTOR = Actor("operator", "terminal")
 KEY_SECONDS = 0.03
 # After a prompt is withdrawn, an answer meant for it must not land on the next one.
 SETTLE_SECONDS = 1.0
+# A Chinese reason follows its word with no space.
+_ANSWER = re.compile(r"(拒绝|[^\s,:，：]*)[\s,:，：]*(.*)", re.DOTALL)
+
+
+def _folded(typed: str) -> str:
+    return unicodedata.normalize("NFKC", typed).lower()
 
 
 class Terminal:
@@ -87,9 +95,11 @@ class Terminal:
             finally:
                 dialogue.cancel()
         ended = await ledger.current(db, ACTOR, request.id)
-        withdrawn = ended.approver != ACTOR.name
-        await self._write("\n" * withdrawn + plain.words(status.summary(self._renderer.t, ended)) + "\n")
-        if withdrawn:
+        # An answer typed here needs no receipt, which would land amid an embedded agent's own output.
+        if ended.approver != ACTOR.name:
+            t = self._renderer.t
+            told = t("reply.decided", code=Text(ended.code or ""), status=status.summary(t, ended))
+            await self._write(f"\n{plain.words(told)}\n")
             await asyncio.sleep(SETTLE_SECONDS)
 
     async def _prompt(self, key: str) -> str:
@@ -100,6 +110,8 @@ class Terminal:
             while (line := self._keyboard.line()) is None:
                 await asyncio.sleep(KEY_SECONDS)
         except EOFError:
+            self._keyboard.discard()  # Raises if the terminal has hung up, which is nobody's answer.
+            await self._write("\n")
             return "/reject"
         return line.strip()
 
@@ -114,13 +126,13 @@ class Terminal:
         while request.kind == "question":
             typed = await self._prompt("answer")
             choices = {str(n): choice for n, choice in enumerate(request.arguments.get("choices", []), 1)}
-            if typed == "/reject":
+            if _folded(typed) == "/reject":
                 return await self._do("reject", id=request.id)
             if typed:
-                return await self._do("answer", id=request.id, text=choices.get(typed, typed))
+                return await self._do("answer", id=request.id, text=choices.get(_folded(typed), typed))
         while True:
-            word, _, note = (await self._prompt("prompt")).partition(" ")
-            word = unicodedata.normalize("NFKC", word).lower()
+            _, word, note, _ = _ANSWER.split(await self._prompt("prompt"), maxsplit=1)
+            word = _folded(word)
             if word in ("r", "reject", "/reject", "n", "no", "拒绝"):
                 return await self._do("reject", id=request.id, note=note)
             if word in ("d", "detail", "details", "详情"):
@@ -130,4 +142,4 @@ class Terminal:
                 return await self._do("approve", id=request.id)
 
     async def _sure(self, request: Request) -> bool:
-        return request.risk_level != "critical" or (await self._prompt("confirm")).lower() == "yes"
+        return request.risk_level != "critical" or _folded(await self._prompt("confirm")) == "yes"
