@@ -88,6 +88,8 @@ class FakeTelegram:
         """A description for each chat that takes no messages, such as BLOCKED."""
         self.moved = {}
         self.topics = set()
+        self.busy_groups = set()
+        """Those where another bot posted last, so that privacy mode withholds a bare command."""
         self.webhook = ""
         self.down = False
         self.hanging = False
@@ -126,6 +128,8 @@ class FakeTelegram:
             "chat": chat(chat_id),
         }
         message |= {"from": user(user_id), "text": text, **fields}
+        if chat_id in self.busy_groups and not reply_to and f"@{BOT['username']}" not in text.split()[0]:
+            return {kind: message}
         return self.push(**{kind: message | ({"reply_to_message": reply_to.as_json()} if reply_to else {})})
 
     def press(self, message, label=None, *, by=None, data=None):
@@ -194,6 +198,15 @@ class FakeTelegram:
     def mend(self):
         self._faults.clear()
 
+    def change_bot(self, token):
+        """Another bot has chats of its own with the same people."""
+        self.token, self.messages = token, []
+        self._message_ids.clear()
+
+    def restart_update_ids(self, first):
+        """As Telegram does after an idle week."""
+        self._update_ids = itertools.count(first)
+
     def interrupt_poll(self):
         self._poll = None
         self._news.set()
@@ -229,7 +242,7 @@ class FakeTelegram:
         return web.json_response({"ok": True, "result": result})
 
     async def _getMe(self, params):
-        return BOT
+        return BOT | {"id": int(self.token.partition(":")[0])}
 
     async def _getChat(self, params):
         gifts = (

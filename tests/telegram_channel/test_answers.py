@@ -98,6 +98,35 @@ async def test_a_reply_needs_no_code(telegram, world):
     assert await status_of(world, telegram, second) == "pending"
 
 
+async def test_a_comment_may_start_with_a_word_like_a_code(telegram, world):
+    (first, _), (second, card) = await ask(world, telegram), await ask(world, telegram)
+    reply = await telegram.command(ADMIN, f"/approve {first.code} sha256 matches")
+    assert reply.text == f"#{first.code} ✅ Approved by admin"
+    assert (await world.gate.wait(first)).note == "sha256 matches"
+    mistyped = await telegram.command(ADMIN, "/approve 2b2b2b fine", reply_to=card)
+    assert "Nothing has that code" in mistyped.text
+    telegram.say(ADMIN, "/reject base64 hides it", reply_to=card)
+    assert (await world.gate.wait(second)).note == "base64 hides it"
+
+
+async def test_a_cards_command_arrives_in_a_group_with_other_bots(telegram, start):
+    telegram.busy_groups.add(GROUP)
+    world = await start(telegram=telegram, group={"chat_id": GROUP})
+    request, card = await ask(world, telegram, chat_id=GROUP)
+    [copied] = [text for text in card.spans("code") if text.startswith("/approve")]
+    telegram.say(ADMIN, copied, chat_id=GROUP)
+    assert await status_of(world, telegram, request) == "approved"
+
+
+async def test_a_tap_on_an_inaccessible_message_decides_nothing(telegram, world):
+    request, card = await ask(world, telegram)
+    message = {"message_id": card.id, "date": 0, "chat": {"id": ADMIN, "type": "private"}}
+    tap = {"id": "1", "from": user(ADMIN), "chat_instance": "1", "data": f"approve:{request.code}"}
+    telegram.push(callback_query=tap | {"message": message})
+    assert "/pending" in await telegram.until(lambda: telegram.answers.get("1"))
+    assert await status_of(world, telegram, request) == "pending"
+
+
 async def test_a_bare_approve_decides_nothing_and_lists_what_waits(telegram, world):
     request, card = await ask(world, telegram)
     assert "Nothing was decided" in (await telegram.command(ADMIN, "/approve")).text

@@ -5,8 +5,12 @@ import time
 import aiohttp
 import pytest
 
+from nodgate import ConfigError
+from nodgate.cards.renderer import Renderer
 from nodgate.channels.telegram import bot, poller
-from nodgate.desk import facts
+from nodgate.core.actor import OPERATOR
+from nodgate.core.notice import Notice
+from nodgate.desk import facts, outbox
 from support.proxies import Proxy
 from support.telegram import BLOCKED, Refused
 from support.world import ADMIN, GROUP, LEAD, TEAM, until
@@ -52,6 +56,76 @@ async def test_a_card_whose_receipt_was_lost_still_works(telegram, start):
     unknown, known = await telegram.until(lambda: len(telegram.messages) == 2 and telegram.messages)
     assert "Approved" in await telegram.tap(unknown, "Approve")
     await telegram.until(lambda: not known.buttons and not unknown.buttons)
+
+
+@pytest.mark.parametrize("fault", ["its upload fails", "it cannot be drawn"])
+async def test_one_bad_card_holds_up_no_other(telegram, start, monkeypatch, fault):
+    world = await start('[tools.bad]\nrisk_level = "high"', telegram=telegram)
+    card = Renderer.card
+    if fault == "its upload fails":
+        telegram.fail("sendDocument", Refused("Request Entity Too Large", 413), times=1000)
+    else:
+        monkeypatch.setattr(Renderer, "card", lambda self, r, now: card(self, r, now / (r.tool != "bad")))
+    bad, good = await world.gate.submit("bad", {"text": "x" * 5000}), await world.gate.submit("good")
+    await telegram.tap(await telegram.card(good.code), "Approve")
+    await telegram.message("Approved by admin")
+
+    telegram.mend()
+    monkeypatch.setattr(Renderer, "card", card)
+    await world.advance(30)
+    await telegram.card(bad.code)
+
+
+async def test_one_bad_notice_holds_up_no_other(telegram, start, caplog):
+    world = await start(telegram=telegram)
+    await world.ctx.db.write(lambda tx: outbox.tell(tx, world.ctx.settings, Notice("paused")))
+    await world.gate.notify("Done")
+    await telegram.message("Done")
+    assert "cannot be worded" in caplog.text
+
+
+async def test_another_bot_sends_what_waits_again_and_mistakes_no_message(telegram, start):
+    world = await start(telegram=telegram)
+    old = await world.gate.submit("old", {"text": "x" * 5000})
+    await telegram.card(old.code)
+    await until(lambda: world.ctx.db.read("SELECT 1 FROM cards WHERE behind = 0"))
+    await telegram.drained()
+    await world.stop()
+    telegram.change_bot("654321:" + telegram.token.partition(":")[2])
+    (world.config.parent / "bot.token").write_text(telegram.token)
+    await world.start()
+
+    new = await world.gate.submit("new")
+    cards = [await telegram.card(request.code) for request in (old, new)]
+    assert sum(bool(message.document) for message in telegram.messages) == 1
+    await world.operator.reject(old)
+    await telegram.until(lambda: "Rejected" in cards[0].text)
+    assert "Approved" in await telegram.tap(cards[1], "Approve")
+
+
+async def test_updates_are_heard_after_their_ids_start_again(telegram, start):
+    telegram.restart_update_ids(900_000)
+    world = await start(telegram=telegram)
+    await telegram.command(ADMIN, "/help")
+    await telegram.drained()
+    telegram.restart_update_ids(5)
+    await world.gate.submit("deploy")
+    assert "Approved" in await telegram.tap(await telegram.card(), "Approve")
+
+
+async def test_a_tap_too_old_to_acknowledge_still_counts(telegram, start):
+    world = await start(telegram=telegram)
+    telegram.fail("answerCallbackQuery", Refused("query is too old and response timeout expired"))
+    request = await world.gate.submit("deploy")
+    telegram.press(await telegram.card(), "Approve")
+    assert await world.gate.wait(request)
+
+
+def test_a_faulty_proxy_in_the_environment_is_named_and_not_quoted(monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks://me:hunter2@127.0.0.1:1")
+    with pytest.raises(ConfigError, match=r"(?s)ALL_PROXY.*socks5://") as refusal:
+        bot.connect("1:a", "https://bot-api.invalid", None)
+    assert "hunter2" not in str(refusal.value)
 
 
 async def test_a_blocked_bot_stops_no_other_chat(telegram, start, caplog):
@@ -244,6 +318,13 @@ class TestSilenceApproves:
             await world.operator.pause()
         await channel_is(world, "up")
         assert await self.ending(world, request, 3600 if gap == "sleep" else 299) == ("expired", "timeout")
+
+    async def test_not_if_whoever_saw_it_can_no_longer_answer(self, telegram, world):
+        request, _ = await self.shown(world, telegram)
+        await world.advance(10)
+        world.config.write_text(world.config.read_text().replace(f"_id = {ADMIN}", f"_id = {LEAD}"))
+        await world.service.reload(OPERATOR)
+        assert await self.ending(world, request, 290) == ("expired", "timeout")
 
     async def test_a_rejection_behind_a_hung_poll_still_wins(self, telegram, world):
         request, card = await self.shown(world, telegram)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from nodgate.cards.renderer import Renderer
 from nodgate.core.errors import NodgateError
-from nodgate.delivery.channel import Channel, TryAgain
+from nodgate.delivery.channel import Channel
 from nodgate.delivery.lane import Lane
 from nodgate.delivery.pacing import backoff
 from nodgate.desk import notices, waiters
@@ -26,7 +26,7 @@ class Dispatcher:
         self._renderer = renderer
         self._channels = channels
         self._busy: set[Destination] = set()
-        self._folded_at: dict[Destination, float] = {}
+        self._lanes: dict[Destination, Lane] = {}
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as lanes:
@@ -43,30 +43,28 @@ class Dispatcher:
                     await watch.changed(LOOK_EVERY)
 
     async def _drain(self, to: Destination) -> None:
-        failures = 0
+        new = Lane(self._ctx, self._renderer, self._channels.get(to[0]), to)
+        lane, failures = self._lanes.setdefault(to, new), 0
         while True:
             try:
                 with self._ctx.waiters.watch(waiters.OUTBOX) as watch:
-                    lane = Lane(self._ctx, self._renderer, self._channels.get(to[0]), to)
-                    if not await lane.step(self._folded_at):
+                    if not await lane.step():
                         await asyncio.sleep(0.02)
                         if not watch.future.done():
                             self._busy.remove(to)
                             return
                 failures = 0
             except Exception as error:
-                expected = isinstance(error, TryAgain | NodgateError)
-                log.warning(
-                    "Sending to %s %s failed, and is tried again: %s", *to, error, exc_info=not expected
-                )
+                lane.warn(error)
                 await asyncio.sleep(backoff(failures))
                 failures += 1
 
     async def flush(self, seconds: float) -> None:
         """Let the cards catch up before the process ends. The rest goes out at the next start."""
-        self._folded_at.clear()
         with contextlib.suppress(TimeoutError, NodgateError):
             async with asyncio.timeout(seconds):
                 while await notices.destinations(self._ctx.db):
+                    for lane in self._lanes.values():
+                        lane.quiet_until = 0
                     self._ctx.waiters.wake(waiters.OUTBOX)
                     await asyncio.sleep(0.02)

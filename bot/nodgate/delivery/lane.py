@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
@@ -10,9 +11,11 @@ from nodgate.cards.card import Line
 from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import Text, join
 from nodgate.core.actor import SERVICE
+from nodgate.core.errors import NodgateError
 from nodgate.core.notice import Notice
 from nodgate.core.request import RISK_RANK
-from nodgate.delivery.channel import Channel, Undeliverable, Vanished
+from nodgate.delivery.channel import Channel, TryAgain, Undeliverable, Vanished
+from nodgate.delivery.pacing import backoff
 from nodgate.desk import copies, ledger, notices
 from nodgate.desk.asking import off_loop_if_large
 from nodgate.desk.context import Context
@@ -27,6 +30,8 @@ LIST_LENGTH = 25
 NOTICES_PER_MESSAGE = 10
 MESSAGE_LENGTH = 3900
 FOLD_SECONDS = 10.0
+# After this many failures a card waits aside, in case the fault is its own and not the chat's.
+TRIES_IN_FRONT = 3
 
 
 def riskiest_first(copy: Copy) -> tuple[int, str]:
@@ -37,21 +42,30 @@ class Lane:
     def __init__(self, ctx: Context, renderer: Renderer, channel: Channel | None, to: Destination) -> None:
         self._ctx = ctx
         self._renderer = renderer
-        self._known = channel if channel and channel.knows(to[1]) else None
+        self._given = channel
         self._to = to
         self._address = to[1]
+        self._failures: Counter[str] = Counter()
+        self.quiet_until = 0.0
+        """Until when notices that fold are held back."""
 
     @property
     def _channel(self) -> Channel:
-        if self._known is None:
+        if self._given is None or not self._given.knows(self._address):
             raise Undeliverable("the settings no longer name it")
-        return self._known
+        return self._given
 
-    async def step(self, folded_at: dict[Destination, float]) -> bool:
+    def warn(self, error: Exception) -> None:
+        expected = isinstance(error, TryAgain | NodgateError)
+        log.warning(
+            "Sending to %s %s failed, and is tried again: %s", *self._to, error, exc_info=not expected
+        )
+
+    async def step(self) -> bool:
         """Send one thing. Returns False when there is nothing to send now."""
-        if self._known:
+        with contextlib.suppress(Undeliverable):
             # Looking only after the wait is what turns a burst into one list, and many changes into one edit.
-            await self._known.ready(self._address)
+            await self._channel.ready(self._address)
         behind = await copies.behind(self._ctx.db, *self._to)
         unsent = [copy for copy in behind if not (copy.message or copy.list_message or copy.face)]
         waiting = sorted((copy for copy in unsent if copy.request.status == "pending"), key=riskiest_first)
@@ -61,6 +75,7 @@ class Lane:
 
         if ended := [copy for copy in unsent if copy.request.status != "pending"]:
             await self._each(ended, partial(copies.drawn, message=None))
+            self._forget(ended)
         elif asked_for or 0 < len(waiting) < LIST_FROM:
             await self._try((asked_for or waiting)[:1], self._card)
         elif waiting:
@@ -69,8 +84,8 @@ class Lane:
             pass
         elif behind:
             await self._try(behind[:1], self._card if behind[0].message else self._redraw_list)
-        elif time.monotonic() >= folded_at.get(self._to, 0) and await self._notices(folds=True):
-            folded_at[self._to] = time.monotonic() + FOLD_SECONDS
+        elif time.monotonic() >= self.quiet_until and await self._notices(folds=True):
+            self.quiet_until = time.monotonic() + FOLD_SECONDS
         else:
             return False
         return True
@@ -87,6 +102,17 @@ class Lane:
             codes = ", ".join(f"#{copy.request.code}" for copy in group)
             log.error("%s cannot be delivered to %s %s: %s", codes, *self._to, error)
             await self._ctx.write(copies.failed, SERVICE, group)
+        except Exception as error:
+            self._failures.update(copy.request.id for copy in group)
+            if (failures := self._failures[group[0].request.id]) < TRIES_IN_FRONT:
+                raise
+            self.warn(error)
+            return await self._each(group, partial(copies.put_off, seconds=backoff(failures)))
+        return self._forget(group)
+
+    def _forget(self, group: Sequence[Copy]) -> None:
+        for copy in group:
+            del self._failures[copy.request.id]
 
     async def _card(self, group: list[Copy]) -> None:
         [copy], db, channel = group, self._ctx.db, self._channel
@@ -158,4 +184,8 @@ class Lane:
             request = await ledger.read_detail(db, await ledger.read(db, SERVICE, notice.request_id))
             if notice.kind == "reminder" and request.status != "pending":
                 return Text()
-        return self._renderer.notice(notice, request, db.now())
+        try:
+            return self._renderer.notice(notice, request, db.now())
+        except Exception:  # It would fail again, ahead of every edit of a card.
+            log.exception("A notice of the kind %s cannot be worded, and is dropped.", notice.kind)
+            return Text()

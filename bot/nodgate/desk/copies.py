@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
-from nodgate.desk import ledger, outbox
+from nodgate.desk import facts, ledger, outbox
 from nodgate.desk.context import Context
 from nodgate.store.database import Database
 from nodgate.store.transaction import Tx
@@ -67,15 +67,14 @@ async def in_message(db: Database, channel: str, address: str, message: str) -> 
     return next(iter(await _select(db, "message = :message", channel, address, message=message)), None)
 
 
-async def first_whole_at(db: Database, request: Request, channel: str) -> int | None:
-    rows = await db.read(
-        """SELECT MIN(whole_at) FROM cards
-        WHERE request_id = :id AND channel = :channel AND message IS NOT NULL AND failed = 0""",
+async def first_whole_at(ctx: Context, request: Request) -> int | None:
+    """When its card reached a chat that the settings still name."""
+    rows = await ctx.db.read(
+        """SELECT address, whole_at FROM cards WHERE request_id = :id AND channel = 'telegram'
+        AND message IS NOT NULL AND whole_at IS NOT NULL AND failed = 0""",
         id=request.id,
-        channel=channel,
     )
-    moment: int | None = rows[0][0]
-    return moment
+    return min((at for address, at in rows if address in ctx.settings.chats()), default=None)
 
 
 def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:
@@ -103,6 +102,10 @@ def drawn(tx: Tx, copy: Copy, message: str | None) -> None:
     )
 
 
+def put_off(tx: Tx, copy: Copy, seconds: float) -> None:
+    tx.execute("UPDATE cards SET show_at = :at" + _ONE, at=tx.now + int(seconds * 1000), **copy.key)
+
+
 def arrived_whole(tx: Tx, copy: Copy) -> None:
     tx.execute("UPDATE cards SET whole_at = COALESCE(whole_at, :now)" + _ONE, now=tx.now, **copy.key)
 
@@ -120,8 +123,9 @@ def listed(tx: Tx, copy: Copy, message: str, whole: bool) -> None:
 
 
 def vanished(tx: Tx, message: str, to: outbox.Destination) -> None:
-    """Someone deleted the message. What still waits is sent again."""
-    for column, also in (("message", ", face = ''"), ("list_message", "")):
+    """Someone deleted the message. What still waits is sent again, and its document too."""
+    anew = ", face = '', whole_at = CASE WHEN whole_in_list = 1 THEN whole_at END"
+    for column, also in (("message", anew), ("list_message", "")):
         tx.execute(
             f"""UPDATE cards SET {column} = NULL, behind = behind + 1 {also}
             WHERE {column} = :message AND channel = :channel AND address = :address""",
@@ -139,6 +143,16 @@ def redraw_waiting(tx: Tx, to: outbox.Destination) -> None:
         address=to[1],
     )
     tx.posted = True
+
+
+def adopt_bot(tx: Tx, bot_id: int) -> None:
+    """Another bot's cards can no longer be answered, so drawing them again sends them anew."""
+    if (before := facts.get(tx, "bot")) != bot_id:
+        facts.put(tx, "bot", bot_id)
+        for (address,) in (
+            tx.rows("SELECT DISTINCT address FROM cards WHERE channel = 'telegram'") if before else ()
+        ):
+            redraw_waiting(tx, ("telegram", address))
 
 
 def show(

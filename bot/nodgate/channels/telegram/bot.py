@@ -1,13 +1,16 @@
 """python-telegram-bot's `Bot`, with our proxy settings, and with the token kept out of logs."""
 
+import contextlib
 import logging
 import re
 from typing import Any
 
+import httpx
 import telegram
 from telegram.request import HTTPXRequest
 
 from nodgate.core import net, secrets
+from nodgate.core.errors import ConfigError
 
 REPLY_SECONDS = 15
 
@@ -29,6 +32,16 @@ class Bot(telegram.Bot):
     def __repr__(self) -> str:
         return "Bot"
 
+    def message_name(self, chat_id: int, message_id: int | str) -> str:
+        """Each bot numbers a private chat's messages anew, and so does a group that becomes a supergroup."""
+        return f"{self.token.partition(':')[0]}:{chat_id}:{message_id}"
+
+    async def mention(self) -> str:
+        """What to put after a command in a group, where Telegram may give a bare one to another bot."""
+        with contextlib.suppress(telegram.error.TelegramError):
+            return f"@{(self._bot_user or await self.get_me()).username}"
+        return ""
+
     async def raw_updates(self, offset: int | None, seconds: int) -> list[Any]:
         """Unparsed, because the library lets one update that it cannot parse block all the others."""
         params = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
@@ -45,13 +58,17 @@ def connect(token: str, api_url: str, proxy: str | None) -> Bot:
     for name in ("httpx", "telegram.Bot", "telegram.request.BaseRequest"):
         logging.getLogger(name).addFilter(_redact_record)
     # One pool for polling and sending, so that neither can miss the proxy.
-    request = HTTPXRequest(
-        proxy=proxy,
-        read_timeout=REPLY_SECONDS,
-        write_timeout=REPLY_SECONDS,
-        connect_timeout=10,
-        pool_timeout=10,
-        media_write_timeout=120,
-        httpx_kwargs={"trust_env": not net.is_local_url(api_url)},
-    )
+    try:
+        request = HTTPXRequest(
+            proxy=proxy,
+            read_timeout=REPLY_SECONDS,
+            write_timeout=REPLY_SECONDS,
+            connect_timeout=10,
+            pool_timeout=10,
+            media_write_timeout=120,
+            httpx_kwargs={"trust_env": not net.is_local_url(api_url)},
+        )
+    except (ValueError, httpx.InvalidURL):
+        remedy = "write it as http://HOST:PORT or socks5://HOST:PORT, or set telegram.proxy"
+        raise ConfigError("The proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY", [remedy]) from None
     return Bot(token, f"{api_url}/bot", f"{api_url}/file/bot", request=request, get_updates_request=request)

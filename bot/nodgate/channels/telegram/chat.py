@@ -47,6 +47,14 @@ class Chat:
     async def do(self, operation: str, /, **fields: object) -> Any:
         return await perform(self.ctx, self.actor, operation, wire.parse(OPERATIONS[operation].takes, fields))
 
+    async def knows(self, reference: str) -> bool:
+        try:
+            return bool(await ledger.read(self.ctx.db, self.actor, reference))
+        except NodgateError as refusal:
+            if refusal.code != "not_found":
+                raise
+            return False
+
     async def decide(self, operation: str, reference: str, /, **fields: object) -> Text:
         """Vote, and say what came of it."""
         try:
@@ -88,4 +96,4 @@ class Chat:
         """Send the request's card, or point to it if this chat has one."""
         code, message = await self.ctx.write(copies.show, self.actor, reference, copies.OPENED, None)
         if message:
-            self.say(self.t("reply.here", code=Text(code or "")), reply_to=int(message.partition(":")[2]))
+            self.say(self.t("reply.here", code=Text(code or "")), reply_to=int(message.rpartition(":")[2]))

@@ -32,6 +32,12 @@ async def _which(
 def _voting(operation: str) -> Handler:
     async def vote(chat: Chat, rest: str, replied_to: str | None) -> None:
         codes, text = await _which(chat, operation, rest, replied_to, parse.MOST_CODES)
+        # A comment may start with a word that could be a code, such as sha256. But in a reply to a card,
+        # a mistyped code must not turn into an approval of that card.
+        known = [n for n, reference in enumerate(codes, 1) if await chat.knows(reference)]
+        last = max(known, default=0)
+        if text and last < len(codes) and (last or (replied_to and operation == "reject")):
+            codes, text = await _which(chat, operation, rest, replied_to, last)
         results = []
         for reference in codes:
             result = await chat.decide(operation, reference, note=parse.comment(text))

@@ -61,7 +61,7 @@ def _preview(blocks: Sequence[Block]) -> list[Block]:
     ]
 
 
-def card_html(t: Catalogue, card: Card, face: str) -> str:
+def card_html(t: Catalogue, card: Card, face: str, mention: str = "") -> str:
     """Only a template's words and the context give way when the message is full."""
     request, whole = card.request, fits(card.blocks)
     more = card.pending and face == MORE
@@ -79,10 +79,9 @@ def card_html(t: Catalogue, card: Card, face: str) -> str:
     elif card.pending and face.startswith(CONFIRM):
         ending.append(t("card.confirm"))
     if card.pending:
-        yes = "/answer" if request.kind == "question" else "/approve"
-        ending.append(
-            Text(f"{code(f'{yes} {request.code}')}   {code(f'/reject {request.code}')} {t('card.reason')}")
-        )
+        names = ("answer" if request.kind == "question" else "approve", "reject")
+        yes, no = (code(f"/{name}{mention} {request.code}") for name in names)
+        ending.append(Text(f"{yes}   {no} {t('card.reason')}"))
     fixed = [card.headline, title, cut, *ending]
     room = MESSAGE_LENGTH - _length(blocks) - sum(len(unmarked(part)) + 1 for part in fixed if part) - 1
     body = clip(join("\n", [card.body, card.details if more else None]), room)

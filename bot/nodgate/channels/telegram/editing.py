@@ -1,6 +1,7 @@
 """Approving with changes: a person types the change, sees its diff, and confirms it."""
 
 import secrets
+from functools import partial
 
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup
 
@@ -10,6 +11,7 @@ from nodgate.channels.telegram import draw
 from nodgate.channels.telegram.chat import Chat
 from nodgate.core.request import Detail, Request
 from nodgate.desk import facts
+from nodgate.desk.asking import off_loop_if_large
 
 
 async def preview(chat: Chat, reference: str, typed: str) -> None:
@@ -17,7 +19,7 @@ async def preview(chat: Chat, reference: str, typed: str) -> None:
     request: Detail = await chat.do("get", id=reference)
     if request.status != "pending" or request.kind != "call":
         return chat.say(t("refusal.wrong_kind") if request.status == "pending" else chat.late(request))
-    if (changed := change.read(request, typed)) is None:
+    if (changed := await off_loop_if_large(request, partial(change.read, request, typed))) is None:
         return chat.say(t("reply.edit_usage", example=f"/edit {request.code} NEW COMMAND"))
     if not draw.fits([changed.diff]):
         return chat.say(t("reply.edit_too_long"))

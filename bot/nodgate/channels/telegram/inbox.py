@@ -16,7 +16,7 @@ from nodgate.cards.text import Text, plain
 from nodgate.channels.telegram import commands, draw, parse, taps
 from nodgate.channels.telegram.bot import Bot
 from nodgate.channels.telegram.chat import Chat
-from nodgate.channels.telegram.sender import Sender, message_name
+from nodgate.channels.telegram.sender import Sender
 from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.wire import Candidate
@@ -98,7 +98,7 @@ class Inbox:
             and (chat := self._chat(user, address, _topic(message)))
         ):
             answer = await taps.tap(
-                chat, message_name(message.chat_id, message.id), user.id, query.data or ""
+                chat, self._bot.message_name(message.chat_id, message.id), user.id, query.data or ""
             )
         else:
             answer = await self._without_button(user, address, query.data or "")
@@ -138,7 +138,7 @@ class Inbox:
             return None
 
         # Telegram sends an update again until the next poll confirms it, as after a crash.
-        db, handled = self._ctx.db, f"handled:{self._bot.id}:{message.chat_id}:{message.id}"
+        db, handled = self._ctx.db, f"handled:{self._bot.message_name(message.chat_id, message.id)}"
         if not await facts.read(db, handled):
             try:
                 await self._obey(chat, message, command)
@@ -172,7 +172,7 @@ class Inbox:
         if not card or not card.from_user or card.from_user.id != self._bot.id or card.forward_origin:
             return None
         if copy := await copies.in_message(
-            self._ctx.db, "telegram", chat.address, message_name(card.chat_id, card.id)
+            self._ctx.db, "telegram", chat.address, self._bot.message_name(card.chat_id, card.id)
         ):
             return copy.request.id
         return next((data.split(":")[1] for data in _buttons(card) if data.startswith("reject:")), None)

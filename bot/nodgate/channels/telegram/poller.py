@@ -72,6 +72,7 @@ class Poller:
             await self._bot.set_my_commands(
                 [BotCommand(name, self._t(f"command.{name}")) for name in COMMANDS]
             )
+        await self._ctx.db.write(lambda tx: copies.adopt_bot(tx, self._bot.id))
         self._introduced = True
 
     async def _poll(self) -> None:
@@ -126,7 +127,7 @@ class Poller:
             self._conflict_told_at = now
 
     async def attended(self, request: Request) -> bool:
-        shown_at = await copies.first_whole_at(self._ctx.db, request, "telegram")
+        shown_at = await copies.first_whole_at(self._ctx, request)
         if not lifecycle.shown_in_time(request, shown_at) or not self._unbroken(request):
             return False
         # A long poll that hangs looks like silence, and a rejection may be waiting behind it.

@@ -34,11 +34,6 @@ def retry_after(limit: error.RetryAfter) -> float:
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 
-def message_name(chat_id: int, message_id: int) -> str:
-    """With the chat, since a group that becomes a supergroup numbers its messages anew."""
-    return f"{chat_id}:{message_id}"
-
-
 class Sender:
     """An address is a chat's ID as the settings give it."""
 
@@ -116,7 +111,7 @@ class Sender:
                 **_FORMAT,
             ),
         )
-        return message_name(message.chat_id, message.message_id)
+        return self._bot.message_name(message.chat_id, message.message_id)
 
     async def _draw(
         self, address: str, message: str | None, html: str, buttons: InlineKeyboardMarkup | None
@@ -125,8 +120,8 @@ class Sender:
             return await self.send(address, html, buttons, topic=self._topic(address))
 
         async def edit(chat_id: int) -> None:
-            sent_in, _, message_id = message.partition(":")
-            if int(sent_in) != chat_id:
+            message_id = message.rpartition(":")[2]
+            if message != self._bot.message_name(chat_id, message_id):
                 raise Vanished(message)
             try:
                 await self._bot.edit_message_text(
@@ -159,7 +154,8 @@ class Sender:
         return True
 
     async def draw_card(self, address: str, message: str | None, card: Card, face: str) -> str:
-        html, buttons = draw.card_html(self._t, card, face), draw.card_buttons(self._t, card, face)
+        mention = await self._bot.mention() if address.startswith("-") else ""
+        html, buttons = draw.card_html(self._t, card, face, mention), draw.card_buttons(self._t, card, face)
         return await self._draw(address, message, html, buttons)
 
     async def draw_list(self, address: str, message: str | None, lines: Sequence[Line]) -> str:
