@@ -18,12 +18,13 @@ parser.add_argument("--requests", type=int, default=100_000)
 parser.add_argument("--kills", type=int, default=200)
 parser.add_argument("--others", type=int, default=20, help="how often each other fault strikes")
 parser.add_argument("--minutes", type=float, default=120, help="after which no more requests are begun")
+parser.add_argument("--patience", type=float, default=300, help="the seconds that one call may take")
 
 
 async def main(wanted):
     folder, begun = Path(tempfile.mkdtemp(prefix="nodgate-faults-")), time.monotonic()
     run = Run(folder, wanted.seed, wanted.requests, wanted.kills, wanted.others)
-    playing = asyncio.create_task(run.play(wanted.minutes * 60))
+    playing = asyncio.create_task(run.play(wanted.minutes * 60, wanted.patience))
     while not (await asyncio.wait([playing], timeout=30))[0]:
         print(f"{len(run.ledger.calls):,} requests, {run.ledger.counts['kill']} kills", file=sys.stderr)
     ledger = playing.result()

@@ -61,8 +61,9 @@ class Run:
         for fault in [injections.kill] * kills + [*injections.OTHERS] * others:
             self._schedule[chance.randrange(requests)].append((fault, Random(chance.random())))
 
-    async def play(self, seconds):
-        """No request is begun after so many seconds. Returns the ledger."""
+    async def play(self, seconds, patience):
+        """No call is begun after so many seconds, and none may take over `patience`. Returns the ledger."""
+        self._patience = patience
         async with AsyncExitStack() as stack:
             await self._set_up(stack.enter_async_context)
             until = time.monotonic() + seconds
@@ -104,10 +105,11 @@ class Run:
                 self._striking.add(strike := self._tasks.create_task(self._strike(fault, chance)))
                 strike.add_done_callback(self._striking.discard)
             try:
-                async with asyncio.timeout(PATIENCE):
+                async with asyncio.timeout(self._patience):
                     await self._one_call(number)
-            except TimeoutError:
-                self.ledger.expect(False, "A call never ended", self.ledger.calls[f"call-{number}"])
+            except Exception as error:  # It hung, or was refused although the fault had passed.
+                call = self.ledger.calls[f"call-{number}"]
+                self.ledger.expect(False, "A call did not end as it should", (error, call))
 
     async def _strike(self, fault, chance):
         async with self._turns[fault]:
@@ -188,7 +190,7 @@ class Run:
                 if data.startswith(("approve:", "batch:")):
                     taps.append(people[message.chat_id].tap(message, data, late=True))
         with suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(self._patience + len(taps)):
                 await asyncio.gather(*taps)
                 return
         self.ledger.expect(False, "The bot stopped listening", f"{len(self.phones.updates)} updates wait")
