@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import sys
 from typing import get_args
@@ -7,6 +8,7 @@ import pytest
 
 from nodgate import NodgateError
 from nodgate.core.wire_identity import Preset
+from nodgate.desk import snapshots
 from support.processes import nodgate
 
 
@@ -75,6 +77,35 @@ async def test_export_keeps_what_was_edited_there(start, tmp_path):
         await editor.restore(snapshot)
         await editor.export(folder)
         assert (folder / "SOUL.md").read_text() == text
+
+
+async def test_export_keeps_an_edit_that_is_saved_while_it_asks(start, tmp_path, monkeypatch):
+    editor, has_held = (await start()).operator.identity("default"), snapshots.has_held
+    await editor.edit("soul", "old")
+    await editor.export(tmp_path)
+    await editor.edit("soul", "new")
+
+    def save_meanwhile(*arguments):
+        (tmp_path / "SOUL.md").write_text("by hand")
+        return has_held(*arguments)
+
+    monkeypatch.setattr(snapshots, "has_held", save_meanwhile)
+    with pytest.raises(NodgateError, match="edits in"):
+        await editor.export(tmp_path)
+    assert (tmp_path / "SOUL.md").read_text() == "by hand"
+
+
+@pytest.mark.parametrize("kind", ["link", "dangling link", "pipe"])
+async def test_only_plain_files_are_read_or_replaced(start, tmp_path, kind):
+    editor, folder = (await start()).operator.identity("default"), tmp_path / "agent"
+    await editor.edit("soul", "approved")
+    folder.mkdir()
+    (tmp_path / "link").write_text("private")
+    os.mkfifo(folder / "SOUL.md") if kind == "pipe" else (folder / "SOUL.md").symlink_to(tmp_path / kind)
+    for work in (editor.export(folder, force=True), editor.init(folder=folder, force=True)):
+        with pytest.raises(NodgateError, match="is a link, or no plain file"):
+            await work
+    assert ((await editor.read()).soul, (tmp_path / "link").read_text()) == ("approved", "private")
 
 
 async def test_starting_from_files(start, tmp_path):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -41,12 +42,14 @@ class _Reader:
             raise NodgateError(
                 "not_found", "This agent has no documents. Start with `nodgate identity init`."
             )
-        paths, found = await asyncio.to_thread(identity_files.survey, Path(folder).expanduser())
+        survey = partial(identity_files.survey, Path(folder).expanduser())
+        paths, found = await asyncio.to_thread(survey)
         due = [name for name in versions if found.get(name) != versions[name].hash]
-        in_the_way = {name: found[name] for name in due if name in found}
-        if in_the_way and not force:
+        if not force and (in_the_way := {name: found[name] for name in due if name in found}):
             known = await self._call("recognise_identity", list[DocumentName], hashes=in_the_way)
-            if edited := [str(paths[name]) for name in in_the_way if name not in known]:
+            _, now = await asyncio.to_thread(survey)  # An editor may have saved while we asked.
+            unknown = in_the_way.keys() - known
+            if edited := [str(paths[n]) for n in due if n in unknown or now.get(n) != found.get(n)]:
                 raise NodgateError(
                     "stale",
                     f"Nothing was written, because of edits in {', '.join(edited)}. Keep them with "

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,7 +42,14 @@ def _present(folder: Path) -> dict[DocumentName, Path]:
     with _explained(folder):
         paths = sorted(folder.iterdir(), key=lambda path: path.name in FILE_NAMES.values())
     found = {path.name.lower(): path for path in paths}
-    return {document: found[name.lower()] for document, name in FILE_NAMES.items() if name.lower() in found}
+    present = {
+        document: found[name.lower()] for document, name in FILE_NAMES.items() if name.lower() in found
+    }
+    for path in present.values():
+        # The folder may be an agent's, and a link could lead to what only we may read.
+        if path.is_symlink() or not path.is_file():
+            raise NodgateError("invalid_request", f"{path} is a link, or no plain file. Move it away.")
+    return present
 
 
 def read_folder(folder: Path) -> dict[DocumentName, str]:
@@ -67,8 +73,8 @@ def replace(path: Path, text: str) -> None:
     with _explained(path):
         try:
             with scratch.open("xb") as file:
-                if path.exists():
-                    shutil.copymode(path, scratch)
+                if os.chmod in os.supports_fd and path.exists():  # Not by name, which could be swapped.
+                    os.chmod(file.fileno(), path.stat().st_mode & 0o777)
                 file.write(text.encode())
                 file.flush()
                 os.fsync(file.fileno())

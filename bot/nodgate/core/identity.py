@@ -2,10 +2,12 @@
 
 import re
 from hashlib import sha256
+from itertools import accumulate
 from typing import Literal
 
 from msgspec import Struct
 
+from nodgate.core import secrets
 from nodgate.core.diff import diff_lines, hunks
 from nodgate.core.wire import DocumentName
 
@@ -81,3 +83,17 @@ def unified_diff(old: str, new: str) -> str:
         if not line.endswith("\n") and not line.startswith("@"):
             lines.append("\\ No newline at end of file")
     return "\n".join(lines)
+
+
+def hidden_addition(old: str, diff: str) -> int | None:
+    """The first line to which the diff adds words that a mask would hide. A model obeys those like any."""
+    lines, known = diff.split("\n"), set(secrets.split(old)[1::2])
+    pieces = secrets.split("\n".join(line[1:] for line in lines))
+    places = accumulate(piece.count("\n") for piece in pieces[::2])
+    hiding = {place for place, secret in zip(places, pieces[1::2], strict=False) if secret not in known}
+    number = 0
+    for place, line in enumerate(lines):
+        number = int(line.split("+")[1].split(",")[0]) - 1 if line[0] == "@" else number + (line[0] in " +")
+        if line[0] == "+" and place in hiding:
+            return number
+    return None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from nodgate.core import secrets
 from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
-from nodgate.core.identity import FILE_NAMES, Documents, Snapshot, content_hash, unified_diff
+from nodgate.core.identity import FILE_NAMES, Documents, Snapshot, content_hash, hidden_addition, unified_diff
 from nodgate.core.request import Request
 from nodgate.core.wire import DocumentName
 from nodgate.core.wire_identity import (
@@ -71,6 +71,12 @@ async def propose(ctx: Context, actor: Actor, change: Propose) -> Request:
 
     def prepare() -> opening.Content:
         diff = unified_diff(current[change.document], change.text)
+        if number := hidden_addition(current[change.document], diff):
+            raise NodgateError(
+                "invalid_request",
+                f"Line {number} seems to hold a secret, which would be masked for the person who decides. "
+                "Reword it, or have a person put it in.",
+            )
         arguments = {"document": change.document, "base": base, "diff": diff, "text": change.text}
         return opening.content(
             actor.name, snapshots.tool_of(change.document), arguments, reason=change.reason
@@ -186,6 +192,3 @@ async def compare(ctx: Context, actor: Actor, wanted: Compare) -> dict[DocumentN
     return await asyncio.to_thread(
         lambda: {name: unified_diff(old[name], new[name]) for name in FILE_NAMES if old[name] != new[name]}
     )
-
-
-_AGENT, _PERSON, _ANYONE = ("agent", "operator"), ("approver", "operator"), ("agent", "approver", "operator")
