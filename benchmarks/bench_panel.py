@@ -14,6 +14,7 @@ from benchmarks.common import medians, scratch, serving, show, timed, write_conf
 from nodgate.core import ids, times
 
 SMALL, LARGE = 10_000, 1_000_000
+FOLDER = "/s/" + "0" * 32
 PAGES = {
     "waiting": "/",
     "history": "/history",
@@ -25,6 +26,9 @@ PAGES = {
     "history of a kind": "/history?kind=identity&agent=default",
     "history of an unknown tool": "/history?agent=support&status=approved&tool=none",
     "history of two common filters that never meet": "/history?tool=read&status=denied",
+    "history of a common tool that never asked": "/history?tool=read&asked=1",
+    "history of the approved that are no calls": "/history?status=approved&kind=question",
+    "history of a rare mix": "/history?agent=support&tool=db.delete&status=denied",
     "request": "/request?id={middle}",
     "session": "/session?of={middle}",
     "trust": "/trust",
@@ -46,7 +50,9 @@ class Site:
             self.post(environment["NODGATE_TOKEN"], "submit", tool="refund", arguments={"order": number})
         halfway = ids.first_id_at(times.now() - 15 * 86_400_000)
         self.middle = self.api("history", after=halfway, limit=1)[0]["id"]
-        signed_in, _ = self.send("POST", "/sign-in", {"X-Nodgate-Key": self.api("sign_in_link")["code"]})
+        signed_in, _ = self.send(
+            "POST", f"{FOLDER}/sign-in", {"X-Nodgate-Key": self.api("sign_in_link")["code"]}
+        )
         self.cookie = {"Cookie": signed_in.headers["Set-Cookie"].partition(";")[0]}
 
     def send(self, method, path, headers, body=None):
@@ -61,7 +67,7 @@ class Site:
         return json.loads(self.send("POST", f"/api/{operation}", headers, json.dumps(fields))[1])
 
     def time(self, path):
-        return timed(self.send, "GET", path.format(middle=self.middle), self.cookie)
+        return timed(self.send, "GET", FOLDER + path.format(middle=self.middle), self.cookie)
 
 
 def main():

@@ -8,6 +8,7 @@ import aiohttp
 import pytest
 from aiohttp import test_utils, web
 
+from nodgate.web import history
 from panel.scenery import CHANNELS, POLICY, code_for, furnish
 from support.processes import free_port
 from support.world import TEAM
@@ -37,7 +38,7 @@ async def page(expect):
     async with async_playwright() as playwright:
         flags = [*QUIET.split(), "--disable-sync"]
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page = await browser.new_page(viewport={"width": 1280, "height": 900})
+        page = await (await browser.new_context(viewport={"width": 1280, "height": 900})).new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
         yield page
@@ -196,7 +197,65 @@ async def test_behind_a_proxy_with_a_path(start, page, expect):
         await page.get_by_role("link", name="History").click()
         await page.get_by_role("link", name="refund").last.click()
         await expect(page.locator("#story")).to_contain_text("through web")
+        await page.goto(str(server.make_url("/gate/trust")))
+        await expect(page.locator("h1")).to_have_text("Trust")
         await page.close()
+
+
+async def test_another_server_on_this_host_gets_no_cookie(world, page, expect):
+    cookies = []
+
+    async def note(request):
+        cookies.extend(request.cookies)
+        return web.Response(text="A page of an agent's", content_type="text/html")
+
+    other = web.Application()
+    other.router.add_get("/{rest:.*}", note)
+    await button(page, "中文").click()
+    await expect(page.locator("h1")).to_have_text("待审批")
+    async with test_utils.TestServer(other) as server:
+        for path in ("/", "/s/", "/history", f"/s/{'0' * 32}/"):
+            await page.goto(str(server.make_url(path)))
+    assert set(cookies) == {"nodgate_language"}
+    await page.goto(f"{world.url}/s/{'0' * 32}/history?tool=refund")  # A colleague's link.
+    await expect(page.locator("[name=tool]")).to_have_value("refund")
+
+
+async def test_an_open_tab_follows_a_new_sign_in(world, page, expect):
+    second = await page.context.new_page()
+    await second.goto(f"{world.url}/sign-in#{await code_for(await world.approver('admin'))}")
+    await second.get_by_text("Signed in as admin").wait_for()
+    request = await world.gate.submit("refund")
+    await page.get_by_text("Signed in as admin").wait_for()
+    await button(card(page, request), "Approve").click()
+    assert (await world.gate.wait(request)).approver == "admin"
+
+
+async def test_select_all_leaves_out_the_critical_and_the_unseen(world, page, expect):
+    first, critical = await world.gate.submit("refund"), await world.gate.submit("db.delete")
+    *between, last = [await world.gate.submit("refund", {"n": n}) for n in range(20)]
+    await expect(card(page, last).get_by_role("checkbox")).to_be_enabled()
+    await page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    await expect(card(page, last).locator("[data-seen]")).to_have_count(2)
+    await button(page, "Select all that you have seen").click()
+    await button(page, "Approve selected").click()
+    assert await world.gate.wait(first)
+    assert await world.gate.wait(last)
+    assert {critical.id, between[10].id} <= {request.id for request in await world.operator.pending()}
+
+
+async def test_history_searches_on_by_itself(world, page, expect, monkeypatch):
+    monkeypatch.setattr(history, "PAGE", 1)
+    await world.operator.pause()
+    await world.gate.submit("read", {"path": "needle"})
+    await world.operator.resume()
+    await world.advance(1)
+    await asyncio.gather(*(world.gate.submit(tool) for tool in ("read", "refund") * 50))
+    await page.goto(f"{world.url}/history?tool=read&asked=1")
+    await expect(page.locator("#found li")).to_contain_text("needle")
+    await expect(page.locator(".empty")).to_be_hidden()
+    await page.goto(f"{world.url}/history?tool=refund&status=approved")
+    await expect(page.locator(".empty")).to_be_visible()
 
 
 async def test_a_signed_out_visitor_sees_nothing(world, page, expect):
@@ -226,7 +285,7 @@ async def test_every_page_is_accessible_fits_and_keeps_a_script_as_text(
             await button(page, "中文").click()
         await expect(page.locator("h1")).to_have_text("待审批")
     for path in paths.values():
-        await page.goto(world.url + path)
+        await page.goto(world.url + path)  # As from a bookmark.
         await expect(page.locator("main")).to_contain_text("<script>window.ran=1</script>")
         await page.evaluate("document.querySelectorAll('.drawer').forEach((drawer) => drawer.hidden = false)")
         assert await page.evaluate("[window.ran, document.documentElement.scrollWidth <= innerWidth]") == [

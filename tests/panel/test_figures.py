@@ -9,7 +9,8 @@ import pytest
 
 from nodgate.core import wire
 from nodgate.core.request import Detail
-from nodgate.core.wire_panel import Statistics
+from nodgate.core.track_record import Agent
+from nodgate.core.wire_panel import Excerpts, Statistics
 from nodgate.desk import statistics
 from panel.scenery import POLICY, furnish
 from support.processes import ROOT, run
@@ -61,6 +62,7 @@ async def test_a_filled_store(tmp_path):
         everything = await world.operator.history(2000)
         await check_figures(world, everything)
         await check_filters(world, everything)
+        await check_browsing(world, everything)
         await check_the_rarest_filter_leads(world)
     finally:
         await world.close()
@@ -99,12 +101,41 @@ async def check_filters(world, everything):
             assert [request.id for request in found] == expected[:limit], filters
 
 
+async def check_browsing(world, everything):
+    """A page gives up early, and the pages together miss nothing."""
+    rare = {"agent": "support", "tool": "refund", "status": "approved"}
+    pages = [await world.operator.call("browse", Excerpts, **rare, limit=1)]
+    while pages[-1].older:
+        pages.append(await world.operator.call("browse", Excerpts, **rare, limit=1, after=pages[-1].older))
+    expected = [r for r in everything if all(getattr(r, name) == value for name, value in rare.items())]
+    assert [request for page in pages for request in page.requests] == expected != []
+    never = await world.operator.call("browse", Excerpts, tool="read", asked=True, limit=5)
+    assert (never.requests, bool(never.older)) == ([], True)
+
+
 async def check_the_rarest_filter_leads(world):
     """Counted in SQLite's own steps. Walking a common filter's index would take several for each request."""
     steps = []
     await world.ctx.db._reader.set_progress_handler(lambda: steps.append(1), 1)
     common = {"agent": "support", "tool": "read", "status": "approved"}
-    for rare in ({"tool": "none"}, {"status": "cancelled"}, {"kind": "identity"}, {"session_id": "none"}):
+    statuses = ({"status": status} for status in ("pending", "denied", "expired", "cancelled"))
+    for rare in ({"tool": "none"}, {"kind": "identity"}, {"session_id": "none"}, *statuses):
         steps.clear()
         assert await world.operator.call("history", list[Detail], **common | rare, limit=5) == []
         assert len(steps) < 800, rare
+    for operation, gives in (("status", wire.ServiceStatus), ("pending", list[Detail])):
+        steps.clear()
+        await world.operator.call(operation, gives)
+        assert len(steps) < 200, operation
+
+
+async def test_a_name_that_had_two_holders(start):
+    world, asked = await start(), []
+    for _ in range(2):
+        gate = await world.agent("twice")
+        asked += [(await gate.submit("refund")).id for _ in range(6)]
+        await world.advance(1)
+        await world.operator.call("remove_agent", Agent, name="twice")
+    for limit in (1, 7, 20):
+        found = await world.operator.history(limit, agent="twice")
+        assert [request.id for request in found] == sorted(asked, reverse=True)[:limit]

@@ -3,8 +3,10 @@
 import asyncio
 import json
 import re
+import secrets
 import shlex
 import sys
+import tracemalloc
 from contextlib import AsyncExitStack
 from html import unescape
 from pathlib import Path
@@ -19,7 +21,7 @@ from nodgate.web import site
 from nodgate.web.visit import words
 from panel.scenery import CHANNELS, POLICY, code_for, furnish
 from support.processes import nodgate
-from support.world import TEAM
+from support.world import TEAM, write_config
 
 SECRET = "ghp_" + "a1B2" * 9
 
@@ -27,10 +29,12 @@ SECRET = "ghp_" + "a1B2" * 9
 class Visitor:
     def __init__(self, world, http):
         self.world, self.http, self.cookie, self.key = world, http, "", ""
+        self.folder = f"/s/{secrets.token_hex(16)}"
 
     async def send(self, method, path, body=None, **headers):
         headers = {"Cookie": self.cookie, site.KEY_HEADER: self.key} | headers
-        response = await self.http.request(method, self.world.url + path, json=body, headers=headers)
+        url = self.world.url + ("" if (method, path) == ("GET", "/sign-in") else self.folder) + path
+        response = await self.http.request(method, url, json=body, headers=headers)
         await response.read()
         return response
 
@@ -79,7 +83,7 @@ async def admin(world, visitor):
 async def test_signed_out_there_is_nothing_to_see_or_do(world, visitor):
     request = await world.gate.submit("refund", {"order": "A-7"})
     stranger = await visitor(world)
-    stranger.cookie = f"nodgate_{world.url.rpartition(':')[2]}={world.token('operator')}"
+    stranger.cookie = f"{site.COOKIE}={world.token('operator')}"
     for path in [*site.PAGES, "/news", "/live"]:
         text = await stranger.page(f"{path}?id={request.code}&arrivals=1", 401)
         assert "nodgate web" in text
@@ -109,12 +113,21 @@ async def test_a_session_ends(start, visitor, ending):
     admin = await visitor(world, await world.approver("admin"))
     assert "admin" in await admin.page("/")
     if ending == "signed out":
-        await admin.do("sign_out")
+        assert (await admin.send("POST", "/sign-out")).ok
     elif ending == "revoked":
         await world.approver_token("admin")
     else:
         await world.advance(7 * 86400)
     await admin.page("/", 401)
+
+
+async def test_a_session_ends_with_its_approver(world, admin):
+    request = await world.gate.submit("refund", {"order": "A-7"})
+    write_config(world.config.parent, CHANNELS, approvers={"lead": TEAM["lead"]})
+    await world.operator.call("reload", list[str])
+    for path in [*site.PAGES, "/news", "/live"]:
+        assert "A-7" not in await admin.page(path, 403)
+    await admin.do("approve", 403, id=request.code)
 
 
 @pytest.mark.postgres
@@ -125,7 +138,7 @@ async def test_a_session_and_its_stream_work_on_another_node(start, new_database
     assert (await one.redeem(await code_for(await first.approver("admin")))).ok
     one.world = first
     headers = {"Cookie": one.cookie, "Host": urlsplit(second.url).netloc}  # As behind one proxy.
-    async with one.http.get(f"{first.url}/live", headers=headers) as stream:
+    async with one.http.get(f"{first.url}{one.folder}/live", headers=headers) as stream:
         await stream.content.readuntil(b"\n\n")
         request = await second.gate.submit("refund")
         await asyncio.wait_for(stream.content.readuntil(b"\n\n"), site.POLL_SECONDS / 2)
@@ -137,8 +150,9 @@ async def test_the_cookie_alone_changes_nothing(world, admin, visitor):
     request = await world.gate.submit("refund")
     assert admin.key not in await admin.page("/")
     for admin.key in ("", (await visitor(world, world.operator)).key):
-        for action in [*site.ACTIONS, "sign_out"]:
+        for action in site.ACTIONS:
             await admin.do(action, 403, id=request.code)
+        assert (await admin.send("POST", "/sign-out")).status == 403
     assert len(await world.operator.pending()) == 1
 
 
@@ -181,8 +195,47 @@ async def test_every_page_escapes_and_masks(world, admin, language):
         assert words(language)("nav.history") in page
         assert "&lt;script&gt;" in page
         assert page.count("<script") == 1
-        # A person who edits a document works on its real text.
-        assert SECRET not in re.sub(r'(?s)rows="18".*?</textarea>', "", page), path
+        assert SECRET not in page, path
+
+
+async def test_the_note_of_an_edit_shows_no_secret(world, admin):
+    request = await world.gate.submit("pay", {"pin": "73915", "n": 1}, session_id="s")
+    await world.operator.edit(request, {"pin": "73915", "n": 2})
+    for path in (f"/request?id={request.code}", f"/session?of={request.code}"):
+        assert not re.search(r"\b73915\b", await admin.page(path))
+
+
+async def test_a_document_is_edited_around_its_secrets(world, admin):
+    editor, text = world.operator.identity("default"), f"⟦secret 1⟧ is no mask.\nUse {SECRET} here.\n"
+    await editor.edit("soul", text)
+    typed = unescape(re.search(r"(?s)<textarea[^>]*>\n(.*?)</textarea>", await admin.page("/identity"))[1])
+    assert SECRET not in typed
+    await admin.do("edit_identity", agent="default", document="soul", base="1", text=typed + "More.")
+    assert (await editor.read()).soul == text + "More."
+
+
+async def test_a_small_change_to_a_long_document_is_shown_whole(world, admin):
+    text = "".join(f"Rule {n}\n" for n in range(15_000))
+    await world.operator.identity("default").edit("soul", text)
+    await world.gate.identity.propose("soul", text + "Be brief.\n", "why")
+    page = await admin.page("/")
+    assert "+Be brief." in page
+    assert "do/approve" in page
+
+
+async def test_lists_hold_one_long_request_at_a_time(world, admin):
+    size, count = 300_000, 20
+    for n in range(count):
+        await world.gate.submit("write", {"content": "x " * (size // 2), "path": f"file{n}"}, session_id="s")
+    for path in ("/", "/history", f"/session?of={(await world.operator.history(1))[0].id}"):
+        await admin.page(path)  # Compiles its templates.
+        tracemalloc.start()
+        try:
+            page, (_, peak) = await admin.page(path), tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+        assert len(set(re.findall(r"file\d+", page))) == count
+        assert peak < size * count / 2, path
 
 
 def test_both_languages_have_the_same_words():
@@ -200,6 +253,7 @@ async def test_bad_input_is_explained(world, admin):
         "/history?status=x": 400,
         "/history?period=x": 400,
         "/snapshot?agent=default&number=9": 404,
+        "/identity?agent=nobody": 404,
     }.items():
         assert "That did not work" in await admin.page(path, status)
     for action in set(site.ACTIONS) - {"pause", "stop", "resume"}:
@@ -279,7 +333,7 @@ async def test_history_pages_through_a_filter(world, admin):
     first = await admin.page("/history?tool=read&agent=")
     second = await admin.page("/" + unescape(re.search(r'href="([^"]+)">Older', first)[1]))
     assert sorted(map(int, re.findall(r"n: (\d+)", first + second))) == [n for n in range(90) if n % 3]
-    assert "Older" not in second
+    assert ">Older" not in second
 
 
 async def test_a_timeline_tells_its_steps_apart(world, admin):
@@ -301,14 +355,14 @@ async def test_a_document_keeps_its_line_endings_and_is_restored(world, admin):
 
 
 async def test_the_stream_tells_of_news_and_ends_with_its_session(world, admin):
-    async with admin.http.get(f"{world.url}/live", headers={"Cookie": admin.cookie}) as stream:
+    async with admin.http.get(f"{world.url}{admin.folder}/live", headers={"Cookie": admin.cookie}) as stream:
         await stream.content.readuntil(b"\n\n")
         request = await world.gate.submit("refund")
         await asyncio.wait_for(stream.content.readuntil(b"\n\n"), site.POLL_SECONDS / 2)
         [card] = json.loads(await admin.page("/news?arrivals=1&listed=1"))["cards"]
         have = f"{request.code}." + re.search(r'data-stamp="(\w+)"', card)[1]
         assert json.loads(await admin.page(f"/news?arrivals=1&listed=1&have={have}"))["cards"] == []
-        await admin.do("sign_out")
+        assert (await admin.send("POST", "/sign-out")).ok
         await world.gate.cancel(request)
         assert await stream.content.read() == b""
 

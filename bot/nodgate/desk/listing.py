@@ -43,10 +43,6 @@ async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
     return [r for r in requests if not r.quorums or votes.audience(r, names, ctx.db.now())]
 
 
-async def oldest_waiting(ctx: Context, limit: int) -> list[Request]:
-    return await waiting(ctx, SERVICE, Page(limit))
-
-
 async def history(ctx: Context, actor: Actor, wanted: History) -> list[Detail]:
     """Requests, newest first."""
     await _catch_up(ctx)

@@ -21,7 +21,7 @@ SESSION_LIFE = 7 * 24 * 3600_000
 class Session(NamedTuple):
     cookie: str
     key: str
-    """Needed besides the cookie for every change."""
+    """Needed besides the cookie for every change, since an address may be pasted or logged."""
 
 
 def _signed_out() -> NodgateError:

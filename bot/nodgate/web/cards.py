@@ -1,6 +1,7 @@
 """A request's card, with the forms that answer it."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import replace as changed
 
 import msgspec
@@ -12,12 +13,13 @@ from nodgate.cards.arguments import Block
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text
 from nodgate.core import jsonvalue, secrets
+from nodgate.core.excerpt import shortened
 from nodgate.core.request import Detail, Request
 from nodgate.web.visit import Visit
 
 # In a list, a card past these shows its start. It is approved on its own page, which shows all of it.
 _LISTED_LINES, _LISTED_CHARACTERS, _START_LINES = 60, 6000, 8
-# Past this, a list does not even lay the arguments out.
+# Past this, a list lays out only an excerpt.
 _LISTED_BYTES = 64 * 1024
 
 
@@ -49,17 +51,14 @@ def _start(blocks: list[Block]) -> list[Block]:
 
 
 def _draw(visit: Visit, request: Detail, listed: bool) -> Markup:
-    now, whole = visit.ctx.db.now(), True
-    if listed and len(jsonvalue.encode(request)) > _LISTED_BYTES:
-        stub = {"text": "", "document": "", "diff": ""}
-        card = visit.renderer.card(replace(request, arguments=stub, context=None, context_summary=None), now)
-        start = Block(Text(), "text", arguments.brief(request, 400)[0])
-        card, whole = changed(card, blocks=[start], details=Text()), False
-    else:
-        card = visit.renderer.card(request, now)
-        texts = "\n".join(block.text for block in card.blocks)
-        if listed and (len(texts) > _LISTED_CHARACTERS or texts.count("\n") > _LISTED_LINES):
-            card, whole = changed(card, blocks=_start(card.blocks)), False
+    now = visit.ctx.db.now()
+    if request.kind == "identity":  # Its card shows the diff, however long the document is.
+        request = replace(request, arguments={**request.arguments, "text": ""})
+    whole = not listed or len(jsonvalue.encode(request)) <= _LISTED_BYTES
+    card = visit.renderer.card(request if whole else shortened(request), now)
+    texts = "\n".join(block.text for block in card.blocks)
+    if listed and (not whole or len(texts) > _LISTED_CHARACTERS or texts.count("\n") > _LISTED_LINES):
+        card, whole = changed(card, blocks=_start(card.blocks)), False
     # The countdown tells this, and stays right.
     t = visit.renderer.t
     expiry = t("card.expires", duration=t.duration(request.deadline_at - now))
@@ -80,3 +79,8 @@ def _draw(visit: Visit, request: Detail, listed: bool) -> Markup:
 
 async def draw(visit: Visit, request: Detail, *, listed: bool) -> Markup:
     return await asyncio.to_thread(_draw, visit, request, listed)
+
+
+async def draw_each(visit: Visit, requests: Iterable[Request], *, listed: bool) -> list[Markup]:
+    """One at a time, since each may be large."""
+    return [await draw(visit, await visit.do("get", id=request.id), listed=listed) for request in requests]

@@ -1,7 +1,5 @@
 """What happened: the list with its chart, one request's story, and a session's timeline."""
 
-from typing import Any
-
 from nodgate.core import jsonvalue
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail
@@ -13,23 +11,19 @@ PAGE = 50
 _FILTERS = ("agent", "tool", "session_id", "status", "kind", "asked")
 
 
-async def _requests(visit: Visit, query: Fields, **filters: Any) -> tuple[list[Detail], str | None]:
-    """One page, and where the next begins."""
-    found: list[Detail] = await visit.do("history", **filters, after=query.get("after"), limit=PAGE)
-    more = found and await visit.do("history", **filters, after=found[-1].id, limit=1)
-    return found, found[-1].id if more else None
-
-
 async def page(visit: Visit, query: Fields) -> str:
     filters = {name: value for name in _FILTERS if (value := query.get(name, "").strip())}
-    requests, older = await _requests(visit, query, **filters | {"asked": "asked" in filters})
+    found = await visit.do(
+        "browse", **filters | {"asked": "asked" in filters}, after=query.get("after"), limit=PAGE
+    )
     period = query.get("period", "week")
     # The chart is of all calls, so it stands only over the list of all.
     figures = None if filters or "after" in query else await visit.do("statistics", period=period)
     return await visit.page(
         "history.html",
-        requests=requests,
-        older=older,
+        requests=found.requests,
+        older=found.older,
+        size=PAGE,
         paged="after" in query,
         filters=filters,
         agents=await visit.do("agents"),
@@ -51,7 +45,12 @@ async def session(visit: Visit, query: Fields) -> str:
     member: Detail = await visit.do("get", id=query.get("of"))
     if member.session_id is None:
         raise NodgateError("not_found", "That request belongs to no session.")
-    requests, older = await _requests(visit, query, session_id=member.session_id, agent=member.agent_id)
+    filters = {"session_id": member.session_id, "agent": member.agent_id, "after": query.get("after")}
+    found = await visit.do("browse", **filters, limit=PAGE)
     return await visit.page(
-        "session.html", member=member, requests=requests[::-1], older=older, paged="after" in query
+        "session.html",
+        member=member,
+        requests=found.requests[::-1],
+        older=found.older,
+        paged="after" in query,
     )

@@ -1,11 +1,15 @@
 """An agent's documents, its proposals and its snapshots."""
 
 import asyncio
+import re
+from itertools import count
 
 from nodgate.cards import diffs
 from nodgate.cards.arguments import Block
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text
+from nodgate.core import secrets
+from nodgate.core.errors import NodgateError
 from nodgate.core.identity import FILE_NAMES, Documents
 from nodgate.core.track_record import Agent
 from nodgate.core.wire import DocumentName
@@ -13,10 +17,20 @@ from nodgate.web import cards
 from nodgate.web.visit import Done, Fields, Visit
 
 _SNAPSHOTS, _PROPOSALS = 20, 10
+_MASK = re.compile(r"⟦secret \d+⟧")
 
 
 def _unix(text: str) -> str:
     return text.replace("\r\n", "\n")
+
+
+def _hide(text: str) -> tuple[str, dict[str, str]]:
+    """For a text box, so nothing but secrets is changed. Also gives what each mask stands for."""
+    pieces, taken = secrets.split(text), set(_MASK.findall(text))
+    masks = (mask for n in count(1) if (mask := f"⟦secret {n}⟧") not in taken)
+    hidden = {next(masks): secret for secret in pieces[1::2]}
+    pieces[1::2] = hidden
+    return "".join(pieces), hidden
 
 
 def _readable(documents: Documents) -> dict[DocumentName, Block]:
@@ -26,21 +40,25 @@ def _readable(documents: Documents) -> dict[DocumentName, Block]:
 
 async def page(visit: Visit, query: Fields) -> str:
     agents: list[Agent] = await visit.do("agents")
-    agent = next((a for a in agents if query.get("agent") in (a.id, a.name)), agents[0] if agents else None)
+    wanted = query.get("agent")
+    agent = next((one for one in agents if wanted in (None, one.id, one.name)), None)
+    if agent is None and wanted:
+        raise NodgateError("not_found", "No agent has that name or ID.")
     if agent is None:
         return await visit.page("identity.html", agent=None)
     documents: Documents = await visit.do("identity", agent=agent.id)
     before = query.get("before", "")
     before_number = int(before) if before.isdecimal() and len(before) < 12 else None
-    waiting = await visit.do("history", agent=agent.id, kind="identity", status="pending", limit=_PROPOSALS)
+    waiting = await visit.do("browse", agent=agent.id, kind="identity", status="pending", limit=_PROPOSALS)
     return await visit.page(
         "identity.html",
         agents=agents,
         agent=agent,
         documents=documents,
         blocks=await asyncio.to_thread(_readable, documents),
+        editable=await asyncio.to_thread(lambda: {name: _hide(documents[name])[0] for name in FILE_NAMES}),
         files=FILE_NAMES,
-        proposals=[await cards.draw(visit, proposal, listed=True) for proposal in reversed(waiting)],
+        proposals=await cards.draw_each(visit, reversed(waiting.requests), listed=True),
         named=await visit.do("snapshots", agent=agent.id, named=True),
         snapshots=await visit.do("snapshots", agent=agent.id, limit=_SNAPSHOTS, before=before_number),
     )
@@ -76,6 +94,8 @@ async def edit(visit: Visit, form: Fields) -> Done:
     old: Documents = await visit.do("identity", agent=form.get("agent"), snapshot=form.get("base"))
     document, text = form.get("document"), _unix(form.get("text", ""))
     was = next((old[name] for name in FILE_NAMES if name == document), "")
+    _, hidden = await asyncio.to_thread(_hide, was)
+    text = _MASK.sub(lambda mask: hidden.get(mask[0], mask[0]), text)
     if text == _unix(was):
         text = was
     elif 2 * was.count("\r\n") > was.count("\n"):

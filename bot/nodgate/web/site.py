@@ -22,6 +22,10 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Page = Callable[[Visit, Fields], Awaitable[str]]
 Action = Callable[[Visit, Fields], Awaitable[Done]]
 
+# A cookie goes to every port of its host, but only to its own path. So a browser that signs in makes up a
+# folder, which no other server can guess, and has the whole panel there.
+_FOLDER = "/s/{folder:[0-9a-f]{32}}"
+COOKIE = "nodgate"
 KEY_HEADER = "X-Nodgate-Key"
 LANGUAGES = ("en", "zh")
 POLL_SECONDS = 10
@@ -79,10 +83,8 @@ def _filled(fields: Fields) -> Fields:
     return {name: value for name, value in fields.items() if value}
 
 
-def _cookie_name(request: web.Request) -> str:
-    """Cookies know no ports, so two services on one host need two names."""
-    port = request.host.rpartition(":")[2]
-    return f"nodgate_{port}" if port.isascii() and port.isdigit() else "nodgate"
+def _cookie(request: web.Request) -> str:
+    return request.cookies.get(COOKIE, "")
 
 
 class Panel:
@@ -150,7 +152,7 @@ class Panel:
     async def _visit(self, request: web.Request) -> Visit:
         """A change needs the session's key, which only pages of this very origin can read and send."""
         key = request.headers.get(KEY_HEADER, "") if request.method == "POST" else None
-        actor = await sign_in.holder(self._ctx, request.cookies.get(_cookie_name(request), ""), key)
+        actor = await sign_in.holder(self._ctx, _cookie(request), key)
         return Visit(self._ctx, actor, self._renderer(self._language(request)))
 
     async def page(self, page: Page, request: web.Request) -> web.Response:
@@ -192,8 +194,9 @@ class Panel:
         session = await sign_in.redeem(self._ctx, request.headers.get(KEY_HEADER, ""))
         response = _json({"key": session.key})
         response.set_cookie(
-            _cookie_name(request),
+            COOKIE,
             session.cookie,
+            path="",  # The browser then takes this folder, with whatever a proxy has put before it.
             max_age=sign_in.SESSION_LIFE // 1000,
             httponly=True,
             samesite="Strict",
@@ -203,9 +206,9 @@ class Panel:
 
     async def sign_out(self, request: web.Request) -> web.Response:
         visit = await self._visit(request)
-        await self._ctx.write(sign_in.sign_out, visit.actor, request.cookies.get(_cookie_name(request), ""))
+        await self._ctx.write(sign_in.sign_out, visit.actor, _cookie(request))
         response = _json({"message": ""})
-        response.del_cookie(_cookie_name(request))
+        response.del_cookie(COOKIE, path="")
         return response
 
 
@@ -214,18 +217,18 @@ async def _file(content: bytes, content_type: str, request: web.Request) -> web.
 
 
 def routes(ctx: Context, renderer: Callable[[], Renderer]) -> list[web.AbstractRouteDef]:
-    panel, folder = Panel(ctx, renderer), locate.shipped("templates") / "web" / "static"
+    panel, static = Panel(ctx, renderer), locate.shipped("templates") / "web" / "static"
     guarded = panel.guarded
+    pages = {path: guarded(partial(panel.page, page), is_page=True) for path, page in PAGES.items()}
+    for name, content_type in _FILES.items():
+        pages[f"/static/{name}"] = guarded(partial(_file, (static / name).read_bytes(), content_type))
     return [
-        *(web.get(path, guarded(partial(panel.page, page), is_page=True)) for path, page in PAGES.items()),
-        *(web.post(f"/do/{name}", guarded(partial(panel.act, action))) for name, action in ACTIONS.items()),
-        *(
-            web.get(f"/static/{name}", guarded(partial(_file, (folder / name).read_bytes(), content_type)))
-            for name, content_type in _FILES.items()
-        ),
-        web.get("/news", guarded(panel.news)),
-        web.get("/live", guarded(panel.live), allow_head=False),
+        # Outside its folder a page is signed out, and its script leads a browser that has a folder there.
+        *(web.get(folder + path, page) for folder in ("", _FOLDER) for path, page in pages.items()),
+        *(web.post(f"{_FOLDER}/do/{name}", guarded(partial(panel.act, do))) for name, do in ACTIONS.items()),
+        web.get(f"{_FOLDER}/news", guarded(panel.news)),
+        web.get(f"{_FOLDER}/live", guarded(panel.live), allow_head=False),
         web.get("/sign-in", guarded(panel.sign_in_page)),
-        web.post("/sign-in", guarded(panel.sign_in)),
-        web.post("/do/sign_out", guarded(panel.sign_out)),
+        web.post(f"{_FOLDER}/sign-in", guarded(panel.sign_in)),
+        web.post(f"{_FOLDER}/sign-out", guarded(panel.sign_out)),
     ]

@@ -2,10 +2,8 @@
 
 import asyncio
 
-from nodgate.core import jsonvalue, wire
+from nodgate.core import jsonvalue
 from nodgate.core.autonomy import LEVELS
-from nodgate.core.wire_panel import TryCall
-from nodgate.desk import trial
 from nodgate.policy.review import tool_policies
 from nodgate.web.visit import Done, Fields, Visit
 
@@ -25,8 +23,6 @@ async def try_call(visit: Visit, form: Fields) -> Done:
     """The arguments are a JSON object, or else a shell command."""
     typed = form.get("arguments", "").strip() or "{}"
     arguments = jsonvalue.loads(typed) if typed.startswith("{") else {"command": typed}
-    fields = {"tool": form.get("tool", "").strip(), "arguments": arguments, "cwd": form.get("cwd")}
-    tried = await trial.try_call(
-        visit.ctx, visit.actor, wire.parse(TryCall, fields | {"agent": form.get("agent")})
-    )
+    call = {"tool": form.get("tool", "").strip(), "arguments": arguments, "cwd": form.get("cwd")}
+    tried = await visit.do("try_call", agent=form.get("agent"), **call)
     return Done(preview=visit.draw("trial.html", tried=tried))

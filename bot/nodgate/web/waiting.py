@@ -8,7 +8,6 @@ from nodgate.cards.text import Text, plain
 from nodgate.core import jsonvalue
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail, Request
-from nodgate.desk import listing
 from nodgate.web import cards
 from nodgate.web.visit import Done, Fields, Visit
 
@@ -17,8 +16,7 @@ _MOST_FOLLOWED = 4 * SHOWN
 
 
 async def page(visit: Visit, query: Fields) -> str:
-    waiting = await listing.oldest_waiting(visit.ctx, SHOWN)
-    drawn = [await cards.draw(visit, await visit.do("get", id=r.id), listed=True) for r in waiting]
+    drawn = await cards.draw_each(visit, await visit.do("waiting", limit=SHOWN), listed=True)
     return await visit.page("waiting.html", cards=drawn, shown=SHOWN)
 
 
@@ -26,12 +24,12 @@ async def news(visit: Visit, query: Fields) -> dict[str, Any]:
     """What differs from the cards that a page has, which it names as `code.stamp`."""
     have = dict(entry.partition(".")[::2] for entry in query.get("have", "").split()[:_MOST_FOLLOWED])
     listed = "listed" in query
-    waiting = await listing.oldest_waiting(visit.ctx, SHOWN) if "arrivals" in query else []
+    waiting = await visit.do("waiting", limit=SHOWN) if "arrivals" in query else []
     requests = {request.code or request.id: request for request in waiting}
     for name in have.keys() - requests.keys():
         requests[name] = await visit.do("wait", id=name, seconds=0)
     changed = [request for name, request in requests.items() if have.get(name) != cards.stamp(request)]
-    drawn = [await cards.draw(visit, await visit.do("get", id=r.id), listed=listed) for r in changed]
+    drawn = await cards.draw_each(visit, changed, listed=listed)
     service = await visit.do("status")
     return {
         "cards": list(map(str, drawn)),

@@ -6,8 +6,12 @@ const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
 const ARMING_MS = 700;
 const LINGER_MS = 6000;
 const HIDDEN_POLL_MS = 20000;
-// Unlike a cookie, this is never handed to another port of the same host.
-const KEY = `key ${new URL(".", location)}`;
+
+// Signing in
+
+const [, ROOT, PAGE] = location.pathname.match(/^(.*?\/)(?:s\/[0-9a-f]{32}\/)?([^/]*)$/);
+// Unlike a cookie, this storage is closed to other ports of the same host.
+const session = () => JSON.parse(localStorage.getItem(`session ${ROOT}`)) ?? {};
 
 const post = (url, key, fields) =>
   fetch(url, { method: "POST", headers: { "X-Nodgate-Key": key ?? "" }, body: JSON.stringify(fields) });
@@ -16,10 +20,23 @@ async function signIn() {
   const code = location.hash.slice(1);
   history.replaceState(null, "", "sign-in");
   addEventListener("hashchange", () => location.reload());
-  const response = await post("sign-in", code, {}).catch(() => null);
+  const random = [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0"));
+  const folder = `${ROOT}s/${random.join("")}/`;
+  const response = await post(`${folder}sign-in`, code, {}).catch(() => null);
   if (!response?.ok) return ($("#sign-in").hidden = false);
-  localStorage.setItem(KEY, (await response.json()).key);
-  location.replace("./");
+  // Tabs of the session that this replaces follow it here.
+  const earlier = session();
+  localStorage.setItem(`session ${ROOT}`, JSON.stringify({ folder, key: (await response.json()).key }));
+  if (earlier.folder) await post(`${earlier.folder}sign-out`, earlier.key, {}).catch(() => null);
+  location.replace(folder);
+}
+
+/** Leads from a bookmark, or from a colleague's link, to the same page of this browser's session. */
+async function resume() {
+  const { folder } = session();
+  const response = folder && (await fetch(`${folder}news`).catch(() => null));
+  if (response?.ok) location.replace(folder + PAGE + location.search);
+  else $("#signed-out").hidden = false;
 }
 
 // Times
@@ -59,6 +76,13 @@ function disarm(card) {
   clearTimeout(card.arming);
   card.arming = setTimeout(() => controls.forEach((control) => (control.disabled = false)), ARMING_MS);
 }
+
+const sight = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) if (isIntersecting) target.dataset.seen = "";
+}, { rootMargin: "-56px 0px 0px" });
+
+/** A card counts as seen once both its ends have been on the screen. */
+const watch = (card) => $$(".head, .actions", card).forEach((end) => sight.observe(end));
 
 function steadily(change) {
   const place = (card) => Math.round(($(".actions", card) ?? card).getBoundingClientRect().top);
@@ -110,7 +134,7 @@ async function readNews() {
   const have = $$(".card[data-live]").slice(-200).map(({ dataset }) => `${dataset.name}.${dataset.stamp}`);
   const query = { have: have.join(" "), listed: list || $("[data-listed]") ? 1 : "", arrivals: list ? 1 : "" };
   const response = await fetch(`news?${new URLSearchParams(query)}`);
-  if (response.status === 401) location.reload();
+  if ([401, 403].includes(response.status)) location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const news = await response.json();
   const arrived = document.createElement("template");
@@ -120,7 +144,7 @@ async function readNews() {
       const old = document.getElementById(card.id);
       // New cards only ever go at the end.
       if (old) replaceCard(old, card);
-      else list?.append(card);
+      else if (list) watch(list.appendChild(card));
     }
   });
   countDown();
@@ -146,7 +170,7 @@ async function refresh() {
   while (more) {
     more = false;
     $("#offline").hidden = await readNews().then(() => true, () => false);
-    await new Promise((resume) => setTimeout(resume, 150));
+    await new Promise((done) => setTimeout(done, 150));
   }
   reading = false;
 }
@@ -159,6 +183,23 @@ function listen() {
   if (document.hidden) return;
   stream = new EventSource("live");
   stream.onmessage = stream.onerror = refresh;
+}
+
+// History
+
+/** One page searches only so far, so this reads on until the list is full or the store ends. */
+async function fillHistory() {
+  const found = $("#found");
+  const next = document.createElement("template");
+  while ($("#older") && found.children.length < found.dataset.size) {
+    const response = await fetch($("#older").href);
+    if (!response.ok) return;
+    next.innerHTML = await response.text();
+    showTimes(next.content);
+    found.append(...$("#found", next.content).children);
+    $("#older").replaceWith($("#older", next.content) ?? "");
+  }
+  $("#older")?.replaceChildren(found.dataset.older);
 }
 
 // Forms
@@ -180,7 +221,7 @@ async function submit(event) {
   const fields = Object.fromEntries(new FormData(form, event.submitter));
   form.busy = true;
   try {
-    const response = await post(url, localStorage.getItem(KEY), fields);
+    const response = await post(url, session().key, fields);
     const { message = document.body.dataset.offline, preview } = await response.json();
     if (preview) return ($(".preview", form).innerHTML = preview);
     // The cards of Waiting and of a request's own page follow by themselves.
@@ -216,12 +257,12 @@ function click({ target }) {
   if (target.matches("[aria-controls]")) toggleDrawer(target);
   if (target.id === "clear") clearEnded(0);
   if (target.id === "pick-all") {
-    const boxes = $$(".pick:enabled");
+    const boxes = $$(".card:has(.actions[data-seen]) .head[data-seen] .pick:enabled");
     const all = boxes.every((box) => box.checked);
     for (const box of boxes) box.checked = !all;
   }
   if (target.dataset.language) {
-    document.cookie = `nodgate_language=${target.dataset.language}; max-age=31536000; samesite=strict`;
+    document.cookie = `nodgate_language=${target.dataset.language}; path=${ROOT}; max-age=31536000; samesite=strict`;
     location.reload();
   }
   showPicked();
@@ -229,6 +270,8 @@ function click({ target }) {
 
 if ($("#sign-in")) {
   signIn();
+} else if ($("#signed-out")) {
+  resume();
 } else if ($("#toast")) {
   showTimes(document);
   countDown();
@@ -239,6 +282,8 @@ if ($("#sign-in")) {
   document.addEventListener("input", ({ target }) => target.form?.querySelector(".preview")?.replaceChildren());
   document.addEventListener("visibilitychange", listen);
   listen();
+  if ($("#found")) fillHistory();
+  for (const card of $$(".card")) watch(card);
   setInterval(() => (countDown(), tidy()), 1000);
   setInterval(() => (document.hidden ? refresh() : stream.readyState === EventSource.CLOSED && listen()), HIDDEN_POLL_MS);
 }
