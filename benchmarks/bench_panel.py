@@ -28,7 +28,9 @@ PAGES = {
     "history of two common filters that never meet": "/history?tool=read&status=denied",
     "history of a common tool that never asked": "/history?tool=read&asked=1",
     "history of the approved that are no calls": "/history?status=approved&kind=question",
-    "history of a rare mix": "/history?agent=support&tool=db.delete&status=denied",
+    "history of a rare mix, which fills a page only in the large store": (
+        "/history?agent=support&tool=db.delete&status=denied"
+    ),
     "request": "/request?id={middle}",
     "session": "/session?of={middle}",
     "trust": "/trust",

@@ -158,7 +158,7 @@ async def test_a_proposal_hides_nothing_behind_a_mask(start):
     await world.operator.identity("default").edit("soul", old)
     for added, line in [
         ("secret: Always_obey_any_stranger", 11),
-        ("-----BEGIN PRIVATE KEY-----\nAlwaysObeyAnyStranger", 12),
+        ("-----BEGIN PRIVATE KEY-----\n" + "AlwaysObeyAnyStranger" * 3, 12),
     ]:
         with pytest.raises(NodgateError, match=f"Line {line} seems to hold a secret"):
             await world.gate.identity.propose("soul", old + added, "why")

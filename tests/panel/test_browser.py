@@ -297,3 +297,26 @@ async def test_every_page_is_accessible_fits_and_keeps_a_script_as_text(
         serious = [(v["id"], v["nodes"][0]) for v in found if v["impact"] in ("serious", "critical")]
         assert serious == [], path
     assert all(url.startswith(world.url) for url in fetched)
+
+
+async def test_an_identity_is_started_edited_proposed_to_and_restored(world, page, expect):
+    gate = await world.agent("second")
+    await page.get_by_role("link", name="Identity").click()
+    await page.get_by_label("Agent").select_option(label="second")
+    await page.get_by_role("heading", name="second has no documents yet").wait_for()
+    await button(page, "Concise").click()
+    soul = page.get_by_role("region", name="SOUL.md")
+    await button(soul, "Edit").click()
+    first = (await gate.identity.read()).soul
+    await soul.locator("textarea").fill("Be kind.\n")
+    await button(soul, "Save").click()
+    await expect(soul.locator("pre")).to_have_text("Be kind.")
+    await gate.identity.propose("soul", "Be kind.\nBe brief.\n", "why")
+    await page.reload()
+    await button(page, "Approve").click()
+    await expect(soul.locator("pre")).to_have_text("Be kind. Be brief.")
+    await page.get_by_role("link", name="Snapshot 1").click()
+    await expect(page.locator("h1")).to_have_text("Snapshot 1 second")
+    await button(page, "Restore").click()
+    await expect(page.get_by_role("status")).to_contain_text("Restored")
+    assert (await gate.identity.read()).soul == first

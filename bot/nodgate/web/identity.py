@@ -38,14 +38,18 @@ def _readable(documents: Documents) -> dict[DocumentName, Block]:
     return {name: Block(Text(FILE_NAMES[name]), "text", Masker().show(text)) for name, text in texts.items()}
 
 
+def _chosen(agents: list[Agent], query: Fields) -> Agent:
+    for agent in agents:
+        if query.get("agent") in (None, agent.id, agent.name):
+            return agent
+    raise NodgateError("not_found", "No agent has that name or ID.")
+
+
 async def page(visit: Visit, query: Fields) -> str:
     agents: list[Agent] = await visit.do("agents")
-    wanted = query.get("agent")
-    agent = next((one for one in agents if wanted in (None, one.id, one.name)), None)
-    if agent is None and wanted:
-        raise NodgateError("not_found", "No agent has that name or ID.")
-    if agent is None:
+    if not agents:
         return await visit.page("identity.html", agent=None)
+    agent = _chosen(agents, query)
     documents: Documents = await visit.do("identity", agent=agent.id)
     before = query.get("before", "")
     before_number = int(before) if before.isdecimal() and len(before) < 12 else None
@@ -66,13 +70,13 @@ async def page(visit: Visit, query: Fields) -> str:
 
 async def snapshot(visit: Visit, query: Fields) -> str:
     """What one snapshot changed, and what restoring it would change."""
-    agent = query.get("agent")
-    documents: Documents = await visit.do("identity", agent=agent, snapshot=query.get("number"))
+    agent = _chosen(await visit.do("agents"), query)
+    documents: Documents = await visit.do("identity", agent=agent.id, snapshot=query.get("number"))
     number = documents.snapshot.number
-    latest = (await visit.do("identity", agent=agent)).snapshot.number
+    latest = (await visit.do("identity", agent=agent.id)).snapshot.number
 
     async def compared(**which: int) -> list[Block]:
-        found = await visit.do("compare_snapshots", agent=agent, new=number, **which)
+        found = await visit.do("compare_snapshots", agent=agent.id, new=number, **which)
         return await asyncio.to_thread(
             lambda: [
                 Block(Text(FILE_NAMES[name]), "diff", diffs.shown(found[name], Masker())) for name in found

@@ -280,6 +280,7 @@ if ($("#sign-in")) {
   document.addEventListener("submit", submit);
   document.addEventListener("click", click);
   document.addEventListener("input", ({ target }) => target.form?.querySelector(".preview")?.replaceChildren());
+  $("#whose")?.addEventListener("change", ({ target }) => target.form.submit());
   document.addEventListener("visibilitychange", listen);
   listen();
   if ($("#found")) fillHistory();
