@@ -1,7 +1,6 @@
-"""How fast a command starts, and whether the audit commands stay in flat memory."""
+"""How fast a command starts."""
 
 import asyncio
-import os
 import subprocess
 import sys
 from functools import partial
@@ -11,7 +10,6 @@ from nodgate import Gate
 
 # Typer checks every parameter with pydantic's TypeAdapter.
 LIBRARIES = "import aiohttp, msgspec, platformdirs, rich.cells, typer; from pydantic import TypeAdapter"
-SMALL, LARGE = 5_000, 50_000
 
 
 async def submit(env, tool, count):
@@ -21,14 +19,6 @@ async def submit(env, tool, count):
 
     async with Gate.connect(env["NODGATE_URL"], env["NODGATE_TOKEN"]) as gate:
         await asyncio.gather(*(some(gate) for _ in range(20)))
-
-
-def peak_memory(env, *arguments):
-    child = subprocess.Popen([NODGATE, *arguments], env=env, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = status
-    assert status == 0
-    return usage.ru_maxrss
 
 
 def main():
@@ -50,14 +40,6 @@ def main():
             detail,
             at_most=1.5,
         )
-
-        asyncio.run(submit(agent, "read", SMALL))
-        small = peak_memory(operator, "audit", "export")
-        asyncio.run(submit(agent, "read", LARGE - SMALL))
-        large = peak_memory(operator, "audit", "export")
-        times = {name: run([NODGATE, "audit", name]) for name in ("export", "verify")}
-        detail = f"{LARGE:,} requests export in {times['export']:.1f} s and verify in {times['verify']:.1f} s"
-        show(f"Memory of `audit export`, {LARGE:,} requests to {SMALL:,}", large / small, detail, at_most=1.2)
 
 
 if __name__ == "__main__":

@@ -31,17 +31,18 @@ def write_config(folder, policy="", listen='"127.0.0.1:0"'):
 
 
 @contextmanager
-def serving(config):
-    """`nodgate serve` in its own process. Yields the variables with which an agent reaches it."""
+def serving(config, command=(NODGATE,)):
+    """`nodgate serve` in its own process. Yields the variables that reach it, and its PID."""
     state, log = config.parent / "state", config.with_name("serve.log")
     with log.open("w") as output:
-        service = subprocess.Popen([NODGATE, "serve", "--no-prompt", "-c", config], stderr=output)
+        service = subprocess.Popen([*command, "serve", "--no-prompt", "-c", config], stderr=output)
     try:
         while "is ready at" not in log.read_text():
             assert service.poll() is None, log.read_text()
             time.sleep(0.02)
         url, token = ((state / name).read_text().strip() for name in ("url", "agent.token"))
-        yield os.environ | {"NODGATE_URL": url, "NODGATE_TOKEN": token, "NODGATE_CONFIG": str(config)}
+        found = {"NODGATE_URL": url, "NODGATE_TOKEN": token, "NODGATE_CONFIG": str(config)}
+        yield os.environ | found | {"SERVICE_PID": str(service.pid)}
     finally:
         service.terminate()
         service.wait()
