@@ -1,10 +1,12 @@
 import asyncio
+import threading
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodgate import NodgateError
+from nodgate.core import jsonvalue
 from support.world import ADMIN, TEAM, World, write_config
 
 POLICY = """
@@ -286,3 +288,23 @@ async def test_a_budget_slides_and_is_shared(world):
     assert (await (await world.agent("other")).submit("metered")).status == "pending"
     await world.advance(1801)
     assert [await cause(world, "metered") for _ in range(2)] == ["rule", "asks"]
+
+
+async def test_a_call_that_was_changed_before_counts_as_rejected(world):
+    await world.admin.edit(await world.gate.submit("pay", {"n": 900}), {"n": 90})
+    assert (await world.gate.submit("pay", {"n": 900})).rejected_before
+
+
+async def test_the_writer_hashes_nothing_of_a_large_call(world, monkeypatch):
+    await world.admin.grant(await world.gate.submit("Bash", {"command": "make clean"}), "deny")
+    await world.admin.grant(await world.gate.submit("Bash", {"command": "touch a"}), "prefix", "1h")
+    digest, hashed = jsonvalue.digest, []
+
+    def watched(value):
+        hashed.append(len(jsonvalue.encode(value)) * ("writer" in threading.current_thread().name))
+        return digest(value)
+
+    monkeypatch.setattr(jsonvalue, "digest", watched)
+    line = "; ".join(f"touch file{n}" for n in range(2000))
+    causes = [await cause(world, "Bash", {"command": line + end}) for end in ("", "; ls", "; make clean")]
+    assert causes == ["grant", "asks", "standing_denial"] and 0 < sum(hashed) < 2000

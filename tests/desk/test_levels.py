@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support.world import ADMIN
+from support.world import ADMIN, write_config
 
 POLICY = """
 [promotion]
@@ -166,3 +166,11 @@ async def test_a_lower_level_takes_back_unspent_approvals_that_it_would_not_give
     requests = [await world.gate.submit(tool) for tool in ("tidy", "read")]
     await world.operator.set_level(level, agent)
     assert [bool(await world.gate.wait(request)) for request in requests] == [False, read_runs]
+
+
+async def test_a_default_that_the_config_replaced_does_not_come_back(world):
+    await world.operator.set_level(5)
+    for level in (1, 3):
+        write_config(world.config.parent, f"level = {level}\n{POLICY}")
+        await world.restart()
+        assert (await world.operator.levels()).default == level

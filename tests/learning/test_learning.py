@@ -130,6 +130,18 @@ async def test_a_backtest_tells_first_every_refused_call_that_would_run(start, t
     )
 
 
+@pytest.mark.parametrize(("now", "set_to", "new"), [("", 4, "level = 3"), ("level = 1", None, "")])
+async def test_a_backtest_uses_the_level_that_would_hold(start, tmp_path, now, set_to, new):
+    tidy = f'\ntools.tidy.risk_level = "{"medium" if set_to else "low"}"'
+    world = await start(now + tidy)
+    await answer(world, "reject", "tidy", [{}])
+    if set_to:
+        await world.operator.set_level(set_to)
+    (tmp_path / "new.toml").write_text(f"[security.approval]\n{new}{tidy}")
+    printed = await nodgate("policy", "backtest", tmp_path / "new.toml", config=world.config)
+    assert printed.out.startswith("WOULD NOW RUN: 1 that people rejected")
+
+
 def test_a_habit_is_found_among_any_number_of_calls_that_never_recur(monkeypatch):
     monkeypatch.setattr(habits, "MOST_HABITS", 20)
     policy, found = load.load().policy(), habits.Habits()

@@ -55,7 +55,7 @@ async def _backtest(approver: Approver, settings: "Settings") -> "Backtest":
 
     levels, approval = await approver.levels(), settings.approval
     own = {agent.id: agent.level for agent in levels.agents if agent.level}
-    default = approval.level if "level" in approval.model_fields_set else levels.default
+    default = levels.default if approval.level == levels.configured else approval.level
     return Backtest(settings.policy(), default, own, watching=not approval.enabled)
 
 

@@ -1,14 +1,16 @@
 """What a grant may cover, and the keys by which calls find it."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
 from nodgate.core import jsonvalue, secrets
 from nodgate.core.verdict import Part, Verdict
 
+T = TypeVar("T")
 Scope = Literal["call", "prefix", "tool", "deny"]
 
 PREFIX_WORDS = 3
@@ -65,65 +67,101 @@ class Grant(Struct, frozen=True, omit_defaults=True):
     """A denial's keys. It holds for any call that has them all."""
 
 
-def _call_key(tool: str, arguments: Mapping[str, Any]) -> str:
-    return jsonvalue.digest([tool, arguments.get("command") or arguments])
-
-
 def _tells(part: Part) -> bool:
     """Of `cat > notes <<END` only `cat` is left, which is no description of it."""
     words = part.words or ()
     return part.plain or len(words) > 1 or any("/" in word for word in words)
 
 
-def denied_commands(tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> tuple[str, ...]:
-    """The keys of a line's commands, longest first. Of the very call, if its words say too little."""
-    parts = {part for part in set(verdict.parts) if _tells(part) or part.action != "allow"}
-    if (
-        "command" not in arguments
-        or not 0 < len(parts) <= MOST_DENIED_COMMANDS
-        or not all(map(_tells, parts))
-    ):
-        return (_call_key(tool, arguments),)
-    commands = sorted({part.words or () for part in parts}, key=lambda words: (-len(words), words))
-    return tuple(jsonvalue.digest([tool, words]) for words in commands)
+class _Once(Generic[T]):
+    """Python 3.11's `cached_property` has one lock for all instances, on which the writer would wait."""
+
+    def __init__(self, work: Callable[[Any], T]) -> None:
+        self._work = work
+
+    def __get__(self, instance: object, owner: type) -> T:
+        value = instance.__dict__[self._work.__name__] = self._work(instance)
+        return value
 
 
-def subject(tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> str:
-    """The same for two calls that differ only in spacing, quoting or the remarks beside a command."""
-    return jsonvalue.digest(denied_commands(tool, arguments, verdict))
+class Keys:
+    """By which a call finds grants, denials and rejections. Each is worked out when it is first needed."""
 
+    def __init__(self, tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> None:
+        self._tool, self._arguments, self._verdict = tool, arguments, verdict
 
-def denial_keys(tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> set[str]:
-    """A denied command stays denied as a part of a longer line."""
-    commands = {part.words for part in verdict.parts if part.words}
-    return {_call_key(tool, arguments), *(jsonvalue.digest([tool, words]) for words in commands)}
+    def work_out(self) -> None:
+        """For a large call, before it joins the writer's queue."""
+        _ = self.subject, self.denials, self.whole_tool, self.prefixes
 
+    @_Once
+    def _call(self) -> str:
+        return jsonvalue.digest([self._tool, self._arguments.get("command") or self._arguments])
 
-def prefix_scope(tool: str, arguments: Mapping[str, Any]) -> str | None:
-    """A prefix holds for one tool with the same further arguments, such as a host or a sandbox."""
-    line = next((name for name in ("command", "cmd") if name in arguments), None)
-    ignored = {line, "args", *REMARKS}
-    return line and jsonvalue.digest([tool, {k: v for k, v in arguments.items() if k not in ignored}])
+    @_Once
+    def commands(self) -> tuple[str, ...]:
+        """What a denial of it holds: its commands, longest first, or the very call if they say too little."""
+        parts = {part for part in self._verdict.parts if _tells(part) or part.action != "allow"}
+        few = 0 < len(parts) <= MOST_DENIED_COMMANDS
+        if "command" not in self._arguments or not few or not all(map(_tells, parts)):
+            return (self._call,)
+        commands = sorted({part.words or () for part in parts}, key=lambda words: (-len(words), words))
+        return tuple(jsonvalue.digest([self._tool, words]) for words in commands)
 
+    @property
+    def subject(self) -> str:
+        """The same for two calls that differ only in spacing, quoting or the remarks beside a command."""
+        return jsonvalue.digest(self.commands)
 
-def prefix_key(scope: str | None, words: tuple[str, ...]) -> str:
-    return jsonvalue.digest(["prefix", scope, words])
+    @_Once
+    def denials(self) -> set[str]:
+        """A denied command stays denied as a part of a longer line."""
+        commands = {part.words for part in self._verdict.parts if part.words}
+        return {self._call, *(jsonvalue.digest([self._tool, words]) for words in commands)}
 
+    @property
+    def tool(self) -> str:
+        return jsonvalue.digest(["tool", self._tool])
 
-def tool_key(tool: str) -> str:
-    return jsonvalue.digest(["tool", tool])
+    @_Once
+    def whole_tool(self) -> bool:
+        """Whether it may be granted whole. Not if a rule reads one of its arguments as a command, either."""
+        return not runs_anything(self._tool, self._arguments) and not any(
+            p.words for p in self._verdict.parts
+        )
+
+    @_Once
+    def prefixes(self) -> dict[tuple[str, str], set[tuple[str, ...]]]:
+        """Those of its commands, by action and risk. An empty one is of a command that no prefix covers."""
+        found: dict[tuple[str, str], set[tuple[str, ...]]] = {}
+        for part in set(self._verdict.parts):
+            found.setdefault((part.action, part.risk), set()).add(prefix_of(part) if self._setting else ())
+        return found
+
+    @_Once
+    def _setting(self) -> str | None:
+        """A prefix holds for one tool with the same further arguments, such as a host or a sandbox."""
+        line = next((name for name in ("command", "cmd") if name in self._arguments), None)
+        ignored = {line, "args", *REMARKS}
+        return line and jsonvalue.digest(
+            [self._tool, {name: value for name, value in self._arguments.items() if name not in ignored}]
+        )
+
+    def of_prefix(self, words: tuple[str, ...]) -> str:
+        return jsonvalue.digest(["prefix", self._setting, words])
+
+    @property
+    def offered_prefix(self) -> tuple[str, ...]:
+        """The program and its subcommand, if exactly one such command is what asks."""
+        asking = (found for (action, _), found in self.prefixes.items() if action != "allow")
+        prefixes = {prefix for found in asking for prefix in islice(found, 2)}
+        return prefixes.pop() if len(prefixes) == 1 else ()
 
 
 def _names(pattern: re.Pattern[str], word: str) -> bool:
     return bool(
         pattern.fullmatch(word[-64:].rpartition("/")[2].lower().removesuffix(".exe").rstrip("0123456789."))
     )
-
-
-def offered_prefix(verdict: Verdict) -> tuple[str, ...]:
-    """The program and its subcommand, if exactly one such command is what asks."""
-    prefixes = {prefix_of(part) for part in set(verdict.parts) if part.action != "allow"}
-    return prefixes.pop() if len(prefixes) == 1 else ()
 
 
 def prefix_of(part: Part) -> tuple[str, ...]:
@@ -157,8 +195,3 @@ def runs_anything(tool: str, arguments: Iterable[str]) -> bool:
     return not _CODE_ARGUMENTS.isdisjoint(map(str.lower, arguments)) or any(
         word in _RUNNING_TOOL_WORDS or _names(_INTERPRETERS, word) for word in words
     )
-
-
-def grantable_whole(tool: str, arguments: Iterable[str], verdict: Verdict) -> bool:
-    """Not if a rule reads one of its arguments as a command, either."""
-    return not runs_anything(tool, arguments) and not any(part.words for part in verdict.parts)

@@ -248,6 +248,8 @@ class Levels(Struct):
     default: int
     agents: list[Agent]
     """Each one's `record.level` is the level that holds for it."""
+    configured: int
+    """The config's, which `default` is unless a person has set another."""
 
 
 class ServiceStatus(Struct):

@@ -11,7 +11,7 @@ from nodgate.core import autonomy, jsonvalue, lifecycle, secrets
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling, Standing
 from nodgate.core.errors import NodgateError
-from nodgate.core.grants import subject
+from nodgate.core.grants import Keys
 from nodgate.core.notice import Notice
 from nodgate.core.request import RISK_NAMES, Request, Risk
 from nodgate.core.track_record import Agent
@@ -35,6 +35,7 @@ class Judged(NamedTuple):
     content: Content
     fingerprint: str
     verdict: Verdict
+    keys: Keys
     policy_version: str
     agent_name: str
     claimed_risk: Risk | None
@@ -68,12 +69,17 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask) -> Judged:
         context=ask.context,
         echo=ask.echo,
     )
+    verdict = policy.judge(ask.tool, ask.arguments, agent=agent_name, cwd=ask.cwd)
+    keys = Keys(ask.tool, ask.arguments, verdict)
+    if len(content.arguments) > jsonvalue.HEAVY_BYTES:
+        keys.work_out()
     submission = replace(ask, arguments={}, key=None, retry_key=None, consume_key=None)
     return Judged(
         ask,
         content,
         jsonvalue.digest((content.digest, submission))[:32] if ask.key or ask.retry_key else "",
-        policy.judge(ask.tool, ask.arguments, agent=agent_name, cwd=ask.cwd),
+        verdict,
+        keys,
         policy.version,
         agent_name,
         claimed_risk,
@@ -108,7 +114,9 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
 
     standing = standing_of(tx, ctx, agent, call)
     ruling = autonomy.rule(
-        verdict, standing, partial(grants.covering, tx, ctx, agent, call.ask, call.content, verdict)
+        verdict,
+        standing,
+        partial(grants.covering, tx, ctx, agent, ask, call.content.digest, verdict, call.keys),
     )
     request = draft(tx, ctx, agent, call, ruling)
     if ruling.status == "pending":
@@ -142,7 +150,7 @@ def standing_of(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> Standing:
         level=levels.record_of(tx, ctx, agent).level,
         paused=held.is_paused(tx.now),
         stopped=held.stopped,
-        denied=grants.denies(tx, agent.id, call.ask.tool, call.ask.arguments, call.verdict),
+        denied=grants.denies(tx, agent.id, call.keys),
         watching=not ctx.settings.approval.enabled,
         over_budget=budgets.exceeded(tx, call.verdict.budgets),
         claimed_risk=call.claimed_risk,
@@ -192,12 +200,11 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
 
 def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, ruling: Ruling) -> Request:
     """Add what only a call that goes to a person needs."""
-    ask, verdict = call.ask, call.verdict
-    about = subject(ask.tool, ask.arguments, verdict)
+    verdict, about = call.verdict, call.keys.subject
     rejection = tx.value(
         "SELECT state FROM requests WHERE rejected_subject = :subject ORDER BY id DESC LIMIT 1", subject=about
     )
-    scopes, prefix = grants.offers(ask, verdict, ruling)
+    scopes, prefix = grants.offers(call.keys, verdict, ruling)
     return replace(
         request,
         quorums=verdict.quorums,

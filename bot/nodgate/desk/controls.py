@@ -33,6 +33,11 @@ async def read(ctx: Context) -> Controls:
     return msgspec.convert(await facts.read(ctx.db, _FACT) or {}, Controls)
 
 
+def forget_level(tx: Tx) -> None:
+    """Once the config's level has changed, the one that a person set must not come back with the old."""
+    save(tx, replace(load(tx), level=None, level_in_config=None))
+
+
 def take_back(tx: Tx, actor: Actor, covers: Callable[[Request], bool]) -> None:
     """When trust shrinks, an approval that rested on it, and that is not spent yet, goes too."""
     # `|| ''` keeps the database on the index of live requests: that of statuses spans all history.

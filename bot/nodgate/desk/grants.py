@@ -1,18 +1,16 @@
 """Standing answers that a person gives from a request: allowances and denials."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Set
 from functools import cache, partial
-from typing import Any
 
 import msgspec
 
-from nodgate.core import grants as rules
 from nodgate.core import ids, jsonvalue, secrets, votes
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling
 from nodgate.core.errors import NodgateError
-from nodgate.core.grants import Grant
+from nodgate.core.grants import Grant, Keys, Scope
 from nodgate.core.notice import Notice
 from nodgate.core.request import Detail, Quorum, Request
 from nodgate.core.track_record import Agent
@@ -20,7 +18,6 @@ from nodgate.core.verdict import Part, Verdict
 from nodgate.core.wire import Ask, Ballot, NewGrant, Nothing, Ref, duration_ms
 from nodgate.desk import controls, ledger, outbox, voting
 from nodgate.desk.context import Context
-from nodgate.desk.opening import Content
 from nodgate.store.transaction import Tx
 
 SESSION_LIFE = 24 * 3600_000
@@ -31,13 +28,12 @@ _LIVE = "(expires_at IS NULL OR expires_at > :now)"
 _decode = msgspec.json.Decoder(Grant).decode
 
 
-def offers(ask: Ask, verdict: Verdict, ruling: Ruling) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def offers(keys: Keys, verdict: Verdict, ruling: Ruling) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The scopes that a person may grant from this call, and its prefix."""
     if not verdict.grantable or ruling.risk != verdict.risk or len(verdict.quorums) > 1:
         return (), ()
-    prefix = rules.offered_prefix(verdict) if rules.prefix_scope(ask.tool, ask.arguments) else ()
-    whole_tool = rules.grantable_whole(ask.tool, ask.arguments, verdict)
-    return ("call", *["prefix"] * bool(prefix), *["tool"] * whole_tool), prefix
+    prefix = keys.offered_prefix
+    return ("call", *["prefix"] * bool(prefix), *["tool"] * keys.whole_tool), prefix
 
 
 def _in_session(key: str, session_id: str | None) -> str:
@@ -73,11 +69,10 @@ def _has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
     return bool(tx.loaded[memo])
 
 
-def denies(tx: Tx, agent_id: str, tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> bool:
-    if not _has_any(tx, agent_id, True):
-        return False
-    keys = rules.denial_keys(tool, arguments, verdict)
-    return any(keys.issuperset(denial.commands) for denial in _matching(tx, agent_id, True, keys))
+def denies(tx: Tx, agent_id: str, keys: Keys) -> bool:
+    return _has_any(tx, agent_id, True) and any(
+        keys.denials.issuperset(denial.commands) for denial in _matching(tx, agent_id, True, keys.denials)
+    )
 
 
 def _decides_alone(name: str, quorums: tuple[Quorum, ...]) -> bool:
@@ -86,7 +81,7 @@ def _decides_alone(name: str, quorums: tuple[Quorum, ...]) -> bool:
 
 
 def covering(
-    tx: Tx, ctx: Context, agent: Agent, ask: Ask, content: Content, verdict: Verdict, parts: list[Part]
+    tx: Tx, ctx: Context, agent: Agent, ask: Ask, digest: str, verdict: Verdict, keys: Keys, parts: list[Part]
 ) -> list[str]:
     """A grant counts only while whoever gave it could approve this very call."""
 
@@ -102,33 +97,34 @@ def covering(
 
     if not _has_any(tx, agent.id, False):
         return []
-    whole_tool = rules.grantable_whole(ask.tool, ask.arguments, verdict)
-    if whole := found(content.digest) or (found(rules.tool_key(ask.tool)) if whole_tool else None):
+    if whole := found(digest) or (found(keys.tool) if keys.whole_tool else None):
         return [whole]
-    scope, used = rules.prefix_scope(ask.tool, ask.arguments), []
-    for prefix in sorted({rules.prefix_of(part) for part in set(parts)}):
-        if not (grant_id := prefix and found(rules.prefix_key(scope, prefix))):
-            return []
-        used.append(grant_id)
-    return used
+    used = set()
+    for kind in {(part.action, part.risk) for part in parts}:
+        for prefix in keys.prefixes[kind]:
+            if not (grant_id := prefix and found(keys.of_prefix(prefix))):
+                return []
+            used.add(grant_id)
+    return sorted(used)
 
 
-def _judge(ctx: Context, call: Detail) -> Verdict:
-    return ctx.policy.judge(call.tool, call.arguments, agent=call.agent, cwd=call.cwd)
+def _keys_of(ctx: Context, call: Detail) -> Keys:
+    return Keys(
+        call.tool, call.arguments, ctx.policy.judge(call.tool, call.arguments, agent=call.agent, cwd=call.cwd)
+    )
 
 
-def _keys(ctx: Context, call: Detail, scope: rules.Scope) -> tuple[str, ...]:
+def _to_store(ctx: Context, call: Detail, scope: Scope) -> tuple[str, ...]:
+    keys = _keys_of(ctx, call)
     if scope == "deny":
-        return rules.denied_commands(call.tool, call.arguments, _judge(ctx, call))
-    if scope == "prefix":
-        return (rules.prefix_key(rules.prefix_scope(call.tool, call.arguments), call.grant_prefix),)
-    return (call.digest if scope == "call" else rules.tool_key(call.tool),)
+        return keys.commands
+    return ({"call": call.digest, "prefix": keys.of_prefix(call.grant_prefix), "tool": keys.tool}[scope],)
 
 
 async def give(ctx: Context, actor: Actor, new: NewGrant) -> Grant:
     """Answer a waiting request, and calls like it from now on."""
     call = await ledger.read_detail(ctx.db, await ledger.read(ctx.db, actor, new.id))
-    grant = await ctx.write(_give, actor, new, await asyncio.to_thread(_keys, ctx, call, new.scope))
+    grant = await ctx.write(_give, actor, new, await asyncio.to_thread(_to_store, ctx, call, new.scope))
     if new.scope == "deny":
         await _deny_in_flight(ctx, actor, grant)
     return grant
@@ -138,7 +134,7 @@ async def _deny_in_flight(ctx: Context, actor: Actor, denial: Grant) -> None:
     """What waits, or is approved and not spent, falls under a new denial as a later call does."""
 
     def falls_under(call: Detail) -> bool:
-        return rules.denial_keys(call.tool, call.arguments, _judge(ctx, call)).issuperset(denial.commands)
+        return _keys_of(ctx, call).denials.issuperset(denial.commands)
 
     def end(tx: Tx, request_id: str) -> None:
         request = ledger.find(tx, actor, request_id)

@@ -163,7 +163,9 @@ def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
         id=request.id,
         status=request.status,
         due_at=lifecycle.due_at(request),
-        subject=request.subject if (request.status, request.cause) == ("denied", "person") else None,
+        subject=request.subject
+        if request.status == "denied" and request.cause in ("person", "edited")
+        else None,
         state=jsonvalue.dumps(request),
     )
     data = {

@@ -209,4 +209,4 @@ async def levels(ctx: Context, actor: Actor, nothing: Nothing) -> Levels:
     everyone = await agents.everyone(ctx, actor, nothing)
     for agent in everyone:
         _record_at(agent, default, ctx.db.now())
-    return Levels(default, everyone)
+    return Levels(default, everyone, ctx.settings.approval.level)

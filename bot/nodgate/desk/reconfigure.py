@@ -14,7 +14,7 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import highest
 from nodgate.core.verdict import Verdict
 from nodgate.core.wire import Nothing, Ref
-from nodgate.desk import facts, grants, ledger, outbox, spending, tokens
+from nodgate.desk import controls, facts, grants, ledger, outbox, spending, tokens
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
@@ -103,6 +103,8 @@ def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
     facts.put(tx, _FACT, new)
     tx.log("settings_changed", actor, changes=changes)
     facts.put(tx, _UNAPPLIED, True)
+    if "level" in changes:
+        controls.forget_level(tx)
     # A name that comes back, or passes to another Telegram account, may be another person.
     gone = {
         key.removeprefix("approvers.")

@@ -31,5 +31,7 @@ async def try_call(ctx: Context, actor: Actor, wanted: TryCall) -> Tried:
 
 def _rule(tx: Tx, ctx: Context, actor: Actor, agent_id: str, call: asking.Judged) -> Ruling:
     agent = agents.load(tx, agent_id)
-    covering = partial(grants.covering, tx, ctx, agent, call.ask, call.content, call.verdict)
+    covering = partial(
+        grants.covering, tx, ctx, agent, call.ask, call.content.digest, call.verdict, call.keys
+    )
     return autonomy.rule(call.verdict, asking.standing_of(tx, ctx, agent, call), covering)
