@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 NEEDS_MORE := browser or frameworks or node
 
-.PHONY: demo test test-extended lint bench pins
+.PHONY: demo test test-extended lint bench faults fuzz pins
 
 demo: .venv/base
 	@$(BIN)/nodgate demo
@@ -24,9 +24,18 @@ lint: .venv/dev
 bench: .venv/bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
+# 200 kills and 100,000 requests. For less: make faults WITH="--seed 2 --requests 5000 --kills 10 --others 2"
+faults: .venv/dev
+	PYTHONPATH=tests $(BIN)/python -m faults $(WITH)
+
+FUZZ_SECONDS ?= 60
+fuzz: .venv/fuzz
+	PYTHONPATH=tests $(BIN)/python -m fuzz $(FUZZ_SECONDS) $(ONLY)
+	$(if $(ONLY),,$(BIN)/pytest -q -rs -n 2 tests/fuzz/api.py)
+
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --upgrade --universal --no-annotate --no-header --python-version 3.11 \
-		--all-extras --group dev --group frameworks --group browser --group bench \
+		--all-extras --group dev --group frameworks --group browser --group bench --group fuzz \
 		--output-file constraints.txt pyproject.toml
 
 $(BIN)/uv:
@@ -43,6 +52,10 @@ $(BIN)/uv:
 
 .venv/extended: .venv/dev
 	$(INSTALL) --group frameworks --group browser
+	@touch $@
+
+.venv/fuzz: .venv/dev
+	$(INSTALL) --group fuzz
 	@touch $@
 
 .venv/bench: .venv/dev

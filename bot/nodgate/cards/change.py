@@ -6,7 +6,7 @@ from nodgate.cards import arguments, plain
 from nodgate.cards.arguments import Block
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text
-from nodgate.core import jsonvalue, secrets
+from nodgate.core import jsonvalue, secrets, wire
 from nodgate.core.diff import diff_lines, hunks
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail
@@ -23,7 +23,7 @@ class Change(NamedTuple):
 def _typed(request: Detail, typed: str) -> dict[str, Any] | None:
     for text in (typed, typed.translate(_STRAIGHT_QUOTES)):
         try:
-            if isinstance(changes := jsonvalue.loads(text), dict):
+            if isinstance(changes := wire.encode(jsonvalue.loads(text))[0], dict):
                 return changes
         except NodgateError:
             continue

@@ -57,7 +57,9 @@ async def timers_running(ctx: Context) -> AsyncIterator[None]:
                     error,
                     exc_info=not isinstance(error, NodgateError),
                 )
-            await ring.wait()
+            # A clock that is set back silences APScheduler until it has caught up.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ring.wait(), 2)
             ring.clear()
 
     quiet = logging.getLogger("nodgate.scheduler")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
+from nodgate.core import wire
 from nodgate.core.errors import NodgateError
 from nodgate.core.hosts import Host, Moment
 
@@ -71,6 +72,9 @@ def read_event(host: Host, body: object) -> Event:
         arguments.get("description"), str | None
     ):
         reason = arguments.pop("description", None)
+    # Not every event becomes a request, yet these are looked up, digested or judged all the same.
+    call = {"arguments": arguments, "cwd": fields.cwd} if arguments else {}
+    wire.parse(wire.Ask, {"tool": _tool(fields) or "-", "session_id": fields.session_id or None} | call)
     return Event(
         host,
         fields.hook_event_name,
