@@ -150,10 +150,35 @@ async def test_what_is_not_nodgate_approves_nothing(relay, status, text):
 
 async def test_the_state_folders_token_goes_to_no_other_host(start):
     world = await start()
-    with pytest.raises(NodgateError, match="Set NODGATE_TOKEN"):
-        address.find("https://other.example", None, world.config, locate.OPERATOR_TOKEN_FILE)
+    for other in ("https://other.example", "http://127.0.0.1:1"):
+        with pytest.raises(NodgateError, match="Set NODGATE_TOKEN"):
+            address.find(other, None, world.config, locate.OPERATOR_TOKEN_FILE)
+    by_name = world.url.replace("127.0.0.1", "localhost")
+    assert address.find(by_name, None, world.config, locate.AGENT_TOKEN_FILE).token == world.token("agent")
     found = address.find(f" {world.url}/\n", " token\r\n", None, locate.AGENT_TOKEN_FILE)
     assert found == (world.url, "token", None)
+
+
+async def test_a_service_that_never_listened_is_not_looked_for_at_the_default_port(start):
+    world = await start(server={"listen": False})
+    with pytest.raises(NodgateError, match="nodgate serve"):
+        address.find(None, None, world.config, locate.OPERATOR_TOKEN_FILE)
+
+
+async def test_a_refusal_tells_that_the_token_is_the_shells(start, cli, monkeypatch):
+    world = await start()
+    monkeypatch.setenv("NODGATE_TOKEN", world.token("agent"))
+    assert "from NODGATE_TOKEN" in (await cli(world, "approval", "list")).err
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+async def test_a_proxy_that_is_in_the_way_is_named(start, monkeypatch, scheme):
+    world = await start()
+    monkeypatch.setenv("HTTP_PROXY", f"{scheme}://127.0.0.1:{free_port()}")
+    monkeypatch.setattr(net, "is_local_url", lambda url: False)
+    async with Gate.connect(config=world.config, patience=0) as gate:
+        with pytest.raises(NodgateError, match="NO_PROXY"):
+            await gate.request("read")
 
 
 @pytest.mark.parametrize("url", ["localhost:8787", "http://[", "http://h:port", "http://me:pw@h", "ftp://h"])

@@ -230,3 +230,8 @@ async def test_installed_hooks_are_tried(doctor, world, cli, home, monkeypatch):
     assert "hooks" in await doctor(world.config, result="ok")
     await world.stop()
     assert "nodgate serve" in (await doctor(world.config))["hooks"]
+
+
+async def test_a_lost_operator_token(doctor, world):
+    (world.state / "operator.token").unlink()
+    assert "Restart the service" in (await doctor(world.config))["service"]

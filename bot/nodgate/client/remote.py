@@ -25,7 +25,19 @@ REPLY_SECONDS = 30
 # Doing one of these twice is the same as once, so it is sent again even if it may have arrived.
 _REPEATABLE = {
     *("submit", "question", "wait", "cancel", "withdraw", "consume", "report"),
-    *("get", "pending", "history", "events", "story", "verify", "export", "prune"),
+    *(
+        "get",
+        "pending",
+        "waiting",
+        "history",
+        "browse",
+        "count",
+        "events",
+        "story",
+        "verify",
+        "export",
+        "prune",
+    ),
     *("status", "levels", "grants", "agents", "approvers"),
 }
 _LONGEST_PAUSE = 0.5
@@ -143,7 +155,9 @@ class Remote:
         except (aiohttp.ClientError, TimeoutError) as error:
             unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
             cause = (
-                f"nodgate does not answer at {url}. Start it with `nodgate serve`, or correct NODGATE_URL."
+                f"nodgate does not answer at {url} through your environment's proxy. NO_PROXY bypasses that."
+                if proxy
+                else f"nodgate does not answer at {url}. Start it with `nodgate serve`, or correct NODGATE_URL."
             )
             raise _Away(cause, may_have_arrived=not unsent) from None
         if response.status == 200:
@@ -156,4 +170,7 @@ class Remote:
             refusal = NodgateError(told["code"], told["message"])
         if response.status in (502, 503, 504):
             raise _Away(refusal.message, may_have_arrived=True)
+        if refusal.code in ("unauthenticated", "forbidden") and token == address.shell_token():
+            # An agent's, exported a while ago, hides the operator's.
+            raise NodgateError(refusal.code, f"{refusal} This one is from NODGATE_TOKEN.")
         raise refusal

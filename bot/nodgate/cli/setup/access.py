@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from nodgate.client import address
 from nodgate.client.approver import Approver
 from nodgate.client.remote import Remote
 from nodgate.client.transport import Transport
@@ -46,7 +47,7 @@ def own_url(settings: Settings) -> str:
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Transport]:
     """Not by NODGATE_URL and NODGATE_TOKEN, which may be an agent's, or another service's."""
-    token = (settings.server.state_dir / locate.OPERATOR_TOKEN_FILE).read_text("utf-8-sig")
+    token = address.stored_token(settings.server.state_dir / locate.OPERATOR_TOKEN_FILE)
     remote = Remote(own_url(settings), token, settings.path, locate.OPERATOR_TOKEN_FILE, patience=2)
     try:
         yield remote
