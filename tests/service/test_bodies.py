@@ -1,5 +1,6 @@
 """Whatever is sent gets a clear refusal or comes back exactly."""
 
+import asyncio
 import gzip
 import io
 import json
@@ -127,3 +128,20 @@ async def test_an_unknown_route_or_method_has_the_same_shape(start, http):
     for odd in ("%00", "%ff", "x" * 300):
         reply = await http(world, f"GET /v1/requests/{odd}", token=world.token("agent"))
         assert reply.status in (400, 404)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    "rest", ["\r\r\n\r\n", "\r\nContent-Encoding: gzip\r\nContent-Length: 4\r\n\r\njunk"]
+)
+async def test_malformed_http_leaves_no_token_or_traceback_in_the_log(start, caplog, rest):
+    """The first is a token from a file with Windows line ends."""
+    world = await start()
+    reader, writer = await asyncio.open_connection("127.0.0.1", world.url.rpartition(":")[2])
+    writer.write(
+        f"POST /api/submit HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {world.token('agent')}{rest}".encode()
+    )
+    assert b" 400 " in await reader.read()
+    writer.close()
+    assert "malformed HTTP" in caplog.text
+    assert world.token("agent") not in caplog.text and "Traceback" not in caplog.text

@@ -1,4 +1,5 @@
 import json
+import logging
 import signal
 
 import pytest
@@ -136,3 +137,10 @@ async def test_sighup_reloads_and_the_log_tells_a_requests_story(tmp_path):
     story = [line.split()[4] for line in log.split("\n") if f"#{request.code}" in line]
     assert story == ["requested", "approved", "consumed", "failed"]
     assert "settings_changed" in log and secret not in log and "\x1b" not in log
+
+
+async def test_the_log_holds_no_arguments_even_of_an_edit(start, caplog):
+    caplog.set_level(logging.DEBUG, "nodgate.events")
+    world = await start()
+    await world.operator.edit(await world.gate.submit("mail", {"to": "alice"}), {"to": "bertha"})
+    assert "cause='edited'" in caplog.text and "alice" not in caplog.text and "bertha" not in caplog.text

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from nodgate.api import aap, hooks, http, metrics, native, openapi
 from nodgate.config.settings import Server
@@ -15,8 +16,22 @@ from nodgate.desk import nodes
 from nodgate.desk.context import Context
 
 log = logging.getLogger(__name__)
+_http_log = log.getChild("http")
+_http_log.setLevel(logging.INFO)  # Below that, it tells of each connection.
 
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def _without_the_request(record: logging.LogRecord) -> bool:
+    """Of malformed HTTP, aiohttp logs a traceback that quotes the line, which may hold a token."""
+    error = record.exc_info and record.exc_info[1]
+    if isinstance(error, HttpProcessingError | web.RequestPayloadError):
+        log.warning("A client sent malformed HTTP (%s).", type(error).__name__)
+        return False
+    return True
+
+
+_http_log.addFilter(_without_the_request)
 
 
 async def _health(request: web.Request) -> web.Response:
@@ -52,7 +67,9 @@ async def listening(ctx: Context, more_routes: Iterable[web.AbstractRouteDef]) -
     app[http.CONTEXT] = ctx
     app.add_routes([web.get("/healthz", _health), *native.routes(), *aap.routes(), *hooks.routes()])
     app.add_routes([*openapi.routes(), *metrics.routes(ctx), *more_routes])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3, handler_cancellation=True)
+    runner = web.AppRunner(
+        app, logger=_http_log, access_log=None, shutdown_timeout=3, handler_cancellation=True
+    )
     await runner.setup()
     try:
         try:

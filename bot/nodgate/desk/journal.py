@@ -20,8 +20,10 @@ def write_log(tx: Tx) -> None:
         if log.isEnabledFor(level):
             data = jsonvalue.decode(event.data)
             name = f"#{data.pop('code')}" if "code" in data else event.request_id or "-"
-            for digest in ("digest", "context_digest"):
-                data.pop(digest, None)
+            # An edit's note spells out arguments.
+            edited = request and request.cause == "edited"
+            for left_out in ("digest", "context_digest", *(["note"] if edited else [])):
+                data.pop(left_out, None)
             # repr escapes whatever is not printable, so that nobody's text can forge a line.
             facts = " ".join(f"{key}={value!r:.200}" for key, value in data.items())
             log.log(level, "%s %s by %s %s", name, event.type, event.actor, facts)
