@@ -1,3 +1,4 @@
+import asyncio
 import json
 import logging
 import signal
@@ -144,3 +145,29 @@ async def test_the_log_holds_no_arguments_even_of_an_edit(start, caplog):
     world = await start()
     await world.operator.edit(await world.gate.submit("mail", {"to": "alice"}), {"to": "bertha"})
     assert "cause='edited'" in caplog.text and "alice" not in caplog.text and "bertha" not in caplog.text
+
+
+async def test_limits_are_logged_settings(start):
+    world = await start()
+    write_config(world.config.parent, server={"max_pending": 5})
+    assert await world.operator.call("reload", list[str]) == ["server.max_pending"]
+    write_config(world.config.parent, server={"max_pending": 5, "retention": "7d"})
+    await world.restart()
+    assert (await changes(world))[-1] == {"server.retention": 7 * 86400}
+
+
+async def test_a_reload_is_finished_though_its_caller_hangs_up(telegram, start, monkeypatch):
+    world = await start(telegram=telegram)
+    write_config(world.config.parent, 'notification.language = "zh"', telegram=telegram)
+    start_channels = world.service.start_channels
+
+    async def interrupted():
+        reloading.cancel()
+        await asyncio.sleep(0)
+        await start_channels()
+
+    monkeypatch.setattr(world.service, "start_channels", interrupted)
+    reloading = asyncio.create_task(world.operator.call("reload", list[str]))
+    await asyncio.wait([reloading])
+    await telegram.message("notification.language")
+    await telegram.card((await world.gate.submit("deploy")).code)

@@ -1,5 +1,6 @@
 """New settings, at a start or a reload: logged, announced, and applied to what is in flight."""
 
+import asyncio
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,7 +25,8 @@ _UNAPPLIED = "settings_unapplied"
 
 async def reload(ctx: Context, actor: Actor, _: Nothing) -> list[str]:
     """Read the config file again, and list what changed. A bad file changes nothing."""
-    return await ctx.reload(actor)
+    # A caller who hangs up must not leave the channels stopped, or the change half applied.
+    return await asyncio.shield(ctx.reload(actor))
 
 
 async def adopt(ctx: Context, actor: Actor) -> list[str]:
@@ -64,6 +66,7 @@ def _loggable(ctx: Context) -> dict[str, Any]:
                 **secrets.mask_value(approval),
                 "policy_version": ctx.policy.version,
                 "approvers": {name: person.telegram_id or 0 for name, person in settings.approvers.items()},
+                "server": settings.server.model_dump(include={"max_pending", "retention"}),
                 "telegram": {
                     "chat_id": settings.telegram.chat_id,
                     "topic_id": settings.telegram.topic_id,

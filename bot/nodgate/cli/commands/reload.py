@@ -8,6 +8,11 @@ from nodgate.core.errors import NodgateError
 app = typer.Typer()
 
 
+def reloaded(changed: list[str]) -> str:
+    """A new token or proxy is taken up too, but is not among the logged settings."""
+    return harmless(f"Reloaded. Changed: {', '.join(changed) or 'no policy and no approver'}.")
+
+
 @app.command()
 def reload(config: Config = None, json: Json = False) -> None:
     """Have the service read its config again. If the file is bad, the old settings stay."""
@@ -20,4 +25,4 @@ def reload(config: Config = None, json: Json = False) -> None:
     if json:
         print_json(changed)
     else:
-        print(harmless(f"Reloaded. Changed: {', '.join(changed) or 'nothing'}."))
+        print(reloaded(changed))

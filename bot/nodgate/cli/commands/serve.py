@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from nodgate.cli.commands.reload import reloaded
 from nodgate.cli.common import Config
 from nodgate.core.actor import SERVICE
 from nodgate.core.errors import NodgateError
@@ -50,7 +51,7 @@ async def _serve(config: Path | None, prompt: bool) -> None:
         )
         while await signals.get() not in (signal.SIGTERM, signal.SIGINT):
             try:
-                log.info("Reloaded. Changed: %s.", ", ".join(await service.reload(SERVICE)) or "nothing")
+                log.info("%s", reloaded(await service.reload(SERVICE)))
             except NodgateError as error:
                 log.error("The old settings stay. %s", error)
         log.info("Stopping. Requests that wait are kept.")
