@@ -78,12 +78,26 @@ async def test_nobody_is_asked_about_a_program_that_is_not_there(start, cli):
     assert done.status == NOT_RUN and "sh -c" in done.err and await world.operator.history() == []
 
 
-@pytest.mark.parametrize(("send", "number"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)])
-async def test_a_signal_reaches_the_command_and_is_reported(start, send, number):
+@pytest.mark.parametrize("arguments", [["--no-such-option", "true"], ["--reason"], []])
+async def test_a_wrong_option_is_not_run(cli, tmp_path, arguments):
+    assert (await cli(tmp_path / "config.toml", "run", *arguments)).status == NOT_RUN
+
+
+async def test_ctrl_c_stops_the_calling_script_as_it_would_without_nodgate(start):
+    world = await start(ALLOWED)
+    script = f"""{NODGATE} run -c {world.config} sh -c 'echo started; exec sleep 60'; echo next step"""
+    async with process("bash", "-c", script, start_new_session=True) as shell:
+        await shell.stdout.readline()
+        os.killpg(shell.pid, signal.SIGINT)
+        assert (await finish(shell)).out == ""
+    assert (await world.operator.history())[0].outcome_note == "Ended by signal 2."
+
+
+async def test_sigterm_reaches_the_command_and_is_reported(start):
     world = await start(ALLOWED)
     async with running(world, "sh", "-c", "echo started; exec sleep 60", start_new_session=True) as child:
         await child.stdout.readline()
-        send(child.pid, number)
+        child.send_signal(number := signal.SIGTERM)
         assert await child.wait() == 128 + number
     assert (await world.operator.history())[0].outcome_note == f"Ended by signal {number:d}."
 

@@ -7,9 +7,10 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from nodgate.cli import asking
 from nodgate.cli.common import Config, complain
@@ -65,10 +66,21 @@ async def _run(argv: list[str], config: Path | None, options: Options) -> int:
             status = await asyncio.to_thread(child.wait)
             ending = f"Exit status {status}." if status > 0 else f"Ended by signal {-status}."
             await _report(decision, status == 0, ending if status else None)
-            return status if status >= 0 else 128 - status
+            return status
 
 
-@app.command(context_settings={"allow_interspersed_args": False})
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A wrong option means "not run" too. The usual 2 would pass for the command's own."""
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            if getattr(error, "exit_code", 0):
+                error.exit_code = NOT_RUN  # type: ignore[attr-defined]
+            raise
+
+
+@app.command(cls=_Command, context_settings={"allow_interspersed_args": False})
 def run(
     command: Annotated[list[str], typer.Argument(help="The program and its arguments. No shell reads them.")],
     reason: Annotated[str | None, typer.Option(help="Why it should run.")] = None,
@@ -90,4 +102,8 @@ def run(
         complain(f"Not run. {error}")
     except asyncio.CancelledError:
         complain("Not run: interrupted.")
-    raise typer.Exit(status)
+    if status == -signal.SIGINT:
+        # A shell stops its script only if what it waited for died of the Ctrl-C.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    raise typer.Exit(status if status >= 0 else 128 - status)
