@@ -134,3 +134,12 @@ async def test_listing_loads_no_server_code_and_prints_in_any_locale(start):
         "approval", "list", "--json", config=world.config, env={"PYTHONIOENCODING": "ascii"}
     )
     assert json.loads(as_json.out)[0]["tool"] == "部署"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [(["status", "-c", "~nobody-here/a"], "no such file"), (["backup", "x" * 300], "too long")],
+)
+async def test_a_path_that_cannot_be_used_is_no_traceback(tmp_path, cli, arguments, told):
+    done = await cli(write_config(tmp_path), *arguments)
+    assert done.status == 1 and told in done.err

@@ -93,7 +93,7 @@ async def test_a_removed_approver_can_no_longer_decide(telegram, start, cli):
 async def test_ids_need_no_terminal_and_no_service(telegram, cli, tmp_path):
     config = write_config(tmp_path, telegram=telegram)
     done = await cli("approver", "add", "lead", "--id", LEAD, "--chat-id", GROUP, config=config)
-    assert "at its next start" in done.out
+    assert "at its next start" in done.out and "nodgate doctor" in done.out
     settings = load.load(config)
     assert (settings.approver_of(LEAD), settings.telegram.chat_id) == ("lead", GROUP)
     assert telegram.calls == []
@@ -113,6 +113,7 @@ async def test_the_last_approver_goes_only_if_another_channel_is_left(telegram, 
     ("arguments", "told"),
     [
         (["add", "two words", "--id", 5], "one word"),
+        (["add", "operator", "--id", 5], "With that change"),
         (["add", "twin", "--id", ADMIN], "same ID"),
         (["add", "lead", "--id", -5], "greater than 0"),
         (["add", "lead"], "--id"),
@@ -138,3 +139,10 @@ async def test_a_change_that_the_service_does_not_get_is_never_called_applied(st
     deaf = await start(approvers=BOTH, server={"listen": False})
     done = await cli("approver", "remove", "lead", config=deaf.config)
     assert done.status == 1 and "SIGHUP" in done.err
+
+
+@pytest.mark.parametrize("command", [["approver", "add"], ["init", "--yes"]])
+async def test_a_groups_id_without_its_minus_is_a_strangers(telegram, cli, tmp_path, command):
+    config = write_config(tmp_path, telegram=telegram)
+    assert (await cli(*command, "--chat-id", -GROUP, config=config)).status == 2
+    assert load.load(config).telegram.chat_id is None

@@ -62,10 +62,13 @@ async def test_a_copy_made_amid_writes_is_consistent(start, cli, tmp_path):
     assert requests == events >= 20
 
 
-@pytest.mark.parametrize(("target", "told"), [("state/nodgate.db", "exists"), ("no/such.db", "No such file")])
+@pytest.mark.parametrize(
+    ("target", "told"),
+    [("state/nodgate.db", "exists"), ("no/such.db", "No such file"), ("missing/", "No such file")],
+)
 async def test_a_bad_target_is_refused(start, cli, target, told):
     world = await start()
-    done = await cli("backup", world.config.parent / target, config=world.config)
+    done = await cli("backup", f"{world.config.parent}/{target}", config=world.config)
     assert done.status == 1 and told in done.err
 
 

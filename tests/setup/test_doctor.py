@@ -10,6 +10,8 @@ from telegram import error
 
 from nodgate.channels.telegram import bot
 from nodgate.cli.commands import doctor as command
+from nodgate.cli.setup import exposure
+from nodgate.config import load
 from support.processes import free_port
 from support.proxies import Proxy
 from support.telegram import BLOCKED, TOKEN
@@ -235,3 +237,12 @@ async def test_installed_hooks_are_tried(doctor, world, cli, home, monkeypatch):
 async def test_a_lost_operator_token(doctor, world):
     (world.state / "operator.token").unlink()
     assert "Restart the service" in (await doctor(world.config))["service"]
+
+
+@pytest.mark.parametrize(
+    ("url", "result"), [("me@db:5432/n", "ok"), ("me:pw@db/n", "fault"), ("db/n?password=pw", "fault")]
+)
+def test_a_databases_url_is_a_secret_only_with_a_password(tmp_path, url, result):
+    config = write_config(tmp_path, database=f"postgresql://{url}")
+    config.chmod(0o644)
+    assert [finding.result for finding in exposure.file_modes(load.load(config))] == [result]

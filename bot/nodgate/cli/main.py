@@ -49,3 +49,6 @@ def main() -> None:
     except NodgateError as error:
         common.complain(error.message)
         sys.exit(1)
+    except OSError as error:  # Such as a full disk, or a folder that is another user's.
+        common.complain(str(error))
+        sys.exit(1)

@@ -43,12 +43,20 @@ class Draft:
             table |= {} if value is None else {key[-1]: value}
         return data
 
+    def _parse(self, data: dict[str, Any]) -> Settings:
+        try:
+            return load.parse(data, self.path, need_token=False)
+        except ConfigError as error:
+            if not self.changes:
+                raise
+            raise ConfigError(f"With that change, {self.path}", error.faults) from None
+
     def settings(self) -> Settings:
         """As they would be. What set-up is about to add, a token and an approver, may still be missing."""
         completed = self._data()
         if isinstance(people := completed.setdefault("approvers", {}), dict):
             people["not-yet-paired"] = {"telegram_id": 2**62}
-        load.parse(completed, self.path, need_token=False)
+        self._parse(completed)
         return Settings.model_validate(self._data(), context={"path": self.path})
 
     def check(self, key: Key, value: object) -> None:
@@ -63,7 +71,7 @@ class Draft:
 
     def save(self, files: Mapping[Path, str] = {}) -> Settings:
         """`files` are private ones that the config names, and so are written before it."""
-        settings = load.parse(self._data(), self.path, need_token=False)
+        settings = self._parse(self._data())
         settings.policy()
         original = self._source().read_bytes()
         text = self._source().read_text("utf-8-sig")

@@ -27,7 +27,7 @@ def default_state_dir() -> Path:
 def config_file(given: ConfigPath = None) -> Path | None:
     """Never looks in the current folder by itself, since an agent can write there."""
     if chosen := given or os.environ.get("NODGATE_CONFIG"):
-        return Path(chosen).expanduser().absolute()
+        return Path(os.path.expanduser(chosen)).absolute()
     default = default_config()
     return default if default.exists() else None
 

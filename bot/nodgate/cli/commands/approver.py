@@ -19,7 +19,9 @@ def add(
     config: Config = None,
     telegram_id: Annotated[int | None, Option("--id", help="Their Telegram ID, in place of pairing.")] = None,
     group: Annotated[bool, Option("--group", help="Pair in a group, which then gets all cards.")] = False,
-    chat_id: Annotated[int, Option(show_default=False, help="The group's ID, in place of pairing.")] = 0,
+    chat_id: Annotated[
+        int, Option(max=0, show_default=False, help="The group's ID, with its minus, in place of pairing.")
+    ] = 0,
     topic_id: Annotated[int, Option(show_default=False, help="A topic of that group.")] = 0,
 ) -> None:
     """Pair a person or a group, whether or not the service is running."""

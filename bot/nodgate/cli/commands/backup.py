@@ -1,6 +1,7 @@
 """`nodgate backup`."""
 
 import asyncio
+import os
 import time
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def backup(
-    target: Annotated[Path, typer.Argument(help="A new file, or a folder to put one in.")] = Path(),
+    place: Annotated[str, typer.Argument(help="A new file, or a folder to put one in.")] = ".",
     config: Config = None,
     json: Json = False,
 ) -> None:
@@ -22,8 +23,8 @@ def backup(
     from nodgate.config.load import load
     from nodgate.desk.backup import write
 
-    target = target.expanduser().absolute()
-    if target.is_dir():
+    target = Path(os.path.expanduser(place)).absolute()
+    if target.is_dir() or place.endswith(("/", os.sep)):
         target /= time.strftime("nodgate-%Y%m%dT%H%M%SZ.db", time.gmtime())
     asyncio.run(write(load(config, need_token=False).server, target))
     print_json({"path": str(target), "bytes": target.stat().st_size}) if json else print(target)

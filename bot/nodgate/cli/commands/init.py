@@ -25,7 +25,9 @@ def init(
     language: Annotated[str | None, Option(help="en or zh.")] = None,
     proxy: Annotated[str | None, Option(help="An http:// or socks5:// proxy for Telegram.")] = None,
     api_url: Annotated[str | None, Option(help="Another address of the Bot API.")] = None,
-    chat_id: Annotated[int | None, Option(help="A group that gets all cards.")] = None,
+    chat_id: Annotated[
+        int | None, Option(max=0, help="A group that gets all cards. Its ID has a minus.")
+    ] = None,
     topic_id: Annotated[int | None, Option(help="A topic of that group.")] = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where the service listens.")] = None,
     preset: Annotated[list[str] | None, Option(help="A preset to switch on, or none.")] = None,

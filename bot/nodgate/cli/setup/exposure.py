@@ -1,6 +1,7 @@
 """Who else on this machine could read the service's secrets or change its rules."""
 
 import os
+import re
 import shlex
 import stat
 import sys
@@ -12,6 +13,7 @@ from nodgate.config import locate
 from nodgate.config.settings import Settings
 
 _WRITE, _ANY = 0o022, 0o077
+_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]*@|password=")
 
 
 def file_modes(settings: Settings) -> Iterator[Finding]:
@@ -19,7 +21,9 @@ def file_modes(settings: Settings) -> Iterator[Finding]:
         yield Finding("files", "warning", "Access lists are not checked. Keep the state in your profile.")
         return
     config, server = settings.path, settings.server
-    has_secrets = "@" in f"{settings.telegram.proxy}{server.database}" or settings.notification.urls
+    has_secrets = (
+        _PASSWORD.search(f"{settings.telegram.proxy} {server.database}") or settings.notification.urls
+    )
     forbidden: dict[Path | None, int] = {
         config and config.parent: _WRITE,
         settings.notification.template_dir: _WRITE,

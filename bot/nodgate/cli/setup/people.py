@@ -80,6 +80,8 @@ def add(draft: Draft, name: str | None, telegram_id: int | None, group: bool, ch
     if CHAT_ID in draft.changes:
         dialog.say("people.group_added", id=after.telegram.chat_id)
     _apply(after, dialog)
+    if telegram_id or any(chat):
+        dialog.say("people.untried")
 
 
 def remove(draft: Draft, name: str | None, group: bool) -> None:
