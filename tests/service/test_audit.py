@@ -11,6 +11,7 @@ import pytest
 
 from nodgate.core import audit as chain
 from nodgate.core import paging
+from nodgate.core.audit import Event
 from nodgate.core.wire_audit import Exported
 from nodgate.core.wire_retention import Pruned
 from nodgate.desk import audit
@@ -154,6 +155,9 @@ async def test_a_stretch_is_bounded_in_bytes(start, monkeypatch):
     before = len(await world.events())
     await asyncio.gather(*(world.gate.submit("t", {"v": "x" * 500}, reason="y" * 1000) for _ in range(5)))
     assert len(await world.operator.call("export", list[Exported], after=before)) == 2
+    for _ in range(5):
+        await world.gate.notify("z " * 750)
+    assert len(await world.operator.call("events", list[Event], after=before + 5)) == 2
 
 
 async def test_a_terminal_shows_progress(world, terminal):

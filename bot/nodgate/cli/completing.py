@@ -8,7 +8,7 @@ import typer
 from nodgate.cli.common import with_approver
 from nodgate.client.approver import Approver
 from nodgate.core.errors import NodgateError
-from nodgate.core.request import Detail
+from nodgate.core.request import Request
 
 
 def _completer(find: Callable[[Approver], Awaitable[Iterable[str]]]) -> Callable[..., list[str]]:
@@ -25,9 +25,8 @@ def _completer(find: Callable[[Approver], Awaitable[Iterable[str]]]) -> Callable
 
 @_completer
 async def codes(approver: Approver) -> list[str]:
-    """One page, so that a flood of large requests does not hang the shell."""
     return [
-        request.code or request.id for request in await approver.call("pending", list[Detail], limit=1000)
+        request.code or request.id for request in await approver.call("waiting", list[Request], limit=1000)
     ]
 
 

@@ -16,17 +16,25 @@ from nodgate.desk.context import Context
 from nodgate.store.transaction import AUDIT_HEAD, Row
 
 _SELECT = "SELECT seq, at, type, actor, request_id, data, hash FROM events"
+_NEXT = "WHERE seq > :after ORDER BY seq LIMIT :limit"
 _PAGE = 1000
 
 
 async def events(ctx: Context, actor: Actor, wanted: Events) -> list[Event]:
     """The audit log after an event's number, waiting for the next if asked to."""
-    query = _SELECT + " WHERE seq > :after ORDER BY seq LIMIT :limit"
+
+    async def read() -> list[Row]:
+        sizes = await ctx.db.read(
+            f"SELECT LENGTH(data) FROM events {_NEXT}", after=wanted.after, limit=wanted.limit
+        )
+        fitting = paging.fitting(size for (size,) in sizes)
+        return await ctx.db.read(f"{_SELECT} {_NEXT}", after=wanted.after, limit=fitting)
+
     with ctx.waiters.watch(waiters.ANY_EVENT) as watch:
-        rows = await ctx.db.read(query, after=wanted.after, limit=wanted.limit)
+        rows = await read()
         if not rows and wanted.seconds and not ctx.waiters.closing:
             await watch.changed(wanted.seconds)
-            rows = await ctx.db.read(query, after=wanted.after, limit=wanted.limit)
+            rows = await read()
     return [Event(*row) for row in rows]
 
 
@@ -42,13 +50,12 @@ async def story(ctx: Context, actor: Actor, which: Ref) -> list[Event]:
 async def _stretch(ctx: Context, after: int) -> list[Row]:
     """The next events, each `requested` one with its stored request, and only so many bytes of them."""
     joined = "FROM events e LEFT JOIN requests r ON e.type = 'requested' AND r.id = e.request_id"
-    rest = "WHERE seq > :after ORDER BY seq LIMIT :limit"
     sizes = await ctx.db.read(
-        f"SELECT LENGTH(data) + COALESCE(size, 0) {joined} {rest}", after=after, limit=_PAGE
+        f"SELECT LENGTH(data) + COALESCE(size, 0) {joined} {_NEXT}", after=after, limit=_PAGE
     )
     return await ctx.db.read(
         f"""SELECT seq, at, type, actor, e.request_id, data, hash, state, arguments, context {joined}
-        LEFT JOIN arguments a ON a.request_id = r.id {rest}""",
+        LEFT JOIN arguments a ON a.request_id = r.id {_NEXT}""",
         after=after,
         limit=paging.fitting(size for (size,) in sizes),
     )
