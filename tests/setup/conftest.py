@@ -1,14 +1,14 @@
 import asyncio
 import re
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
 from nodgate.cli.main import main
 from nodgate.config import locate
 from support.processes import NODGATE, Finished
-from support.pty_process import spawn
+from support.pty_process import CTRL_C, spawn
 
 
 @pytest.fixture
@@ -35,7 +35,14 @@ def at_terminal(telegram):
                 terminal.send(answer + "\n")
                 return shown
 
-            terminal.link, terminal.press_start = link, press_start
+            async def interrupt():
+                """Python misses a signal that comes between printing a prompt and reading the answer."""
+                terminal.send(CTRL_C)
+                with suppress(AssertionError):
+                    return await terminal.expect("Stopped.", seconds=3)
+                terminal.send(CTRL_C)
+
+            terminal.link, terminal.press_start, terminal.interrupt = link, press_start, interrupt
             yield terminal
 
     return at_terminal

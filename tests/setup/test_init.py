@@ -131,7 +131,10 @@ async def test_stopping_halfway_leaves_nothing(telegram, at_terminal, home, tmp_
         if moment == "[y/N]":
             telegram.say(ADMIN, f"/start {terminal.code}")
         await terminal.expect(moment)
-        terminal.send(key)
+        if moment == "Bot token":
+            await terminal.interrupt()
+        else:
+            terminal.send(key)
         assert await terminal.wait() == 130
     assert "Nothing was saved" in terminal.output and "Traceback" not in terminal.output
     assert list(home.rglob("*")) == list(tmp_path.rglob("*")) == []
@@ -148,7 +151,7 @@ async def test_an_existing_file_keeps_its_policy_and_each_chain_member_is_paired
         await terminal.link()
         await terminal.press_start(ADMIN)
         await terminal.expect("Pair lead now?")
-        terminal.send(CTRL_C)
+        await terminal.interrupt()
         assert await terminal.wait() == 130
     assert [path.name for path in tmp_path.iterdir()] == ["gate.toml"] and config.read_text() == POLICY
 

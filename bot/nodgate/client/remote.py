@@ -154,11 +154,11 @@ class Remote:
             ) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-            cause = (
-                f"nodgate does not answer at {url} through your environment's proxy. NO_PROXY bypasses that."
-                if proxy
-                else f"nodgate does not answer at {url}. Start it with `nodgate serve`, or correct NODGATE_URL."
+            remedy = "Start it with `nodgate serve`, or correct NODGATE_URL."
+            detour = (
+                " The call went through your environment's proxy, which NO_PROXY bypasses." if proxy else ""
             )
+            cause = f"nodgate does not answer at {url}. {remedy}{detour}"
             raise _Away(cause, may_have_arrived=not unsent) from None
         if response.status == 200:
             return reply
