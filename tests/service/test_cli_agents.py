@@ -83,6 +83,11 @@ async def test_a_wrong_option_is_not_run(cli, tmp_path, arguments):
     assert (await cli(tmp_path / "config.toml", "run", *arguments)).status == NOT_RUN
 
 
+async def test_a_home_that_cannot_be_read_is_not_run(cli, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", "/" + "x" * 300)
+    assert (await cli("", "run", "true")).status == NOT_RUN
+
+
 async def test_ctrl_c_stops_the_calling_script_as_it_would_without_nodgate(start):
     world = await start(ALLOWED)
     script = f"""{NODGATE} run -c {world.config} sh -c 'echo started; exec sleep 60'; echo next step"""

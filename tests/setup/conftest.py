@@ -1,7 +1,7 @@
 import asyncio
 import re
 import sys
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import pytest
 
@@ -38,9 +38,10 @@ def at_terminal(telegram):
             async def interrupt():
                 """Python misses a signal that comes between printing a prompt and reading the answer."""
                 terminal.send(CTRL_C)
-                with suppress(AssertionError):
-                    return await terminal.expect("Stopped.", seconds=3)
-                terminal.send(CTRL_C)
+                try:
+                    await terminal.expect("Stopped.", seconds=3)
+                except AssertionError:
+                    terminal.send(CTRL_C)
 
             terminal.link, terminal.press_start, terminal.interrupt = link, press_start, interrupt
             yield terminal

@@ -98,7 +98,7 @@ def run(
             )
         options = Options(reason=reason, timeout=timeout, session_id=session, key=key, cwd=os.getcwd())
         status = asyncio.run(_run(command, config, options))
-    except (NodgateError, FileNotFoundError) as error:
+    except (NodgateError, OSError) as error:
         complain(f"Not run. {error}")
     except asyncio.CancelledError:
         complain("Not run: interrupted.")
