@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from nodgate import app
 from nodgate.delivery import lane, pacing
+from nodgate.desk import nodes
 from support import postgres
 from support.telegram import FakeTelegram
 from support.world import World, write_config
@@ -50,8 +51,9 @@ async def paced_telegram():
 
 
 @pytest.fixture
-def new_schema():
+def new_schema(monkeypatch):
     """Gives the URL of an empty PostgreSQL schema at each call. Mark the test `postgres`."""
+    monkeypatch.setattr(nodes, "LEASE_MS", 600_000)  # However slow the machine, no lease just runs out.
     with ExitStack() as stack:
         yield lambda: stack.enter_context(postgres.schema())
 

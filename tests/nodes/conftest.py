@@ -1,6 +1,6 @@
 import pytest
 
-from nodgate.desk import lease, nodes
+from nodgate.desk import lease
 from support.postgres import Relay
 from support.world import World, write_config
 
@@ -31,8 +31,3 @@ async def node(url, tmp_path, monkeypatch):
     yield node
     for world in worlds:
         await world.close()
-
-
-@pytest.fixture
-def short_lease(monkeypatch):
-    monkeypatch.setattr(nodes, "LEASE_MS", 2000)

@@ -133,6 +133,11 @@ async def test_each_node_has_first_tokens_of_its_own(node):
     await a.restart()  # With no other node running, a new token replaces all.
     assert [await works(a, token) for token in (*tokens, a.token("operator"))] == [False] * 3 + [True]
 
+    await a.stop()
+    await b.start()  # It brings no revoked token back, and revokes none.
+    tokens = [tokens[2], b.token("operator"), a.token("operator")]
+    assert [await works(b, token) for token in tokens] == [False, True, True]
+
 
 async def test_a_new_node_does_not_bring_back_a_removed_default_agent(node):
     a = await node()
@@ -147,4 +152,4 @@ async def test_deployments_in_two_schemas_share_nothing(node, new_schema):
     a, b = await node(), await node(database=new_schema())
     await a.operator.stop()
     assert (await b.gate.submit("refund")).status == "pending"
-    assert a.service.lease.leading and b.service.lease.leading
+    assert a.service.node.held() and b.service.node.held()

@@ -72,6 +72,8 @@ async def test_nothing_is_copied_from_a_running_service_or_into_another_store(ol
     done = await nodgate("copy", config=old.config)
     assert done.status == 1 and "holds a store already" in done.err
     assert await other.events() == before and (old.state / "nodgate.db").exists()
+    with pytest.raises(NodgateError, match="left behind"):
+        await old.start()
     assert "no SQLite store" in (await nodgate("copy", config=other.config)).err
 
 

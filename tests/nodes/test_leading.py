@@ -1,13 +1,16 @@
 """One node leads, and nodes that differ say so."""
 
+import asyncio
+
 import aiohttp
 import pytest
 
+from nodgate.channels.telegram import bot
 from nodgate.core.actor import SERVICE
-from nodgate.core.errors import NodgateError
-from nodgate.desk import facts, timers
+from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.desk import facts, nodes, reconfigure, timers
 from support.processes import nodgate
-from support.world import ADMIN, until, write_config
+from support.world import ADMIN, LEAD, TEAM, until, write_config
 
 pytestmark = pytest.mark.postgres
 
@@ -25,7 +28,7 @@ async def count(world, kind):
 
 
 async def telegram_is_up(world):
-    return (await health(world))["channels"]["telegram"] == "up"
+    return (await health(world)).get("channels", {}).get("telegram") == "up"
 
 
 async def test_only_the_leader_talks_to_telegram_and_the_next_takes_over(telegram, node):
@@ -65,37 +68,88 @@ async def test_silence_approves_nothing_across_a_takeover(telegram, node, takeov
     if takeover:
         old, world = world, await node(SILENCE, telegram=telegram)
         await old.stop()
-        await until(lambda: world.service.lease.leading and telegram_is_up(world))
+        await until(lambda: world.service.node.held() and telegram_is_up(world))
     await world.advance(61)
     assert (await world.gate.wait(request)).status == status
 
 
-async def test_a_leader_that_was_replaced_unawares_can_do_none_of_its_work(short_lease, relay, node):
+async def test_a_leader_that_was_replaced_unawares_can_do_none_of_its_work(relay, node):
     a = await node(database=relay.url)
-    b, work = await node(), a.service.leader_ctx
+    b, work = await node(), a.service.node.fenced
     await work.db.write(timers.tidy)
     relay.cut = True
     await relay.disconnect()
-    await until(lambda: b.service.lease.leading)
-    assert not a.service.lease.held()
+    await b.advance(nodes.LEASE_MS / 1000, run_timers=False)  # While a's own clock stands still.
+    await until(b.service.node.held)
+    assert a.service.node.held()
     relay.cut = False
     with pytest.raises(NodgateError, match="no longer leads"):
-        await until(lambda: work.db.read("SELECT 1"))
-    a.service.lease._until += 3600  # As if its own clock had stood still.
-    with pytest.raises(NodgateError, match="no longer leads"):
         await work.db.write(lambda tx: facts.put(tx, "stale", True))
-    await until(lambda: not a.service.lease.leading)
+    await until(lambda: not a.service.node.held())
+    with pytest.raises(NodgateError, match="no longer leads"):
+        await work.db.read("SELECT 1")
     assert (await a.gate.submit("refund")).status == "pending"
 
 
-async def test_a_node_that_cannot_start_its_channels_passes_the_lead_on(telegram, node):
-    a, b = await node(telegram=telegram), await node(telegram=telegram)
-    (b.config.parent / "bot.token").unlink()
+async def test_a_leader_that_is_cut_off_stops_polling_even_amid_a_reload(telegram, relay, node, monkeypatch):
+    monkeypatch.setattr(nodes, "LEASE_MS", 2000)
+    world = await node(telegram=telegram, database=relay.url)
+    await until(lambda: telegram_is_up(world))
+    stuck = asyncio.Event()
+    monkeypatch.setattr(reconfigure, "adopt", lambda *_: stuck.set() or asyncio.Future())
+    reloading = asyncio.ensure_future(world.service.reload(SERVICE))
+    await stuck.wait()
+    relay.cut = True
+    await relay.disconnect()
+    await until(lambda: not any("Telegram.run" in repr(task) for task in asyncio.all_tasks()))
+    reloading.cancel()
+
+
+async def test_a_tap_that_the_leader_could_not_store_counts_on_the_next(telegram, relay, node):
+    a, b = await node(telegram=telegram, database=relay.url), await node(telegram=telegram)
+    request = await b.gate.submit("refund")
+    card = await telegram.card(request.code)
+    await until(lambda: b.ctx.db.read("SELECT 1 FROM cards WHERE whole_at IS NOT NULL"))
+    relay.cut = True
+    await relay.disconnect()
+    telegram.press(card, "Reject")
+    await until(lambda: a.ctx.listeners["telegram"].state.state == "down")
     await a.stop()
-    await until(lambda: b.service.lease.leading)
+    await b.ctx.db.write(lambda tx: facts.forget(tx, "nodes"))  # As when its lease has run out.
+    assert (await b.gate.wait(request)).cause == "person"
+
+
+async def test_a_reload_holds_at_once_for_the_leaders_work(telegram, node):
+    world = await node(telegram=telegram, approvers=TEAM)
+    card = await telegram.card((await world.gate.submit("refund")).code, LEAD)
+    write_config(world.config.parent, telegram=telegram)
+    await world.service.reload(SERVICE)
+    assert str(LEAD) in await telegram.tap(card, "Approve")  # As any stranger is told.
+    assert await world.operator.pending()
+
+
+async def test_a_node_that_could_not_lead_does_not_start(node):
+    await node()
+    with pytest.raises(ConfigError, match="Apprise cannot use URL"):
+        await node('notification.urls = ["nonsense://"]')
+
+
+async def test_a_node_that_cannot_start_its_channels_passes_the_lead_on(telegram, node, monkeypatch):
+    a, b = await node(telegram=telegram), await node(telegram=telegram)
+    failures, connect = [], bot.connect
+
+    def connect_unless_on_b(*arguments):
+        if b.service.node.held():
+            failures.append(1)
+            raise OSError("too many open files")
+        return connect(*arguments)
+
+    monkeypatch.setattr(bot, "connect", connect_unless_on_b)
+    await a.stop()
+    await until(lambda: failures)
     c = await node(telegram=telegram)
     await telegram.card((await b.gate.submit("refund")).code)
-    assert c.service.lease.leading
+    assert c.service.node.held()
 
 
 async def test_nodes_that_differ_say_so_and_leave_each_others_requests_alone(telegram, node):

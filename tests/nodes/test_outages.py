@@ -8,7 +8,8 @@ import aiohttp
 import pytest
 
 from nodgate.core.errors import NodgateError
-from nodgate.store import postgres_session
+from nodgate.store import postgres_session, postgres_writing
+from nodgate.store.postgres import migrated
 from nodgate.store.postgres_session import Outage, connection_options
 from nodgate.store.postgres_writing import Connection
 from support.postgres import cluster, sql
@@ -49,8 +50,8 @@ async def test_connections_that_were_dropped_while_idle_cost_no_caller_an_error(
 
 @pytest.mark.postgres
 async def test_a_database_that_goes_silent_is_an_outage_too(relay, node, monkeypatch):
-    monkeypatch.setattr(postgres_session, "SILENT_SECONDS", 1)
-    world = await node(READ, database=relay.url + "&connect_timeout=2")
+    world = await node(READ, database=relay.url)
+    monkeypatch.setattr(postgres_session, "SILENT_SECONDS", 2)
     await relay.disconnect()
     await world.gate.request("read")
     relay.silent = True
@@ -91,6 +92,56 @@ async def test_a_frozen_node_loses_the_write_lock_and_its_writes(node, url, half
         with pytest.raises(Outage):
             frozen.finish()
     assert await world.ctx.db.read("SELECT 1 FROM facts WHERE name = 'frozen'") == []
+
+
+@pytest.mark.postgres
+async def test_a_node_waits_at_its_start_for_anothers_long_migration(url, monkeypatch):
+    monkeypatch.setattr(postgres_writing, "_SETUP", ("SET lock_timeout = 50",))
+    with closing(Connection(connection_options(url), lambda: 0)) as migrating:
+        migrating.begin_at_length()
+        busy = asyncio.ensure_future(asyncio.to_thread(migrating.run, "SELECT pg_sleep(1)", {}))
+        starting = asyncio.ensure_future(asyncio.to_thread(migrating_too, url))
+        await busy
+        migrating.finish()
+    await starting
+
+
+def migrating_too(url):
+    with closing(Connection(connection_options(url), lambda: 0)) as connection, migrated(connection):
+        pass
+
+
+@pytest.mark.postgres
+async def test_a_node_stops_writing_once_another_has_upgraded_the_database(node, url):
+    world = await node(READ)
+    sql(url, "INSERT INTO migrations VALUES (999)")
+    with pytest.raises(NodgateError, match="Upgrade nodgate"):
+        await world.gate.request("read")
+
+    async def health_is(status):
+        async with aiohttp.ClientSession() as http, http.get(f"{world.url}/healthz") as response:
+            return response.status == status
+
+    await until(lambda: health_is(503))
+    sql(url, "DELETE FROM migrations WHERE version = 999")
+    await until(lambda: health_is(200))
+
+
+@pytest.mark.postgres
+async def test_no_connection_outlives_its_failure_or_its_node(relay, node, url):
+    world = await node(READ, database=relay.url + "&application_name=" + (name := url[-12:]))
+
+    def connections():
+        return sql(url, "SELECT COUNT(*) FROM pg_stat_activity WHERE application_name = %s", name)[0][0]
+
+    for _ in range(3):
+        await relay.disconnect()
+        with pytest.raises(Exception, match="nowhere"):
+            await world.ctx.db.read("SELECT 1 FROM nowhere")
+        await world.operator.status()
+    await until(lambda: connections() == 3)
+    await world.stop()
+    await until(lambda: connections() == 0)
 
 
 @pytest.mark.parametrize(

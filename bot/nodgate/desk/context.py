@@ -38,14 +38,22 @@ def unauthenticated() -> NodgateError:
 
 
 @dataclass
+class Membership:
+    """This process among those that share a PostgreSQL database."""
+
+    name: str
+    fault: str | None = None
+    """Why its lease could not be renewed the last time."""
+
+
+@dataclass
 class Context:
     db: Database
     waiters: Waiters
     settings: Settings
     policy: Policy
     reload: Callable[[Actor], Awaitable[list[str]]]
-    node: str | None = None
-    """This process's name among those that share a PostgreSQL database."""
+    node: Membership | None = None
     listeners: dict[str, Listener] = field(default_factory=dict)
     known_tokens: dict[str, Actor] = field(default_factory=dict)
     """Whose each token is, which never changes. Whether it still holds is read at every use."""

@@ -35,16 +35,22 @@ def _add(tx: Tx, role: Role, name: str, token: str) -> None:
 
 
 async def provide(ctx: Context, folder: Path) -> None:
-    operator, earlier = _token_in(folder / locate.OPERATOR_TOKEN_FILE), _content(folder / _REGISTERED_FILE)
+    file, earlier = folder / locate.OPERATOR_TOKEN_FILE, _content(folder / _REGISTERED_FILE)
+    operator = _token_in(file)
+    known = await ctx.db.read(TOKEN_HOLDER, hash=tokens.hashed(operator))
+    new_store = not await ctx.db.read("SELECT 1 FROM agents LIMIT 1")
+    # Another node has revoked this one's token, which must not come back.
+    if revoked := earlier == tokens.hashed(operator) and not known and not new_store:
+        file.unlink()
+        operator = _token_in(file)
     operator_hash = tokens.hashed(operator)
-    new_node = ctx.node and not earlier and not await ctx.db.read(TOKEN_HOLDER, hash=operator_hash)
-    first_start = new_node or not await ctx.db.read("SELECT 1 FROM agents LIMIT 1")
-    agent = first_start and _token_in(folder / locate.AGENT_TOKEN_FILE)
+    new_node = ctx.node and not earlier and not known
+    agent = (new_store or new_node) and _token_in(folder / locate.AGENT_TOKEN_FILE)
 
     def register(tx: Tx) -> None:
         if earlier != operator_hash:
             tx.execute("DELETE FROM tokens WHERE hash = :hash AND role = 'operator'", hash=earlier)
-        if len(nodes.load(tx).nodes) > 1:
+        if revoked or len(nodes.load(tx).nodes) > 1:
             _add(tx, "operator", "operator", operator)
         elif not tx.rows(TOKEN_HOLDER, hash=operator_hash):
             tokens.issue(tx, SERVICE, "operator", "operator", operator)

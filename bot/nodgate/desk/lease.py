@@ -2,19 +2,22 @@
 
 import asyncio
 import logging
+import secrets
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from nodgate.config.settings import Settings
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.core.wire import ChannelState
-from nodgate.desk import nodes, reconfigure
-from nodgate.desk.context import Context
+from nodgate.desk import background, nodes, reconfigure
+from nodgate.desk.context import Context, Membership
+from nodgate.policy.engine import Policy
 from nodgate.store.database import Database
 from nodgate.store.transaction import Row, Tx
 
@@ -22,14 +25,17 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+Work = Callable[[Context], AbstractAsyncContextManager[None]]
+
 BEAT_SECONDS = 1.0
 # A leader stops this long before another may start.
 MARGIN_SECONDS = 0.5
 LEAVE_SECONDS = 2.0
 
 
-def _deposed() -> NodgateError:
-    return NodgateError("unavailable", "This node no longer leads.")
+class _Deposed(NodgateError):
+    def __init__(self) -> None:
+        super().__init__("unavailable", "This node no longer leads.")
 
 
 class _Fenced:
@@ -48,7 +54,7 @@ class _Fenced:
             if "leader" not in tx.loaded:
                 tx.loaded["leader"] = nodes.named_leader(tx)
             if tx.loaded["leader"] != self._name:
-                raise _deposed()
+                raise _Deposed
             return write(tx)
 
         return self._db.write(fenced)
@@ -56,14 +62,14 @@ class _Fenced:
     async def read(self, sql: str, /, **params: Any) -> list[Row]:
         rows = await self._db.read(sql, **params)
         if not self._held():
-            raise _deposed()
+            raise _Deposed
         return rows
 
     async def close(self) -> None:
         pass
 
 
-class Elsewhere:
+class _Elsewhere:
     """Telegram on a node that does not poll it, in the state that the leader last told."""
 
     def __init__(self) -> None:
@@ -74,92 +80,121 @@ class Elsewhere:
 
 
 class Lease:
-    def __init__(self, ctx: Context, name: str) -> None:
+    def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._name = name
-        self._settings = reconfigure.digest(ctx)
+        self._node = ctx.node = Membership(secrets.token_hex(8))
+        self.fenced = replace(ctx, db=_Fenced(ctx.db, self._node.name, self.held))
+        """What the leader's work is given."""
         self._until = 0.0
-        self._adopted = False
-        self._agreed = True
-        self._away = False
-        self._fenced = _Fenced(ctx.db, name, self.held)
-        self.leading = False
-        """Whether the leader's work is to run here."""
-        self.telegram = Elsewhere()
+        self._changed = asyncio.Event()
+        self._beats_to_sit_out = 0
+        self._elsewhere = _Elsewhere()
+        # Digests of settings: those in use here, those told to the other nodes, and those that all have.
+        self._used = self._told = reconfigure.digest(ctx)
+        self._agreed: str | None = self._told
 
     def held(self) -> bool:
         return time.monotonic() < self._until
 
-    def fenced(self, ctx: Context) -> Context:
-        return replace(ctx, db=self._fenced)
+    @asynccontextmanager
+    async def joined(self) -> AsyncIterator[None]:
+        """Renewing waits only for the database, so a slow start, reload or stop keeps the lease."""
+        try:
+            await self._renew()
+            async with background.running(self._keep_renewing()):
+                yield
+        finally:
+            # So that the next leader need not wait for the lease to run out.
+            with suppress(NodgateError, TimeoutError):
+                async with asyncio.timeout(LEAVE_SECONDS):
+                    await self._ctx.db.write(partial(nodes.leave, name=self._node.name))
 
-    async def renew(self, *, candidate: bool = True) -> nodes.Roster:
-        asked_at, telegram = time.monotonic(), self._ctx.listeners.get("telegram")
-        state = telegram.state if telegram and self.leading else None
-        roster = await self._ctx.db.write(
-            partial(nodes.beat, name=self._name, settings=self._settings, telegram=state, candidate=candidate)
-        )
-        self._until = asked_at + nodes.LEASE_MS / 1000 - MARGIN_SECONDS if roster.leader == self._name else 0
+    async def _keep_renewing(self) -> None:
+        while True:
+            await asyncio.sleep(BEAT_SECONDS)
+            earlier = self._node.fault
+            try:
+                await self._renew()
+                self._node.fault = None
+            except NodgateError as error:
+                self._node.fault = error.message
+            if self._node.fault and not earlier:
+                log.error("%s This node approves nothing meanwhile.", self._node.fault)
+            elif earlier and not self._node.fault:
+                log.info("The database is back.")
+
+    async def _renew(self) -> None:
+        asked_at, name, told = time.monotonic(), self._node.name, self._told
+        telegram, candidate = self._ctx.listeners.get("telegram"), not self._beats_to_sit_out
+        state = telegram.state if telegram and telegram is not self._elsewhere else None
+        self._beats_to_sit_out -= not candidate
+        roster = await self._ctx.db.write(lambda tx: nodes.beat(tx, name, told, state, candidate=candidate))
+        self._until = asked_at + nodes.LEASE_MS / 1000 - MARGIN_SECONDS if roster.leader == name else 0
         leader = roster.nodes.get(roster.leader or "")
-        self.telegram.state = (leader and leader.telegram) or ChannelState("starting")
+        self._elsewhere.state = (leader and leader.telegram) or ChannelState("starting")
         if self._agreed and not roster.agreed:
             log.warning("The nodes have different policies. Give each the same file, and reload it.")
-        self._agreed = roster.agreed
-        return roster
+        self._agreed = told if roster.agreed else None
+        self._changed.set()
+
+    @asynccontextmanager
+    async def as_leader(self, work: Work) -> AsyncIterator[None]:
+        """Runs the work whenever this node holds the lease."""
+        ending = asyncio.Event()
+        task = asyncio.create_task(self._take_turns(work, ending))
+        try:
+            await asyncio.sleep(0)
+            yield
+        finally:
+            ending.set()
+            self._changed.set()
+            await task
+
+    async def _take_turns(self, work: Work, ending: asyncio.Event) -> None:
+        while not ending.is_set():
+            if "telegram" in self._ctx.settings.notification.channels:
+                self._ctx.listeners["telegram"] = self._elsewhere
+            if not self.held():
+                await self._next_change(None)
+                continue
+            log.info("This node leads now.")
+            try:
+                async with work(self.fenced), background.running(self._adopt_when_agreed()):
+                    while self.held() and not ending.is_set():
+                        await self._next_change(self._until - time.monotonic())
+                    if not self.held():
+                        raise _Deposed  # Without a last flush, which would disturb the next leader's polling.
+            except _Deposed as deposed:
+                log.info("%s", deposed.message)
+            except Exception:
+                log.exception("This node cannot run its channels, and leaves the lead to another.")
+                self._until, self._beats_to_sit_out = 0, 3
+
+    async def _next_change(self, seconds: float | None) -> None:
+        self._changed.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._changed.wait()
+
+    def use(self, settings: Settings, policy: Policy) -> None:
+        for ctx in (self._ctx, self.fenced):
+            ctx.settings, ctx.policy = settings, policy
+        self._used = reconfigure.digest(self._ctx)
 
     async def adopt(self, actor: Actor) -> list[str]:
-        """New settings reach the requests in flight only once every node has them."""
-        self._settings, self._adopted = reconfigure.digest(self._ctx), False
-        if (await self.renew()).agreed:
+        """New settings are recorded, and applied to all that is in flight, only once every node has them."""
+        self._told = self._used
+        await self._renew()
+        if self._agreed:
             return await reconfigure.adopt(self._ctx, actor)
         return await self._ctx.write(reconfigure.tell_difference, actor)
 
-    async def run(self, rewire: Callable[[], Awaitable[None]]) -> None:
-        """`rewire` starts or stops the leader's work, as `leading` says."""
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._until - time.monotonic() if self.leading else None):
-                    await asyncio.sleep(BEAT_SECONDS)
-                    await self._try_renewing()
-            if self.held() != self.leading:
-                await self._change_role(rewire)
-
-    async def _try_renewing(self, *, candidate: bool = True) -> None:
-        try:
-            await self.renew(candidate=candidate)
-        except NodgateError as error:
-            if not self._away:
-                log.error("%s Nothing is approved until it is back.", error)
-            self._away = True
-        else:
-            if self._away:
-                log.info("The database is back.")
-            self._away = False
-
-    async def _change_role(self, rewire: Callable[[], Awaitable[None]]) -> None:
-        self.leading = not self.leading
-        log.info("This node leads now." if self.leading else "This node no longer leads.")
-        try:
-            await rewire()
-        except Exception:
-            log.exception("This node cannot start its channels, and leaves the lead to another.")
-            self._until = 0
-            await self._try_renewing(candidate=False)
-            await asyncio.sleep(2 * BEAT_SECONDS)
-
-    async def adopt_when_agreed(self) -> None:
+    async def _adopt_when_agreed(self) -> None:
         """The last node with other settings may simply go away. The leader then adopts those that remain."""
+        adopted = None
         while True:
             await asyncio.sleep(BEAT_SECONDS)
-            if not (self._agreed and self.held()):
-                self._adopted = False
-            elif not self._adopted:
+            if (agreed := self._agreed) == self._used != adopted:
                 with suppress(NodgateError):
-                    await reconfigure.adopt(self._ctx, SERVICE)
-                    self._adopted = True
-
-    async def leave(self) -> None:
-        """So that the next leader need not wait for the lease to run out."""
-        with suppress(NodgateError, TimeoutError):
-            async with asyncio.timeout(LEAVE_SECONDS):
-                await self._ctx.db.write(partial(nodes.leave, name=self._name))
+                    await reconfigure.adopt(self.fenced, SERVICE)
+                    adopted = agreed

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct
 
+from nodgate.core.errors import NodgateError
 from nodgate.core.wire import ChannelState
 from nodgate.desk import facts
 from nodgate.desk.context import Context
@@ -61,10 +62,12 @@ def leave(tx: Tx, name: str) -> None:
 
 
 async def health(ctx: Context) -> dict[str, object]:
-    """For anyone to see, so it names no node."""
+    """For anyone to see, so it names no node. One that can read but not write takes no requests."""
+    if ctx.node is None or ctx.node.fault:
+        raise NodgateError("unavailable", "This node cannot write to the database. Its log tells why.")
     roster = _living(await facts.read(ctx.db, _FACT), ctx.db.now())
     return {
         "count": len(roster.nodes),
-        "leading": roster.leader == ctx.node,
+        "leading": roster.leader == ctx.node.name,
         "policies_differ": not roster.agreed,
     }

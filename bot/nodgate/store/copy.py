@@ -39,4 +39,5 @@ def _copy(source: sqlite3.Connection, target: Connection, table: str) -> int:
     while rows := cursor.fetchmany(_ROWS_IN_FLIGHT):
         target.insert(table, rows)
         target.run("SELECT 1", {})  # Waits for the server, so that memory stays flat.
+    target.run(f"ANALYZE {table}", {})
     return int(target.run(f"SELECT COUNT(*) FROM {table}", {})[0][0])

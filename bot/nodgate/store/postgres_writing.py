@@ -19,6 +19,7 @@ IDLE_MS = 2500
 _LOCK_CLASS = int.from_bytes(b"nodg")
 _LOCK_TIMED_OUT = "55P03"
 
+_NOW = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)"
 _SETUP = (
     f"SET idle_in_transaction_session_timeout = {IDLE_MS}",
     f"SET lock_timeout = {IDLE_MS + 500}",
@@ -85,24 +86,41 @@ class Connection:
         return self._session
 
     def begin(self) -> int:
+        self._connected()  # A second try at connecting would only make callers wait twice as long.
+        try:
+            now, version = self._lock(f"SELECT {_NOW}, ({schema.VERSION})")
+        except Outage as outage:
+            raise self._once_more(outage) from None
+        # Another node may have been upgraded, and this one would drop what it does not know.
+        schema.require_known(version)
+        return int(now + self._skew())
+
+    def _lock(self, then: str) -> Row:
+        """`then` gives one row, which begins with the time."""
         session, self._failed = self._connected(), False
         try:
             # At any stricter level the snapshot would date from before the wait for the lock.
             session.send("BEGIN ISOLATION LEVEL READ COMMITTED", {})
             session.send(f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {self._schema})", {})
-            [(now,)] = session.run("SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)")
+            [row] = session.run(then)
         except Outage as outage:
             self.close()
             if outage.sqlstate == _LOCK_TIMED_OUT:
                 self._connected().run(_EVICT, schema=self._schema)
-            raise self._once_more(outage) from None
-        self._epoch = now - time.monotonic() * 1000
-        return int(now + self._skew())
+            raise
+        self._epoch = row[0] - time.monotonic() * 1000
+        return row
 
     def begin_at_length(self) -> None:
         """Begin with the tables up to date, for work that may take long. End with `finish`."""
+        while True:
+            try:
+                self._lock(f"SELECT {_NOW}")
+                break
+            except Outage as outage:
+                if outage.sqlstate != _LOCK_TIMED_OUT:  # Another node's migration is worth the wait.
+                    raise
         self._careful = True
-        self.begin()
         self._connected().patience = math.inf
         self.run("SET LOCAL idle_in_transaction_session_timeout = 0", {})
         # IDs are compared byte by byte, as in SQLite, whatever the database's locale is.

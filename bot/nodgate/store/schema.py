@@ -7,6 +7,7 @@ from nodgate.core.errors import NodgateError
 from nodgate.store.transaction import Connection
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+VERSION = "SELECT COALESCE(MAX(version), 0) FROM migrations"
 
 
 def require_known(version: int) -> None:
@@ -20,7 +21,7 @@ def require_known(version: int) -> None:
 def migrate(connection: Connection, row_number_key: str, text: str = "TEXT") -> None:
     """Run what is missing, inside the caller's transaction."""
     connection.run("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", {})
-    version = connection.run("SELECT COALESCE(MAX(version), 0) FROM migrations", {})[0][0]
+    version = connection.run(VERSION, {})[0][0]
     require_known(version)
     for number, path in enumerate(MIGRATIONS[version:], version + 1):
         script = re.sub(r"\bTEXT\b", text, path.read_text("utf-8").replace("ROW_NUMBER_KEY", row_number_key))

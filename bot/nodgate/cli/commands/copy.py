@@ -35,11 +35,15 @@ def copy(config: Config = None, as_json: Json = False) -> None:
         print(f"The audit log verifies in PostgreSQL: {audit.seq} events, head {audit.head}.")
 
 
+async def _reload_nothing(_: object) -> list[str]:
+    return []
+
+
 async def _copy(config: Path | None) -> Copied:
-    from nodgate.app import Service, open_database, require_postgres
     from nodgate.cli.commands.audit import verified
     from nodgate.client.local import Local
     from nodgate.config import load, state
+    from nodgate.desk import stores
     from nodgate.desk.context import Context
     from nodgate.desk.waiters import Waiters
     from nodgate.store.sqlite import FILE_NAME, Sqlite
@@ -48,9 +52,10 @@ async def _copy(config: Path | None) -> Copied:
     url, file = settings.server.database, settings.server.state_dir / FILE_NAME
     if url is None:
         raise ConfigError("server.database", ['it is not set; set it to the "postgresql://…" to copy into'])
-    require_postgres()
+    stores.require_postgres()
     from nodgate.store.copy import to_postgres
 
+    policy = settings.policy()
     if not file.exists():
         raise NodgateError("not_found", f"There is no SQLite store at {file}. Check server.state_dir.")
     async with AsyncExitStack() as stack:
@@ -59,6 +64,6 @@ async def _copy(config: Path | None) -> Copied:
         rows = to_postgres(file, url)
         # Were it ever served again, it would hold approvals that have been spent since.
         old_file = file.rename(file.with_name(f"copied-{times.now()}.db"))
-        db = await stack.enter_async_context(open_database(settings, waiters := Waiters()))
-        ctx = Context(db, waiters, settings, settings.policy(), Service(settings, terminal=False).reload)
+        db = await stack.enter_async_context(stores.opened(settings.server, waiters := Waiters()))
+        ctx = Context(db, waiters, settings, policy, _reload_nothing)
         return Copied(rows, old_file, await verified(Approver(Local(ctx)), None))

@@ -1,0 +1,59 @@
+"""Opens the store that the settings name, with its commits waking this process's waiters."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from nodgate.config.settings import Server
+from nodgate.core import times
+from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.desk import background
+from nodgate.desk.news import News
+from nodgate.desk.waiters import Waiters
+from nodgate.store.database import Database
+from nodgate.store.sqlite import FILE_NAME, Sqlite
+
+
+def opened(
+    server: Server, waiters: Waiters, skew: Callable[[], int] = lambda: 0
+) -> AbstractAsyncContextManager[Database]:
+    file = server.state_dir / FILE_NAME
+    if server.database is None:
+        return _sqlite(file, waiters, skew)
+    require_postgres()
+    if file.exists():
+        raise NodgateError(
+            "unavailable",
+            f"server.database names PostgreSQL, and {file} holds a store that would be left behind. "
+            "Bring it over with `nodgate copy`, or move it away to go on without it.",
+        )
+    return _postgres(server.database, waiters, skew)
+
+
+def require_postgres() -> None:
+    if not find_spec("psycopg"):
+        raise ConfigError("server.database", ["PostgreSQL needs an extra; install nodgate[postgres]"])
+
+
+@asynccontextmanager
+async def _sqlite(file: Path, waiters: Waiters, skew: Callable[[], int]) -> AsyncIterator[Database]:
+    db = await Sqlite.open(file, lambda: times.now() + skew(), waiters.committed)
+    try:
+        yield db
+    finally:
+        await db.close()
+
+
+@asynccontextmanager
+async def _postgres(url: str, waiters: Waiters, skew: Callable[[], int]) -> AsyncIterator[Database]:
+    from nodgate.store.postgres import Postgres
+
+    news = News(waiters)
+    db = await Postgres.open(url, skew, waiters.committed, news.ring)
+    try:
+        await news.skip_the_past(db)
+        async with background.running(news.follow(db)):
+            yield db
+    finally:
+        await db.close()
