@@ -23,7 +23,8 @@ from nodgate.core.wire_retention import Pruned
 from nodgate.desk import retention
 from panel.scenery import code_for
 from panel.test_site import Visitor
-from support.processes import nodgate
+from support.processes import NODGATE, nodgate
+from support.pty_process import spawn
 from support.world import ADMIN, until
 
 DAY = 86400
@@ -313,7 +314,23 @@ async def test_the_command_drops_nothing_unconfirmed(start):
     assert "1 request that" in unasked.err
     assert "--yes" in unasked.err
     assert json.loads(counted.out)["pruned"] == 1
+    for refused in await asyncio.gather(*(command("--yes", "--older-than", age) for age in ("90", "6M"))):
+        assert "clear unit" in refused.err
     assert not (await get(world, request)).pruned
 
     assert (await command("--yes")).out.startswith("Dropped the arguments of 1 request")
     assert (await get(world, request)).pruned
+
+
+@pytest.mark.sqlite_only
+async def test_at_a_terminal_the_command_asks_first(start):
+    world = await start(POLICY)
+    request = await ran(world)
+    await world.advance(31 * DAY)
+
+    for answer in ("\n", "y\n"):
+        async with spawn([NODGATE, "audit", "prune", "--older-than", "30d", "-c", world.config]) as terminal:
+            await terminal.expect("for good?")
+            terminal.send(answer)
+            await terminal.wait()
+        assert bool((await get(world, request)).pruned) == (answer == "y\n")

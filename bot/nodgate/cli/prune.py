@@ -1,5 +1,7 @@
 """`nodgate audit prune`."""
 
+import re
+import unicodedata
 from typing import Annotated
 
 import typer
@@ -52,6 +54,9 @@ def prune(
     as_json: Json = False,
 ) -> None:
     """Drop the arguments of old, finished requests. The log still verifies."""
+    # Whoever types 90 or 6m may well mean days or months, and would lose nearly everything.
+    if re.fullmatch(r"[\d.]+ *m?", unicodedata.normalize("NFKC", older_than or "").strip().lower()):
+        raise NodgateError("invalid_request", "--older-than needs a clear unit, such as 90d, 26w or 30min.")
     result = with_approver(config, lambda approver: _all_of(approver, older_than, dry_run or not yes))
     if (expected := result.pruned) and not (dry_run or yes):
         _confirm(result)
