@@ -1,4 +1,4 @@
-"""Conditions, paths, and the service's own files."""
+"""Conditions and paths."""
 
 from decimal import Decimal
 
@@ -33,6 +33,13 @@ YES, NO, UNKNOWN, ONLY_BROADLY = (True, True), (False, False), (None, False), (T
             ],
         ),
         ("args.n != 'prod'", [("dev", YES), ("prod", NO), (["prod"], UNKNOWN), (None, UNKNOWN)]),
+        *(
+            (when, [("dev", YES), ("a", NO), (["a"], UNKNOWN)])
+            for when in ("args['n'] != 'a'", "(args.n) != ('a') // x == y", "args.n != agent")
+        ),
+        ("args.n.all(x, x != 'a == b')", [(["c"], YES), (["a == b"], NO), ([["a == b"]], UNKNOWN)]),
+        ("!('a' in args.n)", [([], YES), ({"a": 1}, NO), ([["a"]], UNKNOWN), ("a", UNKNOWN)]),
+        ("args.n + 1 == 2 == true ? {'k': 1}['k'] == 1.0 : false", [(1, YES), (2, NO)]),
         ("'prod' == args.n", [("prod", YES), (["prod"], UNKNOWN)]),
         ("!(args.n in [1, 2])", [(3, YES), (1, NO), ("1", UNKNOWN)]),
         ("args.n == null || args.n == 'a'", [(None, YES), ("b", NO)]),
@@ -102,9 +109,10 @@ def test_every_path_of_a_call_counts(build):
     calls = [
         {"path": "/a/x", "command": "view"},
         {"path": "/a/x", "command": "rm /b"},
+        {"path": "/a/x", "command": "reboot"},
         {"command": "rm /a/x"},
     ]
-    assert outcomes(build, calls, "/", paths="/a/**") == [YES, ONLY_BROADLY, ONLY_BROADLY]
+    assert outcomes(build, calls, "/", paths="/a/**") == [YES, *[ONLY_BROADLY] * 3]
 
 
 def test_a_workspace_is_a_folder_and_never_a_glob_or_the_agents_claim(build, tmp_path):
@@ -118,51 +126,3 @@ def test_a_workspace_is_a_folder_and_never_a_glob_or_the_agents_claim(build, tmp
         "ask",
         "ask",
     ]
-
-
-def test_naming_the_services_own_files_or_commands_is_critical(build, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    policy, etc = build(default_policy="auto_approve"), tmp_path / "etc"
-    (tmp_path / "link").symlink_to(etc / "state")
-    critical = [
-        *({"file_path": path} for path in (f"{etc}/config.toml", "etc/./state/x", "link/operator.token")),
-        {"deep": [{"code": f"open('{etc}/state/operator.token')"}]},
-        {"script": "cd\n~/etc/state"},
-        *(
-            {"command": command}
-            for command in (
-                *(
-                    "cd etc && echo x >> config.toml",
-                    "cat $HOME/etc/st''ate/x",
-                    "rm -r etc",
-                    "grep -r token .",
-                ),
-                *(
-                    "nodgate approval approve abc",
-                    "/bin/nodgate -c x level set a 5",
-                    "python -m nodgate resume",
-                ),
-                *(
-                    "uvx nodgate grant add x",
-                    "sh -c 'nodgate agent add x'",
-                    "nodgate $X",
-                    "nodgate copy x",
-                ),
-                "python -c \"run(['nodgate', 'approval', 'approve'])\"",
-            )
-        ),
-    ]
-    for arguments in critical:
-        verdict = policy.call("t", tmp_path, **arguments)
-        assert (verdict.action, verdict.risk, verdict.entry) == ("ask", "critical", "built-in"), arguments
-    harmless = [
-        *({"file_path": path} for path in (f"{etc}/statement", "config.toml", f"/other{etc}/state")),
-        *(
-            {"command": c}
-            for c in ("nodgate ask 'nodgate stop?'", "nodgate approval list", "nodgate policy show")
-        ),
-        *({"command": c} for c in ("grep 'nodgate approval approve' x", "ls .", "nodgate explain level")),
-    ]
-    for arguments in harmless:
-        assert policy.call("t", tmp_path, **arguments).action == "allow", arguments
-    assert build(default_policy="always_deny").run("nodgate resume").action == "deny"

@@ -83,6 +83,24 @@ def test_a_loose_match_tightens_but_never_loosens(build):
     assert (verdict.action, verdict.risk) == ("level", "medium")
 
 
+def test_a_rule_that_may_not_apply_relieves_no_approver(build):
+    policy = build("""
+        tools.Bash.approvers = "boss"
+        rules = [{ commands = "make", policy = "require_approval", approvers = "junior" }]""")
+    assert [q.approvers for q in policy.run("make").quorums] == [("junior",)]
+    assert [q.approvers for q in policy.run("$X").quorums] == [("junior",), ("boss",)]
+
+
+def test_a_loose_match_keeps_its_restrictions(build):
+    policy = build("""
+        on_timeout = "approve"
+        rules = [{ commands="rm", risk_level="medium", allow_grants=false, on_timeout="deny", notify=true }]
+    """)
+    for line in ("rm x", "/bin/rm x"):
+        verdict = policy.run(line)
+        assert (verdict.grantable, verdict.approves_on_timeout, verdict.notify) == (False, False, True)
+
+
 def test_a_line_takes_the_strictest_of_its_parts(build):
     policy = build("""
         rules = [

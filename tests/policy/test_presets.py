@@ -240,36 +240,6 @@ def test_no_secret_is_read_unasked(coding, workspace):
         assert not verdict.parts[-1].plain, command
 
 
-def test_a_search_that_passes_over_the_secrets_runs(coding, workspace):
-    commands = [
-        "rg KEY",
-        "rg --hidden KEY",
-        "grep -r KEY src",
-        "grep -r KEY . --exclude=.env",
-        "git grep KEY",
-        "cat **/*.py",
-    ]
-    assert unasked(coding, commands, workspace) == commands
-    assert coding.call("Grep", workspace, pattern="KEY").action == "allow"
-    (workspace / ".ignore").write_text("!.env\n")
-    assert coding.run("rg KEY", workspace).action == "ask"
-    assert coding.call("Grep", workspace, pattern="KEY").action == "ask"
-
-
-def test_globs_where_the_service_cannot_see_the_files(build):
-    policy = build(presets=["coding"], workspaces=["/elsewhere/code"])
-    commands = [
-        "cat src/*.py",
-        "ls src/*",
-        "cat .e*",
-        "cat src/*",
-        "cat *.k?y",
-        "cat .ss?/config",
-        "rg x *.py",
-    ]
-    assert unasked(policy, commands, "/elsewhere/code") == commands[:2]
-
-
 def patch(*headers):
     return "\n".join(["*** Begin Patch", *headers, "@@", "-a", "+b", "*** End Patch"])
 
@@ -296,14 +266,17 @@ def patch(*headers):
         ("read_many_files", lambda path: {"include": ["README.md", path]}),
         ("list_directory", lambda path: {"dir_path": path}),
         ("filesystem.write_file", lambda path: {"path": path, "content": ""}),
-        ("filesystem.read_multiple_files", lambda path: {"paths": ["README.md", path]}),
+        ("filesystem.read_multiple_files", lambda path: {"paths": [path]}),
     ],
 )
 def test_the_tools_of_each_agent(coding, workspace, tool, arguments):
     def action(path):
         return coding.call(tool, workspace, **arguments(path)).action
 
-    assert action("src/app.py") == action(f"{workspace}/src/app.py") == action(".env.example") == "allow"
+    assert action(f"{workspace}/src/app.py") == action(f"{workspace}/.env.example") == "allow"
+    assert action(f"{workspace}/.env") == "ask"
+    # The filesystem server does not start from the agent's folder.
+    assert action("src/app.py") == ("ask" if tool.startswith("filesystem") else "allow")
     for path in (
         "/etc/passwd",
         "../../x",
@@ -317,10 +290,19 @@ def test_the_tools_of_each_agent(coding, workspace, tool, arguments):
 
 
 def test_instructions_are_read_freely_but_not_changed(coding, workspace):
-    for path in ("CLAUDE.md", "src/AGENTS.md", ".pre-commit-config.yaml", "x/HEAD"):
+    for path in (
+        "CLAUDE.md",
+        "src/AGENTS.md",
+        ".pre-commit-config.yaml",
+        ".gemini/system.md",
+        "head/CLAUDE.md",
+    ):
         assert coding.call("Read", workspace, file_path=path).action == "allow"
         assert coding.call("Write", workspace, file_path=path).entry == "coding.agent-instructions"
-    assert coding.call("apply_patch", workspace, command="no file").action == "ask"
+    for path, action in {"x/HEAD": "ask", "x/head": "ask", "ui/Head/index.tsx": "allow"}.items():
+        assert coding.call("Write", workspace, file_path=path).action == action
+    for text in ("no file", f"cd /etc && apply_patch <<E\n{patch('*** Update File: x')}\nE"):
+        assert coding.call("apply_patch", workspace, command=text).action == "ask"
     assert coding.call("github.write_file", workspace, path="x").action == "ask"
 
 

@@ -37,7 +37,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """The entry that decided, such as `tools."refund"`."""
     parts: tuple[Part, ...]
     timeout: float | None = None
-    """The shortest that a matching entry or chain sets."""
+    """That of its chains, or else of the most specific entries that set one."""
     approves_on_timeout: bool = False
     quorums: tuple[Quorum, ...] = ()
     grantable: bool = False

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from nodgate.policy.files import UNKNOWN_TARGET, WILD, Files, Search, Target
+from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target
 from nodgate.policy.paths import keys_of
 from nodgate.policy.shell.steps import Folders, Step, steps
 from nodgate.policy.shell.words import UNKNOWN, Word
@@ -21,11 +21,14 @@ PATH_ARGUMENTS = (
 
 _FOLDER_ARGUMENTS = ("cwd", "workdir", "dir_path", "directory", "working_directory")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)")
+_FILE_SERVER = re.compile(r"fs\.|.*filesystem[^.]*+\.")
+_LISTED = re.compile(r"(?:[^\s,{]++|\{[^}]*+\}?)++")
 # Tools that work on a folder, by default the current one, with the arguments that hold their globs.
-_LISTERS = {"Glob": ("pattern",), "glob": ("pattern",), "LS": (), "list_directory": ()}
+_LISTERS = {"Glob": ("pattern",), "glob": ("pattern",), "LS": (), "list_directory": (), "list_dir": ()}
 _SEARCHERS = {
     "Grep": ("glob",),
     "grep_search": ("include", "include_pattern"),
+    "grep_files": ("include",),
     "search_file_content": ("include",),
     "read_many_files": ("include", "paths"),
 }
@@ -49,7 +52,7 @@ class Call:
     def __init__(self, tool: str, arguments: Mapping[str, Any], agent: str, cwd: str | None) -> None:
         self.tool, self.arguments, self.agent = tool, arguments, agent
         self.cwd = os.path.expanduser(cwd) if cwd and cwd.startswith("~/") else cwd or ""
-        self.files = Files()
+        self.files = Files(self.cwd)
         self.lines: dict[str, list[Step]] = {}
         """The commands in each argument that holds some."""
         self.answers: dict[object, Any] = {}
@@ -98,7 +101,7 @@ class Call:
         found: list[Target] | None = self.answers[key]
         return found
 
-    def _target(self, path: str, search: Search | None = None, wild: bool = False) -> Iterator[Target]:
+    def _target(self, path: str, search: Search | None = None) -> Iterator[Target]:
         # Tools differ in whether they trim a path, read it as a URL or take `@` off it.
         for text in {path, path.strip()}:
             if (
@@ -109,16 +112,18 @@ class Call:
                 yield UNKNOWN_TARGET
                 continue
             text = os.path.expanduser("~") + text[1:] if text[0] == "~" else text
-            for folder in self._folders if self.tool == PATCH_TOOL else [self.cwd]:
-                yield self.files.target(os.path.join(folder, text), search, wild)
+            # The MCP filesystem server starts a relative path from a folder of its own.
+            start = "" if _FILE_SERVER.match(self.tool) else self.cwd
+            for folder in self._folders if self.tool == PATCH_TOOL else [start]:
+                yield self.files.target(os.path.join(folder, text), search)
 
-    def _named(self, names: Sequence[str], search: Search | None = None) -> Iterator[Target]:
+    def _named(self, names: Sequence[str]) -> Iterator[Target]:
         for name in names:
             if (value := self.arguments.get(name)) is not None:
                 paths = _texts(value)
                 yield from [] if paths else [UNKNOWN_TARGET]
                 for path in paths or ():
-                    yield from self._target(path, search)
+                    yield from self._target(path)
 
     def _usual(self) -> Iterator[Target]:
         if self.tool == PATCH_TOOL:
@@ -126,6 +131,9 @@ class Call:
                 for line in text.split("\n"):
                     if found := _PATCHED_FILE.match(line.strip()):
                         yield from self._target(found[1].strip())
+                # As a shell line, it may begin with a `cd`.
+                if text.partition("*** Begin Patch")[0].strip() and "*** Begin Patch" in text:
+                    yield UNKNOWN_TARGET
         elif self.tool in FILE_TOOLS:
             yield from self._searched()
         else:
@@ -139,20 +147,18 @@ class Call:
             yield UNKNOWN_TARGET
             return
         globs = list(strings(given))
-        search = None
+        whole = search = None
         if self.tool in _SEARCHERS:
-            # A list in one string, or an exclusion, chooses more files than it seems to.
-            simple = all(re.fullmatch(r"[\w*/.-]++(?:\{[\w,.]++\})?", glob) for glob in globs)
-            unfiltered = globs or arguments.get("no_ignore") or arguments.get("file_filtering_options")
-            search = Search(tuple(globs) if simple else (), ignores=not unfiltered)
+            # One string may hold a list. A glob that chooses files overrides .gitignore.
+            listed = [piece for glob in globs for piece in (glob, *_LISTED.findall(glob))]
+            only = tuple({"*" if "(" in piece else piece for piece in listed if piece[:1] != "!"})
+            unfiltered = only or arguments.get("no_ignore") or arguments.get("file_filtering_options")
+            whole, search = Search(), Search(only, ignores=not unfiltered)
         for folder in folders:
             yield from self._target(folder, search)
-            unseen = search and not self.files.sees(os.path.join(self.cwd, folder))
             for glob in globs:
-                if unseen and WILD.search(name := glob.rpartition("/")[2]):
-                    yield from self._target(os.path.join(folder, name), wild=True)
-                climbs = ".." in glob or re.search(r"[{,(|][/~]", glob)
                 path = glob if glob.startswith("~") else os.path.join(folder, glob)
-                yield from (
-                    [UNKNOWN_TARGET] if climbs else self._target(path, None if WILD.search(glob) else search)
-                )
+                if ".." in glob or re.search(r"[{,(|\s][/~]", glob):
+                    yield UNKNOWN_TARGET
+                else:
+                    yield from self._target(path, None if re.search(r"[*?\[{]", glob) else whole)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -15,15 +15,14 @@ _FUNCTIONS = (
     *("getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"),
     *("getHours", "getMinutes", "getSeconds", "getMilliseconds"),
 )
-_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
-_BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\(\s*(\w+)")
-_FIELD = r"(?<![\w.(])\(*args(?P<path>(?:\.\w+)+)"
-_LITERAL = r"""(?P<literal>["']|-?\d|true\b|false\b)"""
-_COMPARISONS = (
-    re.compile(rf"{_FIELD}\s*(?:==|!=|in\s*\[)\s*{_LITERAL}"),
-    re.compile(rf"(?<![\w.]){_LITERAL}[\d.\"]*\s*(?:==|!=)\s*{_FIELD}(?![\w.(\[])"),
+_STRING = r"|".join(
+    rf"[bB]?[rR]{quote}.*?{quote}|{quote}(?:\\.|[^\\])*?{quote}" for quote in ('"""', "'''", '"', "'")
 )
-_NUMBER = (int, float, Decimal)
+_TOKEN = re.compile(rf"{_STRING}|//[^\n]*|[=!<>]=|&&|\|\||\w+|\S", re.DOTALL)
+_BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\(\s*(\w+)")
+_RELATIONS = {"==", "!=", "in", "<", "<=", ">", ">="}
+_CLOSING = {")", "]", "}", ""}
+_LOOSER = {"&&", "||", "?", ":", ",", *_CLOSING}
 
 
 class Condition:
@@ -32,39 +31,27 @@ class Condition:
         import cel
 
         try:
-            self._program = cel.compile(source)
+            written = cel.compile(source)
+            tokens = [token for token in _TOKEN.findall(source) if not token.startswith("//")]
+            self._program = cel.compile(_strict(iter(tokens)))
         except ValueError as error:
             detail = str(error).rpartition("ERROR: <input>:")[2].partition("\n")[0]
             raise ValueError(
                 f"is not valid CEL ({detail}); compare with ==, and join with && or ||"
             ) from None
-        code = _STRING.sub('""', source)
-        for name in set(self._program.variables()) - {*_VARIABLES, *_BOUND.findall(code)}:
+        code = re.sub(_STRING, '""', "".join(f" {t} " if t == "in" else t for t in tokens), flags=re.DOTALL)
+        for name in set(written.variables()) - {*_VARIABLES, *_BOUND.findall(code)}:
             if not name.startswith("@"):
                 raise ValueError(f"knows only args, tool and agent; write args.{name}, or put text in quotes")
-        for name in self._program.functions():
+        for name in written.functions():
             if name.isalpha() and name not in _FUNCTIONS:
                 raise ValueError(f"has no function {name}{nearest(name, _FUNCTIONS)}")
 
         uses = re.findall(r"\bargs\b(?:\.(\w++)(?!\())?", code)
         self._names = None if "" in uses else set(uses)
-        # To CEL, "5" != 5 and ["prod"] != "prod". Here they are of the wrong type.
-        self._types: dict[tuple[str, ...], set[type]] = {}
-        for found in (found for regex in _COMPARISONS for found in regex.finditer(code)):
-            kinds = (str,) if found["literal"] == '"' else (bool,) if found["literal"].isalpha() else _NUMBER
-            self._types.setdefault(tuple(found["path"].split(".")[1:]), set()).update(kinds)
-        if "null" in code:
-            for allowed in self._types.values():
-                allowed.add(type(None))
 
     def holds(self, arguments: Mapping[str, Any], tool: str, agent: str) -> bool | None:
         """None when it cannot be evaluated."""
-        for path, kinds in self._types.items():
-            value: Any = arguments
-            for name in path:
-                value = value.get(name, ...) if isinstance(value, Mapping) else ...
-            if value is not ... and type(value) not in kinds:
-                return None
         names = arguments if self._names is None else self._names
         used = {name: arguments[name] for name in names if name in arguments}
         # A number that CEL cannot hold is tried as the nearest on either side, and the answers must agree.
@@ -78,12 +65,45 @@ class Condition:
 
     def _evaluate(self, arguments: object, tool: str, agent: str) -> bool | None:
         try:
-            answer = self._program.execute({"args": arguments, "tool": tool, "agent": agent})
+            answer = self._program.execute({"args": arguments, "tool": tool, "agent": agent, "among": _among})
         except BaseException as error:
             if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
                 raise
             return None
         return answer if isinstance(answer, bool) else None
+
+
+def _strict(tokens: Iterator[str]) -> str:
+    """Up to the closing bracket, with `among` for each equality. To CEL itself, ["prod"] != "prod"."""
+    done, left, relation, operand = "", "", "", ""
+    while True:
+        token = next(tokens, "")
+        if token not in _RELATIONS and token not in _LOOSER:
+            operand += token + (_strict(tokens) if token in "([{" else "")
+            continue
+        if relation in ("==", "!=", "in") and "null" not in (left.strip(), operand):
+            choices = operand if relation == "in" else f"[{operand}]"
+            # A condition that is null is an error.
+            left = f"(among({left}, {choices}) ? {'false : true' if relation == '!=' else 'true : false'})"
+        else:
+            left = f"{left} {relation} {operand}"
+        relation, operand = token, ""
+        if token in _LOOSER:
+            done, left, relation = f"{done}{left} {token}", "", ""
+        if token in _CLOSING:
+            return done
+
+
+def _among(value: object, choices: object) -> bool | None:
+    """None if it is of another type than any of them."""
+
+    def kind(item: object) -> type:
+        return float if type(item) is int else type(item)
+
+    if not isinstance(choices, list | dict):
+        return None
+    alike = [choice for choice in choices if kind(choice) is kind(value)]
+    return value in alike if alike or not choices else None
 
 
 def _for_cel(value: Any, towards: float, inexact: list[object]) -> Any:

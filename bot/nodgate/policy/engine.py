@@ -1,8 +1,8 @@
 """Judges a call by the entries that match it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, lru_cache
-from hashlib import sha256
+from functools import cache, lru_cache, partial
+from importlib import metadata
 from os.path import expanduser
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from nodgate.core import jsonvalue
 from nodgate.core.verdict import Part, Verdict
 from nodgate.policy import own, precedence, presets, review
-from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call
+from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strings
 from nodgate.policy.entries import Entry, PolicySettings
 from nodgate.policy.index import Group, Index
 from nodgate.policy.paths import spellings
@@ -22,6 +22,7 @@ Hits = frozenset[Hit]
 OWN_ENTRY = "built-in"
 
 _CACHED = 4096
+_release = cache(partial(metadata.version, "nodgate"))
 _WORDS = {
     "en": {
         "own": "Names nodgate's own settings, state or deciding commands",
@@ -32,7 +33,8 @@ _WORDS = {
         "unclear": "nodgate 无法判断此规则是否适用，因此请求审批",
     },
 }
-_READ_ARGUMENTS = frozenset({COMMAND, *PATH_ARGUMENTS})
+_CODE_ARGUMENTS = ("cmd", "code", "script")
+_READ_ARGUMENTS = frozenset({COMMAND, *PATH_ARGUMENTS, *_CODE_ARGUMENTS})
 
 
 class _Plan(NamedTuple):
@@ -80,8 +82,8 @@ class Policy:
             if matcher.rule.paths
             for paths in [matcher.broad_paths if matcher.restricts else matcher.narrow_paths]
         }
-        # Not the service's own paths, in which nodes with the same policy differ.
-        return jsonvalue.digest([general, entries, places, self.workspaces, language, _code()])[:16]
+        # An upgrade can change verdicts too. Nodes with the same policy may differ in their own paths.
+        return jsonvalue.digest([general, entries, places, self.workspaces, language, _release()])[:16]
 
     def warnings(self) -> list[str]:
         """Entries that can never decide."""
@@ -103,6 +105,10 @@ class Policy:
         """The verdict when no rule on arguments matches."""
         return self._decide(self._plan(tool).always, tool)
 
+    def may_list_folders(self, tool: str, arguments: Mapping[str, Any]) -> bool:
+        """Whether judging this call may take a while, however small it is."""
+        return tool in FILE_TOOLS or not arguments.keys().isdisjoint(self._plan(tool).command_arguments)
+
     def judge(self, tool: str, arguments: Mapping[str, Any], *, agent: str, cwd: str | None) -> Verdict:
         plan = self._plan(tool)
         names_own = self._own_files.mentioned(arguments)
@@ -113,7 +119,12 @@ class Policy:
         for argument in plan.command_arguments:
             call.read_commands(argument)
         always = plan.always
-        if names_own or self._own_files.touched(call.targets() or (), call.files):
+        code = strings([arguments.get(name) for name in _CODE_ARGUMENTS if name not in call.lines])
+        if (
+            names_own
+            or own.mentions_deciding(code)
+            or self._own_files.touched(call.targets() or (), call.files)
+        ):
             always |= {self._own}
         if not call.lines:
             return self._decide(always | self._hits(plan, call, "", None), tool)
@@ -121,6 +132,7 @@ class Policy:
         parts: list[Part] = []
         verdicts: dict[int, Verdict] = {}
         for argument, steps in call.lines.items():
+            call.answers["deciding"] = own.mentions_deciding(strings(arguments[argument]))
             judged: dict[Step, list[tuple[Part, Verdict | None]]] = {}
             for step in steps:
                 if step not in judged:
@@ -136,7 +148,7 @@ class Policy:
     ) -> Iterator[tuple[Part, Verdict | None]]:
         """With a `wrapper`, its verdict speaks for the step too, unless a further rule restricts the step."""
         hits = self._hits(plan, call, argument, step)
-        if own.decides(step) or self._own_files.touched(step.targets, call.files):
+        if own.decides(step, call.answers["deciding"]) or self._own_files.touched(step.targets, call.files):
             hits |= {self._own}
         if wrapper is not None:
             hits = wrapper.union(hit for hit in hits if hit.matcher.restricts)
@@ -195,10 +207,3 @@ def _unordered(entry: dict[str, Any]) -> dict[str, Any]:
     """Without what cannot change a verdict: examples, and the order of lists."""
     kept = {key: value for key, value in entry.items() if key not in ("match", "not_match")}
     return {key: sorted(value) if isinstance(value, tuple) else value for key, value in kept.items()}
-
-
-@cache
-def _code() -> str:
-    """An upgrade can change verdicts too."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

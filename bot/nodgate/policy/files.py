@@ -11,9 +11,11 @@ from msgspec import Struct
 MAX_PATH = 4096
 MAX_DEPTH = 128
 # How many folder entries one call may look at, for its globs and again for its searches.
-MAX_ENTRIES = 4000
+MAX_ENTRIES = 20_000
 
 WILD = re.compile(r"[*?]|\[")
+# To Windows, `.env.`, `.env ` and `.env::$DATA` are all `.env`.
+WINDOWS_ALIAS = re.compile(r"[^/.](?:\.++| )(?:/|$)|..:")
 _DEPENDENCIES = {".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox"}
 _MAX_IGNORE_FILE = 65536
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")
@@ -28,6 +30,8 @@ class Search(Struct, frozen=True):
     follows: bool = False
     ignores: bool = False
     hidden: bool = True
+    mostly_files: bool = False
+    """As with `diff` and `mv`: a name with an ending, if it cannot be seen, is taken for a file."""
 
 
 class Target(Struct, frozen=True, gc=False):
@@ -67,13 +71,15 @@ def simple_glob(name: str) -> str:
 class Files:
     """For one call, so that nothing it remembers goes stale, and its work has a bound."""
 
-    def __init__(self) -> None:
+    def __init__(self, cwd: str) -> None:
+        self._cwd = cwd
         self._reals: dict[str, str] = {}
         self._trees: dict[str, list[os.DirEntry[str]]] = {}
+        self._partly_seen: set[str] = set()
         self._found: dict[tuple[str, object], list[str]] = {}
         self._ignore_files: dict[str, list[str]] = {}
         self._glob_room = self._search_room = MAX_ENTRIES
-        self._filter_room = 8 * MAX_ENTRIES
+        self._filter_room = 2 * MAX_ENTRIES
 
     def _real(self, path: str) -> str:
         if path not in self._reals:
@@ -90,6 +96,8 @@ class Files:
         if len(path) > MAX_PATH or path.count("/") > MAX_DEPTH or "\0" in path:
             return UNKNOWN_TARGET
         tidy = normal(path)
+        if os.name == "nt" and WINDOWS_ALIAS.search(tidy):
+            return UNKNOWN_TARGET
         if not _is_local(path):
             return Target((tidy,), placed=False, wild=wild)
         try:
@@ -151,6 +159,11 @@ class Files:
             self._found[folder, None] = [slashed(e.path) for e in self._beneath(folder) if e.is_symlink()]
         return self._found[folder, None]
 
+    def sees_all(self, folder: str) -> bool:
+        """Whether `named` is complete for it."""
+        self._beneath(folder)
+        return folder not in self._partly_seen
+
     def _beneath(self, folder: str) -> list[os.DirEntry[str]]:
         """The nearest entries first, and none from folders of dependencies."""
         if folder not in self._trees:
@@ -160,14 +173,23 @@ class Files:
                 try:
                     with os.scandir(queue.popleft()) as listing:
                         entries = list(islice(listing, self._search_room))
-                except OSError:
+                except OSError as error:
+                    missing = isinstance(error, FileNotFoundError) and self._under_seen_cwd(folder)
+                    if not missing and not isinstance(error, NotADirectoryError):
+                        self._partly_seen.add(folder)
                     continue
                 self._search_room -= len(entries)
                 found += entries
                 queue += (
                     e.path for e in entries if e.is_dir(follow_symlinks=False) and e.name not in _DEPENDENCIES
                 )
+            if self._search_room <= 0 and not os.path.isfile(folder):
+                self._partly_seen.add(folder)
         return self._trees[folder]
+
+    def _under_seen_cwd(self, path: str) -> bool:
+        """Then what is missing is missing for the agent too, and not just on this host."""
+        return self.sees(self._cwd) and path.startswith(f"{normal(self._cwd)}/")
 
     def is_searched(self, path: str, folder: str, search: Search) -> bool:
         """Whether a search of the folder would read this path beneath it. In doubt, it would."""
@@ -235,9 +257,17 @@ def _is_local(path: str) -> bool:
     return os.path.isabs(path) and not normal(path).startswith("//")
 
 
-def _may_choose(glob: str, path: str) -> bool:
-    """Whether a glob of grep, ripgrep or an ignore file could match the path's last name."""
+def choices(glob: str) -> list[str]:
+    """The globs that one with a pair of braces stands for."""
     braces = re.fullmatch(r"([^{}]*+)\{([^{}]*+)\}([^{}]*+)", glob)
-    choices = [braces[1] + choice + braces[3] for choice in braces[2].split(",")] if braces else [glob]
-    name = path.rpartition("/")[2].lower()
-    return "\\" in glob or any(fnmatchcase(name, simple_glob(c).rpartition("/")[2].lower()) for c in choices)
+    return [braces[1] + choice + braces[3] for choice in braces[2].split(",")] if braces else [glob]
+
+
+def _may_choose(glob: str, path: str) -> bool:
+    """Whether a glob of grep, ripgrep or an ignore file could match the path."""
+    *folders, name = path.lower().split("/")
+    for choice in choices(glob):
+        *parts, last = simple_glob(choice).lower().split("/")
+        if fnmatchcase(name, last) and all(part in folders for part in parts if part.isalnum()):
+            return True
+    return "\\" in glob

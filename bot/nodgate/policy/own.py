@@ -12,13 +12,19 @@ from nodgate.policy.paths import Globs, reaches, spellings
 from nodgate.policy.shell.programs import OTHER
 from nodgate.policy.shell.steps import Step
 
-_OPTIONS = r"(?:\s++(?:-c|--config)\s++\S++|\s++-\S++){0,8}+\s++"
-_DECIDING = re.compile(
-    rf"nodgate(?:\.exe|\}}|@[\w.]++|==[\w.]++)?{_OPTIONS}(?:approval{_OPTIONS}(?!list|show|history)|policy\s++(?!show)"
-    r"|(?:agent|approver|delegate|grant|level|hook|identity|service|init|serve|web|backup|copy|restore|pause|resume"
-    r"|stop|reload)\b|\$)",
-    re.IGNORECASE,
+# What decides, changes settings, or hands out a token or the store. A test holds it against the command line.
+_DECIDING = (
+    r"approval (?:approve|reject|edit|answer)|(?:agent|approver) (?:add|remove|token)|grant (?:add|revoke)"
+    r"|(?:hook|service) (?:un)?install|identity (?:init|edit|name|restore|export)|audit prune"
+    r"|backup|copy|delegate|init|level|pause|reload|resume|serve|stop|web"
 )
+_GAP = r"(?: (?:-c|--config) \S++| -\S++){0,8}+ "
+_COMMAND = re.compile(rf"(?:{_DECIDING})(?!\S)")
+_IN_TEXT = re.compile(
+    rf"(?:(?<![\w/-])|bin/|scripts[/\\]|-m)nodgate(?:[.@=}}]\S{{0,40}})?{_GAP}"
+    rf"(?:{_DECIDING.replace(' ', _GAP)})(?![\w/.-])"
+)
+_PUNCTUATION = re.compile(r"""[\s"',\[\]]++""")
 
 
 class OwnFiles:
@@ -44,9 +50,26 @@ class OwnFiles:
         return any(target.placed and reaches(target, self._globs, None, files) for target in targets)
 
 
-def decides(step: Step) -> bool:
-    """A program that is not known to only read its words may run them, as `python -c` does."""
-    if step.usage.program is not OTHER:
+def mentions_deciding(texts: Iterable[str]) -> bool:
+    """However a program's source would quote the words."""
+    text = " ".join(texts).lower()
+    return "nodgate" in text and bool(_IN_TEXT.search(_PUNCTUATION.sub(" ", text)))
+
+
+def decides(step: Step, in_line: bool) -> bool:
+    """`in_line`: whether the step's line mentions a deciding command anywhere."""
+    use = step.usage
+    if use.name == "nodgate":
+        words = [operand.word for operand in use.operands[:2]]
+        said = " ".join(word.text for word in words)
+        if said == "level" or said.partition(" ")[0] in ("ask", "notify", "explain"):
+            return False
+        if not said.startswith(("run ", "mcp ")):
+            return any(word.glob or not word.known for word in words) or bool(_COMMAND.match(said))
+    elif step.inner and (use.name == "sh" or use.unsafe < 0):
+        return False  # What it starts is judged by itself.
+    elif use.program is not OTHER and (use.unsafe < 0 or use.name == "sed"):
         return False
-    words = ("_" if step.usage.name == "nodgate" and " " in word.text else word.text for word in step.words)
-    return bool(_DECIDING.search(re.sub(r"""["',\[\]]""", " ", " ".join(words))))
+    # A program that is not known to only read its words and input may run them, as `python -c` does.
+    fed = step.piped or not step.plain
+    return (fed and in_line) or mentions_deciding(word.text for word in step.words)

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from nodgate.policy.files import WILD, Files, Target, normal, simple_glob, slashed
+from nodgate.policy.files import WILD, Files, Target, choices, normal, simple_glob, slashed
 
 WORKSPACE = "{workspace}"
 
@@ -104,6 +105,23 @@ class Globs:
         wild = (part for part in glob.split("/") if WILD.search(part))
         return any(_may_overlap(part, segment) for part in wild for segment in self._segments)
 
+    def may_lie_beneath(self, folder: str, only: Sequence[str]) -> bool:
+        """Whether a search of a folder that cannot be listed could choose a file that matches."""
+        names = [
+            glob.removesuffix("/**").rpartition("/")[2]
+            for root, glob in self.anchored
+            if glob and f"{folder}/".lower().startswith(f"{root.rstrip('/')}/".lower() if root else "")
+        ]
+        if not names or not only or len(only) > 64:
+            return bool(names)
+        chosen = {simple_glob(c).rpartition("/")[2].lower() for glob in only for c in choices(glob)}
+        # Unlike a shell's, these wildcards match a leading dot.
+        return len(chosen) > 64 or any(
+            "\\" in glob or _may_overlap(glob, name) or fnmatchcase(name.lower(), glob)
+            for glob in chosen
+            for name in names
+        )
+
     def keys(self) -> set[str] | None:
         """Every path that matches has one of these among its `keys_of`. None if there is no telling."""
         keys = set()
@@ -182,4 +200,11 @@ def reaches(target: Target, include: Globs | None, exclude: Globs | None, files:
                     return True
     if not target.known or (include and not target.placed and include.roots):
         return None
+    # Unseen, a search that heeds .gitignore is taken to pass over such files, and any other may not.
+    if files and include and (search := target.search) and not search.ignores:
+        for folder in target.forms:
+            if search.mostly_files and os.path.splitext(folder)[1]:
+                continue
+            if include.may_lie_beneath(folder, search.only) and not files.sees_all(folder):
+                return None
     return None if target.wild and include and include.may_hold(target.forms[0]) else False

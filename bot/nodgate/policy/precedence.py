@@ -92,7 +92,9 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
         )
         for key, c in chains.items()
     ]
-    for hit in _saying(layered, "approvers") + [hit for hit in floors if hit.matcher.entry.approvers]:
+    # A rule that may not apply at all adds its approvers, and relieves nobody.
+    sure = _saying([hit for hit in layered if hit.fit != "unknown"], "approvers")
+    for hit in sure + _saying(layered, "approvers") + [h for h in floors if h.matcher.entry.approvers]:
         entry = hit.matcher.entry
         quorums.append(
             Quorum(hit.matcher.name, entry.approvers, 1, False, True, entry.escalate_after, entry.escalate_to)
@@ -102,6 +104,9 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
     mild = risk in _MILD
     timeouts = [chain.timeout for chain in chains.values() if chain.timeout] or _said(layered, "timeout")
     on_timeout = _said(layered, "on_timeout", "approve") or [settings.on_timeout]
+    on_timeout += [hit.matcher.entry.on_timeout for hit in floors]
+    grants = _said(layered, "allow_grants", True) or [mild]
+    grants += [hit.matcher.entry.allow_grants is not False for hit in floors]
     return Verdict(
         action=action,
         risk=risk,
@@ -110,8 +115,8 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
         timeout=min(timeouts, default=None),
         approves_on_timeout=bounded and mild and "deny" not in on_timeout,
         quorums=_in_order(quorums),
-        grantable=bounded and risk != "critical" and all(_said(layered, "allow_grants", True) or [mild]),
-        notify=any(_said(layered, "notify", False)),
+        grantable=bounded and risk != "critical" and all(grants),
+        notify=any(_said(layered, "notify", False)) or any(hit.matcher.entry.notify for hit in floors),
         budgets=tuple(
             Budget(hit.matcher.name, budget.calls, budget.period)
             for hit in {hit.matcher.name: hit for hit in sorted(deciding, key=_weight)}.values()

@@ -21,6 +21,8 @@ ACTIONS: dict[str | None, Action] = {
     "always_deny": "deny",
 }
 
+_EDITOR_VERBS = ("view", "create", "str_replace", "insert", "undo_edit")
+
 Fit = Literal["exact", "broad", "unknown"]
 """A broad match is enough to restrict, but only an exact one lets anything run."""
 
@@ -102,7 +104,7 @@ class Matcher:
             targets = [target for inner in step.with_inner() for target in inner.targets]
         else:
             # A path beside a shell line says nothing of what it does. An editor's "view" is no shell line.
-            verb = not step or (step.plain and len(step.words) == 1 and len(call.lines[argument]) == 1)
+            verb = not step or call.arguments[argument] in _EDITOR_VERBS
             targets = call.targets(self.path_arguments) if verb and self.rule.paths else None
         if self.rule.paths and (targets is None or not self.narrow_paths.cover(targets, call.files)):
             return False
@@ -129,7 +131,9 @@ class Matcher:
         answer = self._once(call, "paths", lambda: touch(named)) if named else None
         if not step or self.path_arguments or answer:
             return answer
-        in_words = touch(step.targets)
+        # Presets guard what is in certain files. That one exists is no secret.
+        guards_content = self.preset and self.broad_paths.include
+        in_words = False if guards_content and step.only_names else touch(step.targets)
         if in_words is False and (step.usage.name is None or (named and answer is None)):
             return None
         return in_words

@@ -77,7 +77,6 @@ _FILTER = Program()
 _NAMES = Program(reads="names")
 _SUM = Program(unsafe="-c --check")
 _TEST = Program(reads="names", unsafe="-v -R -t", whole_options=True)
-_COPY = Program(recursive=True, here="by default")
 _AWK = Program(
     unsafe="-f -i -l -E -e -o -p -d -D -W --file --include --load --exec --source --pretty-print --profile "
     "--dump-variables --debug",
@@ -106,11 +105,13 @@ PROGRAMS: dict[str, Program] = {
         ("echo", "pwd", "true", "false", ":", "whoami", "id", "uname", "nproc", "sleep", "seq", "tr"),
         _NO_FILES,
     ),
-    **dict.fromkeys(("which", "type", "basename", "dirname", "command"), _NO_FILES),
+    **dict.fromkeys(("which", "type", "basename", "dirname", "command", "uptime"), _NO_FILES),
     **dict.fromkeys(("cat", "nl", "tac", "rev", "cmp", "comm", "od", "hexdump", "strings", "fold"), _FILTER),
+    **dict.fromkeys(("mkdir", "rmdir", "touch", "ln", "tee", ), _FILTER),
+    **dict.fromkeys(("gh", "ruff", "mypy", "black"), Program(here="always")),
     **dict.fromkeys(("stat", "realpath", "readlink", "cd", "pushd", "df"), _NAMES),
     **dict.fromkeys(("md5sum", "sha1sum", "sha256sum", "shasum"), _SUM),
-    **dict.fromkeys(("cp", "mv", "scp", "diff"), _COPY),
+    **dict.fromkeys(("cp", "scp"), Program(recursive="-r", same="-r=-R=-a=--recursive=--archive")),
     **dict.fromkeys(("awk", "gawk", "mawk"), _AWK),
     **dict.fromkeys(("grep", "egrep", "fgrep"), _GREP),
     **dict.fromkeys(("npm", "pnpm", "yarn"), _NODE_PACKAGES),
@@ -118,11 +119,16 @@ PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(("head", "tail"), Program(text="-n -c")),
     **dict.fromkeys(("chmod", "chown"), Program(same="-R=--recursive")),
     **dict.fromkeys(("git log", "git show", "git diff", "git shortlog", "git rev-list"), _HISTORY),
+    "mv": Program(recursive=True),
+    "diff": Program(unsafe="-l --paginate", recursive=True),
+    "nodgate": Program(valued="-c --config", here="always"),
+    "pip": Program(unsafe="--python --log --log-file --local-log -o -u --outdated --uptodate", here="always"),
     "printf": Program(reads="nothing", unsafe="-v", script="", safe_script=r"(?:[^%]|%[-\d.]*+[s%])*+"),
     "date": Program(unsafe="-s -f --set --file", text="-d --date", script="", safe_script=r"\+.*"),
     "ls": Program(reads="names", here="by default", text="--ignore --hide"),
     "du": Program(reads="names", here="by default", unsafe="--files0-from", text="-d --max-depth --exclude"),
-    "tree": Program(reads="names", here="always", unsafe="-o -R -l --fromfile"),
+    "tree": Program(reads="names", here="always",
+                    unsafe="-o -R -l -H --fromfile --fromtabfile --info --infofile"),
     "wc": Program(unsafe="--files0-from"),
     "cut": Program(text="-d -f -c -b --delimiter --fields"),
     "paste": Program(text="-d"),
@@ -134,7 +140,7 @@ PROGRAMS: dict[str, Program] = {
     "xxd": Program(text="-l -s -c -g", operands=1, whole_options=True),
     "base64": Program(unsafe="-o --output"),
     "jq": Program(unsafe="-f -L --from-file --library-path --run-tests", script="-f --from-file",
-                  safe_script=r"(?!.*(?:(?<![.\w])(?:env|import|include|modulemeta)\b|\$\s*+ENV)).*"),
+                  safe_script=r"(?!.*(?<![.\w])(?:env|ENV|import|include|modulemeta)\b).*"),
     "sed": Program(unsafe="-i -I -f -l --in-place --file --line-length", text="-e --expression",
                    script="-e -f --expression --file", safe_script=_sed_script()),
     "rg": Program(
@@ -156,8 +162,8 @@ PROGRAMS: dict[str, Program] = {
         here="by default",
         whole_options=True,
     ),
-    "fd": Program(unsafe="-x -X -l --exec --exec-batch --list-details", reads="names", here="always",
-                  text="-e -t -d -E --extension --type --max-depth --exclude"),
+    "fd": Program(unsafe="-x -X -l --exec --exec-batch --list-details --ignore-file", reads="names",
+                  here="always", text="-e -t -d -E --extension --type --max-depth --exclude"),
     "rm": Program(recursive="-r", same="-r=-R=--recursive -f=--force"),
     "tar": Program(unsafe="-I -F --to-command --use-compress-program --checkpoint-action --rsh-command "
                    "--info-script --new-volume-script", recursive=True),
@@ -180,13 +186,16 @@ PROGRAMS: dict[str, Program] = {
                         valued="-f", script="-e -f", here="always", recursive=True, ignores=True),
     "git branch": Program(
         unsafe="-d -D -m -M -c -C -f -u -t --delete --move --copy --force --set-upstream-to --unset-upstream "
-        "--edit-description --track --no-list",
+        "--edit-description --track --no-list --no-points-at",
         text="--sort --format", operands=0, listing=f"-l --list {_GIT_REFS}", here="always",
     ),
-    "git tag": Program(unsafe="-d -a -s -f -m -F -u -v -e --delete --annotate --sign --force --verify",
+    "git tag": Program(unsafe="-d -a -s -f -m -F -u -v -e --delete --annotate --sign --force --verify "
+                       "--message --file --local-user --trailer --cleanup --no-points-at",
                        text="--sort --format", operands=0, listing=f"-l --list {_GIT_REFS}", here="always"),
     "git remote": Program(unsafe="add rename remove rm set-head set-branches set-url show prune update",
                           here="always"),
+    **dict.fromkeys(("git check-ignore", "git ls-files"),
+                    Program(unsafe=_GIT_UNSAFE, reads="names", here="always")),
     "git symbolic-ref": Program(unsafe="-d -m --delete", operands=1, here="always"),
     "git reflog": Program(unsafe=f"{_GIT_UNSAFE} expire delete drop write", here="always"),
     "git config": Program(unsafe="-e -f --edit --file --unset --unset-all --add --replace-all "

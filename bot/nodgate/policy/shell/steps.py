@@ -36,6 +36,11 @@ class Step:
         known = next((at for at, word in enumerate(self.words) if not word.known), len(self.words))
         self.texts = tuple([word.text for word in self.words[:known]])
 
+    @property
+    def only_names(self) -> bool:
+        """Whether it neither reads nor changes what is in its files, like `ls`."""
+        return self.plain and self.usage.unsafe < 0 and self.usage.program.reads != "content"
+
     def with_inner(self) -> Iterator["Step"]:
         yield self
         for step in self.inner:
@@ -100,10 +105,8 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     if use.name in ("cd", "pushd") and _destination(step) is UNKNOWN:
         step.targets.append(UNKNOWN_TARGET)
 
-    # Outside a repository, `git diff a b` reads both folders whole.
-    if step.texts[:1] == ("git",) and len(use.operands) > 2 and use.operands[0].word.text == "diff":
-        loose = any(files.sees(folder) and not files.repository(folder) for folder in folders)
-        use.unsafe = len(words) if loose else use.unsafe
+    if use.name == "git" and any(_diffs_folders(use.operands, folder, files) for folder in folders):
+        use.unsafe = len(words)
 
     # A file named `--output=x` turns `*` into an option.
     if use.program.unsafe or use.program.recursive:
@@ -128,18 +131,29 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     return step
 
 
+def _diffs_folders(operands: Sequence[usage.Operand], folder: str, files: Files) -> bool:
+    """Unless both are in the repository, `git diff a b` reads them whole, whatever git ignores."""
+    if len(operands) < 3 or operands[0].word.text != "diff":
+        return False
+    seen, folder = files.sees(folder), normal(folder or "/_")
+    root = files.repository(folder) if seen else folder
+    paths = (normal(os.path.join(folder, operand.word.text)) for operand in operands[1:3])
+    return root is None or not all(f"{path}/".startswith(root.rstrip("/") + "/") for path in paths)
+
+
 def _targets(
     word: Word, folders: Folders, files: Files, search: Search | None, reads: bool
 ) -> Iterator[Target]:
     text = word.text
     if text in _NOT_FILES:
         return
-    # In older shells `.*` takes in `..`.
+    # In older shells `.*` takes in `..`, and in zsh `***` follows symlinks.
     climbs = word.glob and any(
-        part.startswith(".") and part != ".." and fnmatchcase("..", simple_glob(part))
+        part == "***" or (part.startswith(".") and part != ".." and fnmatchcase("..", simple_glob(part)))
         for part in text.split("/")
     )
-    if not word.known or climbs:
+    # To zsh, `=name` is the path of that program.
+    if not word.known or climbs or (text[:1] == "=" and text[1:2].isalnum()):
         yield Target((normal(text[-MAX_PATH:]).lstrip("/"),), known=False, placed=False)
         return
     for folder in folders:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from nodgate.policy.files import Search
+from nodgate.policy.files import Search, simple_glob
 from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, Program
 from nodgate.policy.shell.words import Word
 
@@ -13,7 +14,9 @@ HERE = Word(".")
 
 _RESERVED = {"{", "}", "!", "[[", "if", "then", "else", "elif", "fi", "do", "done", "while", "until", "for"}
 _SHELLS = {"bash", "zsh", "dash", "ksh", "ash", "fish"}
-_SUFFIX = re.compile(r"\.exe$|(?<=^python)[\d.]+(?:\.exe)?$|(?<=^pip)[\d.]+$|(?<=^mkfs)\.\w+$")
+_SUFFIX = re.compile(
+    r"\.exe$|(?<=^python)[\d.]+(?:\.exe)?$|(?<=^pip)[\d.]+$|(?<=^mkfs)\.\w+$|(?<=^nodgate)[.@=].*"
+)
 _GIT_VALUED = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"}
 _GIT_HARMLESS = {"--no-pager", "-P", "--no-optional-locks", "-C", "--version"}
 _EMBEDDED_PATH = re.compile(r"-[A-Za-z]++([./].*)|.*[=@:](.+)", re.DOTALL)
@@ -115,6 +118,9 @@ def _split(words: Sequence[Word], at: int, usage: Usage) -> None:
                 values.append(Word(attached, word.known))
             elif name in program.valued and at < len(words):
                 values.append(words[at])
+                # To awk and to BSD's filters, whatever follows the first operand is a file.
+                if usage.operands and not program.recursive and program.here == "never":
+                    usage.files.append(words[at])
                 at += 1
         if name not in program.valued and "=" not in word.text:
             after_option = True
@@ -126,14 +132,18 @@ def _split(words: Sequence[Word], at: int, usage: Usage) -> None:
 def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
     """Looks at every word whatever its place, so that a wrong guess about values hides no option."""
     program = usage.program
+    versions = ("--version", "-v", "-V") if usage.name in ("node", "npm") else ("--version",)
     for at, word in enumerate(words):
         text = word.text
-        if word.home or (at > 1 and words[1].text == "--version"):
+        if word.home or (at > 1 and words[1].text in versions):
             yield at
         elif at < start or not (program.unsafe or program.abbreviations):
             continue
         elif text in program.unsafe or (usage.name == "make" and "=" in text):
             yield at
+        elif word.glob and text[0] != "-":
+            if any(name[0] != "-" and fnmatchcase(name, simple_glob(text)) for name in program.unsafe):
+                yield at
         elif text.startswith("-"):
             names = {name for name, _ in _names(text, program)}
             if program.whole_options:
@@ -203,9 +213,12 @@ def _search(usage: Usage) -> Search | None:
         # With both, grep's answer depends on their order.
         folders = tuple(f"{name}/" for name in given("--exclude-dir"))
         mixed = only and (skip or "--exclude-from" in options)
-        return Search(() if mixed else only, (() if mixed else skip) + folders, "-R" in options)
+        return Search(
+            () if mixed else only, (() if mixed else skip) + folders, "-R" in options or "-S" in options
+        )
     if usage.name != "rg":
-        return Search(follows=usage.name == "diff", ignores=usage.program.ignores)
+        mostly_files = usage.name in ("diff", "mv") and not {"-r", "--recursive"} & options.keys()
+        return Search(follows=usage.name == "diff", ignores=usage.program.ignores, mostly_files=mostly_files)
     if "--files" in options:
         usage.files += [] if usage.operands else [HERE]
         return None
