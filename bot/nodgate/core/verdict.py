@@ -18,7 +18,7 @@ class Budget(Struct, frozen=True):
     period: float
 
 
-class Part(Struct, frozen=True):
+class Part(Struct, frozen=True, gc=False):
     """One command of a shell line, or the whole of any other call."""
 
     action: Action

@@ -105,8 +105,9 @@ def _same(wanted: Word, word: Word) -> bool:
 def subcommands(step: Step) -> list[str | None]:
     """The words that may be its subcommand: the first operand, and the next if that may be a value."""
     found: list[str | None] = []
-    for _, word, after_option in step.usage.operands:
+    for operand in step.usage.operands:
+        word = operand.word
         found.append(word.text if word.known and not word.glob else None)
-        if not after_option and not word.text.startswith("+"):
+        if not operand.after_option and not word.text.startswith("+"):
             break
     return found

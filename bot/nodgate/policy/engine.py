@@ -133,14 +133,13 @@ class Policy:
         verdicts: dict[int, Verdict] = {}
         for argument, steps in call.lines.items():
             call.answers["deciding"] = own.mentions_deciding(strings(arguments[argument]))
-            judged: dict[Step, list[tuple[Part, Verdict | None]]] = {}
+            judged: dict[Step, tuple[Part, ...]] = {}
             for step in steps:
                 if step not in judged:
-                    judged[step] = list(self._judge_step(plan, always, call, argument, step))
-                for part, verdict in judged[step]:
-                    parts.append(part)
-                    if verdict:
-                        verdicts[id(verdict)] = verdict
+                    found = list(self._judge_step(plan, always, call, argument, step))
+                    judged[step] = tuple(part for part, _ in found)
+                    verdicts |= {id(verdict): verdict for _, verdict in found if verdict}
+                parts += judged[step]
         return precedence.strictest(list(verdicts.values()), tuple(parts), self.settings.timeout)
 
     def _judge_step(

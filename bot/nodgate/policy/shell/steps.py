@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import takewhile
+
+from msgspec import Struct
 
 from nodgate.policy.files import MAX_PATH, UNKNOWN_TARGET, Files, Search, Target, normal, simple_glob
 from nodgate.policy.shell import syntax, usage, wrappers
@@ -18,23 +20,20 @@ _MAX_FOLDERS = 16
 _NOT_FILES = ("-", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 
 
-@dataclass(slots=True, eq=False)
-class Step:
+class Step(Struct, eq=False, gc=False):
+    """Holds tuples and no cycle: on a long line, the garbage collector would stop every thread."""
+
     words: Sequence[Word]
     usage: usage.Usage
     plain: bool
     """Whether it is nothing but literal words and file globs."""
     piped: bool
-    targets: list[Target]
+    texts: tuple[str, ...]
+    """The words, as far as they are literal."""
+    targets: Sequence[Target] = ()
     inner: Sequence["Step"] = ()
     reach: int = 0
     """The position of the innermost program among the words."""
-    texts: tuple[str, ...] = field(init=False)
-    """The words, as far as they are literal."""
-
-    def __post_init__(self) -> None:
-        known = next((at for at, word in enumerate(self.words) if not word.known), len(self.words))
-        self.texts = tuple([word.text for word in self.words[:known]])
 
     @property
     def only_names(self) -> bool:
@@ -91,19 +90,20 @@ def _enter(folders: Folders, word: Word) -> Folders:
 
 
 def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: int) -> Step:
-    words = command.words
+    words = tuple(command.words)
     use = usage.read(words) if words else usage.Usage("")
     wrapped = wrappers.unwrap(words, use, command.stdin)
     plain = command.plain and use.name is not None and all(word.known for word in words)
-    step = Step(words, use, plain, piped, [])
+    step = Step(words, use, plain, piped, tuple(w.text for w in takewhile(lambda w: w.known, words)))
+    targets: list[Target] = []
     for word in command.files:
-        step.targets += _targets(word, folders, files, None, True)
+        targets += _targets(word, folders, files, None, True)
     for word in use.folders:
         folders = _enter(folders, word)
     for word in dict.fromkeys(use.files):
-        step.targets += _targets(word, folders, files, use.search, use.program.reads == "content")
+        targets += _targets(word, folders, files, use.search, use.program.reads == "content")
     if use.name in ("cd", "pushd") and _destination(step) is UNKNOWN:
-        step.targets.append(UNKNOWN_TARGET)
+        targets.append(UNKNOWN_TARGET)
 
     if use.name == "git" and any(_diffs_folders(use.operands, folder, files) for folder in folders):
         use.unsafe = len(words)
@@ -127,7 +127,7 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
             step.reach += found[0].reach
             if found[0].usage.unsafe >= 0:
                 use.unsafe = max(use.unsafe, at + found[0].usage.unsafe)
-    step.inner = inside
+    step.targets, step.inner = tuple(targets), tuple(inside)
     return step
 
 

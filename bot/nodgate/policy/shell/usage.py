@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nodgate.policy.files import Search, simple_glob
 from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, Program
@@ -22,22 +22,21 @@ _GIT_HARMLESS = {"--no-pager", "-P", "--no-optional-locks", "-C", "--version"}
 _EMBEDDED_PATH = re.compile(r"-[A-Za-z]++([./].*)|.*[=@:](.+)", re.DOTALL)
 
 
-class Operand(NamedTuple):
+class Operand(Struct, gc=False):
     at: int
     word: Word
     after_option: bool
     """It may be the value of an option that is not known here."""
 
 
-@dataclass(slots=True)
-class Usage:
+class Usage(Struct, gc=False):
     name: str | None
     """The program without its folder, with `sh` for any shell. None if the line does not say."""
     program: Program = OTHER
-    options: dict[str, list[Word]] = field(default_factory=dict)
+    options: dict[str, list[Word]] = {}
     """Each option, with the values that it was given."""
-    operands: list[Operand] = field(default_factory=list)
-    files: list[Word] = field(default_factory=list)
+    operands: Sequence[Operand] = ()
+    files: Sequence[Word] = ()
     search: Search | None = None
     unsafe: int = -1
     """The position of the last word that only a rule which spells it out can allow."""
@@ -59,11 +58,10 @@ def read(words: Sequence[Word]) -> Usage:
     usage = Usage(name, PROGRAMS.get(name or "", OTHER))
     start = _git(words, usage) if name == "git" else 1
     subcommand = usage.operands
-    usage.operands = []
-    _split(words, start, usage)
+    files = _split(words, start, usage)
     usage.unsafe = max([usage.unsafe, *_unsafe(words, start, usage)])
-    _find_files(usage)
-    usage.operands[:0] = subcommand
+    usage.files = tuple(_find_files(usage, files))
+    usage.operands = (*subcommand, *usage.operands)
     if usage.program is PROGRAMS["git push"] and any(o.word.text[:1] == "+" for o in usage.operands):
         usage.options["--force"] = []
     return usage
@@ -82,7 +80,7 @@ def _git(words: Sequence[Word], usage: Usage) -> int:
     if at < len(words):
         usage.skipped = at - 1 if usage.unsafe < 0 else 0
         usage.program = PROGRAMS.get(f"git {words[at].text}", GIT)
-        usage.operands.append(Operand(at, words[at], False))
+        usage.operands = [Operand(at, words[at], False)]
         if words[at].glob:
             usage.unsafe = at
     return at + 1
@@ -101,13 +99,16 @@ def _names(text: str, program: Program) -> Iterator[tuple[str, str | None]]:
         yield f"-{letter}", None
 
 
-def _split(words: Sequence[Word], at: int, usage: Usage) -> None:
+def _split(words: Sequence[Word], at: int, usage: Usage) -> list[Word]:
+    """Sets the options and operands, and returns the files that hide among the options."""
     program, ended, after_option = usage.program, False, False
+    operands: list[Operand] = []
+    files: list[Word] = []
     while at < len(words):
         word = words[at]
         at += 1
         if ended or not word.text.startswith("-") or word.text == "-":
-            usage.operands.append(Operand(at - 1, word, after_option))
+            operands.append(Operand(at - 1, word, after_option))
             after_option = False
             continue
         ended = word.text == "--" and not program.whole_options
@@ -119,14 +120,16 @@ def _split(words: Sequence[Word], at: int, usage: Usage) -> None:
             elif name in program.valued and at < len(words):
                 values.append(words[at])
                 # To awk and to BSD's filters, whatever follows the first operand is a file.
-                if usage.operands and not program.recursive and program.here == "never":
-                    usage.files.append(words[at])
+                if operands and not program.recursive and program.here == "never":
+                    files.append(words[at])
                 at += 1
         if name not in program.valued and "=" not in word.text:
             after_option = True
-            usage.files += _embedded(word)
+            files += _embedded(word)
         else:
             after_option = False
+    usage.operands = operands
+    return files
 
 
 def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
@@ -178,29 +181,29 @@ def _embedded(word: Word) -> list[Word]:
     return [Word(found[1] or found[2], word.known)] if found else []
 
 
-def _find_files(usage: Usage) -> None:
+def _find_files(usage: Usage, files: list[Word]) -> list[Word]:
     program, options = usage.program, usage.options
     if program.reads == "nothing":
-        usage.files = [operand.word for operand in usage.operands if operand.word.glob]
-        return
+        return [operand.word for operand in usage.operands if operand.word.glob]
     operands = [operand.word for operand in usage.operands]
     if program.script is not None and program.script.isdisjoint(options) and operands:
         script = operands.pop(0)
-        usage.files += [script] if script.glob else []
+        files += [script] if script.glob else []
     for name, values in options.items():
-        usage.files += [value for value in values if name not in program.text or value.glob]
-    usage.files += [inner for word in (*usage.files, *operands) for inner in _embedded(word)]
-    usage.files += operands
+        files += [value for value in values if name not in program.text or value.glob]
+    files += [inner for word in (*files, *operands) for inner in _embedded(word)]
+    files += operands
 
     recursive = program.recursive
-    if recursive is True or (recursive and not recursive.isdisjoint(options)):
+    if searches := recursive is True or (recursive and not recursive.isdisjoint(options)):
         usage.search = _search(usage)
     # Without operands a searcher reads the folder. For find, the operands after an option are tests.
     named = (
         any(not operand.after_option for operand in usage.operands[:1]) if usage.name == "find" else operands
     )
-    if program.here == "always" or (not named and (program.here == "by default" or usage.search)):
-        usage.files.append(HERE)
+    if program.here == "always" or (not named and (program.here == "by default" or searches)):
+        files.append(HERE)
+    return files
 
 
 def _search(usage: Usage) -> Search | None:
@@ -220,7 +223,6 @@ def _search(usage: Usage) -> Search | None:
         mostly_files = usage.name in ("diff", "mv") and not {"-r", "--recursive"} & options.keys()
         return Search(follows=usage.name == "diff", ignores=usage.program.ignores, mostly_files=mostly_files)
     if "--files" in options:
-        usage.files += [] if usage.operands else [HERE]
         return None
     globs = given("-g", "--glob", "--iglob")
     only = tuple(glob for glob in globs if not glob.startswith("!"))
