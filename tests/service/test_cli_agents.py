@@ -83,9 +83,9 @@ async def test_a_wrong_option_is_not_run(cli, tmp_path, arguments):
     assert (await cli(tmp_path / "config.toml", "run", *arguments)).status == NOT_RUN
 
 
-async def test_a_home_that_cannot_be_read_is_not_run(cli, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", "/" + "x" * 300)
-    assert (await cli("", "run", "true")).status == NOT_RUN
+async def test_a_home_that_cannot_be_read_is_not_run():
+    done = await nodgate("run", "true", env={"XDG_CONFIG_HOME": "/" + "x" * 300})
+    assert done.status == NOT_RUN and "too long" in done.err
 
 
 async def test_ctrl_c_stops_the_calling_script_as_it_would_without_nodgate(start):
