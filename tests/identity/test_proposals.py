@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nodgate import Approver, NodgateError
+from nodgate.cards import diffs
+from nodgate.cards.escape import Masker
 from nodgate.core.identity import Documents, unified_diff
 from nodgate.core.request import Request
 from nodgate.desk import snapshots
@@ -150,6 +152,14 @@ async def test_a_key_of_several_lines_is_masked_on_the_card(telegram, start):
     card = await telegram.card()
     assert "-⟦secret 1⟧\n------END\n-\n" in card.text
     assert body[:16] not in card.text
+
+
+def test_a_change_beside_a_key_does_not_show_its_end():
+    body = "MIIEvQIBADANBgkq" * 4 + "\n"
+    key = f"-----BEGIN PRIVATE KEY-----\n{body * 6}-----END PRIVATE KEY-----\n"
+    shown = diffs.shown(unified_diff(key, key + "Be kind.\n"), Masker())
+    assert shown.endswith("+Be kind.")
+    assert body[:16] not in shown
 
 
 async def test_a_proposal_hides_nothing_behind_a_mask(start):

@@ -77,8 +77,9 @@ UNWRITTEN = Version(0, content_hash(""))
 
 def unified_diff(old: str, new: str) -> str:
     """The hunks. A line keeps its carriage return, and a missing last line break is said."""
-    lines = []
-    for line in hunks(diff_lines(_LINE.findall(old), _LINE.findall(new))):
+    # A mask knows a private key by its first line, so no hunk may begin inside one.
+    lines, context = [], MAX_CHARACTERS if "PRIVATE KEY" in old + new else 3
+    for line in hunks(diff_lines(_LINE.findall(old), _LINE.findall(new)), context):
         lines.append(line.removesuffix("\n"))
         if not line.endswith("\n") and not line.startswith("@"):
             lines.append("\\ No newline at end of file")
