@@ -105,3 +105,22 @@ async def test_a_database_from_a_newer_version_is_refused(node, url):
     sql(url, "INSERT INTO migrations VALUES (999)")
     with pytest.raises(NodgateError, match="format 999"):
         await node()
+
+
+@pytest.mark.postgres
+async def test_a_search_for_something_rare_reads_no_whole_table_however_often_it_is_made(node, url):
+    world = await node()
+    sql(
+        url,
+        """INSERT INTO requests (id, agent_id, kind, tool, status, state)
+        SELECT LPAD(n::text, 36, '0'), 'agent' || MOD(n, 2), 'call', 'tool' || MOD(n, 2), 'approved', ''
+        FROM generate_series(1, 5000) AS n; ANALYZE requests""",
+    )
+    for _ in range(20):
+        assert await world.operator.call("history", list, tool="rare") == []
+        assert await world.operator.call("history", list, agent="rare") == []
+    [(walked,)] = await world.ctx.db.read(
+        """SELECT pg_stat_get_tuples_returned(index) + pg_stat_get_xact_tuples_returned(index)
+        FROM to_regclass('requests_pkey') AS index"""
+    )
+    assert walked < 5000

@@ -33,6 +33,8 @@ _SETTINGS = """SELECT set_config('enable_seqscan', 'off', false),
     set_config('enable_bitmapscan', 'off', false), set_config('jit', 'off', false)"""
 
 _TOKEN = re.compile(r"'[^']*'|--.*|::|:(\w+)")
+# Planned without its values, a search for something rare would walk the whole table for a full page.
+_PAGED = re.compile(r"(LIMIT|OFFSET) :")
 # As in SQLite, a parameter has the type of its value. These are PostgreSQL's numbers for the types.
 _TYPES: dict[type, int] = {str: 25, int: 20, bool: 20, float: 701}
 # PostgreSQL's text cannot hold a NUL. The pairs that stand for these two sort as they do.
@@ -167,7 +169,7 @@ class Session:
         self._awaited.append(None)
 
     def _prepare(self, sql: str, types: tuple[int, ...]) -> bytes | None:
-        if len(self._prepared) >= _MOST_PREPARED:
+        if len(self._prepared) >= _MOST_PREPARED or _PAGED.search(sql):
             return None
         name = self._prepared[sql, types] = b"s%d" % next(self._numbers)
         self._pg.send_prepare(name, _numbered(sql, types), [*filter(None, types)])
