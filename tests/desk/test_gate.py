@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from nodgate import NodgateError
+from nodgate import NodgateError, Request
+from nodgate.client import waiting
 from nodgate.core import ids
 from support.world import until
 
@@ -231,3 +232,42 @@ async def test_the_scheduler_expires_what_nobody_looks_at(start):
     await world.gate.submit("deploy", timeout=0.01)
     await until(lambda: world.ctx.db.read("SELECT 1 FROM events WHERE type = 'expired'"))
     assert await world.ctx.db.read("SELECT status, due_at FROM requests") == [("expired", None)]
+
+
+async def test_many_waiters_share_calls_and_each_gets_its_own_ending(start_either, monkeypatch):
+    monkeypatch.setattr(waiting, "ALONE", 2)
+    world = await start_either()
+    calls = [asyncio.create_task(world.gate.request("deploy", {"n": n}, timeout=60 + n)) for n in range(130)]
+    requests = sorted(await world.pending(130), key=lambda request: request.arguments["n"])
+    transport, open_calls = world.gate._transport, set()
+
+    async def counted(operation, *rest, call=transport.call):
+        open_calls.add(token := (operation, object()))
+        try:
+            return await call(operation, *rest)
+        finally:
+            open_calls.remove(token)
+
+    monkeypatch.setattr(transport, "call", counted)
+    calls.append(asyncio.create_task(world.gate.request("deploy", {"n": 130})))
+    await world.operator.approve((await world.pending(131))[-1])
+    assert (await calls.pop()).arguments == {"n": 130}
+
+    calls.pop().cancel()
+    await asyncio.gather(*(world.operator.approve(request) for request in requests[100:129]))
+    await asyncio.gather(*(world.operator.reject(request) for request in requests[50:100]))
+    assert [decision.status for decision in await asyncio.gather(*calls[50:])] == ["denied"] * 50 + [
+        "approved"
+    ] * 29
+    assert not any(call.done() for call in calls[:50]) and len(open_calls) <= 4
+    await world.advance(300)
+    decisions = await asyncio.gather(*calls)
+    assert [decision.request_id for decision in decisions] == [request.id for request in requests[:129]]
+    assert {decision.status for decision in decisions[:50]} == {"expired"}
+    await until(lambda: not open_calls)
+
+
+async def test_waiting_together_tells_nothing_of_another_agents_request(world):
+    own, theirs = await world.gate.submit("deploy"), await (await world.agent("other")).submit("deploy")
+    fields = {"id": own.id, "others": [theirs.id], "seconds": 5}
+    assert await refused(world.gate._transport.call("wait", Request, fields)) == "not_found"

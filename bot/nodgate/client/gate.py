@@ -11,6 +11,7 @@ from nodgate.client.approver import Approver
 from nodgate.client.decision import Answer, Decision
 from nodgate.client.identity import Identity
 from nodgate.client.transport import Transport, given
+from nodgate.client.waiting import Waiting
 from nodgate.config import locate
 from nodgate.core import ids, jsonvalue, times, wire
 from nodgate.core.errors import NodgateError
@@ -47,6 +48,7 @@ def _keyed(fields: dict[str, Any]) -> dict[str, Any]:
 class Gate:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
+        self._waiting = Waiting(transport)
 
     @classmethod
     def embedded(
@@ -104,11 +106,18 @@ class Gate:
     ) -> Decision:
         """Ask, and wait for the decision. Run the call only if the decision is true."""
         shown, claim = jsonvalue.plain({} if arguments is None else arguments), _once()
-        fields = _keyed(given(tool=tool, arguments=shown, consume_key=claim, **options))
+        # The claim is random too, so it serves as the key when the caller has none.
+        retry_key = None if options.get("key") else claim
+        submitting = self._transport.call(
+            "submit",
+            Request,
+            given(tool=tool, arguments=shown, consume_key=claim, retry_key=retry_key, **options),
+        )
+        del arguments, options  # Thousands may wait here for hours.
         try:
-            return await self._decision(await self._transport.call("submit", Request, fields), claim, shown)
+            return await self._decision(await submitting, claim, shown)
         except asyncio.CancelledError:
-            await self._withdraw(retry_key=fields.get("retry_key"))
+            await self._withdraw(retry_key=retry_key)
             raise
 
     async def submit(
@@ -146,7 +155,7 @@ class Gate:
         """Ask people something. They tap one of the choices, or type any other answer."""
         fields = _keyed(given(text=text, choices=choices, timeout=timeout, session_id=session_id, key=key))
         try:
-            ended = await self._ended(await self._transport.call("question", Request, fields))
+            ended = await self._waiting.ended((await self._transport.call("question", Request, fields)).id)
         except asyncio.CancelledError:
             await self._withdraw(retry_key=fields.get("retry_key"))
             raise
@@ -160,17 +169,16 @@ class Gate:
         """Decorate an async function so that each call asks first. See `guard.Settings`."""
         return guard.decorator(tool, settings, self.request, block=None)
 
-    async def _ended(self, request: Request) -> Request:
-        while request.status == "pending":
-            fields = {"id": request.id, "seconds": self._transport.longest_wait}
-            request = await self._transport.call("wait", Request, fields)
-        return request
-
     async def _decision(self, request: Request, claim: str, arguments: dict[str, Any]) -> Decision:
         transport = self._transport
-        while (request := await self._ended(request)).replaced_by:
-            request = await transport.call("get", Detail, {"id": request.replaced_by})
-            arguments = request.arguments
+        while request.status == "pending" or request.replaced_by:
+            if request.replaced_by:
+                request = await transport.call("get", Detail, {"id": request.replaced_by})
+                arguments = request.arguments
+            else:
+                ending = self._waiting.ended(request.id)
+                del request
+                request = await ending
         status: Status = request.status
         cause = request.cause
         if status == "approved" and request.consume_key != claim:

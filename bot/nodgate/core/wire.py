@@ -19,6 +19,7 @@ Duration = float | str
 """Seconds, or text such as "5m"."""
 Count = Annotated[int, Meta(ge=0, le=2**47)]
 PageSize = Annotated[int, Meta(ge=1, le=1000)]
+WAIT_TOGETHER = 100
 DocumentName = Literal["soul", "instructions", "user_profile"]
 
 
@@ -81,6 +82,8 @@ class Wait(Ref, frozen=True):
     seconds: Annotated[float, Meta(ge=0, le=MAX_SECONDS)] = 30
     lease: Annotated[float, Meta(gt=0, le=3600)] | None = None
     """Renews the request's lease, to run this long after the wait."""
+    others: Annotated[list[Name], Meta(max_length=WAIT_TOGETHER - 1)] = []
+    """The IDs of more requests. If one of them ends first, that one is given."""
 
 
 class Cancel(Ref, frozen=True):

@@ -11,7 +11,7 @@ from nodgate.core.autonomy import Standing
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.core.verdict import Verdict
-from nodgate.core.wire import Cancel, Consume, Nothing, Report, Wait, Withdraw
+from nodgate.core.wire import WAIT_TOGETHER, Cancel, Consume, Nothing, Report, Wait, Withdraw
 from nodgate.desk import agents, asking, ledger, levels, opening
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
@@ -25,16 +25,39 @@ async def wait(ctx: Context, actor: Actor, wanted: Wait) -> Request:
     if wanted.lease:
         await ctx.write(_renew, actor, wanted.id, int((wanted.seconds + wanted.lease) * 1000))
     while True:
-        with ctx.waiters.watch(ids.normalise(wanted.id)) as watch:
+        with ctx.waiters.watch(ids.normalise(wanted.id), *wanted.others) as watch:
             request = await ledger.current(ctx.db, actor, wanted.id)
-            if request.status != "pending" or loop.time() >= until:
+            if request.status != "pending":
+                return request
+            if wanted.others and (ended := await _first_ended(ctx, actor, wanted.others)):
+                return ended
+            if loop.time() >= until:
                 return request
             if ctx.waiters.closing:
                 raise closed()
             left = (lifecycle.closes_at(request) - ctx.db.now()) / 1000
-            del request  # Thousands may wait here for hours.
             if ended := await watch.changed(min(left, until - loop.time())):
                 return ended
+
+
+async def _first_ended(ctx: Context, actor: Actor, request_ids: list[str]) -> Request | None:
+    """Raises unless the actor may see them all."""
+    marks = {f"id{n}": request_ids[n % len(request_ids)] for n in range(WAIT_TOGETHER)}
+    listed = ", ".join(f":{mark}" for mark in marks)
+    rows = await ctx.db.read(
+        f"SELECT id, status, due_at, agent_id FROM requests WHERE id IN ({listed})", **marks
+    )
+    now = ctx.db.now()
+    waiting = {
+        name for name, status, due, agent in rows if status == "pending" and due > now and agent == actor.name
+    }
+    for request_id in request_ids:
+        if (
+            request_id not in waiting
+            and (request := await ledger.current(ctx.db, actor, request_id)).status != "pending"
+        ):
+            return request
+    return None
 
 
 def _renew(tx: Tx, ctx: Context, actor: Actor, reference: str, length: int) -> None:

@@ -21,23 +21,25 @@ def _wake(future: Wakeup, request: Request | None = None) -> None:
 class Watch:
     """Enter it before reading the state, so that no change falls between the read and the wait."""
 
-    __slots__ = ("_futures", "_topic", "future")
+    __slots__ = ("_futures", "_topics", "future")
 
-    def __init__(self, futures: dict[str, list[Wakeup]], topic: str) -> None:
+    def __init__(self, futures: dict[str, list[Wakeup]], topics: tuple[str, ...]) -> None:
         self._futures = futures
-        self._topic = topic
+        self._topics = topics
         self.future: Wakeup = asyncio.get_running_loop().create_future()
 
     def __enter__(self) -> "Watch":
-        self._futures.setdefault(self._topic, []).append(self.future)
+        for topic in self._topics:
+            self._futures.setdefault(topic, []).append(self.future)
         return self
 
     def __exit__(self, *_: object) -> None:
-        futures = self._futures.get(self._topic, [])
-        if self.future in futures:
-            futures.remove(self.future)
-            if not futures:
-                del self._futures[self._topic]
+        for topic in self._topics:
+            futures = self._futures.get(topic, [])
+            if self.future in futures:
+                futures.remove(self.future)
+                if not futures:
+                    del self._futures[topic]
 
     async def changed(self, seconds: float) -> Request | None:
         """Returns at the next change or after that long. A request that has ended comes with it."""
@@ -54,9 +56,9 @@ class Waiters:
         self.observers: list[Callable[[Tx], None]] = []
         self.closing = False
 
-    def watch(self, topic: str) -> Watch:
-        """The topic is a request's ID or code, or one of this module's constants."""
-        return Watch(self._futures, topic)
+    def watch(self, *topics: str) -> Watch:
+        """A topic is a request's ID or code, or one of this module's constants."""
+        return Watch(self._futures, topics)
 
     def wake(self, topic: str, request: Request | None = None) -> None:
         for future in self._futures.pop(topic, ()):
