@@ -157,7 +157,8 @@ async def test_rejecting_critical_is_one_tap(telegram, world):
 
 async def test_a_late_answer_is_told_what_happened(telegram, world):
     (decided, card), (expired, _) = await ask(world, telegram), await ask(world, telegram)
-    await telegram.command(LEAD, f"/reject {decided.code}")
+    telegram.say(LEAD, f"/reject {decided.code}")
+    await telegram.drained()  # The next message in that chat may be a card, and not the reply.
     await world.advance(420, run_timers=False)
     assert "Rejected by lead (7 min ago)" in await telegram.tap(card, data=f"approve:{decided.code}")
     assert "Expired with no answer (2 min" in (await telegram.command(ADMIN, f"/approve {expired.code}")).text

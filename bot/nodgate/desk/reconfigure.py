@@ -90,7 +90,8 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], 
 
 def tell_difference(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
     """Log and announce settings that only some nodes have, once a day however often they restart."""
-    changes, keys = _changes(facts.get(tx, _FACT) or {}, _loggable(ctx))
+    changes, keys = _changes(old := facts.get(tx, _FACT) or {}, _loggable(ctx))
+    _dismiss(tx, ctx, actor, old, changes)  # This does not wait for the other nodes.
     if changes and not facts.get(tx, told := f"settings_differ:{digest(ctx)}"):
         facts.put(tx, told, True, tx.now + 24 * 3600_000)
         tx.log("settings_differ", actor, changes=changes)
@@ -108,21 +109,22 @@ def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
     facts.put(tx, _UNAPPLIED, True)
     if "level" in changes:
         controls.forget_level(tx)
-    # A name that comes back, or passes to another Telegram account, may be another person.
-    gone = {
-        key.removeprefix("approvers.")
-        for key, now in changes.items()
-        if key.startswith("approvers.") and (now is None or (old or {}).get(key))
-    }
-    if gone:
-        _dismiss(tx, ctx, actor, gone)
+    _dismiss(tx, ctx, actor, old or {}, changes)
     if old is not None:
         outbox.tell(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
     return keys
 
 
-def _dismiss(tx: Tx, ctx: Context, actor: Actor, gone: set[str]) -> None:
-    """Ends all by which these people could still let a call run."""
+def _dismiss(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: dict[str, Any]) -> None:
+    """Ends all by which people who are no longer approvers could still let a call run."""
+    # A name that comes back, or passes to another Telegram account, may be another person.
+    gone = {
+        key.removeprefix("approvers.")
+        for key, now in changes.items()
+        if key.startswith("approvers.") and (now is None or old.get(key))
+    }
+    if not gone:
+        return
     for (name,) in tx.rows("SELECT name FROM tokens WHERE role = 'approver'"):
         if name in gone:
             tokens.revoke(tx, "approver", name)

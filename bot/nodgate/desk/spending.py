@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from nodgate.core import autonomy, ids, lifecycle
+from nodgate.core import autonomy, ids, lifecycle, votes
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Standing
 from nodgate.core.errors import NodgateError
@@ -130,10 +130,14 @@ def _consume(
 ) -> Request:
     """Gives the request back unspent if it must first be judged again."""
     request = _own(tx, actor, wanted.id)
-    if request.unspent and request.policy_version != ctx.policy.version:
-        if rejudged is None or rejudged[0] != ctx.policy.version:
-            return request
-        if not survives(tx, ctx, request, rejudged[1]):
+    if request.unspent:
+        # Another node may still list an approver whom this one does not.
+        holds = votes.without_unlisted(request, ctx.settings.approvers) is request
+        if holds and request.policy_version != ctx.policy.version:
+            if rejudged is None or rejudged[0] != ctx.policy.version:
+                return request
+            holds = survives(tx, ctx, request, rejudged[1])
+        if not holds:
             with tx.regardless():
                 request = ledger.end(tx, actor, request, "policy_changed")
     consumed = lifecycle.consume(request, wanted.key, tx.now)

@@ -74,7 +74,10 @@ class Policy:
         self.version = self._version(language)
 
     def _version(self, language: str) -> str:
-        general = self.settings.model_dump(include={"default_policy", "timeout", "on_timeout", "chains"})
+        # With `enabled` and `level`, so that an approval that rested on either is judged anew when spent.
+        general = self.settings.model_dump(
+            include={"default_policy", "timeout", "on_timeout", "chains", "enabled", "level"}
+        )
         entries = {matcher.name: _unordered(matcher.entry.model_dump()) for matcher in self.matchers}
         places = {
             matcher.name: [globs and globs.anchored for globs in (paths.include, paths.exclude)]
