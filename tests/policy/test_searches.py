@@ -110,3 +110,13 @@ def test_other_names_for_a_file_on_windows():
         map(files.WINDOWS_ALIAS.search, ["C:/a/.env.", "C:/a/.env ", "C:/a/.env::$DATA", "C:/.git./x"])
     )
     assert not any(map(files.WINDOWS_ALIAS.search, ["C:/a b/.env", "../../a.b", "."]))
+
+
+def test_asking_what_is_installed_runs(coding, workspace):
+    commands = ["node -v && npm -v", "npm ls --depth=0", "pip list 2>/dev/null | grep -i x", "pip show x"]
+    assert unasked(coding, commands, workspace) == commands
+
+
+def test_the_policy_tells_which_calls_may_list_folders(coding):
+    assert coding.may_list_folders("Bash", {"command": "ls"}) and coding.may_list_folders("Grep", {})
+    assert not coding.may_list_folders("Read", {"file_path": "x"})
