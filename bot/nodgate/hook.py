@@ -85,8 +85,9 @@ class Service:
         self.tls, self.host, self.port = scheme == "https", host.strip("[]"), int(port)
         self.prefix = slash + prefix
         if not token:
-            # The token in the folder is for that service, and goes to no other machine.
-            if self.url != own_url and self.host not in ("127.0.0.1", "::1", "localhost"):
+            # The token in the folder is for that service, and goes to no other machine or port.
+            is_own = self.host in ("127.0.0.1", "::1", "localhost") and own_url.endswith(f":{self.port}")
+            if self.url != own_url and not is_own:
                 raise Failure(f"Set NODGATE_TOKEN for the service at {self.url}.")
             if not (token := _read(folder or "", "agent.token")):
                 raise Failure(

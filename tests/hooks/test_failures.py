@@ -120,9 +120,10 @@ async def test_it_answers_when_something_hangs():
         assert "in time" in reason("gemini", "enforce", json.loads(await child.stdout.read()))
 
 
-def test_the_local_token_goes_to_no_other_machine(tmp_path, monkeypatch):
+@pytest.mark.parametrize("url", ["https://gate.example", "http://127.0.0.1:1"])
+def test_the_local_token_goes_to_no_other_machine(tmp_path, monkeypatch, url):
     (tmp_path / "agent.token").write_text("nodgate_local")
-    monkeypatch.setenv("NODGATE_URL", "https://gate.example")
+    monkeypatch.setenv("NODGATE_URL", url)
     with pytest.raises(hook.Failure, match="Set NODGATE_TOKEN"):
         hook.Service(str(tmp_path))
 

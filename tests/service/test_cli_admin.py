@@ -26,6 +26,17 @@ async def test_agent_add_list_remove(start, cli):
     assert (await world.operator.get(request)).status == "cancelled"
 
 
+async def test_the_operator_cannot_be_removed_as_an_agent(start, cli):
+    """It is listed once it has asked, as `init` does for its test card."""
+    world = await start()
+    async with Gate.connect(world.url, world.token("operator")) as gate:
+        request = await gate.submit("test_card")
+        await world.operator.approve(request)
+        await (await gate.wait(request)).report("succeeded")
+        assert (await cli(world, "agent", "remove", "operator")).status == 1
+        assert (await gate.submit("test_card")).status == "pending"
+
+
 async def test_grants(start, cli):
     world = await start()
     request = await world.gate.submit("search", {"q": "a"})

@@ -114,6 +114,10 @@ def add(tx: Tx, ctx: Context, actor: Actor, new: Named) -> Credential:
 
 def remove(tx: Tx, ctx: Context, actor: Actor, which: Named) -> Agent:
     """Revoke an agent's token and grants, and cancel its requests. Its history stays."""
+    if which.name == OPERATOR.name:
+        raise NodgateError(
+            "invalid_request", "The operator is no agent. To replace its token, delete the file and restart."
+        )
     return retire(tx, actor, named(tx, which.name))
 
 
