@@ -203,6 +203,7 @@ async def test_the_note_of_an_edit_shows_no_secret(world, admin):
     await world.operator.edit(request, {"pin": "73915", "n": 2})
     for path in (f"/request?id={request.code}", f"/session?of={request.code}"):
         assert not re.search(r"\b73915\b", await admin.page(path))
+    assert not [event for event in await world.events(request) if '"pin' in event.data]
 
 
 async def test_a_document_is_edited_around_its_secrets(world, admin):

@@ -17,6 +17,7 @@ from nodgate.config.settings import Notification
 from nodgate.core import pruning
 from nodgate.core.errors import ConfigError
 from nodgate.core.grants import Scope
+from nodgate.core.identity import FILE_NAMES
 from nodgate.core.notice import Notice
 from nodgate.core.request import Detail
 
@@ -158,7 +159,7 @@ class Renderer:
         elif request.kind == "promotion":
             found = [block._replace(ours=True) for block in self._promotion(given)]
         elif request.kind == "identity":
-            found = [Block(quote(given["document"]), "diff", diffs.shown(given["diff"], masker))]
+            found = [Block(quote(FILE_NAMES[given["document"]]), "diff", diffs.shown(given["diff"], masker))]
         else:
             found = arguments.blocks(given, masker)
         if request.kind == "call":

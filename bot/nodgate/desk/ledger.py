@@ -172,7 +172,8 @@ def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
         "cause": request.cause,
         "approver": request.approver,
         "channel": actor.channel if request.approver else None,
-        "note": request.note,
+        # An edit's note spells out arguments, which the log holds only as a digest.
+        "note": None if request.cause == "edited" else request.note,
         "answer": request.answer,
         "replaced_by": request.replaced_by,
     }
