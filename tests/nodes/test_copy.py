@@ -13,19 +13,19 @@ from support.world import World, write_config
 
 pytestmark = pytest.mark.postgres
 
-POLICY = '[tools.read]\npolicy = "auto_approve"'
+POLICY = '[tools.read]\npolicy = "auto_approve"\nbudget = { calls = 500, period = "1h" }'
 
 
 @pytest.fixture
-async def old(tmp_path, url):
-    world = await World(write_config(tmp_path / "old", POLICY), remote=True).start()
+async def old(telegram, tmp_path, url):
+    world = await World(write_config(tmp_path / "old", POLICY, telegram=telegram), remote=True).start()
     yield world
     await world.close()
 
 
-async def stop_and_point_at(world, url):
+async def stop_and_point_at(world, url, **settings):
     await world.close()
-    write_config(world.config.parent, POLICY, database=url)
+    write_config(world.config.parent, POLICY, database=url, **settings)
 
 
 def sqlite(file, query):
@@ -33,14 +33,21 @@ def sqlite(file, query):
         return connection.execute(query).fetchall()
 
 
-async def test_the_whole_store_arrives_and_the_service_goes_on(old, url):
+async def test_the_whole_store_arrives_and_the_service_goes_on(telegram, old, url):
     for number in range(120):
         await old.gate.submit("read", {"n": number, "text": "中\x00'\\"})
     spent, waiting = await old.gate.submit("refund"), await old.gate.submit("deploy")
     await old.operator.grant(spent, "tool", "1h")
     assert await old.gate.wait(spent)
+    card = await telegram.card(waiting.code)
+    await old.operator.call("init_identity", object, agent="default", documents={"soul": "Calm."})
+    await old.operator.call("name_snapshot", object, agent="default", name="first")
+    await old.operator.call("statistics", object)
+    telegram.fail("sendMessage", "drop", times=1000)
+    await old.gate.notify("Still to be sent.")
     head = (await old.operator.status()).audit_head
-    await stop_and_point_at(old, url)
+    await stop_and_point_at(old, url, telegram=telegram)
+    telegram.mend()
     sqlite(old.state / "nodgate.db", "ANALYZE")
     with pytest.raises(NodgateError, match="nodgate copy"):
         await old.start()
@@ -52,13 +59,14 @@ async def test_the_whole_store_arrives_and_the_service_goes_on(old, url):
     assert not (old.state / "nodgate.db").exists()
     for (table,) in sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"):
         query = f"SELECT * FROM {table}"
-        assert set(sql(url, query)) == set(sqlite(told["old_file"], query)), table
+        assert set(sql(url, query)) == set(sqlite(told["old_file"], query)) != set(), table
 
     await old.start()
     assert (await old.gate.wait(spent)).cause == "already_consumed"
     assert (await old.gate.submit("refund")).cause == "grant"
-    await old.operator.approve(waiting)
+    await telegram.tap(card, "Approve")
     assert await old.gate.wait(waiting)
+    await telegram.message("Still to be sent.")
     assert (await nodgate("audit", "verify", config=old.config)).status == 0
 
 
