@@ -13,7 +13,7 @@ from nodgate.core.autonomy import Ruling, Standing
 from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Keys
 from nodgate.core.notice import Notice
-from nodgate.core.request import RISK_NAMES, Request, Risk
+from nodgate.core.request import RISK_NAMES, Detail, Request, Risk
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Verdict
 from nodgate.core.wire import Ask, Nothing, Notify, Question, duration_ms
@@ -53,6 +53,13 @@ class Submitted(NamedTuple):
 
 async def off_loop_if_large(value: object, work: Callable[[], T]) -> T:
     return await asyncio.to_thread(work) if len(jsonvalue.encode(value)) > jsonvalue.HEAVY_BYTES else work()
+
+
+async def judged_off_loop(policy: Policy, call: Ask | Detail, work: Callable[[], T]) -> T:
+    """A small call can take long too, since a search is judged by the folders that it would read."""
+    if policy.may_list_folders(call.tool, call.arguments):
+        return await asyncio.to_thread(work)
+    return await off_loop_if_large(call, work)
 
 
 def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask) -> Judged:
@@ -98,7 +105,7 @@ async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
             ctx.agent_names[actor.name] = await agents.name_of(ctx, actor.name)
         work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask)
         try:
-            return await ctx.write(_submit, actor, await off_loop_if_large(ask, work))
+            return await ctx.write(_submit, actor, await judged_off_loop(ctx.policy, ask, work))
         except _Renamed:
             ctx.agent_names.pop(actor.name, None)
 

@@ -39,8 +39,8 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
         accept_edits=True,
         has_rollback=original.has_rollback,
     )
-    call = await asking.off_loop_if_large(
-        ask, partial(asking.judge, ctx.policy, original.agent_id, original.agent, ask)
+    call = await asking.judged_off_loop(
+        ctx.policy, ask, partial(asking.judge, ctx.policy, original.agent_id, original.agent, ask)
     )
     if call.content.digest == original.digest:
         raise NodgateError("invalid_request", "The arguments are unchanged. Approve the request instead.")

@@ -107,9 +107,9 @@ async def consume(ctx: Context, actor: Actor, wanted: Consume) -> Request:
 
 async def rejudge(ctx: Context, request: Request) -> tuple[str, Verdict]:
     """The present policy's version, and its verdict on a call that was made under another."""
-    policy, arguments = ctx.policy, (await ledger.read_detail(ctx.db, request)).arguments
-    work = partial(policy.judge, request.tool, arguments, agent=request.agent, cwd=request.cwd)
-    return policy.version, await asking.off_loop_if_large(arguments, work)
+    policy, call = ctx.policy, await ledger.read_detail(ctx.db, request)
+    work = partial(policy.judge, request.tool, call.arguments, agent=request.agent, cwd=request.cwd)
+    return policy.version, await asking.judged_off_loop(policy, call, work)
 
 
 def survives(tx: Tx, ctx: Context, request: Request, verdict: Verdict) -> bool:
