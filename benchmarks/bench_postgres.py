@@ -15,6 +15,7 @@ from benchmarks import peers
 from benchmarks.bench_core import async_rate, threaded_rate, work_of
 from benchmarks.common import medians, scratch, serving, show, write_config
 from nodgate import Approver, Gate
+from nodgate.core.request import Request
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import postgres
@@ -61,10 +62,14 @@ def cycles(runner, folder, url):
 async def wake_time(agents_node, approvers_node):
     """From sending the yes until the waiting agent hears of it."""
     times = []
-    async with Gate.connect(config=agents_node) as gate, Approver.connect(config=approvers_node) as approver:
+    async with (
+        Gate.connect(config=agents_node) as gate,
+        Approver.connect(config=agents_node) as waiter,  # `gate.wait` would time the consuming too.
+        Approver.connect(config=approvers_node) as approver,
+    ):
         for _ in range(WAKES):
             request = await gate.submit("refund", peers.arguments())
-            waiting = asyncio.ensure_future(gate._ended(request))  # `wait` would time the consuming too.
+            waiting = asyncio.ensure_future(waiter.call("wait", Request, id=request.id, seconds=30))
             await asyncio.sleep(0.01)
             start = time.perf_counter()
             approving = asyncio.ensure_future(approver.approve(request))
