@@ -123,6 +123,7 @@ async def test_a_stop_is_told_once_and_only_if_nobody_goes_on_at_the_desk(telegr
     await world.restart()
     for _ in range(2):
         await world.advance(301)
+    await telegram.message("Done away")  # Notices that wait together share a message.
     await world.gate.notify("Last in the queue")
     await telegram.message("Last in the queue")
     assert ["Done away" in message.text for message in telegram.messages] == [False, True, False]

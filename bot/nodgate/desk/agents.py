@@ -38,13 +38,13 @@ def load_active(tx: Tx, agent_id: str) -> Agent:
 
 
 def save(tx: Tx, agent: Agent) -> None:
-    tx.defer(("agent", agent.id), lambda: _write(tx, agent))
+    """For its level and record. Setting the name too would cost each call a page of that index."""
+    tx.defer(("agent", agent.id), lambda: _write(tx, agent, "state = :state"))
 
 
-def _write(tx: Tx, agent: Agent) -> None:
+def _write(tx: Tx, agent: Agent, changes: str = "name = :name, removed = :removed, state = :state") -> None:
     tx.execute(
-        """INSERT INTO agents VALUES (:id, :name, :removed, :state)
-        ON CONFLICT (id) DO UPDATE SET name = :name, removed = :removed, state = :state""",
+        f"INSERT INTO agents VALUES (:id, :name, :removed, :state) ON CONFLICT (id) DO UPDATE SET {changes}",
         id=agent.id,
         name=agent.name,
         removed=int(agent.removed),

@@ -116,7 +116,9 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
     if agent.name != call.agent_name:
         raise _Renamed
     key = opening.stored_key(ask.key, ask.retry_key)
-    if earlier := opening.joined(tx, actor, key, call.fingerprint):
+    # In this process no reply is lost, so the key of `Gate.request` only withdraws what is still open.
+    may_recur = ask.key or actor.token_hash or ask.retry_key != ask.consume_key
+    if may_recur and (earlier := opening.joined(tx, actor, key, call.fingerprint)):
         return Submitted(earlier, False)
 
     standing = standing_of(tx, ctx, agent, call)
@@ -137,6 +139,7 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
     if ruling.status == "approved" and ask.consume_key:
         request = lifecycle.consume(request, ask.consume_key, tx.now)
         levels.count_execution(tx, ctx, request)
+        key = key if may_recur else None
     ledger.insert(tx, actor, request, key, call.content.arguments, call.content.context)
     if ruling.status == "approved":
         budgets.spend(tx, verdict.budgets)
