@@ -1,9 +1,10 @@
 import asyncio
+import re
 from itertools import pairwise
 
 import pytest
 
-from nodgate.delivery import pacing
+from nodgate.delivery import lane, pacing
 from support.telegram import Refused
 from support.world import ADMIN, GROUP, until
 
@@ -114,3 +115,33 @@ async def test_new_cards_go_first_edits_collapse_and_finished_cards_are_dropped(
         "editMessageText"
     ]
     assert telegram.messages == [card, await telegram.card(new.code)]
+
+
+async def test_a_flood_of_hand_overs_folds_and_hides_no_other_agents(telegram, start):
+    world = await start(telegram=telegram)
+    other = await world.agent("other")
+    await asyncio.gather(
+        *(world.gate.submit("loop", {"n": n}, confidence=0.1) for n in range(200)),
+        other.submit("rare", confidence=0.1),
+    )
+    await until(lambda: all_sent(world))
+
+    told = "\n".join(message.text for message in telegram.inbox(ADMIN))
+    listed, counted = told.count("take over"), sum(map(int, re.findall(r"…and (\d+) more", told)))
+    assert listed + counted == 201 and listed < 60
+    assert "\nrare\n" in told and all(f"loop n: {n}\n" in told for n in range(5))
+
+
+async def test_hand_overs_at_a_modest_rate_are_never_held_back(telegram, start, monkeypatch):
+    monkeypatch.setattr(lane, "FOLD_SECONDS", 3600)
+    world = await start('tools.drop.policy = "always_deny"', telegram=telegram)
+    await world.gate.submit("drop")
+    await telegram.message("Denied for")  # From here on, what folds waits for an hour.
+    for n in range(12):
+        await world.gate.submit("unsure", {"n": n}, confidence=0.1)
+        await telegram.message(f"unsure n: {n}\n")
+        await world.advance(15)
+
+
+async def all_sent(world):
+    return not await world.ctx.db.read("SELECT 1 FROM notices")

@@ -9,8 +9,3 @@ class Notice(Struct, frozen=True, omit_defaults=True):
     fields: dict[str, str | int] = {}
     request_id: str | None = None
     """The request that it is about."""
-
-    @property
-    def folds(self) -> bool:
-        """An agent can cause these without end, so a burst of them is counted rather than listed."""
-        return self.kind in ("denied", "ran")

@@ -1,4 +1,4 @@
-"""So many unasked calls in any stretch of time, counted over all agents."""
+"""So many uses in any stretch of time: of a rule's unasked calls, or of an agent's hand-overs."""
 
 from collections.abc import Sequence
 

@@ -6,11 +6,14 @@ from nodgate.config.settings import Settings
 from nodgate.core import ids, jsonvalue, votes
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.desk import facts
+from nodgate.core.verdict import Budget
+from nodgate.desk import budgets, facts
 from nodgate.store.transaction import Tx
 
 Destination = tuple[str, str]
 """A channel, and an address on it."""
+
+HANDOVERS_PER_MINUTE = 5
 
 
 def url_address(url: str) -> str:
@@ -75,15 +78,31 @@ def unreachable(tx: Tx, settings: Settings, request: Request) -> bool:
     return not (possible & settings.chats()) - {address for address, failed in copies if failed}
 
 
+def _folds(tx: Tx, notice: Notice) -> bool:
+    """What an agent can cause without end goes out last, and a burst of it is counted rather than listed."""
+    if notice.kind != "handed_over":
+        return notice.kind in ("denied", "ran")
+    # A person is to act on each, so only those of an agent that floods fold.
+    agent_id = tx.changed[notice.request_id or ""].agent_id
+    allowance = [Budget(f"handovers:{agent_id}", HANDOVERS_PER_MINUTE, 60)]
+    if budgets.exceeded(tx, allowance):
+        return True
+    budgets.spend(tx, allowance)
+    return False
+
+
 def tell(tx: Tx, settings: Settings, notice: Notice, people: Iterable[str] | None = None) -> None:
     """To some approvers, or to all of them and the notification URLs."""
     destinations = chats(settings, settings.approvers if people is None else people)
-    for channel, address in destinations | (_onlookers(settings) if people is None else set()):
+    if people is None:
+        destinations |= _onlookers(settings)
+    folds = _folds(tx, notice)
+    for channel, address in destinations:
         tx.execute(
             "INSERT INTO notices VALUES (:channel, :address, :folds, :id, :state)",
             channel=channel,
             address=address,
-            folds=int(notice.folds),
+            folds=int(folds),
             id=ids.new_id(tx.now),
             state=jsonvalue.dumps(notice),
         )
