@@ -239,3 +239,13 @@ def test_both_languages_have_the_same_lines(folder):
 )
 def test_durations(seconds, english, chinese):
     assert [Catalogue(language).duration(seconds * 1000) for language in ("en", "zh")] == [english, chinese]
+
+
+@pytest.mark.parametrize(("has_rollback", "front"), [(True, (1, 0)), (False, (0, 1)), (None, (0, 0))])
+def test_a_caller_that_tells_of_its_rollback_is_quoted_on_the_front(has_rollback, front):
+    def told(face):
+        text = drawn(request(has_rollback=has_rollback), face=face).text
+        return text.count("will roll it back"), text.count("nothing rolls it back")
+
+    assert told("") == front
+    assert told(draw.MORE) == ((1, 0) if has_rollback else (0, 1))

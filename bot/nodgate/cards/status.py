@@ -101,6 +101,6 @@ def warnings(t: Catalogue, request: Request, now: int) -> Text:
             lines.insert(0, t("warning.rejected_before", ago=t.duration(now - request.rejected_before)))
         if request.tightened:
             lines.append(t(f"tightened.{request.tightened}"))
-        if request.has_rollback:
-            lines.append(t("warning.rollback"))
+        if request.has_rollback is not None:
+            lines.append(t("warning.rollback" if request.has_rollback else "card.no_rollback"))
     return join("\n", lines)

@@ -71,7 +71,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     claimed_risk: Risk | None = None
     on_behalf_of: str | None = None
     accept_edits: bool = False
-    has_rollback: bool = False
+    has_rollback: bool | None = None
     keyed: bool = False
     fingerprint: str = ""
     """A hash of the whole submission, which a rerun with the same key must match."""

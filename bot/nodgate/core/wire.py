@@ -49,7 +49,8 @@ class Ask(Input, frozen=True):
     on_behalf_of: Name | None = None
     timeout: Duration | None = None
     accept_edits: bool = False
-    has_rollback: bool = False
+    has_rollback: bool | None = None
+    """If it is given, the front of the card says so either way."""
     key: Name | None = None
     """The caller's: a rerun with the same key joins the same request."""
     retry_key: Name | None = None
