@@ -73,8 +73,8 @@ class Service:
         own_url = ""
         if not (url and token):
             folder = folder or state_dir()
-            own_url = _read(folder, "url") or DEFAULT_URL
-        self.url = (url or own_url).rstrip("/")
+            own_url = _read(folder, "url")
+        self.url = (url or own_url or DEFAULT_URL).rstrip("/")
         scheme, _, rest = self.url.partition("://")
         self.authority, slash, prefix = rest.partition("/")
         host, _, port = self.authority.rpartition(":")
@@ -84,19 +84,23 @@ class Service:
             raise Failure(f"The service's URL must look like {DEFAULT_URL}.")
         self.tls, self.host, self.port = scheme == "https", host.strip("[]"), int(port)
         self.prefix = slash + prefix
-        if not token:
-            # The token in the folder is for that service, and goes to no other machine or port.
-            is_own = self.host in ("127.0.0.1", "::1", "localhost") and own_url.endswith(f":{self.port}")
-            if self.url != own_url and not is_own:
-                raise Failure(f"Set NODGATE_TOKEN for the service at {self.url}.")
-            if not (token := _read(folder or "", "agent.token")):
-                raise Failure(
-                    f"There is no token in {folder}. Start the service with `nodgate serve`, "
-                    "or set NODGATE_URL and NODGATE_TOKEN."
-                )
+        token = token or self._own_token(folder or "", bool(url), own_url)
         if not _fits_a_header(token):
             raise Failure("The token has characters that no token has. Copy it again.")
         self.token = token
+
+    def _own_token(self, folder: str, url_given: bool, own_url: str) -> str:
+        """It goes only to the folder's own service. Another local port may be a tunnel, or another user's."""
+        local = [f"{host}:{self.port}" for host in ("127.0.0.1", "[::1]", "localhost")]
+        same = self.url == own_url or (self.authority in local and own_url.partition("://")[2] in local)
+        if url_given and not same:
+            raise Failure(f"Set NODGATE_TOKEN for the service at {self.url}.")
+        remedy = "Start the service with `nodgate serve`, or set NODGATE_URL and NODGATE_TOKEN."
+        if not (token := _read(folder, "agent.token")):
+            raise Failure(f"There is no token in {folder}. {remedy}")
+        if not own_url:
+            raise Away(f"No service has listened with its state in {folder}. {remedy}")
+        return token
 
     def _connect(self) -> _socket.socket:
         # A host name given as text would import the IDNA codec.
@@ -155,11 +159,10 @@ class Service:
             return body if status == "200" else None
         if b"\r\nnodgate-answer:" in headers.lower():
             raise Away("The service's answer was cut short.")
-        try:
-            message = _loads(body)["error"]["message"]  # type: ignore[index]
-        except (KeyError, TypeError):
-            message = f"What answers at {self.url}, with status {status}, is not nodgate."
-        raise Failure(message)
+        error = _loads(body).get("error")
+        if isinstance(error, dict) and "message" in error:
+            raise Failure(error["message"])
+        raise Failure(f"What answers at {self.url}, with status {status}, is not nodgate.")
 
 
 def _fits_a_header(text: str) -> bool:

@@ -178,3 +178,16 @@ async def test_a_call_that_goes_well_imports_next_to_nothing(start):
 
     used = await imports("from nodgate.hook import main; main()", "claude", "--state", world.state)
     assert used - await imports("pass") == {"nodgate", "nodgate.hook", "_socket"}
+
+
+def test_the_local_token_goes_nowhere_until_its_service_has_listened(tmp_path, monkeypatch):
+    (tmp_path / "agent.token").write_text("nodgate_local")
+    with pytest.raises(hook.Away, match="No service has listened"):
+        hook.Service(str(tmp_path))
+    monkeypatch.setenv("NODGATE_URL", hook.DEFAULT_URL)
+    for own_url in ("", "https://gate.example:8787"):
+        (tmp_path / "url").write_text(own_url)
+        with pytest.raises(hook.Failure, match="Set NODGATE_TOKEN"):
+            hook.Service(str(tmp_path))
+    (tmp_path / "url").write_text("http://localhost:8787\n")
+    assert hook.Service(str(tmp_path)).token == "nodgate_local"
