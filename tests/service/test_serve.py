@@ -3,6 +3,8 @@
 import asyncio
 import re
 import ssl
+import sys
+from functools import partial
 
 import aiohttp
 import pytest
@@ -222,3 +224,12 @@ async def test_the_documented_curl_example(start, approved):
         done = await finish(child)
     assert (done.status == 0, "Refunding" in done.out) == (approved, approved)
     assert (await world.operator.get(request)).stage == ("succeeded" if approved else "denied")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells another process's limits.")
+async def test_it_takes_all_the_open_files_that_it_may(tmp_path):
+    import resource
+
+    lower = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (128, 900))
+    async with serving(write_config(tmp_path), preexec_fn=lower) as service:
+        assert resource.prlimit(service.pid, resource.RLIMIT_NOFILE) == (900, 900)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -30,7 +31,20 @@ def serve(
     """Run the service until SIGTERM or Ctrl-C. SIGHUP reloads the config."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    _allow_many_files()
     asyncio.run(_serve(config, prompt))
+
+
+def _allow_many_files() -> None:
+    """Each waiting agent holds a connection, and the usual soft limit is 1,024 or 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        # macOS has no hard limit by default, yet may refuse a soft one over 10,240.
+        wanted = max(soft, 10_240) if hard == resource.RLIM_INFINITY != soft else hard
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 async def _serve(config: Path | None, prompt: bool) -> None:
