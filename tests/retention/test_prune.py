@@ -7,6 +7,7 @@ import io
 import json
 import sqlite3
 from contextlib import closing
+from itertools import pairwise
 
 import aiohttp
 import pytest
@@ -203,15 +204,25 @@ async def test_it_works_in_short_transactions_between_asks_and_prunes_each_once(
     await world.advance(31 * DAY)
     begun = (await world.operator.status()).audit_seq
 
-    rivals = asyncio.gather(prune(world), prune(world))
-    while not rivals.done():
-        await ran(world)
+    write, both_have_chosen = world.ctx.write, asyncio.Barrier(2)
 
-    assert sum(stretch.pruned for stretches in rivals.result() for stretch in stretches) == 253
+    async def in_step(work, *arguments):
+        """Two rivals choose the same requests before either drops them, and an ask follows each drop."""
+        if work is not retention._drop:
+            return await write(work, *arguments)
+        await both_have_chosen.wait()
+        dropped = await write(work, *arguments)
+        await ran(world)
+        return dropped
+
+    monkeypatch.setattr(world.ctx, "write", in_step)
+    rivals = await asyncio.wait_for(asyncio.gather(prune(world), prune(world)), 60)
+
+    assert sum(stretch.pruned for stretches in rivals for stretch in stretches) == 253
     since = await world.ctx.db.read("SELECT type, data FROM events WHERE seq > :seq ORDER BY seq", seq=begun)
     counts = {n: json.loads(data)["count"] for n, (kind, data) in enumerate(since) if kind == "pruned"}
     assert list(counts.values()) == [100, 100, 51, 1, 1]
-    assert "requested" in [kind for kind, _ in since[min(counts) : max(counts)]]
+    assert all("requested" in [kind for kind, _ in since[a:b]] for a, b in pairwise(counts))
     assert [stretch.pruned for stretch in await prune(world)] == [0, 0, 0]
     assert await fault(world) is None
 
