@@ -17,6 +17,9 @@ import aiohttp
 import pytest
 
 from nodgate import Approver, NodgateError
+from nodgate.cards import catalogue
+from nodgate.core.errors import HTTP_STATUS
+from nodgate.desk.operations import OPERATIONS
 from nodgate.web import site
 from nodgate.web.visit import words
 from panel.scenery import CHANNELS, POLICY, code_for, furnish
@@ -378,3 +381,22 @@ async def test_the_command_prints_a_link_and_opens_it_by_a_private_file(world, v
     assert link in page.read_text()
     assert page.stat().st_mode & 0o077 == 0
     assert (await (await visitor(world)).redeem(code)).ok
+
+
+async def test_refusals_are_in_chinese_to_the_end(world, admin):
+    admin.cookie += "; nodgate_language=zh"
+    request = await world.gate.submit("pay", {"n": 1})
+    assert (await admin.do("edit", 400, id=request.code, text="?"))["message"] == words("zh")(
+        "card.edit_usage"
+    )
+    await world.operator.reject(request)
+    assert (await admin.do("approve", 409, id=request.code))["message"] == "请求已经结束。"
+    assert (await admin.do("set_level", 400, level="9"))["message"].startswith("级别应为 1 到 5")
+    page = await admin.page("/request?id=abc234", 404)
+    assert "找不到这个编号或名称。" in page and "No request" not in page
+
+
+def test_each_translated_refusal_is_of_a_real_code_and_operation():
+    for key in catalogue.shipped("zh", "refusals").words:
+        operation, _, code = key.rpartition(".")
+        assert code in HTTP_STATUS and operation in ("", *OPERATIONS), key

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import time
 
 import pytest
@@ -267,3 +268,25 @@ async def test_everything_is_in_chinese(telegram, start):
     assert card.text.startswith("🟡 中风险 · deploy") and "1 小时 30 分钟后过期" in card.text
     assert await telegram.tap(card, "批准") == f"#{request.code} ✅ admin 已批准"
     assert telegram.commands[0]["description"] == "等待审批的请求"
+
+
+@pytest.mark.parametrize("typed", ["30", "３０"])
+async def test_a_bare_number_pauses_for_minutes(telegram, start, typed):
+    await start(telegram=telegram)
+    telegram.say(ADMIN, f"/pause {typed}")
+    await telegram.message("everything asks for 30 min.")
+
+
+async def test_refusals_are_in_chinese_to_the_end(telegram, start):
+    world = await start('notification.language = "zh"', telegram=telegram)
+    request = await world.gate.submit("pay", {"n": 1})
+    await telegram.card(request.code)
+    for typed, told in {
+        "/level 9": "级别应为 1 到 5",
+        f'/edit {request.code} {{"n": "⟦secret 7⟧"}}': None,
+        "/delegate nobody": "另一位审批人",
+        "/pause 9d": "时长太长",
+    }.items():
+        reply = await telegram.command(ADMIN, typed)
+        said = reply.text if told else await telegram.tap(reply, "✅ 按此修改批准")
+        assert (told or "掩码") in said and not re.search(r"[A-Za-z]+ [A-Za-z]+", said), said

@@ -2,13 +2,14 @@
 
 import string
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from nodgate.cards.text import Text, quote
 from nodgate.config import locate
 from nodgate.core.autonomy import LEVELS
-from nodgate.core.errors import ConfigError
+from nodgate.core.errors import ConfigError, NodgateError
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
@@ -68,3 +69,20 @@ class Catalogue:
 
     def cause(self, cause: str | None) -> Text:
         return self(f"cause.{cause}") if f"cause.{cause}" in self.words else quote(cause)
+
+
+@cache
+def shipped(language: str, folder: str) -> Catalogue:
+    """For words that no template folder overrides."""
+    return Catalogue(language, folder=folder)
+
+
+def translated(refusal: NodgateError, language: str) -> Text | None:
+    """A refusal in another language than the desk's own English, by its code and operation."""
+    if language == "en":
+        return None
+    if isinstance(refusal.message, Text):  # It came from a catalogue.
+        return refusal.message
+    words = shipped(language, "refusals").words
+    keys = (f"{refusal.operation}.{refusal.code}", refusal.code, "internal")
+    return Text(next(words[key] for key in keys if key in words))

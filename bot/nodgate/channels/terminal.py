@@ -13,15 +13,14 @@ from nodgate.cards.card import Card
 from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import Text
 from nodgate.channels.keyboard import Keyboard
-from nodgate.core import lifecycle, wire
+from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail, Request
 from nodgate.core.wire import ChannelState
-from nodgate.desk import ledger, listing, waiters
+from nodgate.desk import calling, ledger, listing, waiters
 from nodgate.desk.asking import off_loop_if_large
 from nodgate.desk.context import Context
-from nodgate.desk.operations import OPERATIONS, perform
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +116,7 @@ class Terminal:
 
     async def _do(self, operation: str, **fields: object) -> None:
         try:
-            await perform(self._ctx, ACTOR, operation, wire.parse(OPERATIONS[operation].takes, fields))
+            await calling.call(self._ctx, ACTOR, operation, fields)
         except NodgateError as refusal:
             if refusal.code != "already_terminal":
                 raise

@@ -38,6 +38,9 @@ HTTP_STATUS = {
 class NodgateError(Exception):
     """A refusal or a failure. The message names the cause and, where there is one, the remedy."""
 
+    operation: str | None = None
+    """The operation that refused, where a door has noted it."""
+
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
         self.code = code

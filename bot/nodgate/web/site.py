@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import msgspec
 from aiohttp import web
 
+from nodgate.cards.catalogue import translated
 from nodgate.cards.renderer import Renderer
 from nodgate.config import locate
 from nodgate.core import jsonvalue
@@ -16,7 +17,7 @@ from nodgate.core.errors import NodgateError
 from nodgate.desk import sign_in, waiters
 from nodgate.desk.context import Context
 from nodgate.web import history, identity, trust, waiting
-from nodgate.web.visit import Done, Fields, Visit, draw, words
+from nodgate.web.visit import Done, Fields, Visit, draw
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Page = Callable[[Visit, Fields], Awaitable[str]]
@@ -142,12 +143,10 @@ class Panel:
     def _refusal(self, error: NodgateError, language: str, is_page: bool) -> web.Response:
         if is_page and error.code == "unauthenticated":
             return _html(draw("signed_out.html", language, signing_in=False), error.http_status)
-        # The desk names the cause in English, so a line in the page's language comes first.
-        known = words(language).words.get(f"refusal.{error.code}", "")
-        message = known + error.message.encode(errors="replace").decode()
+        message = translated(error, language) or error.message.encode(errors="replace").decode()
         if is_page:
             return _html(draw("refused.html", language, message=message), error.http_status)
-        return _json({"message": message}, error.http_status)
+        return _json({"message": str(message)}, error.http_status)
 
     async def _visit(self, request: web.Request) -> Visit:
         """A change needs the session's key, which only pages of this very origin can read and send."""

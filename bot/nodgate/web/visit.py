@@ -9,17 +9,17 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup, escape
 
-from nodgate.cards import arguments, status
+from nodgate.cards import arguments, catalogue, status
 from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.escape import visible
 from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import Text
 from nodgate.config import locate
-from nodgate.core import times, wire
+from nodgate.core import times
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
+from nodgate.desk import calling
 from nodgate.desk.context import Context
-from nodgate.desk.operations import OPERATIONS, perform
 from nodgate.web import markup
 
 Fields = Mapping[str, str]
@@ -66,9 +66,8 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-@cache
 def words(language: str) -> Catalogue:
-    return Catalogue(language, folder="web")
+    return catalogue.shipped(language, "web")
 
 
 def draw(template: str, language: str, **variables: Any) -> str:
@@ -90,7 +89,7 @@ class Visit:
         return self.actor.channel in self.ctx.settings.notification.channels
 
     async def do(self, operation: str, /, **fields: Any) -> Any:
-        return await perform(self.ctx, self.actor, operation, wire.parse(OPERATIONS[operation].takes, fields))
+        return await calling.call(self.ctx, self.actor, operation, fields)
 
     def draw(self, template: str, /, **variables: Any) -> str:
         t = self.renderer.t

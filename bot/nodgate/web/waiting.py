@@ -53,7 +53,7 @@ async def _each(visit: Visit, operation: str, form: Fields) -> Done:
         if operation == "approve" and name != form.get("confirmed"):
             request: Request = await visit.do("wait", id=name, seconds=0)
             if request.risk_level == "critical":
-                raise NodgateError("invalid_request", plain(visit.renderer.t("card.confirm")))
+                raise NodgateError("invalid_request", visit.renderer.t("card.confirm"))
         voted: Request = await visit.do(operation, id=name, note=note)
         return voted
 

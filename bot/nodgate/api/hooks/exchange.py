@@ -1,20 +1,17 @@
 """One exchange with a hook. While people decide, the hook sends the same event again under the same key."""
 
 import time
-from functools import cache
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
 from nodgate.api.hooks.events import Event
-from nodgate.cards.catalogue import Catalogue
-from nodgate.core import wire
+from nodgate.cards import catalogue
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
 from nodgate.core.times import MAX_SECONDS
-from nodgate.desk import hook_calls
+from nodgate.desk import calling, hook_calls
 from nodgate.desk.context import Context
-from nodgate.desk.operations import OPERATIONS, perform
 
 HOLD_SECONDS = 10
 # Counted from the end of the hold, so a request ends within a minute of its hook.
@@ -34,11 +31,6 @@ class StillWaiting(Exception):
     """The hook is to ask again."""
 
 
-@cache
-def _words(language: str) -> dict[str, str]:
-    return Catalogue(language, folder="hooks").words
-
-
 class Exchange(Struct, frozen=True):
     ctx: Context
     actor: Actor
@@ -51,10 +43,10 @@ class Exchange(Struct, frozen=True):
         return self.event.moment == "prompt"
 
     def say(self, key: str, **fields: str) -> str:
-        return _words(self.ctx.settings.notification.language)[key].format(**fields)
+        return catalogue.shipped(self.ctx.settings.notification.language, "hooks").words[key].format(**fields)
 
     async def perform(self, operation: str, **fields: object) -> Any:
-        return await perform(self.ctx, self.actor, operation, wire.parse(OPERATIONS[operation].takes, fields))
+        return await calling.call(self.ctx, self.actor, operation, fields)
 
     async def open(self, operation: str, number: int = 0, **fields: object) -> Request:
         """Submit the event's call or one of its questions, or join it if an earlier exchange has."""

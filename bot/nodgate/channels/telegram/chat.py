@@ -8,17 +8,15 @@ from typing import Any
 from telegram import InlineKeyboardMarkup
 
 from nodgate.cards import status
-from nodgate.cards.catalogue import Catalogue
+from nodgate.cards.catalogue import Catalogue, translated
 from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import Text, clip, quote
 from nodgate.channels.telegram import draw
-from nodgate.core import wire
 from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
-from nodgate.desk import copies, ledger
+from nodgate.desk import calling, copies, ledger
 from nodgate.desk.context import Context
-from nodgate.desk.operations import OPERATIONS, perform
 
 # How long after Telegram has a card we may still be recording that it was sent.
 _RECORDING_SECONDS = 0.3
@@ -45,7 +43,7 @@ class Chat:
         self.post(draw.text_html(clip(text, draw.MESSAGE_LENGTH, quotes=95)), buttons, reply_to)
 
     async def do(self, operation: str, /, **fields: object) -> Any:
-        return await perform(self.ctx, self.actor, operation, wire.parse(OPERATIONS[operation].takes, fields))
+        return await calling.call(self.ctx, self.actor, operation, fields)
 
     async def knows(self, reference: str) -> bool:
         try:
@@ -83,8 +81,10 @@ class Chat:
             return self.late(await ledger.current(self.ctx.db, self.actor, reference))
         if reference and refusal.code == "not_shown":
             await self.open(reference)
-        key = f"refusal.{refusal.code}"
-        return t(key) if key in t.words else t("refusal.other", text=quote(refusal.message, 300))
+        # Whom one may name as a delegate takes more words than "not found".
+        if (key := f"refusal.{refusal.code}") in t.words and refusal.operation != "delegate":
+            return t(key)
+        return t("refusal.other", text=translated(refusal, t.language) or quote(refusal.message, 300))
 
     def late(self, request: Request) -> Text:
         ago = self.t.duration(self.ctx.db.now() - (request.decided_at or 0))

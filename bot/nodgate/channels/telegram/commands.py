@@ -146,8 +146,7 @@ async def delegate(chat: Chat, rest: str, replied_to: str | None) -> None:
 async def pause(chat: Chat, rest: str, replied_to: str | None) -> None:
     """Whoever types this wants caution now, so a time that cannot be read pauses until `/resume`."""
     try:
-        # A bare number on a phone means minutes.
-        await chat.do("pause", duration=f"{rest}m" if rest.isdecimal() else rest or None)
+        await chat.do("pause", duration=rest or None)
     except NodgateError as refusal:
         chat.say(await chat.explain(refusal))
         await chat.do("pause")
