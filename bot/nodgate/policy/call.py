@@ -4,9 +4,9 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
+from nodgate.core.once import Once
 from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target
 from nodgate.policy.paths import keys_of
 from nodgate.policy.shell.steps import Folders, Step, steps
@@ -72,24 +72,24 @@ class Call:
             for step in self.lines[name]:
                 step.plain = False
 
-    @cached_property
+    @Once
     def _folders(self) -> Folders:
         """Both the agent's folder and any that the call names, since a tool may not heed the argument."""
         named = [self.arguments[name] for name in _FOLDER_ARGUMENTS if self.arguments.get(name)]
         folders = {os.path.join(self.cwd, folder) if isinstance(folder, str) else "" for folder in named}
         return frozenset(folders | {self.cwd} if self.cwd or not folders else folders)
 
-    @cached_property
+    @Once
     def programs(self) -> set[str | None]:
         return {s.usage.name for line in self.lines.values() for step in line for s in step.with_inner()}
 
-    @cached_property
+    @Once
     def text(self) -> str:
         """All the text in the arguments, in lower case and with single spaces."""
         lines = (line for text in strings(self.arguments) for line in text.lower().splitlines())
         return " ".join(word for line in lines for word in line.split())
 
-    @cached_property
+    @Once
     def path_keys(self) -> set[str] | None:
         return keys_of(self.targets() or ())
 

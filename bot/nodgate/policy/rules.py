@@ -1,10 +1,10 @@
 """An entry made ready for matching."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from nodgate.core.once import Once
 from nodgate.core.verdict import Action
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.commands import CommandPattern
@@ -67,11 +67,11 @@ class Matcher:
         for pattern in self.commands:
             self._by_program.setdefault(pattern.name, []).append(pattern)
 
-    @cached_property
+    @Once
     def narrow_paths(self) -> Paths:
         return Paths(self.rule.paths, *self._place, broad=False)
 
-    @cached_property
+    @Once
     def broad_paths(self) -> Paths:
         return Paths(self.rule.paths, *self._place, broad=True)
 
