@@ -130,21 +130,40 @@ class Files:
             # To zsh `**` is any number of folders, and to bash one name.
             pattern, paths, found = simple_glob(part), found, found[:] if part == "**" else []
             for path in paths:
-                try:
-                    with os.scandir(os.path.join(folder, path)) as listing:
-                        entries = list(islice(listing, max(self._glob_room, 0)))
-                except (FileNotFoundError, NotADirectoryError):
-                    entries = []
-                except (OSError, ValueError):
-                    return None
-                self._glob_room -= len(entries) + 1
-                if self._glob_room < 0:
+                if (entries := self._list(os.path.join(folder, path))) is None:
                     return None
                 for entry in entries:
                     if (part[0] == "." or entry.name[0] != ".") and fnmatchcase(entry.name, pattern):
                         found.append(os.path.join(path, entry.name))
                         paths += found[-1:] if part == "**" and entry.is_dir(follow_symlinks=False) else []
         return [path for path in found if path]
+
+    def everything(self, folder: str, roots: list[str]) -> dict[str, os.DirEntry[str]] | None:
+        """All that is beneath the roots, dependencies too, or None if it cannot be listed."""
+        if not self.sees(folder) or not all(_is_local(os.path.join(folder, root)) for root in roots):
+            return None
+        found, queue = {}, deque(roots)
+        while queue:
+            parent = queue.popleft()
+            path = os.path.join(folder, parent)
+            # What is missing here may be there for the agent, and a path can be too long to look at.
+            if not os.path.exists(path) or (entries := self._list(path)) is None:
+                return None
+            for entry in entries:
+                found[name := slashed(os.path.join(parent, entry.name))] = entry
+                queue += [name] if entry.is_dir(follow_symlinks=False) else []
+        return found
+
+    def _list(self, folder: str) -> list[os.DirEntry[str]] | None:
+        try:
+            with os.scandir(folder) as listing:
+                entries = list(islice(listing, max(self._glob_room, 0)))
+        except (FileNotFoundError, NotADirectoryError):
+            entries = []
+        except (OSError, ValueError):
+            return None
+        self._glob_room -= len(entries) + 1
+        return entries if self._glob_room >= 0 else None
 
     def named(self, folder: str, name: re.Pattern[str]) -> list[str]:
         """The paths beneath a folder that have such a name."""

@@ -15,6 +15,7 @@ class Program:
         valued: str = "",
         script: str | None = None,
         safe_script: str | None = None,
+        safe_words: str | None = None,
         operands: int | None = None,
         listing: str = "",
         reads: Literal["nothing", "names", "content"] = "content",
@@ -32,6 +33,8 @@ class Program:
         self.script = None if script is None else frozenset(script.split())
         """The first operand is a pattern or script, unless one of these options is there."""
         self.safe_script = re.compile(safe_script, re.DOTALL) if safe_script else None
+        self.safe_words = re.compile(safe_words, re.DOTALL) if safe_words else None
+        """Any other word is unsafe, and so is a glob."""
         self.operands = operands
         """With more operands than this it writes, unless one of the `listing` options is there."""
         self.listing = frozenset(listing.split())
@@ -64,6 +67,13 @@ def _sed_script() -> str:
 _AWK_SCRIPT = (
     r"(?!.*(?:system|getline|ENVIRON|ARG[VC]|SYMTAB|@|\\\n|(?<!\|)\|(?!\|)))(?:(?!print).)*+(?:print[^>]*+)?"
 )
+# Two programs go by this name, and to one of them any operand may be an expression, a script or a file.
+_YQ_WORDS = (
+    r"-[rceyYPNM]|-o(?:=?(?:json|yaml))?|--version|eval|eval-all"
+    r"|(?!-|.*\.(?i:yq|lua)\Z)(?:(?<![.\d])\.[A-Za-z_]\w*+"
+    r"|(?!(?i:load|env|eval|system|import|include|modulemeta)|\\\().)*+"
+)
+TAR_LISTS = re.compile(r"-?[vzjJ]*+t[vzjJ]*+f")
 _CONTEXT = "-A -B -C -m -e --after-context --before-context --max-count --regexp"
 _GIT_UNSAFE = (
     "--output --ext-diff --textconv --filters --no-index --exec --upload-pack --receive-pack --template "
@@ -167,6 +177,9 @@ PROGRAMS: dict[str, Program] = {
     "rm": Program(recursive="-r", same="-r=-R=--recursive -f=--force"),
     "tar": Program(unsafe="-I -F --to-command --use-compress-program --checkpoint-action --rsh-command "
                    "--info-script --new-volume-script", recursive=True),
+    # An archive named `host:file` is fetched through a remote shell.
+    "tar -t": Program(safe_words=rf"{TAR_LISTS.pattern}|[^-:][^:]*+|-", recursive=True),
+    "yq": Program(safe_words=_YQ_WORDS),
     "zip": Program(unsafe="-T --unzip-command", recursive="-r"),
     "rsync": Program(unsafe="-e --rsh --rsync-path", recursive=True),
     "curl": Program(unsafe="-o -O -T -K -D -c --output --remote-name --remote-name-all --upload-file "

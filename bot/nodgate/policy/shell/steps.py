@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from nodgate.policy.files import MAX_PATH, UNKNOWN_TARGET, Files, Search, Target, normal, simple_glob
 from nodgate.policy.shell import syntax, usage, wrappers
+from nodgate.policy.shell.found import READERS, handed_over
 from nodgate.policy.shell.syntax import Command
 from nodgate.policy.shell.words import UNKNOWN, Word
 
@@ -53,6 +54,7 @@ def steps(line: str | Sequence[Word], folders: Folders, files: Files, depth: int
     found, here, visited = [], folders, folders
     arrived: Folders | None = None
     seen: dict[object, Step] = {}
+    find: Step | None = None
     commands.reverse()
     while commands:  # Taken off one by one, since freeing a long list at once would hold up other threads.
         command = commands.pop()
@@ -62,10 +64,15 @@ def steps(line: str | Sequence[Word], folders: Folders, files: Files, depth: int
         elif arrived or command.before not in (("|",), ("|&",)):
             here = visited
         piped = "|" in command.before or "|&" in command.before
-        key = (*command.words, command.plain, command.files, command.stdin, piped, here)
+        find = find if command.before == ("|",) and not command.rewired else None
+        key = (*command.words, command.plain, command.files, command.stdin, piped, here, find)
         if (step := seen.get(key)) is None:
             step = seen[key] = _step(command, piped, here, files, depth)
+            if find and step.plain and step.texts[:1] == ("xargs",) and step.inner:
+                _feed(step, find, here, files)
         found.append(step)
+        # With `2>&1`, its complaints would be taken for paths.
+        find = step if step.plain and step.texts[:1] == ("find",) and not command.rewired else None
         arrived = None
         if mover := next((s for s in step.with_inner() if s.usage.name in ("cd", "pushd", "popd")), None):
             arrived = _enter(here, _destination(mover))
@@ -73,6 +80,19 @@ def steps(line: str | Sequence[Word], folders: Folders, files: Files, depth: int
             if mover is not step or piped or {"||", "!"} & set(command.before):
                 arrived = visited
     return found
+
+
+def _feed(xargs: Step, find: Step, folders: Folders, files: Files) -> None:
+    """After `find`, the files that xargs adds can be listed, like those of a glob."""
+    reader = xargs.inner[0]
+    if reader.usage.name not in READERS or reader.usage.search or len(reader.texts) != len(reader.words) - 1:
+        return
+    targets = list(_step(Command(list(reader.words[:-1])), True, folders, files, 0).targets)
+    for folder in folders:
+        if (paths := handed_over(find.words, set(xargs.texts[1 : xargs.reach]), folder, files)) is None:
+            return
+        targets += (files.target(os.path.join(folder, path)) for path in paths)
+    reader.targets, reader.plain = tuple(targets), True
 
 
 def _destination(step: Step) -> Word:

@@ -35,6 +35,10 @@ _OPERATORS = {"&&", "||", "|", "|&", ";", "(", ")"}
 _KEYWORDS = {"{", "}", "!", "if", "then", "elif", "else", "fi"}
 _DESCRIPTOR = re.compile(r"\{.*\}|\d+", re.DOTALL)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+(?:\[|\+?=)")
+# Of all that `[[` can do, only these tests are the same as in `[`. Its comparisons can run commands.
+_TEST_WORD = rb"""(?:[\w./-]++|"[\w./ -]++"|'[\w./ -]++')"""
+_FILE_TEST = rb"(?:! )?-[defhLrswx] " + _TEST_WORD
+_FILE_TESTS = re.compile(rb"\[\[ (%b(?: (?:&&|\|\|) %b)*+) \]\](?![^ \t\n;&|)])" % (_FILE_TEST, _FILE_TEST))
 _UNESCAPED_SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*+(?:`|\$\()")
 
 
@@ -49,6 +53,8 @@ class Command:
     """The text of its here-document."""
     before: tuple[str, ...] = ()
     """The operators between the last command and this one."""
+    rewired: bool = False
+    """Has a redirect such as `2>&1`."""
 
 
 def parse(line: str) -> list[Command]:
@@ -146,6 +152,11 @@ class _Reader:
             self.at = node.end_byte
             if kind == "comment":
                 self.sure &= not self._pieces
+            elif kind == "[[" and (tests := _FILE_TESTS.match(self.source, start)):
+                self.sure &= not (self._current or self._pieces)
+                inside = (word.decode().strip("'\"") for word in re.findall(_TEST_WORD + rb"|\S+", tests[1]))
+                self._command().words += map(Word, ("[", *inside, "]"))
+                self.at = tests.end()
             elif kind == "file_descriptor":
                 self.sure &= not self._pieces and self.source[start : self.at].isdigit()
                 self.plain &= self.at - start == 1
@@ -218,6 +229,7 @@ class _Reader:
         elif arrow == "<<<":
             command.plain, command.stdin = False, word.text if word.known else None
         elif arrow:
+            command.rewired |= arrow in (">&", "<&")
             if word.text != "/dev/null" and not (arrow in (">&", "<&") and word.text in ("0", "1", "2", "-")):
                 self.sure &= len(command.files) < 64
                 command.plain, command.files = False, (*command.files[:64], word)

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from nodgate.policy.files import Search, simple_glob
-from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, Program
+from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, TAR_LISTS, Program
 from nodgate.policy.shell.words import Word
 
 HERE = Word(".")
@@ -56,6 +56,8 @@ def program_name(word: Word) -> str | None:
 def read(words: Sequence[Word]) -> Usage:
     name = program_name(words[0])
     usage = Usage(name, PROGRAMS.get(name or "", OTHER))
+    if name == "tar" and len(words) > 1 and TAR_LISTS.fullmatch(words[1].text):
+        usage.program = PROGRAMS["tar -t"]
     start = _git(words, usage) if name == "git" else 1
     subcommand = usage.operands
     files = _split(words, start, usage)
@@ -138,7 +140,8 @@ def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
     versions = ("--version", "-v", "-V") if usage.name in ("node", "npm") else ("--version",)
     for at, word in enumerate(words):
         text = word.text
-        if word.home or (at > 1 and words[1].text in versions):
+        unlisted = at and program.safe_words and (word.glob or not program.safe_words.fullmatch(text))
+        if word.home or unlisted or (at > 1 and words[1].text in versions):
             yield at
         elif at < start or not (program.unsafe or program.abbreviations):
             continue

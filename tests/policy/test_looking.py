@@ -1,0 +1,204 @@
+"""What `coding` lets run, each beside its dangerous neighbours. Judged commands are never run."""
+
+import os
+import random
+import shutil
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from nodgate.policy import files
+from nodgate.policy.call import Call
+from nodgate.policy.shell.found import handed_over
+from nodgate.policy.shell.words import Word
+
+KINDS = {
+    "xargs": (
+        """
+        find . -name '*.py' | xargs wc -l
+        find src tests -type f | xargs grep -n total | head
+        find . -type f \\( -name '*.py' -o -iname '*.MD' \\) -not -path '*/old/*' 2>/dev/null | xargs cat
+        cd src && find . -type f -print0 | xargs -0 -r head -n 3
+        find . -type f | xargs ls -l
+        """,
+        """
+        find . -type f | xargs cat
+        find . -name '*.py' -o -name '.e*' | xargs cat
+        find . ! -name '*.py' | xargs cat
+        find . ! ! -name .env | xargs cat
+        find . -name '.en\\v' | xargs cat
+        find . -print -name '*.py' | xargs cat
+        find . -name '*.py' , -name .env | xargs cat
+        find .env | xargs cat
+        find ../.. -name '*.py' | xargs cat
+        find -L src | xargs cat
+        find src -printf '.env ' | xargs cat
+        find src 2>&1 | xargs cat
+        find src |& xargs cat
+        find src; xargs cat
+        (echo .env; find src) | xargs cat
+        if echo .env; then find src; fi | xargs cat
+        find src | sed s/.*/.env/ | xargs cat
+        find src | xargs cat; echo .env | xargs cat
+        find src | xargs cat .env
+        find src | xargs cat $X
+        find src | xargs cat > out
+        find src | xargs -0 cat
+        find src | xargs -a list cat
+        find src | xargs -I{} cat {}/../.env
+        find . -name shop | xargs grep -r KEY
+        find src | xargs wc --files0-from
+        find src | xargs ./cat
+        find src | xargs rm
+        find src | xargs uniq
+        find src | xargs sed -n
+        find src | xargs timeout 5
+        find src | xargs sh -c
+        """,
+    ),
+    "[[": (
+        """
+        [[ -f README.md ]] && cat README.md
+        if [[ ! -d "my docs" || -e 'src/app.py' ]]; then ls; fi
+        [[ -f .env ]] 2>/dev/null || echo none
+        """,
+        """
+        [[ -f .env ]] && cat .env
+        [[ -f /etc/passwd ]]
+        [[ -f a || -f '../../b' ]]
+        [[ -f a ]] && rm a
+        [[ -f a ]] > out
+        [[ -f a ]] &
+        [[ -f $(id) ]]
+        [[ -f "$HOME" ]]
+        [[ -v 'a[$(id)]' ]]
+        [[ -f a && 'a[$(id)]' -eq 1 ]]
+        while [[ -f a ]]; do ls; done
+        """,
+    ),
+    "tar": (
+        """
+        tar -tzf dist/shop.tar.gz | head
+        tar tvf shop.tar shop/setup.py
+        """,
+        """
+        tar -xzf dist/shop.tar.gz
+        tar -tf shop.tar -x
+        tar -tf shop.tar --index-file=out
+        tar tf shop.tar --checkpoint-action=exec=id
+        tar -tf shop.tar -I id
+        tar -tf shop.tar -T list
+        tar -tf host:shop.tar
+        tar -tf *.tar
+        tar -tf ../../shop.tar
+        """,
+    ),
+    "yq": (
+        """
+        yq '.services.web.environment' compose.yml
+        yq eval -o=json '.jobs | keys' ci.yml
+        cat ci.yml | yq -r '.steps[] | select(.name == "test") | .run'
+        """,
+        """
+        yq -i '.a = 1' ci.yml
+        yq -yi . ci.yml
+        yq --in-pl -y . ci.yml
+        yq -s .name ci.yml
+        yq --from-file steps ci.yml
+        yq steps.yq ci.yml
+        yq .env
+        yq . secrets.yaml
+        yq . *.yml
+        yq -n env
+        yq '$ENV' ci.yml
+        yq '.a | strenv(KEY)' ci.yml
+        yq e 'load_str("/etc/passwd")' ci.yml
+        yq 'eval(.code)' ci.yml
+        yq 'system("id")' ci.yml
+        """,
+    ),
+    "where": ("where node", "where /r /home key\ngo version"),
+}
+
+
+def actions(policy, lines, cwd):
+    return {line: policy.run(line, cwd).action for line in map(str.strip, lines.strip().splitlines())}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_runs_but_its_neighbours_ask(coding, workspace, kind):
+    for lines, action in zip(KINDS[kind], ("allow", "ask"), strict=True):
+        found = actions(coding, lines, workspace)
+        assert found == dict.fromkeys(found, action)
+
+
+@pytest.mark.parametrize("name", ["a .env b.py", "node_modules/a .env b.py", ".ssh/a.py"])
+def test_xargs_asks_once_a_file_would_lead_it_to_a_secret(coding, workspace, name):
+    (workspace / name).parent.mkdir(exist_ok=True)
+    (workspace / name).touch()
+    assert coding.run("find . -name '*.py' | xargs cat", workspace).action == "ask"
+    whole = coding.run("find . -name '*.py' -print0 | xargs -0 cat", workspace)
+    assert whole.action == ("allow" if " " in name else "ask")
+
+
+def test_xargs_asks_for_symlinks_and_for_files_that_cannot_be_listed(coding, workspace, monkeypatch):
+    (workspace / "src/link.py").symlink_to("../.env")
+    assert coding.run("find src | xargs cat", workspace).entry == "coding.secrets"
+    line = "find src -type f | xargs cat"
+    assert coding.run(line, workspace).action == "allow"
+    assert coding.run(line, workspace / "elsewhere").action == "ask"
+    monkeypatch.setattr(files, "MAX_ENTRIES", 2)
+    assert coding.run(line, workspace).action == "ask"
+
+
+def test_a_deny_still_sees_that_xargs_adds_words(build, workspace):
+    rule = {"tools": ["Bash"], "commands": ["cat src/app.py"], "policy": "always_deny"}
+    policy = build(presets=["coding"], workspaces=[str(workspace)], rules=[rule])
+    assert policy.run("find src | xargs cat", workspace).action == "ask"
+
+
+@pytest.mark.skipif(not shutil.which("find") or os.name == "nt", reason="needs find")
+def test_real_find_prints_no_path_that_was_not_judged(workspace):
+    (workspace / "src/link.py").symlink_to("../tests")
+    pieces = ["-name *.py", "-iname *.M?", "-name .[e]*", "-type f", "-type l", "-path */src/*", "-o", "!"]
+    pieces += ["( -name a* -o -type d )", "! ( -name *.py -type f )", "-a", "-maxdepth 1", "-print"]
+    rng, compared = random.Random(5), 0
+    for _ in range(300):
+        words = " ".join(["find", rng.choice([".", "src/ tests"]), *rng.choices(pieces, k=3)]).split()
+        judged = handed_over([Word(word) for word in words], set(), str(workspace), files.Files(""))
+        if judged is not None:
+            printed = subprocess.run(words, cwd=workspace, capture_output=True, text=True).stdout.split()
+            assert set(map(os.path.normpath, printed)) <= set(map(os.path.normpath, judged)), words
+            compared += bool(printed)
+    assert compared > 50
+
+
+def test_tools_that_only_talk_or_delegate(coding, workspace):
+    for tool in ("Task", "Agent"):
+        assert coding.call(tool, workspace, prompt="Find the tests").action == "allow"
+        assert coding.call(tool, workspace, prompt="x", isolation="worktree").action == "ask"
+        assert coding.call(tool, workspace, prompt="x", mode="bypassPermissions").action == "ask"
+    assert coding.call("ask_user", workspace, questions=[]).action == "allow"
+    assert coding.call("update_topic", workspace, title="Tests").action == "allow"
+    assert coding.call("Skill", workspace, skill="release").action == "ask"
+
+
+def test_a_slow_call_holds_up_no_other():
+    begun, go_on = threading.Event(), threading.Event()
+
+    class Slow(dict):
+        def values(self):
+            begun.set()
+            go_on.wait()
+            return ["Slow"]
+
+    with ThreadPoolExecutor(2) as pool:
+        slow = pool.submit(lambda: Call("t", Slow(), "a", None).text)
+        try:
+            assert begun.wait(10)
+            assert pool.submit(lambda: Call("t", {"a": "Quick"}, "a", None).text).result(10) == "quick"
+        finally:
+            go_on.set()
+    assert slow.result() == "slow"
