@@ -1,16 +1,16 @@
 """What a grant may cover, and the keys by which calls find it."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from nodgate.core import jsonvalue, secrets
+from nodgate.core.once import Once
 from nodgate.core.verdict import Part, Verdict
 
-T = TypeVar("T")
 Scope = Literal["call", "prefix", "tool", "deny"]
 
 PREFIX_WORDS = 3
@@ -73,17 +73,6 @@ def _tells(part: Part) -> bool:
     return part.plain or len(words) > 1 or any("/" in word for word in words)
 
 
-class _Once(Generic[T]):
-    """Python 3.11's `cached_property` has one lock for all instances, on which the writer would wait."""
-
-    def __init__(self, work: Callable[[Any], T]) -> None:
-        self._work = work
-
-    def __get__(self, instance: object, owner: type) -> T:
-        value = instance.__dict__[self._work.__name__] = self._work(instance)
-        return value
-
-
 class Keys:
     """By which a call finds grants, denials and rejections. Each is worked out when it is first needed."""
 
@@ -94,11 +83,11 @@ class Keys:
         """For a large call, before it joins the writer's queue."""
         _ = self.subject, self.denials, self.whole_tool, self.prefixes
 
-    @_Once
+    @Once
     def _call(self) -> str:
         return jsonvalue.digest([self._tool, self._arguments.get("command") or self._arguments])
 
-    @_Once
+    @Once
     def commands(self) -> tuple[str, ...]:
         """What a denial of it holds: its commands, longest first, or the very call if they say too little."""
         parts = {part for part in self._verdict.parts if _tells(part) or part.action != "allow"}
@@ -113,7 +102,7 @@ class Keys:
         """The same for two calls that differ only in spacing, quoting or the remarks beside a command."""
         return jsonvalue.digest(self.commands)
 
-    @_Once
+    @Once
     def denials(self) -> set[str]:
         """A denied command stays denied as a part of a longer line."""
         commands = {part.words for part in self._verdict.parts if part.words}
@@ -123,14 +112,14 @@ class Keys:
     def tool(self) -> str:
         return jsonvalue.digest(["tool", self._tool])
 
-    @_Once
+    @Once
     def whole_tool(self) -> bool:
         """Whether it may be granted whole. Not if a rule reads one of its arguments as a command, either."""
         return not runs_anything(self._tool, self._arguments) and not any(
             p.words for p in self._verdict.parts
         )
 
-    @_Once
+    @Once
     def prefixes(self) -> dict[tuple[str, str], set[tuple[str, ...]]]:
         """Those of its commands, by action and risk. An empty one is of a command that no prefix covers."""
         found: dict[tuple[str, str], set[tuple[str, ...]]] = {}
@@ -138,7 +127,7 @@ class Keys:
             found.setdefault((part.action, part.risk), set()).add(prefix_of(part) if self._setting else ())
         return found
 
-    @_Once
+    @Once
     def _setting(self) -> str | None:
         """A prefix holds for one tool with the same further arguments, such as a host or a sandbox."""
         line = next((name for name in ("command", "cmd") if name in self._arguments), None)
