@@ -12,7 +12,8 @@ RISKS = '[tools.drop]\nrisk_level = "critical"\n[tools.push]\nrisk_level = "high
 
 
 async def burst(world, *calls):
-    return await asyncio.gather(*(world.gate.submit(tool, arguments) for tool, arguments in calls))
+    async with world.service._pacer.turn(ADMIN):  # The chat is busy meanwhile, however slow the machine.
+        return await asyncio.gather(*(world.gate.submit(tool, arguments) for tool, arguments in calls))
 
 
 @pytest.mark.parametrize("chat_id", [ADMIN, GROUP])
