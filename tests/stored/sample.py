@@ -1,0 +1,32 @@
+"""What the script that writes a sample store and the test that reads it have in common."""
+
+import json
+from pathlib import Path
+
+import aiohttp
+
+from nodgate.core import times
+from support.world import World, write_config
+
+SAMPLES = Path(__file__).with_name("samples")
+TOKENS = {"operator": "sample-operator", "agent": "sample-agent"}
+
+
+def world_at(moment, folder, telegram, settings):
+    """Not yet started, with the sample's tokens, and a clock that runs on from `moment`."""
+    world = World(write_config(folder, telegram=telegram, **settings))
+    world.clock.offset = moment - times.now()
+    world.state.mkdir(mode=0o700)
+    for role, token in TOKENS.items():
+        (world.state / f"{role}.token").write_text(token)
+    return world
+
+
+async def send(world, route, body=None, token=TOKENS["operator"]):
+    """Over plain HTTP, so that no model of the reading version stands between the test and the reply."""
+    headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": "sample"}
+    method, path = route.split()
+    async with aiohttp.request(method, world.url + path, json=body, headers=headers) as response:
+        text = await response.text()
+    assert response.ok, text
+    return json.loads(text, parse_float=lambda digits: f"the number {digits}")

@@ -1,0 +1,189 @@
+"""A history that leaves every kind of record in a store, made by the service's own operations."""
+
+import asyncio
+from contextlib import suppress
+from decimal import Decimal
+from unittest.mock import patch
+
+from nodgate.core import wire, wire_panel
+from nodgate.desk import sign_in, spending, stop_notices, tokens
+from stored.sample import TOKENS, send
+from support.telegram_text import Refused
+from support.world import ADMIN, GROUP, STRANGER, TEAM, until, write_config
+
+OLD_GROUP = -123
+POLICY = """
+timeout = "1h"
+promotion = { executions = 2, demote_after_failures = 1 }
+tools.read = { policy = "auto_approve", budget = { calls = 1, period = "1h" }, notify = true }
+tools.wipe.policy = "always_deny"
+tools.revised.risk_level = "high"
+tools.tidy.risk_level = "medium"
+
+[chains.deploy]
+required_approvals = 2
+approvers = ["admin", "lead"]
+escalate_after = "5m"
+escalate_to = ["third"]
+"""
+SETTINGS = {"policy": POLICY, "approvers": TEAM, "group": {"chat_id": OLD_GROUP}}
+AWKWARD = {
+    "text": "第一行\r\n第二行\r\n",
+    "signs": "\x00\t'\"\\\u202e🐱",
+    "long": 10**30 + 1,
+    "exact": Decimal("0.1000000000000000000001"),
+    "nested": [{"a": None}, True],
+}
+
+
+async def run(world, gate, tool, outcome=None, **rollback):
+    request = await gate.submit(tool, {"outcome": outcome, **rollback})
+    if request.status == "pending":
+        await world.operator.approve(request, "可以")
+    decision = await gate.wait(request)
+    if outcome:
+        await decision.report(outcome, "结果\r\n", **rollback)
+
+
+async def long_ago(world):
+    """What a week then ends, and pruning strips."""
+    await run(world, world.gate, "pruned", "succeeded")
+    await world.gate.submit("expired")
+    await world.operator.approve(await world.gate.submit("lapsed"))
+    await world.advance(2 * 3600)
+    await world.advance(8 * 86400)
+    await send(world, "POST /api/prune", {"older_than": "7d"})
+
+
+async def in_the_chat(world, telegram):
+    gate = world.gate
+    waiting = await gate.submit(
+        "refund", AWKWARD, reason="客户退货\r\n", key="refund-1", session_id="会话", cwd="/srv/shop"
+    )
+    card = await telegram.card(waiting.code)
+    edited = await gate.submit("shell.execute", {"command": "make clean"}, accept_edits=True)
+    await telegram.card(edited.code)
+    telegram.say(ADMIN, f"/edit {edited.code} make tidy", chat_id=GROUP)
+    preview = await telegram.message("make tidy")
+    pairing = await world.operator.call("begin_pairing", wire.Pairing)
+    await telegram.command(STRANGER, f"/start {pairing.code}")
+    await telegram.card((await gate.submit("reminded", timeout="6m")).code)
+    burst = await asyncio.gather(*(gate.submit("listed", {"n": n}) for n in range(3)))
+    await telegram.message(burst[-1].code)
+    await telegram.drained()
+    messages = [{"id": m.id, "text": m.text, "markup": m.markup} for m in (card, preview)]
+    return {"waiting": waiting.id, "edited": edited.id, "messages": messages, "pairing": pairing.code}
+
+
+async def every_ending(world):
+    gate, operator = world.gate, world.operator
+    admin, lead = await world.approver("admin"), await world.approver("lead")
+    await run(world, gate, "started")
+    await run(world, gate, "succeeded", "succeeded")
+    await run(world, gate, "failed", "failed")
+    await run(world, gate, "rolled_back", "failed", rollback="succeeded")
+    await run(world, gate, "rollback_failed", "failed", rollback="failed")
+    await run(world, gate, "read", "succeeded")
+    await gate.submit("wipe")
+    await gate.submit("unsure", confidence=0.1, risk_level="high", context={"票": 7}, context_summary="摘要")
+    await gate.cancel(await gate.submit("cancelled"))
+    await admin.reject(await gate.submit("rejected", on_behalf_of="lead"), "请改用测试环境\r\n")
+    await admin.edit(await gate.submit("edited", {"amount": 900}, accept_edits=True), {"amount": 90})
+    question = await send(world, "POST /api/question", {"text": "哪里？", "choices": ["东", "西"]})
+    await lead.answer(question["id"], "东")
+    await send(world, "POST /v1/requests", {"tool": "t", "arguments": {}, "timeout": "1h"}, TOKENS["agent"])
+    await admin.approve(await gate.submit("deploy"))
+    await world.advance(310)
+    await gate.notify("备份完成")
+    await operator.approve(await gate.submit("unspent"))
+
+
+async def trust(world):
+    gate, admin = world.gate, await world.approver("admin")
+    await admin.grant(await gate.submit("one_call", {"n": 1}, session_id="s1"), "call")
+    await admin.grant(await gate.submit("shell.execute", {"command": "git push origin"}), "prefix", "1d")
+    await admin.grant(await gate.submit("whole_tool"), "tool", "1d")
+    await gate.request("whole_tool")
+    await admin.grant(await gate.submit("shell.execute", {"command": "make wipe"}), "deny")
+    await admin.revoke((await admin.grant(await gate.submit("forgiven"), "deny")).id)
+    await admin.delegate("third")
+    await admin.delegate(None)
+    await (await world.approver("third")).delegate("lead", "1d")
+
+    await admin.set_level(2)
+    builder = await world.agent("构建")
+    for _ in range(2):
+        await run(world, builder, "tidy", "succeeded")
+    await admin.approve(next(r for r in await admin.pending() if r.kind == "promotion"))
+    await world.advance(1)
+    await run(world, builder, "tidy", "failed")
+    await run(world, builder, "tidy", "succeeded")
+
+
+async def identity(world):
+    documents, own = world.operator.identity("default"), world.gate.identity
+    await documents.init("friendly", name="小桃")
+    await documents.name("最初")
+    await documents.edit("user_profile", "住在上海\r\n喜欢猫", "Windows")
+    await world.operator.approve(await own.propose("soul", "简洁。\r\n", "用户要求"))
+    await documents.restore("最初")
+    await own.propose("instructions", "先问再做。\n", "Still waits")
+
+
+async def access(world):
+    await world.agent_token("gone")
+    await send(world, "POST /api/remove_agent", {"name": "gone"})
+    instance = await send(world, "POST /v1/instances", {"instance_name": "worker"})
+    await send(world, f"PATCH /v1/instances/{instance['instance']['id']}", {"instance_name": "工人"})
+    links = [(await world.operator.call("sign_in_link", wire_panel.SignInLink)).code for _ in range(3)]
+    ended, session = [await sign_in.redeem(world.ctx, code) for code in links[:2]]
+    await world.ctx.write(sign_in.sign_out, await sign_in.holder(world.ctx, ended.cookie), ended.cookie)
+    return {"link": links[2], "session": session, "approver": await world.approver_token("lead")}
+
+
+async def reload(world, telegram, **changes):
+    write_config(world.config.parent, telegram=telegram, **SETTINGS | changes)
+    await world.operator.call("reload", list[str])
+
+
+async def upheavals(world, telegram):
+    """These end what waits, so they come early."""
+    await world.gate.submit("stopped")
+    await world.operator.pause()
+    await world.operator.stop()
+    await world.operator.resume()
+    await reload(world, telegram, approvers=TEAM | {"former": 444}, policy="timeout = '1h'")
+    await world.approver_token("former")
+    await world.gate.submit("revised")
+    await reload(world, telegram)
+
+
+async def last_moments(world, telegram):
+    """What is stored only for a short time."""
+    await send(world, "POST /api/submit", {"tool": "card_not_sent", "delay": 600}, TOKENS["agent"])
+    agent = await tokens.authenticate(world.ctx, TOKENS["agent"])
+    await world.ctx.write(stop_notices.hold, agent, "s1", "已停止", 60)
+    telegram.fail("getUpdates", Refused("Conflict: terminated by other getUpdates request", 409))
+
+    async def conflict():
+        return (await world.operator.status()).conflict
+
+    await until(conflict)
+    await world.operator.pause("30m")
+    await send(world, "POST /api/statistics", {})
+    with patch.object(spending, "rejudge", side_effect=InterruptedError), suppress(InterruptedError):
+        await reload(world, telegram, server={"max_pending": 500})  # Cut short, as by a crash.
+
+
+async def tell(world, telegram):
+    """Gives what a later reader needs besides the store: what people and agents still hold."""
+    telegram.moved[OLD_GROUP] = GROUP
+    await long_ago(world)
+    await upheavals(world, telegram)
+    held = await in_the_chat(world, telegram)
+    await every_ending(world)
+    await trust(world)
+    await identity(world)
+    held |= await access(world)
+    await last_moments(world, telegram)
+    return held

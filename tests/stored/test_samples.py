@@ -1,0 +1,199 @@
+"""Every version must read the stores that earlier ones wrote."""
+
+import ast
+import itertools
+import json
+import re
+import shutil
+import sqlite3
+import tomllib
+from contextlib import closing
+from typing import get_args
+
+import pytest
+
+from nodgate.core import wire
+from nodgate.core.grants import Scope
+from nodgate.core.request import Kind, Outcome, Status
+from nodgate.desk import ledger, sign_in
+from nodgate.store.schema import MIGRATIONS
+from stored.sample import SAMPLES, send, world_at
+from support.processes import ROOT
+from support.telegram import Message
+from support.world import ADMIN, GROUP, until
+
+pytestmark = pytest.mark.sqlite_only
+
+RULE = (
+    "People have stores like the samples. A later format needs a new migration and a further sample, never a "
+    "regenerated one: extend tests/stored/story.py and run `PYTHONPATH=tests python -m stored NEW_VERSION`."
+)
+STORES = sorted(SAMPLES.glob("*.db"))
+STAGES = {*get_args(Status), *get_args(Outcome), "answered", "started", "never_ran"}
+STAGES |= {"rolled_back", "rollback_failed"}
+FACTS = {"bot", "conflict", "controls", "counted_events", "delegation", "edit", "handled", "instance", "link"}
+FACTS |= {"moved", "pairing", "session", "settings", "settings_unapplied", "stop_notices"}
+ONLY_AMONG_NODES = {"settings_differ"}
+NOTICES = tomllib.loads((ROOT / "templates/locales/en.toml").read_text("utf-8"))["notice"]
+TABLES = "SELECT name FROM sqlite_master WHERE type = 'table'"
+
+
+def rows(file, query):
+    with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as connection:
+        return connection.execute(query).fetchall()
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """The values that a query finds in any of the samples."""
+    copies = [tmp_path / store.name for store in STORES]
+    for copy in copies:
+        shutil.copyfile(SAMPLES / copy.name, copy)
+
+    def stored(column, table):
+        having = [copy for copy in copies if (table,) in rows(copy, TABLES)]
+        return {value for copy in having for (value,) in rows(copy, f"SELECT {column} FROM {table}")}
+
+    return stored
+
+
+@pytest.fixture(params=STORES, ids=lambda store: store.stem)
+async def world(request, telegram, tmp_path):
+    """The service on a copy of a sample, at the moment at which that was written."""
+    lines = request.param.with_suffix(".jsonl").read_text("ascii").splitlines()
+    sample, *readings = map(json.loads, lines)
+    telegram.moved[sample["settings"]["group"]["chat_id"]] = GROUP
+    cards = [Message(GROUP, entities=[], **message) for message in sample["held"]["messages"]]
+    telegram.messages += cards
+    telegram._message_ids[GROUP] = itertools.count(1000)
+    world = world_at(sample["time"], tmp_path / "service", telegram, sample["settings"])
+    shutil.copyfile(request.param, world.state / "nodgate.db")
+    world.head, world.held, world.readings, world.cards = sample["head"], sample["held"], readings, cards
+    yield await world.start()
+    await world.close()
+
+
+def known(found, expected):
+    """What was found, less the fields that later versions have added."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        exact = ("arguments", "context")
+        kept = [name for name in found if name in expected]
+        return {name: found[name] if name in exact else known(found[name], expected[name]) for name in kept}
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        return list(map(known, found, expected))
+    return found
+
+
+def logged_types():
+    """Those that the source names, and a request's endings, which are logged under their own names."""
+    found = {*get_args(Status), *get_args(Outcome)} - {"pending"}
+    for path in (ROOT / "bot").rglob("*.py"):
+        source = path.read_text("utf-8")
+        for node in ast.walk(ast.parse(source)) if re.search(r"\b(log|record)\(", source) else ():
+            if isinstance(node, ast.Call):
+                name = getattr(node.func, "attr", getattr(node.func, "id", None))
+                given = {"log": node.args[:1], "record": node.args[3:4]}.get(name, [])
+                parts = [part for argument in given for part in (argument, *_branches(argument))]
+                found |= {part.value for part in parts if isinstance(part, ast.Constant)}
+    return found
+
+
+def _branches(node):
+    return (node.body, node.orelse) if isinstance(node, ast.IfExp) else ()
+
+
+async def test_the_samples_hold_every_kind_of_record(start, stored):
+    tables = [name for (name,) in rows((await start()).state / "nodgate.db", TABLES)]
+    requests = list(map(ledger.decode, stored("state", "requests")))
+    kinds = {
+        "tables": (tables, {table for table in tables if stored("1", table)}),
+        "formats": (range(1, len(MIGRATIONS) + 1), stored("MAX(version)", "migrations")),
+        "events": (logged_types() - ONLY_AMONG_NODES, stored("type", "events")),
+        "requests": (get_args(Kind), {request.kind for request in requests}),
+        "stages": (STAGES, {request.stage for request in requests}),
+        "grants": (get_args(Scope), stored("json_extract(state, '$.scope')", "grants")),
+        "notices": (NOTICES, stored("json_extract(state, '$.kind')", "notices")),
+        "facts": (FACTS, {name.partition(":")[0] for name in stored("name", "facts")}),
+    }
+    missing = {name: lacking for name, (wanted, has) in kinds.items() if (lacking := set(wanted) - has)}
+    assert not missing, f"No sample has {missing}. {RULE}"
+    assert stored("type", "events") <= logged_types(), "The search of the source misses an event."
+
+
+async def test_a_sample_ends_up_with_the_tables_and_indexes_of_a_new_store(world, start):
+    def layout(world):
+        found = rows(world.state / "nodgate.db", "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
+        return {" ".join(sql.split()) for (sql,) in found}
+
+    assert layout(world) == layout(await start()), RULE
+
+
+async def test_everything_reads_back(world):
+    for reading in world.readings:
+        route, expected = reading["route"], reading["reply"]
+        found = await send(world, route, reading["body"], reading["token"])
+        if route == "POST /api/export":
+            found = found[: len(expected)]  # The log has gone on, with this start.
+        assert known(found, expected) == expected, f"{route} {reading['body']}. {RULE}"
+    waiting = await world.operator.get(world.held["waiting"])
+    assert (waiting.arguments["text"], waiting.arguments["long"]) == ("第一行\r\n第二行\r\n", 10**30 + 1)
+    assert (await world.operator.history(tool="pruned"))[0].pruned
+
+
+async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, telegram):
+    card, edit = world.cards
+    await telegram.tap(card, "Approve", by=ADMIN)
+    assert await world.gate.wait(world.held["waiting"])
+    await telegram.tap(edit, "", by=ADMIN)
+    assert (await world.gate.wait(world.held["edited"])).arguments == {"command": "make tidy"}
+
+    waiting = {request.tool: request for request in await world.operator.pending()}
+    assert (await (await world.approver("lead")).approve(waiting["deploy"])).status == "approved"
+    await world.operator.approve(next(r for r in waiting.values() if r.kind == "identity"))
+    assert (await world.gate.identity.read()).instructions == "先问再做。\n"
+    for tool, cause in (("unspent", "person"), ("started", "already_consumed")):
+        assert (await world.gate.wait((await world.operator.history(tool=tool))[0])).cause == cause
+
+    verified = await world.operator.call("verify", wire.Verified, head=world.head)
+    assert (verified.fault, verified.done, verified.head_found) == (None, True, True)
+
+
+async def test_grants_budgets_keys_and_sessions_still_hold(world):
+    await world.operator.resume()
+    for tool, arguments, options, cause in (
+        ("one_call", {"n": 1}, {"session_id": "s1"}, "grant"),
+        ("shell.execute", {"command": "git push upstream"}, {}, "grant"),
+        ("whole_tool", {"n": 2}, {}, "grant"),
+        ("shell.execute", {"command": "make wipe"}, {}, "standing_denial"),
+        ("forgiven", {}, {}, None),
+        ("read", {}, {}, None),
+    ):
+        assert (await world.gate.submit(tool, arguments, **options)).cause == cause, tool
+    assert (await world.gate.submit("rejected")).rejected_before
+
+    asked = await world.operator.get(world.held["waiting"])
+    again = await world.gate.submit(
+        asked.tool, asked.arguments, reason=asked.reason, key="refund-1", session_id="会话", cwd=asked.cwd
+    )
+    assert again.id == asked.id
+    assert (await sign_in.holder(world.ctx, *world.held["session"])).role == "operator"
+    assert await sign_in.redeem(world.ctx, world.held["link"])
+
+
+async def test_every_notice_that_waited_is_sent(world, telegram):
+    for wording in NOTICES.values():
+        await telegram.message(max(re.split(r"\{\w+\}", wording), key=len).strip())
+    await telegram.message("备份完成")
+    await world.advance(61)
+    await telegram.message("已停止")
+
+    async def all_sent():
+        return not await world.ctx.db.read("SELECT 1 FROM notices")
+
+    await until(all_sent)
+
+
+@pytest.mark.parametrize("file", sorted(SAMPLES.glob("[0-9]*")), ids=lambda file: file.name)
+def test_a_sample_holds_no_token_and_no_path_of_its_writer(file):
+    secret_or_local = rb"nodgate_[0-9a-f]{48}|\d+:[\w-]{35}|/(tmp|home|root|Users|var|work)/"
+    assert not re.search(secret_or_local, file.read_bytes())
