@@ -83,9 +83,8 @@ def _exported(*row: Any) -> Exported:
 async def verify(ctx: Context, actor: Actor, wanted: Verify) -> Verified:
     """Check the next stretch of the audit log: its hashes, and the arguments of its requests."""
     [(total, _)] = await ctx.db.read(AUDIT_HEAD) or [(0, "")]
-    [(previous,)] = await ctx.db.read("SELECT hash FROM events WHERE seq = :seq", seq=wanted.after) or [
-        (audit.GENESIS,)
-    ]
+    earlier = await ctx.db.read("SELECT hash FROM events WHERE seq = :seq", seq=wanted.after)
+    previous = earlier[0][0] if earlier else audit.GENESIS
     rows = await _stretch(ctx, wanted.after)
     progress = Verified(wanted.after, previous, total, done=not rows or rows[-1][0] >= total)
     prunings = {seq: await _seals(ctx, seq) for seq in {pruning.event_of(row[-1]) for row in rows} if seq}

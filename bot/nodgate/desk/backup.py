@@ -6,12 +6,11 @@ import tempfile
 from pathlib import Path
 
 from nodgate.config.settings import Server
-from nodgate.core import times
 from nodgate.core.actor import SERVICE
 from nodgate.core.errors import NodgateError
-from nodgate.desk import ledger
+from nodgate.desk import ledger, stores
 from nodgate.store import backup
-from nodgate.store.sqlite import FILE_NAME, Sqlite
+from nodgate.store.sqlite import FILE_NAME
 from nodgate.store.transaction import Tx
 
 
@@ -35,11 +34,8 @@ async def write(settings: Server, target: Path) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nodgate-") as folder:
             scratch = Path(folder, FILE_NAME)
             await asyncio.to_thread(backup.copy, source, scratch)
-            db = await Sqlite.open(scratch, times.now, lambda tx: None)
-            try:
+            async with stores.file_alone(scratch) as db:
                 await db.write(_void_approvals)
-            finally:
-                await db.close()
             scratch.rename(target)
     except OSError as error:
         raise NodgateError(

@@ -149,10 +149,9 @@ def adopt_bot(tx: Tx, bot_id: int) -> None:
     """Another bot's cards can no longer be answered, so drawing them again sends them anew."""
     if (before := facts.get(tx, "bot")) != bot_id:
         facts.put(tx, "bot", bot_id)
-        for (address,) in (
-            tx.rows("SELECT DISTINCT address FROM cards WHERE channel = 'telegram'") if before else ()
-        ):
-            redraw_waiting(tx, ("telegram", address))
+        if before:
+            for (address,) in tx.rows("SELECT DISTINCT address FROM cards WHERE channel = 'telegram'"):
+                redraw_waiting(tx, ("telegram", address))
 
 
 def show(

@@ -9,6 +9,11 @@ from nodgate.store.transaction import Tx
 _SELECT = "SELECT state FROM facts WHERE name = :name AND (expires_at IS NULL OR expires_at > :now)"
 
 
+def delegation(lender: str) -> str:
+    """The fact that names who holds an approver's vote."""
+    return f"delegation:{lender}"
+
+
 def get(tx: Tx, name: str) -> Any:
     state = tx.value(_SELECT, name=name, now=tx.now)
     return state and jsonvalue.decode(state)

@@ -43,9 +43,8 @@ def provision(
     if earlier := _earlier(tx, fact, name):
         if agents.load(tx, earlier["id"]).removed:
             raise NodgateError("instance_deleted", "That key's instance was deleted. Use a new key.")
-        return Credential(
-            earlier["id"], earlier["name"], tokens.derived(provisioner_token, earlier["salt"])
-        ), False
+        token = tokens.derived(provisioner_token, earlier["salt"])
+        return Credential(earlier["id"], earlier["name"], token), False
     agent, salt = agents.create(tx, actor, name or f"instance-{ids.new_code()}"), secrets.token_hex(16)
     token = tokens.derived(provisioner_token, salt)
     tokens.issue(tx, actor, "agent", agent.id, token)

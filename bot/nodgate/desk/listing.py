@@ -7,9 +7,11 @@ from nodgate.core.request import Detail, Request
 from nodgate.core.wire import History, Page, Ref
 from nodgate.core.wire_panel import Excerpts
 from nodgate.desk import facts, ledger, search
+from nodgate.desk.among import Among
 from nodgate.desk.context import Context
 
 _AT_ONCE = 50
+_AMONG = Among(_AT_ONCE)
 _SHORT = 16_000
 
 
@@ -37,7 +39,7 @@ async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
     rows = await ctx.db.read("SELECT state FROM requests WHERE status = 'pending' ORDER BY id")
     names = {actor.name}
     for name in ctx.settings.approvers if actor.role == "approver" else ():
-        if await facts.read(ctx.db, f"delegation:{name}") == actor.name:
+        if await facts.read(ctx.db, facts.delegation(name)) == actor.name:
             names.add(name)
     requests = (ledger.decode(state) for (state,) in rows)
     return [r for r in requests if not r.quorums or votes.audience(r, names, ctx.db.now())]
@@ -71,13 +73,11 @@ async def _details(ctx: Context, requests: list[Request]) -> list[Detail]:
 
 
 async def _contents(ctx: Context, requests: list[Request]) -> dict[str, list[str]]:
-    """Always as many parameters, so that a database prepares one statement."""
-    marks = ", ".join(f":id{n}" for n in range(_AT_ONCE))
-    sql = f"SELECT request_id, arguments, context FROM arguments WHERE request_id IN ({marks})"
+    sql = f"SELECT request_id, arguments, context FROM arguments WHERE request_id {_AMONG}"
     contents: dict[str, list[str]] = {}
     for start in range(0, len(requests), _AT_ONCE):
-        some = requests[start : start + _AT_ONCE]
-        rows = await ctx.db.read(sql, **{f"id{n}": some[n % len(some)].id for n in range(_AT_ONCE)})
+        some = [request.id for request in requests[start : start + _AT_ONCE]]
+        rows = await ctx.db.read(sql, **_AMONG.values(some))
         contents |= {request_id: content for request_id, *content in rows}
     return contents
 

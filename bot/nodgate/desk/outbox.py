@@ -35,7 +35,7 @@ def has_channels(settings: Settings) -> bool:
 
 def lent_votes(tx: Tx, settings: Settings) -> dict[str, str]:
     """Who holds the vote of each approver who has delegated."""
-    holders = {name: facts.get(tx, f"delegation:{name}") for name in settings.approvers}
+    holders = {name: facts.get(tx, facts.delegation(name)) for name in settings.approvers}
     return {name: holder for name, holder in holders.items() if holder in settings.approvers}
 
 

@@ -130,8 +130,8 @@ def _dismiss(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: d
             tokens.revoke(tx, "approver", name)
             tx.log("token_revoked", actor, role="approver", name=name)
     for name in {*ctx.settings.approvers, *gone}:
-        if (holder := facts.get(tx, f"delegation:{name}")) and gone & {name, holder}:
-            facts.forget(tx, f"delegation:{name}")
+        if (holder := facts.get(tx, facts.delegation(name))) and gone & {name, holder}:
+            facts.forget(tx, facts.delegation(name))
     lasting = "SELECT state FROM grants WHERE denies = 0 AND (expires_at IS NULL OR expires_at > :now)"
     for (state,) in tx.rows(lasting, now=tx.now):
         grant = msgspec.json.decode(state, type=Grant)

@@ -13,6 +13,7 @@ from nodgate.core.request import Request
 from nodgate.core.wire import duration_ms
 from nodgate.core.wire_retention import Prune, Pruned
 from nodgate.desk import audit, ledger
+from nodgate.desk.among import Among
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Row, Tx
 
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 # No read or write takes on more than this, so none holds up an ask.
 _LOOKED_AT = 2000
 _AT_ONCE = 100
+_AMONG = Among(_AT_ONCE)
 _BYTES_AT_ONCE = 1024 * 1024
 _STRETCHES_PER_RING = 10
 _ROUND_EVERY = 3600_000
@@ -98,17 +100,11 @@ def _finished(request: Request, before: int) -> bool:
 
 def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) -> int:
     """Another node may have pruned some meanwhile, or an agent reported on one."""
-    # Always as many parameters, so that a database prepares one statement.
-    marks = ", ".join(f":id{n}" for n in range(_AT_ONCE))
-
-    def among(request_ids: list[str]) -> dict[str, str]:
-        return {f"id{n}": request_ids[n % len(request_ids)] for n in range(_AT_ONCE)}
-
     rows = tx.rows(
-        f"SELECT state FROM requests JOIN arguments ON request_id = id WHERE id IN ({marks}) "
+        f"SELECT state FROM requests JOIN arguments ON request_id = id WHERE id {_AMONG} "
         "AND context NOT LIKE :stub ORDER BY id",
         stub=_STUBS,
-        **among(chosen),
+        **_AMONG.values(chosen),
     )
     requests = [request for (state,) in rows if _finished(request := ledger.decode(state), before)]
     if not requests:
@@ -116,12 +112,12 @@ def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) ->
     seals = {request.id: pruning.seal(request) for request in requests}
     tx.log("pruned", actor, count=len(seals), before=before, requests=seals)
     # Not an update, after which SQLite would leave its pages half empty for good.
-    tx.execute(f"DELETE FROM arguments WHERE request_id IN ({marks})", **among(list(seals)))
+    tx.execute(f"DELETE FROM arguments WHERE request_id {_AMONG}", **_AMONG.values(list(seals)))
     tx.execute(
-        f"INSERT INTO arguments SELECT id, :nothing, :stub FROM requests WHERE id IN ({marks})",
+        f"INSERT INTO arguments SELECT id, :nothing, :stub FROM requests WHERE id {_AMONG}",
         nothing=pruning.NO_ARGUMENTS,
         stub=pruning.stub(tx.events[-1].seq),
-        **among(list(seals)),
+        **_AMONG.values(list(seals)),
     )
     for request in requests:
         # An edit's note spells out arguments.

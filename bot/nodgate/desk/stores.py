@@ -31,6 +31,11 @@ def opened(
     return _postgres(server.database, waiters, skew)
 
 
+def file_alone(file: Path) -> AbstractAsyncContextManager[Database]:
+    """A SQLite store that no service runs on."""
+    return _sqlite(file, Waiters(), lambda: 0)
+
+
 def require_postgres() -> None:
     if not find_spec("psycopg"):
         raise ConfigError("server.database", ["PostgreSQL needs an extra; install nodgate[postgres]"])

@@ -13,6 +13,7 @@ from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
 _BATCH = 200
+_SHOWN = "SELECT address FROM cards WHERE request_id = :id AND COALESCE(message, list_message) IS NOT NULL"
 
 
 async def sweep(ctx: Context) -> None:
@@ -61,9 +62,6 @@ def _advance(tx: Tx, ctx: Context, actor: Actor, request_id: str, attended: bool
         if rings(lifecycle.escalates_at(request, quorum)):
             ledger.record(tx, actor, moved_on, "escalated", to=quorum.escalate_to)
             outbox.post_cards(tx, ctx.settings, moved_on)
-
-
-_SHOWN = "SELECT address FROM cards WHERE request_id = :id AND COALESCE(message, list_message) IS NOT NULL"
 
 
 def _silence_may_approve(tx: Tx, ctx: Context, request: Request) -> bool:

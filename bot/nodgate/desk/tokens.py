@@ -76,7 +76,7 @@ async def approvers(ctx: Context, actor: Actor, _: Nothing) -> list[ApproverInfo
     holders = {name for (name,) in await ctx.db.read("SELECT name FROM tokens WHERE role = 'approver'")}
     return [
         ApproverInfo(
-            name, person.telegram_id, name in holders, await facts.read(ctx.db, f"delegation:{name}")
+            name, person.telegram_id, name in holders, await facts.read(ctx.db, facts.delegation(name))
         )
         for name, person in ctx.settings.approvers.items()
     ]

@@ -86,7 +86,7 @@ def settle(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | Non
 
 def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
     """Lend your vote to another approver for a time, or take it back. A lent vote cannot be lent on."""
-    fact = f"delegation:{actor.name}"
+    fact = facts.delegation(actor.name)
     if wanted.to is None:
         facts.forget(tx, fact)
         tx.log("delegation_ended", actor)
