@@ -14,7 +14,7 @@ import pytest
 
 from nodgate.cards.plain import card_text
 from nodgate.cli import export
-from nodgate.cli.commands.audit import verified
+from nodgate.cli.verifying import verified
 from nodgate.core import pruning
 from nodgate.core.errors import NodgateError
 from nodgate.core.identity import Documents, Snapshot

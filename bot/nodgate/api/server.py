@@ -83,7 +83,8 @@ async def listening(ctx: Context, more_routes: Iterable[web.AbstractRouteDef]) -
         if not tls and not net.is_loopback(host):
             log.warning("Listening on %s without TLS. Put a proxy in front, or set server.tls_cert.", host)
         host = _WILDCARDS.get(host, host)
-        own_url = f"http{'s' * bool(tls)}://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        scheme, name = "https" if tls else "http", f"[{host}]" if ":" in host else host
+        own_url = f"{scheme}://{name}:{runner.addresses[0][1]}"
         # A certificate is for the public name, and seldom for the address as well.
         yield settings.public_url if tls and settings.public_url else own_url
     finally:

@@ -41,8 +41,10 @@ def _diff(label: str, old: str, new: str, masker: Masker) -> Block:
 
 
 def _edit_keys(fields: object) -> tuple[str, str] | None:
-    for keys in _EDITS if isinstance(fields, dict) else ():
-        sides = [fields.get(key) for key in keys]  # type: ignore[attr-defined]
+    if not isinstance(fields, dict):
+        return None
+    for keys in _EDITS:
+        sides = [fields.get(key) for key in keys]
         if all(isinstance(side, str) for side in sides) and any(sides):
             return keys
     return None

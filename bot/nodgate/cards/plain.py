@@ -1,6 +1,8 @@
 """A card as lines of text, for a terminal, a file or a notification."""
 
+import os
 from collections.abc import Iterable, Iterator
+from typing import TextIO
 
 from nodgate.cards.arguments import Block
 from nodgate.cards.card import Card
@@ -8,6 +10,10 @@ from nodgate.cards.text import Text, spans
 
 _BOLD, _CYAN, _RED, _GREEN = "1", "36", "31", "32"
 _MARGIN = "│ "
+
+
+def coloured(stream: TextIO) -> bool:
+    return stream.isatty() and "NO_COLOR" not in os.environ and os.environ.get("TERM") != "dumb"
 
 
 def _paint(text: str, style: str | None, colour: bool) -> str:

@@ -80,8 +80,7 @@ class Renderer:
 
     def _variables(self, request: Detail, now: int) -> dict[str, Any]:
         t, pending = self.t, request.status == "pending"
-        masker = Masker()
-        given = request.context or {}
+        masker, reason, given = Masker(), request.reason or "", request.context or {}
         context = "\n".join(arguments.field(given, key, masker) for key in given)
         return {
             "t": t,
@@ -95,9 +94,7 @@ class Renderer:
             "session_id": quote(request.session_id, 60),
             "cwd": quote(request.cwd),
             "reason": quote(request.reason, 300),
-            "full_reason": code(escape.visible(request.reason))
-            if len(request.reason or "") > 300 and request.reason
-            else Text(),
+            "full_reason": code(escape.visible(reason)) if len(reason) > 300 else Text(),
             "context_summary": code(escape.visible(request.context_summary or "")),
             "context": code(context),
             "arguments": code(arguments.brief(request)[0]),
@@ -129,7 +126,6 @@ class Renderer:
             what = t(f"kind.{request.kind}")
         name = Text(f"#{request.code}") if request.code else code(request.id)
         headline = [Text(f"❓ {what}")] if request.kind == "question" else [Text(risk), what]
-        choices = request.arguments.get("choices", []) if request.kind == "question" else []
         return Card(
             request=request,
             headline=join(" · ", [*headline, name]),
@@ -139,7 +135,7 @@ class Renderer:
             warnings=status.warnings(t, request, now),
             status=status.status(t, request, now),
             details=self._part("details", variables),
-            choices=[escape.line(choice, 40) for choice in choices],
+            choices=[escape.line(choice, 40) for choice in request.choices],
             offers=offers,
             offer_terms=terms,
         )
@@ -149,9 +145,7 @@ class Renderer:
         if request.pruned:
             found = [Block(t("card.pruned"), "text", pruning.MARK, ours=True)]
         elif request.kind == "question":
-            choices = (
-                f"{n}. {masker.show_on_one_line(c)}" for n, c in enumerate(given.get("choices", []), 1)
-            )
+            choices = (f"{n}. {masker.show_on_one_line(c)}" for n, c in enumerate(request.choices, 1))
             found = [
                 Block(Text(), "text", masker.show(given["text"])),
                 Block(t("card.choices"), "text", "\n".join(choices), ours=True),
@@ -217,16 +211,17 @@ class Renderer:
                 fields[name] = Text(value)
             elif name == "text":
                 fields[name] = code(escape.shorten(escape.visible(str(value)), 3500))
-            elif name == "duration" or name.endswith("level"):
-                fields[name] = t.duration(int(value)) if name == "duration" else t.level(int(value))
+            elif name == "duration":
+                fields[name] = t.duration(int(value))
+            elif name.endswith("level"):
+                fields[name] = t.level(int(value))
         if request:
+            by_rule = request.cause == "rule"
             fields |= {
                 "icon": Text(RISK_ICONS[request.risk_level]),
                 "agent": quote(request.agent, 40),
                 "call": code(arguments.brief(request, 1500 if notice.kind == "handed_over" else 120)[0]),
-                "cause": status.entry(t, request.entry)
-                if request.cause == "rule"
-                else t.cause(request.cause),
+                "cause": status.entry(t, request.entry) if by_rule else t.cause(request.cause),
                 "code": Text(request.code or ""),
                 "id": code(request.id),
                 "reason": quote(request.reason or "—", 500),

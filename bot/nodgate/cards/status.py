@@ -1,6 +1,7 @@
 """How a request stands, in words."""
 
 import re
+from collections.abc import Callable
 
 from nodgate.cards.card import STAGE_ICONS
 from nodgate.cards.catalogue import Catalogue
@@ -68,6 +69,14 @@ def summary(t: Catalogue, request: Request) -> Text:
         else None
     )
     return Text(f"{STAGE_ICONS[stage]} {join(' · ', [decision(t, request), after])}")
+
+
+def receipt(t: Catalogue, request: Request, told: Callable[[Catalogue, Request], Text] = summary) -> Text:
+    """What came of a person's answer."""
+    code = Text(request.code or "")
+    if request.status == "pending":
+        return t("reply.counted", code=code)
+    return t("reply.decided", code=code, status=told(t, request))
 
 
 def status(t: Catalogue, request: Request, now: int) -> Text:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import re
 import unicodedata
 from functools import partial
@@ -11,7 +10,6 @@ from typing import Any, TextIO
 from nodgate.cards import plain, status
 from nodgate.cards.card import Card
 from nodgate.cards.renderer import Renderer
-from nodgate.cards.text import Text
 from nodgate.channels.keyboard import Keyboard
 from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
@@ -42,7 +40,7 @@ class Terminal:
         self._ctx = ctx
         self._renderer = renderer
         self._screen = screen
-        self._colour = "NO_COLOR" not in os.environ and os.environ.get("TERM") != "dumb"
+        self._colour = plain.coloured(screen)
         self._keyboard = Keyboard()
         self._showing: tuple[str, int] | None = None
         self.state = ChannelState("up")
@@ -96,8 +94,7 @@ class Terminal:
         ended = await ledger.current(db, ACTOR, request.id)
         # An answer typed here needs no receipt, which would land amid an embedded agent's own output.
         if ended.approver != ACTOR.name:
-            t = self._renderer.t
-            told = t("reply.decided", code=Text(ended.code or ""), status=status.summary(t, ended))
+            told = status.receipt(self._renderer.t, ended)
             await self._write(f"\n{plain.words(told)}\n")
             await asyncio.sleep(SETTLE_SECONDS)
 
@@ -124,7 +121,7 @@ class Terminal:
     async def _dialogue(self, card: Card, request: Detail) -> None:
         while request.kind == "question":
             typed = await self._prompt("answer")
-            choices = {str(n): choice for n, choice in enumerate(request.arguments.get("choices", []), 1)}
+            choices = {str(n): choice for n, choice in enumerate(request.choices, 1)}
             if _folded(typed) == "/reject":
                 return await self._do("reject", id=request.id)
             if typed:

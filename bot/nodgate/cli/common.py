@@ -95,3 +95,11 @@ def moment(since: str) -> datetime:
     raise NodgateError(
         "invalid_request", "--since takes a span, such as 2h or 7d, or a date: 2027-01-31 09:00."
     )
+
+
+def print_paused(until: int | None) -> None:
+    print(f"Paused: everything asks until {local_time(until) if until else '`nodgate resume`'}.")
+
+
+def print_stopped() -> None:
+    print("Stopped: everything is denied until `nodgate resume`.")

@@ -25,9 +25,7 @@ def _completer(find: Callable[[Approver], Awaitable[Iterable[str]]]) -> Callable
 
 @_completer
 async def codes(approver: Approver) -> list[str]:
-    return [
-        request.code or request.id for request in await approver.call("waiting", list[Request], limit=1000)
-    ]
+    return [request.name for request in await approver.call("waiting", list[Request], limit=1000)]
 
 
 @_completer

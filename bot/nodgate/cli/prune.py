@@ -5,6 +5,7 @@ import unicodedata
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from nodgate.cli.common import Config, Json, complain, local_time, print_json, with_approver
 from nodgate.cli.progress import progress
@@ -62,9 +63,7 @@ def prune(
         _confirm(result)
         result = with_approver(config, lambda approver: _all_of(approver, older_than, False, expected))
     if as_json:
-        print_json(
-            {"dry_run": dry_run} | {n: getattr(result, n) for n in result.__struct_fields__ if n != "after"}
-        )
+        print_json({"dry_run": dry_run} | {k: v for k, v in asdict(result).items() if k != "after"})
     else:
         print(f"{'Would drop' if dry_run else 'Dropped'} {_which(result)}.")
         if result.unfinished:

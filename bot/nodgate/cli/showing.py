@@ -1,6 +1,5 @@
 """Requests as the command line shows them: masked, with every character visible."""
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import msgspec
 import typer
 
-from nodgate.cards import arguments, escape
+from nodgate.cards import arguments, escape, plain
 from nodgate.cli.common import complain
 from nodgate.core import secrets, times
 from nodgate.core.audit import Event
@@ -20,10 +19,6 @@ if TYPE_CHECKING:
     from nodgate.cards.renderer import Renderer
 
 _INNER = ("consume_key", "echo", "fingerprint", "carded", "alarmed_at", "show_at", "remind_at", "subject")
-
-
-def name(request: Request) -> str:
-    return request.code or request.id
 
 
 def brief(request: Detail) -> tuple[str, bool]:
@@ -66,14 +61,10 @@ def renderer(config: Path | None) -> "Renderer":
         return Renderer(Notification())
 
 
-def coloured(stream: TextIO) -> bool:
-    return stream.isatty() and "NO_COLOR" not in os.environ and os.environ.get("TERM") != "dumb"
-
-
 def card(renderer: "Renderer", request: Detail, stream: TextIO, *, details: bool = False) -> str:
-    from nodgate.cards.plain import card_text
-
-    return card_text(renderer.card(request, times.now()), colour=coloured(stream), details=details)
+    return plain.card_text(
+        renderer.card(request, times.now()), colour=plain.coloured(stream), details=details
+    )
 
 
 def screen() -> TextIO:

@@ -18,6 +18,8 @@ from nodgate.core.wire_identity import Preset
 T = TypeVar("T")
 Folder = str | os.PathLike[str]
 
+NO_DOCUMENTS = "This agent has no documents. Start with `nodgate identity init`."
+
 
 class _Reader:
     def __init__(self, transport: Transport, agent: str | None = None) -> None:
@@ -39,9 +41,7 @@ class _Reader:
         documents = await self.read()
         versions = documents.snapshot.versions
         if not versions:
-            raise NodgateError(
-                "not_found", "This agent has no documents. Start with `nodgate identity init`."
-            )
+            raise NodgateError("not_found", NO_DOCUMENTS)
         survey = partial(identity_files.survey, Path(folder).expanduser())
         paths, found = await asyncio.to_thread(survey)
         due = [name for name in versions if found.get(name) != versions[name].hash]

@@ -25,19 +25,8 @@ REPLY_SECONDS = 30
 # Doing one of these twice is the same as once, so it is sent again even if it may have arrived.
 _REPEATABLE = {
     *("submit", "question", "wait", "cancel", "withdraw", "consume", "report"),
-    *(
-        "get",
-        "pending",
-        "waiting",
-        "history",
-        "browse",
-        "count",
-        "events",
-        "story",
-        "verify",
-        "export",
-        "prune",
-    ),
+    *("get", "pending", "waiting", "history", "browse", "count"),
+    *("events", "story", "verify", "export", "prune"),
     *("status", "levels", "grants", "agents", "approvers"),
 }
 _LONGEST_PAUSE = 0.5
@@ -73,7 +62,7 @@ class Remote:
         self._first_patience = first_patience
         self._found: address.Address | None = None
         self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
-        self._closers: list[AsyncGenerator[None, None]] = []
+        self._closers: dict[asyncio.AbstractEventLoop, AsyncGenerator[None, None]] = {}
 
     async def open(self) -> None:
         pass
@@ -90,16 +79,17 @@ class Remote:
                 connector=aiohttp.TCPConnector(limit=0),
                 cookie_jar=aiohttp.DummyCookieJar(),
             )
-            closer = self._close_with_loop()
-            self._closers = [*(other for other in self._closers if other.ag_frame), closer]  # type: ignore[attr-defined]
-            await anext(closer)
+            if loop not in self._closers:
+                self._closers[loop] = self._close_with(loop)
+                await anext(self._closers[loop])
         return self._sessions[loop]
 
-    async def _close_with_loop(self) -> AsyncGenerator[None, None]:
+    async def _close_with(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None, None]:
         """A loop that ends finalises its generators, which is the only notice that it gives."""
         try:
             yield
         finally:
+            del self._closers[loop]
             await self.close()
 
     async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:

@@ -167,11 +167,8 @@ def _explain(error: ErrorDetails) -> str:
         return "is empty, so nothing would match; fill it or remove it"
     if location == _RULES:
         return "must be a list of tables; head each rule with [[security.approval.rules]], in double brackets"
-    if (
-        expected := _EXPECTED.get(kind.partition("_")[0])
-        if kind.endswith(("type", "parsing", "float"))
-        else None
-    ):
+    expected = _EXPECTED.get(kind.partition("_")[0])
+    if expected and kind.endswith(("type", "parsing", "float")):
         return f"must be {expected}"
     return error["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
 

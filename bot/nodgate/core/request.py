@@ -121,6 +121,11 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reported_at: int | None = None
 
     @property
+    def name(self) -> str:
+        """What people call it. Only one that went to a person has a code."""
+        return self.code or self.id
+
+    @property
     def unspent(self) -> bool:
         return self.expires_at is not None and self.consumed_at is None and self.voided is None
 
@@ -149,6 +154,11 @@ class Detail(Request, frozen=True, kw_only=True):
     pruned: int | None = None
     """The number of the audit event that dropped all of the above."""
 
+    @property
+    def choices(self) -> list[str]:
+        """The answers that a question offers."""
+        return self.arguments.get("choices", []) if self.kind == "question" else []
+
 
 _CAUSES = {
     "rule": "the policy forbids it",
@@ -171,14 +181,15 @@ _CAUSES = {
 def refusal(request: Request, cause: str | None = None) -> str:
     """Why a call may not run, in words that a model can act on."""
     cause = cause or request.voided or request.cause or request.status
-    why = {"person": f"{request.approver} rejected it", "edited": f"{request.approver} wants it changed"}.get(
-        cause
-    )
+    by_person = {
+        "person": f"{request.approver} rejected it",
+        "edited": f"{request.approver} wants it changed",
+    }
+    why = by_person.get(cause) or _CAUSES.get(cause, cause)
     detail = f" ({request.entry})" if cause == "rule" else ""
     note = request.note or (request.why if cause == "rule" else None)
-    return f"{request.tool} was not run: {why or _CAUSES.get(cause, cause)}{detail}." + (
-        f" {note}" if note else ""
-    )
+    sentence = f"{request.tool} was not run: {why}{detail}."
+    return f"{sentence} {note}" if note else sentence
 
 
 def call_digest(agent_id: str, tool: str, arguments: object, cwd: str | None) -> str:

@@ -306,3 +306,8 @@ def duration_ms(name: str, duration: Duration, most: float = MAX_SECONDS) -> int
     if length > most:
         raise NodgateError("too_long", f"`{name}` is over {most / 86400:g} days. Give a shorter time.")
     return max(1, int(length * 1000))
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    """Without those that are None."""
+    return {name: value for name, value in fields.items() if value is not None}

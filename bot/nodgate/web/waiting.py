@@ -25,7 +25,7 @@ async def news(visit: Visit, query: Fields) -> dict[str, Any]:
     have = dict(entry.partition(".")[::2] for entry in query.get("have", "").split()[:_MOST_FOLLOWED])
     listed = "listed" in query
     waiting = await visit.do("waiting", limit=SHOWN) if "arrivals" in query else []
-    requests = {request.code or request.id: request for request in waiting}
+    requests = {request.name: request for request in waiting}
     for name in have.keys() - requests.keys():
         requests[name] = await visit.do("wait", id=name, seconds=0)
     changed = [request for name, request in requests.items() if have.get(name) != cards.stamp(request)]
@@ -39,10 +39,7 @@ async def news(visit: Visit, query: Fields) -> dict[str, Any]:
 
 
 def _result(visit: Visit, request: Request) -> str:
-    t, code = visit.renderer.t, Text(request.code or "")
-    if request.status == "pending":
-        return plain(t("reply.counted", code=code))
-    return plain(t("reply.decided", code=code, status=status.decision(t, request)))
+    return plain(status.receipt(visit.renderer.t, request, status.decision))
 
 
 async def _each(visit: Visit, operation: str, form: Fields) -> Done:
@@ -77,8 +74,8 @@ async def reject(visit: Visit, form: Fields) -> Done:
 async def answer(visit: Visit, form: Fields) -> Done:
     """A choice goes by its number, since what the page shows of it is masked."""
     request: Detail = await visit.do("get", id=form.get("id"))
-    choices = request.arguments.get("choices", []) if request.kind == "question" else []
-    text = {str(n): choice for n, choice in enumerate(choices)}.get(form.get("choice", ""), form.get("text"))
+    numbered = {str(n): choice for n, choice in enumerate(request.choices)}
+    text = numbered.get(form.get("choice", ""), form.get("text"))
     return Done(_result(visit, await visit.do("answer", id=request.id, text=text)))
 
 

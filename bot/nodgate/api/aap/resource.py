@@ -32,10 +32,6 @@ class Told(wire.Input, frozen=True):
     note: wire.Note | None = None
 
 
-def _present(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 def ask_from(key: str, body: object) -> wire.Ask:
     sent = wire.parse(Submission, body)
     rest = dict(sent.context or {})
@@ -43,7 +39,7 @@ def ask_from(key: str, body: object) -> wire.Ask:
     claims = {name: value for name, value in understood.items() if value != ""}
     if type(claims.get("session_id")) is int:
         claims["session_id"] = str(claims["session_id"])
-    echo = _present(
+    echo = wire.given(
         tool=sent.tool,
         server=sent.server,
         timeout=sent.timeout,
@@ -67,7 +63,7 @@ def resource(request: Request, sent: wire.Ask | Detail) -> dict[str, Any]:
     echo = sent.echo or {"tool": request.tool, "timeout": f"{window}s"}
     if isinstance(sent, Detail) and sent.pruned:
         echo["context"] = {"pruned": True}  # The protocol has no other place for it.
-    return _present(
+    return wire.given(
         id=request.id,
         tool=echo["tool"],
         server=echo.get("server"),
@@ -88,7 +84,7 @@ def _decision(request: Request) -> dict[str, Any] | None:
         return None
     # A note is the only way to tell the model that it was no person who said no, and why.
     unexplained = request.status == "denied" and not request.approver
-    return _present(
+    return wire.given(
         status=request.status,
         decided_at=iso(request.decided_at),
         note=refusal(request) if unexplained else request.note or None,
@@ -99,7 +95,7 @@ def _decision(request: Request) -> dict[str, Any] | None:
 def _consumption(request: Request) -> dict[str, Any] | None:
     if request.consumed_at is None:
         return None
-    outcome = request.reported_at and _present(
+    outcome = request.reported_at and wire.given(
         status=request.outcome, note=request.outcome_note, reported_at=iso(request.reported_at)
     )
-    return _present(consumed_at=iso(request.consumed_at), outcome=outcome)
+    return wire.given(consumed_at=iso(request.consumed_at), outcome=outcome)

@@ -40,10 +40,8 @@ async def _call(exchange: Exchange) -> Allow | Request | None:
     allow = Allow(event.arguments if questions.is_interactive(event) else None)
     while (request := await exchange.ended(request)).replaced_by:
         successor = await exchange.perform("get", id=request.replaced_by)
-        request, allow = (
-            successor,
-            Allow(successor.arguments, changed_by(request.approver, successor.arguments)),
-        )
+        allow = Allow(successor.arguments, changed_by(request.approver, successor.arguments))
+        request = successor
     if request.status != "approved":
         return request
     if request.consume_key != key:

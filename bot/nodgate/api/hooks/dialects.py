@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from nodgate.api.hooks.events import Event
 from nodgate.core import jsonvalue
+from nodgate.core.wire import given
 
 Json = dict[str, Any]
 
@@ -30,20 +31,16 @@ def changed_by(approver: str | None, arguments: Json) -> str:
     )
 
 
-def _given(**fields: object) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 def _claude(event: Event, opinion: Opinion) -> Json:
     match event.moment, opinion:
         case "prompt", Deny(reason):
-            output = _given(decision=_given(behavior="deny", message=reason))
+            output = given(decision=given(behavior="deny", message=reason))
         case "prompt", Allow(arguments):
-            output = _given(decision=_given(behavior="allow", updatedInput=arguments))
+            output = given(decision=given(behavior="allow", updatedInput=arguments))
         case _, Deny(reason):
-            output = _given(permissionDecision="deny", permissionDecisionReason=reason)
+            output = given(permissionDecision="deny", permissionDecisionReason=reason)
         case _, Allow(arguments, context):
-            output = _given(permissionDecision="allow", updatedInput=arguments, additionalContext=context)
+            output = given(permissionDecision="allow", updatedInput=arguments, additionalContext=context)
     return {"hookSpecificOutput": {"hookEventName": event.name, **output}}
 
 

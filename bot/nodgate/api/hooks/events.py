@@ -68,9 +68,8 @@ def read_event(host: Host, body: object) -> Event:
             raise NodgateError("invalid_request", "The event needs a `tool_name` and a `tool_input` object.")
         arguments = fields.tool_input
     # A command's description is the model's reason: it changes nothing that runs, and differs every time.
-    if fields.tool_name in (host.shell, "PowerShell") and isinstance(
-        arguments.get("description"), str | None
-    ):
+    is_shell = fields.tool_name in (host.shell, "PowerShell")
+    if is_shell and isinstance(arguments.get("description"), str | None):
         reason = arguments.pop("description", None)
     # Not every event becomes a request, yet these are looked up, digested or judged all the same.
     call = {"arguments": arguments, "cwd": fields.cwd} if arguments else {}

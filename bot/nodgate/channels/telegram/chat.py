@@ -67,10 +67,7 @@ class Chat:
             return await self.explain(refusal, reference)
 
     def result(self, request: Request) -> Text:
-        code = Text(request.code or "")
-        if request.status == "pending":
-            return self.t("reply.counted", code=code)
-        return self.t("reply.decided", code=code, status=status.summary(self.t, request))
+        return status.receipt(self.t, request)
 
     async def explain(self, refusal: NodgateError, reference: str | None = None) -> Text:
         """An outage is raised again, so that the update is tried again rather than lost."""

@@ -47,7 +47,7 @@ def fits(blocks: Sequence[Block]) -> bool:
 
 
 def document_name(card: Card) -> str:
-    return f"{card.request.code or card.request.id}.txt"
+    return f"{card.request.name}.txt"
 
 
 def document(card: Card) -> bytes:

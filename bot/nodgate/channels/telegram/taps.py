@@ -39,13 +39,9 @@ async def _on_card(chat: Chat, message: str, user: str, action: str, reference: 
     shown = chat.ctx.write(copies.show, chat.actor, request.id, face, message)
     if request.status != "pending" or unconfirmed or action in ("more", "back"):
         await shown
-        return (
-            chat.late(request)
-            if request.status != "pending"
-            else chat.t("reply.confirm")
-            if unconfirmed
-            else Text()
-        )
+        if request.status != "pending":
+            return chat.late(request)
+        return chat.t("reply.confirm") if unconfirmed else Text()
     try:
         # Queued right behind the write above, so that both share one commit.
         return await _vote(chat, action, request.id, rest)

@@ -73,7 +73,7 @@ def list_(config: Config = None, as_json: Json = False) -> None:
     def row(request: Detail) -> tuple[str, ...]:
         line, enough = showing.brief(request)
         agent = escape.line(request.agent, 24)
-        return showing.name(request), " " if enough else "+", request.risk_level, _left(request), agent, line
+        return request.name, " " if enough else "+", request.risk_level, _left(request), agent, line
 
     rows = _rows(config, row, "pending")
     print_table(("CODE", "", "RISK", "LEFT", "AGENT", "CALL"), rows, "Nothing is waiting.")
@@ -98,9 +98,9 @@ def _tell(request: Request, as_json: bool) -> None:
     if as_json:
         print_json(showing.as_json(request))
     elif request.status == "pending":
-        print(f"{showing.name(request)}: your vote is counted, and it waits for others.")
+        print(f"{request.name}: your vote is counted, and it waits for others.")
     else:
-        print(f"{showing.name(request)}: {request.stage}.")
+        print(f"{request.name}: {request.stage}.")
 
 
 def _each(codes: list[str], as_json: bool, decide: Callable[[str], Request]) -> None:
@@ -181,7 +181,7 @@ def edit(
     renderer, screen = showing.renderer(config), showing.screen()
     shown = [
         showing.card(renderer, request, screen),
-        *plain.block_lines([changed.diff], showing.coloured(screen)),
+        *plain.block_lines([changed.diff], plain.coloured(screen)),
         *([] if request.accept_edits else [renderer.t("reply.edit_as_note")]),
     ]
     showing.confirm("\n".join(shown), f"Change {request.code} like this?", yes)
@@ -189,7 +189,7 @@ def edit(
     if as_json:
         print_json(showing.as_json(result))
     elif result.replaces:
-        print(f"{request.code}: replaced by {showing.name(result)}, which is {result.status}.")
+        print(f"{request.code}: replaced by {result.name}, which is {result.status}.")
     else:
         print(f"{request.code}: denied, with your change as advice.")
 
@@ -203,8 +203,9 @@ def answer(
 ) -> None:
     """Answer a question."""
     request, typed = _waiting(config, code), " ".join(text)
-    choices = request.arguments.get("choices", []) if request.kind == "question" else []
-    numbered = {} if typed in choices else {str(n): choice for n, choice in enumerate(choices, 1)}
+    numbered = (
+        {} if typed in request.choices else {str(n): choice for n, choice in enumerate(request.choices, 1)}
+    )
     _tell(call(config, "answer", Request, id=request.id, text=numbered.get(typed, typed)), as_json)
 
 
@@ -231,7 +232,7 @@ def history(
     def row(request: Detail) -> tuple[str, ...]:
         return (
             local_time(request.created_at),
-            showing.name(request),
+            request.name,
             request.stage,
             escape.line(request.approver or request.cause or ""),
             escape.line(request.agent, 24),

@@ -49,10 +49,10 @@ def remove(
 
 
 @app.command("list")
-def list_(config: Config = None, json: Json = False) -> None:
+def list_(config: Config = None, as_json: Json = False) -> None:
     """List the approvers that the running service knows."""
     people = call(config, "approvers", list[wire.ApproverInfo])
-    if json:
+    if as_json:
         print_json(people)
         return
     rows = [(p.name, str(p.telegram_id or "-"), "yes" * p.has_token, p.delegated_to or "") for p in people]
@@ -62,8 +62,11 @@ def list_(config: Config = None, json: Json = False) -> None:
 
 @app.command()
 def token(
-    name: Annotated[str, Argument(help="The approver's name.")], config: Config = None, json: Json = False
+    name: Annotated[str, Argument(help="The approver's name.")], config: Config = None, as_json: Json = False
 ) -> None:
     """Print a new token that decides in an approver's name. They are told, and their old one stops."""
     issued = call(config, "approver_token", wire.Credential, name=name)
-    print_json(issued) if json else print(issued.token)
+    if as_json:
+        print_json(issued)
+    else:
+        print(issued.token)

@@ -12,28 +12,12 @@ import typer
 from nodgate.cli.common import Config, Json, complain, print_json, with_approver
 from nodgate.cli.progress import progress
 from nodgate.cli.prune import prune
+from nodgate.cli.verifying import verified
 from nodgate.client.approver import Approver
 from nodgate.core.errors import NodgateError
-from nodgate.core.wire import Verified
 from nodgate.core.wire_audit import Exported
 
 app = typer.Typer(name="audit", help="Verify, export and prune the audit log.", no_args_is_help=True)
-
-
-async def verified(approver: Approver, head: str | None = None) -> Verified:
-    """The whole log, stretch by stretch."""
-    seq, found = 0, False
-    with progress("Verifying") as advance:
-        while True:
-            result = await approver.call("verify", Verified, after=seq, head=head)
-            seq, found = result.seq, found or result.head_found
-            advance(seq, result.total)
-            if result.done:
-                break
-    result.head_found = found
-    if head and not found and not result.fault:
-        result.fault = f"No event has the hash {head}. The log's tail was cut, or the log was written anew."
-    return result
 
 
 @app.command()

@@ -17,7 +17,7 @@ app = typer.Typer()
 def backup(
     place: Annotated[str, typer.Argument(help="A new file, or a folder to put one in.")] = ".",
     config: Config = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Copy the database consistently, whether or not the service is running. Prints the copy's path."""
     from nodgate.config.load import load
@@ -27,4 +27,7 @@ def backup(
     if target.is_dir() or place.endswith(("/", os.sep)):
         target /= time.strftime("nodgate-%Y%m%dT%H%M%SZ.db", time.gmtime())
     asyncio.run(write(load(config, need_token=False).server, target))
-    print_json({"path": str(target), "bytes": target.stat().st_size}) if json else print(target)
+    if as_json:
+        print_json({"path": str(target), "bytes": target.stat().st_size})
+    else:
+        print(target)

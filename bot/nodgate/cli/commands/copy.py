@@ -8,7 +8,7 @@ from typing import NamedTuple
 import typer
 
 from nodgate.cli.common import Config, Json, print_json
-from nodgate.client.approver import Approver
+from nodgate.cli.verifying import verified_in
 from nodgate.core import times, wire
 from nodgate.core.errors import ConfigError, NodgateError
 
@@ -35,18 +35,11 @@ def copy(config: Config = None, as_json: Json = False) -> None:
         print(f"The audit log verifies in PostgreSQL: {audit.seq} events, head {audit.head}.")
 
 
-async def _reload_nothing(_: object) -> list[str]:
-    return []
-
-
 async def _copy(config: Path | None) -> Copied:
-    from nodgate.cli.commands.audit import verified
-    from nodgate.client.local import Local
     from nodgate.config import load, state
     from nodgate.desk import stores
-    from nodgate.desk.context import Context
     from nodgate.desk.waiters import Waiters
-    from nodgate.store.sqlite import FILE_NAME, Sqlite
+    from nodgate.store.sqlite import FILE_NAME
 
     settings = load.load(config)
     url, file = settings.server.database, settings.server.state_dir / FILE_NAME
@@ -55,15 +48,15 @@ async def _copy(config: Path | None) -> Copied:
     stores.require_postgres()
     from nodgate.store.copy import to_postgres
 
-    policy = settings.policy()
+    settings.policy()  # A fault in it is told before anything is copied.
     if not file.exists():
         raise NodgateError("not_found", f"There is no SQLite store at {file}. Check server.state_dir.")
     async with AsyncExitStack() as stack:
         stack.callback(state.claim(file.parent).release)
-        await (await Sqlite.open(file, times.now, lambda tx: None)).close()
+        async with stores.file_alone(file):
+            pass  # Opening it brings its schema up to date.
         rows = to_postgres(file, url)
         # Were it ever served again, it would hold approvals that have been spent since.
         old_file = file.rename(file.with_name(f"copied-{times.now()}.db"))
-        db = await stack.enter_async_context(stores.opened(settings.server, waiters := Waiters()))
-        ctx = Context(db, waiters, settings, policy, _reload_nothing)
-        return Copied(rows, old_file, await verified(Approver(Local(ctx)), None))
+        db = await stack.enter_async_context(stores.opened(settings.server, Waiters()))
+        return Copied(rows, old_file, await verified_in(db, settings))

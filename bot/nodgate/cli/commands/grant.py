@@ -76,14 +76,20 @@ def add(
         life = f"for {escape.line(duration)}" if duration else "for its session, a day at most"
         showing.confirm("\n".join(shown), f"Grant this {life}?", yes)
     grant = call(config, "grant", Grant, id=request.id, scope=scope, duration=duration)
-    print_json(_as_json(grant)) if as_json else _print([grant])
+    if as_json:
+        print_json(_as_json(grant))
+    else:
+        _print([grant])
 
 
 @app.command("list")
 def list_(config: Config = None, as_json: Json = False) -> None:
     """The grants and standing denials that hold now."""
     grants = call(config, "grants", list[Grant])
-    print_json([_as_json(grant) for grant in grants]) if as_json else _print(grants)
+    if as_json:
+        print_json([_as_json(grant) for grant in grants])
+    else:
+        _print(grants)
 
 
 @app.command()

@@ -15,6 +15,7 @@ import typer
 from nodgate.cards import escape
 from nodgate.cli.common import Config, Json, complain, print_json, with_approver
 from nodgate.client import identity_files
+from nodgate.client.identity import NO_DOCUMENTS
 from nodgate.core.errors import NodgateError
 from nodgate.core.identity import FILE_NAMES, Snapshot
 from nodgate.core.wire import DocumentName
@@ -96,7 +97,7 @@ def show(
     if as_json:
         print_json(documents[name] if name else documents)
     elif not documents.snapshot.number:
-        complain("This agent has no documents. Start with `nodgate identity init`.")
+        complain(NO_DOCUMENTS)
     else:
         _print_text(documents[name] if name else documents.system_prompt() + "\n")
 

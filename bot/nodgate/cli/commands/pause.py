@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.common import Config, call, local_time
+from nodgate.cli.common import Config, call, print_paused
 from nodgate.core.wire import Controls
 
 app = typer.Typer()
@@ -19,4 +19,4 @@ def pause(
 ) -> None:
     """Make every call ask, grants or not."""
     until = call(config, "pause", Controls, duration=" ".join(duration) if duration else None).paused_until
-    print(f"Paused: everything asks until {local_time(until) if until else '`nodgate resume`'}.")
+    print_paused(until)

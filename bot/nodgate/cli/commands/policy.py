@@ -3,8 +3,9 @@
 import typer
 
 from nodgate.cards import escape
-from nodgate.cli import learning
 from nodgate.cli.common import Config, Json, print_json, print_table
+from nodgate.cli.learning.replaying import backtest
+from nodgate.cli.learning.suggesting import suggest
 
 app = typer.Typer(name="policy", help="Look at the policy.", no_args_is_help=True)
 
@@ -24,5 +25,5 @@ def show(config: Config = None, as_json: Json = False) -> None:
     print_table(heading, ([escape.line(cell, 1000) for cell in row] for row in rows), "")
 
 
-app.command()(learning.suggest)
-app.command()(learning.backtest)
+app.command()(suggest)
+app.command()(backtest)

@@ -14,7 +14,7 @@ def reloaded(changed: list[str]) -> str:
 
 
 @app.command()
-def reload(config: Config = None, json: Json = False) -> None:
+def reload(config: Config = None, as_json: Json = False) -> None:
     """Have the service read its config again. If the file is bad, the old settings stay."""
     try:
         changed = call(config, "reload", list[str])
@@ -22,7 +22,7 @@ def reload(config: Config = None, json: Json = False) -> None:
         if refusal.code != "invalid_config":
             raise
         raise NodgateError(refusal.code, f"The old settings stay. {refusal}") from None
-    if json:
+    if as_json:
         print_json(changed)
     else:
         print(reloaded(changed))

@@ -75,8 +75,8 @@ class _Command(TyperCommand):
         try:
             return super().parse_args(ctx, args)
         except Exception as error:
-            if getattr(error, "exit_code", 0):
-                error.exit_code = NOT_RUN  # type: ignore[attr-defined]
+            if hasattr(error, "exit_code") and error.exit_code:
+                error.exit_code = NOT_RUN
             raise
 
 

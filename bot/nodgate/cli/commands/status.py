@@ -3,7 +3,7 @@
 import typer
 
 from nodgate.cards import escape
-from nodgate.cli.common import Config, Json, call, local_time, print_json
+from nodgate.cli.common import Config, Json, call, print_json, print_paused, print_stopped
 from nodgate.core.autonomy import LEVELS
 from nodgate.core.wire import ServiceStatus
 
@@ -18,10 +18,9 @@ def status(config: Config = None, as_json: Json = False) -> None:
         print_json(now)
         return
     if now.stopped:
-        print("Stopped: everything is denied until `nodgate resume`.")
+        print_stopped()
     if now.paused:
-        until = local_time(now.paused_until) if now.paused_until else "`nodgate resume`"
-        print(f"Paused: everything asks until {until}.")
+        print_paused(now.paused_until)
     if now.watching:
         print("Only watching: what would ask runs.")
     print(f"Waiting: {now.pending}")

@@ -2,7 +2,7 @@
 
 import typer
 
-from nodgate.cli.common import Config, call
+from nodgate.cli.common import Config, call, print_stopped
 from nodgate.core.wire import Controls
 
 app = typer.Typer()
@@ -12,4 +12,4 @@ app = typer.Typer()
 def stop(config: Config = None) -> None:
     """Deny all that waits, and every new call until `resume`. The service keeps running."""
     call(config, "stop", Controls)
-    print("Stopped: everything is denied until `nodgate resume`.")
+    print_stopped()

@@ -14,6 +14,7 @@ from nodgate.core.errors import NodgateError
 from nodgate.core.hosts import HOSTS, PROBE_REPLY, PROBE_TOOL
 
 _PROBE_SECONDS = 2
+_MODES = {"before": "enforce", "prompt": "forward"}
 
 
 class Finding(NamedTuple):
@@ -44,9 +45,7 @@ def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
                 findings.append(Finding(place.host, str(place.path), None, False, error.message))
             continue
         for event, handler in entries.ours(file.hooks):
-            if mode := {"before": "enforce", "prompt": "forward"}.get(
-                HOSTS[place.host].events.get(event, "")
-            ):
+            if mode := _MODES.get(HOSTS[place.host].events.get(event, "")):
                 fault = _switched_off(file.values, handler) or _fault(place, event, handler, config)
                 detail = fault or "it answered a sample event."
                 findings.append(Finding(place.host, str(place.path), mode, not fault, detail))

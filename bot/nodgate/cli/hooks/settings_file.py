@@ -13,7 +13,7 @@ from nodgate.core.errors import NodgateError
 Hooks = dict[str, list[dict[str, Any]]]
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
-_SEPARATORS = re.compile(r"[\s:,]*")
+_SEPARATORS = re.compile(r"[\s:,]+")
 _BOM = "\ufeff"
 
 
@@ -56,7 +56,8 @@ class SettingsFile:
 
     def _members(self) -> list[_Member]:
         def skip(position: int) -> int:
-            return _SEPARATORS.match(self._json, position).end()  # type: ignore[union-attr]
+            found = _SEPARATORS.match(self._json, position)
+            return found.end() if found else position
 
         members, read, start = [], json.JSONDecoder().raw_decode, skip(self._json.index("{") + 1)
         while self._json[start] != "}":

@@ -77,9 +77,8 @@ async def apply(settings: Settings) -> bool:
         async with running(settings) as remote:
             await Approver(remote).call("reload", list[str])
             people = await Approver(remote).call("approvers", list[wire.ApproverInfo])
-        if {p.name: p.telegram_id for p in people} != {
-            n: p.telegram_id for n, p in settings.approvers.items()
-        }:
+        saved = {name: person.telegram_id for name, person in settings.approvers.items()}
+        if {person.name: person.telegram_id for person in people} != saved:
             raise NodgateError("stale", "It was started with another config file.")
     except NodgateError as refusal:
         raise NodgateError(

@@ -3,34 +3,29 @@
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import aiohttp
 from telegram import error
 
-from nodgate.cli.commands import check
-from nodgate.cli.commands.audit import verified
+from nodgate.cli.checking import examine
 from nodgate.cli.hooks.doctor import check_installed
 from nodgate.cli.setup import access, exposure, people
 from nodgate.cli.setup.connection import BadToken, Connection, shell_proxy
 from nodgate.cli.setup.dialog import Dialog
 from nodgate.cli.setup.finding import Finding
+from nodgate.cli.verifying import verified, verified_in
 from nodgate.client.approver import Approver
-from nodgate.client.local import Local
 from nodgate.config import load, locate
 from nodgate.config.settings import Settings
-from nodgate.core import times
-from nodgate.core.actor import Actor
 from nodgate.core.errors import ConfigError, NodgateError
 from nodgate.core.wire import ServiceStatus
-from nodgate.desk.context import Context
-from nodgate.desk.waiters import Waiters
-from nodgate.store.sqlite import FILE_NAME, Sqlite
+from nodgate.desk import stores
+from nodgate.store.sqlite import FILE_NAME
 
 
 async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Finding]:
-    faults, warnings = check.examine(config)
+    faults, warnings = examine(config)
     if faults:
         yield Finding("config", "fault", str(ConfigError(locate.config_file(config), faults)))
         return
@@ -151,24 +146,14 @@ def _database(settings: Settings) -> Path:
     return settings.server.state_dir / FILE_NAME
 
 
-@asynccontextmanager
-async def _store_alone(settings: Settings) -> AsyncIterator[Local]:
-    """No timers and no channels, so that looking decides nothing."""
-
-    async def no_reload(actor: Actor) -> list[str]:
-        return []
-
-    db = await Sqlite.open(_database(settings), times.now, lambda tx: None)
-    try:
-        yield Local(Context(db, Waiters(), settings, settings.policy(), no_reload))
-    finally:
-        await db.close()
-
-
 async def _audit(settings: Settings, *, running: bool) -> Finding:
     try:
-        async with access.running(settings) if running else _store_alone(settings) as transport:
-            result = await verified(Approver(transport))
+        if running:
+            async with access.running(settings) as remote:
+                result = await verified(Approver(remote))
+        else:
+            async with stores.file_alone(_database(settings)) as db:
+                result = await verified_in(db, settings)
         fault = result.fault
     except (NodgateError, sqlite3.Error) as failure:
         fault = str(failure)

@@ -44,7 +44,8 @@ def install(config: Path | None, user: str | None, manager: str, output: Path | 
         raise NodgateError(
             "unavailable", f"{error.filename} cannot be written: {error.strerror}.{remedy}"
         ) from None
-    print(f"Wrote {output or path}. {f'Copy it to {path}, and s' if output else 'S'}tart the service with:")
+    then = f"Copy it to {path}, and start" if output else "Start"
+    print(f"Wrote {output or path}. {then} the service with:")
     print("\n".join(f"  {step}" for step in steps))
 
 

@@ -1,0 +1,1 @@
+"""`nodgate policy suggest` and `backtest`. Both stream the history, and change nothing."""

@@ -1,0 +1,49 @@
+"""Past calls, and a policy to judge them by."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nodgate.cli.common import moment
+from nodgate.cli.progress import progress
+from nodgate.client.approver import Approver
+from nodgate.core.request import Detail
+
+if TYPE_CHECKING:
+    from nodgate.config.settings import Settings
+    from nodgate.policy.backtest import Backtest
+
+Since = Annotated[str | None, typer.Option(help="A span such as 30d, or a local date.")]
+
+_PAGE = 250
+
+
+async def calls(approver: Approver, label: str, since: str | None, asked: bool) -> AsyncIterator[Detail]:
+    filters = {"since": max(0, int(moment(since).timestamp() * 1000)) if since else 0, "asked": asked}
+    total, done = await approver.call("count", int, **filters), 0
+
+    def fetch(after: str | None) -> asyncio.Task[list[Detail]]:
+        return asyncio.create_task(
+            approver.call("history", list[Detail], limit=_PAGE, after=after, **filters)
+        )
+
+    with progress(label) as advance:
+        coming = fetch(None)
+        while page := await coming:
+            coming = fetch(page[-1].id)
+            await asyncio.sleep(0)  # The service reads the next page while this one is judged.
+            for request in page:
+                if request.kind == "call" and not request.pruned:
+                    yield request
+            advance(done := done + len(page), total)
+
+
+async def backtest_of(approver: Approver, settings: "Settings") -> "Backtest":
+    from nodgate.policy.backtest import Backtest
+
+    levels, approval = await approver.levels(), settings.approval
+    own = {agent.id: agent.level for agent in levels.agents if agent.level}
+    default = levels.default if approval.level == levels.configured else approval.level
+    return Backtest(settings.policy(), default, own, watching=not approval.enabled)
