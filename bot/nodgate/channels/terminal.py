@@ -17,8 +17,8 @@ from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail, Request
 from nodgate.core.wire import ChannelState
 from nodgate.desk import calling, ledger, listing, waiters
-from nodgate.desk.asking import off_loop_if_large
 from nodgate.desk.context import Context
+from nodgate.desk.off_loop import off_loop_if_large
 
 log = logging.getLogger(__name__)
 

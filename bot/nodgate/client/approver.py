@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
 from nodgate.client.identity import IdentityEditor
-from nodgate.client.transport import Transport, given
+from nodgate.client.transport import Transport
 from nodgate.config import locate
 from nodgate.core import paging, wire
 from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail, Request, Status
+from nodgate.core.wire import given
 
 T = TypeVar("T")
 

@@ -10,12 +10,13 @@ from nodgate.client import guard
 from nodgate.client.approver import Approver
 from nodgate.client.decision import Answer, Decision
 from nodgate.client.identity import Identity
-from nodgate.client.transport import Transport, given
+from nodgate.client.transport import Transport
 from nodgate.client.waiting import Waiting
 from nodgate.config import locate
 from nodgate.core import ids, jsonvalue, times, wire
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail, Request, Status
+from nodgate.core.wire import given
 
 WITHDRAW_SECONDS = 2
 

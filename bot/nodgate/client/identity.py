@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nodgate.client import identity_files
-from nodgate.client.transport import Transport, given
+from nodgate.client.transport import Transport
 from nodgate.core.errors import NodgateError
 from nodgate.core.identity import Documents, Snapshot
 from nodgate.core.request import Request
-from nodgate.core.wire import DocumentName
+from nodgate.core.wire import DocumentName, given
 from nodgate.core.wire_identity import Preset
 
 T = TypeVar("T")

@@ -15,7 +15,3 @@ class Transport(Protocol):
 
     async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
         """Perform one operation of the desk's table. Raises NodgateError."""
-
-
-def given(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}

@@ -17,9 +17,9 @@ from nodgate.core.request import RISK_RANK
 from nodgate.delivery.channel import Channel, TryAgain, Undeliverable, Vanished
 from nodgate.delivery.pacing import backoff
 from nodgate.desk import copies, ledger, notices
-from nodgate.desk.asking import off_loop_if_large
 from nodgate.desk.context import Context
 from nodgate.desk.copies import Copy
+from nodgate.desk.off_loop import off_loop_if_large
 from nodgate.desk.outbox import Destination
 from nodgate.store.transaction import Tx
 

@@ -1,9 +1,7 @@
 """An agent submits a call or a question, or just tells people something."""
 
-import asyncio
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,17 +11,16 @@ from nodgate.core.autonomy import Ruling, Standing
 from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Keys
 from nodgate.core.notice import Notice
-from nodgate.core.request import RISK_NAMES, Detail, Request, Risk
+from nodgate.core.request import RISK_NAMES, Request, Risk
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Verdict
 from nodgate.core.wire import Ask, Nothing, Notify, Question, duration_ms
 from nodgate.desk import agents, budgets, controls, grants, ledger, levels, opening, outbox
 from nodgate.desk.context import Context
+from nodgate.desk.off_loop import judged_off_loop
 from nodgate.desk.opening import Content
 from nodgate.policy.engine import Policy
 from nodgate.store.transaction import Tx
-
-T = TypeVar("T")
 
 FORWARDED_TIMEOUT = 3600
 
@@ -49,17 +46,6 @@ class _Renamed(Exception):
 class Submitted(NamedTuple):
     request: Request
     created: bool
-
-
-async def off_loop_if_large(value: object, work: Callable[[], T]) -> T:
-    return await asyncio.to_thread(work) if len(jsonvalue.encode(value)) > jsonvalue.HEAVY_BYTES else work()
-
-
-async def judged_off_loop(policy: Policy, call: Ask | Detail, work: Callable[[], T]) -> T:
-    """A small call can take long too, since a search is judged by the folders that it would read."""
-    if policy.may_list_folders(call.tool, call.arguments):
-        return await asyncio.to_thread(work)
-    return await off_loop_if_large(call, work)
 
 
 def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask) -> Judged:

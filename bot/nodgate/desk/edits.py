@@ -12,6 +12,7 @@ from nodgate.core.wire import Ask, Edit
 from nodgate.desk import agents, asking, ledger, opening, voting
 from nodgate.desk.context import Context
 from nodgate.desk.copies import OPENED
+from nodgate.desk.off_loop import judged_off_loop
 from nodgate.store.transaction import Tx
 
 _NOTE_ROOM = 60_000
@@ -39,7 +40,7 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
         accept_edits=True,
         has_rollback=original.has_rollback,
     )
-    call = await asking.judged_off_loop(
+    call = await judged_off_loop(
         ctx.policy, ask, partial(asking.judge, ctx.policy, original.agent_id, original.agent, ask)
     )
     if call.content.digest == original.digest:

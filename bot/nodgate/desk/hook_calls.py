@@ -6,8 +6,9 @@ from typing import Any
 from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request, call_digest
-from nodgate.desk import asking, ledger, opening
+from nodgate.desk import ledger, opening
 from nodgate.desk.context import Context
+from nodgate.desk.off_loop import off_loop_if_large
 from nodgate.store.transaction import Tx
 
 # A retry key that starts so marks a prompt that its host shows too. A subagent's outlives the turn.
@@ -33,7 +34,7 @@ async def latest(
     rows = await ctx.db.read(_OF_TOOL, session=session, agent=actor.name, tool=tool)
     if not rows:
         return None
-    return await asking.off_loop_if_large(arguments, partial(_match, rows, actor.name, tool, arguments))
+    return await off_loop_if_large(arguments, partial(_match, rows, actor.name, tool, arguments))
 
 
 def _match(rows: list[Any], agent: str, tool: str, arguments: dict[str, Any]) -> Request | None:

@@ -157,15 +157,14 @@ def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
     """Record the end of waiting, or of an approval that was never spent."""
     if request.voided:
         return record(tx, actor, request, "voided", cause=request.voided)
+    rejected = request.status == "denied" and request.cause in ("person", "edited")
     tx.execute(
         """UPDATE requests SET status = :status, due_at = :due_at, rejected_subject = :subject, state = :state
         WHERE id = :id""",
         id=request.id,
         status=request.status,
         due_at=lifecycle.due_at(request),
-        subject=request.subject
-        if request.status == "denied" and request.cause in ("person", "edited")
-        else None,
+        subject=request.subject if rejected else None,
         state=jsonvalue.dumps(request),
     )
     data = {

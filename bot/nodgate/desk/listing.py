@@ -1,10 +1,10 @@
 """Reading requests."""
 
-from nodgate.core import lifecycle, paging, votes
+from nodgate.core import ids, lifecycle, paging, votes
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.excerpt import shortened
 from nodgate.core.request import Detail, Request
-from nodgate.core.wire import History, Page, Ref
+from nodgate.core.wire import History, Page, Ref, Since
 from nodgate.core.wire_panel import Excerpts
 from nodgate.desk import facts, ledger, search
 from nodgate.desk.among import Among
@@ -13,6 +13,7 @@ from nodgate.desk.context import Context
 _AT_ONCE = 50
 _AMONG = Among(_AT_ONCE)
 _SHORT = 16_000
+_COUNTED_AT_ONCE = 20_000
 
 
 async def get(ctx: Context, actor: Actor, which: Ref) -> Detail:
@@ -88,3 +89,16 @@ async def _catch_up(ctx: Context) -> None:
     due = [ledger.decode(state) for (state,) in await ctx.db.read(ledger.DUE, now=now)]
     if overdue := [request.id for request in due if lifecycle.aged(request, now) is not request]:
         await ctx.db.write(lambda tx: [ledger.find(tx, SERVICE, request_id) for request_id in overdue])
+
+
+async def count(ctx: Context, actor: Actor, wanted: Since) -> int:
+    """How many requests there are, counted a stretch at a time so that other reads get a turn."""
+    total, after = 0, ids.first_id_at(wanted.since)
+    asked = " AND code IS NOT NULL" * wanted.asked
+    stretch = f"SELECT id FROM requests WHERE id > :after {asked} ORDER BY id LIMIT {_COUNTED_AT_ONCE}"
+    while after:
+        [(found, after)] = await ctx.db.read(
+            f"SELECT COUNT(*), MAX(id) FROM ({stretch}) stretch", after=after
+        )
+        total += found
+    return total

@@ -12,10 +12,14 @@ from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.core.verdict import Verdict
 from nodgate.core.wire import WAIT_TOGETHER, Cancel, Consume, Nothing, Report, Wait, Withdraw
-from nodgate.desk import agents, asking, ledger, levels, opening
+from nodgate.desk import agents, ledger, levels, opening
+from nodgate.desk.among import Among
 from nodgate.desk.context import Context
+from nodgate.desk.off_loop import judged_off_loop
 from nodgate.store.transaction import Tx
 from nodgate.store.writer import closed
+
+_AMONG = Among(WAIT_TOGETHER)
 
 
 async def wait(ctx: Context, actor: Actor, wanted: Wait) -> Request:
@@ -42,11 +46,8 @@ async def wait(ctx: Context, actor: Actor, wanted: Wait) -> Request:
 
 async def _first_ended(ctx: Context, actor: Actor, request_ids: list[str]) -> Request | None:
     """Raises unless the actor may see them all."""
-    marks = {f"id{n}": request_ids[n % len(request_ids)] for n in range(WAIT_TOGETHER)}
-    listed = ", ".join(f":{mark}" for mark in marks)
-    rows = await ctx.db.read(
-        f"SELECT id, status, due_at, agent_id FROM requests WHERE id IN ({listed})", **marks
-    )
+    sql = f"SELECT id, status, due_at, agent_id FROM requests WHERE id {_AMONG}"
+    rows = await ctx.db.read(sql, **_AMONG.values(request_ids))
     now = ctx.db.now()
     waiting = {
         name for name, status, due, agent in rows if status == "pending" and due > now and agent == actor.name
@@ -109,7 +110,7 @@ async def rejudge(ctx: Context, request: Request) -> tuple[str, Verdict]:
     """The present policy's version, and its verdict on a call that was made under another."""
     policy, call = ctx.policy, await ledger.read_detail(ctx.db, request)
     work = partial(policy.judge, request.tool, call.arguments, agent=request.agent, cwd=request.cwd)
-    return policy.version, await asking.judged_off_loop(policy, call, work)
+    return policy.version, await judged_off_loop(policy, call, work)
 
 
 def survives(tx: Tx, ctx: Context, request: Request, verdict: Verdict) -> bool:

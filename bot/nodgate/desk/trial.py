@@ -9,6 +9,7 @@ from nodgate.core.wire import Ask
 from nodgate.core.wire_panel import Tried, TryCall
 from nodgate.desk import agents, asking, grants
 from nodgate.desk.context import Context
+from nodgate.desk.off_loop import judged_off_loop
 from nodgate.store.transaction import Tx
 
 
@@ -16,7 +17,7 @@ async def try_call(ctx: Context, actor: Actor, wanted: TryCall) -> Tried:
     """What would become of a call, given the agent's level, its grants and a pause. Nothing is asked."""
     agent_id, ask = await agents.id_of(ctx, wanted.agent), Ask(wanted.tool, wanted.arguments, cwd=wanted.cwd)
     work = partial(asking.judge, ctx.policy, agent_id, await agents.name_of(ctx, agent_id), ask)
-    call = await asking.judged_off_loop(ctx.policy, ask, work)
+    call = await judged_off_loop(ctx.policy, ask, work)
     verdict, ruling = call.verdict, await ctx.write(_rule, actor, agent_id, call)
     return Tried(
         ruling.status,

@@ -11,7 +11,7 @@ from nodgate.channels.telegram import draw
 from nodgate.channels.telegram.chat import Chat
 from nodgate.core.request import Detail, Request
 from nodgate.desk import facts
-from nodgate.desk.asking import off_loop_if_large
+from nodgate.desk.off_loop import off_loop_if_large
 
 
 async def preview(chat: Chat, reference: str, typed: str) -> None:
