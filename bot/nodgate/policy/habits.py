@@ -9,7 +9,7 @@ from decimal import Decimal
 from itertools import takewhile
 from typing import Any
 
-from nodgate.core import grants, secrets
+from nodgate.core import breadth, grants, secrets
 from nodgate.core.request import RISK_RANK, RISKS, Detail, Risk, highest
 from nodgate.core.verdict import Verdict
 from nodgate.policy.backtest import was_approved
@@ -148,9 +148,9 @@ def _keys(call: Detail, verdict: Verdict) -> Iterator[tuple[Key, tuple[str, ...]
     if alone or ("command" in arguments and not was_approved(call)):
         if isinstance(line := arguments["command"], str) and _quotable(line):
             yield (tool, "line", line), None
-        asking = {grants.prefix_of(part): part.words for part in verdict.parts if part.action != "allow"}
+        asking = {breadth.prefix_of(part): part.words for part in verdict.parts if part.action != "allow"}
         yield from (((tool, "prefix", prefix), words) for prefix, words in asking.items() if prefix)
-    elif paths and not grants.runs_anything(tool, arguments):
+    elif paths and not breadth.runs_anything(tool, arguments):
         folder = os.path.dirname(os.path.normpath(os.path.join(call.cwd or "", paths[0]))).replace(
             os.sep, "/"
         )
@@ -176,7 +176,7 @@ def _condition(tool: str, kind: str, common: Any, habit: Habit) -> dict[str, Any
     if kind == "shape":
         known = [values.condition(name) for name, values in habit.values.items()]
         # With no argument pinned down, it would be the whole tool.
-        mild = habit.risk != "high" and not grants.runs_anything(tool, habit.values)
+        mild = habit.risk != "high" and not breadth.runs_anything(tool, habit.values)
         if all(known) or (mild and any(known)):
             free = (
                 f"has(args.{name})"
