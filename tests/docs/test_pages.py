@@ -1,0 +1,100 @@
+"""What the manual links to and names exists, and its settings load."""
+
+import json
+import re
+import tomllib
+
+import pytest
+
+from docs import pages
+from docs.pages import CLI, find
+from nodgate import hook
+from nodgate.config import load
+from nodgate.core.errors import HTTP_STATUS
+from nodgate.desk.operations import OPERATIONS
+from support.processes import ROOT
+
+AWAITED = {ROOT / "docs/benchmarks.md"}
+OPTIONS_OF_OTHER_PROGRAMS = {"--secret"}
+
+
+def commands(command=CLI, path=()):
+    yield path, command
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, (*path, name))
+
+
+@pytest.mark.parametrize("page", pages.PAGES)
+def test_links_and_anchors_resolve(page):
+    for link in pages.links(page):
+        if not re.match(r"https?://", link):
+            file, _, anchor = link.partition("#")
+            target = ((ROOT / page).parent / file).resolve() if file else ROOT / page
+            assert target.exists() or target in AWAITED, link
+            assert not anchor or anchor in pages.anchors(target.relative_to(ROOT).as_posix()), link
+
+
+def test_the_readme_leads_to_every_page():
+    assert {page for page in pages.PAGES if page.startswith("docs/")} <= set(pages.links("README.md"))
+
+
+@pytest.mark.parametrize(
+    "snippet",
+    [block for block in pages.blocks("toml") if block.page != "docs/policy.md"],  # tests/policy has those.
+    ids=lambda snippet: snippet.place,
+)
+def test_settings_load(snippet, tmp_path):
+    paired = {"approvers": {"admin": {"telegram_id": 111}}} if '"telegram"' in snippet.text else {}
+    settings = load.parse(paired | tomllib.loads(snippet.text), tmp_path / "config.toml", need_token=False)
+    assert load.warnings(settings) + settings.policy().warnings() == []
+
+
+def test_command_lines_parse():
+    scripts = [block.text for block in pages.blocks("sh")]
+    scripts += [line for block in pages.blocks("console") for line in re.findall(r"(?m)^\$ (.*)", block.text)]
+    lines = [words for script in scripts for words in pages.command_lines(script)]
+    for block in pages.blocks("json"):
+        lines += [server["args"] for server in json.loads(block.text).get("mcpServers", {}).values()]
+    assert ["serve"] in lines and ["service", "install", "--system"] in lines
+    for words in lines:
+        path, command, rest = find(words)
+        command.make_context(" ".join(path), rest)
+
+
+def test_commands_in_backticks_parse():
+    """They may leave out arguments, or have placeholders for them."""
+    for span, words in pages.mentions(*pages.table_commands()):
+        _, command, rest = find(words)
+        parser = command.make_parser(command.context_class(command, **command.context_settings))
+        assert not parser.parse_args(rest)[1], span
+
+
+def test_options_in_backticks_exist():
+    known = {
+        name for _, c in commands() for option in c.params for name in option.opts + option.secondary_opts
+    }
+    known |= {*re.findall(r"--[\w-]+", hook.USAGE), *OPTIONS_OF_OTHER_PROGRAMS}
+    named = {found[0] for span in pages.spans() if (found := re.match(r"--[\w-]+", span.text))}
+    assert "--enforce" in named and named <= known
+
+
+def test_the_command_lines_page_names_every_command():
+    named = {
+        find(words)[0]
+        for span, words in pages.mentions(*pages.table_commands())
+        if span.page == "docs/cli.md"
+    }
+    assert {path for path, command in commands() if not hasattr(command, "commands")} - named == set()
+
+
+def test_make_targets_and_operations_exist():
+    texts = [snippet.text for snippet in (*pages.blocks("sh"), *pages.spans())]
+    targets = {name for text in texts for name in re.findall(r"(?m)^make ([\w./-]+)", text)}
+    assert "demo" in targets
+    assert targets <= set(re.findall(r"(?m)^([\w./-]+):", (ROOT / "Makefile").read_text("utf-8")))
+    assert {name for text in texts for name in re.findall(r"POST /api/([a-z_]+)", text)} <= set(OPERATIONS)
+
+
+def test_every_error_code_is_listed():
+    never_over_http = {"already_running", "not_shown"}
+    assert set(HTTP_STATUS) - never_over_http <= {s.text for s in pages.spans() if s.page == "docs/http.md"}
