@@ -38,7 +38,7 @@ def file_alone(file: Path) -> AbstractAsyncContextManager[Database]:
 
 def require_postgres() -> None:
     if not find_spec("psycopg"):
-        raise ConfigError("server.database", ["PostgreSQL needs an extra; install nodgate[postgres]"])
+        raise ConfigError("server.database", ["it needs psycopg; install nodgate with the `postgres` extra"])
 
 
 @asynccontextmanager

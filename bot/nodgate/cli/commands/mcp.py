@@ -39,7 +39,9 @@ def mcp(
     if header and not url:
         raise typer.BadParameter("--header is only for --url.")
     if find_spec("mcp") is None:
-        raise NodgateError("unavailable", "The relay needs the MCP SDK: pip install 'nodgate[mcp]'.")
+        raise NodgateError(
+            "unavailable", "The relay needs the MCP SDK; install nodgate with the `mcp` extra."
+        )
     from nodgate.mcp_relay import relay, serving, target
 
     derived = target.name_of(command or (), url)
