@@ -79,8 +79,9 @@ async def test_a_sync_gate_that_is_never_closed_ends_cleanly(tmp_path):
 
 async def test_a_sync_gate_works_in_a_forked_worker(start):
     world = await start(POLICY)
+    # With no patience, a connection that the child's exit has made deaf is an error and not a delay.
     script = """import os, sys, nodgate
-gate = nodgate.SyncGate.connect(config=sys.argv[1])
+gate = nodgate.SyncGate.connect(config=sys.argv[1], patience=0)
 gate.request("read")
 if os.fork():
     os.wait()

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import inspect
 import os
+import selectors
 import threading
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
@@ -81,7 +82,7 @@ class SyncGate:
     def _loop(self) -> asyncio.AbstractEventLoop:
         with self._own_lock():
             if self._running is None:
-                loop = asyncio.new_event_loop()
+                loop = _new_loop()
                 thread = threading.Thread(target=loop.run_forever, name="nodgate", daemon=True)
                 thread.start()
                 try:
@@ -162,6 +163,13 @@ class SyncGate:
             block=self._block,
             bridge=lambda work: asyncio.wrap_future(self._start(work)),
         )
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    """A forked child shares its parent's epoll, and on exit would take the parent's sockets out of it."""
+    if hasattr(selectors, "PollSelector"):
+        return asyncio.SelectorEventLoop(selectors.PollSelector())
+    return asyncio.new_event_loop()
 
 
 def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:

@@ -48,15 +48,14 @@ async def _select(db: Database, condition: str, channel: str, address: str, **pa
 
 
 async def behind(db: Database, channel: str, address: str) -> list[Copy]:
-    """Those not sent yet come first."""
-    return await _select(
-        db,
-        """behind > 0 AND show_at <= :now
-        ORDER BY message IS NOT NULL OR list_message IS NOT NULL, face = '', request_id LIMIT 1000""",
-        channel,
-        address,
-        now=db.now(),
-    )
+    """Those that someone waits to see. If there are none, the next to be brought up to date."""
+    awaited = """AND (COALESCE(message, list_message) IS NULL
+        OR face <> '' AND (message IS NULL OR status = 'pending'))"""
+    for which, limit in ((awaited, 1000), ("", 1)):
+        condition = f"behind > 0 AND show_at <= :now {which} ORDER BY request_id LIMIT {limit}"
+        if found := await _select(db, condition, channel, address, now=db.now()):
+            return found
+    return []
 
 
 async def in_list(db: Database, channel: str, address: str, message: str) -> list[Copy]:

@@ -62,7 +62,6 @@ class Globs:
     def __init__(self, anchored: Iterable[tuple[str, str]], broad: bool) -> None:
         self.anchored = sorted(set(anchored))
         self.roots = [root for root, _ in self.anchored if root]
-        self._broad = broad
         self._fold = broad or os.name == "nt"
         below: dict[str, list[str]] = {}
         self._folders: set[str] = set()
