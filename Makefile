@@ -9,11 +9,11 @@ demo: .venv/base
 	@$(BIN)/nodgate demo
 
 test: .venv/dev
-	$(BIN)/pytest -q -rs -n 4 -m "not ($(NEEDS_MORE))"
+	$(BIN)/pytest -q -rfEs -n 4 -m "not ($(NEEDS_MORE))"
 
 # Needs Chromium, Node.js and PostgreSQL. .ci/run shows how to get them.
 test-extended: .venv/extended
-	$(BIN)/pytest -q -rs -n 2 --no-skips -m "$(NEEDS_MORE) or postgres"
+	$(BIN)/pytest -q -rfEs -n 2 --no-skips -m "$(NEEDS_MORE) or postgres"
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -31,7 +31,7 @@ faults: .venv/dev
 FUZZ_SECONDS ?= 60
 fuzz: .venv/fuzz
 	PYTHONPATH=tests $(BIN)/python -m fuzz $(FUZZ_SECONDS) $(ONLY)
-	$(if $(ONLY),,$(BIN)/pytest -q -rs -n 2 tests/fuzz/api.py)
+	$(if $(ONLY),,$(BIN)/pytest -q -rfEs -n 2 tests/fuzz/api.py)
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --upgrade --universal --no-annotate --no-header --python-version 3.11 \

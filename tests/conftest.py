@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -96,6 +97,13 @@ async def start(tmp_path, new_database):
 def start_either(request, start):
     """As `start`, so that one test runs against both transports."""
     return lambda policy="", **settings: start(policy, remote=request.param == "remote", **settings)
+
+
+def pytest_configure():
+    """A background job ignores Ctrl-C, and so would every process that a test starts and interrupts."""
+    for name in ("SIGINT", "SIGHUP", "SIGQUIT"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)  # Still ignored here, but not by a child.
 
 
 def pytest_addoption(parser):
