@@ -17,10 +17,10 @@ for line in sys.stdin:
 numbers = itertools.count()
 
 
-def call(process):
-    params = {"name": "read", "arguments": {"path": "README.md"}}
+def call(process, arguments=None):
+    params = {"name": "read", "arguments": arguments or {"path": "README.md"}}
     message = {"jsonrpc": "2.0", "id": next(numbers), "method": "tools/call", "params": params}
-    process.stdin.write(json.dumps(message).encode() + b"\n")
+    process.stdin.write(json.dumps(message, ensure_ascii=False, separators=",:").encode() + b"\n")
     process.stdin.flush()
     assert "isError" not in json.loads(process.stdout.readline())["result"]
 

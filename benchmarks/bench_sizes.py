@@ -4,12 +4,15 @@ import asyncio
 import io
 import json
 import random
+import subprocess
+import sys
 import time
 from functools import partial
 
 import aiohttp
 
-from benchmarks.common import medians, scratch, serving, show, timed, write_config
+from benchmarks import bench_hook, bench_relay
+from benchmarks.common import NODGATE, medians, scratch, serving, show, timed, write_config
 from nodgate import Gate, SyncGate
 from nodgate.cards.renderer import Renderer
 from nodgate.channels.telegram import draw
@@ -19,6 +22,8 @@ from nodgate.core.request import Detail
 SIZES = {"small": 100, "400 kB": 380_000, "4 MB": 3_800_000}
 # Ten times the input. Caches make it cost a little more than ten times.
 LINEAR = 15
+RELAY = [NODGATE, "mcp", "--name", "bench", "--", sys.executable, "-c", bench_relay.SERVER]
+RELAYED = '[security.approval.tools."bench.read"]\npolicy = "auto_approve"'
 
 
 def source(size, seed):
@@ -49,7 +54,7 @@ def rows(size):
     }
 
 
-SHAPES = {"a file edit": edit, "rows of JSON": rows}
+SHAPES = {"A file edit": edit, "Rows of JSON": rows}
 
 
 def report(name, work, inputs):
@@ -78,6 +83,12 @@ async def protocol(session, arguments):
         await consumed.read()
 
 
+def hook(env, arguments):
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "read", "tool_input": arguments}
+    stdin = json.dumps(event, ensure_ascii=False, separators=",:").encode()
+    assert b'"allow"' in subprocess.check_output([bench_hook.HOOK, "claude"], input=stdin, env=env)
+
+
 async def opened(env):
     headers = {"Authorization": f"Bearer {env['NODGATE_TOKEN']}"}
     return aiohttp.ClientSession(env["NODGATE_URL"], headers=headers, raise_for_status=True)
@@ -87,7 +98,8 @@ def main():
     with (
         scratch() as folder,
         asyncio.Runner() as runner,
-        serving(config := write_config(folder / "service")) as env,
+        serving(config := write_config(folder / "service", RELAYED)) as env,
+        subprocess.Popen(RELAY, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as relay,
     ):
         embedded, remote = (
             Gate.embedded(write_config(folder / "embedded"), terminal=False),
@@ -101,12 +113,14 @@ def main():
                 "blocking": lambda arguments: blocking.request("read", arguments),
                 "remote": lambda arguments: runner.run(remote.request("read", arguments)),
                 "plain protocol": lambda arguments: runner.run(protocol(session, arguments)),
+                "hook": partial(hook, env),
+                "MCP relay": partial(bench_relay.call, relay),
                 "its card": partial(card, Renderer(Notification())),
             }
             for shape, make in SHAPES.items():
                 inputs = {name: make(size) for name, size in SIZES.items()}
                 for door, work in doors.items():
-                    report(f"{shape.capitalize()}, {door}", work, inputs)
+                    report(f"{shape}, {door}", work, inputs)
         for each in (session, remote, embedded):
             runner.run(each.close())
 
