@@ -11,7 +11,7 @@ from benchmarks.common import medians, scratch, show, write_config
 from nodgate import Gate
 
 SECONDS = 0.5
-ROUNDS = 5
+ROUNDS = 9
 
 
 def threaded_rate(work, agents):

@@ -1,5 +1,8 @@
 """`/metrics`. No label holds an agent's or a tool's name, so any token may read them."""
 
+import collections
+from functools import lru_cache
+
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.exposition import choose_encoder
@@ -14,6 +17,11 @@ _DECIDING = {"requested", "approved", "denied", "expired", "cancelled"}
 _BUCKETS = (1, 5, 15, 30, 60, 120, 300, 900, 3600, 86400)
 _BACKLOG = """SELECT (SELECT COUNT(*) FROM cards WHERE behind > 0 AND show_at <= :now)
     + (SELECT COUNT(*) FROM notices)"""
+
+
+@lru_cache(1024)
+def _labelled(counter: Counter, labels: tuple[str | None, ...]) -> Counter:
+    return counter.labels(*labels)
 
 
 class _Metrics:
@@ -34,14 +42,20 @@ class _Metrics:
         self._mode = Gauge("nodgate_mode", "Whether a mode is on.", ["mode"], registry=registry)
 
     def count(self, tx: Tx) -> None:
-        for event in tx.events:
-            self._events.labels(event.type).inc()
+        """Added up first, since finding a labelled counter takes longer than the write that it counts."""
+        decisions: list[tuple[str, str | None, str]] = []
         for request_id in {event.request_id for event in tx.events if event.type in _DECIDING}:
             request = tx.changed.get(request_id or "")
             if request and request.status != "pending":
-                self._decisions.labels(request.status, request.cause, request.risk_level).inc()
+                decisions.append((request.status, request.cause, request.risk_level))
                 if request.cause == "person" and request.decided_at:
                     self._answers.observe(max(0, request.decided_at - request.created_at) / 1000)
+        for counter, seen in (
+            (self._events, [(event.type,) for event in tx.events]),
+            (self._decisions, decisions),
+        ):
+            for labels, times in collections.Counter(seen).items():
+                _labelled(counter, labels).inc(times)
 
     async def serve(self, request: web.Request) -> web.Response:
         ctx, actor = self._ctx, await http.actor_of(request)

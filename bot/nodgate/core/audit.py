@@ -9,7 +9,7 @@ from nodgate.core import jsonvalue
 GENESIS = "0" * 64
 
 
-class Event(Struct, frozen=True):
+class Event(Struct, frozen=True, gc=False):
     seq: int
     at: int
     type: str

@@ -38,7 +38,7 @@ class Quorum(Struct, frozen=True, omit_defaults=True):
     escalate_to: tuple[str, ...] = ()
 
 
-class Vote(Struct, frozen=True, omit_defaults=True):
+class Vote(Struct, frozen=True, omit_defaults=True, gc=False):
     approver: str
     approve: bool
     at: int
@@ -47,7 +47,7 @@ class Vote(Struct, frozen=True, omit_defaults=True):
     by_operator: bool = False
 
 
-class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """All about a request but what the agent wrote at length, which is in `Detail`."""
 
     id: str

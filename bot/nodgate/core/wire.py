@@ -23,7 +23,7 @@ WAIT_TOGETHER = 100
 DocumentName = Literal["soul", "instructions", "user_profile"]
 
 
-class Input(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Input(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     pass
 
 

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from nodgate.core import autonomy, jsonvalue, lifecycle, secrets
@@ -25,7 +26,7 @@ from nodgate.store.transaction import Tx
 FORWARDED_TIMEOUT = 3600
 
 
-class Judged(NamedTuple):
+class Judged(Struct, frozen=True, gc=False):
     """A call with all the work done that needs no transaction."""
 
     ask: Ask

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from nodgate.config.settings import Settings
@@ -68,15 +69,15 @@ class Context:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> asyncio.Future[T]:
-        def checked(tx: Tx) -> Any:
-            if actor.token_hash and actor.token_hash not in tx.loaded:
-                if not tx.rows(TOKEN_HOLDER, hash=actor.token_hash):
-                    raise unauthenticated()
-                tx.loaded[actor.token_hash] = True
-            self.require_listed(actor)
-            return write(tx, self, actor, *args, **kwargs)
+        return self.db.write(partial(Context._checked, self, write, actor, args, kwargs))
 
-        return self.db.write(checked)
+    def _checked(self, write: Callable[..., T], actor: Actor, args: Any, kwargs: Any, tx: Tx) -> T:
+        if actor.token_hash and actor.token_hash not in tx.loaded:
+            if not tx.rows(TOKEN_HOLDER, hash=actor.token_hash):
+                raise unauthenticated()
+            tx.loaded[actor.token_hash] = True
+        self.require_listed(actor)
+        return write(tx, self, actor, *args, **kwargs)
 
     def require_listed(self, actor: Actor) -> None:
         if actor.role == "approver" and actor.name not in self.settings.approvers:

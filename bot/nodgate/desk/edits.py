@@ -88,7 +88,7 @@ def _successor(tx: Tx, ctx: Context, actor: Actor, original: Request, call: aski
         approves_on_timeout=False,
         grantable=False,
     )
-    call = call._replace(verdict=verdict)
+    call = replace(call, verdict=verdict)
     standing = asking.standing_of(tx, ctx, agent, call)
     ruling = autonomy.rule(verdict, standing)
     request = replace(asking.draft(tx, ctx, agent, call, ruling), replaces=original.id, keyed=original.keyed)

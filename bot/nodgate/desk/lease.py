@@ -65,6 +65,9 @@ class _Fenced:
             raise _Deposed
         return rows
 
+    async def lookup(self, sql: str, /, **params: Any) -> list[Row]:
+        return await self.read(sql, **params)
+
     async def close(self) -> None:
         pass
 

@@ -68,7 +68,7 @@ def arguments_of(tx: Tx, request: Request) -> dict[str, Any]:
 async def read(db: Database, actor: Actor, reference: str) -> Request:
     """As it is stored, which may be behind the clock."""
     where, reference = _where(reference)
-    return _visible(actor, await db.read("SELECT state FROM requests" + where, ref=reference))
+    return _visible(actor, await db.lookup("SELECT state FROM requests" + where, ref=reference))
 
 
 async def current(db: Database, actor: Actor, reference: str) -> Request:
@@ -80,7 +80,8 @@ async def current(db: Database, actor: Actor, reference: str) -> Request:
 
 
 async def read_detail(db: Database, request: Request) -> Detail:
-    rows = await db.read("SELECT arguments, context FROM arguments WHERE request_id = :id", id=request.id)
+    fetch = db.lookup if request.size <= jsonvalue.HEAVY_BYTES else db.read
+    rows = await fetch("SELECT arguments, context FROM arguments WHERE request_id = :id", id=request.id)
     return detail(request, *rows[0])
 
 

@@ -1,7 +1,8 @@
 """Opens a request of any kind, or joins the one that its key already names."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from nodgate.core import ids, jsonvalue, lifecycle
@@ -14,7 +15,7 @@ from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
 
-class Content(NamedTuple):
+class Content(Struct, frozen=True, gc=False):
     """What never changes in a request, ready to be stored."""
 
     tool: str

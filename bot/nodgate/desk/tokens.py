@@ -55,7 +55,7 @@ async def authenticate(ctx: Context, token: str) -> Actor:
 
 
 async def require_valid(ctx: Context, actor: Actor) -> None:
-    if actor.token_hash and not await ctx.db.read(TOKEN_HOLDER, hash=actor.token_hash):
+    if actor.token_hash and not await ctx.db.lookup(TOKEN_HOLDER, hash=actor.token_hash):
         raise unauthenticated()
     ctx.require_listed(actor)
 

@@ -170,6 +170,9 @@ class Postgres:
     async def read(self, sql: str, /, **params: Any) -> list[Row]:
         return await self._reader.submit(sql, params)
 
+    async def lookup(self, sql: str, /, **params: Any) -> list[Row]:
+        return await self.read(sql, **params)
+
     async def close(self) -> None:
         self._closing.set()
         self._reader.close()

@@ -1,10 +1,11 @@
 """The SQLite store."""
 
 import asyncio
+import contextlib
 import sqlite3
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import aiosqlite
 
@@ -66,10 +67,12 @@ class Sqlite:
         self,
         connection: _Connection,
         reader: aiosqlite.Connection,
+        lookups: sqlite3.Connection,
         clock: Callable[[], int],
         on_commit: Callable[[Tx], None],
     ) -> None:
         self._reader: aiosqlite.Connection | None = reader
+        self._lookups = lookups
         self._clock = clock
         self._writer = Writer(connection, sqlite3.OperationalError, on_commit)
 
@@ -81,7 +84,8 @@ class Sqlite:
             raise NodgateError("unavailable", f"The database {path} cannot be opened: {error}.") from None
         reader = await aiosqlite.connect(path, isolation_level=None)
         await reader.execute_fetchall("PRAGMA query_only = ON")
-        return cls(connection, reader, clock, on_commit)
+        lookups = sqlite3.connect(path, isolation_level=None, timeout=0)
+        return cls(connection, reader, lookups, clock, on_commit)
 
     def now(self) -> int:
         return self._clock()
@@ -93,12 +97,21 @@ class Sqlite:
         if self._reader is None:
             raise closed()
         try:
-            return await self._reader.execute_fetchall(sql, params)  # type: ignore[return-value]
+            return cast(list[Row], await self._reader.execute_fetchall(sql, params))
         except sqlite3.OperationalError as error:
             raise NodgateError("unavailable", f"The database cannot be read: {error}.") from None
 
+    async def lookup(self, sql: str, /, **params: Any) -> list[Row]:
+        """On the loop: in WAL a reader waits for no writer, and the hop to a thread costs ten such reads."""
+        await asyncio.sleep(0)  # So that a caller that polls lets others run.
+        if self._reader is not None:
+            with contextlib.suppress(sqlite3.OperationalError):
+                return self._lookups.execute(sql, params).fetchall()
+        return await self.read(sql, **params)
+
     async def close(self) -> None:
         reader, self._reader = self._reader, None
+        self._lookups.close()
         try:
             if reader is not None:
                 await reader.close()

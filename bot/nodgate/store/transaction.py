@@ -78,8 +78,8 @@ class Tx:
         self._head = (event.seq, event.hash)
 
     def commit(self) -> None:
-        for write in self._deferred.values():
-            write()
+        while self._deferred:  # Emptied, since they refer back to the transaction and would keep it alive.
+            self._deferred.popitem()[1]()
         rows = [(e.seq, e.at, e.type, e.actor, e.request_id, e.data, e.hash) for e in self.events]
         self._connection.insert("events", rows)
         self._connection.commit(self)

@@ -1,6 +1,7 @@
 """`nodgate serve`."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -58,6 +59,9 @@ async def _serve(config: Path | None, prompt: bool) -> None:
             loop.add_signal_handler(number, signals.put_nowait, number)
     settings = load(config)
     async with running(settings, terminal=prompt) as service:
+        # Calls in flight would otherwise set off collections that walk every imported module.
+        gc.freeze()
+        gc.set_threshold(10_000)
         log.info(
             "nodgate is ready at %s, with its state in %s.",
             service.url or "no address",
