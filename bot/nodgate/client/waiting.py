@@ -1,7 +1,7 @@
 """Waits for requests to end. When many wait, they share calls, and so connections."""
 
 import asyncio
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from nodgate.client.transport import Transport
@@ -9,7 +9,8 @@ from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.core.wire import WAIT_TOGETHER
 
-ALONE = 128
+ALONE = 256
+BRIEFLY = 1.0
 # A call is begun anew for a newcomer at most this often.
 JOIN_SECONDS = 0.1
 
@@ -58,6 +59,14 @@ class _Group:
                     future.set_result(call.result())
 
 
+def _with_room(groups: list[_Group], transport: Transport) -> _Group:
+    for group in reversed(groups):
+        if len(group.waiters) < WAIT_TOGETHER:
+            return group
+    groups.append(_Group(transport))
+    return groups[-1]
+
+
 class Waiting:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
@@ -65,25 +74,30 @@ class Waiting:
         self._groups: WeakKeyDictionary[asyncio.AbstractEventLoop, list[_Group]] = WeakKeyDictionary()
 
     async def ended(self, request_id: str) -> Request:
-        if self._alone >= ALONE:
-            groups = self._groups.setdefault(asyncio.get_running_loop(), [])
-            group = next((group for group in reversed(groups) if len(group.waiters) < WAIT_TOGETHER), None)
-            if group is None:
-                groups.append(group := _Group(self._transport))
-            try:
-                return await (future := group.join(request_id))
-            except NodgateError as error:
-                if error.code != "not_found":  # Which may be about another of the group, so each asks alone.
-                    raise
-            finally:
-                group.leave(future)
-                if not group.waiters:
-                    groups.remove(group)
+        # Joining a group takes a moment, so half the calls are kept for an answer that comes at once.
+        if self._alone < ALONE and (ended := await self._by_itself(request_id, self._alone >= ALONE // 2)):
+            return ended
+        groups = self._groups.setdefault(asyncio.get_running_loop(), [])
+        group = _with_room(groups, self._transport)
+        future = group.join(request_id)
+        try:
+            return await future
+        except NodgateError as error:
+            if error.code != "not_found":  # Which may be about another of the group, so each asks alone.
+                raise
+        finally:
+            group.leave(future)
+            if not group.waiters:
+                groups.remove(group)
+        return cast(Request, await self._by_itself(request_id, briefly=False))
+
+    async def _by_itself(self, request_id: str, briefly: bool) -> Request | None:
+        fields = {"id": request_id, "seconds": BRIEFLY if briefly else self._transport.longest_wait}
         self._alone += 1
         try:
-            fields = {"id": request_id, "seconds": self._transport.longest_wait}
             while (request := await self._transport.call("wait", Request, fields)).status == "pending":
-                pass
+                if briefly:
+                    return None
             return request
         finally:
             self._alone -= 1
