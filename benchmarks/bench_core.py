@@ -1,6 +1,7 @@
 """The embedded gate beside two peers: the full cycle and the unasked call, with 1 and 100 agents."""
 
 import asyncio
+import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
@@ -15,6 +16,7 @@ ROUNDS = 9
 
 
 def threaded_rate(work, agents):
+    gc.collect()  # So that no contender pays for the garbage of the one before.
     start = time.perf_counter()
 
     def agent(_):
@@ -29,6 +31,7 @@ def threaded_rate(work, agents):
 
 
 async def async_rate(work, agents):
+    gc.collect()
     start = time.perf_counter()
 
     async def agent():

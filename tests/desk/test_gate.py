@@ -272,3 +272,12 @@ async def test_waiting_together_tells_nothing_of_another_agents_request(world):
     own, theirs = await world.gate.submit("deploy"), await (await world.agent("other")).submit("deploy")
     fields = {"id": own.id, "others": [theirs.id], "seconds": 5}
     assert await refused(world.gate._transport.call("wait", Request, fields)) == "not_found"
+
+
+async def test_a_caller_that_polls_without_a_pause_lets_the_answer_through(start):
+    world = await start()
+    request = await world.gate.submit("deploy")
+    answering = asyncio.create_task(world.operator.approve(request))
+    while (await world.operator.get(request)).status == "pending":
+        pass
+    assert (await answering).status == "approved"

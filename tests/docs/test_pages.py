@@ -14,7 +14,6 @@ from nodgate.core.errors import HTTP_STATUS
 from nodgate.desk.operations import OPERATIONS
 from support.processes import ROOT
 
-AWAITED = {ROOT / "docs/benchmarks.md"}
 OPTIONS_OF_OTHER_PROGRAMS = {"--secret"}
 
 
@@ -30,7 +29,7 @@ def test_links_and_anchors_resolve(page):
         if not re.match(r"https?://", link):
             file, _, anchor = link.partition("#")
             target = ((ROOT / page).parent / file).resolve() if file else ROOT / page
-            assert target.exists() or target in AWAITED, link
+            assert target.exists(), link
             assert not anchor or anchor in pages.anchors(target.relative_to(ROOT).as_posix()), link
 
 

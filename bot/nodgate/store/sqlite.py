@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import sqlite3
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 FILE_NAME = "nodgate.db"
 _ROWS_PER_INSERT = 100
+_LOOKUPS_PER_TURN = 500
 
 
 class _Connection:
@@ -73,6 +75,7 @@ class Sqlite:
     ) -> None:
         self._reader: aiosqlite.Connection | None = reader
         self._lookups = lookups
+        self._turns = itertools.count()
         self._clock = clock
         self._writer = Writer(connection, sqlite3.OperationalError, on_commit)
 
@@ -103,7 +106,8 @@ class Sqlite:
 
     async def lookup(self, sql: str, /, **params: Any) -> list[Row]:
         """On the loop: in WAL a reader waits for no writer, and the hop to a thread costs ten such reads."""
-        await asyncio.sleep(0)  # So that a caller that polls lets others run.
+        if next(self._turns) % _LOOKUPS_PER_TURN == 0:
+            await asyncio.sleep(0)  # So that a caller that polls lets others run.
         if self._reader is not None:
             with contextlib.suppress(sqlite3.OperationalError):
                 return self._lookups.execute(sql, params).fetchall()
