@@ -263,10 +263,10 @@ async def test_a_signed_out_visitor_sees_nothing(world, page, expect):
     await expect(page.locator("body")).to_contain_text("A-7")
     assert await page.evaluate("document.cookie") == ""
     await button(page, "Sign out").click()
-    await expect(page.get_by_role("heading")).to_have_text("Sign in")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
     assert "A-7" not in await page.content()
     await page.goto(world.link)
-    await expect(page.get_by_role("heading")).to_have_text("This link is used or out of date")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("This link is used or out of date")
 
 
 @pytest.mark.parametrize(("width", "scheme", "language"), [(1280, "light", "en"), (390, "dark", "zh")])
