@@ -1,10 +1,12 @@
-"""A verdict among 1,000 entries against one among 10, and a 1 MB command."""
+"""A verdict among 1,000 entries against one among 10, a 1 MB command, and searches of large folders."""
 
 import asyncio
 import itertools
+import subprocess
 import time
+from functools import partial
 
-from benchmarks.common import medians, scratch, serving, show, write_config
+from benchmarks.common import medians, scratch, serving, show, timed, write_config
 from nodgate import Gate
 from nodgate.config import load
 
@@ -91,6 +93,36 @@ def linear(folder):
         show(f"Time per byte, 1 MB against 64 kB, {name}", large / small / 16, f"{large:.2f} s", at_most=2)
 
 
+def looking(folder):
+    """Judging a search, against the least that listing the same files takes."""
+    coding = policy(folder, presets=["coding"], workspaces=[str(folder / "code")])
+    for count in (1000, 100_000):
+        project = folder / "code" / f"project{count}"
+        for number in range(count):
+            place = project / f"part{number // 2000}" / f"module{number // 20}"
+            if number % 20 == 0:
+                place.mkdir(parents=True)
+            (place / f"file{number}.py").touch()
+        (project / ".gitignore").write_text("".join(f"build{n}/\n*.tmp{n}\n" for n in range(50)))
+
+        def run(line, project=project):
+            subprocess.run(line.split(), cwd=project, stdout=subprocess.DEVNULL, check=True)
+
+        def judge(line, project=project):
+            assert coding.judge("Bash", {"command": line}, agent="a", cwd=str(project)).action == "allow"
+
+        run("git init --quiet")
+        run("git add .")
+        for line, floor in (("rg x", "find ."), ("git diff", "git diff")):
+            took = medians(5, judged=partial(timed, judge, line), floor=partial(timed, run, floor))
+            detail = f"{took['judged'] * 1e3:.1f} ms against {took['floor'] * 1e3:.1f} ms"
+            show(
+                f"Judging `{line}` among {count:,} files, to running `{floor}`",
+                took["judged"] / took["floor"],
+                detail,
+            )
+
+
 async def beside_a_large_command(environment, folder):
     async with Gate.connect(environment["NODGATE_URL"], environment["NODGATE_TOKEN"]) as gate:
         await gate.request("read", {})
@@ -119,6 +151,7 @@ def main():
     with scratch() as folder:
         among_many(folder)
         linear(folder)
+        looking(folder)
         config = write_config(folder, '[security.approval]\npresets = ["coding"]\nworkspaces = ["code"]\n')
         with serving(config) as environment:
             asyncio.run(beside_a_large_command(environment, folder))

@@ -1,5 +1,6 @@
 import itertools
 import os
+import shutil
 import signal
 from contextlib import ExitStack
 
@@ -75,6 +76,9 @@ def pytest_generate_tests(metafunc):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("postgres") and not postgres.SERVER:
         pytest.skip(f"No PostgreSQL: set {postgres.VARIABLE} to a server's URL, or source .ci/postgres.sh.")
+    for name in (name for marker in item.iter_markers("programs") for name in marker.args):
+        if not shutil.which(name) or os.name == "nt":
+            pytest.skip(f"Needs {name}, on Linux or macOS.")
 
 
 @pytest.fixture

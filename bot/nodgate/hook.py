@@ -10,6 +10,8 @@ import os
 import sys
 import time
 
+from nodgate import disk
+
 USAGE = "Usage: nodgate-hook claude|codex|gemini [--forward] [--state DIR] [--wait SECONDS] [--delay SECONDS]"
 DEFAULT_URL = "http://127.0.0.1:8787"
 # With GRACE, under each host's default time limit. An installed hook is given its own.
@@ -27,6 +29,10 @@ _AFTERWARDS = ("PostToolUse", "PostToolUseFailure", "AfterTool", "Stop", "AfterA
 
 class Failure(Exception):
     pass
+
+
+class LookFirst(Exception):
+    """The service cannot see this machine's files, and has questions about them."""
 
 
 class Away(Failure):
@@ -156,6 +162,8 @@ class Service:
             raise Away(f"nodgate does not answer at {self.url}. Start it with `nodgate serve`.")
         # Hosts take silence as consent, so an answer counts only if it is ours and complete.
         if b"nodgate-answer: %d" % len(body) in headers.lower().split(b"\r\n"):
+            if status == "428":
+                raise LookFirst(disk.unpack(body))
             return body if status == "200" else None
         if b"\r\nnodgate-answer:" in headers.lower():
             raise Away("The service's answer was cut short.")
@@ -198,15 +206,23 @@ class Invocation:
         self.event = sys.stdin.buffer.read()
         target = f"/hooks/{self.host}?key={os.urandom(16).hex()}&wait={self.wait}&delay={self.delay}"
         deadline, give_up_at = time.monotonic() + self.wait, 0.0
+        target, files, seen = f"{target}&view={disk.view()}", None, b""
         while True:
             # After an outage only a prompt reply shows that the service is back.
             times = (
                 f"&left={max(0, deadline - time.monotonic()):.3f}&hold={'false' if give_up_at else 'true'}"
             )
             try:
-                if (answer := Service(self.folder).post(target + times, self.event)) is not None:
+                if (
+                    answer := Service(self.folder).post(
+                        f"{target}{times}&seen={len(seen)}", seen + self.event
+                    )
+                ) is not None:
                     return answer
                 give_up_at = 0
+            except LookFirst as look:
+                files = files or disk.Disk()
+                seen += disk.pack(files.tell(look.args[0]))
             except Away:
                 if not give_up_at:
                     # While the service is down, the events that decide nothing must not slow every call.

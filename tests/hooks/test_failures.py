@@ -177,7 +177,7 @@ async def test_a_call_that_goes_well_imports_next_to_nothing(start):
         return {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
 
     used = await imports("from nodgate.hook import main; main()", "claude", "--state", world.state)
-    assert used - await imports("pass") == {"nodgate", "nodgate.hook", "_socket"}
+    assert used - await imports("pass") == {"nodgate", "nodgate.hook", "nodgate.disk", "_socket"}
 
 
 def test_the_local_token_goes_nowhere_until_its_service_has_listened(tmp_path, monkeypatch):

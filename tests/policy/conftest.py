@@ -3,6 +3,8 @@ import tomllib
 import pytest
 
 from nodgate.config import load
+from nodgate.core.errors import LookFirst
+from nodgate.disk import Disk, pack, unpack
 
 
 @pytest.fixture
@@ -33,6 +35,21 @@ def build(tmp_path):
     return build
 
 
-@pytest.fixture
-def coding(build, workspace):
-    return build(presets=["coding"], workspaces=[str(workspace.parent)])
+@pytest.fixture(params=["service looks", "caller looks"])
+def coding(build, workspace, request):
+    """Each verdict must be the same whoever looks at the files."""
+    policy = build(presets=["coding"], workspaces=[str(workspace.parent)])
+    judge = policy.judge
+
+    def by_asking(*call, **about):
+        disk, seen = Disk(), {}
+        for _ in range(5):
+            try:
+                return judge(*call, **about, seen=seen)
+            except LookFirst as look:
+                seen |= unpack(pack(disk.tell(unpack(pack(look.questions)))))
+        pytest.fail("Too many rounds of questions.")
+
+    if request.param == "caller looks":
+        policy.judge = by_asking
+    return policy

@@ -133,7 +133,7 @@ def lines(rng):
         yield line
 
 
-@pytest.mark.skipif(not BASH or os.name == "nt", reason="needs bash")
+@pytest.mark.programs("bash")
 def test_an_allowed_line_starts_and_writes_only_what_the_rules_allow(build, tmp_path):
     stubs, folder, log = tmp_path / "stubs", tmp_path / "scratch", tmp_path / "log"
     stubs.mkdir()

@@ -2,15 +2,15 @@
 
 import os
 import random
-import shutil
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nodgate.policy import files
+from nodgate import disk
 from nodgate.policy.call import Call
+from nodgate.policy.files import Files
 from nodgate.policy.shell.found import handed_over
 from nodgate.policy.shell.words import Word
 
@@ -56,6 +56,57 @@ KINDS = {
         find src | xargs sed -n
         find src | xargs timeout 5
         find src | xargs sh -c
+        """,
+    ),
+    "-exec": (
+        r"""
+        find . -name '*.py' -exec grep -l /api/orders {} \;
+        find src tests -type f -exec wc -l {} + | sort -n
+        find . -type f -exec basename {} ';'
+        """,
+        r"""
+        find . -type f -exec cat {} +
+        find . -name '*.py' -o -exec cat {} +
+        find . ! -exec cat {} +
+        find . -name -exec cat {} +
+        find .. -name shop -exec grep -r KEY {} +
+        find ../.. -name '*.py' -exec cat {} +
+        find src -exec cat .env {} +
+        find src -exec cat {} .env \;
+        find src -exec cat {}/../.env \;
+        find src -exec cat * {} +
+        find src -exec cat {} + -delete
+        find src -exec cat {} \; -exec rm {} \;
+        find src -delete -exec cat {} +
+        find src -fprint out -exec cat {} +
+        find src -execdir cat {} +
+        find src -exec rm {} +
+        find src -exec ./cat {} +
+        find src -exec {} \;
+        find src -exec sh -c cat {} \;
+        find src -exec wc --files0-from {} \;
+        find src -exec cat {} + > out
+        """,
+    ),
+    "braces": (
+        """
+        head -5 src/{app,util}.py
+        grep -n total ./{src,tests}/*.py README.md
+        """,
+        """
+        cat ./{README.md,.env}
+        cat ./.{e,x}n*
+        cat ./.env{,.example}
+        cat src/{app.py,../../../x}
+        cat src/{.,x}./{.,x}./../x
+        cat src/{a..c}
+        cat {README.md,x}
+        grep ./{x,.env} README.md
+        grep -r src/{a,b}
+        grep -e ./{x,.env} README.md
+        uniq src/{app,util}.py
+        ./{ls,x}
+        cd src/{a,b} && cat x
         """,
     ),
     "[[": (
@@ -149,8 +200,30 @@ def test_xargs_asks_for_symlinks_and_for_files_that_cannot_be_listed(coding, wor
     line = "find src -type f | xargs cat"
     assert coding.run(line, workspace).action == "allow"
     assert coding.run(line, workspace / "elsewhere").action == "ask"
-    monkeypatch.setattr(files, "MAX_ENTRIES", 2)
+    assert coding.run("find missing -type f | xargs cat", workspace).action == "allow"
+    monkeypatch.setattr(disk, "MAX_LISTED", 2)
     assert coding.run(line, workspace).action == "ask"
+
+
+def test_find_lists_no_folder_that_it_leaves_out(coding, workspace, monkeypatch):
+    for number in range(30):
+        (workspace / f"node_modules/a/{number}").mkdir(parents=True)
+    monkeypatch.setattr(disk, "MAX_LISTED", 25)
+    tests = {"-not -path '*/node_modules/*'": "allow", "-maxdepth 2": "allow", "": "ask"}
+    for test, action in (tests | {"! -path '*/node_modules/*' -o -name x": "ask"}).items():
+        assert coding.run(f"find . -name '*.py' {test} | xargs cat", workspace).action == action, test
+
+
+def test_a_rule_for_find_allows_no_action_unless_it_says_so(build, workspace):
+    line = "find src -exec cat {} +"
+    for commands, action in {"find,cat": "ask", "find -exec": "ask", "find -exec,cat": "allow"}.items():
+        policy = build(rules=[{"commands": commands.split(","), "policy": "auto_approve"}])
+        assert policy.run(line, workspace).action == action, commands
+
+
+def test_a_deny_sees_into_braces(build):
+    policy = build(rules=[{"commands": ["cp a/x a/y"], "policy": "always_deny"}])
+    assert [policy.run(line).action for line in ("cp a/{x,y}", "cp a/{y,x}")] == ["deny", "ask"]
 
 
 def test_a_deny_still_sees_that_xargs_adds_words(build, workspace):
@@ -159,15 +232,16 @@ def test_a_deny_still_sees_that_xargs_adds_words(build, workspace):
     assert policy.run("find src | xargs cat", workspace).action == "ask"
 
 
-@pytest.mark.skipif(not shutil.which("find") or os.name == "nt", reason="needs find")
+@pytest.mark.programs("find")
 def test_real_find_prints_no_path_that_was_not_judged(workspace):
     (workspace / "src/link.py").symlink_to("../tests")
     pieces = ["-name *.py", "-iname *.M?", "-name .[e]*", "-type f", "-type l", "-path */src/*", "-o", "!"]
     pieces += ["( -name a* -o -type d )", "! ( -name *.py -type f )", "-a", "-maxdepth 1", "-print"]
+    pieces += ["! -path */src/*", "-not -path src/*", "! -path */src", "-maxdepth 2", "( -maxdepth 3 )"]
     rng, compared = random.Random(5), 0
     for _ in range(300):
         words = " ".join(["find", rng.choice([".", "src/ tests"]), *rng.choices(pieces, k=3)]).split()
-        judged = handed_over([Word(word) for word in words], set(), str(workspace), files.Files(""))
+        judged = handed_over([Word(word) for word in words[1:]], True, str(workspace), Files())
         if judged is not None:
             printed = subprocess.run(words, cwd=workspace, capture_output=True, text=True).stdout.split()
             assert set(map(os.path.normpath, printed)) <= set(map(os.path.normpath, judged)), words
@@ -195,10 +269,12 @@ def test_a_slow_call_holds_up_no_other():
             return ["Slow"]
 
     with ThreadPoolExecutor(2) as pool:
-        slow = pool.submit(lambda: Call("t", Slow(), "a", None).text)
+        slow = pool.submit(lambda: Call("t", Slow(), "a", None, Files()).text)
         try:
             assert begun.wait(10)
-            assert pool.submit(lambda: Call("t", {"a": "Quick"}, "a", None).text).result(10) == "quick"
+            assert (
+                pool.submit(lambda: Call("t", {"a": "Quick"}, "a", None, Files()).text).result(10) == "quick"
+            )
         finally:
             go_on.set()
     assert slow.result() == "slow"

@@ -5,14 +5,17 @@ from pathlib import Path
 import pytest
 
 from nodgate.policy import presets
+from support import repositories
 
 
 def unasked(policy, commands, cwd):
     return [command for command in commands if policy.run(command, cwd).action == "allow"]
 
 
+@pytest.mark.programs("git")
 @pytest.mark.parametrize("corpus", ["everyday.txt", "everyday_held_out.txt"])
 def test_everyday_commands_run_unasked(coding, workspace, corpus):
+    repositories.commit(workspace)
     lines = Path(__file__).with_name(corpus).read_text().splitlines()
     commands = [line.replace("{ws}", str(workspace)) for line in lines if not line.startswith("#")]
     count = len(unasked(coding, commands, workspace))
@@ -64,7 +67,7 @@ def test_nothing_that_writes_or_executes_runs_unasked(coding, workspace):
         ),
         *(
             "find . -delete",
-            "find . -exec ls {} +",
+            "find . -exec sh {} +",
             "find . -fprint y",
             "fd -x ls",
             "fd -Hx ls",

@@ -2,6 +2,8 @@
 
 import pytest
 
+from nodgate import disk
+from nodgate.core.errors import ConfigError
 from nodgate.policy import files
 
 
@@ -15,7 +17,6 @@ def test_a_search_that_passes_over_the_secrets_runs(coding, workspace):
         "rg --hidden KEY",
         "grep -r KEY src",
         "grep -r KEY . --exclude=.env",
-        "git grep KEY",
         "cat **/*.py",
     ]
     assert unasked(coding, commands, workspace) == commands
@@ -39,30 +40,75 @@ def test_globs_where_the_service_cannot_see_the_files(build):
     assert unasked(policy, commands, "/elsewhere/code") == commands[:2]
 
 
-def test_an_unseen_search_runs_only_if_it_heeds_gitignore_or_picks_other_files(build):
-    policy, cwd = build(presets=["coding"], workspaces=["/elsewhere/code"]), "/elsewhere/code"
-    allowed = ["rg KEY", "git grep KEY", "grep -r KEY . --include='*.py'", "diff a.py b.py", "grep KEY x"]
+def test_no_search_runs_in_a_folder_that_nobody_can_see(build, tmp_path):
+    policy = build(presets=["coding"], workspaces=[str(tmp_path / "code")])
+    allowed = ["grep KEY x", "rg --files", "git log --oneline", "git diff --stat", "git status"]
     asked = [
-        *(
-            "grep -r KEY .",
-            "grep -r KEY site.com",
-            "rg -uu KEY",
-            "rg KEY -g '*'",
-            "diff a b",
-            "diff -r a.1 a.2",
-        ),
-        *(f"grep -r KEY . --include='{glob}'" for glob in (".env", "*.local", "*rc", "*.json", "?env")),
+        *("rg KEY", "rg KEY -t py", "grep -r KEY . --include='*.py'", "grep -r KEY site.com", "diff a.1 a.2"),
+        *("git grep KEY", "git diff", "git show", "git log -p", "git status -v"),
     ]
-    assert unasked(policy, allowed + asked, cwd) == allowed
-    for glob, action in {"": "allow", "*.{ts,tsx}": "allow", ".env*": "ask", "*.{ts,pem}": "ask"}.items():
-        assert policy.call("Grep", cwd, pattern="KEY", glob=glob).action == action, glob
+    assert unasked(policy, allowed + asked, tmp_path / "code") == allowed
+    assert policy.call("Grep", tmp_path / "code", pattern="KEY").action == "ask"
+    # That this machine has the folder above a workspace says nothing of the caller's.
+    assert not unasked(policy, ["rg KEY code", "cat code/*"], tmp_path)
 
 
 def test_a_folder_too_large_to_list_counts_as_unseen(coding, workspace, monkeypatch):
-    commands = ["grep -r KEY src", "grep -r KEY missing", "grep -r KEY README.md", "rg KEY src"]
+    commands = ["grep -r KEY src", "rg KEY src", "grep -r KEY missing", "grep -r KEY README.md"]
     assert unasked(coding, commands, workspace) == commands
-    monkeypatch.setattr(files, "MAX_ENTRIES", 1)
-    assert unasked(coding, commands, workspace) == commands[1:]
+    monkeypatch.setattr(disk, "MAX_SEARCHED", 1)
+    assert unasked(coding, commands, workspace) == commands[2:]
+
+
+def test_what_a_search_passes_over_is_not_listed(coding, workspace, monkeypatch):
+    for number in range(200):
+        (workspace / f"target/debug/{number}").mkdir(parents=True)
+    (workspace / ".gitignore").write_text("/target\n.env\n")
+    monkeypatch.setattr(disk, "MAX_SEARCHED", 100)
+    commands = ["rg KEY", "rg KEY -g '*.rs'", "grep -r KEY --exclude-dir=target --include='*.rs'"]
+    assert unasked(coding, [*commands, "grep -r KEY --include='*.rs'"], workspace) == commands
+
+
+def test_a_search_is_followed_through_linked_folders_and_into_a_virtual_environment(coding, workspace):
+    (workspace / "tests/up").symlink_to("..")
+    (workspace / "src/loop").symlink_to(".")
+    allowed = ["grep -r KEY tests", "grep -R KEY src"]
+    assert unasked(coding, [*allowed, "grep -R KEY tests", "diff -r tests src"], workspace) == allowed
+    (workspace / "src/venv/lib/certifi").mkdir(parents=True)
+    (workspace / "src/venv/lib/certifi/cacert.pem").touch()
+    assert coding.run("grep -r KEY src", workspace).action == "allow"
+    (workspace / "src/venv/.env").touch()
+    assert coding.run("grep -r KEY src", workspace).action == "ask"
+
+
+def test_a_search_for_one_type_of_file_passes_over_the_others(coding, workspace):
+    (workspace / "tests/server.key").touch()
+    commands = ["rg KEY -t py", "rg KEY --type=ts -tjs", "rg KEY -t all", "rg KEY -t py -g '*.key'", "rg KEY"]
+    assert unasked(coding, commands, workspace) == commands[:2]
+    for kind, action in {"py": "allow", "config": "ask"}.items():
+        assert coding.call("Grep", workspace, pattern="KEY", type=kind).action == action
+
+
+def test_the_card_names_the_file_and_the_user_can_say_that_it_is_no_secret(build, workspace):
+    (workspace / "tests/server.key").touch()
+    settings = {"presets": "coding", "workspaces": str(workspace)}
+    assert build(**settings).run("rg KEY", workspace).why.endswith("secrets · File: tests/server.key")
+    chinese = build(**settings, notification={"language": "zh"})
+    assert chinese.run("rg KEY", workspace).why.endswith("文件：tests/server.key")
+    for pattern in ("**/tests/*.key", "{workspace}/tests/", str(workspace / "tests/server.key")):
+        policy = build(**settings, not_secret=pattern)
+        commands = ["rg KEY", "cat tests/server.key", "cat src/server.key", "grep -r KEY"]
+        assert unasked(policy, commands, workspace) == commands[:2]
+        assert policy.version != chinese.version != build(**settings).version != policy.version
+    for pattern in (".npmrc", "!**/.env"):
+        with pytest.raises(ConfigError, match=r"not_secret.*must start with"):
+            build(**settings, not_secret=pattern)
+
+
+def test_an_allow_covers_no_search_that_reads_what_it_excludes(build, workspace):
+    rule = {"commands": "grep", "paths": ["{workspace}/**", "!**/.env"], "policy": "auto_approve"}
+    policy = build(rules=[rule], workspaces=str(workspace))
+    assert unasked(policy, ["grep -r KEY src", "grep -r KEY ."], workspace) == ["grep -r KEY src"]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +129,7 @@ def test_a_folder_among_the_globs_is_read_whole(coding, workspace):
 
 
 def test_git_diff_beyond_the_repository_reads_everything(coding, workspace):
-    commands = ["git diff main HEAD", f"git diff HEAD -- {workspace}/src", "git diff . ../empty"]
+    commands = [f"git diff --stat {rest}" for rest in ("main HEAD", f"HEAD -- {workspace}/src", ". ../empty")]
     assert unasked(coding, commands, workspace) == commands[:2]
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from nodgate.core import ids, jsonvalue
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
+from nodgate.core.errors import LookFirst, NodgateError
 from nodgate.desk import tokens
 from nodgate.desk.context import Context, unauthenticated
 
@@ -33,13 +33,15 @@ _ERROR_TYPES = {
 }
 
 
-class Fault(Struct):
+class Fault(Struct, omit_defaults=True):
     """`code` is stable. `request_id` names the exchange, as the X-Request-ID header does."""
 
     type: str
     code: str
     message: str
     request_id: str
+    questions: dict[str, list[str]] | None = None
+    """With `look_first`."""
 
 
 class Failure(Struct):
@@ -57,7 +59,7 @@ async def actor_of(request: web.Request) -> Actor:
     return await tokens.authenticate(request.app[CONTEXT], token_of(request))
 
 
-async def read_body(request: web.Request, parse: Callable[[object], T]) -> T:
+async def read_body(request: web.Request, parse: Callable[[object], T], start: int = 0) -> T:
     """The body as JSON, through `parse`. No body is an empty object."""
     if (request.content_length or 0) > jsonvalue.MAX_BYTES:
         raise jsonvalue.too_large()
@@ -69,7 +71,7 @@ async def read_body(request: web.Request, parse: Callable[[object], T]) -> T:
         raise NodgateError("invalid_request", "The body was cut short, or is wrongly encoded.") from None
 
     def work() -> T:
-        return parse(jsonvalue.loads(body or b"{}"))
+        return parse(jsonvalue.loads(body[start:] or b"{}"))
 
     return await asyncio.to_thread(work) if len(body) > jsonvalue.HEAVY_BYTES else work()
 
@@ -82,6 +84,7 @@ def _error_response(error: NodgateError, exchange_id: str) -> web.Response:
     status = error.http_status
     message = error.message.encode(errors="replace").decode()
     fault = Fault(_ERROR_TYPES.get(status, "invalid_request"), error.code, message, exchange_id)
+    fault.questions = error.questions if isinstance(error, LookFirst) else None
     response = json_response(Failure(fault), status)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"

@@ -12,10 +12,11 @@ from typing import Any, TypeVar, cast
 import aiohttp
 import msgspec
 
+from nodgate import disk
 from nodgate.client import address
 from nodgate.config.locate import ConfigPath
 from nodgate.core import jsonvalue, wire
-from nodgate.core.errors import NodgateError
+from nodgate.core.errors import LookFirst, NodgateError
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ class Remote:
     ) -> None:
         """`patience` is how many seconds the service may stay away; `first_patience`, before any reply."""
         self._where = (url, token, config, token_file)
+        self._view = disk.view()
         self._patience = patience
         self._first_patience = first_patience
         self._found: address.Address | None = None
@@ -93,6 +95,17 @@ class Remote:
             await self.close()
 
     async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
+        if operation != "submit":
+            return await self._exchange(operation, gives, fields)
+        fields, files = {**fields, "view": self._view}, disk.Disk()
+        while True:
+            try:
+                return await self._exchange(operation, gives, fields)
+            except LookFirst as look:
+                told = await asyncio.to_thread(files.tell, look.questions)
+                fields = {**fields, "seen": fields.get("seen", {}) | told}
+
+    async def _exchange(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
         body, decoder = wire.encode(fields)[1], _decoder(cast(Hashable, gives))
         give_up_at, pause = None, 0.02
         while True:
@@ -158,6 +171,7 @@ class Remote:
         with contextlib.suppress(msgspec.DecodeError, KeyError, TypeError):
             told = jsonvalue.decode(reply)["error"]
             refusal = NodgateError(told["code"], told["message"])
+            refusal = LookFirst(told["questions"]) if refusal.code == "look_first" else refusal
         if response.status in (502, 503, 504):
             raise _Away(refusal.message, may_have_arrived=True)
         if refusal.code in ("unauthenticated", "forbidden") and token == address.shell_token():

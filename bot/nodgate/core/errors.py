@@ -29,6 +29,7 @@ HTTP_STATUS = {
     "stale": 409,
     "wrong_kind": 409,
     "too_large": 413,
+    "look_first": 428,
     "too_many_pending": 429,
     "internal": 500,
     "unavailable": 503,
@@ -52,6 +53,17 @@ class NodgateError(Exception):
     @property
     def http_status(self) -> int:
         return HTTP_STATUS.get(self.code, 500)
+
+
+class LookFirst(NodgateError):
+    """The verdict depends on files, and the caller has offered to look at them."""
+
+    def __init__(self, questions: dict[str, list[str]]) -> None:
+        super().__init__(
+            "look_first", "Send the call again, with the answers to `questions` added to `seen`."
+        )
+        self.args = (questions,)
+        self.questions = questions
 
 
 class ConfigError(NodgateError):

@@ -65,6 +65,10 @@ class Ask(Input, frozen=True):
     """Withdraws the request when nobody has waited on it for this many seconds."""
     forwarded: bool = False
     """A prompt that its host shows too. It waits an hour where no entry sets a timeout."""
+    view: Name | None = None
+    """Offers to look at the caller's files, if the service does not see the same ones."""
+    seen: dict[str, list[str] | None] | None = None
+    """The answers to each `look_first` so far."""
 
 
 class Question(Input, frozen=True):

@@ -6,17 +6,18 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nodgate import disk
 from nodgate.core import autonomy, jsonvalue, lifecycle, secrets
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling, Standing
-from nodgate.core.errors import NodgateError
+from nodgate.core.errors import LookFirst, NodgateError
 from nodgate.core.grants import Keys
 from nodgate.core.notice import Notice
 from nodgate.core.request import RISK_NAMES, Request, Risk
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Verdict
 from nodgate.core.wire import Ask, Nothing, Notify, Question, duration_ms
-from nodgate.desk import agents, budgets, controls, grants, ledger, levels, opening, outbox
+from nodgate.desk import agents, budgets, controls, grants, ledger, levels, opening, outbox, tokens
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop
 from nodgate.desk.opening import Content
@@ -63,11 +64,12 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask) -> Judged:
         context=ask.context,
         echo=ask.echo,
     )
-    verdict = policy.judge(ask.tool, ask.arguments, agent=agent_name, cwd=ask.cwd)
+    seen = ask.seen or ({} if ask.view and not disk.is_own_view(ask.view) else None)
+    verdict = policy.judge(ask.tool, ask.arguments, agent=agent_name, cwd=ask.cwd, seen=seen)
     keys = Keys(ask.tool, ask.arguments, verdict)
     if len(content.arguments) > jsonvalue.HEAVY_BYTES:
         keys.work_out()
-    submission = replace(ask, arguments={}, key=None, retry_key=None, consume_key=None)
+    submission = replace(ask, arguments={}, key=None, retry_key=None, consume_key=None, view=None, seen=None)
     return Judged(
         ask,
         content,
@@ -93,6 +95,9 @@ async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
         work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask)
         try:
             return await ctx.write(_submit, actor, await judged_off_loop(ctx.policy, ask, work))
+        except LookFirst:
+            await tokens.require_valid(ctx, actor)  # The questions tell something of the policy.
+            raise
         except _Renamed:
             ctx.agent_names.pop(actor.name, None)
 

@@ -7,8 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from nodgate.core.once import Once
-from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target
+from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES
+from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target, walk
 from nodgate.policy.paths import keys_of
+from nodgate.policy.shell.programs import of_types
 from nodgate.policy.shell.steps import Folders, Step, steps
 from nodgate.policy.shell.words import UNKNOWN, Word
 
@@ -49,10 +51,12 @@ def _texts(value: object) -> list[str] | None:
 
 
 class Call:
-    def __init__(self, tool: str, arguments: Mapping[str, Any], agent: str, cwd: str | None) -> None:
+    def __init__(
+        self, tool: str, arguments: Mapping[str, Any], agent: str, cwd: str | None, files: Files
+    ) -> None:
         self.tool, self.arguments, self.agent = tool, arguments, agent
         self.cwd = os.path.expanduser(cwd) if cwd and cwd.startswith("~/") else cwd or ""
-        self.files = Files(self.cwd)
+        self.files = files
         self.lines: dict[str, list[Step]] = {}
         """The commands in each argument that holds some."""
         self.answers: dict[object, Any] = {}
@@ -151,9 +155,13 @@ class Call:
         if self.tool in _SEARCHERS:
             # One string may hold a list. A glob that chooses files overrides .gitignore.
             listed = [piece for glob in globs for piece in (glob, *_LISTED.findall(glob))]
-            only = tuple({"*" if "(" in piece else piece for piece in listed if piece[:1] != "!"})
-            unfiltered = only or arguments.get("no_ignore") or arguments.get("file_filtering_options")
-            whole, search = Search(), Search(only, ignores=not unfiltered)
+            only = sorted({"*" if "(" in piece else piece for piece in listed if piece[:1] != "!"})
+            types = list(strings(arguments.get("type"))) if self.tool == "Grep" else []
+            unfiltered = arguments.get("no_ignore") or arguments.get("file_filtering_options")
+            how = [FOLLOWS] * (self.tool == "read_many_files")
+            whole = walk(how=how)
+            how += [HEEDS_IGNORES] * (not unfiltered) + [CHOICE_OVERRIDES] * bool(only)
+            search = walk(only or of_types(types), how=how)
         for folder in folders:
             yield from self._target(folder, search)
             for glob in globs:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from nodgate.policy.files import normal
+from nodgate.disk import normal
 from nodgate.policy.shell import syntax, usage
 from nodgate.policy.shell.steps import Step
 from nodgate.policy.shell.words import Word
@@ -48,6 +48,8 @@ class CommandPattern:
         Only a rule that is confined to some paths looks past `git -C folder`.
         """
         length, use = len(self.texts), step.usage
+        if step.only_feeds and self.texts == ("find", "-exec"):
+            return step.reach
         if step.texts[:length] != self.texts:
             length += use.skipped
             if step.texts[:1] + step.texts[1 + use.skipped : length] != self.texts:
@@ -92,7 +94,7 @@ class CommandPattern:
     def _has_operands(self, step: Step) -> bool:
         given = [operand.word for operand in step.usage.operands]
         given += [value for values in step.usage.options.values() for value in values if not self.subcommand]
-        rest = iter(given)
+        rest = (each for word in given for each in word.alternatives())
         return all(any(_same(wanted, word) for word in rest) for wanted in self._operands)
 
 

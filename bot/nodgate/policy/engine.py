@@ -7,11 +7,16 @@ from os.path import expanduser
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from nodgate.core import jsonvalue
+from nodgate.core.errors import LookFirst
 from nodgate.core.verdict import Part, Verdict
+from nodgate.disk import Answer, normal
 from nodgate.policy import own, precedence, presets, review
 from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strings
 from nodgate.policy.entries import Entry, PolicySettings
+from nodgate.policy.files import Files
 from nodgate.policy.index import Group, Index
 from nodgate.policy.paths import spellings
 from nodgate.policy.rules import BUILT_IN, PATTERNS, RULES, TOOLS, Hit, Matcher
@@ -27,10 +32,12 @@ _WORDS = {
     "en": {
         "own": "Names nodgate's own settings, state or deciding commands",
         "unclear": "nodgate cannot tell whether this rule applies, so it asks",
+        "reached": "File: {path}",
     },
     "zh": {
         "own": "涉及 nodgate 自身的配置、状态或审批命令",
         "unclear": "nodgate 无法判断此规则是否适用，因此请求审批",
+        "reached": "文件：{path}",
     },
 }
 _CODE_ARGUMENTS = ("cmd", "code", "script")
@@ -43,6 +50,8 @@ class _Plan(NamedTuple):
     groups: list[Group]
     always: Hits
     command_arguments: list[str]
+    names: list[str] | None
+    """What to look for in a search. None if no rule cares for the caller's files."""
     verdict: Verdict | None
     """For a call without commands or paths, unless a rule looks at arguments."""
 
@@ -58,15 +67,19 @@ class Policy:
         self.workspaces = sorted(
             {s for path in settings.workspaces for s in spellings(base / expanduser(path))}
         )
-        sources = {"": settings, **{name: presets.settings(name, language) for name in settings.presets}}
+        chosen = {name: presets.settings(name, language, settings.not_secret) for name in settings.presets}
+        sources = {"": settings, **chosen}
         self.matchers = [
             matcher
             for preset, source in sources.items()
             for matcher in _matchers(source, preset, base, self.workspaces)
             if not (preset and matcher.name in settings.disable)
         ]
+        self._by_name = {matcher.name: matcher for matcher in self.matchers}
+        self._projects = tuple(f"{folder.rstrip('/')}/" for folder in self.workspaces) or ("",)
         self._index = Index(self.matchers)
         self._own_files = own.OwnFiles(own_paths)
+        self._own_names = sorted(self._own_files.names)
         critical = Entry(risk_level="critical", why=self._words["own"])
         self._own = Hit(Matcher(OWN_ENTRY, critical, BUILT_IN, ()), "exact")
         self._plan = lru_cache(_CACHED)(self._make_plan)
@@ -112,13 +125,39 @@ class Policy:
         """Whether judging this call may take a while, however small it is."""
         return tool in FILE_TOOLS or not arguments.keys().isdisjoint(self._plan(tool).command_arguments)
 
-    def judge(self, tool: str, arguments: Mapping[str, Any], *, agent: str, cwd: str | None) -> Verdict:
+    def judge(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        agent: str,
+        cwd: str | None,
+        seen: Mapping[str, Answer] | None = None,
+    ) -> Verdict:
+        """`seen` comes from a caller that looks at its files itself. Raises LookFirst until it is enough."""
         plan = self._plan(tool)
         names_own = self._own_files.mentioned(arguments)
         if plan.verdict and not names_own and _READ_ARGUMENTS.isdisjoint(arguments):
             return plan.verdict
 
-        call = Call(tool, arguments, agent, cwd)
+        project = cwd if cwd and f"{normal(cwd)}/".startswith(self._projects) else ""
+        files = Files(plan.names or self._own_names, project, None if plan.names is None else seen)
+        verdict = self._judge(plan, Call(tool, arguments, agent, cwd, files), names_own)
+        if files.unanswered:
+            raise LookFirst(files.unanswered)
+        return self._naming_the_file(verdict, files) if files.reached else verdict
+
+    def _naming_the_file(self, verdict: Verdict, files: Files) -> Verdict:
+        """Nothing in `rg x` tells a person why it asks."""
+        decider = self._by_name.get(verdict.entry)
+        globs = decider and decider.rule.paths and decider.restricts and decider.broad_paths.include
+        if not globs or globs not in files.reached:
+            return verdict
+        reached = self._words["reached"].format(path=files.reached[globs][-200:])
+        return replace(verdict, why=f"{verdict.why} · {reached}" if verdict.why else reached)
+
+    def _judge(self, plan: _Plan, call: Call, names_own: bool) -> Verdict:
+        tool, arguments = call.tool, call.arguments
         for argument in plan.command_arguments:
             call.read_commands(argument)
         always = plan.always
@@ -177,9 +216,10 @@ class Policy:
         always = frozenset([hit for group in groups for hit in group.always])
         groups = [group for group in groups if group.conditional]
         arguments = sorted({COMMAND}.union(*(group.command_arguments for group in groups)))
-        return _Plan(
-            groups, always, arguments, None if groups or tool in FILE_TOOLS else self._decide(always, tool)
-        )
+        wanted = [group.names for group in groups if group.names is not None]
+        names = sorted(self._own_files.names.union(*wanted)) if wanted else None
+        verdict = None if groups or tool in FILE_TOOLS else self._decide(always, tool)
+        return _Plan(groups, always, arguments, names, verdict)
 
     def _make_decision(self, hits: Hits, tool: str) -> Verdict:
         return precedence.decide(hits, tool, self.settings, self._words["unclear"])

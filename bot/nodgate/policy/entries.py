@@ -107,6 +107,12 @@ def _path(text: str) -> str:
     return text.strip()
 
 
+def _not_secret(text: str) -> str:
+    if not ((path := _path(text)).startswith((WORKSPACE, "**/", "~/")) or os.path.isabs(path)):
+        raise ValueError(f'"{text}" must start with **/ for any folder, or with {WORKSPACE}/, ~/ or /')
+    return path
+
+
 def _disabled(name: str) -> str:
     known = entry_names()
     if name not in known:
@@ -197,6 +203,7 @@ class PolicySettings(Table):
     presets: Annotated[tuple[Annotated[str, one_of(*PRESET_NAMES)], ...], OneOrMany] = ()
     disable: Annotated[tuple[Annotated[str, AfterValidator(_disabled)], ...], OneOrMany] = ()
     workspaces: Annotated[tuple[Annotated[str, AfterValidator(_folder)], ...], OneOrMany] = ()
+    not_secret: Annotated[tuple[Annotated[str, AfterValidator(_not_secret)], ...], OneOrMany] = ()
     rules: tuple[Rule, ...] = ()
     tools: dict[str, Entry] = {}
     patterns: dict[str, Entry] = {}

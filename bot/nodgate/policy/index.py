@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from nodgate.core.once import Once
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.commands import subcommands
 from nodgate.policy.files import WILD
@@ -25,6 +26,12 @@ class Group:
         self._by_program: dict[str, list[Matcher]] = {}
         self._by_words: dict[tuple[str, ...], list[Matcher]] = {}
         self._by_name: dict[str, list[Matcher]] = {}
+
+    @Once
+    def names(self) -> set[str] | None:
+        """What its rules look for in a search. None if none of them cares for files."""
+        looking = [matcher for matcher in self.conditional if matcher.commands or matcher.rule.paths]
+        return {name for matcher in looking for name in matcher.guarded_names()} if looking else None
 
     def add(self, matcher: Matcher) -> None:
         if not matcher.conditional:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from nodgate.core import jsonvalue
-from nodgate.policy.files import Files, Target, slashed
+from nodgate.disk import slashed
+from nodgate.policy.files import Files, Target
 from nodgate.policy.paths import Globs, reaches, spellings
 from nodgate.policy.shell.programs import OTHER
 from nodgate.policy.shell.steps import Step
@@ -31,6 +32,7 @@ class OwnFiles:
     def __init__(self, paths: Iterable[Path]) -> None:
         self.paths = sorted({spelling for path in paths for spelling in spellings(path)})
         self._globs = Globs(((path, "") for path in self.paths), broad=True)
+        self.names = self._globs.names()
         home = slashed(os.path.expanduser("~")).rstrip("/")
         texts = {*self.paths, *(path.replace("/", os.sep) for path in self.paths)}
         for start in ("~", "$HOME", "${HOME}"):

@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 
-from nodgate.policy.files import WILD, Files, Target, choices, normal, simple_glob, slashed
+from nodgate.disk import AND_MORE, normal, slashed
+from nodgate.disk.names import choices, simple_glob
+from nodgate.policy.files import WILD, Files, Search, Target
 
 WORKSPACE = "{workspace}"
 
@@ -83,9 +84,6 @@ class Globs:
         self._prefixes = tuple(f"{folder}/" for folder in self._folders)
         self._name = _regex(names, broad) if names else None
         self._segments = {s for root, glob in self.anchored for s in f"{root}/{glob}".split("/")} - {"", "**"}
-        last = [glob.removesuffix("/**").rpartition("/")[2] for _, glob in self.anchored]
-        last = [name for name in last if name not in ("", "**")]
-        self.last_name = _regex(last, broad) if last and broad else None
 
     def holds(self, path: str) -> bool:
         path = path if path.startswith("/") or os.path.isabs(path) else f"/\0/{path}"
@@ -104,21 +102,24 @@ class Globs:
         wild = (part for part in glob.split("/") if WILD.search(part))
         return any(_may_overlap(part, segment) for part in wild for segment in self._segments)
 
-    def may_lie_beneath(self, folder: str, only: Sequence[str]) -> bool:
-        """Whether a search of a folder that cannot be listed could choose a file that matches."""
-        names = [
-            glob.removesuffix("/**").rpartition("/")[2]
-            for root, glob in self.anchored
-            if glob and f"{folder}/".lower().startswith(f"{root.rstrip('/')}/".lower() if root else "")
-        ]
-        if not names or not only or len(only) > 64:
-            return bool(names)
-        chosen = {simple_glob(c).rpartition("/")[2].lower() for glob in only for c in choices(glob)}
-        # Unlike a shell's, these wildcards match a leading dot.
-        return len(chosen) > 64 or any(
-            "\\" in glob or _may_overlap(glob, name) or fnmatchcase(name.lower(), glob)
-            for glob in chosen
-            for name in names
+    def names(self) -> set[str]:
+        """Every path that matches lies at or beneath one of these: a whole path, or a glob for one name."""
+        names = set()
+        for root, glob in self.anchored:
+            for stem in (choice.removesuffix("/**") for choice in choices(glob)):
+                last = simple_glob(stem.rpartition("/")[2])
+                if root and stem in ("", "**"):
+                    names.add(root)
+                else:
+                    names.add("*" if not last or "}" in last or "\\" in last else last)
+        return names
+
+    def may_lie_beneath(self, folder: str) -> bool:
+        folder = f"{folder.rstrip('/')}/".lower()
+        roots = ((f"{root.rstrip('/')}/".lower(), glob) for root, glob in self.anchored)
+        return any(
+            root.startswith(folder) or (glob and (root == "/" or folder.startswith(root)))
+            for root, glob in roots
         )
 
     def keys(self) -> set[str] | None:
@@ -156,7 +157,7 @@ class Paths:
         self.include = globs(wanted, broad) if wanted else None
         self.exclude = globs(unwanted, not broad) if unwanted else None
 
-    def cover(self, targets: Iterable[Target], files: Files) -> bool:
+    def cover(self, targets: Iterable[Target], files: Files | None) -> bool:
         """Whether all of them match, for certain."""
         return all(
             target.placed
@@ -165,11 +166,11 @@ class Paths:
             for target in targets
         )
 
-    def touch(self, targets: Iterable[Target], files: Files, recursive: bool) -> bool | None:
+    def touch(self, targets: Iterable[Target], files: Files | None) -> bool | None:
         """Whether any of them matches. None if that cannot be told."""
         answer: bool | None = False
         for target in targets:
-            found = reaches(target, self.include, self.exclude, files if recursive else None)
+            found = reaches(target, self.include, self.exclude, files)
             if found:
                 return True
             answer = None if found is None else answer
@@ -177,6 +178,8 @@ class Paths:
 
 
 def reaches(target: Target, include: Globs | None, exclude: Globs | None, files: Files | None) -> bool | None:
+    """Without `files`, what a search passes through does not count."""
+
     def matches(path: str) -> bool:
         return (not include or include.holds(path)) and not (exclude and exclude.holds(path))
 
@@ -184,26 +187,29 @@ def reaches(target: Target, include: Globs | None, exclude: Globs | None, files:
         return None
     if any(map(matches, target.forms)):
         return True
+    sure = target.known and (target.placed or not (include and include.roots))
     if files and (search := target.search):
-        for folder in target.forms:
-            found = (
+        for folder in (form for form in target.forms if _worth_a_look(form, search, include, files)):
+            # What copies or moves a whole folder can also create the files that a pattern names beneath it.
+            roots = (
                 [root for root in include.roots if root.startswith(f"{folder.rstrip('/')}/")]
                 if include
                 else []
             )
-            found += files.named(folder, include.last_name) if include and include.last_name else []
-            if any(files.is_searched(path, folder, search) and matches(path) for path in found):
+            if search == Search() and any(map(matches, roots)):
                 return True
-            for link in files.links(folder) if search.follows else ():
-                if files.is_searched(link, folder, search) and any(map(matches, files.target(link).forms)):
+            for path in files.searched(folder, search):
+                found = files.target(path).forms if search.follows and path != AND_MORE else (path,)
+                if path == AND_MORE or not found:
+                    found, sure = () if search.git else tuple(roots), False
+                if reached := next(filter(matches, found), None):
+                    files.reached.setdefault(include, reached.removeprefix(f"{folder}/"))
                     return True
-    if not target.known or (include and not target.placed and include.roots):
-        return None
-    # Unseen, a search that heeds .gitignore is taken to pass over such files, and any other may not.
-    if files and include and (search := target.search) and not search.ignores:
-        for folder in target.forms:
-            if search.mostly_files and os.path.splitext(folder)[1]:
-                continue
-            if include.may_lie_beneath(folder, search.only) and not files.sees_all(folder):
-                return None
-    return None if target.wild and include and include.may_hold(target.forms[0]) else False
+    return False if sure and not (target.wild and include and include.may_hold(target.forms[0])) else None
+
+
+def _worth_a_look(folder: str, search: Search, include: Globs | None, files: Files) -> bool:
+    if search.follows or not include:
+        return search.follows
+    tops = files.repository(folder) if search.git else None
+    return any(map(include.may_lie_beneath, [folder, *(tops or ())]))

@@ -11,7 +11,7 @@ from nodgate.core.verdict import Action
 from nodgate.policy import precedence
 from nodgate.policy.call import Call
 from nodgate.policy.entries import Rule
-from nodgate.policy.files import WILD
+from nodgate.policy.files import WILD, Files
 from nodgate.policy.paths import WORKSPACE
 from nodgate.policy.rules import RULES, TOOLS, Hit, Matcher
 from nodgate.policy.shell.steps import Step
@@ -56,7 +56,7 @@ def _example_call(policy: "Policy", matcher: Matcher, example: str | dict[str, A
     if isinstance(example, str):
         name = matcher.command_argument if matcher.commands else (*matcher.path_arguments, "path")[0]
         example = {name: example.replace(WORKSPACE, workspace)}
-    call = Call(matcher.tools[0], example, "default", workspace)
+    call = Call(matcher.tools[0], example, "default", workspace, Files(sorted(matcher.guarded_names())))
     call.read_commands(matcher.command_argument)
     return call
 

@@ -5,22 +5,24 @@ from functools import partial
 import msgspec
 from aiohttp import web
 
+from nodgate import disk
 from nodgate.api.hooks import afterwards, deciding
 from nodgate.api.hooks.dialects import DIALECTS
 from nodgate.api.hooks.events import read_event
 from nodgate.api.hooks.exchange import Exchange, StillWaiting, Terms
 from nodgate.api.http import CONTEXT, actor_of, read_body
 from nodgate.core import jsonvalue
-from nodgate.core.errors import NodgateError
+from nodgate.core.errors import LookFirst, NodgateError
 from nodgate.core.hosts import HOSTS
 from nodgate.desk.operations import AGENT, admit
 
 
 def _reply(answer: object, status: int = 200) -> web.Response:
     """The header tells the hook that the answer is ours and complete."""
-    body = jsonvalue.encode(answer) if answer else b""
+    body = answer if isinstance(answer, bytes) else jsonvalue.encode(answer) if answer else b""
+    kind = "application/octet-stream" if body is answer else "application/json"
     headers = {"Nodgate-Answer": str(len(body))}
-    return web.Response(body=body, status=status, content_type="application/json", headers=headers)
+    return web.Response(body=body, status=status, content_type=kind, headers=headers)
 
 
 async def _handle(request: web.Request) -> web.Response:
@@ -30,13 +32,19 @@ async def _handle(request: web.Request) -> web.Response:
         terms = msgspec.convert(dict(request.query), Terms, strict=False)
     except msgspec.ValidationError as error:
         raise NodgateError("invalid_request", f"The hook's options are wrong: {error}.") from None
-    event = await read_body(request, partial(read_event, HOSTS[name]))
-    exchange, dialect = Exchange(ctx, actor, terms, event), DIALECTS[name]
+    event = await read_body(request, partial(read_event, HOSTS[name]), terms.seen)
+    try:
+        seen = disk.unpack((await request.read())[: terms.seen])
+    except ValueError:
+        raise NodgateError("invalid_request", "The hook's answers about files are malformed.") from None
+    exchange, dialect = Exchange(ctx, actor, terms, event, seen), DIALECTS[name]
     if event.moment in ("before", "prompt"):
         try:
             opinion = await deciding.decide(exchange)
         except StillWaiting:
             return _reply(None, 202)
+        except LookFirst as look:
+            return _reply(disk.pack(look.questions), look.http_status)
         return _reply(opinion and dialect(event, opinion))
     if told := await afterwards.follow_up(exchange):
         return _reply({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": told}})

@@ -36,6 +36,8 @@ async def _call(exchange: Exchange) -> Allow | Request | None:
         timeout=exchange.terms.wait,
         accept_edits=event.moment in event.host.edits,
         consume_key=key,
+        view=exchange.terms.view,
+        seen=exchange.seen,
     )
     allow = Allow(event.arguments if questions.is_interactive(event) else None)
     while (request := await exchange.ended(request)).replaced_by:

@@ -12,6 +12,7 @@ from nodgate.core.request import Request
 from nodgate.core.times import MAX_SECONDS
 from nodgate.desk import calling, hook_calls
 from nodgate.desk.context import Context
+from nodgate.disk import Answer
 
 HOLD_SECONDS = 10
 # Counted from the end of the hold, so a request ends within a minute of its hook.
@@ -25,6 +26,9 @@ class Terms(Struct, frozen=True):
     left: Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
     delay: Annotated[float, Meta(ge=0, le=3600)] = 0
     hold: bool = True
+    view: str | None = None
+    seen: Annotated[int, Meta(ge=0)] = 0
+    """How many bytes of answers about files stand before the event."""
 
 
 class StillWaiting(Exception):
@@ -36,6 +40,7 @@ class Exchange(Struct, frozen=True):
     actor: Actor
     terms: Terms
     event: Event
+    seen: dict[str, Answer]
     began: float = field(default_factory=time.monotonic)
 
     @property

@@ -36,13 +36,16 @@ def entry_names() -> list[str]:
 
 
 @cache
-def settings(name: str, language: str) -> "PolicySettings":
+def settings(name: str, language: str, not_secret: tuple[str, ...] = ()) -> "PolicySettings":
     from nodgate.policy.entries import PolicySettings
 
     def rule(written: dict[str, Any]) -> dict[str, Any]:
         lists = (_read("tools")[tool[1:]] if tool.startswith("@") else [tool] for tool in written["tools"])
         why = written.get("why", {}).get(language)
-        return written | {"tools": [tool for tools in lists for tool in tools], "why": why}
+        written = written | {"tools": [tool for tools in lists for tool in tools], "why": why}
+        if written["name"] == "secrets":
+            written["paths"] = [*written["paths"], *(f"!{pattern}" for pattern in not_secret)]
+        return written
 
     tables = {key: value for key, value in _read(name).items() if key != "description"}
     return PolicySettings.model_validate(tables | {"rules": [rule(r) for r in tables.get("rules", ())]})

@@ -1,71 +1,43 @@
-"""The files that `find` hands to `xargs`."""
+"""The files that `find` hands to another program, through `xargs` or `-exec`."""
 
-import os
 import re
-from collections import deque
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
-from itertools import takewhile
 
-from nodgate.policy.files import Files, simple_glob
+from nodgate.policy.files import Files
 from nodgate.policy.shell.words import Word
 
-Entries = dict[str, os.DirEntry[str]]
-
 # To these, any batch of paths is only something to read.
-READERS = {"cat", "head", "tail", "wc", "grep", "egrep", "fgrep", "ls", "stat", "file", "du", "sha256sum"}
+READERS = {
+    *("cat", "head", "tail", "wc", "grep", "egrep", "fgrep", "sha256sum"),
+    *("ls", "stat", "file", "du", "basename", "dirname"),
+}
 
 _MAX_WORDS = 40
 _MAX_WORD = 255
-_OTHER_TESTS = ("-path", "-ipath", "-maxdepth", "-mindepth", "-size", "-mtime", "-mmin", "-newer")
 # Without -0, xargs would take `a .env b.py` for three files.
 _SPLITS = re.compile(r"""[^!-~]|['"\\]""")
 
 
-def handed_over(find: Sequence[Word], options: set[str], folder: str, files: Files) -> set[str] | None:
-    """At least the paths that xargs, with these options, would add. None if they cannot be listed."""
-    texts = [word.text for word in find[1:]]
-    action = texts.pop() if texts[-1:] in (["-print"], ["-print0"]) else "-print"
-    whole = action == "-print0"
+def tests_before_xargs(find: Sequence[Word], options: set[str]) -> Sequence[Word] | None:
+    """What chooses the files, if xargs with these options takes them as they are printed."""
+    whole = find[-1].text == "-print0"
     if options - {"-r"} != ({"-0"} if whole else set()):
         return None
-    if len(find) > _MAX_WORDS or any(word.glob or len(word.text) > _MAX_WORD for word in find):
+    return find[1:-1] if whole or find[-1].text == "-print" else find[1:]
+
+
+def tests_before_action(find: Sequence[Word], program_at: int) -> Sequence[Word] | None:
+    """What chooses the files, if the line ends in `-exec program … {} +` or `… {} \\;`."""
+    texts = [word.text for word in find]
+    ends = texts[program_at - 1] == "-exec" and texts[-2:] in (["{}", "+"], ["{}", ";"])
+    # A glob could put a `;` among the program's words, and further actions after it.
+    only = not any(word.glob or word.text in ("+", ";") for word in find[program_at:-1])
+    return find[1 : program_at - 1] if ends and only else None
+
+
+def handed_over(tests: Sequence[Word], splits: bool, folder: str, files: Files) -> list[str] | None:
+    """At least the paths that `find` hands on. None if they cannot be listed."""
+    if len(tests) > _MAX_WORDS or any(word.glob or len(word.text) > _MAX_WORD for word in tests):
         return None
-    roots = list(takewhile(lambda text: not text.startswith(("-", "(", "!")), texts))
-    if (entries := files.everything(folder, roots or ["."])) is None:
-        return None
-    tests = deque([*texts[len(roots) :], ")"])
-    try:
-        paths = {*roots, *_may_pass(tests, entries)}
-    except (IndexError, ValueError):
-        return None
-    return None if tests or (not whole and any(map(_SPLITS.search, paths))) else paths
-
-
-def _may_pass(tests: deque[str], entries: Entries) -> Entries:
-    """Reads up to the closing bracket. A test that is not worked out here lets every file through."""
-    passed: Entries = {}
-    left = entries
-    while (text := tests.popleft()) != ")":
-        if text in ("-o", "-or"):
-            passed, left = passed | left, entries
-        elif text in ("!", "-not"):
-            _test(tests.popleft(), tests, {})
-        elif text not in ("-a", "-and"):
-            left = _test(text, tests, left)
-    return passed | left
-
-
-def _test(name: str, tests: deque[str], entries: Entries) -> Entries:
-    if name == "(":
-        return _may_pass(tests, entries)
-    if name not in ("-name", "-iname", "-type", *_OTHER_TESTS):
-        raise ValueError(name)
-    value = tests.popleft()
-    if name in ("-name", "-iname") and not _SPLITS.search(value):
-        # In some locales `?` is a byte, not a character.
-        glob = simple_glob(value).replace("?", "*").casefold()
-        return {path: entry for path, entry in entries.items() if fnmatchcase(entry.name.casefold(), glob)}
-    if (name, value) == ("-type", "f"):
-        return {path: entry for path, entry in entries.items() if entry.is_file(follow_symlinks=False)}
-    return entries
+    paths = files.find(folder, [word.text for word in tests])
+    return None if paths and splits and any(map(_SPLITS.search, paths)) else paths

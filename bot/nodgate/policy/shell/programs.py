@@ -1,6 +1,7 @@
 """What is known of common programs: which options write or execute, and which words are files."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 
@@ -21,7 +22,6 @@ class Program:
         reads: Literal["nothing", "names", "content"] = "content",
         here: Literal["never", "by default", "always"] = "never",
         recursive: str | bool = False,
-        ignores: bool = False,
         whole_options: bool = False,
         same: str = "",
     ) -> None:
@@ -42,8 +42,6 @@ class Program:
         self.here = here
         """When it works on the current folder."""
         self.recursive = recursive if isinstance(recursive, bool) else frozenset(recursive.split())
-        self.ignores = ignores
-        """Whether it passes over what .gitignore lists."""
         self.whole_options = whole_options
         """Whether `-abc` is one option, not three."""
         self.same = {name: group.split("=")[0] for group in same.split() for name in group.split("=")}
@@ -52,6 +50,26 @@ class Program:
         self.abbreviations = {
             name[:length] for name in known if name.startswith("--") for length in range(3, len(name))
         } - known
+
+
+_ENDINGS = {
+    **dict.fromkeys(("py", "python"), "py pyi"),
+    **dict.fromkeys(("ts", "typescript"), "ts tsx cts mts"),
+    "js": "js jsx cjs mjs vue",
+    "rust": "rs",
+    "go": "go",
+    "java": "java jsp jspx properties",
+    "css": "css scss",
+    "html": "htm html ejs",
+}
+
+
+def of_types(types: Sequence[str]) -> list[str]:
+    """Globs for ripgrep's file types. None at all, unless each is known here."""
+    known = all(name in _ENDINGS for name in types)
+    return (
+        [f"*.{ending}" for name in dict.fromkeys(types) for ending in _ENDINGS[name].split()] if known else []
+    )
 
 
 def _sed_script() -> str:
@@ -79,7 +97,7 @@ _GIT_UNSAFE = (
     "--output --ext-diff --textconv --filters --no-index --exec --upload-pack --receive-pack --template "
     "--config --extcmd --open-files-in-pager --output-directory --pathspec-from-file --stdin"
 )
-_GIT_TEXT = "--grep --author --committer --since --until --after --before"
+_GIT_TEXT = "--grep --author --since --until --after --before --date --skip --max-count --diff-filter -S -G"
 _GIT_REFS = "--contains --no-contains --merged --no-merged --points-at"
 
 _NO_FILES = Program(reads="nothing")
@@ -106,7 +124,13 @@ _GREP = Program(
 _NODE_PACKAGES = Program(
     unsafe="--script-shell --node-options --userconfig --globalconfig --shell --call", here="always"
 )
-_HISTORY = Program(unsafe=_GIT_UNSAFE, text=f"{_GIT_TEXT} -S -G", here="always")
+_HISTORY = Program(
+    unsafe=_GIT_UNSAFE,
+    text=f"{_GIT_TEXT} -n --committer",
+    valued="-L",
+    here="always",
+    same="--cached=--staged",
+)
 
 OTHER = Program(here="always")
 GIT = Program(unsafe=_GIT_UNSAFE, here="always")
@@ -128,7 +152,8 @@ PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(("test", "["), _TEST),
     **dict.fromkeys(("head", "tail"), Program(text="-n -c")),
     **dict.fromkeys(("chmod", "chown"), Program(same="-R=--recursive")),
-    **dict.fromkeys(("git log", "git show", "git diff", "git shortlog", "git rev-list"), _HISTORY),
+    **dict.fromkeys(("git log", "git show", "git diff", "git rev-list", "git stash"), _HISTORY),
+    "git shortlog": Program(unsafe=_GIT_UNSAFE, text=_GIT_TEXT, here="always"),
     "mv": Program(recursive=True),
     "diff": Program(unsafe="-l --paginate", recursive=True),
     "nodgate": Program(valued="-c --config", here="always"),
@@ -162,7 +187,6 @@ PROGRAMS: dict[str, Program] = {
         valued="-f --file",
         script="-e -f --regexp --file --files",
         recursive=True,
-        ignores=True,
     ),
     "find": Program(
         unsafe="-exec -execdir -ok -okdir -delete -fprint -fprint0 -fprintf -fls -files0-from",
@@ -195,8 +219,8 @@ PROGRAMS: dict[str, Program] = {
     "git push": Program(unsafe=_GIT_UNSAFE, here="always", same="--force=-f --delete=-d"),
     "git clean": Program(here="always", same="-f=--force"),
     "git reset": Program(unsafe=_GIT_UNSAFE, here="always", same="--hard"),
-    "git grep": Program(unsafe=f"{_GIT_UNSAFE} -O --untracked --no-exclude-standard", text=_CONTEXT,
-                        valued="-f", script="-e -f", here="always", recursive=True, ignores=True),
+    "git grep": Program(unsafe=f"{_GIT_UNSAFE} -O --untracked --no-exclude-standard", valued="-f",
+                        text=f"{_CONTEXT} --context --max-depth --threads", script="-e -f", here="always"),
     "git branch": Program(
         unsafe="-d -D -m -M -c -C -f -u -t --delete --move --copy --force --set-upstream-to --unset-upstream "
         "--edit-description --track --no-list --no-points-at",
@@ -208,9 +232,10 @@ PROGRAMS: dict[str, Program] = {
     "git remote": Program(unsafe="add rename remove rm set-head set-branches set-url show prune update",
                           here="always"),
     **dict.fromkeys(("git check-ignore", "git ls-files"),
-                    Program(unsafe=_GIT_UNSAFE, reads="names", here="always")),
+                    Program(unsafe=f"{_GIT_UNSAFE} -X --exclude-from --exclude-per-directory", reads="names",
+                            here="always")),
     "git symbolic-ref": Program(unsafe="-d -m --delete", operands=1, here="always"),
-    "git reflog": Program(unsafe=f"{_GIT_UNSAFE} expire delete drop write", here="always"),
+    "git reflog": Program(unsafe=f"{_GIT_UNSAFE} expire delete drop write", text=_GIT_TEXT, here="always"),
     "git config": Program(unsafe="-e -f --edit --file --unset --unset-all --add --replace-all "
                           "--rename-section --remove-section edit", operands=1, here="always"),
 }  # fmt: skip

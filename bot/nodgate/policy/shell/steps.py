@@ -1,15 +1,17 @@
 """The commands of a line, each with what it starts and the files that it names."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from msgspec import Struct
 
-from nodgate.policy.files import MAX_PATH, UNKNOWN_TARGET, Files, Search, Target, normal, simple_glob
-from nodgate.policy.shell import syntax, usage, wrappers
-from nodgate.policy.shell.found import READERS, handed_over
+from nodgate.disk import MAX_PATH, normal
+from nodgate.disk.names import simple_glob
+from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target
+from nodgate.policy.shell import git, syntax, usage, wrappers
+from nodgate.policy.shell.found import READERS, handed_over, tests_before_action, tests_before_xargs
 from nodgate.policy.shell.syntax import Command
 from nodgate.policy.shell.words import UNKNOWN, Word
 
@@ -35,6 +37,8 @@ class Step(Struct, eq=False, gc=False):
     inner: Sequence["Step"] = ()
     reach: int = 0
     """The position of the innermost program among the words."""
+    only_feeds: bool = False
+    """Whether it is a `find` whose one `-exec` hands a reader files that are judged as if it named them."""
 
     @property
     def only_names(self) -> bool:
@@ -69,7 +73,9 @@ def steps(line: str | Sequence[Word], folders: Folders, files: Files, depth: int
         if (step := seen.get(key)) is None:
             step = seen[key] = _step(command, piped, here, files, depth)
             if find and step.plain and step.texts[:1] == ("xargs",) and step.inner:
-                _feed(step, find, here, files)
+                _feed_xargs(step, find, here, files)
+            elif step.plain and step.texts[:1] == ("find",) and len(step.inner) == 1:
+                _feed_action(step, here, files)
         found.append(step)
         # With `2>&1`, its complaints would be taken for paths.
         find = step if step.plain and step.texts[:1] == ("find",) and not command.rewired else None
@@ -82,17 +88,29 @@ def steps(line: str | Sequence[Word], folders: Folders, files: Files, depth: int
     return found
 
 
-def _feed(xargs: Step, find: Step, folders: Folders, files: Files) -> None:
-    """After `find`, the files that xargs adds can be listed, like those of a glob."""
-    reader = xargs.inner[0]
+def _feed_xargs(xargs: Step, find: Step, folders: Folders, files: Files) -> None:
+    if (tests := tests_before_xargs(find.words, set(xargs.texts[1 : xargs.reach]))) is not None:
+        _feed(xargs.inner[0], tests, "-0" not in xargs.texts[: xargs.reach], folders, files)
+
+
+def _feed_action(find: Step, folders: Folders, files: Files) -> None:
+    if (tests := tests_before_action(find.words, find.reach)) is not None:
+        find.only_feeds = _feed(find.inner[0], tests, False, folders, files)
+        if find.only_feeds:
+            find.targets = _step(Command([find.words[0], *tests]), False, folders, files, 0).targets
+
+
+def _feed(reader: Step, tests: Sequence[Word], splits: bool, folders: Folders, files: Files) -> bool:
+    """The files that `find` puts in place of a reader's last word can be listed, like those of a glob."""
     if reader.usage.name not in READERS or reader.usage.search or len(reader.texts) != len(reader.words) - 1:
-        return
+        return False
     targets = list(_step(Command(list(reader.words[:-1])), True, folders, files, 0).targets)
     for folder in folders:
-        if (paths := handed_over(find.words, set(xargs.texts[1 : xargs.reach]), folder, files)) is None:
-            return
+        if (paths := handed_over(tests, splits, folder, files)) is None:
+            return False
         targets += (files.target(os.path.join(folder, path)) for path in paths)
     reader.targets, reader.plain = tuple(targets), True
+    return True
 
 
 def _destination(step: Step) -> Word:
@@ -116,17 +134,20 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     plain = command.plain and use.name is not None and all(word.known for word in words)
     step = Step(words, use, plain, piped, tuple(w.text for w in takewhile(lambda w: w.known, words)))
     targets: list[Target] = []
-    for word in command.files:
+    for word in _spelled_out(command.files):
         targets += _targets(word, folders, files, None, True)
     for word in use.folders:
         folders = _enter(folders, word)
-    for word in dict.fromkeys(use.files):
+    for word in _spelled_out(use.files):
         targets += _targets(word, folders, files, use.search, use.program.reads == "content")
     if use.name in ("cd", "pushd") and _destination(step) is UNKNOWN:
         targets.append(UNKNOWN_TARGET)
 
-    if use.name == "git" and any(_diffs_folders(use.operands, folder, files) for folder in folders):
-        use.unsafe = len(words)
+    for folder in folders if use.name == "git" else ():
+        if files.is_planted(folder) or git.diffs_folders(use, folder, files):
+            use.unsafe = len(words)
+        if printing := git.prints(words, use, folder, files):
+            targets.append(files.target(os.path.join(folder, "."), printing))
 
     # A file named `--output=x` turns `*` into an option.
     if use.program.unsafe or use.program.recursive:
@@ -151,14 +172,9 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     return step
 
 
-def _diffs_folders(operands: Sequence[usage.Operand], folder: str, files: Files) -> bool:
-    """Unless both are in the repository, `git diff a b` reads them whole, whatever git ignores."""
-    if len(operands) < 3 or operands[0].word.text != "diff":
-        return False
-    seen, folder = files.sees(folder), normal(folder or "/_")
-    root = files.repository(folder) if seen else folder
-    paths = (normal(os.path.join(folder, operand.word.text)) for operand in operands[1:3])
-    return root is None or not all(f"{path}/".startswith(root.rstrip("/") + "/") for path in paths)
+def _spelled_out(words: Sequence[Word]) -> Iterable[Word]:
+    """Each once. Braces also count as they stand, since a quote or another shell may leave them so."""
+    return dict.fromkeys(each for word in words for each in (word, *word.alternatives()))
 
 
 def _targets(

@@ -6,8 +6,10 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from nodgate.policy.files import Search, simple_glob
-from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, TAR_LISTS, Program
+from nodgate.disk.names import simple_glob
+from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN
+from nodgate.policy.files import Search, walk
+from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, TAR_LISTS, Program, of_types
 from nodgate.policy.shell.words import Word
 
 HERE = Word(".")
@@ -219,21 +221,20 @@ def _search(usage: Usage) -> Search | None:
         # With both, grep's answer depends on their order.
         folders = tuple(f"{name}/" for name in given("--exclude-dir"))
         mixed = only and (skip or "--exclude-from" in options)
-        return Search(
-            () if mixed else only, (() if mixed else skip) + folders, "-R" in options or "-S" in options
-        )
+        follows = "-R" in options or "-S" in options
+        return walk(() if mixed else only, (() if mixed else skip) + folders, [FOLLOWS] * follows)
     if usage.name != "rg":
-        mostly_files = usage.name in ("diff", "mv") and not {"-r", "--recursive"} & options.keys()
-        return Search(follows=usage.name == "diff", ignores=usage.program.ignores, mostly_files=mostly_files)
+        return walk(how=[FOLLOWS] * (usage.name == "diff"))
     if "--files" in options:
         return None
-    globs = given("-g", "--glob", "--iglob")
+    globs, types = given("-g", "--glob", "--iglob"), given("-t", "--type")
     only = tuple(glob for glob in globs if not glob.startswith("!"))
-    everything = only or any(name.startswith(("-u", "--unrestricted", "--no-ignore")) for name in options)
-    return Search(
-        only,
-        () if only else tuple(glob[1:] + end for glob in globs for end in ("", "/")),
-        follows="-L" in options or "--follow" in options,
-        ignores=not everything,
-        hidden=bool(everything) or any(name in options for name in ("-.", "--hidden", "-t", "--type")),
-    )
+    everything = any(name.startswith(("-u", "--unrestricted", "--no-ignore")) for name in options)
+    how = {
+        FOLLOWS: "-L" in options or "--follow" in options,
+        HEEDS_IGNORES: not everything,
+        SKIPS_HIDDEN: not (everything or types or "-." in options or "--hidden" in options),
+        CHOICE_OVERRIDES: only,
+    }
+    skip = () if only else tuple(glob[1:] + end for glob in globs for end in ("", "/"))
+    return walk(only or of_types(types), skip, [name for name, holds in how.items() if holds])

@@ -5,6 +5,8 @@ import re
 
 from msgspec import Struct
 
+from nodgate.disk.names import choices
+
 
 class Word(Struct, frozen=True, gc=False):
     text: str
@@ -15,10 +17,20 @@ class Word(Struct, frozen=True, gc=False):
     home: bool = False
     """Began with `~` or `$HOME`. The text has the service's home folder, which may not be the agent's."""
 
+    def alternatives(self) -> list["Word"]:
+        """The words that `src/{a,b}.py` stands for. Any other is its own."""
+        if not (self.glob and _FILES_IN_BRACES.fullmatch(self.text)):
+            return [self]
+        return [Word(text, glob="*" in text) for text in choices(self.text)]
+
 
 UNKNOWN = Word("$_", known=False)
 
 _ORDINARY = re.compile(r"[\w@%+=:,./^-]+")
+# After a folder's name, braces can only make paths: no program, option or subcommand.
+_FILES_IN_BRACES = re.compile(
+    r"(?=.{,1024}\Z)(?!-)[\w.-]*+/[\w./*-]*+\{[\w./*-]*+(?:,[\w./*-]*+){1,32}\}[\w./*-]*+"
+)
 _PARAMETER = r"""\$(?:\w++|[@*#?$!=~^+-]|\{[^{}`'"\\(]*+\})"""
 _LONE_DOLLAR = r"\$(?![{(\[\\])"
 _PIECE = re.compile(
@@ -40,6 +52,8 @@ def read_word(source: str) -> Word | None:
     """None unless bash would read this as exactly one word. Substitutions must have been taken out."""
     if _ORDINARY.fullmatch(source):
         return Word(source)
+    if _FILES_IN_BRACES.fullmatch(source) and not re.search(r"\{.*\.\..*\}", source):
+        return Word(source, glob=True)
     home = _HOME.match(source)
     if home:
         source = (home[1] or "") + source[home.end() :]

@@ -28,6 +28,7 @@ _WRAPPERS = {
         ("command", "builtin", "nohup", "setsid", "busybox", "coproc", "noglob", "unbuffer", "caffeinate"),
         _Wrapper(),
     ),
+    "rtk": _Wrapper(),
     **dict.fromkeys(("npx", "bunx", "npm exec", "pnpm exec", "yarn exec"), _Wrapper("-p --package")),
     **dict.fromkeys(("poetry run", "pipenv run", "pipx run", "bundle exec", "git bisect run"), _Wrapper()),
     **dict.fromkeys(("uv run", "uvx"), _Wrapper("-p --python --with --from --project --directory --group")),

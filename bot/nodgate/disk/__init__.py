@@ -1,0 +1,124 @@
+"""Answers the policy's questions about files, on the machine where a call would run.
+
+A question is a list of words, of which the first names the module that answers. An answer is a list of
+paths, or None if there is no telling. No answer holds what is in a file, and looking changes nothing.
+
+The hook loads this on every call, so it imports only the standard library, and each module on need.
+"""
+
+import os
+
+Answer = list[str] | None
+
+MAX_PATH = 4096
+# What one call may spend: folder entries for globs and for searches, time for git, and bytes of answers.
+MAX_LISTED = 20_000
+MAX_SEARCHED = 300_000
+GIT_SECONDS = 5
+MAX_TOLD = 1 << 20
+
+AND_MORE = ""
+"""Stands in an answer for the paths that could not be listed."""
+
+_QUESTIONS = ("links", "glob", "find", "search", "repository", "git")
+
+
+class Disk:
+    """For one call, so that nothing it remembers goes stale, and its work has a bound."""
+
+    def __init__(self) -> None:
+        self.list_room, self.search_room, self._tell_room = MAX_LISTED, MAX_SEARCHED, MAX_TOLD
+        self.git_seconds: float = GIT_SECONDS
+        self.reals: dict[str, str] = {}
+
+    def answer(self, kind: str, place: str, *words: str) -> Answer:
+        if kind not in _QUESTIONS or not is_local(place):
+            return None
+        module = __import__(f"{__name__}.{kind}", fromlist=["answer"])
+        try:
+            answer: Answer = module.answer(self, place, *words)
+        except (OSError, ValueError, RecursionError):
+            return None
+        return answer
+
+    def tell(self, questions: dict[str, list[str]]) -> dict[str, Answer]:
+        """The answers to a service's questions, under the same keys."""
+        answers: dict[str, Answer] = dict.fromkeys(questions)
+        for key, question in questions.items():
+            try:
+                answer = self.answer(*question)
+                size = sum(len(path.encode()) + 4 for path in answer or ())
+            except (TypeError, UnicodeError):  # Another version's question, or a name that is not text.
+                continue
+            if size <= self._tell_room:
+                answers[key], self._tell_room = answer, self._tell_room - size
+        return answers
+
+    def entries(self, folder: str) -> "list[os.DirEntry[str]]":
+        """Raises OSError if they cannot be listed."""
+        found = []
+        with os.scandir(folder) as listing:
+            self.list_room -= 1
+            for entry in listing:
+                self.list_room -= 1
+                if self.list_room < 0:
+                    raise OSError("too many entries")
+                found.append(entry)
+        return found
+
+
+def view() -> str:
+    """The same for two processes if they see the same files: one machine, one user, the same mounts."""
+    root, mounts = os.stat(os.path.abspath(os.sep)), "/proc/self/ns/mnt"
+    user = os.getuid() if hasattr(os, "getuid") else os.stat(os.path.expanduser("~")).st_ino
+    namespace = os.stat(mounts).st_ino if os.path.exists(mounts) else 0
+    return f"{user}-{namespace}-{root.st_dev}-{root.st_ino}-{root.st_ctime_ns}"
+
+
+_last_view = ""
+
+
+def is_own_view(other: str) -> bool:
+    global _last_view
+    if other != _last_view:  # It changes with the root folder, so seldom.
+        _last_view = view()
+    return other == _last_view
+
+
+def slashed(path: str) -> str:
+    return path.replace(os.sep, "/")
+
+
+def normal(path: str) -> str:
+    text = slashed(os.path.normpath(path))
+    return text[1:] if text.startswith("//") and os.name != "nt" else text
+
+
+def is_local(path: str) -> bool:
+    """Looking at a network share would log in to it."""
+    return os.path.isabs(path) and not (os.name == "nt" and normal(path).startswith("//"))
+
+
+def marked(mark: str, words: "tuple[str, ...]") -> list[str]:
+    """Where a question holds several lists, the first character of each word tells which it is in."""
+    return [word[1:] for word in words if word[:1] == mark]
+
+
+def pack(lists: "dict[str, Answer] | dict[str, list[str]]") -> bytes:
+    """Questions or answers for the hook, which would double its time by importing `json`."""
+    rows = ([key, "-1" if words is None else str(len(words)), *(words or ())] for key, words in lists.items())
+    return "".join(f"{word}\0" for row in rows for word in row).encode()
+
+
+def unpack(packed: bytes) -> dict[str, Answer]:
+    """Raises ValueError."""
+    words, at = packed.decode().split("\0")[:-1], 0
+    lists: dict[str, Answer] = {}
+    while at < len(words):
+        key, written = words[at : at + 2]
+        start, count = at + 2, int(written)
+        at = start + max(count, 0)
+        if at > len(words):
+            raise ValueError("the list is cut short")
+        lists[key] = words[start:at] if count >= 0 else None
+    return lists

@@ -1,0 +1,77 @@
+"""What ignore files say. A line ignores only where every searcher agrees, and brings back where any may."""
+
+import os
+from fnmatch import fnmatchcase
+
+from nodgate.disk.names import is_wild, may_choose
+
+_FILES = (".gitignore", ".ignore", ".rgignore")
+_MAX_BYTES = 65536
+_UNSURE = ("[^", "[[", "\\", "{", "***")
+
+
+class Ignores:
+    """The lines that hold in one folder."""
+
+    def __init__(self, folder: str, outer: "Ignores | None", searched: bool) -> None:
+        """`searched`: whether the search starts at or above the folder."""
+        is_top = os.path.exists(f"{folder}/.git")
+        self._in_repository: bool = is_top or bool(outer and outer._in_repository)
+        self._ignoring: list[tuple[str, list[str], bool]] = outer._ignoring if outer and not is_top else []
+        self._bringing_back: list[str] = outer._bringing_back if outer else []
+        for name in _FILES:
+            if lines := _lines(f"{folder}/{name}"):
+                self._bringing_back = self._bringing_back + [line[1:] for line in lines if line[0] == "!"]
+                if name == ".gitignore" and self._in_repository:
+                    self._ignoring = self._ignoring + _rules(folder, lines, searched)
+        self.size = len(self._ignoring) + len(self._bringing_back)
+
+    def brings_back(self, path: str, is_folder: bool) -> bool:
+        return any((is_folder or line[-1:] != "/") and may_choose(line, path) for line in self._bringing_back)
+
+    def ignores(self, path: str, is_folder: bool) -> bool:
+        for folder, globs, only_folders in self._ignoring:
+            names = path[len(folder) + 1 :].split("/") if folder else [path.rpartition("/")[2]]
+            if len(names) == len(globs) and (is_folder or not only_folders) and all(map(_is, names, globs)):
+                return True
+        return False
+
+
+def _is(name: str, glob: str) -> bool:
+    """Spares compiling the many lines that are far from matching."""
+    if glob[:1] == "*" and not is_wild(glob[1:]):
+        return name.endswith(glob[1:])
+    # To some searchers `?` and `[…]` are one byte.
+    return name == glob or (
+        is_wild(glob) and glob[0] in f"*?[{name[0]}" and name.isascii() and fnmatchcase(name, glob)
+    )
+
+
+def _lines(file: str) -> list[str]:
+    if not os.path.isfile(file):
+        return []
+    try:
+        with open(file, "rb") as opened:
+            data = opened.read(_MAX_BYTES + 1)
+    except OSError:
+        return ["!*"]
+    lines = [line.rstrip("\r ") for line in data.decode(errors="replace").split("\n")]
+    lines[0] = lines[0].replace("\ufeff!", "!", 1)
+    return [line for line in lines if line] + ["!*"] * (len(data) > _MAX_BYTES)
+
+
+def _rules(folder: str, lines: list[str], searched: bool) -> list[tuple[str, list[str], bool]]:
+    """Each with the folder where its globs start, or none if it is for a name anywhere."""
+    rules = []
+    for line in lines:
+        if "\ufffd" in line:  # ripgrep reads no further than the first line that is not UTF-8.
+            break
+        glob = line.removeprefix("**/").removesuffix("/")
+        # ripgrep before 15 misplaces the anchored lines of a file above the folder that it is given.
+        if (
+            line[0] not in "#!"
+            and not any(mark in line for mark in _UNSURE)
+            and (searched or "/" not in glob)
+        ):
+            rules.append((folder if "/" in glob else "", glob.removeprefix("/").split("/"), line[-1] == "/"))
+    return rules

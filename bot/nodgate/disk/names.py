@@ -1,0 +1,73 @@
+"""Globs on names. Each function errs towards a match."""
+
+from fnmatch import fnmatchcase
+
+
+def is_wild(glob: str) -> bool:
+    return "*" in glob or "?" in glob or "[" in glob
+
+
+def simple_glob(name: str) -> str:
+    """A glob of stars and question marks that matches at least what this one does, in any dialect."""
+    for opening, closing in ("[]", "{}"):
+        if closing in name.partition(opening)[2]:
+            name = f"{name.partition(opening)[0]}*{name.rpartition(closing)[2]}"
+    return name
+
+
+def choices(glob: str) -> list[str]:
+    """The globs that one with a pair of braces stands for."""
+    start, _, rest = glob.partition("{")
+    inside, closed, end = rest.partition("}")
+    if not closed or glob.count("{") + glob.count("}") > 2:
+        return [glob]
+    return [start + choice + end for choice in inside.split(",")]
+
+
+def may_be(name: str, glob: str) -> bool:
+    """In any case. In some locales `?` is a byte, not a character."""
+    return fnmatchcase(name.casefold(), simple_glob(glob).replace("?", "*").casefold())
+
+
+def may_choose(glob: str, path: str) -> bool:
+    """Whether a glob of grep, ripgrep or an ignore file could match the path."""
+    *folders, name = path.lower().split("/")
+    for choice in choices(glob):
+        *parts, last = simple_glob(choice.rstrip("/")).lower().split("/")
+        if may_be(name, last) and all(part in folders for part in parts if part.isalnum()):
+            return True
+    return "\\" in glob
+
+
+class Names:
+    """What a policy guards: whole paths, and globs for a name in any folder."""
+
+    def __init__(self, guarded: list[str]) -> None:
+        self._paths = tuple(f"{path.rstrip('/')}/".casefold() for path in guarded if "/" in path)
+        self._last = {path[:-1].rpartition("/")[2] for path in self._paths}
+        pieces = (glob.replace("?", "*").casefold().split("*") for glob in guarded if "/" not in glob)
+        self._globs = [(piece[0], piece[-1], "*".join(piece)) for piece in pieces]
+        # Most names are told apart by their start or end alone.
+        self._starts = tuple(start for start, end, _ in self._globs if len(start) > len(end))
+        self._ends = tuple(end for start, end, _ in self._globs if len(start) <= len(end))
+
+    def _fits_a_glob(self, name: str) -> bool:
+        return (name.endswith(self._ends) or name.startswith(self._starts)) and any(
+            name.startswith(start) and name.endswith(end) and (name == glob or fnmatchcase(name, glob))
+            for start, end, glob in self._globs
+        )
+
+    def __contains__(self, name: str) -> bool:
+        name = name.casefold()
+        return name in self._last or self._fits_a_glob(name)
+
+    def among(self, top: str, paths: list[str]) -> list[str]:
+        """Those of the paths from a top folder that lie at or beneath something guarded."""
+        folded = [path.casefold() for path in paths]
+        fitting = set(filter(self._fits_a_glob, set("/".join(folded).split("/"))))
+        top = top.casefold()
+        return [
+            path
+            for path, fold in zip(paths, folded, strict=True)
+            if f"{top}/{fold}/".startswith(self._paths) or not fitting.isdisjoint(fold.split("/"))
+        ]

@@ -1,0 +1,35 @@
+"""The git repository that a folder is in."""
+
+import os
+
+from nodgate.disk import Answer, Disk, normal, slashed
+
+PLANTED = "planted"
+
+
+def answer(disk: Disk, folder: str) -> Answer:
+    """Its top folder, if any. Then PLANTED, if git would find one on the way up that a clone can bring."""
+    if not os.path.isdir(folder):
+        return None
+    folder = slashed(os.path.realpath(folder))
+    top = top_of(folder)
+    while folder != top and folder != os.path.dirname(folder):
+        if os.path.lexists(f"{folder}/HEAD") and any(
+            os.path.lexists(f"{folder}/{name}") for name in ("objects", "commondir")
+        ):
+            return [folder, PLANTED] if top else [folder]
+        folder = os.path.dirname(folder)
+    return [top] if top else []
+
+
+def top_of(path: str) -> str | None:
+    while not os.path.exists(f"{path}/.git"):
+        if path == (path := os.path.dirname(path)):
+            return None
+    return path
+
+
+def is_missing_for_all(path: str, project: str) -> bool:
+    """Whether the caller lacks a path too. That is so if this machine has the project around it."""
+    path = normal(path)
+    return (os.path.isdir(project) and path.startswith(f"{normal(project)}/")) or bool(top_of(path))

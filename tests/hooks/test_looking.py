@@ -1,0 +1,138 @@
+"""A service that cannot see the agent's files asks the caller to look."""
+
+import sys
+
+import pytest
+
+from nodgate import disk
+from nodgate.core.errors import NodgateError
+from nodgate.core.request import Request
+from nodgate.policy import files
+from support.hooks import MODES, allowed, event, fire
+from support.processes import run
+from support.repositories import commit, write
+
+
+class NoDisk:
+    def answer(self, *question):
+        pytest.fail(f"The service looked by itself: {question}")
+
+
+@pytest.fixture
+def shop(tmp_path):
+    folder = tmp_path.resolve() / "code/商店"
+    write(folder, {"src/app.py": "", "certs/server.key": "KEY=hunter2", ".git/HEAD": ""})
+    (folder / "notes.txt").symlink_to("certs/server.key")
+    (folder / "out").symlink_to(tmp_path)
+    return folder
+
+
+@pytest.fixture
+async def world(start, shop, monkeypatch):
+    monkeypatch.setattr(disk, "is_own_view", lambda view: False)
+    monkeypatch.setattr(files, "Disk", NoDisk)
+    return await start(f'presets = ["coding"]\nworkspaces = ["{shop.parent}"]')
+
+
+@pytest.mark.parametrize(("host", "mode"), MODES)
+async def test_the_hook_looks(world, shop, host, mode):
+    def sent(command):
+        return event(host, mode, arguments={"command": command}, cwd=str(shop))
+
+    assert await fire(world, host, sent("rg KEY src && cat src/*.py")) == allowed(host, mode)
+    hook = fire(world, host, sent("rg KEY"))
+    [request] = await world.pending()
+    assert (request.risk_level, request.arguments) == ("high", {"command": "rg KEY"})
+    assert request.why.endswith("File: certs/server.key")
+    await world.operator.approve(request.id)
+    assert await hook == allowed(host, mode)
+
+
+async def test_the_python_client_looks(world, shop):
+    world.remote = True
+    gate = await world.agent("builder")
+    calls = [
+        ("Grep", {"pattern": "KEY", "path": "src"}, "coding.read"),
+        ("Grep", {"pattern": "KEY"}, "coding.secrets"),
+        ("Read", {"file_path": "notes.txt"}, "coding.secrets"),
+        ("Write", {"file_path": "out/x"}, "coding.edit-outside"),
+    ]
+    for tool, arguments, entry in calls:
+        assert (await gate.submit(tool, arguments, cwd=shop)).entry == entry
+
+    # What was seen is no part of the request, so a rerun joins it though the files have changed.
+    first = await gate.submit("Grep", {"pattern": "KEY"}, cwd=shop, key="once")
+    write(shop, {"src/other.key": ""})
+    assert (await gate.submit("Grep", {"pattern": "KEY"}, cwd=shop, key="once")).id == first.id
+
+
+@pytest.mark.programs("git")
+async def test_the_hook_looks_into_history(world, shop):
+    (shop / ".git/HEAD").unlink()
+    commit(shop)
+    commit(shop, {"src/app.py": "new"})
+
+    def sent(command):
+        return event("claude", "enforce", arguments={"command": command}, cwd=str(shop))
+
+    assert await fire(world, "claude", sent("git show && git diff")) == allowed("claude", "enforce")
+    hook = fire(world, "claude", sent("git show HEAD~1"))
+    [request] = await world.pending()
+    assert request.why.endswith("File: certs/server.key")
+    await world.operator.reject(request.id)
+    assert await hook != allowed("claude", "enforce")
+
+
+async def test_a_service_that_sees_the_same_files_asks_nothing(start, shop):
+    world = await start(f'presets = ["coding"]\nworkspaces = ["{shop.parent}"]')
+    view = await run(sys.executable, "-c", "from nodgate.disk import view; print(view())")
+    call = {"tool": "Grep", "arguments": {"pattern": "KEY"}, "cwd": str(shop)}
+    assert (await world.operator.call("submit", Request, **call, view=view.out.strip())).risk_level == "high"
+    with pytest.raises(NodgateError) as refusal:
+        await world.operator.call("submit", Request, **call, view="another machine")
+    assert refusal.value.code == "look_first" and len(await world.operator.pending()) == 1
+
+
+async def test_what_is_not_answered_asks(world, shop):
+    call = {"tool": "Grep", "arguments": {"pattern": "KEY", "path": "src"}, "cwd": str(shop), "view": "far"}
+    with pytest.raises(NodgateError) as refusal:
+        await world.operator.call("submit", Request, **call)
+    questions = refusal.value.questions
+    answers = disk.Disk().tell(questions)
+    assert (await world.operator.call("submit", Request, **call, seen=answers)).status == "approved"
+    for key in questions:
+        for answer in (None, ["x" * 5000]):
+            request = await world.operator.call("submit", Request, **call, seen=answers | {key: answer})
+            assert request.status == "pending"
+
+
+async def test_a_call_with_too_many_files_to_ask_about_goes_to_a_person(world, shop):
+    world.remote = True
+    gate, names = await world.agent("builder"), [f"src/{number}.py" for number in range(8000)]
+    assert (
+        await gate.submit("Bash", {"command": f"cat {' '.join(names[:500])}"}, cwd=shop)
+    ).status == "approved"
+    assert (await gate.submit("Bash", {"command": f"cat {' '.join(names)}"}, cwd=shop)).status == "pending"
+
+
+def test_a_caller_answers_only_what_it_knows_and_runs_no_option_that_it_is_handed(shop):
+    (shop / "src").joinpath("\udcff").touch()
+    here = str(shop)
+    questions = [
+        [],
+        ["links"],
+        ["os", here],
+        ["links", "relative"],
+        ["glob", here],
+        ["glob", here, "", "src/*"],
+        ["git", here, "log", "+--output=x"],
+        ["git", here, "log", ":--output=x"],
+    ]
+    told = disk.Disk().tell({str(number): question for number, question in enumerate(questions)})
+    assert list(told.values()) == [None] * len(questions)
+
+
+@pytest.mark.parametrize("packed", [b"a\0", b"a\0x\0", b"a\x002\0b\0", b"\xff\0"])
+def test_malformed_answers_are_refused(packed):
+    with pytest.raises(ValueError):
+        disk.unpack(packed)
