@@ -14,7 +14,10 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 ROUNDS = 200
 CODING = f'[security.approval]\npresets = ["coding"]\nworkspaces = [{json.dumps(str(CHECKOUT))}]\n'
 # As if on another machine, so that the hook has to look at the files.
-FAR_SERVICE = "from nodgate import disk; disk.is_own_view = lambda view: False; from nodgate.cli.main import main; main()"
+FAR_SERVICE = (
+    "from nodgate import disk; disk.is_own_view = lambda view: False\n"
+    "from nodgate.cli.main import main; main()"
+)
 LOOKS = {
     "a file": ("Read", {"file_path": "README.md"}),
     "a search": ("Grep", {"pattern": "x", "path": "bot"}),

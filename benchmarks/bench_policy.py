@@ -151,10 +151,10 @@ def main():
     with scratch() as folder:
         among_many(folder)
         linear(folder)
-        looking(folder)
         config = write_config(folder, '[security.approval]\npresets = ["coding"]\nworkspaces = ["code"]\n')
         with serving(config) as environment:
             asyncio.run(beside_a_large_command(environment, folder))
+        looking(folder)
 
 
 if __name__ == "__main__":

@@ -77,6 +77,7 @@ def test_a_search_is_followed_through_linked_folders_and_into_a_virtual_environm
     (workspace / "src/venv/lib/certifi").mkdir(parents=True)
     (workspace / "src/venv/lib/certifi/cacert.pem").touch()
     assert coding.run("grep -r KEY src", workspace).action == "allow"
+    assert coding.run("grep -R KEY src", workspace).action == "ask"
     (workspace / "src/venv/.env").touch()
     assert coding.run("grep -r KEY src", workspace).action == "ask"
 

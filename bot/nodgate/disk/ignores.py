@@ -3,7 +3,7 @@
 import os
 from fnmatch import fnmatchcase
 
-from nodgate.disk.names import is_wild, may_choose
+from nodgate.disk.names import Ends, is_wild, may_choose
 
 _FILES = (".gitignore", ".ignore", ".rgignore")
 _MAX_BYTES = 65536
@@ -25,13 +25,18 @@ class Ignores:
                 if name == ".gitignore" and self._in_repository:
                     self._ignoring = self._ignoring + _rules(folder, lines, searched)
         self.size = len(self._ignoring) + len(self._bringing_back)
+        same = outer and outer._ignoring is self._ignoring
+        self._ends: Ends = (
+            outer._ends if outer and same else Ends([globs[-1] for _, globs, _ in self._ignoring])
+        )
 
     def brings_back(self, path: str, is_folder: bool) -> bool:
         return any((is_folder or line[-1:] != "/") and may_choose(line, path) for line in self._bringing_back)
 
     def ignores(self, path: str, is_folder: bool) -> bool:
-        for folder, globs, only_folders in self._ignoring:
-            names = path[len(folder) + 1 :].split("/") if folder else [path.rpartition("/")[2]]
+        name = path.rpartition("/")[2]
+        for folder, globs, only_folders in self._ignoring if self._ends.may_fit(name) else ():
+            names = path[len(folder) + 1 :].split("/") if folder else [name]
             if len(names) == len(globs) and (is_folder or not only_folders) and all(map(_is, names, globs)):
                 return True
         return False

@@ -39,27 +39,38 @@ def may_choose(glob: str, path: str) -> bool:
     return "\\" in glob
 
 
+class Ends:
+    """Tells most names from all of many globs at once, by their start or end."""
+
+    def __init__(self, globs: list[str]) -> None:
+        pieces = [simple_glob(glob).replace("?", "*").split("*") for glob in globs]
+        self._whole = {piece[0] for piece in pieces if len(piece) == 1}
+        ends = [(piece[0], piece[-1]) for piece in pieces if len(piece) > 1]
+        self._starts = tuple(start for start, end in ends if len(start) > len(end))
+        self._ends = tuple(end for start, end in ends if len(start) <= len(end))
+
+    def may_fit(self, name: str) -> bool:
+        return name in self._whole or name.endswith(self._ends) or name.startswith(self._starts)
+
+
 class Names:
     """What a policy guards: whole paths, and globs for a name in any folder."""
 
     def __init__(self, guarded: list[str]) -> None:
         self._paths = tuple(f"{path.rstrip('/')}/".casefold() for path in guarded if "/" in path)
         self._last = {path[:-1].rpartition("/")[2] for path in self._paths}
-        pieces = (glob.replace("?", "*").casefold().split("*") for glob in guarded if "/" not in glob)
-        self._globs = [(piece[0], piece[-1], "*".join(piece)) for piece in pieces]
-        # Most names are told apart by their start or end alone.
-        self._starts = tuple(start for start, end, _ in self._globs if len(start) > len(end))
-        self._ends = tuple(end for start, end, _ in self._globs if len(start) <= len(end))
+        globs = [glob.replace("?", "*").casefold() for glob in guarded if "/" not in glob]
+        self._globs = {glob: Ends([glob]) for glob in globs}
+        self._may_fit = Ends([*globs, *self._last]).may_fit
 
     def _fits_a_glob(self, name: str) -> bool:
-        return (name.endswith(self._ends) or name.startswith(self._starts)) and any(
-            name.startswith(start) and name.endswith(end) and (name == glob or fnmatchcase(name, glob))
-            for start, end, glob in self._globs
+        return self._may_fit(name) and any(
+            name == glob or (ends.may_fit(name) and fnmatchcase(name, glob))
+            for glob, ends in self._globs.items()
         )
 
     def __contains__(self, name: str) -> bool:
-        name = name.casefold()
-        return name in self._last or self._fits_a_glob(name)
+        return self._may_fit(name := name.casefold()) and (name in self._last or self._fits_a_glob(name))
 
     def among(self, top: str, paths: list[str]) -> list[str]:
         """Those of the paths from a top folder that lie at or beneath something guarded."""

@@ -14,7 +14,7 @@ FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN, CHOICE_OVERRIDES = "follows", "ignores", "
 # The marks of a question's lists.
 HOW, ONLY, SKIP, NAME = "?+-="
 
-# What lies deeper in these is published, such as a library's test keys.
+# What lies deeper in these is published, such as a library's test keys. A link there may lead back out.
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "site-packages", ".tox", ".git"}
 _MAX_FOUND = 5000
 # Folders are tried against the ignore files only this near the start. Deeper ones are just listed.
@@ -35,17 +35,16 @@ class _Search:
         self._disk, self._start = disk, start
         self._how, self._only, self._skip = (marked(mark, words) for mark in (HOW, ONLY, SKIP))
         self._names = Names(marked(NAME, words))
-        self._entered = {start: True}
+        self._read = {start: True}
         self._ignores: dict[str, Ignores] = {}
 
     def found(self) -> list[str]:
         disk, names, follows = self._disk, self._names, FOLLOWS in self._how
         found: list[str] = []
-        followed = set()
-        queue = deque([(self._start, 0)])
+        queue: deque[tuple[str, int, tuple[str, ...]]] = deque([(self._start, 0, ())])
         while queue:
-            folder, depth = queue.popleft()
-            descends = not depth or folder.rpartition("/")[2] not in _DEPENDENCIES
+            folder, depth, followed = queue.popleft()
+            descends = follows or not depth or folder.rpartition("/")[2] not in _DEPENDENCIES
             try:
                 with os.scandir(f"{folder}/") as listing:
                     for entry in listing:
@@ -56,35 +55,19 @@ class _Search:
                         is_folder = entry.is_dir(follow_symlinks=link)
                         if (link or entry.name in names) and self._reads(slashed(entry.path), is_folder):
                             found.append(slashed(entry.path))
-                        if not (is_folder and descends):
-                            continue
-                        path = slashed(entry.path)
-                        if (link or depth < _PRUNED_DEPTH) and not self._reads(path, True):
-                            continue
-                        if link:
-                            if (real := os.path.realpath(path)) in followed:
-                                continue
-                            followed.add(real)
-                        queue.append((path, depth + 1))
-            except FileNotFoundError:
-                continue
+                        if is_folder and descends:
+                            path, real = slashed(entry.path), os.path.realpath(entry) if link else ""
+                            if real not in followed and (depth >= _PRUNED_DEPTH or self._reads(path, True)):
+                                queue.append((path, depth + 1, (*followed, real) if link else followed))
             except OSError:
                 found += [AND_MORE] if self._reads(folder, True) else []
         return found
 
     def _reads(self, path: str, is_folder: bool) -> bool:
         """In doubt, it does."""
-        unsure = [path]
-        while (parent := unsure[-1].rpartition("/")[0]) not in self._entered and path != self._start:
-            unsure.append(parent)
-        for folder in reversed(unsure[not is_folder :]):
-            if folder not in self._entered:
-                self._entered[folder] = self._entered[folder.rpartition("/")[0]] and self._takes(folder, True)
-        return (
-            self._entered[path]
-            if is_folder
-            else self._entered[path.rpartition("/")[0]] and self._takes(path, False)
-        )
+        if path not in self._read:
+            self._read[path] = self._reads(path.rpartition("/")[0], True) and self._takes(path, is_folder)
+        return self._read[path]
 
     def _takes(self, path: str, is_folder: bool) -> bool:
         folder, _, name = path.rpartition("/")
@@ -100,14 +83,12 @@ class _Search:
             for glob in self._skip
         ):
             return False
-        if HEEDS_IGNORES in self._how:
-            ignores = self._ignores_of(folder)
-            self._disk.search_room -= ignores.size // 8
-            if ignores.brings_back(path, is_folder):
-                return True
-            if ignores.ignores(path, is_folder):
-                return False
-        return not (SKIPS_HIDDEN in self._how and name[0] == ".")
+        hidden = SKIPS_HIDDEN in self._how and name[0] == "."
+        if HEEDS_IGNORES not in self._how:
+            return not hidden
+        ignores = self._ignores_of(folder)
+        self._disk.search_room -= ignores.size // 32
+        return not (hidden or ignores.ignores(path, is_folder)) or ignores.brings_back(path, is_folder)
 
     def _ignores_of(self, folder: str) -> Ignores:
         if folder not in self._ignores:

@@ -10,7 +10,7 @@ _HARDENING = """\
 NoNewPrivileges=yes
 CapabilityBoundingSet=
 ProtectSystem=strict
-# Not hidden, since path rules follow symlinks where the service can see them.
+# Not hidden, since the service looks at the files for callers that do not.
 ProtectHome=read-only
 PrivateTmp=yes
 PrivateDevices=yes
