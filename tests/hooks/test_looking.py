@@ -8,9 +8,11 @@ from nodgate import disk
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.policy import files
+from nodgate.policy.backtest import Backtest, Tally
 from support.hooks import MODES, allowed, event, fire
 from support.processes import run
 from support.repositories import commit, write
+from support.world import write_config
 
 
 class NoDisk:
@@ -81,6 +83,55 @@ async def test_the_hook_looks_into_history(world, shop):
     assert request.why.endswith("File: certs/server.key")
     await world.operator.reject(request.id)
     assert await hook != allowed("claude", "enforce")
+
+
+DENY = '\n[[rules]]\ntools = ["Bash"]\npaths = ["**/*.key"]\npolicy = "always_deny"'
+
+
+async def reload(world, shop, more):
+    write_config(world.config.parent, f'presets = ["coding"]\nworkspaces = ["{shop.parent}"]\n{more}')
+    await world.operator.call("reload", list[str])
+
+
+@pytest.mark.parametrize(
+    ("command", "runs"), [("rg KEY src", True), ("rg KEY", False), ("cat notes.txt", False)]
+)
+@pytest.mark.parametrize("change", ["edit", "reload"])
+async def test_after_a_change_the_caller_looks_again_before_it_runs(world, shop, change, command, runs):
+    if change == "edit":
+        await reload(world, shop, DENY)
+    line = "make" if change == "edit" else f"{command}; make"
+    hook = fire(world, "claude", event("claude", "enforce", arguments={"command": line}, cwd=str(shop)))
+    [request] = await world.pending()
+    if change == "edit":
+        await world.operator.call("edit", Request, id=request.id, arguments={"command": command})
+    else:
+        await reload(world, shop, DENY)
+        [waiting] = await world.pending()
+        assert waiting.risk_level == request.risk_level
+        await world.operator.approve(request.id)
+    assert (await hook)["hookSpecificOutput"]["permissionDecision"] == ("allow" if runs else "deny")
+
+
+async def test_the_python_client_looks_again_too(world, shop):
+    world.remote = True
+    gate = await world.agent("builder")
+    requests = [await gate.submit("Bash", {"command": f"rg KEY {at}; make"}, cwd=shop) for at in ("src", ".")]
+    for request in requests:
+        await world.operator.approve(request.id)
+    await reload(world, shop, DENY)
+    assert [(await gate.wait(request)).cause for request in requests] == ["person", "policy_changed"]
+
+
+async def test_a_backtest_that_cannot_see_the_files_finds_no_change_in_the_same_policy(world, shop):
+    world.remote = True
+    gate = await world.agent("builder")
+    await gate.submit("Bash", {"command": "rg KEY src"}, cwd=shop)
+    await world.operator.reject((await gate.submit("Bash", {"command": "rg KEY"}, cwd=shop)).id)
+    shop.rename(shop.with_name("gone"))
+    backtest = Backtest(world.ctx.policy, 3, {})
+    assert [backtest.replay(call) for call in await world.operator.history()] == [None, None]
+    assert backtest.tally == Tally(calls=2, prompts=1)
 
 
 async def test_a_service_that_sees_the_same_files_asks_nothing(start, shop):

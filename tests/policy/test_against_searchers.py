@@ -37,6 +37,12 @@ IGNORED = [
         "a.key/",
         "deep",
         "src/**/c.pem",
+        "**/still/*.pem",
+        "src/**/b.key",
+        "/**/a.key",
+        "**/src/*",
+        "**",
+        "**/",
         "still/",
         "*.[kp]e[ym]",
         "?.key",
@@ -83,7 +89,14 @@ def test_a_search_that_runs_unasked_prints_no_secret(build, tmp_path, program):
         for name in (".git", "src/.git"):
             if rng.random() < (0.9 if name == ".git" else 0.15):
                 (folder / name).mkdir()
-        for name, count in ((".gitignore", 5), ("src/.gitignore", 1), (".ignore", rng.randint(0, 1))):
+        for name, count in (
+            (".gitignore", 5),
+            ("src/.gitignore", 1),
+            (".ignore", rng.randint(0, 1)),
+            (".git/info/exclude", 1),
+        ):
+            if name.startswith(".git/") and not (folder / ".git").exists():
+                continue
             text = rng.choice(["\n", "\r\n"]).join(rng.sample(IGNORED, count))
             write(folder, {name: (rng.choice(["", "", "\ufeff"]) + text).encode(errors="surrogateescape")})
         for _ in range(12):

@@ -210,8 +210,9 @@ def test_find_lists_no_folder_that_it_leaves_out(coding, workspace, monkeypatch)
         (workspace / f"node_modules/a/{number}").mkdir(parents=True)
     monkeypatch.setattr(disk, "MAX_LISTED", 25)
     tests = {"-not -path '*/node_modules/*'": "allow", "-maxdepth 2": "allow", "": "ask"}
-    for test, action in (tests | {"! -path '*/node_modules/*' -o -name x": "ask"}).items():
-        assert coding.run(f"find . -name '*.py' {test} | xargs cat", workspace).action == action, test
+    tests |= {"-name node_modules -prune -o": "allow", "-path ./node_modules -prune -o": "allow"}
+    for test, action in (tests | {"! -path '*/node_modules/*' -name x -o": "ask"}).items():
+        assert coding.run(f"find . {test} -name '*.py' | xargs cat", workspace).action == action, test
 
 
 def test_a_rule_for_find_allows_no_action_unless_it_says_so(build, workspace):
@@ -238,8 +239,9 @@ def test_real_find_prints_no_path_that_was_not_judged(workspace):
     pieces = ["-name *.py", "-iname *.M?", "-name .[e]*", "-type f", "-type l", "-path */src/*", "-o", "!"]
     pieces += ["( -name a* -o -type d )", "! ( -name *.py -type f )", "-a", "-maxdepth 1", "-print"]
     pieces += ["! -path */src/*", "-not -path src/*", "! -path */src", "-maxdepth 2", "( -maxdepth 3 )"]
+    pieces += ["-name src -prune -o", "-path ./src -prune -o", "-path *c -prune -o", "-prune", "-path src/a*"]
     rng, compared = random.Random(5), 0
-    for _ in range(300):
+    for _ in range(600):
         words = " ".join(["find", rng.choice([".", "src/ tests"]), *rng.choices(pieces, k=3)]).split()
         judged = handed_over([Word(word) for word in words[1:]], True, str(workspace), Files())
         if judged is not None:

@@ -1,10 +1,13 @@
 """What a call would read beyond the files that it names. Commands are only ever judged, never run."""
 
+import sys
+
 import pytest
 
 from nodgate import disk
 from nodgate.core.errors import ConfigError
 from nodgate.policy import files
+from support.repositories import write
 
 
 def unasked(policy, commands, cwd):
@@ -96,14 +99,47 @@ def test_the_card_names_the_file_and_the_user_can_say_that_it_is_no_secret(build
     assert build(**settings).run("rg KEY", workspace).why.endswith("secrets · File: tests/server.key")
     chinese = build(**settings, notification={"language": "zh"})
     assert chinese.run("rg KEY", workspace).why.endswith("文件：tests/server.key")
-    for pattern in ("**/tests/*.key", "{workspace}/tests/", str(workspace / "tests/server.key")):
+    for pattern in ("**/tests/*.key", "{workspace}/tests/", "**/tests", str(workspace / "tests/server.key")):
         policy = build(**settings, not_secret=pattern)
         commands = ["rg KEY", "cat tests/server.key", "cat src/server.key", "grep -r KEY"]
         assert unasked(policy, commands, workspace) == commands[:2]
         assert policy.version != chinese.version != build(**settings).version != policy.version
-    for pattern in (".npmrc", "!**/.env"):
-        with pytest.raises(ConfigError, match=r"not_secret.*must start with"):
+    for pattern in (".npmrc", "!**/.env", "**/", "{workspace}/**"):
+        with pytest.raises(ConfigError, match=r"not_secret.*(must start with|every file)"):
             build(**settings, not_secret=pattern)
+    assert "has no effect" in build(not_secret="**/a.key").warnings()[0]
+
+
+def test_the_card_tells_what_the_command_does_not(coding, workspace):
+    (workspace / "notes.txt").symlink_to(".env")
+    (workspace / "out").symlink_to("/etc")
+    for command in ("cat notes.txt", "cat .en?", "find . -name '.e*v' -exec cat {} +"):
+        assert coding.run(command, workspace).why.endswith("secrets · File: .env"), command
+    assert coding.run("cat .env", workspace).why.endswith("secrets")
+    assert coding.run("cat out/x", workspace).why.endswith("/etc/x")
+    assert "cannot list" in coding.run("git log --no-such-option", workspace).why
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_text_hides_nothing(coding, workspace):
+    (workspace / "notes.txt").symlink_to(".env")
+    for name in ("caf\udce9.txt", "src/cl\udce9.pem"):
+        (workspace / name).touch()
+    for command in ("cat *.txt", "rg KEY"):
+        verdict = coding.run(command, workspace)
+        assert verdict.action == "ask" and verdict.why.encode()
+
+
+def test_a_glob_with_too_many_files_asks_if_it_reads_them(coding, workspace, monkeypatch):
+    monkeypatch.setattr(disk, "MAX_LISTED", 1)
+    assert unasked(coding, ["ls src/*.py", "cat src/*.py"], workspace) == ["ls src/*.py"]
+
+
+@pytest.mark.parametrize("line", ["c/**/*.pem", "**/b/*.pem", "/c/**/a/b/x.pem", "c/**", "*.pem"])
+@pytest.mark.parametrize("file", [".gitignore", ".git/info/exclude"])
+def test_ways_to_ignore_a_secret(coding, workspace, line, file):
+    write(workspace, {"c/a/b/x.pem": "", file: line})
+    assert coding.run("rg KEY", workspace).action == "allow"
 
 
 def test_an_allow_covers_no_search_that_reads_what_it_excludes(build, workspace):

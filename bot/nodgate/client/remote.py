@@ -95,7 +95,7 @@ class Remote:
             await self.close()
 
     async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
-        if operation != "submit":
+        if operation not in ("submit", "consume"):
             return await self._exchange(operation, gives, fields)
         fields, files = {**fields, "view": self._view}, disk.Disk()
         while True:

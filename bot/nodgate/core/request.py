@@ -73,6 +73,8 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     accept_edits: bool = False
     has_rollback: bool | None = None
     keyed: bool = False
+    caller_looks: bool = False
+    """Whether its files are other ones than the service sees."""
     fingerprint: str = ""
     """A hash of the whole submission, which a rerun with the same key must match."""
 

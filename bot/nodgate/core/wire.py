@@ -19,6 +19,10 @@ Duration = float | str
 """Seconds, or text such as "5m"."""
 Count = Annotated[int, Meta(ge=0, le=2**47)]
 PageSize = Annotated[int, Meta(ge=1, le=1000)]
+View = Name | None
+"""Offers to look at the caller's files, if the service does not see the same ones."""
+Seen = dict[str, list[str] | None] | None
+"""The answers to each `look_first` so far."""
 WAIT_TOGETHER = 100
 DocumentName = Literal["soul", "instructions", "user_profile"]
 
@@ -65,10 +69,8 @@ class Ask(Input, frozen=True):
     """Withdraws the request when nobody has waited on it for this many seconds."""
     forwarded: bool = False
     """A prompt that its host shows too. It waits an hour where no entry sets a timeout."""
-    view: Name | None = None
-    """Offers to look at the caller's files, if the service does not see the same ones."""
-    seen: dict[str, list[str] | None] | None = None
-    """The answers to each `look_first` so far."""
+    view: View = None
+    seen: Seen = None
 
 
 class Question(Input, frozen=True):
@@ -104,6 +106,8 @@ class Withdraw(Input, frozen=True):
 
 class Consume(Ref, frozen=True):
     key: Name
+    view: View = None
+    seen: Seen = None
 
 
 class Report(Ref, frozen=True):

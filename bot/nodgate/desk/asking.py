@@ -16,7 +16,7 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import RISK_NAMES, Request, Risk
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Verdict
-from nodgate.core.wire import Ask, Nothing, Notify, Question, duration_ms
+from nodgate.core.wire import Ask, Consume, Nothing, Notify, Question, Seen, duration_ms
 from nodgate.desk import agents, budgets, controls, grants, ledger, levels, opening, outbox, tokens
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop
@@ -25,6 +25,8 @@ from nodgate.policy.engine import Policy
 from nodgate.store.transaction import Tx
 
 FORWARDED_TIMEOUT = 3600
+# As a policy's version, it has the call judged again when the approval is spent.
+GUESSED = "guessed"
 
 
 class Judged(Struct, frozen=True, gc=False):
@@ -36,6 +38,7 @@ class Judged(Struct, frozen=True, gc=False):
     verdict: Verdict
     keys: Keys
     policy_version: str
+    caller_looks: bool
     agent_name: str
     claimed_risk: Risk | None
     timeout: int | None
@@ -50,7 +53,12 @@ class Submitted(NamedTuple):
     created: bool
 
 
-def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask) -> Judged:
+def seen_by(caller: Ask | Consume) -> Seen:
+    """None if the service is to look at the files."""
+    return caller.seen or ({} if caller.view and not disk.is_own_view(caller.view) else None)
+
+
+def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool = False) -> Judged:
     claimed_risk = RISK_NAMES.get(ask.risk_level.strip().lower()) if ask.risk_level else None
     if ask.risk_level and not claimed_risk:
         raise NodgateError("invalid_request", "`risk_level` must be low, medium, high or critical.")
@@ -64,8 +72,8 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask) -> Judged:
         context=ask.context,
         echo=ask.echo,
     )
-    seen = ask.seen or ({} if ask.view and not disk.is_own_view(ask.view) else None)
-    verdict = policy.judge(ask.tool, ask.arguments, agent=agent_name, cwd=ask.cwd, seen=seen)
+    seen = seen_by(ask)
+    verdict = policy.judge(ask.tool, ask.arguments, agent=agent_name, cwd=ask.cwd, seen=seen, guess=guess)
     keys = Keys(ask.tool, ask.arguments, verdict)
     if len(content.arguments) > jsonvalue.HEAVY_BYTES:
         keys.work_out()
@@ -76,7 +84,8 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask) -> Judged:
         jsonvalue.digest((content.digest, submission))[:32] if ask.key or ask.retry_key else "",
         verdict,
         keys,
-        policy.version,
+        GUESSED if guess else policy.version,
+        guess or seen is not None,
         agent_name,
         claimed_risk,
         None if ask.timeout is None else duration_ms("timeout", ask.timeout),
@@ -191,6 +200,7 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
         accept_edits=ask.accept_edits,
         has_rollback=ask.has_rollback,
         keyed=bool(ask.key),
+        caller_looks=call.caller_looks,
         fingerprint=call.fingerprint,
         policy_version=call.policy_version,
         entry=verdict.entry,

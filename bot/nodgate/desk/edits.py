@@ -41,7 +41,9 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
         has_rollback=original.has_rollback,
     )
     call = await judged_off_loop(
-        ctx.policy, ask, partial(asking.judge, ctx.policy, original.agent_id, original.agent, ask)
+        ctx.policy,
+        ask,
+        partial(asking.judge, ctx.policy, original.agent_id, original.agent, ask, original.caller_looks),
     )
     if call.content.digest == original.digest:
         raise NodgateError("invalid_request", "The arguments are unchanged. Approve the request instead.")

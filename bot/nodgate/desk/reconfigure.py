@@ -36,7 +36,9 @@ async def adopt(ctx: Context, actor: Actor) -> list[str]:
     if await facts.read(ctx.db, _UNAPPLIED):
         for (state,) in await ctx.db.read("SELECT state FROM requests WHERE due_at IS NOT NULL"):
             request = ledger.decode(state)
-            verdict = (await spending.rejudge(ctx, request))[1] if request.kind == "call" else None
+            verdict = None
+            if request.kind == "call":  # A caller that looks does so when it spends the approval.
+                _, verdict = await spending.rejudge(ctx, request, guess=request.caller_looks)
             await ctx.write(_apply, actor, request.id, verdict)
         await ctx.db.write(lambda tx: facts.forget(tx, _UNAPPLIED))
     return changed

@@ -11,8 +11,8 @@ from nodgate.core.autonomy import Standing
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.core.verdict import Verdict
-from nodgate.core.wire import WAIT_TOGETHER, Cancel, Consume, Nothing, Report, Wait, Withdraw
-from nodgate.desk import agents, ledger, levels, opening
+from nodgate.core.wire import WAIT_TOGETHER, Cancel, Consume, Nothing, Report, Seen, Wait, Withdraw
+from nodgate.desk import agents, asking, ledger, levels, opening
 from nodgate.desk.among import Among
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop
@@ -102,14 +102,24 @@ async def consume(ctx: Context, actor: Actor, wanted: Consume) -> Request:
     """Spend an approval. Run the call only if this succeeds; repeat it only with the same key."""
     rejudged = None
     while (request := await ctx.write(_consume, actor, wanted, rejudged)).consumed_at is None:
-        rejudged = await rejudge(ctx, request)
+        rejudged = await rejudge(ctx, request, seen=asking.seen_by(wanted))
     return request
 
 
-async def rejudge(ctx: Context, request: Request) -> tuple[str, Verdict]:
+async def rejudge(
+    ctx: Context, request: Request, *, seen: Seen = None, guess: bool = False
+) -> tuple[str, Verdict]:
     """The present policy's version, and its verdict on a call that was made under another."""
     policy, call = ctx.policy, await ledger.read_detail(ctx.db, request)
-    work = partial(policy.judge, request.tool, call.arguments, agent=request.agent, cwd=request.cwd)
+    work = partial(
+        policy.judge,
+        request.tool,
+        call.arguments,
+        agent=request.agent,
+        cwd=request.cwd,
+        seen=seen,
+        guess=guess,
+    )
     return policy.version, await judged_off_loop(policy, call, work)
 
 

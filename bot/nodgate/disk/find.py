@@ -17,7 +17,9 @@ _OTHER_TESTS = ("-path", "-ipath", "-maxdepth", "-mindepth", "-size", "-mtime", 
 
 def answer(disk: Disk, folder: str, project: str, *words: str) -> Answer:
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words))
-    if not os.path.isdir(folder) or not all(is_local(os.path.join(folder, root)) for root in roots):
+    if not os.path.isdir(folder) or not all(
+        is_local(os.path.join(folder, root)) and "//" not in root for root in roots
+    ):
         return None
     there = [root for root in roots or ["."] if not _is_missing(os.path.join(folder, root), project)]
     tests = deque([*words[len(roots) :], ")"])
@@ -32,20 +34,40 @@ def _is_missing(path: str, project: str) -> bool:
     return not os.path.lexists(path) and is_missing_for_all(path, project)
 
 
+def _is_exact(glob: str) -> bool:
+    """Whether it means the same here as to `find`."""
+    return not {*glob} & {*"?[\\"}
+
+
+def _spellings(path: str) -> tuple[str, str]:
+    """Versions differ in whether they double the slash at the end of a root."""
+    return path, path.replace("//", "/")
+
+
 def _everything(disk: Disk, folder: str, roots: list[str], words: list[str]) -> Entries:
-    """Less what `-maxdepth` leaves out, or a `! -path '…*'` that holds whatever else does."""
+    """Less what `-maxdepth` leaves out, a leading `-prune`, or a `! -path '…*'` that holds whatever else does."""
     steps = [step for step, _ in _steps(deque(words), {})]
     depths = [int(step[1]) for step in steps if step[0] == "-maxdepth"]
     deepest = depths[0] if len(depths) == words.count("-maxdepth") == 1 else MAX_PATH
     globs = [step[1] for step in steps if step[0] == "! -path" and ["-o"] not in steps]
-    left_out = [glob for glob in globs if glob[-1:] == "*" and not {*glob} & {*"?[\\"}]
+    left_out = [glob for glob in globs if glob[-1:] == "*" and _is_exact(glob)]
+    pruned = []
+    while [step[0] for step in steps[:3]] in (["-name", "-prune", "-o"], ["-path", "-prune", "-o"]):
+        pruned += [steps[0]] if _is_exact(steps[0][1]) else []
+        steps = steps[3:]
     found, queue = {}, deque((root, 0) for root in roots)
     while queue:
         parent, depth = queue.popleft()
         path = os.path.join(folder, parent)
-        # Versions differ in whether they double the slash at the end of a root.
-        starts = (f"{parent}/", f"{parent}/".replace("//", "/"))
-        skipped = any(all(fnmatchcase(start, glob) for start in starts) for glob in left_out)
+        skipped = any(
+            all(fnmatchcase(s, glob) for s in _spellings(f"{parent}/")) for glob in left_out
+        ) or any(
+            depth
+            and all(
+                fnmatchcase(s if test == "-path" else os.path.basename(s), glob) for s in _spellings(parent)
+            )
+            for test, glob in pruned
+        )
         for entry in [] if skipped or depth >= deepest or os.path.isfile(path) else disk.entries(path):
             found[name := f"{slashed(parent)}/{entry.name}"] = entry
             queue += [(name, depth + 1)] if entry.is_dir(follow_symlinks=False) else []
@@ -79,11 +101,19 @@ def _steps(tests: deque[str], entries: Entries) -> Iterator[tuple[list[str], Ent
 def _test(name: str, tests: deque[str], entries: Entries) -> Entries:
     if name == "(":
         return _may_pass(tests, entries)
+    if name == "-prune":
+        return entries
     if name not in ("-name", "-iname", "-type", *_OTHER_TESTS):
         raise ValueError(name)
     value = tests.popleft()
     if name in ("-name", "-iname") and value.isascii() and "\\" not in value:
         return {path: entry for path, entry in entries.items() if may_be(entry.name, value)}
+    if name == "-path" and _is_exact(value):
+        return {
+            path: entry
+            for path, entry in entries.items()
+            if any(fnmatchcase(s, value) for s in _spellings(path))
+        }
     if (name, value) == ("-type", "f"):
         return {path: entry for path, entry in entries.items() if entry.is_file(follow_symlinks=False)}
     return entries

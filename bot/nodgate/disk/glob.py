@@ -3,7 +3,7 @@
 import os
 from fnmatch import fnmatchcase
 
-from nodgate.disk import Answer, Disk, is_local
+from nodgate.disk import AND_MORE, Answer, Disk, is_local
 from nodgate.disk.names import is_wild, simple_glob
 from nodgate.disk.repository import is_missing_for_all
 
@@ -21,10 +21,11 @@ def answer(disk: Disk, folder: str, project: str, glob: str) -> Answer:
         for path in paths:
             try:
                 entries = disk.entries(os.path.join(folder, path))
-            except (FileNotFoundError, NotADirectoryError):
-                if wild or is_missing_for_all(os.path.join(folder, path), project):
+            except OSError as error:
+                missing = isinstance(error, FileNotFoundError | NotADirectoryError)
+                if missing and (wild or is_missing_for_all(os.path.join(folder, path), project)):
                     continue
-                raise
+                return [AND_MORE]
             for entry in entries:
                 if (part[0] == "." or entry.name[0] != ".") and fnmatchcase(entry.name, pattern):
                     found.append(os.path.join(path, entry.name))

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from nodgate.disk.names import Ends, is_wild, may_choose
 
 _FILES = (".gitignore", ".ignore", ".rgignore")
+_EXCLUDE = ".git/info/exclude"
 _MAX_BYTES = 65536
 _UNSURE = ("[^", "[[", "\\", "{", "***")
 
@@ -19,10 +20,10 @@ class Ignores:
         self._in_repository: bool = is_top or bool(outer and outer._in_repository)
         self._ignoring: list[tuple[str, list[str], bool]] = outer._ignoring if outer and not is_top else []
         self._bringing_back: list[str] = outer._bringing_back if outer else []
-        for name in _FILES:
+        for name in (*_FILES, _EXCLUDE):
             if lines := _lines(f"{folder}/{name}"):
                 self._bringing_back = self._bringing_back + [line[1:] for line in lines if line[0] == "!"]
-                if name == ".gitignore" and self._in_repository:
+                if name in (".gitignore", _EXCLUDE) and self._in_repository:
                     self._ignoring = self._ignoring + _rules(folder, lines, searched)
         self.size = len(self._ignoring) + len(self._bringing_back)
         same = outer and outer._ignoring is self._ignoring
@@ -37,9 +38,16 @@ class Ignores:
         name = path.rpartition("/")[2]
         for folder, globs, only_folders in self._ignoring if self._ends.may_fit(name) else ():
             names = path[len(folder) + 1 :].split("/") if folder else [name]
-            if len(names) == len(globs) and (is_folder or not only_folders) and all(map(_is, names, globs)):
+            if (is_folder or not only_folders) and _fit(names, globs):
                 return True
         return False
+
+
+def _fit(names: list[str], globs: list[str]) -> bool:
+    if "**" in globs[:-1]:
+        at = globs.index("**")
+        globs = [*globs[:at], *["*"] * (len(names) - len(globs) + 1), *globs[at + 1 :]]
+    return len(names) == len(globs) and all(map(_is, names, globs))
 
 
 def _is(name: str, glob: str) -> bool:
@@ -71,7 +79,8 @@ def _rules(folder: str, lines: list[str], searched: bool) -> list[tuple[str, lis
     for line in lines:
         if "\ufffd" in line:  # ripgrep reads no further than the first line that is not UTF-8.
             break
-        glob = line.removeprefix("**/").removesuffix("/")
+        glob = line.removesuffix("/")
+        glob = glob.removeprefix("**/") if glob.count("/") == 1 else glob
         # ripgrep before 15 misplaces the anchored lines of a file above the folder that it is given.
         if (
             line[0] not in "#!"

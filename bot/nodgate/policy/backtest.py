@@ -1,5 +1,6 @@
 """What a policy would have done with past calls."""
 
+import os
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -17,6 +18,10 @@ def was_rejected(call: Detail) -> bool:
 
 def was_approved(call: Detail) -> bool:
     return call.status == "approved" and call.cause == "person"
+
+
+def _unseen(call: Detail) -> bool:
+    return call.caller_looks and not os.path.isdir(call.cwd or "")
 
 
 class Tally(Struct):
@@ -42,7 +47,9 @@ class Backtest:
         self.tally = Tally()
 
     def judge(self, call: Detail) -> tuple[Verdict, autonomy.Ruling]:
-        verdict = self._policy.judge(call.tool, call.arguments, agent=call.agent, cwd=call.cwd)
+        verdict = self._policy.judge(
+            call.tool, call.arguments, agent=call.agent, cwd=call.cwd, guess=_unseen(call)
+        )
         standing = autonomy.Standing(
             self._agent_levels.get(call.agent_id, self._level),
             watching=self._watching,
@@ -59,6 +66,8 @@ class Backtest:
         still_granted = call.cause == "grant" and verdict.grantable
         tally.calls += 1
         tally.prompts += asked
+        if _unseen(call) and self._policy.restricts_paths(call.entry):
+            return None  # The files that decided it then may do so still.
         # A pause, a spent budget and a person's change ask all the same.
         tally.prompts_saved += (
             asked

@@ -18,7 +18,7 @@ from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strin
 from nodgate.policy.entries import Entry, PolicySettings
 from nodgate.policy.files import Files
 from nodgate.policy.index import Group, Index
-from nodgate.policy.paths import spellings
+from nodgate.policy.paths import Paths, spellings
 from nodgate.policy.rules import BUILT_IN, PATTERNS, RULES, TOOLS, Hit, Matcher
 from nodgate.policy.shell.steps import Step
 
@@ -32,11 +32,13 @@ _WORDS = {
     "en": {
         "own": "Names nodgate's own settings, state or deciding commands",
         "unclear": "nodgate cannot tell whether this rule applies, so it asks",
+        "unlisted": "nodgate cannot list what this would read: an unseen or huge folder, or an unusual git command",
         "reached": "File: {path}",
     },
     "zh": {
         "own": "涉及 nodgate 自身的配置、状态或审批命令",
         "unclear": "nodgate 无法判断此规则是否适用，因此请求审批",
+        "unlisted": "nodgate 无法列出此调用会读取的文件：文件夹不可见或过大，或 git 命令不常见",
         "reached": "文件：{path}",
     },
 }
@@ -133,27 +135,42 @@ class Policy:
         agent: str,
         cwd: str | None,
         seen: Mapping[str, Answer] | None = None,
+        guess: bool = False,
     ) -> Verdict:
-        """`seen` comes from a caller that looks at its files itself. Raises LookFirst until it is enough."""
+        """`seen` comes from a caller that looks at its files itself. Raises LookFirst until it is enough.
+
+        A `guess` takes those files to hide nothing. It must never be what lets a call run.
+        """
         plan = self._plan(tool)
         names_own = self._own_files.mentioned(arguments)
         if plan.verdict and not names_own and _READ_ARGUMENTS.isdisjoint(arguments):
             return plan.verdict
 
         project = cwd if cwd and f"{normal(cwd)}/".startswith(self._projects) else ""
-        files = Files(plan.names or self._own_names, project, None if plan.names is None else seen)
+        files = Files(
+            plan.names or self._own_names, project, None if plan.names is None else {} if guess else seen
+        )
         verdict = self._judge(plan, Call(tool, arguments, agent, cwd, files), names_own)
-        if files.unanswered:
+        if files.unanswered and not guess:
             raise LookFirst(files.unanswered)
-        return self._naming_the_file(verdict, files) if files.reached else verdict
+        return self._explained(verdict, files, cwd) if files.reached or files.unlisted else verdict
 
-    def _naming_the_file(self, verdict: Verdict, files: Files) -> Verdict:
+    def restricts_paths(self, entry: str) -> Paths | None:
+        """Those of the entry with this name, if it does."""
+        matcher = self._by_name.get(entry)
+        return matcher.broad_paths if matcher and matcher.rule.paths and matcher.restricts else None
+
+    def _explained(self, verdict: Verdict, files: Files, cwd: str | None) -> Verdict:
         """Nothing in `rg x` tells a person why it asks."""
-        decider = self._by_name.get(verdict.entry)
-        globs = decider and decider.rule.paths and decider.restricts and decider.broad_paths.include
-        if not globs or globs not in files.reached:
+        if not (paths := self.restricts_paths(verdict.entry)):
             return verdict
-        reached = self._words["reached"].format(path=files.reached[globs][-200:])
+        if verdict.unclear:
+            return replace(verdict, why=self._words["unlisted"]) if files.unlisted else verdict
+        if not (path := files.reached.get((paths.include, paths.exclude))):
+            return verdict
+        # A file's name need not be text.
+        path = path.removeprefix(f"{normal(cwd or '.')}/").encode(errors="replace").decode()
+        reached = self._words["reached"].format(path=path if len(path) <= 90 else f"…{path[-89:]}")
         return replace(verdict, why=f"{verdict.why} · {reached}" if verdict.why else reached)
 
     def _judge(self, plan: _Plan, call: Call, names_own: bool) -> Verdict:

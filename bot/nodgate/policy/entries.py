@@ -110,6 +110,8 @@ def _path(text: str) -> str:
 def _not_secret(text: str) -> str:
     if not ((path := _path(text)).startswith((WORKSPACE, "**/", "~/")) or os.path.isabs(path)):
         raise ValueError(f'"{text}" must start with **/ for any folder, or with {WORKSPACE}/, ~/ or /')
+    if not path.removeprefix(WORKSPACE).strip("*/~"):
+        raise ValueError(f'"{text}" takes in every file; for that, add "coding.secrets" to disable')
     return path
 
 

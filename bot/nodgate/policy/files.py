@@ -48,6 +48,8 @@ class Target(Struct, frozen=True, gc=False):
     wild: bool = False
     """A glob whose files could not be listed."""
     search: Search | None = None
+    listed: bool = False
+    """Whether a glob or `find` gave it."""
 
 
 UNKNOWN_TARGET = Target((), known=False, placed=False)
@@ -67,11 +69,13 @@ class Files:
         self._answers: dict[tuple[str, ...], Answer] = {}
         self._room = MAX_ASKED - _PER_QUESTION * len(seen or ())
         self.unanswered: dict[str, list[str]] = {}
-        """What the caller has yet to look up. A verdict counts only once this is empty."""
+        """What the caller has yet to look up. Until then, the guess is that it finds nothing."""
+        self.unlisted = False
+        """Whether some search could not be followed."""
         self.reached: dict[object, str] = {}
         """For a rule's patterns, a file that matched though the call does not name it."""
 
-    def _ask(self, *question: str, meanwhile: Answer = None) -> Answer:
+    def _ask(self, *question: str, meanwhile: Sequence[str] = ()) -> Answer:
         if question not in self._answers:
             if any("\0" in word for word in question):
                 answer = None
@@ -82,7 +86,9 @@ class Files:
             self._answers[question] = answer
         return self._answers[question]
 
-    def _told(self, question: tuple[str, ...], seen: Mapping[str, Answer], meanwhile: Answer) -> Answer:
+    def _told(
+        self, question: tuple[str, ...], seen: Mapping[str, Answer], meanwhile: Sequence[str]
+    ) -> Answer:
         text = "\0".join(question).encode()
         key = hashlib.blake2s(text, digest_size=12).hexdigest()
         if key in seen:
@@ -91,9 +97,11 @@ class Files:
         if self._room < 0 or not is_local(question[1]):
             return None
         self.unanswered[key] = list(question)
-        return meanwhile
+        return list(meanwhile)
 
-    def target(self, path: str, search: Search | None = None, wild: bool = False) -> Target:
+    def target(
+        self, path: str, search: Search | None = None, wild: bool = False, listed: bool = False
+    ) -> Target:
         if len(path) > MAX_PATH or path.count("/") > MAX_DEPTH or "\0" in path:
             return UNKNOWN_TARGET
         tidy = normal(path)
@@ -101,14 +109,13 @@ class Files:
             return UNKNOWN_TARGET
         if not is_local(path):
             return Target((tidy,), placed=False, wild=wild)
-        # Most paths hold no link. Going on with that guess spares the caller a round of questions.
         if not (reals := self._ask("links", path, meanwhile=[tidy])):
             return UNKNOWN_TARGET
-        return Target(tuple(dict.fromkeys((tidy, *reals))), wild=wild, search=search)
+        return Target(tuple(dict.fromkeys((tidy, *reals))), wild=wild, search=search, listed=listed)
 
     def repository(self, folder: str) -> Answer:
         """Its top folder alone, or nothing if it is in none."""
-        found = self._ask("repository", folder)
+        found = self._ask("repository", folder, meanwhile=[folder])
         return found and found[:1]
 
     def is_planted(self, folder: str) -> bool:
@@ -116,18 +123,20 @@ class Files:
         return PLANTED in (self._ask("repository", folder) or ())
 
     def expand(self, folder: str, glob: str) -> Answer:
-        """At least the paths that a shell would put in its place, or None if they cannot be listed."""
+        """At least the paths that a shell would put in its place. None only if nobody sees the folder."""
         if len(glob) > MAX_PATH or glob.count("/") > 32:
-            return None
-        return self._ask("glob", folder, self._project, glob)
+            return [AND_MORE]
+        found = self._ask("glob", folder, self._project, glob)
+        return [AND_MORE] if found is None and self._seen is not None and is_local(folder) else found
 
     def find(self, folder: str, words: Sequence[str]) -> Answer:
         return self._ask("find", folder, self._project, *words)
 
     def searched(self, folder: str, how: Search) -> list[str]:
         """The files with a guarded name that it reads, and the links that it follows. AND_MORE, if unsure."""
-        if how.words is None:
-            return [AND_MORE]
         start = ("git", folder, how.git) if how.git else ("search", folder, self._project)
-        found = self._ask(*start, *how.words, *(search.NAME + name for name in self._names))
-        return [AND_MORE] if found is None else found
+        names = (search.NAME + name for name in self._names)
+        found = None if how.words is None else self._ask(*start, *how.words, *names)
+        found = [AND_MORE] if found is None else found
+        self.unlisted |= AND_MORE in found
+        return found

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from nodgate.disk import AND_MORE, normal, slashed
@@ -157,55 +158,58 @@ class Paths:
         self.include = globs(wanted, broad) if wanted else None
         self.exclude = globs(unwanted, not broad) if unwanted else None
 
-    def cover(self, targets: Iterable[Target], files: Files | None) -> bool:
+    def cover(self, targets: Iterable[Target], files: Files, recursive: bool) -> bool:
         """Whether all of them match, for certain."""
         return all(
             target.placed
             and (not self.include or all(map(self.include.holds, target.forms)))
-            and (not self.exclude or reaches(target, self.exclude, None, files) is False)
+            and (not self.exclude or reaches(target, self.exclude, None, files, recursive) is False)
             for target in targets
         )
 
-    def touch(self, targets: Iterable[Target], files: Files | None) -> bool | None:
+    def touch(self, targets: Iterable[Target], files: Files, recursive: bool) -> bool | None:
         """Whether any of them matches. None if that cannot be told."""
         answer: bool | None = False
         for target in targets:
-            found = reaches(target, self.include, self.exclude, files)
+            found = reaches(target, self.include, self.exclude, files, recursive)
             if found:
                 return True
             answer = None if found is None else answer
         return answer
 
 
-def reaches(target: Target, include: Globs | None, exclude: Globs | None, files: Files | None) -> bool | None:
-    """Without `files`, what a search passes through does not count."""
-
+def reaches(
+    target: Target, include: Globs | None, exclude: Globs | None, files: Files, recursive: bool = True
+) -> bool | None:
     def matches(path: str) -> bool:
         return (not include or include.holds(path)) and not (exclude and exclude.holds(path))
 
     if not target.placed and (not include or (exclude and exclude.roots)):
         return None
-    if any(map(matches, target.forms)):
-        return True
     sure = target.known and (target.placed or not (include and include.roots))
-    if files and (search := target.search):
-        for folder in (form for form in target.forms if _worth_a_look(form, search, include, files)):
-            # What copies or moves a whole folder can also create the files that a pattern names beneath it.
-            roots = (
-                [root for root in include.roots if root.startswith(f"{folder.rstrip('/')}/")]
-                if include
-                else []
-            )
-            if search == Search() and any(map(matches, roots)):
-                return True
-            for path in files.searched(folder, search):
-                found = files.target(path).forms if search.follows and path != AND_MORE else (path,)
-                if path == AND_MORE or not found:
-                    found, sure = () if search.git else tuple(roots), False
-                if reached := next(filter(matches, found), None):
-                    files.reached.setdefault(include, reached.removeprefix(f"{folder}/"))
-                    return True
+    searched = _searched(target, include, files) if recursive and target.search else ()
+    for path in chain(target.forms, searched):
+        if path == AND_MORE:
+            sure = False
+        elif matches(path):
+            if target.listed or path != target.forms[0]:
+                files.reached.setdefault((include, exclude), path)
+            return True
     return False if sure and not (target.wild and include and include.may_hold(target.forms[0])) else None
+
+
+def _searched(target: Target, include: Globs | None, files: Files) -> Iterator[str]:
+    search = target.search or Search()
+    for folder in (form for form in target.forms if _worth_a_look(form, search, include, files)):
+        roots = include.roots if include and not search.git else ()
+        beneath = [root for root in roots if root.startswith(f"{folder.rstrip('/')}/")]
+        if search == Search():  # What copies or moves a whole folder can also create files beneath it.
+            yield from beneath
+        for path in files.searched(folder, search):
+            if path == AND_MORE:
+                yield from (*beneath, AND_MORE)
+            else:
+                yield from (files.target(path).forms or [AND_MORE]) if search.follows else [path]
 
 
 def _worth_a_look(folder: str, search: Search, include: Globs | None, files: Files) -> bool:

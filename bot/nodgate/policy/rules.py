@@ -9,7 +9,7 @@ from nodgate.core.verdict import Action
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.commands import CommandPattern
 from nodgate.policy.entries import Entry, Rule, command_pattern, condition
-from nodgate.policy.files import Files, Target
+from nodgate.policy.files import Target
 from nodgate.policy.paths import Paths
 from nodgate.policy.shell.steps import Step
 
@@ -82,9 +82,6 @@ class Matcher:
         guards = (self.restricts and self.broad_paths.include, self._loosens and self.narrow_paths.exclude)
         return {name for globs in guards if globs for name in globs.names()}
 
-    def _files(self, call: Call) -> Files | None:
-        return call.files if self.rule.recursive else None
-
     def fit(self, call: Call, argument: str, step: Step | None) -> Fit | None:
         """How the rule matches one command of the call, which came in `argument`, or else the whole call."""
         if self.commands and argument != self.command_argument and self.command_argument in call.lines:
@@ -116,7 +113,9 @@ class Matcher:
             # A path beside a shell line says nothing of what it does. An editor's "view" is no shell line.
             verb = not step or call.arguments[argument] in _EDITOR_VERBS
             targets = call.targets(self.path_arguments) if verb and self.rule.paths else None
-        if self.rule.paths and (targets is None or not self.narrow_paths.cover(targets, self._files(call))):
+        if self.rule.paths and (
+            targets is None or not self.narrow_paths.cover(targets, call.files, self.rule.recursive)
+        ):
             return False
         return bool(self._holds(call, argument, step))
 
@@ -135,7 +134,7 @@ class Matcher:
             return True
 
         def touch(targets: Sequence[Target]) -> bool | None:
-            return self.broad_paths.touch(targets, self._files(call))
+            return self.broad_paths.touch(targets, call.files, self.rule.recursive)
 
         named = call.targets(self.path_arguments)
         answer = self._once(call, "paths", lambda: touch(named)) if named else None

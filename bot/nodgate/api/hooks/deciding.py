@@ -48,7 +48,9 @@ async def _call(exchange: Exchange) -> Allow | Request | None:
         return request
     if request.consume_key != key:
         try:
-            await exchange.perform("consume", id=request.id, key=key)
+            await exchange.perform(
+                "consume", id=request.id, key=key, view=exchange.terms.view, seen=exchange.seen
+            )
         except NodgateError as error:
             if error.code != "approval_expired":
                 raise

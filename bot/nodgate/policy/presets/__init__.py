@@ -44,7 +44,10 @@ def settings(name: str, language: str, not_secret: tuple[str, ...] = ()) -> "Pol
         why = written.get("why", {}).get(language)
         written = written | {"tools": [tool for tools in lists for tool in tools], "why": why}
         if written["name"] == "secrets":
-            written["paths"] = [*written["paths"], *(f"!{pattern}" for pattern in not_secret)]
+            written["paths"] = [
+                *written["paths"],
+                *(f"!{p.rstrip('/')}{end}" for p in not_secret for end in ("", "/**")),
+            ]
         return written
 
     tables = {key: value for key, value in _read(name).items() if key != "description"}

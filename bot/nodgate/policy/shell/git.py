@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from nodgate.disk import git, normal
+from nodgate.disk import AND_MORE, git, normal
 from nodgate.policy.files import Files, Search
 from nodgate.policy.shell.usage import Usage
 from nodgate.policy.shell.words import Word
@@ -145,7 +145,7 @@ def _expanded(words: Sequence[Word], folder: str, files: Files) -> list[str] | N
     for word in (each for written in words for each in written.alternatives()):
         if not word.known or (word.glob and ("[" in word.text or "**" in word.text) and "--" not in texts):
             return None
-        if (names := files.expand(folder, word.text) if word.glob else []) is None:
+        if (names := files.expand(folder, word.text) if word.glob else []) is None or AND_MORE in names:
             return None
         texts += sorted(names) or [word.text]
     return texts

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from nodgate.disk import MAX_PATH, normal
+from nodgate.disk import AND_MORE, MAX_PATH, normal
 from nodgate.disk.names import simple_glob
 from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target
 from nodgate.policy.shell import git, syntax, usage, wrappers
@@ -108,7 +108,7 @@ def _feed(reader: Step, tests: Sequence[Word], splits: bool, folders: Folders, f
     for folder in folders:
         if (paths := handed_over(tests, splits, folder, files)) is None:
             return False
-        targets += (files.target(os.path.join(folder, path)) for path in paths)
+        targets += (files.target(os.path.join(folder, path), listed=True) for path in paths)
     reader.targets, reader.plain = tuple(targets), True
     return True
 
@@ -154,7 +154,7 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
         for at, word in enumerate(words):
             if word.glob and word.text[0] in "*?[":
                 listings = (files.expand(folder, word.text) for folder in folders)
-                if any(names is None or any(n.startswith("-") for n in names) for names in listings):
+                if any(names is None or any(n[:1] in ("-", AND_MORE) for n in names) for names in listings):
                     use.unsafe = max(use.unsafe, at)
 
     moved = use.name in ("find", "fd", "ssh", "chroot") or bool({"-C", "-D", "--chdir"} & use.options.keys())
@@ -196,4 +196,7 @@ def _targets(
         names = files.expand(folder, text) if word.glob else []
         yield files.target(os.path.join(folder, text), search, wild=names is None and reads)
         for name in names or ():
-            yield files.target(os.path.join(folder, name), search)
+            if name != AND_MORE:
+                yield files.target(os.path.join(folder, name), search, listed=True)
+            elif reads:
+                yield UNKNOWN_TARGET
