@@ -57,6 +57,7 @@ IGNORED = [
         "!*.key",
         "!*/",
         "!.env",
+        "!.env\t",
         "!/src",
         "!out/secrets.json",
         "\\a.key",
@@ -67,9 +68,10 @@ IGNORED = [
 ]
 SEARCHES = {
     "rg": "--hidden|--hidden|-u|-L|-t py|-i|--no-ignore-vcs|"
-    "-g '*.py'|-g '*.key'|-g '!*.key'|-g '!src'|-g out|-g 'src/**'",
+    "-g '*.py'|-g '*.key'|-g '!*.key'|-g '!src'|-g out|-g 'src/**'|"
+    "-g=.env|-g '.env '|-g ''|-g '#x'|-g '{[,.]env,x}'|-g=!x",
     "grep -r": "-R|--include='*.py'|--exclude='*.key'|--exclude='.*'|--exclude=out|"
-    "--exclude-dir=src|--exclude-dir=out",
+    "--exclude-dir=src|--exclude-dir=out|--exclude=src/",
 }
 
 

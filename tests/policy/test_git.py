@@ -46,6 +46,7 @@ def assert_actions(policy, cwd, allow="", ask=""):
 
 
 def test_only_what_would_print_a_secret_asks(coding, history):
+    (history / "-p").mkdir()
     blob, tree = (git(history, "rev-parse", name) for name in ("HEAD~3:src/.env", "side:.kube"))
     assert_actions(
         coding,
@@ -61,6 +62,9 @@ def test_only_what_would_print_a_secret_asks(coding, history):
         git stash list && git stash show --stat && git shortlog -sn && git reflog -5
         git cat-file -p HEAD && git cat-file -t {blob} && git blame README.md
         cd tests && git grep KEY HEAD~3
+        git log --all --oneline -- .env && git status .env && git diff --stat HEAD~3 -- src/.env
+        git diff side:README.md main:README.md && git show --cc && git diff --ours --text --submodule
+        git diff @{{u}}; git log -S two --all --full-history -- src/app.py
         """,
         ask=f"""
         git show HEAD~3
@@ -72,6 +76,18 @@ def test_only_what_would_print_a_secret_asks(coding, history):
         git log -p
         git log -p -3
         git log -p -U1
+        git log -p -- src/.env
+        git log -L ''
+        git show -5 --grep=Change
+        git show --skip=2 -1
+        git show --max-count=-1
+        git diff HEAD~3:src HEAD:src
+        git diff HEAD~3:src/.env HEAD:README.md
+        git diff --submodule=diff
+        git grep --end-of-options '-*' HEAD~3
+        git stash show -p -- --output=x
+        git tag -l --format='%(raw)'
+        git -C -p log -pw
         git log -p -1 --skip 2
         git log -p -1 --all -- '.k*'
         git log --oneline -G hunter
@@ -127,15 +143,17 @@ def test_a_tracked_secret_asks_only_while_it_would_be_printed(coding, workspace)
 
 def test_before_the_first_commit_and_outside_a_repository(coding, workspace):
     assert_actions(coding, workspace.parent, allow="git diff\ngit log -p", ask="git grep KEY")
+    (workspace.parent / "other").mkdir()
+    assert_actions(coding, workspace.parent, ask="git diff ./{shop,other}\ngit diff *h*")
     git(workspace, "init")
     git(workspace, "add", "--all")
     assert_actions(coding, workspace, allow="git diff --cached")
     git(workspace, "add", "--force", ".env")
-    assert_actions(coding, workspace, ask="git diff --cached")
+    assert_actions(coding, workspace, ask="git diff --cached\ngit status -v")
 
 
 def test_it_asks_when_git_is_missing_or_too_slow(coding, history, monkeypatch):
-    for change in (lambda m: m.setenv("PATH", "."), lambda m: m.setattr(disk, "GIT_SECONDS", 0)):
+    for change in (lambda m: m.setenv("PATH", "."), lambda m: m.setattr(disk, "MAX_SECONDS", 0)):
         with monkeypatch.context() as patch:
             change(patch)
             assert_actions(coding, history, allow="git log", ask="git diff")
@@ -147,6 +165,32 @@ def test_a_setting_that_takes_git_into_submodules_asks(coding, history):
     git(history, "config", "submodule.recurse", "true")
     git(history, "config", "diff.submodule", "diff")
     assert_actions(coding, history, ask="git grep KEY\ngit diff")
+    write(history, {".gitmodules": None})
+    assert_actions(coding, history, allow="git grep KEY\ngit diff")
+    git(history, "update-index", "--add", "--cacheinfo", f"160000,{git(history, 'rev-parse', 'HEAD')},inner")
+    assert_actions(coding, history, ask="git diff")
+
+
+def test_each_stash_is_told_apart(coding, history):
+    git(history, "stash")
+    assert_actions(coding, history, allow="git stash show -p", ask="git stash show -pu -- 1")
+    git(history, "stash", "clear")
+    assert_actions(coding, history, allow="git stash show")
+
+
+def test_line_ends_are_a_change_unless_git_made_them(coding, workspace):
+    commit(workspace, {".npmrc": "a=b\n"})
+    write(workspace, {".npmrc": "a=b\r\n"})
+    assert_actions(coding, workspace, ask="git diff")
+    commit(workspace, {".gitattributes": "* text=auto eol=crlf\n"})
+    assert_actions(coding, workspace, allow="git diff")
+
+
+def test_a_tracked_folder_that_became_a_link(coding, workspace, tmp_path):
+    commit(workspace, {"settings/config": ""})
+    (workspace / "settings").rename(tmp_path / ".kube")
+    (workspace / "settings").symlink_to(tmp_path / ".kube")
+    assert_actions(coding, workspace, allow="git grep KEY src", ask="git grep KEY")
 
 
 def test_a_repository_that_came_in_a_clone_asks(coding, history):
@@ -254,6 +298,9 @@ def test_real_git_prints_no_secret_for_a_command_that_runs_unasked(build, histor
         "--date short",
         "--diff-filter D",
         "-L 1,3:notes",
+        "-9 --graph",
+        "-n 9 --author Test",
+        "--full-history",
     ] * 2
     revisions = [
         "HEAD",

@@ -130,6 +130,16 @@ def test_a_name_that_is_not_text_hides_nothing(coding, workspace):
         assert verdict.action == "ask" and verdict.why.encode()
 
 
+def test_ignore_files_that_are_too_long_hide_nothing(coding, workspace):
+    write(workspace, {".gitignore": ".env\n" + "a*\n" * 20_000})
+    assert coding.run("rg --hidden KEY", workspace).action == "ask"
+
+
+def test_a_search_that_takes_too_long_to_judge_asks(coding, workspace, monkeypatch):
+    monkeypatch.setattr(disk, "MAX_SECONDS", 0)
+    assert "cannot list" in coding.run("rg KEY", workspace).why
+
+
 def test_a_glob_with_too_many_files_asks_if_it_reads_them(coding, workspace, monkeypatch):
     monkeypatch.setattr(disk, "MAX_LISTED", 1)
     assert unasked(coding, ["ls src/*.py", "cat src/*.py"], workspace) == ["ls src/*.py"]
@@ -183,7 +193,7 @@ def test_words_that_only_seem_harmless(coding, workspace):
         *("awk 1 README.md -v .env", "head README.md -n .env", "cat =python", "cat ***/x", "diff -l a b"),
         *("git tag --message --list v1", "git branch --points-at HEAD --no-points-at new", "git remote u*"),
         *("jq -n '$#\nENV'", "npm -v false install", "pip list --python x", "pip list -o"),
-        *("cat .env-local", "cat a.tfstate.backup", "cat .docker/config.json"),
+        *("cat .env-local", "cat a.tfstate.backup", "rg KEY -uu --files --json", "cat .docker/config.json"),
     ]
     assert not unasked(coding, commands, workspace)
 

@@ -7,14 +7,15 @@ The hook loads this on every call, so it imports only the standard library, and 
 """
 
 import os
+import time
 
 Answer = list[str] | None
 
 MAX_PATH = 4096
-# What one call may spend: folder entries for globs and for searches, time for git, and bytes of answers.
+# What one call may spend: folder entries for globs and for searches, time, and bytes of answers.
 MAX_LISTED = 20_000
 MAX_SEARCHED = 300_000
-GIT_SECONDS = 5
+MAX_SECONDS = 5
 MAX_TOLD = 1 << 20
 
 AND_MORE = ""
@@ -28,18 +29,28 @@ class Disk:
 
     def __init__(self) -> None:
         self.list_room, self.search_room, self._tell_room = MAX_LISTED, MAX_SEARCHED, MAX_TOLD
-        self.git_seconds: float = GIT_SECONDS
+        self._seconds: float = MAX_SECONDS
+        self._deadline = 0.0
         self.reals: dict[str, str] = {}
 
     def answer(self, kind: str, place: str, *words: str) -> Answer:
         if kind not in _QUESTIONS or not is_local(place):
             return None
         module = __import__(f"{__name__}.{kind}", fromlist=["answer"])
+        self._deadline = time.monotonic() + self._seconds
         try:
             answer: Answer = module.answer(self, place, *words)
         except (OSError, ValueError, RecursionError):
             return None
+        finally:
+            self._seconds = self._deadline - time.monotonic()
         return answer
+
+    def seconds_left(self) -> float:
+        """Raises TimeoutError if there are none."""
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
 
     def tell(self, questions: dict[str, list[str]]) -> dict[str, Answer]:
         """The answers to a service's questions, under the same keys."""

@@ -45,7 +45,7 @@ def _spellings(path: str) -> tuple[str, str]:
 
 
 def _everything(disk: Disk, folder: str, roots: list[str], words: list[str]) -> Entries:
-    """Less what `-maxdepth` leaves out, a leading `-prune`, or a `! -path '…*'` that holds whatever else does."""
+    """Less what lies past `-maxdepth`, a leading `-prune`, or a `! -path '…*'` that always holds."""
     steps = [step for step, _ in _steps(deque(words), {})]
     depths = [int(step[1]) for step in steps if step[0] == "-maxdepth"]
     deepest = depths[0] if len(depths) == words.count("-maxdepth") == 1 else MAX_PATH

@@ -7,10 +7,9 @@ driver, monitor or fetch. So the work tree is compared here, and not by `git dif
 import os
 import re
 import subprocess
-import time
 from itertools import takewhile
 
-from nodgate.disk import Answer, Disk, marked, normal, repository, slashed
+from nodgate.disk import Answer, Disk, links, marked, normal, repository
 from nodgate.disk.names import Names
 from nodgate.disk.search import NAME
 
@@ -18,7 +17,7 @@ from nodgate.disk.search import NAME
 OPTION, OPERAND = "+:"
 
 PASSED = re.compile(
-    r"--(?:all|branches|tags|remotes|first-parent|merges|no-merges|follow|cached)|-m|-\d{1,9}"
+    r"--(?:all|branches|tags|remotes|first-parent|merges|no-merges|follow|full-history|cached)|-m|-\d{1,9}"
 )
 """The options of the command that git is given too."""
 
@@ -33,6 +32,7 @@ _FILE_AT = re.compile(r"([^:{]*+)(?:(?<=[^:]):|:(?:[0-3]:)?)([^/].*)")
 _NO_SUCH = (
     b"fatal: ambiguous argument",
     b"fatal: bad revision",
+    b"fatal: no upstream configured",
     b"fatal: path '",
     b"fatal: invalid object name",
 )
@@ -44,7 +44,7 @@ class _Failed(ValueError):
 
 
 def answer(disk: Disk, folder: str, command: str, *words: str) -> Answer:
-    """`command` is log, show, diff, grep or stash; or `object` for one that prints only what it names."""
+    """`command` is log, show, diff, status, grep or stash; or `object`, which prints only what it names."""
     options, operands = marked(OPTION, words), marked(OPERAND, words)
     leading = list(takewhile("--".__ne__, operands))
     if not all(map(PASSED.fullmatch, options)) or any(word[:1] == "-" for word in leading):
@@ -53,18 +53,12 @@ def answer(disk: Disk, folder: str, command: str, *words: str) -> Answer:
         return None
     if not found:
         return None if command == "grep" else []  # A setting makes it search any folder.
-    deadline = time.monotonic() + disk.git_seconds
-    try:
-        return _Git(folder, Names(marked(NAME, words)), deadline).printed(
-            found[0], command, options, operands
-        )
-    finally:
-        disk.git_seconds = deadline - time.monotonic()
+    return _Git(disk, folder, Names(marked(NAME, words))).printed(found[0], command, options, operands)
 
 
 class _Git:
-    def __init__(self, folder: str, names: Names, deadline: float) -> None:
-        self._folder, self._names, self._deadline = folder, names, deadline
+    def __init__(self, disk: Disk, folder: str, names: Names) -> None:
+        self._disk, self._folder, self._names = disk, folder, names
 
     def _run(self, *words: str, separator: str = "\0") -> list[str]:
         name = "git.exe" if os.name == "nt" else "git"
@@ -78,7 +72,7 @@ class _Git:
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 env=inherited | _ENVIRONMENT,
-                timeout=self._left(),
+                timeout=self._disk.seconds_left(),
             )
         except subprocess.TimeoutExpired:
             raise TimeoutError from None
@@ -86,15 +80,10 @@ class _Git:
             raise _Failed(done.stderr)
         return os.fsdecode(done.stdout).split(separator)[:-1]
 
-    def _left(self) -> float:
-        if (left := self._deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        return left
-
     def printed(self, top: str, command: str, options: list[str], operands: list[str]) -> Answer:
-        if os.path.exists(f"{top}/.gitmodules") and self._enters_submodules(command):
+        if command != "object" and self._enters_submodules(top, command):
             return None
-        if command in ("show", "object") and (files := self._files_at(operands)):
+        if command in ("show", "object", "diff") and (files := self._files_at(operands, command == "diff")):
             return files
         try:
             top, *lines = self._parse(*operands * (command != "stash"))
@@ -110,10 +99,12 @@ class _Git:
             printed = self._run(command, *_NAMES_ONLY, "--format=", *options, *commits, "--", *paths)
         elif command == "diff":
             printed = self._diff(top, [c.lstrip("^") for c in commits], paths, "--cached" in options)
+        elif command == "status":
+            printed = self._diff(top, [], [], cached=True) + self._diff(top, [], [], cached=False)
         elif command == "grep":
-            printed = self._grep(commits, paths or ["."])
+            printed = self._grep(top, commits, paths or ["."])
         elif command == "stash":
-            printed = self._run("stash", "show", "--include-untracked", *_NAMES_ONLY, *operands[:1])
+            printed = self._stashed([word for word in operands if word != "--"])
         else:
             self._run("rev-list", "--no-walk", "-0", *commits or ["HEAD"], "--")
             printed = []
@@ -123,17 +114,24 @@ class _Git:
         """The top folder, the IDs of the revisions among the words, and the other words."""
         return self._run("rev-parse", "--show-toplevel", *words, separator="\n")
 
-    def _enters_submodules(self, command: str) -> bool:
+    def _enters_submodules(self, top: str, command: str) -> bool:
         key, harmless = ("submodule.recurse", "false") if command == "grep" else ("diff.submodule", "log")
-        return self._run("config", "-z", "--default", harmless, key)[0] not in (harmless, "short")
+        if self._run("config", "-z", "--default", harmless, key)[0] in (harmless, "short"):
+            return False
+        links = (line.startswith("160000") for line in self._index([":/"], "--stage"))
+        return os.path.exists(f"{top}/.gitmodules") or any(links)
 
-    def _files_at(self, operands: list[str]) -> Answer:
+    def _files_at(self, operands: list[str], only_files: bool) -> Answer:
         """If all are of the kind `HEAD:path`."""
         named = [found for word in operands if (found := _FILE_AT.fullmatch(word))]
         if not operands or len(named) < len(operands):
             return None
         try:
-            top = self._parse(*operands, *(f"{found[1]}^{{commit}}" for found in named if found[1]), "--")[0]
+            top, *ids = self._parse(
+                *operands, *(f"{found[1]}^{{commit}}" for found in named if found[1]), "--"
+            )
+            if only_files:
+                self._parse(*(f"{found}^{{blob}}" for found in ids[: len(operands)]), "--")
         except _Failed:
             return None
         return [normal(f"{self._folder if f[2].startswith(('./', '../')) else top}/{f[2]}") for f in named]
@@ -144,9 +142,24 @@ class _Git:
     def _index(self, paths: list[str], *options: str) -> list[str]:
         return self._run("ls-files", "-z", "--full-name", *options, "--", *paths)
 
-    def _grep(self, commits: list[str], paths: list[str]) -> list[str]:
+    def _stashed(self, names: list[str]) -> list[str]:
+        if any(name[:1] == "-" for name in names):
+            raise ValueError
+        try:
+            return self._run("stash", "show", "--include-untracked", *_NAMES_ONLY, *names)
+        except _Failed as failure:
+            if failure.args[0].startswith(b"No stash entries"):
+                return []
+            raise
+
+    def _grep(self, top: str, commits: list[str], paths: list[str]) -> list[str]:
         if not commits:
-            return self._index(paths)
+            tracked = self._index(paths)
+            # It reads the work tree, where a tracked folder may have become a link.
+            folders = {f"{top}/{path}".rpartition("/")[0] for path in tracked}
+            if any(links.real(self._disk, folder) != folder for folder in folders):
+                raise ValueError
+            return tracked
         nothing = _object_id(b"tree", b"", commits[0].partition("^")[0])
         return [path for commit in commits for path in self._between(nothing, commit, paths)]
 
@@ -171,19 +184,25 @@ class _Git:
         lines = (line.partition("\t") for line in self._index(paths, "--stage", "-v"))
         index, edited = {path: about for about, _, path in lines}, []
         for path in self._names.among(top, list(index)):
-            self._left()
+            self._disk.seconds_left()
             tag, mode, stored, _ = index[path].split()
             # Git does not look at what is marked assume-unchanged or skip-worktree. M is a conflict.
-            if tag in "Mm" or (tag == "H" and not _is_as_stored(f"{top}/{path}", mode, stored)):
+            if tag in "Mm" or (tag == "H" and not self._is_as_stored(f"{top}/{path}", mode, stored)):
                 edited.append(path)
         return edited
 
-
-def _is_as_stored(file: str, mode: str, stored: str) -> bool:
-    if slashed(os.path.realpath(file)) != file or not os.path.isfile(file):
-        return not mode.startswith("100")  # A link or a submodule has no content to print.
-    with open(file, "rb") as opened:
-        return _object_id(b"blob", opened.read(_MAX_COMPARED), stored) == stored and not opened.read(1)
+    def _is_as_stored(self, file: str, mode: str, stored: str) -> bool:
+        if links.real(self._disk, file) != file or not os.path.isfile(file):
+            return not mode.startswith("100")  # A link or a submodule has no content to print.
+        with open(file, "rb") as opened:
+            content = opened.read(_MAX_COMPARED + 1)
+        if len(content) > _MAX_COMPARED or _object_id(b"blob", content, stored) == stored:
+            return len(content) <= _MAX_COMPARED
+        # Git itself gave it these line ends if the index knows of its size.
+        return _object_id(b"blob", content.replace(b"\r\n", b"\n"), stored) == stored and any(
+            line.startswith(f"  size: {len(content)}\t")
+            for line in self._run("ls-files", "--debug", "--", f":(literal){file}", separator="\n")
+        )
 
 
 def _object_id(kind: bytes, content: bytes, like: str) -> str:

@@ -8,6 +8,7 @@ from nodgate.disk.names import Ends, is_wild, may_choose
 _FILES = (".gitignore", ".ignore", ".rgignore")
 _EXCLUDE = ".git/info/exclude"
 _MAX_BYTES = 65536
+_MAX_LINES = 10_000
 _UNSURE = ("[^", "[[", "\\", "{", "***")
 
 
@@ -22,10 +23,13 @@ class Ignores:
         self._bringing_back: list[str] = outer._bringing_back if outer else []
         for name in (*_FILES, _EXCLUDE):
             if lines := _lines(f"{folder}/{name}"):
-                self._bringing_back = self._bringing_back + [line[1:] for line in lines if line[0] == "!"]
+                self._bringing_back = self._bringing_back + [
+                    line[1:].rstrip() for line in lines if line[0] == "!"
+                ]
                 if name in (".gitignore", _EXCLUDE) and self._in_repository:
                     self._ignoring = self._ignoring + _rules(folder, lines, searched)
-        self.size = len(self._ignoring) + len(self._bringing_back)
+        if len(self._ignoring) + len(self._bringing_back) > _MAX_LINES:
+            self._ignoring, self._bringing_back = [], ["*"]
         same = outer and outer._ignoring is self._ignoring
         self._ends: Ends = (
             outer._ends if outer and same else Ends([globs[-1] for _, globs, _ in self._ignoring])

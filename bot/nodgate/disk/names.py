@@ -19,7 +19,7 @@ def choices(glob: str) -> list[str]:
     """The globs that one with a pair of braces stands for."""
     start, _, rest = glob.partition("{")
     inside, closed, end = rest.partition("}")
-    if not closed or glob.count("{") + glob.count("}") > 2:
+    if not closed or "[" in glob or glob.count("{") + glob.count("}") > 2:
         return [glob]
     return [start + choice + end for choice in inside.split(",")]
 

@@ -59,6 +59,8 @@ class _Search:
                             path, real = slashed(entry.path), os.path.realpath(entry) if link else ""
                             if real not in followed and (depth >= _PRUNED_DEPTH or self._reads(path, True)):
                                 queue.append((path, depth + 1, (*followed, real) if link else followed))
+            except TimeoutError:
+                return [*found, AND_MORE]
             except OSError:
                 found += [AND_MORE] if self._reads(folder, True) else []
         return found
@@ -71,28 +73,25 @@ class _Search:
 
     def _takes(self, path: str, is_folder: bool) -> bool:
         folder, _, name = path.rpartition("/")
-        self._disk.search_room -= sum(1 + len(glob) // 8 for glob in self._only + self._skip)
+        self._disk.seconds_left()
         chosen = any(may_choose(glob, path) for glob in self._only)
         if self._only and not chosen and not is_folder:
             return False
         if chosen and CHOICE_OVERRIDES in self._how:
             return True
         shown = name + "/" * is_folder
-        if any(
-            glob.count("/") == is_folder and "[" not in glob and fnmatchcase(shown, glob)
-            for glob in self._skip
-        ):
+        if any(glob.count("/") == is_folder and fnmatchcase(shown, glob) for glob in self._skip):
             return False
         hidden = SKIPS_HIDDEN in self._how and name[0] == "."
         if HEEDS_IGNORES not in self._how:
             return not hidden
         ignores = self._ignores_of(folder)
-        self._disk.search_room -= ignores.size // 32
         return not (hidden or ignores.ignores(path, is_folder)) or ignores.brings_back(path, is_folder)
 
     def _ignores_of(self, folder: str) -> Ignores:
         if folder not in self._ignores:
             parent, slash, _ = folder.rpartition("/")
             outer = self._ignores_of(parent) if slash else None
+            self._disk.seconds_left()
             self._ignores[folder] = Ignores(folder, outer, searched=len(folder) >= len(self._start))
         return self._ignores[folder]

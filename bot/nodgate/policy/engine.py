@@ -32,7 +32,7 @@ _WORDS = {
     "en": {
         "own": "Names nodgate's own settings, state or deciding commands",
         "unclear": "nodgate cannot tell whether this rule applies, so it asks",
-        "unlisted": "nodgate cannot list what this would read: an unseen or huge folder, or an unusual git command",
+        "unlisted": "nodgate cannot list what this reads: an unseen or huge folder, or an odd git command",
         "reached": "File: {path}",
     },
     "zh": {

@@ -15,6 +15,8 @@ MAX_DEPTH = 128
 MAX_ASKED = 1 << 20
 _PER_QUESTION = 128
 
+# Searchers differ in what they make of these: a comment, an option's `=`, spaces, escapes, or nothing at all.
+_ODD_GLOB = re.compile(r"^(?:[#=\s]|/*$)|\s$|\\")
 WILD = re.compile(r"[*?]|\[")
 # To Windows, `.env.`, `.env ` and `.env::$DATA` are all `.env`.
 WINDOWS_ALIAS = re.compile(r"[^/.](?:\.++| )(?:/|$)|..:")
@@ -32,6 +34,8 @@ class Search(Struct, frozen=True):
 
 def walk(only: Iterable[str] = (), skip: Iterable[str] = (), how: Sequence[str] = ()) -> Search:
     """`skip` has names of files, and with a slash at the end, of folders."""
+    only = ["*" if _ODD_GLOB.search(glob) else glob for glob in only]
+    skip = [glob for glob in skip if not _ODD_GLOB.search(glob) and not {*glob} & {*"[{?"}]
     lists = ((search.HOW, how), (search.ONLY, only), (search.SKIP, skip))
     return Search(tuple(mark + word for mark, words in lists for word in words), search.FOLLOWS in how)
 

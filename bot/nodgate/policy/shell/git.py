@@ -3,13 +3,16 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from nodgate.disk import AND_MORE, git, normal
 from nodgate.policy.files import Files, Search
-from nodgate.policy.shell.usage import Usage
+from nodgate.policy.shell.usage import Usage, read
 from nodgate.policy.shell.words import Word
 
 NO_TELLING = Search(None, git="log")
+# Where these print no content, a file that they name is only a name to them.
+TAKE_NAMES = {"status", "log", "diff", "shortlog", "rev-list", "ls-tree"}
 
 
 def _named(options: str) -> frozenset[str]:
@@ -21,7 +24,7 @@ _SUMMARY = _named(
     "--stat --numstat --shortstat --dirstat --compact-summary --summary --name-only --name-status --raw "
     "-s --no-patch --quiet"
 )
-_PATCH = _named("-p -u -U --patch --unified --patch-with-stat --patch-with-raw --binary --check")
+_PATCH = _named("-p -u -U --patch --unified --patch-with-stat --patch-with-raw --binary --check -c --cc")
 # These tell what is in files by choosing commits.
 _PICKAXE = {"-S", "-G"}
 _SHAPE = _named(
@@ -29,76 +32,88 @@ _SHAPE = _named(
     "--decorate --no-decorate --abbrev --abbrev-commit --no-abbrev --no-abbrev-commit --source --parents "
     "--left-right --reverse --notes --no-notes --mailmap --use-mailmap --no-mailmap --color --no-color "
     "--color-words --word-diff --color-moved --no-color-moved -z -R -r -a -w -b -W --function-context "
-    "--ignore-all-space --ignore-space-change --ignore-space-at-eol --ignore-cr-at-eol "
-    "--ignore-blank-lines --minimal --patience --histogram --no-prefix --full-index --exit-code "
-    "--no-ext-diff --no-textconv -M --find-renames --no-renames --no-commit-id --ignore-submodules "
-    "--count"
+    "--ignore-all-space --ignore-space-change --ignore-space-at-eol --ignore-cr-at-eol --ignore-blank-lines "
+    "--minimal --patience --histogram --no-prefix --full-index --exit-code --no-ext-diff --no-textconv -M "
+    "--find-renames --no-renames --no-commit-id --ignore-submodules --count --text --submodule "
+    "--diff-algorithm --src-prefix --dst-prefix --stat-width --decorate-refs --no-show-signature --ours "
+    "--theirs --base"
 )
 _FEWER = _named(
     "--grep --author --committer --since --until --after --before --skip --diff-filter --all-match "
-    "--invert-grep -i -E -F -P --regexp-ignore-case --extended-regexp --fixed-strings --perl-regexp "
-    "--graph --topo-order --date-order --author-date-order --left-only --right-only --cherry "
-    "--cherry-pick --cherry-mark --min-parents --max-parents --relative --pickaxe-regex"
+    "--invert-grep -i -E -F -P --regexp-ignore-case --extended-regexp --fixed-strings --perl-regexp --graph "
+    "--topo-order --date-order --author-date-order --left-only --right-only --cherry --cherry-pick "
+    "--cherry-mark --min-parents --max-parents --relative --pickaxe-regex --exclude"
 )
 _OTHER_COMMITS = _named(
-    "--not -g --walk-reflogs --reflog --boundary --merge --merge-base --no-walk --root --children "
-    "--objects --full-history --simplify-merges --simplify-by-decoration --ancestry-path --full-diff -C "
-    "--find-copies --find-copies-harder --show-signature"
+    "--not -g --walk-reflogs --reflog --boundary --merge --merge-base --no-walk --root --children --objects "
+    "--simplify-merges --simplify-by-decoration --ancestry-path --full-diff -C --find-copies "
+    "--find-copies-harder --show-signature"
 )
 _OF_SHORTLOG = {"-e", "-c", "--email", "--numbered"}
 _SILENT = _SUMMARY | _SHAPE | _FEWER | _OTHER_COMMITS
 _FOLLOWED = _SUMMARY | _SHAPE | _FEWER | _PATCH | _PICKAXE | {"-L"}
+_GIT = Word("git")
+# A tag can point at a file, which this part of a format prints.
+_RAW = re.compile(r"%\(\*?raw")
 _COUNT = re.compile(r"[0-9]{1,9}")
 
 
-def prints(words: Sequence[Word], usage: Usage, folder: str, files: Files) -> Search | None:
-    """None if it prints nothing of any file, or only of those that it names."""
-    if not usage.operands:
-        return None
-    subcommand, *rest = usage.operands
-    command, start = subcommand.word.text, subcommand.at
-    if command == "stash" and rest[:1] and rest[0].word.text in ("list", "show"):
-        command, start = f"stash {rest[0].word.text}", rest.pop(0).at
-    before = {word.text for word in words[: subcommand.at]} - {word.text for word in words[subcommand.at :]}
-    options = {name: values for name, values in usage.options.items() if name not in before}
-    kind = _kind(command, set(options))
-    if kind is None:
-        return None
-    taken = {operand.at for operand in rest}
-    operands = _expanded(
-        [word for at, word in enumerate(words) if at in taken or (at > start and word.text == "--")],
-        folder,
-        files,
-    )
-    as_value = any(value.text == "--" for values in options.values() for value in values)
-    if not kind or operands is None or as_value or usage.unsafe >= 0:
-        return NO_TELLING
+def prints(words: Sequence[Word], folder: str, files: Files) -> Search | None:
+    """None if it prints nothing of any file, or only of those that it names.
 
-    passed: list[str] = []
-    if command == "status":
-        operands = ["HEAD"]
-    elif command == "cat-file":
-        operands = operands[-1:]
-    elif command == "grep":
-        if {"(", ")"} & {*operands}:
-            return NO_TELLING
+    The words start at the subcommand.
+    """
+    usage = read([_GIT, *words])
+    command, *rest = (operand.at - 1 for operand in usage.operands)
+    name, options = words[command].text, usage.options
+    if name == "stash" and rest and words[rest[0]].text in ("list", "show"):
+        name = f"stash {words[rest.pop(0)].text}"
+    if any(_RAW.search(word.text) for word in words):
+        return NO_TELLING
+    if (kind := _kind(name, set(options))) is None:
+        return None
+    taken = set(rest)
+    operands = _expanded([w for at, w in enumerate(words) if at in taken or w.text == "--"], folder, files)
+    values = {(option, value.text) for option in options for value in options[option]}
+    unsure = ("--submodule", "diff") in values or any(value == "--" for _, value in values)
+    if not kind or operands is None or unsure or usage.unsafe >= 0:
+        return NO_TELLING
+    if name == "status":
+        return _search(kind, [], [])
+    if name == "cat-file":
+        return _search(kind, [], operands[-1:])
+    if name == "grep":
         if not {"-e", "-f"} & options.keys():  # The pattern comes first, perhaps after a `--`.
             operands = operands[2 if operands[:1] == ["--"] else 1 :]
-    elif kind != "object":
-        passed = [name for name in options if name not in _SHAPE and git.PASSED.fullmatch(name)]
-        if any(options[name] for name in passed):
-            return NO_TELLING
-        if lines := options.get("-L"):
-            if (
-                len(lines) > 1
-                or "--" in operands
-                or lines[0].text.count(":") != 1 + (lines[0].text[0] == ":")
-            ):
-                return NO_TELLING
-            passed, operands = [*passed, "--follow"], [*operands, "--", lines[0].text.rpartition(":")[2]]
-        elif options.keys().isdisjoint(_FEWER | _PICKAXE):
-            passed += _count(words[start:], options)
+        return NO_TELLING if {"(", ")"} & {*operands} else _search(kind, [], operands)
+    return _of_commits(kind, words, options, operands)
+
+
+def _search(kind: str, passed: list[str], operands: list[str]) -> Search:
     return Search((*(git.OPTION + o for o in passed), *(git.OPERAND + o for o in operands)), git=kind)
+
+
+def _of_commits(
+    kind: str, words: Sequence[Word], options: dict[str, list[Word]], operands: list[str]
+) -> Search:
+    """An option that is not passed on may only narrow what the command shows."""
+    passed = [name for name in options if name not in _SHAPE and git.PASSED.fullmatch(name)]
+    if any(options[name] for name in passed):
+        return NO_TELLING
+    counts = [value.text for name in ("-n", "--max-count") for value in options.get(name, ())]
+    counts += [text[1:] for text in takewhile("--".__ne__, (w.text for w in words)) if re.match(r"-\d", text)]
+    # With a count, `show` goes through history as `log` does, and shows merges too.
+    walks = kind == "show" and (counts or "--skip" in options)
+    if walks or (kind == "log" and {"-c", "--cc"} & options.keys()):
+        kind, passed = "log", [*passed, "-m"]
+    if lines := options.get("-L"):
+        text = lines[0].text
+        if len(lines) > 1 or kind != "log" or "--" in operands or text.count(":") != 1 + (text[:1] == ":"):
+            return NO_TELLING
+        return _search(kind, [*passed, "--follow"], [*operands, "--", text.rpartition(":")[2]])
+    if counts and all(map(_COUNT.fullmatch, counts)) and options.keys().isdisjoint(_FEWER | _PICKAXE):
+        passed.append(f"-{max(map(int, counts))}")
+    return _search(kind, passed, operands)
 
 
 def _kind(command: str, options: set[str]) -> str | None:
@@ -107,7 +122,7 @@ def _kind(command: str, options: set[str]) -> str | None:
     summary = bool(options & _SUMMARY) and others <= _SILENT
     match command:
         case "status":
-            return "diff" if any(name.startswith(("-v", "--v")) for name in options) else None
+            return "status" if any(name.startswith(("-v", "--v")) for name in options) else None
         case "grep":
             return "" if any(name.startswith("--recurse") for name in options) else "grep"
         case "cat-file":
@@ -129,16 +144,6 @@ def _kind(command: str, options: set[str]) -> str | None:
     return None
 
 
-def _count(words: Sequence[Word], options: dict[str, list[Word]]) -> list[str]:
-    """At least as many commits as it shows."""
-    counts = [value.text for name in ("-n", "--max-count") for value in options.get(name, ())]
-    for word in words:
-        if word.text == "--":
-            break
-        counts += [word.text[1:]] if re.match(r"-\d", word.text) else []
-    return [f"-{max(map(int, counts))}"] if counts and all(map(_COUNT.fullmatch, counts)) else []
-
-
 def _expanded(words: Sequence[Word], folder: str, files: Files) -> list[str] | None:
     """As git gets them. A file that a glob finds may have the name of a commit."""
     texts: list[str] = []
@@ -153,10 +158,15 @@ def _expanded(words: Sequence[Word], folder: str, files: Files) -> list[str] | N
 
 def diffs_folders(usage: Usage, folder: str, files: Files) -> bool:
     """Unless both are in the repository, `git diff a b` reads them whole, whatever git ignores."""
-    operands = usage.operands
-    if len(operands) < 3 or operands[0].word.text != "diff":
+    command, *words = (operand.word for operand in usage.operands)
+    if command.text != "diff":
+        return False
+    operands = _expanded(words, folder, files) or [
+        each.text for word in words for each in word.alternatives()
+    ]
+    if len(operands) < 2:
         return False
     here = files.target(folder or os.path.abspath("/_")).forms[-1:]
     tops = here if (found := files.repository(folder)) is None else found
-    paths = (normal(os.path.join(*here, o.word.text)) for o in operands[1:3])
+    paths = (normal(os.path.join(*here, operand)) for operand in operands[:2])
     return not (here and tops) or not all(f"{path}/".startswith(tops[0].rstrip("/") + "/") for path in paths)

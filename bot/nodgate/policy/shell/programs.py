@@ -95,7 +95,8 @@ TAR_LISTS = re.compile(r"-?[vzjJ]*+t[vzjJ]*+f")
 _CONTEXT = "-A -B -C -m -e --after-context --before-context --max-count --regexp"
 _GIT_UNSAFE = (
     "--output --ext-diff --textconv --filters --no-index --exec --upload-pack --receive-pack --template "
-    "--config --extcmd --open-files-in-pager --output-directory --pathspec-from-file --stdin"
+    "--config --extcmd --open-files-in-pager --output-directory --pathspec-from-file --stdin "
+    "--end-of-options"
 )
 _GIT_TEXT = "--grep --author --since --until --after --before --date --skip --max-count --diff-filter -S -G"
 _GIT_REFS = "--contains --no-contains --merged --no-merged --points-at"
@@ -126,10 +127,11 @@ _NODE_PACKAGES = Program(
 )
 _HISTORY = Program(
     unsafe=_GIT_UNSAFE,
-    text=f"{_GIT_TEXT} -n --committer",
+    text=f"{_GIT_TEXT} -n --committer --exclude --decorate-refs --diff-algorithm --src-prefix --dst-prefix "
+    "--stat-width",
     valued="-L",
     here="always",
-    same="--cached=--staged",
+    same="--cached=--staged --stat --decorate --text",
 )
 
 OTHER = Program(here="always")
@@ -220,7 +222,8 @@ PROGRAMS: dict[str, Program] = {
     "git clean": Program(here="always", same="-f=--force"),
     "git reset": Program(unsafe=_GIT_UNSAFE, here="always", same="--hard"),
     "git grep": Program(unsafe=f"{_GIT_UNSAFE} -O --untracked --no-exclude-standard", valued="-f",
-                        text=f"{_CONTEXT} --context --max-depth --threads", script="-e -f", here="always"),
+                        text=f"{_CONTEXT} --context --max-depth --threads", script="-e -f", here="always",
+                        same="-a=--text"),
     "git branch": Program(
         unsafe="-d -D -m -M -c -C -f -u -t --delete --move --copy --force --set-upstream-to --unset-upstream "
         "--edit-description --track --no-list --no-points-at",

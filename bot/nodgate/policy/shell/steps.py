@@ -37,13 +37,19 @@ class Step(Struct, eq=False, gc=False):
     inner: Sequence["Step"] = ()
     reach: int = 0
     """The position of the innermost program among the words."""
+    takes_names: bool = False
+    """Whether it is a git command that, with its options, prints no file's content."""
     only_feeds: bool = False
     """Whether it is a `find` whose one `-exec` hands a reader files that are judged as if it named them."""
 
     @property
     def only_names(self) -> bool:
         """Whether it neither reads nor changes what is in its files, like `ls`."""
-        return self.plain and self.usage.unsafe < 0 and self.usage.program.reads != "content"
+        return (
+            self.plain
+            and self.usage.unsafe < 0
+            and (self.usage.program.reads != "content" or self.takes_names)
+        )
 
     def with_inner(self) -> Iterator["Step"]:
         yield self
@@ -143,11 +149,15 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     if use.name in ("cd", "pushd") and _destination(step) is UNKNOWN:
         targets.append(UNKNOWN_TARGET)
 
-    for folder in folders if use.name == "git" else ():
+    for folder in folders if use.name == "git" and use.operands else ():
         if files.is_planted(folder) or git.diffs_folders(use, folder, files):
             use.unsafe = len(words)
-        if printing := git.prints(words, use, folder, files):
-            targets.append(files.target(os.path.join(folder, "."), printing))
+        subcommand = words[use.operands[0].at :]
+        if printing := git.prints(subcommand, folder, files):
+            targets.append(
+                files.target(os.path.join(folder, "."), printing if use.unsafe < 0 else git.NO_TELLING)
+            )
+        step.takes_names = not printing and subcommand[0].text in git.TAKE_NAMES
 
     # A file named `--output=x` turns `*` into an option.
     if use.program.unsafe or use.program.recursive:

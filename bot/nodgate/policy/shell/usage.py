@@ -21,6 +21,7 @@ _SUFFIX = re.compile(
 )
 _GIT_VALUED = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"}
 _GIT_HARMLESS = {"--no-pager", "-P", "--no-optional-locks", "-C", "--version"}
+_RG_MODE = re.compile(r"-[lc]|--(?:no-)?json|--count.*|--files-with.*")
 _EMBEDDED_PATH = re.compile(r"-[A-Za-z]++([./].*)|.*[=@:](.+)", re.DOTALL)
 
 
@@ -159,6 +160,9 @@ def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
             hidden = word.glob and any(mark in text.partition("=")[0] for mark in "*?[")
             if hidden or names & program.unsafe or names & program.abbreviations:
                 yield at
+    # In some versions, one of these turns a listing back into a search.
+    if usage.name == "rg" and "--files" in usage.options and any(map(_RG_MODE.fullmatch, usage.options)):
+        yield len(words) - 1
     operands = usage.operands
     if program.operands is not None and program.listing.isdisjoint(usage.options):
         yield from (operand.at for operand in operands[program.operands :])
@@ -222,7 +226,11 @@ def _search(usage: Usage) -> Search | None:
         folders = tuple(f"{name}/" for name in given("--exclude-dir"))
         mixed = only and (skip or "--exclude-from" in options)
         follows = "-R" in options or "-S" in options
-        return walk(() if mixed else only, (() if mixed else skip) + folders, [FOLLOWS] * follows)
+        return walk(
+            () if mixed else only,
+            (*(glob for glob in skip if not mixed and "/" not in glob), *folders),
+            [FOLLOWS] * follows,
+        )
     if usage.name != "rg":
         return walk(how=[FOLLOWS] * (usage.name == "diff"))
     if "--files" in options:
