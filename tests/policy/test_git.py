@@ -78,6 +78,7 @@ def test_only_what_would_print_a_secret_asks(coding, history):
         git log -p -U1
         git log -p -- src/.env
         git log -L ''
+        git log -p --src-prefix -1
         git show -5 --grep=Change
         git show --skip=2 -1
         git show --max-count=-1

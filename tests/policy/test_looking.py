@@ -109,6 +109,53 @@ KINDS = {
         cd src/{a,b} && cat x
         """,
     ),
+    "&>": (
+        """
+        ls src &>/dev/null && echo there
+        cd src &>/dev/null && ls
+        """,
+        """
+        sh -c 'echo &>/dev/null touch x'
+        echo &>>/dev/null touch x
+        cd src/a &>/dev/null && cat ../../../x
+        """,
+    ),
+    "values": (
+        """
+        grep -rn --include=*.py total .
+        find . -name *.rs
+        sed -n -e /total/p -e 1p src/*.py
+        awk -F, -v n=1 '{print $n}' src/*.py
+        cut -f1 -d / README.md
+        jq -r --arg name x '.[$name]' package.json
+        xxd -l 64 -p README.md
+        npm ls --depth=0 --json && pip list --format json
+        """,
+        """
+        awk -F R* src/app.py
+        awk --field-separator -v 'BEGIN{system("x")}'
+        sed -e p -e s,a,*, src/app.py
+        sed --expression=s,a,*, src/app.py
+        grep -v --label ./{a,b} .env
+        xxd -r -p -c ./{a,hex,CLAUDE.md}
+        xxd -r -p -- -l out
+        xxd -o -l .env
+        git branch --format x/{a,b}
+        column -os .env
+        cut -f1 --output-delimiter -d .env
+        paste --delimiters -d .env
+        jq -R '-1,.' .env
+        jq -n '-1,env.KEY'
+        jq -n --rawfile -r .env '$ARGS'
+        jq -n --arg a b x*
+        npm ls --logs-dir='~/made'
+        pip list --cache-dir '~/made'
+        strings @options
+        shasum +check list
+        hexdump -fsecrets.json README.md
+        git blame -wSsecrets.json README.md
+        """,
+    ),
     "[[": (
         """
         [[ -f README.md ]] && cat README.md
@@ -205,6 +252,47 @@ def test_xargs_asks_for_symlinks_and_for_files_that_cannot_be_listed(coding, wor
     assert coding.run(line, workspace).action == "ask"
 
 
+def test_a_file_can_change_an_option_that_is_a_glob(coding, workspace):
+    line = "grep -r KEY . --exclude=.e*"
+    assert coding.run(line, workspace).action == "allow"
+    (workspace / "--exclude=.else").touch()
+    assert coding.run(line, workspace).action == "ask"
+
+
+def test_find_prunes_nothing_above_its_least_depth(coding, workspace):
+    (workspace / "src/a.key").touch()
+    for test, action in {"-maxdepth 9": "allow", "-mindepth 2": "ask"}.items():
+        line = f"find . -name src -prune -o {test} -name '*.key' -exec cat {{}} +"
+        assert coding.run(line, workspace).action == action
+
+
+def test_paths_that_a_host_changes_before_it_uses_them(coding, workspace):
+    assert coding.call("read_file", workspace, file_path="%2Eenv").action == "ask"
+    assert coding.call("read_file", workspace, file_path="a%20b.txt").action == "allow"
+    for path, old, action in (
+        ("src/app.py", "a", "allow"),
+        ("tasks.json", "a", "ask"),
+        ("new.py", "", "allow"),
+    ):
+        assert coding.call("replace", workspace, file_path=path, old_string=old).action == action
+
+
+@pytest.mark.parametrize(
+    ("tool", "own", "ignored"),
+    [
+        ("Grep", {"path": "src"}, {"dir_path": "src"}),
+        ("grep_files", {"path": "src"}, {"dir_path": "src"}),
+        ("grep_search", {"dir_path": "src"}, {"path": "src"}),
+        ("grep_search", {"include_pattern": "*.py"}, {"include": "*.py"}),
+        ("read_many_files", {"include": ["src/*.py"]}, {"include": ["**/*"], "path": "src"}),
+        ("read_many_files", {"include": ["!x", "*.py"]}, {"include": ["!(x)/*", "*.py"]}),
+    ],
+)
+def test_only_a_tools_own_arguments_make_its_search_smaller(coding, workspace, tool, own, ignored):
+    (workspace / "tests/server.key").touch()
+    assert [coding.call(tool, workspace, **given).action for given in (own, ignored)] == ["allow", "ask"]
+
+
 def test_find_lists_no_folder_that_it_leaves_out(coding, workspace, monkeypatch):
     for number in range(30):
         (workspace / f"node_modules/a/{number}").mkdir(parents=True)
@@ -240,6 +328,7 @@ def test_real_find_prints_no_path_that_was_not_judged(workspace):
     pieces += ["( -name a* -o -type d )", "! ( -name *.py -type f )", "-a", "-maxdepth 1", "-print"]
     pieces += ["! -path */src/*", "-not -path src/*", "! -path */src", "-maxdepth 2", "( -maxdepth 3 )"]
     pieces += ["-name src -prune -o", "-path ./src -prune -o", "-path *c -prune -o", "-prune", "-path src/a*"]
+    pieces += ["-mindepth 2"]
     rng, compared = random.Random(5), 0
     for _ in range(600):
         words = " ".join(["find", rng.choice([".", "src/ tests"]), *rng.choices(pieces, k=3)]).split()

@@ -21,7 +21,7 @@ MAX_TOLD = 1 << 20
 AND_MORE = ""
 """Stands in an answer for the paths that could not be listed."""
 
-_QUESTIONS = ("links", "glob", "find", "search", "repository", "git")
+_QUESTIONS = ("links", "exists", "glob", "find", "search", "repository", "git")
 
 
 class Disk:

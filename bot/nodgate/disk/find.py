@@ -44,6 +44,10 @@ def _spellings(path: str) -> tuple[str, str]:
     return path, path.replace("//", "/")
 
 
+def _surely(path: str, test: str, glob: str) -> bool:
+    return all(fnmatchcase(s if test == "-path" else os.path.basename(s), glob) for s in _spellings(path))
+
+
 def _everything(disk: Disk, folder: str, roots: list[str], words: list[str]) -> Entries:
     """Less what lies past `-maxdepth`, a leading `-prune`, or a `! -path '…*'` that always holds."""
     steps = [step for step, _ in _steps(deque(words), {})]
@@ -53,20 +57,14 @@ def _everything(disk: Disk, folder: str, roots: list[str], words: list[str]) -> 
     left_out = [glob for glob in globs if glob[-1:] == "*" and _is_exact(glob)]
     pruned = []
     while [step[0] for step in steps[:3]] in (["-name", "-prune", "-o"], ["-path", "-prune", "-o"]):
-        pruned += [steps[0]] if _is_exact(steps[0][1]) else []
+        pruned += [steps[0]] if _is_exact(steps[0][1]) and "-mindepth" not in words else []
         steps = steps[3:]
     found, queue = {}, deque((root, 0) for root in roots)
     while queue:
         parent, depth = queue.popleft()
         path = os.path.join(folder, parent)
-        skipped = any(
-            all(fnmatchcase(s, glob) for s in _spellings(f"{parent}/")) for glob in left_out
-        ) or any(
-            depth
-            and all(
-                fnmatchcase(s if test == "-path" else os.path.basename(s), glob) for s in _spellings(parent)
-            )
-            for test, glob in pruned
+        skipped = any(_surely(f"{parent}/", "-path", glob) for glob in left_out) or (
+            depth and any(_surely(parent, *test) for test in pruned)
         )
         for entry in [] if skipped or depth >= deepest or os.path.isfile(path) else disk.entries(path):
             found[name := f"{slashed(parent)}/{entry.name}"] = entry

@@ -3,8 +3,9 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 from nodgate.core.once import Once
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES
@@ -29,10 +30,17 @@ _LISTED = re.compile(r"(?:[^\s,{]++|\{[^}]*+\}?)++")
 _LISTERS = {"Glob": ("pattern",), "glob": ("pattern",), "LS": (), "list_directory": (), "list_dir": ()}
 _SEARCHERS = {
     "Grep": ("glob",),
-    "grep_search": ("include", "include_pattern"),
+    "grep_search": ("include_pattern", "include"),
     "grep_files": ("include",),
-    "search_file_content": ("include",),
+    "search_file_content": ("include_pattern", "include"),
     "read_many_files": ("include", "paths"),
+}
+# A tool may pass over any other argument, so only this folder, and its first glob, make its search smaller.
+_OWN_FOLDER = {
+    "Grep": "path",
+    "grep_files": "path",
+    "grep_search": "dir_path",
+    "search_file_content": "dir_path",
 }
 FILE_TOOLS = frozenset({PATCH_TOOL, *_LISTERS, *_SEARCHERS})
 
@@ -106,8 +114,8 @@ class Call:
         return found
 
     def _target(self, path: str, search: Search | None = None) -> Iterator[Target]:
-        # Tools differ in whether they trim a path, read it as a URL or take `@` off it.
-        for text in {path, path.strip()}:
+        # Tools differ in whether they trim or decode a path, read it as a URL or take `@` off it.
+        for text in dict.fromkeys((path, path.strip(), unquote(path))):
             if (
                 not text
                 or text.startswith(("file:", "@"))
@@ -141,32 +149,44 @@ class Call:
         elif self.tool in FILE_TOOLS:
             yield from self._searched()
         else:
+            # Gemini CLI mends a relative path that leads nowhere, to some file whose path ends in it.
+            path = self.arguments.get("file_path") if self.tool == "replace" else None
+            mended = isinstance(path, str) and self.arguments.get("old_string") and not os.path.isabs(path)
+            if mended and not self.files.exists(os.path.join(self.cwd, str(path))):
+                yield UNKNOWN_TARGET
             yield from self._named([name for name in PATH_ARGUMENTS if name != "dir_path" or not self.lines])
 
     def _searched(self) -> Iterator[Target]:
-        arguments = self.arguments
-        given = [arguments[name] for name in (_LISTERS | _SEARCHERS)[self.tool] if arguments.get(name)]
-        folders = [arguments[name] for name in ("path", "dir_path") if arguments.get(name)] or ["."]
+        arguments, names = self.arguments, (_LISTERS | _SEARCHERS)[self.tool]
+        given = [arguments[name] for name in names if arguments.get(name)]
+        folders = [arguments[name] for name in ("path", "dir_path") if arguments.get(name)]
         if not all(isinstance(folder, str) for folder in folders) or not all(map(_texts, given)):
             yield UNKNOWN_TARGET
             return
-        globs = list(strings(given))
-        whole = search = None
+        globs, how = list(strings(given)), [FOLLOWS] * (self.tool == "read_many_files")
+        whole: Search | None = None
+        searches: Iterable[Search | None] = [None]
         if self.tool in _SEARCHERS:
-            # One string may hold a list. A glob that chooses files overrides .gitignore.
-            listed = [piece for glob in globs for piece in (glob, *_LISTED.findall(glob))]
-            only = sorted({"*" if "(" in piece else piece for piece in listed if piece[:1] != "!"})
-            types = list(strings(arguments.get("type"))) if self.tool == "Grep" else []
-            unfiltered = arguments.get("no_ignore") or arguments.get("file_filtering_options")
-            how = [FOLLOWS] * (self.tool == "read_many_files")
-            whole = walk(how=how)
-            how += [HEEDS_IGNORES] * (not unfiltered) + [CHOICE_OVERRIDES] * bool(only)
-            search = walk(only or of_types(types), how=how)
-        for folder in folders:
-            yield from self._target(folder, search)
+            own = globs if self.tool == "read_many_files" else list(strings(arguments.get(names[0])))
+            whole, searches = walk(how=how), dict.fromkeys([self._search(own, how), self._search(globs, how)])
+            folders += [] if self.tool in _OWN_FOLDER and arguments.get(_OWN_FOLDER[self.tool]) else ["."]
+        for folder in folders or ["."]:
+            for search in searches:
+                yield from self._target(folder, search)
             for glob in globs:
                 path = glob if glob.startswith("~") else os.path.join(folder, glob)
                 if ".." in glob or re.search(r"[{,(|\s][/~]", glob):
                     yield UNKNOWN_TARGET
                 else:
                     yield from self._target(path, None if re.search(r"[*?\[{]", glob) else whole)
+
+    def _search(self, globs: list[str], how: list[str]) -> Search:
+        """One string may hold a list. A glob that chooses files overrides .gitignore."""
+        listed = [piece for glob in globs for piece in (glob, *_LISTED.findall(glob))]
+        only = sorted(
+            {"*" if "(" in piece else piece for piece in listed if piece[:1] != "!" or "(" in piece}
+        )
+        types = list(strings(self.arguments.get("type"))) if self.tool == "Grep" else []
+        unfiltered = self.arguments.get("no_ignore") or self.arguments.get("file_filtering_options")
+        how = how + [HEEDS_IGNORES] * (not unfiltered) + [CHOICE_OVERRIDES] * bool(only)
+        return walk(only or of_types(types), how=how)

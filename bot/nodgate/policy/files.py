@@ -117,6 +117,9 @@ class Files:
             return UNKNOWN_TARGET
         return Target(tuple(dict.fromkeys((tidy, *reals))), wild=wild, search=search, listed=listed)
 
+    def exists(self, path: str) -> bool:
+        return len(path) <= MAX_PATH and bool(self._ask("exists", path, meanwhile=[path]))
+
     def repository(self, folder: str) -> Answer:
         """Its top folder alone, or nothing if it is in none."""
         found = self._ask("repository", folder, meanwhile=[folder])

@@ -102,6 +102,9 @@ def _of_commits(
         return NO_TELLING
     counts = [value.text for name in ("-n", "--max-count") for value in options.get(name, ())]
     counts += [text[1:] for text in takewhile("--".__ne__, (w.text for w in words)) if re.match(r"-\d", text)]
+    counts += ["unsure"] * any(
+        re.match(r"-\d", value.text) for values in options.values() for value in values
+    )
     # With a count, `show` goes through history as `log` does, and shows merges too.
     walks = kind == "show" and (counts or "--skip" in options)
     if walks or (kind == "log" and {"-c", "--cc"} & options.keys()):

@@ -12,6 +12,7 @@ class Program:
         self,
         *,
         unsafe: str = "",
+        flags: str | None = None,
         text: str = "",
         valued: str = "",
         script: str | None = None,
@@ -30,6 +31,8 @@ class Program:
         self.text = frozenset(text.split())
         """Options whose value is no file."""
         self.valued = self.text | frozenset(valued.split())
+        self.flags = None if flags is None else self.valued | frozenset(flags.split())
+        """If given, any option but these and the valued ones is unsafe."""
         self.script = None if script is None else frozenset(script.split())
         """The first operand is a pattern or script, unless one of these options is there."""
         self.safe_script = re.compile(safe_script, re.DOTALL) if safe_script else None
@@ -106,13 +109,7 @@ _FILTER = Program()
 _NAMES = Program(reads="names")
 _SUM = Program(unsafe="-c --check")
 _TEST = Program(reads="names", unsafe="-v -R -t", whole_options=True)
-_AWK = Program(
-    unsafe="-f -i -l -E -e -o -p -d -D -W --file --include --load --exec --source --pretty-print --profile "
-    "--dump-variables --debug",
-    text="-F -v",
-    script="-f",
-    safe_script=_AWK_SCRIPT,
-)
+_AWK = Program(flags="", text="-F -v", script="-f", safe_script=_AWK_SCRIPT)
 _GREP = Program(
     unsafe="--context -X",  # Versions differ in whether a value follows.
     text=f"{_CONTEXT} -d -D --directories --devices --include --exclude --exclude-dir --label "
@@ -125,6 +122,12 @@ _GREP = Program(
 _NODE_PACKAGES = Program(
     unsafe="--script-shell --node-options --userconfig --globalconfig --shell --call", here="always"
 )
+_NPM_LIST = Program(
+    flags="-a -g -l -p --all --global --long --parseable --json --depth --omit --include "
+    "--prod --production --dev",
+    here="always",
+)
+_PIP_LIST = Program(flags="-e -f -l -v --editable --files --local --verbose --format --user", here="always")
 _HISTORY = Program(
     unsafe=_GIT_UNSAFE,
     text=f"{_GIT_TEXT} -n --committer --exclude --decorate-refs --diff-algorithm --src-prefix --dst-prefix "
@@ -142,11 +145,16 @@ PROGRAMS: dict[str, Program] = {
         _NO_FILES,
     ),
     **dict.fromkeys(("which", "type", "basename", "dirname", "command", "uptime"), _NO_FILES),
-    **dict.fromkeys(("cat", "nl", "tac", "rev", "cmp", "comm", "od", "hexdump", "strings", "fold"), _FILTER),
+    **dict.fromkeys(("cat", "nl", "tac", "rev", "cmp", "comm", "od", "fold"), _FILTER),
     **dict.fromkeys(("mkdir", "rmdir", "touch", "ln", "tee", ), _FILTER),
     **dict.fromkeys(("gh", "ruff", "mypy", "black"), Program(here="always")),
     **dict.fromkeys(("stat", "realpath", "readlink", "cd", "pushd", "df"), _NAMES),
-    **dict.fromkeys(("md5sum", "sha1sum", "sha256sum", "shasum"), _SUM),
+    **dict.fromkeys(("md5sum", "sha1sum", "sha256sum"), _SUM),
+    **dict.fromkeys(("npm ls", "npm list", "npm why", "npm explain"), _NPM_LIST),
+    **dict.fromkeys(("pip list", "pip show"), _PIP_LIST),
+    "shasum": Program(unsafe="-c --check", safe_words=r"(?!\+).*"),
+    "strings": Program(safe_words=r"(?!@).*"),
+    "hexdump": Program(unsafe="-f --format-file"),
     **dict.fromkeys(("cp", "scp"), Program(recursive="-r", same="-r=-R=-a=--recursive=--archive")),
     **dict.fromkeys(("awk", "gawk", "mawk"), _AWK),
     **dict.fromkeys(("grep", "egrep", "fgrep"), _GREP),
@@ -174,10 +182,14 @@ PROGRAMS: dict[str, Program] = {
     "sort": Program(unsafe="-o -T --output --temporary-directory --compress-program --files0-from",
                     text="-k -t"),
     "uniq": Program(text="-f -s -w", operands=1),
-    "xxd": Program(text="-l -s -c -g", operands=1, whole_options=True),
+    "xxd": Program(flags="-p -r -u -b -e -i -a", text="-l -s -c -g", operands=1, whole_options=True),
     "base64": Program(unsafe="-o --output"),
-    "jq": Program(unsafe="-f -L --from-file --library-path --run-tests", script="-f --from-file",
-                  safe_script=r"(?!.*(?<![.\w])(?:env|ENV|import|include|modulemeta)\b).*"),
+    "jq": Program(
+        flags="-r -c -e -s -n -j -a -S -C -M -R --raw-output --compact-output --exit-status --slurp "
+        "--null-input --join-output --sort-keys --raw-input --tab --arg --argjson --version",
+        text="--indent", script="-f --from-file",
+        safe_script=r"(?!.*(?<![.\w])(?:env|ENV|import|include|modulemeta)\b).*",
+    ),
     "sed": Program(unsafe="-i -I -f -l --in-place --file --line-length", text="-e --expression",
                    script="-e -f --expression --file", safe_script=_sed_script()),
     "rg": Program(

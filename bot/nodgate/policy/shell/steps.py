@@ -89,7 +89,7 @@ def steps(line: str | Sequence[Word], folders: Folders, files: Files, depth: int
         if mover := next((s for s in step.with_inner() if s.usage.name in ("cd", "pushd", "popd")), None):
             arrived = _enter(here, _destination(mover))
             visited = _ANYWHERE if len(visited | arrived) > _MAX_FOLDERS else visited | arrived
-            if mover is not step or piped or {"||", "!"} & set(command.before):
+            if mover is not step or piped or command.both or {"||", "!"} & set(command.before):
                 arrived = visited
     return found
 
@@ -149,6 +149,7 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     if use.name in ("cd", "pushd") and _destination(step) is UNKNOWN:
         targets.append(UNKNOWN_TARGET)
 
+    use.unsafe = max([use.unsafe, *_risky_globs(words, use, folders, files)])
     for folder in folders if use.name == "git" and use.operands else ():
         if files.is_planted(folder) or git.diffs_folders(use, folder, files):
             use.unsafe = len(words)
@@ -158,14 +159,6 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
                 files.target(os.path.join(folder, "."), printing if use.unsafe < 0 else git.NO_TELLING)
             )
         step.takes_names = not printing and subcommand[0].text in git.TAKE_NAMES
-
-    # A file named `--output=x` turns `*` into an option.
-    if use.program.unsafe or use.program.recursive:
-        for at, word in enumerate(words):
-            if word.glob and word.text[0] in "*?[":
-                listings = (files.expand(folder, word.text) for folder in folders)
-                if any(names is None or any(n[:1] in ("-", AND_MORE) for n in names) for names in listings):
-                    use.unsafe = max(use.unsafe, at)
 
     moved = use.name in ("find", "fd", "ssh", "chroot") or bool({"-C", "-D", "--chdir"} & use.options.keys())
     inside: list[Step] = []
@@ -180,6 +173,24 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
                 use.unsafe = max(use.unsafe, at + found[0].usage.unsafe)
     step.targets, step.inner = tuple(targets), tuple(inside)
     return step
+
+
+def _risky_globs(words: Sequence[Word], use: usage.Usage, folders: Folders, files: Files) -> Iterator[int]:
+    """Those that files could turn into other options, or that could push words out of their places."""
+    for at, word in enumerate(words):
+        if not word.glob:
+            continue
+        listings = (files.expand(folder, word.text) for folder in folders)
+        if at in use.values:
+            risky = len(word.alternatives()) > 1 or any(names != [] for names in listings)
+        elif word.text[0] == "-":
+            risky = any(listings)
+        elif word.text[0] in "*?[" and (use.program.unsafe or use.program.recursive or use.program.flags):
+            # A file named `--output=x` turns `*` into an option.
+            risky = any(names is None or any(n[:1] in ("-", AND_MORE) for n in names) for names in listings)
+        else:
+            continue
+        yield from [at] if risky else []
 
 
 def _spelled_out(words: Sequence[Word]) -> Iterable[Word]:

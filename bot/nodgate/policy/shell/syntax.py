@@ -55,6 +55,8 @@ class Command:
     """The operators between the last command and this one."""
     rewired: bool = False
     """Has a redirect such as `2>&1`."""
+    both: bool = False
+    """Has `&>`. To dash that ends a background job, and any further word starts another command."""
 
 
 def parse(line: str) -> list[Command]:
@@ -230,12 +232,14 @@ class _Reader:
             command.plain, command.stdin = False, word.text if word.known else None
         elif arrow:
             command.rewired |= arrow in (">&", "<&")
+            command.both |= arrow in ("&>", "&>>")
             if word.text != "/dev/null" and not (arrow in (">&", "<&") and word.text in ("0", "1", "2", "-")):
                 self.sure &= len(command.files) < 64
                 command.plain, command.files = False, (*command.files[:64], word)
         elif not command.words and _ASSIGNMENT.match(source):
             command.plain = False
         else:
+            self.sure &= not command.both
             command.words.append(word)
 
     def _here_document(self, body: Node) -> None:

@@ -10,7 +10,7 @@ from nodgate.disk.names import simple_glob
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN
 from nodgate.policy.files import Search, walk
 from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, TAR_LISTS, Program, of_types
-from nodgate.policy.shell.words import Word
+from nodgate.policy.shell.words import UNKNOWN, Word
 
 HERE = Word(".")
 
@@ -21,6 +21,7 @@ _SUFFIX = re.compile(
 )
 _GIT_VALUED = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"}
 _GIT_HARMLESS = {"--no-pager", "-P", "--no-optional-locks", "-C", "--version"}
+_MAX_LETTERS = 32
 _RG_MODE = re.compile(r"-[lc]|--(?:no-)?json|--count.*|--files-with.*")
 _EMBEDDED_PATH = re.compile(r"-[A-Za-z]++([./].*)|.*[=@:](.+)", re.DOTALL)
 
@@ -39,6 +40,8 @@ class Usage(Struct, gc=False):
     options: dict[str, list[Word]] = {}
     """Each option, with the values that it was given."""
     operands: Sequence[Operand] = ()
+    values: set[int] = set()
+    """The positions of the words that are an option's value."""
     files: Sequence[Word] = ()
     search: Search | None = None
     unsafe: int = -1
@@ -61,6 +64,8 @@ def read(words: Sequence[Word]) -> Usage:
     usage = Usage(name, PROGRAMS.get(name or "", OTHER))
     if name == "tar" and len(words) > 1 and TAR_LISTS.fullmatch(words[1].text):
         usage.program = PROGRAMS["tar -t"]
+    if name in ("npm", "pip") and len(words) > 1:
+        usage.program = PROGRAMS.get(f"{name} {words[1].text}", usage.program)
     start = _git(words, usage) if name == "git" else 1
     subcommand = usage.operands
     files = _split(words, start, usage)
@@ -121,16 +126,20 @@ def _split(words: Sequence[Word], at: int, usage: Usage) -> list[Word]:
         for name, attached in _names(word.text, program):
             values = usage.options.setdefault(program.same.get(name, name), [])
             if attached is not None:
-                values.append(Word(attached, word.known))
+                values.append(Word(attached, word.known, word.glob))
             elif name in program.valued and at < len(words):
                 values.append(words[at])
                 # To awk and to BSD's filters, whatever follows the first operand is a file.
-                if operands and not program.recursive and program.here == "never":
+                # Or an option that is not known here may have taken this one for its own value.
+                swallowed = program.script is None and (after_option or word.text != name)
+                is_filter = not program.recursive and program.here == "never"
+                if words[at].glob or (is_filter and (operands or swallowed)):
                     files.append(words[at])
+                usage.values.add(at)
                 at += 1
         if name not in program.valued and "=" not in word.text:
             after_option = True
-            files += _embedded(word)
+            files += _embedded(word) + (_attached(word) if not program.whole_options else [])
         else:
             after_option = False
     usage.operands = operands
@@ -146,8 +155,10 @@ def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
         unlisted = at and program.safe_words and (word.glob or not program.safe_words.fullmatch(text))
         if word.home or unlisted or (at > 1 and words[1].text in versions):
             yield at
-        elif at < start or not (program.unsafe or program.abbreviations):
+        elif at < start or not (program.unsafe or program.abbreviations or program.flags):
             continue
+        elif program.flags and text[:1] == "-" != text and at not in usage.values:
+            yield from (at for name, _ in _names(text, program) if name not in program.flags)
         elif text in program.unsafe or (usage.name == "make" and "=" in text):
             yield at
         elif word.glob and text[0] != "-":
@@ -172,14 +183,12 @@ def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
             yield from range(operands[0].at + 1, len(words))
     if program.safe_script:
         scripts = [value for name in program.script or () for value in usage.options.get(name, ())]
-        # The options of jq and awk can move the script along. BSD sed takes the first operand before any -e.
+        # The options of jq can move the script along. BSD sed takes the first operand before any -e.
         leading = operands[:1] if not scripts or (operands and operands[0].at == start) else []
-        scripts += [
-            operand.word
-            for operand in (operands if usage.name == "jq" or program is PROGRAMS["awk"] else leading)
-        ]
+        scripts += [operand.word for operand in (operands if usage.name == "jq" else leading)]
+        moved = usage.name == "sed" or not {"--arg", "--argjson"}.isdisjoint(usage.options)
         if not all(program.safe_script.fullmatch(script.text) for script in scripts) or any(
-            script.glob for script in scripts[:1]
+            script.glob for script in (scripts if moved else scripts[:1])
         ):
             yield len(words) - 1
 
@@ -188,6 +197,14 @@ def _embedded(word: Word) -> list[Word]:
     """The path in `-f../x`, `if=x`, `@x` or `HEAD:x`."""
     found = None if "://" in word.text else _EMBEDDED_PATH.fullmatch(word.text)
     return [Word(found[1] or found[2], word.known)] if found else []
+
+
+def _attached(word: Word) -> list[Word]:
+    """The names that `-wSsecrets.json` may hold, if any of its letters takes a value."""
+    letters = len(re.split(r"[^A-Za-z0-9]", word.text[1:], maxsplit=1)[0])
+    if letters > _MAX_LETTERS:
+        return [UNKNOWN]
+    return [Word(word.text[at:], word.known) for at in range(2, min(letters + 1, len(word.text) - 2))]
 
 
 def _find_files(usage: Usage, files: list[Word]) -> list[Word]:
@@ -199,7 +216,7 @@ def _find_files(usage: Usage, files: list[Word]) -> list[Word]:
         script = operands.pop(0)
         files += [script] if script.glob else []
     for name, values in options.items():
-        files += [value for value in values if name not in program.text or value.glob]
+        files += [value for value in values if name not in program.text]
     files += [inner for word in (*files, *operands) for inner in _embedded(word)]
     files += operands
 
