@@ -244,6 +244,25 @@ async def test_the_setting_prunes_by_itself_and_comes_back_for_what_it_left(star
     assert await fault(world) is None
 
 
+async def test_a_clock_that_jumps_during_a_round_delays_no_pruning(start, monkeypatch):
+    world = await start(POLICY, server={"retention": "7d"})
+    request, keeper, real = await ran(world), retention.Keeper(world.ctx), retention.prune
+
+    this_task = asyncio.current_task()
+
+    async def then_jump(*arguments):
+        stretch = await real(*arguments)
+        if asyncio.current_task() is this_task:  # Not the service's own keeper.
+            monkeypatch.setattr(retention, "prune", real)
+            await world.advance(8 * DAY)
+        return stretch
+
+    monkeypatch.setattr(retention, "prune", then_jump)
+    await keeper.keep_up()
+    await keeper.keep_up()
+    assert (await get(world, request)).pruned
+
+
 async def test_by_default_nothing_is_pruned_and_only_the_operator_may(start):
     world = await start(POLICY)
     request = await ran(world)

@@ -140,7 +140,7 @@ class Keeper:
 
     async def keep_up(self) -> None:
         for _ in range(_STRETCHES_PER_RING):
-            if self._ctx.settings.server.retention is None or self._ctx.db.now() < self._due_at:
+            if self._ctx.settings.server.retention is None or (now := self._ctx.db.now()) < self._due_at:
                 return
             stretch = await prune(self._ctx, SERVICE, Prune(after=self._after))
             for request_id in stretch.damaged:
@@ -153,4 +153,4 @@ class Keeper:
             self._after = stretch.after
             if stretch.after is None:
                 self._after, self._all_done = self._done_until, True
-                self._due_at = self._ctx.db.now() + _ROUND_EVERY
+                self._due_at = now + _ROUND_EVERY  # The clock may have jumped since.
