@@ -1,11 +1,15 @@
 """What a call would read beyond the files that it names. Commands are only ever judged, never run."""
 
 import sys
+from fnmatch import fnmatchcase
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from nodgate import disk
 from nodgate.core.errors import ConfigError
+from nodgate.disk.names import fits
 from nodgate.policy import files
 from support.repositories import write
 
@@ -196,6 +200,12 @@ def test_words_that_only_seem_harmless(coding, workspace):
         *("cat .env-local", "cat a.tfstate.backup", "rg KEY -uu --files --json", "cat .docker/config.json"),
     ]
     assert not unasked(coding, commands, workspace)
+
+
+@given(st.text("ab.", max_size=6), st.text("ab.*", max_size=6))
+@settings(max_examples=1000)
+def test_stars_fit_as_in_the_standard_library(name, glob):
+    assert fits(name, glob) == fnmatchcase(name, glob)
 
 
 def test_other_names_for_a_file_on_windows():

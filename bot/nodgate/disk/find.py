@@ -3,11 +3,10 @@
 import os
 from collections import deque
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from nodgate.disk import MAX_PATH, Answer, Disk, is_local, slashed
-from nodgate.disk.names import may_be
+from nodgate.disk.names import fits, may_be
 from nodgate.disk.repository import is_missing_for_all
 
 Entries = dict[str, os.DirEntry[str]]
@@ -45,7 +44,7 @@ def _spellings(path: str) -> tuple[str, str]:
 
 
 def _surely(path: str, test: str, glob: str) -> bool:
-    return all(fnmatchcase(s if test == "-path" else os.path.basename(s), glob) for s in _spellings(path))
+    return all(fits(s if test == "-path" else os.path.basename(s), glob) for s in _spellings(path))
 
 
 def _everything(disk: Disk, folder: str, roots: list[str], words: list[str]) -> Entries:
@@ -108,9 +107,7 @@ def _test(name: str, tests: deque[str], entries: Entries) -> Entries:
         return {path: entry for path, entry in entries.items() if may_be(entry.name, value)}
     if name == "-path" and _is_exact(value):
         return {
-            path: entry
-            for path, entry in entries.items()
-            if any(fnmatchcase(s, value) for s in _spellings(path))
+            path: entry for path, entry in entries.items() if any(fits(s, value) for s in _spellings(path))
         }
     if (name, value) == ("-type", "f"):
         return {path: entry for path, entry in entries.items() if entry.is_file(follow_symlinks=False)}

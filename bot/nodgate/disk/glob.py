@@ -1,10 +1,9 @@
 """At least the paths that a shell would put in place of a glob."""
 
 import os
-from fnmatch import fnmatchcase
 
 from nodgate.disk import AND_MORE, Answer, Disk, is_local
-from nodgate.disk.names import is_wild, simple_glob
+from nodgate.disk.names import fits, is_wild, simple_glob
 from nodgate.disk.repository import is_missing_for_all
 
 
@@ -27,7 +26,7 @@ def answer(disk: Disk, folder: str, project: str, glob: str) -> Answer:
                     continue
                 return [AND_MORE]
             for entry in entries:
-                if (part[0] == "." or entry.name[0] != ".") and fnmatchcase(entry.name, pattern):
+                if (part[0] == "." or entry.name[0] != ".") and fits(entry.name, pattern):
                     found.append(os.path.join(path, entry.name))
                     paths += found[-1:] if part == "**" and entry.is_dir(follow_symlinks=False) else []
         wild = True

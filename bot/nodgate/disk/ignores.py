@@ -1,9 +1,8 @@
 """What ignore files say. A line ignores only where every searcher agrees, and brings back where any may."""
 
 import os
-from fnmatch import fnmatchcase
 
-from nodgate.disk.names import Ends, is_wild, may_choose
+from nodgate.disk.names import Ends, fits, may_choose
 
 _FILES = (".gitignore", ".ignore", ".rgignore")
 _EXCLUDE = ".git/info/exclude"
@@ -55,13 +54,9 @@ def _fit(names: list[str], globs: list[str]) -> bool:
 
 
 def _is(name: str, glob: str) -> bool:
-    """Spares compiling the many lines that are far from matching."""
-    if glob[:1] == "*" and not is_wild(glob[1:]):
-        return name.endswith(glob[1:])
-    # To some searchers `?` and `[…]` are one byte.
-    return name == glob or (
-        is_wild(glob) and glob[0] in f"*?[{name[0]}" and name.isascii() and fnmatchcase(name, glob)
-    )
+    """To some searchers `?` and `[…]` are one byte. Looking at the start first spares compiling most."""
+    sure = name.isascii() or not {*glob} & {*"?["}
+    return sure and glob[:1] in f"*?[{name[0]}" and fits(name, glob)
 
 
 def _lines(file: str) -> list[str]:

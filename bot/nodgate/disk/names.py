@@ -1,10 +1,25 @@
-"""Globs on names. Each function errs towards a match."""
-
-from fnmatch import fnmatchcase
+"""Globs on names. Whatever is called `may` errs towards a match."""
 
 
 def is_wild(glob: str) -> bool:
     return "*" in glob or "?" in glob or "[" in glob
+
+
+def fits(name: str, glob: str) -> bool:
+    """Exactly, as `fnmatchcase`. Stars alone need no `re`, which takes the hook half its time to import."""
+    if "?" in glob or "[" in glob:
+        from fnmatch import fnmatchcase
+
+        return fnmatchcase(name, glob)
+    if "*" not in glob:
+        return name == glob
+    start, *middle, end = glob.split("*")
+    at = len(start)
+    for piece in middle:
+        if (at := name.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return name.startswith(start) and name[at:].endswith(end)
 
 
 def simple_glob(name: str) -> str:
@@ -26,7 +41,7 @@ def choices(glob: str) -> list[str]:
 
 def may_be(name: str, glob: str) -> bool:
     """In any case. In some locales `?` is a byte, not a character."""
-    return fnmatchcase(name.casefold(), simple_glob(glob).replace("?", "*").casefold())
+    return fits(name.casefold(), simple_glob(glob).replace("?", "*").casefold())
 
 
 def may_choose(glob: str, path: str) -> bool:
@@ -59,15 +74,11 @@ class Names:
     def __init__(self, guarded: list[str]) -> None:
         self._paths = tuple(f"{path.rstrip('/')}/".casefold() for path in guarded if "/" in path)
         self._last = {path[:-1].rpartition("/")[2] for path in self._paths}
-        globs = [glob.replace("?", "*").casefold() for glob in guarded if "/" not in glob]
-        self._globs = {glob: Ends([glob]) for glob in globs}
-        self._may_fit = Ends([*globs, *self._last]).may_fit
+        self._globs = [glob.replace("?", "*").casefold() for glob in guarded if "/" not in glob]
+        self._may_fit = Ends([*self._globs, *self._last]).may_fit
 
     def _fits_a_glob(self, name: str) -> bool:
-        return self._may_fit(name) and any(
-            name == glob or (ends.may_fit(name) and fnmatchcase(name, glob))
-            for glob, ends in self._globs.items()
-        )
+        return self._may_fit(name) and any(fits(name, glob) for glob in self._globs)
 
     def __contains__(self, name: str) -> bool:
         return self._may_fit(name := name.casefold()) and (name in self._last or self._fits_a_glob(name))

@@ -1,12 +1,10 @@
 """Which files with a guarded name a recursive command would read."""
 
 import os
-from collections import deque
-from fnmatch import fnmatchcase
 
 from nodgate.disk import AND_MORE, Answer, Disk, marked, slashed
 from nodgate.disk.ignores import Ignores
-from nodgate.disk.names import Names, may_choose
+from nodgate.disk.names import Names, fits, may_choose
 from nodgate.disk.repository import is_missing_for_all
 
 # How a command chooses files.
@@ -41,9 +39,8 @@ class _Search:
     def found(self) -> list[str]:
         disk, names, follows = self._disk, self._names, FOLLOWS in self._how
         found: list[str] = []
-        queue: deque[tuple[str, int, tuple[str, ...]]] = deque([(self._start, 0, ())])
-        while queue:
-            folder, depth, followed = queue.popleft()
+        queue: list[tuple[str, int, tuple[str, ...]]] = [(self._start, 0, ())]
+        for folder, depth, followed in queue:
             descends = follows or not depth or folder.rpartition("/")[2] not in _DEPENDENCIES
             try:
                 with os.scandir(f"{folder}/") as listing:
@@ -80,7 +77,7 @@ class _Search:
         if chosen and CHOICE_OVERRIDES in self._how:
             return True
         shown = name + "/" * is_folder
-        if any(glob.count("/") == is_folder and fnmatchcase(shown, glob) for glob in self._skip):
+        if any(glob.count("/") == is_folder and fits(shown, glob) for glob in self._skip):
             return False
         hidden = SKIPS_HIDDEN in self._how and name[0] == "."
         if HEEDS_IGNORES not in self._how:
