@@ -205,24 +205,17 @@ class Invocation:
         """The key makes each repeat join the same request, and spend the same approval."""
         self.event = sys.stdin.buffer.read()
         target = f"/hooks/{self.host}?key={os.urandom(16).hex()}&wait={self.wait}&delay={self.delay}"
+        target += f"&view={disk.view()}"
         deadline, give_up_at = time.monotonic() + self.wait, 0.0
-        target, files, seen = f"{target}&view={disk.view()}", None, b""
         while True:
             # After an outage only a prompt reply shows that the service is back.
             times = (
                 f"&left={max(0, deadline - time.monotonic()):.3f}&hold={'false' if give_up_at else 'true'}"
             )
             try:
-                if (
-                    answer := Service(self.folder).post(
-                        f"{target}{times}&seen={len(seen)}", seen + self.event
-                    )
-                ) is not None:
+                if (answer := self._post(target + times)) is not None:
                     return answer
                 give_up_at = 0
-            except LookFirst as look:
-                files = files or disk.Disk()
-                seen += disk.pack(files.tell(look.args[0]))
             except Away:
                 if not give_up_at:
                     # While the service is down, the events that decide nothing must not slow every call.
@@ -231,6 +224,15 @@ class Invocation:
                 if time.monotonic() >= give_up_at:
                     raise
                 time.sleep(0.2)
+
+    def _post(self, target: str) -> bytes | None:
+        """Looks anew each time, since files change while people decide."""
+        service, files, seen = Service(self.folder), disk.Disk(), b""
+        while True:
+            try:
+                return service.post(f"{target}&seen={len(seen)}", seen + self.event)
+            except LookFirst as look:
+                seen += disk.pack(files.tell(look.args[0]))
 
     def _event_name(self) -> object:
         return _loads(self.event).get("hook_event_name")

@@ -1,10 +1,13 @@
 """A service that cannot see the agent's files asks the caller to look."""
 
+import asyncio
 import sys
+import threading
 
 import pytest
 
 from nodgate import disk
+from nodgate.api.hooks import deciding, exchange
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.policy import files
@@ -12,7 +15,7 @@ from nodgate.policy.backtest import Backtest, Tally
 from support.hooks import MODES, allowed, event, fire
 from support.processes import run
 from support.repositories import commit, write
-from support.world import write_config
+from support.world import until, write_config
 
 
 class NoDisk:
@@ -111,6 +114,40 @@ async def test_after_a_change_the_caller_looks_again_before_it_runs(world, shop,
         assert waiting.risk_level == request.risk_level
         await world.operator.approve(request.id)
     assert (await hook)["hookSpecificOutput"]["permissionDecision"] == ("allow" if runs else "deny")
+
+
+async def test_the_hook_looks_anew_while_it_waits(world, shop, monkeypatch):
+    polls = []
+    monkeypatch.setattr(exchange, "HOLD_SECONDS", 0.05)
+    monkeypatch.setattr(
+        deciding, "decide", lambda sent, real=deciding.decide: polls.append(sent) or real(sent)
+    )
+    sent = event("claude", "enforce", arguments={"command": "cat later; make"}, cwd=str(shop))
+    hook = fire(world, "claude", sent)
+    [request] = await world.pending()
+    (shop / "later").symlink_to("certs/server.key")
+    await reload(world, shop, DENY)
+    before = len(polls)
+    await until(lambda: len(polls) > before + 4)
+    await world.operator.approve(request.id)
+    assert (await hook)["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
+async def test_a_slow_look_holds_up_no_other_request(start, shop, monkeypatch):
+    world = await start(f'presets = ["coding"]\nworkspaces = ["{shop.parent}"]')
+    begun, go_on, real = threading.Event(), threading.Event(), disk.Disk.answer
+
+    def slowly(*question):
+        begun.set()
+        assert go_on.wait(10)
+        return real(*question)
+
+    monkeypatch.setattr(disk.Disk, "answer", slowly)
+    slow = asyncio.create_task(world.gate.request("Bash", {"command": "rg KEY src"}, cwd=shop))
+    await until(begun.is_set)
+    assert await world.gate.request("TodoWrite") and not slow.done()
+    go_on.set()
+    assert await slow
 
 
 async def test_the_python_client_looks_again_too(world, shop):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodgate import disk
-from nodgate.core.errors import ConfigError
+from nodgate.core.errors import ConfigError, LookFirst
 from nodgate.disk.names import fits
 from nodgate.policy import files
 from support.repositories import write
@@ -142,6 +142,45 @@ def test_ignore_files_that_are_too_long_hide_nothing(coding, workspace):
 def test_a_search_that_takes_too_long_to_judge_asks(coding, workspace, monkeypatch):
     monkeypatch.setattr(disk, "MAX_SECONDS", 0)
     assert "cannot list" in coding.run("rg KEY", workspace).why
+
+
+def told(policy, line, cwd, silent_on):
+    """The verdict when the caller answers every question but those of one kind."""
+    seen = {}
+    while True:
+        try:
+            return policy.judge("Bash", {"command": line}, agent="a", cwd=str(cwd), seen=seen)
+        except LookFirst as look:
+            seen |= disk.Disk().tell(
+                {key: q if q[0] != silent_on else [] for key, q in look.questions.items()}
+            )
+
+
+@pytest.mark.parametrize(
+    ("kind", "line"),
+    [
+        ("links", "cat README.md"),
+        ("glob", "cat src/*.py"),
+        ("find", "find src -type f -exec cat {} +"),
+        ("search", "rg KEY"),
+        ("repository", "git status"),
+    ],
+)
+def test_a_look_that_fails_lets_nothing_run(build, workspace, kind, line):
+    policy = build(presets="coding", workspaces=str(workspace))
+    assert [told(policy, line, workspace, silent).action for silent in (None, kind)] == ["allow", "ask"]
+
+
+def test_a_path_whose_links_are_not_known_still_counts_as_written(build, workspace, tmp_path):
+    policy = build(default_policy="auto_approve", rules=[{"paths": "**/.env", "policy": "always_deny"}])
+    assert told(policy, "cat .env", workspace, "links").action == "deny"
+    assert told(policy, "cd etc && echo x >> config.toml", tmp_path, "links").risk == "critical"
+
+
+def test_a_caller_whose_commands_run_on_yet_another_machine(build):
+    rules = [{"commands": ["git status", "cat"], "policy": "auto_approve"}]
+    policy = build(rules=[*rules, {"paths": "**/.env", "policy": "always_deny"}])
+    assert told(policy, "git status && cat src/*.py", "/no/such/folder", None).action == "allow"
 
 
 def test_a_glob_with_too_many_files_asks_if_it_reads_them(coding, workspace, monkeypatch):

@@ -1,7 +1,7 @@
 """Answers the policy's questions about files, on the machine where a call would run.
 
 A question is a list of words, of which the first names the module that answers. An answer is a list of
-paths, or None if there is no telling. No answer holds what is in a file, and looking changes nothing.
+paths, or None if the look failed. No answer holds what is in a file, and looking changes nothing.
 
 The hook loads this on every call, so it imports only the standard library, and each module on need.
 """
@@ -21,7 +21,11 @@ MAX_TOLD = 1 << 20
 AND_MORE = ""
 """Stands in an answer for the paths that could not be listed."""
 
-_QUESTIONS = ("links", "exists", "glob", "find", "search", "repository", "git")
+ELSEWHERE = ["//"]
+"""The answer about a working folder that this machine does not have, or does not show."""
+
+_FROM_A_FOLDER = ("glob", "find", "repository", "git")
+_QUESTIONS = ("links", "exists", "search", *_FROM_A_FOLDER)
 
 
 class Disk:
@@ -36,6 +40,8 @@ class Disk:
     def answer(self, kind: str, place: str, *words: str) -> Answer:
         if kind not in _QUESTIONS or not is_local(place):
             return None
+        if kind in _FROM_A_FOLDER and not os.path.isdir(place):
+            return ELSEWHERE
         module = __import__(f"{__name__}.{kind}", fromlist=["answer"])
         self._deadline = time.monotonic() + self._seconds
         try:

@@ -16,9 +16,7 @@ _OTHER_TESTS = ("-path", "-ipath", "-maxdepth", "-mindepth", "-size", "-mtime", 
 
 def answer(disk: Disk, folder: str, project: str, *words: str) -> Answer:
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words))
-    if not os.path.isdir(folder) or not all(
-        is_local(os.path.join(folder, root)) and "//" not in root for root in roots
-    ):
+    if not all(is_local(os.path.join(folder, root)) and "//" not in root for root in roots):
         return None
     there = [root for root in roots or ["."] if not _is_missing(os.path.join(folder, root), project)]
     tests = deque([*words[len(roots) :], ")"])

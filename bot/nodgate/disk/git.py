@@ -49,9 +49,9 @@ def answer(disk: Disk, folder: str, command: str, *words: str) -> Answer:
     leading = list(takewhile("--".__ne__, operands))
     if not all(map(PASSED.fullmatch, options)) or any(word[:1] == "-" for word in leading):
         return None
-    if "\n" in "".join(operands) or (found := repository.answer(disk, folder)) is None:
+    if "\n" in "".join(operands):
         return None
-    if not found:
+    if not (found := repository.answer(disk, folder)):
         return None if command == "grep" else []  # A setting makes it search any folder.
     return _Git(disk, folder, Names(marked(NAME, words))).printed(found[0], command, options, operands)
 

@@ -2,13 +2,13 @@
 
 import os
 
-from nodgate.disk import AND_MORE, Answer, Disk, is_local
+from nodgate.disk import Answer, Disk, is_local
 from nodgate.disk.names import fits, is_wild, simple_glob
 from nodgate.disk.repository import is_missing_for_all
 
 
 def answer(disk: Disk, folder: str, project: str, glob: str) -> Answer:
-    if not os.path.isdir(folder) or not is_local(os.path.join(folder, glob)):
+    if not is_local(os.path.join(folder, glob)):
         return None
     found, wild = ["/" if glob.startswith("/") else ""], False
     for part in glob.split("/"):
@@ -20,11 +20,10 @@ def answer(disk: Disk, folder: str, project: str, glob: str) -> Answer:
         for path in paths:
             try:
                 entries = disk.entries(os.path.join(folder, path))
-            except OSError as error:
-                missing = isinstance(error, FileNotFoundError | NotADirectoryError)
-                if missing and (wild or is_missing_for_all(os.path.join(folder, path), project)):
+            except (FileNotFoundError, NotADirectoryError):
+                if wild or is_missing_for_all(os.path.join(folder, path), project):
                     continue
-                return [AND_MORE]
+                raise
             for entry in entries:
                 if (part[0] == "." or entry.name[0] != ".") and fits(entry.name, pattern):
                     found.append(os.path.join(path, entry.name))

@@ -2,15 +2,13 @@
 
 import os
 
-from nodgate.disk import Answer, Disk, normal, slashed
+from nodgate.disk import Disk, normal, slashed
 
 PLANTED = "planted"
 
 
-def answer(disk: Disk, folder: str) -> Answer:
+def answer(disk: Disk, folder: str) -> list[str]:
     """Its top folder, if any. Then PLANTED, if git would find one on the way up that a clone can bring."""
-    if not os.path.isdir(folder):
-        return None
     folder = slashed(os.path.realpath(folder))
     top = top_of(folder)
     while folder != top and folder != os.path.dirname(folder):

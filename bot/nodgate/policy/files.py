@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from nodgate.disk import AND_MORE, MAX_PATH, Answer, Disk, is_local, normal, search
+from nodgate.disk import AND_MORE, ELSEWHERE, MAX_PATH, Answer, Disk, is_local, normal, search
 from nodgate.disk.repository import PLANTED
 
 MAX_DEPTH = 128
@@ -46,7 +46,7 @@ class Target(Struct, frozen=True, gc=False):
     forms: tuple[str, ...]
     """Normalised, and then through its symlinks. Relative if the working folder is not known."""
     known: bool = True
-    """False when only the end of the path, or nothing, is known."""
+    """False when only the end of the path is known, or nothing, or not where its links lead."""
     placed: bool = True
     """Whether it is absolute."""
     wild: bool = False
@@ -79,15 +79,19 @@ class Files:
         self.reached: dict[object, str] = {}
         """For a rule's patterns, a file that matched though the call does not name it."""
 
-    def _ask(self, *question: str, meanwhile: Sequence[str] = ()) -> Answer:
+    def _ask(self, *question: str, meanwhile: Sequence[str] = (), failed: Answer = None) -> Answer:
+        """None where nobody sees the folder. A look that goes wrong gives `failed`, which must not loosen."""
         if question not in self._answers:
-            if any("\0" in word for word in question):
+            answer: Answer
+            if not is_local(question[1]):
+                answer = ELSEWHERE
+            elif any("\0" in word for word in question):
                 answer = None
             elif self._seen is None:
                 answer = self._disk.answer(*question)
             else:
                 answer = self._told(question, self._seen, meanwhile)
-            self._answers[question] = answer
+            self._answers[question] = failed if answer is None else None if answer == ELSEWHERE else answer
         return self._answers[question]
 
     def _told(
@@ -98,7 +102,7 @@ class Files:
         if key in seen:
             return None if any(len(path) > MAX_PATH for path in seen[key] or ()) else seen[key]
         self._room -= _PER_QUESTION + len(text)
-        if self._room < 0 or not is_local(question[1]):
+        if self._room < 0:
             return None
         self.unanswered[key] = list(question)
         return list(meanwhile)
@@ -113,28 +117,22 @@ class Files:
             return UNKNOWN_TARGET
         if not is_local(path):
             return Target((tidy,), placed=False, wild=wild)
-        if not (reals := self._ask("links", path, meanwhile=[tidy])):
-            return UNKNOWN_TARGET
-        return Target(tuple(dict.fromkeys((tidy, *reals))), wild=wild, search=search, listed=listed)
+        reals = self._ask("links", path, meanwhile=[tidy])
+        forms = tuple(dict.fromkeys((tidy, *(reals or ()))))
+        return Target(forms, known=bool(reals), wild=wild, search=search, listed=listed)
 
     def exists(self, path: str) -> bool:
         return len(path) <= MAX_PATH and bool(self._ask("exists", path, meanwhile=[path]))
 
     def repository(self, folder: str) -> Answer:
-        """Its top folder alone, or nothing if it is in none."""
-        found = self._ask("repository", folder, meanwhile=[folder])
-        return found and found[:1]
-
-    def is_planted(self, folder: str) -> bool:
-        """Whether git would take its settings there from files that a clone can bring."""
-        return PLANTED in (self._ask("repository", folder) or ())
+        """Its top folder, if it is in one. Then PLANTED, if a clone may have brought git's settings."""
+        return self._ask("repository", folder, meanwhile=[folder], failed=["/", PLANTED])
 
     def expand(self, folder: str, glob: str) -> Answer:
-        """At least the paths that a shell would put in its place. None only if nobody sees the folder."""
+        """At least the paths that a shell would put in its place."""
         if len(glob) > MAX_PATH or glob.count("/") > 32:
             return [AND_MORE]
-        found = self._ask("glob", folder, self._project, glob)
-        return [AND_MORE] if found is None and self._seen is not None and is_local(folder) else found
+        return self._ask("glob", folder, self._project, glob, failed=[AND_MORE])
 
     def find(self, folder: str, words: Sequence[str]) -> Answer:
         return self._ask("find", folder, self._project, *words)

@@ -162,6 +162,7 @@ class Paths:
         """Whether all of them match, for certain."""
         return all(
             target.placed
+            and target.known
             and (not self.include or all(map(self.include.holds, target.forms)))
             and (not self.exclude or reaches(target, self.exclude, None, files, recursive) is False)
             for target in targets
@@ -216,4 +217,4 @@ def _worth_a_look(folder: str, search: Search, include: Globs | None, files: Fil
     if search.follows or not include:
         return search.follows
     tops = files.repository(folder) if search.git else None
-    return any(map(include.may_lie_beneath, [folder, *(tops or ())]))
+    return any(map(include.may_lie_beneath, [folder, *(tops or ())[:1]]))

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from nodgate.disk import AND_MORE, MAX_PATH, normal
 from nodgate.disk.names import simple_glob
+from nodgate.disk.repository import PLANTED
 from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target
 from nodgate.policy.shell import git, syntax, usage, wrappers
 from nodgate.policy.shell.found import READERS, handed_over, tests_before_action, tests_before_xargs
@@ -151,7 +152,7 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
 
     use.unsafe = max([use.unsafe, *_risky_globs(words, use, folders, files)])
     for folder in folders if use.name == "git" and use.operands else ():
-        if files.is_planted(folder) or git.diffs_folders(use, folder, files):
+        if PLANTED in (files.repository(folder) or ()) or git.diffs_folders(use, folder, files):
             use.unsafe = len(words)
         subcommand = words[use.operands[0].at :]
         if printing := git.prints(subcommand, folder, files):
