@@ -15,6 +15,7 @@ STAGE_ICONS = {
     "answered": "💬",
     "started": "▶",
     "succeeded": "✅",
+    "finished": "⏹",
     "failed": "💥",
     "rolled_back": "↩",
     "rollback_failed": "🔥",

@@ -9,7 +9,8 @@ from nodgate.core import jsonvalue
 Risk = Literal["low", "medium", "high", "critical"]
 Kind = Literal["call", "question", "promotion", "identity"]
 Status = Literal["pending", "approved", "denied", "expired", "cancelled"]
-Outcome = Literal["succeeded", "failed"]
+Outcome = Literal["succeeded", "failed", "finished"]
+"""`finished` is for a call that has ended, of which nobody can tell whether it worked."""
 Rollback = Literal["succeeded", "failed"]
 
 RISKS: tuple[Risk, ...] = ("low", "medium", "high", "critical")
@@ -72,6 +73,10 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     on_behalf_of: str | None = None
     accept_edits: bool = False
     has_rollback: bool | None = None
+    lifts: str | None = None
+    project: str | None = None
+    hides_arguments: bool = False
+    will_report: bool = False
     keyed: bool = False
     caller_looks: bool = False
     """Whether its files are other ones than the service sees."""
@@ -82,6 +87,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     policy_version: str = ""
     entry: str = ""
     why: str | None = None
+    secret_file: bool = False
     tightened: str | None = None
     """What made it ask although the policy might have let it run."""
     quorums: tuple[Quorum, ...] = ()
@@ -117,6 +123,8 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Why an approval can no longer be consumed."""
     consumed_at: int | None = None
     consume_key: str | None = None
+    ran_locally: bool = False
+    """Whether someone let it run at its host's own prompt, whatever became of the card."""
     outcome: Outcome | None = None
     outcome_note: str | None = None
     rollback: Rollback | None = None

@@ -226,3 +226,9 @@ def map_text(value: Any, change: Callable[[str, str], str], name: str = "") -> A
 
 def mask_value(value: Any) -> Any:
     return map_text(value, mask)
+
+
+def mask_arguments(arguments: Mapping[str, Any], secret_file: bool = False) -> dict[str, Any]:
+    """A call's arguments, hiding all that its card hides."""
+    masked: dict[str, Any] = mask_value(arguments)
+    return masked

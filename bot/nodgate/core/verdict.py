@@ -45,6 +45,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     budgets: tuple[Budget, ...] = ()
     why: str | None = None
     """The entry's own explanation, for the card."""
+    secret_file: bool = False
+    """Whether the call names a file that holds secrets, so that what it puts there is masked."""
     overridden: tuple[str, ...] = ()
     """The other entries that matched."""
     unclear: bool = False

@@ -69,6 +69,14 @@ class Ask(Input, frozen=True):
     """Withdraws the request when nobody has waited on it for this many seconds."""
     forwarded: bool = False
     """A prompt that its host shows too. It waits an hour where no entry sets a timeout."""
+    lifts: Name | None = None
+    """The guard of its host that a yes would lift: `sandbox`, `network:HOST`, `plan` or `remote`."""
+    project: Path | None = None
+    """The folder to which its host keeps the session's writes."""
+    hides_arguments: bool = False
+    """What runs depends on more than `arguments`, so no grant of this exact call can cover it."""
+    will_report: bool = False
+    """The caller reports every outcome, so a call with none may have been cut short."""
     view: View = None
     seen: Seen = None
 

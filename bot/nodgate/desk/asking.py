@@ -73,7 +73,16 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         echo=ask.echo,
     )
     seen = seen_by(ask)
-    verdict = policy.judge(ask.tool, ask.arguments, agent=agent_name, cwd=ask.cwd, seen=seen, guess=guess)
+    verdict = policy.judge(
+        ask.tool,
+        ask.arguments,
+        agent=agent_name,
+        cwd=ask.cwd,
+        seen=seen,
+        guess=guess,
+        lifts=ask.lifts,
+        project=ask.project,
+    )
     keys = Keys(ask.tool, ask.arguments, verdict)
     if len(content.arguments) > jsonvalue.HEAVY_BYTES:
         keys.work_out()
@@ -199,12 +208,17 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
         on_behalf_of=ask.on_behalf_of,
         accept_edits=ask.accept_edits,
         has_rollback=ask.has_rollback,
+        lifts=ask.lifts,
+        project=ask.project,
+        hides_arguments=ask.hides_arguments,
+        will_report=ask.will_report,
         keyed=bool(ask.key),
         caller_looks=call.caller_looks,
         fingerprint=call.fingerprint,
         policy_version=call.policy_version,
         entry=verdict.entry,
         why=verdict.why,
+        secret_file=verdict.secret_file,
         tightened=ruling.tightened,
         approves_on_timeout=silence_approves,
     )

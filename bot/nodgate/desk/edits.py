@@ -39,6 +39,10 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
         on_behalf_of=original.on_behalf_of,
         accept_edits=True,
         has_rollback=original.has_rollback,
+        lifts=original.lifts,
+        project=original.project,
+        hides_arguments=original.hides_arguments,
+        will_report=original.will_report,
     )
     call = await judged_off_loop(
         ctx.policy,

@@ -81,8 +81,8 @@ def _withdraw_offer(tx: Tx, record: TrackRecord) -> None:
 def count_outcome(tx: Tx, ctx: Context, request: Request) -> None:
     agent, record = _counting(tx, ctx, request)
     promotion = ctx.settings.approval.promotion
-    if (request.consumed_at or 0) < record.since:
-        return  # It was an execution at the level before.
+    if request.outcome == "finished" or (request.consumed_at or 0) < record.since:
+        return  # It tells nothing, or was an execution at the level before.
     if request.outcome == "failed":
         record.failures += 1
         record.failures_in_a_row += 1

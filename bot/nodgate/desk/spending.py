@@ -119,6 +119,8 @@ async def rejudge(
         cwd=request.cwd,
         seen=seen,
         guess=guess,
+        lifts=request.lifts,
+        project=request.project,
     )
     return policy.version, await judged_off_loop(policy, call, work)
 

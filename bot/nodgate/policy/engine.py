@@ -136,6 +136,8 @@ class Policy:
         cwd: str | None,
         seen: Mapping[str, Answer] | None = None,
         guess: bool = False,
+        lifts: str | None = None,
+        project: str | None = None,
     ) -> Verdict:
         """`seen` comes from a caller that looks at its files itself. Raises LookFirst until it is enough.
 
