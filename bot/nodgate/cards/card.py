@@ -19,6 +19,7 @@ STAGE_ICONS = {
     "failed": "💥",
     "rolled_back": "↩",
     "rollback_failed": "🔥",
+    "ran_locally": "🖥",
     "never_ran": "💤",
     "denied": "⛔",
     "expired": "⌛",

@@ -63,6 +63,11 @@ def summary(t: Catalogue, request: Request) -> Text:
     if request.status == "pending":
         return Text(f"{STAGE_ICONS['pending']} {t('status.pending')}")
     stage = request.stage
+    if stage == "ran_locally":
+        # That it ran comes first, since the card's own ending says otherwise.
+        failed = t("status.failed") if request.outcome == "failed" else None
+        answered = decision(t, request) if request.approver else None
+        return Text(f"{STAGE_ICONS[stage]} {join(' · ', [t('status.ran_locally'), failed, answered])}")
     after = (
         t(f"status.{stage}", cause=t.cause(request.voided))
         if stage not in (request.status, "answered")

@@ -7,7 +7,7 @@ from msgspec import Struct
 from nodgate.core import jsonvalue
 
 Risk = Literal["low", "medium", "high", "critical"]
-Kind = Literal["call", "question", "promotion", "identity"]
+Kind = Literal["call", "question", "promotion", "identity", "control"]
 Status = Literal["pending", "approved", "denied", "expired", "cancelled"]
 Outcome = Literal["succeeded", "failed", "finished"]
 """`finished` is for a call that has ended, of which nobody can tell whether it worked."""
@@ -142,6 +142,8 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     @property
     def stage(self) -> str:
         """One word that tells apart all the ways in which a request stands or ends."""
+        if self.ran_locally:
+            return "ran_locally"
         if self.status != "approved":
             return self.status
         if self.kind == "question":
