@@ -111,7 +111,6 @@ def test_the_card_names_the_file_and_the_user_can_say_that_it_is_no_secret(build
     for pattern in (".npmrc", "!**/.env", "**/", "{workspace}/**"):
         with pytest.raises(ConfigError, match=r"not_secret.*(must start with|every file)"):
             build(**settings, not_secret=pattern)
-    assert "has no effect" in build(not_secret="**/a.key").warnings()[0]
 
 
 def test_the_card_tells_what_the_command_does_not(coding, workspace):

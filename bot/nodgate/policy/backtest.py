@@ -48,7 +48,13 @@ class Backtest:
 
     def judge(self, call: Detail) -> tuple[Verdict, autonomy.Ruling]:
         verdict = self._policy.judge(
-            call.tool, call.arguments, agent=call.agent, cwd=call.cwd, guess=_unseen(call)
+            call.tool,
+            call.arguments,
+            agent=call.agent,
+            cwd=call.cwd,
+            guess=_unseen(call),
+            lifts=call.lifts,
+            project=call.project,
         )
         standing = autonomy.Standing(
             self._agent_levels.get(call.agent_id, self._level),

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from nodgate.core.once import Once
+from nodgate.disk import normal
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES
 from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target, walk
 from nodgate.policy.paths import keys_of
@@ -58,11 +59,25 @@ def _texts(value: object) -> list[str] | None:
     return items if items and all(isinstance(item, str) for item in items) else None
 
 
+def patched_files(text: str) -> Iterator[str]:
+    for line in text.split("\n") if "*** " in text else ():
+        if found := _PATCHED_FILE.match(line.strip()):
+            yield found[1].strip()
+
+
 class Call:
     def __init__(
-        self, tool: str, arguments: Mapping[str, Any], agent: str, cwd: str | None, files: Files
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        agent: str,
+        cwd: str | None,
+        files: Files,
+        lifts: str | None = None,
+        project: str | None = None,
     ) -> None:
         self.tool, self.arguments, self.agent = tool, arguments, agent
+        self.lifts, self.project = lifts or "", project
         self.cwd = os.path.expanduser(cwd) if cwd and cwd.startswith("~/") else cwd or ""
         self.files = files
         self.lines: dict[str, list[Step]] = {}
@@ -113,6 +128,10 @@ class Call:
         found: list[Target] | None = self.answers[key]
         return found
 
+    def placed(self, path: str) -> str:
+        """From the working folder, with no look at the disk."""
+        return normal(os.path.join(self.cwd, path))
+
     def _target(self, path: str, search: Search | None = None) -> Iterator[Target]:
         # Tools differ in whether they trim or decode a path, read it as a URL or take `@` off it.
         for text in dict.fromkeys((path, path.strip(), unquote(path))):
@@ -140,9 +159,8 @@ class Call:
     def _usual(self) -> Iterator[Target]:
         if self.tool == PATCH_TOOL:
             for text in strings(self.arguments):
-                for line in text.split("\n"):
-                    if found := _PATCHED_FILE.match(line.strip()):
-                        yield from self._target(found[1].strip())
+                for patched in patched_files(text):
+                    yield from self._target(patched)
                 # As a shell line, it may begin with a `cd`.
                 if text.partition("*** Begin Patch")[0].strip() and "*** Begin Patch" in text:
                     yield UNKNOWN_TARGET

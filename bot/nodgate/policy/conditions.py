@@ -1,4 +1,4 @@
-"""The `when` of a rule: a CEL expression over `args`, `tool` and `agent`."""
+"""The `when` of a rule: a CEL expression over `args`, `tool`, `agent` and `lifts`."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 from nodgate.policy.values import nearest
 
-_VARIABLES = ("args", "tool", "agent")
+_VARIABLES = ("args", "tool", "agent", "lifts")
 _FUNCTIONS = (
     *("size", "contains", "startsWith", "endsWith", "matches", "max", "min", "type", "dyn"),
     *("int", "uint", "double", "string", "bytes", "timestamp", "duration"),
@@ -42,30 +42,31 @@ class Condition:
         code = re.sub(_STRING, '""', "".join(f" {t} " if t == "in" else t for t in tokens), flags=re.DOTALL)
         for name in set(written.variables()) - {*_VARIABLES, *_BOUND.findall(code)}:
             if not name.startswith("@"):
-                raise ValueError(f"knows only args, tool and agent; write args.{name}, or put text in quotes")
+                raise ValueError(
+                    f"knows only args, tool, agent and lifts; write args.{name}, or put text in quotes"
+                )
         for name in written.functions():
             if name.isalpha() and name not in _FUNCTIONS:
                 raise ValueError(f"has no function {name}{nearest(name, _FUNCTIONS)}")
 
+        self.names_lifts = "lifts" in set(written.variables()) - set(_BOUND.findall(code))
         uses = re.findall(r"\bargs\b(?:\.(\w++)(?!\())?", code)
         self._names = None if "" in uses else set(uses)
 
-    def holds(self, arguments: Mapping[str, Any], tool: str, agent: str) -> bool | None:
-        """None when it cannot be evaluated."""
+    def holds(self, arguments: Mapping[str, Any], **texts: str) -> bool | None:
+        """`texts` are the other variables. None when it cannot be evaluated."""
         names = arguments if self._names is None else self._names
         used = {name: arguments[name] for name in names if name in arguments}
         # A number that CEL cannot hold is tried as the nearest on either side, and the answers must agree.
         inexact: list[object] = []
-        answer = self._evaluate(_for_cel(used, -math.inf, inexact), tool, agent)
-        if inexact and (
-            len(inexact) > 1 or answer != self._evaluate(_for_cel(used, math.inf, []), tool, agent)
-        ):
+        answer = self._evaluate(_for_cel(used, -math.inf, inexact), texts)
+        if inexact and (len(inexact) > 1 or answer != self._evaluate(_for_cel(used, math.inf, []), texts)):
             return None
         return answer
 
-    def _evaluate(self, arguments: object, tool: str, agent: str) -> bool | None:
+    def _evaluate(self, arguments: object, texts: Mapping[str, str]) -> bool | None:
         try:
-            answer = self._program.execute({"args": arguments, "tool": tool, "agent": agent, "among": _among})
+            answer = self._program.execute({"args": arguments, **texts, "among": _among})
         except BaseException as error:
             if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
                 raise

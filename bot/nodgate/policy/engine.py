@@ -13,7 +13,7 @@ from nodgate.core import jsonvalue
 from nodgate.core.errors import LookFirst
 from nodgate.core.verdict import Part, Verdict
 from nodgate.disk import Answer, normal
-from nodgate.policy import own, precedence, presets, review
+from nodgate.policy import host_guards, own, precedence, presets, review, secret_files
 from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strings
 from nodgate.policy.entries import Entry, PolicySettings
 from nodgate.policy.files import Files
@@ -65,7 +65,7 @@ class Policy:
         self, settings: PolicySettings, *, base: Path, own_paths: Sequence[Path] = (), language: str = "en"
     ) -> None:
         """`base` is what relative paths start from; `own_paths` are the service's config, state and token."""
-        self.settings, self._words = settings, _WORDS[language]
+        self.settings, self._language, self._words = settings, language, _WORDS[language]
         self.workspaces = sorted(
             {s for path in settings.workspaces for s in spellings(base / expanduser(path))}
         )
@@ -80,6 +80,7 @@ class Policy:
         self._by_name = {matcher.name: matcher for matcher in self.matchers}
         self._projects = tuple(f"{folder.rstrip('/')}/" for folder in self.workspaces) or ("",)
         self._index = Index(self.matchers)
+        self._secret_files = secret_files.SecretFiles(settings, base, self.workspaces)
         self._own_files = own.OwnFiles(own_paths)
         self._own_names = sorted(self._own_files.names)
         critical = Entry(risk_level="critical", why=self._words["own"])
@@ -142,19 +143,26 @@ class Policy:
         """`seen` comes from a caller that looks at its files itself. Raises LookFirst until it is enough.
 
         A `guess` takes those files to hide nothing. It must never be what lets a call run.
+        `lifts` is the host's guard that a yes would lift, and `project` where the host keeps its writes.
         """
         plan = self._plan(tool)
         names_own = self._own_files.mentioned(arguments)
-        if plan.verdict and not names_own and _READ_ARGUMENTS.isdisjoint(arguments):
+        by_name = not (names_own or lifts) and _READ_ARGUMENTS.isdisjoint(arguments)
+        if plan.verdict and by_name and not secret_files.may_be_named(arguments):
             return plan.verdict
 
-        project = cwd if cwd and f"{normal(cwd)}/".startswith(self._projects) else ""
         files = Files(
-            plan.names or self._own_names, project, None if plan.names is None else {} if guess else seen
+            plan.names or self._own_names,
+            cwd if cwd and f"{normal(cwd)}/".startswith(self._projects) else "",
+            None if plan.names is None and not project else {} if guess else seen,
+            remote=lifts == host_guards.REMOTE,
         )
-        verdict = self._judge(plan, Call(tool, arguments, agent, cwd, files), names_own)
+        call = Call(tool, arguments, agent, cwd, files, lifts, project)
+        verdict = self._judge(plan, call, names_own)
         if files.unanswered and not guess:
             raise LookFirst(files.unanswered)
+        if self._secret_files.named_by(call):
+            verdict = replace(verdict, secret_file=True)
         return self._explained(verdict, files, cwd) if files.reached or files.unlisted else verdict
 
     def restricts_paths(self, entry: str) -> Paths | None:
@@ -167,7 +175,8 @@ class Policy:
         if not (paths := self.restricts_paths(verdict.entry)):
             return verdict
         if verdict.unclear:
-            return replace(verdict, why=self._words["unlisted"]) if files.unlisted else verdict
+            why = (verdict.why or "").replace(self._words["unclear"], self._words["unlisted"])
+            return replace(verdict, why=why) if files.unlisted else verdict
         if not (path := files.reached.get((paths.include, paths.exclude))):
             return verdict
         # A file's name need not be text.
@@ -176,7 +185,7 @@ class Policy:
         return replace(verdict, why=f"{verdict.why} · {reached}" if verdict.why else reached)
 
     def _judge(self, plan: _Plan, call: Call, names_own: bool) -> Verdict:
-        tool, arguments = call.tool, call.arguments
+        arguments = call.arguments
         for argument in plan.command_arguments:
             call.read_commands(argument)
         always = plan.always
@@ -188,7 +197,7 @@ class Policy:
         ):
             always |= {self._own}
         if not call.lines:
-            return self._decide(always | self._hits(plan, call, "", None), tool)
+            return self._guarded(always | self._hits(plan, call, "", None), call, None)
 
         parts: list[Part] = []
         verdicts: dict[int, Verdict] = {}
@@ -215,7 +224,7 @@ class Policy:
         if hits == wrapper:
             yield Part("allow", "low", step.texts or None), None
         else:
-            verdict = self._decide(always | hits, call.tool)
+            verdict = self._guarded(always | hits, call, step)
             by_path = any(hit.matcher.rule.paths and hit.matcher.restricts for hit in hits)
             plain = wrapper is None and not by_path and _prefix_tells_all(step)
             yield Part(verdict.action, verdict.risk, step.texts or None, plain), verdict
@@ -225,6 +234,14 @@ class Policy:
             speaks = wrapper is not None or not spelled or max(spelled) > step.reach
             for inner in step.inner:
                 yield from self._judge_step(plan, always, call, argument, inner, hits if speaks else None)
+
+    def _guarded(self, hits: Hits, call: Call, step: Step | None) -> Verdict:
+        """The verdict on one part, with its host's guards kept."""
+        verdict = self._decide(hits, call.tool)
+        if call.project and (decider := self._by_name.get(verdict.entry)) and decider.preset:
+            targets = [t for inner in step.with_inner() for t in inner.targets] if step else call.targets()
+            verdict = host_guards.confined(verdict, targets or (), call, call.project, self._language)
+        return host_guards.lifting(verdict, hits, call.lifts, self._language) if call.lifts else verdict
 
     def _hits(self, plan: _Plan, call: Call, argument: str, step: Step | None) -> Hits:
         matchers = {matcher for group in plan.groups for matcher in group.candidates(call, argument, step)}

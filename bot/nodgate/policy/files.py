@@ -63,12 +63,17 @@ class Files:
     """For one call."""
 
     def __init__(
-        self, names: Sequence[str] = (), project: str = "", seen: Mapping[str, Answer] | None = None
+        self,
+        names: Sequence[str] = (),
+        project: str = "",
+        seen: Mapping[str, Answer] | None = None,
+        remote: bool = False,
     ) -> None:
         """`names` are the paths and the globs on names that rules guard, and `project` is the working
         folder if it is in a workspace. With `seen`, the caller's answers so far, this disk is left alone.
+        Nobody sees the files of a `remote` call, so its paths are judged as written.
         """
-        self._names, self._project, self._seen = names, project, seen
+        self._names, self._project, self._seen, self._remote = names, project, seen, remote
         self._disk = Disk()
         self._answers: dict[tuple[str, ...], Answer] = {}
         self._room = MAX_ASKED - _PER_QUESTION * len(seen or ())
@@ -83,7 +88,7 @@ class Files:
         """None where nobody sees the folder. A look that goes wrong gives `failed`, which must not loosen."""
         if question not in self._answers:
             answer: Answer
-            if not is_local(question[1]):
+            if self._remote or not is_local(question[1]):
                 answer = ELSEWHERE
             elif any("\0" in word for word in question):
                 answer = None
@@ -117,7 +122,7 @@ class Files:
             return UNKNOWN_TARGET
         if not is_local(path):
             return Target((tidy,), placed=False, wild=wild)
-        reals = self._ask("links", path, meanwhile=[tidy])
+        reals = [tidy] if self._remote else self._ask("links", path, meanwhile=[tidy])
         forms = tuple(dict.fromkeys((tidy, *(reals or ()))))
         return Target(forms, known=bool(reals), wild=wild, search=search, listed=listed)
 

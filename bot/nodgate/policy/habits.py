@@ -12,6 +12,7 @@ from typing import Any
 from nodgate.core import breadth, grants, secrets
 from nodgate.core.request import RISK_RANK, RISKS, Detail, Risk, highest
 from nodgate.core.verdict import Verdict
+from nodgate.policy import host_guards
 from nodgate.policy.backtest import was_approved
 
 MOST_HABITS = 5000
@@ -96,7 +97,8 @@ class Habits:
 
     def add(self, call: Detail, verdict: Verdict) -> None:
         """A call that a person decided, and that the present policy would still ask about."""
-        if not _literal(call.tool):
+        # An answer about a host's guard says nothing of the same call within that guard.
+        if call.lifts or host_guards.ENTRY in (verdict.entry, *verdict.overridden) or not _literal(call.tool):
             return
         approved = was_approved(call)
         for key, words in _keys(call, verdict):

@@ -158,6 +158,10 @@ class Paths:
         self.include = globs(wanted, broad) if wanted else None
         self.exclude = globs(unwanted, not broad) if unwanted else None
 
+    def hold(self, path: str) -> bool:
+        included = not self.include or self.include.holds(path)
+        return included and not (self.exclude and self.exclude.holds(path))
+
     def cover(self, targets: Iterable[Target], files: Files, recursive: bool) -> bool:
         """Whether all of them match, for certain."""
         return all(

@@ -88,8 +88,6 @@ def warnings(policy: "Policy") -> Iterator[str]:
             "security.approval.workspaces: is empty, so every file counts as outside them; "
             'add the folders of your projects, such as ["~/code"]'
         )
-    if policy.settings.not_secret and not policy.restricts_paths("coding.secrets"):
-        yield 'security.approval.not_secret: has no effect, since the "coding" preset guards no secrets here'
     for name, entry in policy.settings.tools.items():
         hidden = [m for m in policy.matchers_of(name) if m.preset and m.action == "allow"]
         if hidden and not (entry.policy or entry.risk_level or entry.chain):

@@ -62,6 +62,7 @@ class Matcher:
         self.path_arguments = () if rule.commands else rule.argument
         self.conditional = bool(rule.commands or rule.paths or rule.when or rule.mentions)
         self._when = condition(rule.when) if rule.when else None
+        self.names_lifts = bool(self._when and self._when.names_lifts)
         self._place = (base, workspaces)
         self._by_program: dict[str, list[CommandPattern]] = {}
         for pattern in self.commands:
@@ -151,11 +152,10 @@ class Matcher:
         when, mentions = self._when, self.rule.mentions
         if mentions and not self._once(call, "mentions", lambda: any(m in call.text for m in mentions)):
             return False
-        return (
-            self._once(call, "when", lambda: when.holds(call.arguments, call.tool, call.agent))
-            if when
-            else True
-        )
+        if not when:
+            return True
+        texts = {"tool": call.tool, "agent": call.agent, "lifts": call.lifts}
+        return self._once(call, "when", lambda: when.holds(call.arguments, **texts))
 
     def _once(self, call: Call, what: str, work: Callable[[], bool | None]) -> bool | None:
         if (self, what) not in call.answers:

@@ -51,6 +51,11 @@ def explain(
     args: Annotated[str, typer.Option(help="The call's arguments, as a JSON object.")] = "{}",
     cwd: Annotated[str, typer.Option(help="The agent's working folder.")] = ".",
     agent: Annotated[str, typer.Option(help="The agent's name, for conditions.")] = "default",
+    lifts: Annotated[
+        str | None,
+        typer.Option(help="The guard that a yes would lift: sandbox, network:HOST, plan or remote."),
+    ] = None,
+    project: Annotated[str | None, typer.Option(help="The folder to which the host keeps writes.")] = None,
     config: Config = None,
     as_json: Json = False,
 ) -> None:
@@ -60,7 +65,10 @@ def explain(
 
     settings = load(config, need_token=False)
     approval, folder = settings.approval, os.path.abspath(os.path.expanduser(cwd))
-    verdict = settings.policy().judge(tool, _arguments(args), agent=agent, cwd=folder)
+    project = project and os.path.abspath(os.path.expanduser(project))
+    verdict = settings.policy().judge(
+        tool, _arguments(args), agent=agent, cwd=folder, lifts=lifts, project=project
+    )
     ruling = autonomy.rule(verdict, autonomy.Standing(level=approval.level, watching=not approval.enabled))
     told = {
         "tool": tool,

@@ -35,6 +35,12 @@ def entry_names() -> list[str]:
     ]
 
 
+def secret_paths(not_secret: tuple[str, ...]) -> list[str]:
+    """The `paths` of `coding.secrets`."""
+    [paths] = [rule["paths"] for rule in _read("coding")["rules"] if rule["name"] == "secrets"]
+    return [*paths, *(f"!{path.rstrip('/')}{end}" for path in not_secret for end in ("", "/**"))]
+
+
 @cache
 def settings(name: str, language: str, not_secret: tuple[str, ...] = ()) -> "PolicySettings":
     from nodgate.policy.entries import PolicySettings
@@ -44,10 +50,7 @@ def settings(name: str, language: str, not_secret: tuple[str, ...] = ()) -> "Pol
         why = written.get("why", {}).get(language)
         written = written | {"tools": [tool for tools in lists for tool in tools], "why": why}
         if written["name"] == "secrets":
-            written["paths"] = [
-                *written["paths"],
-                *(f"!{p.rstrip('/')}{end}" for p in not_secret for end in ("", "/**")),
-            ]
+            written["paths"] = secret_paths(not_secret)
         return written
 
     tables = {key: value for key, value in _read(name).items() if key != "description"}

@@ -1,0 +1,30 @@
+"""Hosts spell one tool's name in several ways. What restricts a tool holds for all of them."""
+
+import re
+import unicodedata
+
+_MCP_PREFIX = re.compile(r"mcp(?:__?|:)")
+_SEPARATORS = re.compile(r"[\W_]+")
+
+
+def folded(tool: str) -> str:
+    """The same for `prod-db.query`, `Prod_DB.query`, `mcp__prod_db__query` and `mcp_prod_db_query`."""
+    name = unicodedata.normalize("NFKC", tool).casefold()
+    prefix = _MCP_PREFIX.match(name)
+    return _SEPARATORS.sub("_", name[prefix.end() if prefix else 0 :])
+
+
+_SHELLS = frozenset(
+    "bash monitor powershell shell local_shell shell_command run_shell_command shell_execute "  # noqa: SIM905
+    "execute_command run_terminal_cmd".split()
+)
+
+
+def is_shell(tool: str) -> bool:
+    """Whether it is some host's tool that runs its `command` as a shell line."""
+    return folded(tool) in _SHELLS
+
+
+def for_denials(tool: str) -> str:
+    """The form in which denied calls compare: folded, and with one name for every shell tool."""
+    return "bash" if is_shell(tool) else folded(tool)
