@@ -132,6 +132,11 @@ class World:
         if run_timers:
             await timers.sweep(self.ctx)
 
+    def sleep(self, seconds):
+        """As a closed laptop: that much time has passed, and nothing has run in it."""
+        self.clock.offset += int(seconds * 1000)
+        self.ctx.uptime.ticked_at -= seconds
+
     async def pending(self, count=1):
         """The waiting requests, once there are that many."""
 

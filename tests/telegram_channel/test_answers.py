@@ -143,7 +143,7 @@ async def test_critical_takes_a_second_tap_from_the_same_person(telegram, start)
     )
     request, card = await ask(world, telegram, "drop", GROUP)
     assert "out of date" in await telegram.tap(card, by=ADMIN, data=f"confirm:{request.code}:{ADMIN}")
-    assert "tap again" in await telegram.tap(card, "Approve", by=ADMIN)
+    assert "confirm it" in await telegram.tap(card, "Approve", by=ADMIN)
     await telegram.until(lambda: "Confirm that" in card.text)
     assert "tap again" in await telegram.tap(card, "Yes", by=LEAD)
     assert await status_of(world, telegram, request) == "pending"

@@ -113,6 +113,8 @@ def warnings(t: Catalogue, request: Request, now: int) -> Text:
             lines.insert(0, t("warning.silence_approves"))
         if request.rejected_before:
             lines.insert(0, t("warning.rejected_before", ago=t.duration(now - request.rejected_before)))
+        if request.unreported_since:
+            lines.insert(0, t("warning.unreported", ago=t.duration(now - request.unreported_since)))
         if request.tightened:
             lines.append(t(f"tightened.{request.tightened}"))
         if request.has_rollback is not None:

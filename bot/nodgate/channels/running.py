@@ -47,6 +47,7 @@ class Channels:
         """Polling Telegram, sending the outbox, and the timers. Left by an exception, it stops at once."""
         channels: dict[str, Channel] = {}
         async with AsyncExitStack() as stack:
+            await stack.enter_async_context(background.running(ctx.uptime.keep_ticking(ctx.db, ctx.waiters)))
             telegram = self._telegram(ctx, self.renderer, pacer) if self._telegram else None
             if telegram:
                 channels["telegram"], ctx.listeners["telegram"] = telegram.sender, telegram.poller

@@ -134,8 +134,14 @@ class Terminal:
             if word in ("d", "detail", "details", "详情"):
                 await self._write(plain.words(card.details, self._colour) + "\n")
             # "a moment…" is no approval, so that word must stand alone.
-            elif word in ("a", "approve", "y", "yes", "批准") and not note and await self._sure(request):
-                return await self._do("approve", id=request.id)
+            elif word in ("a", "approve", "y", "yes", "批准") and not note and await self._approve(request):
+                return None
 
-    async def _sure(self, request: Request) -> bool:
-        return request.risk_level != "critical" or _folded(await self._prompt("confirm")) == "yes"
+    async def _approve(self, request: Request, confirmed: bool = False) -> bool:
+        try:
+            await self._do("approve", id=request.id, confirmed=confirmed)
+        except NodgateError as refusal:
+            if refusal.code != "not_confirmed":
+                raise
+            return _folded(await self._prompt("confirm")) == "yes" and await self._approve(request, True)
+        return True

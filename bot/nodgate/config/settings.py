@@ -122,6 +122,11 @@ class Telegram(Table):
             raise ValueError("topic_id needs the chat_id of its group")
         return self
 
+    @property
+    def thread_id(self) -> int | None:
+        """Links name the General topic 1, but Telegram takes messages for it only with no thread."""
+        return None if self.topic_id == 1 else self.topic_id
+
     def token(self) -> str:
         """Raises ValueError, which never quotes the token."""
         token, source = os.environ.get(TOKEN_VARIABLE, ""), TOKEN_VARIABLE

@@ -16,6 +16,8 @@ class Actor(Struct, frozen=True):
     """The chat that the person writes in."""
     token_hash: str | None = None
     """Checked again at every use, so that a revoked token stops at once."""
+    outdated: bool = False
+    """Whether the chat held their message for so long that it may no longer loosen anything."""
 
     @property
     def label(self) -> str:

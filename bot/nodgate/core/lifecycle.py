@@ -39,8 +39,6 @@ def aged(request: Request, now: int) -> Request:
     if request.status == "pending":
         if now >= closes_at(request):
             return decide(request, "expired", "timeout", request.deadline_at)
-        if request.abandon_at is not None and now >= request.abandon_at:
-            return decide(request, "cancelled", "abandoned", now)
     elif request.unspent and now >= (request.expires_at or 0):
         return void(request, "lapsed")
     return request

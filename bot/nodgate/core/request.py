@@ -97,6 +97,8 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     subject: str | None = None
     """What makes two calls the same to a person. Rejections and standing denials are found by it."""
     rejected_before: int | None = None
+    unreported_since: int | None = None
+    """When the same call started, if it has not told how it ended."""
     unasked_from: int | None = None
     """The lowest autonomy level at which it would not have asked."""
 
@@ -134,6 +136,17 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     def name(self) -> str:
         """What people call it. Only one that went to a person has a code."""
         return self.code or self.id
+
+    @property
+    def needs_confirmation(self) -> bool:
+        """Whether a yes takes a second step, given after its whole card."""
+        return self.risk_level == "critical"
+
+    @property
+    def needs_card(self) -> bool:
+        """Whether there is more to weigh than a line of a list can show, however short the call."""
+        warned = self.why or self.rejected_before or self.unreported_since
+        return self.kind != "call" or self.needs_confirmation or bool(warned)
 
     @property
     def unspent(self) -> bool:

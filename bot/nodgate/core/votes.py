@@ -105,12 +105,16 @@ def cast(
     if approve and is_requester(request, actor.name):
         raise NodgateError("not_eligible", "This request is made on your behalf, so others must approve it.")
     before = without_unlisted(request, listed)
-    earlier = [vote for vote in before.votes if vote.approver == actor.name]
-    request = replace(before, votes=tuple(vote for vote in before.votes if vote not in earlier))
     names = [actor.name, *lenders] if actor.role == "approver" else []
+    own = next((vote for vote in before.votes if vote.approver == actor.name), None)
+    # A no takes back the voter's own yes, and any that a delegate gave in their name.
+    taken_back = [v for v in before.votes if v.approve and not approve and actor.name in v.seats and names]
+    request = replace(before, votes=tuple(v for v in before.votes if v is not own and v not in taken_back))
     seats = _most_useful_seats(request, names, now)
+    if own and own.approve and not approve:
+        seats = seats if any(seats) else own.seats  # The vote that it filled may no longer be lent.
     # A yes may be given again where it now does more, as after an escalation. It replaces the first.
-    if earlier and not (approve and earlier[0].approve and _missing(request, seats) < _missing(before)):
+    elif own and not (approve and own.approve and _missing(request, seats) < _missing(before)):
         raise NodgateError("already_voted", "You have already voted on this request.")
 
     veto = not approve and _has_veto(request, actor, names, now)

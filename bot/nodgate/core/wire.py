@@ -132,6 +132,11 @@ class Ballot(Ref, frozen=True):
     note: Note | None = None
 
 
+class Approval(Ballot, frozen=True):
+    confirmed: bool | None = None
+    """Whether the second step of a critical request was taken. A program's call counts as one by default."""
+
+
 class Reply(Ref, frozen=True):
     text: Annotated[str, Meta(min_length=1, max_length=65536)]
 

@@ -1,7 +1,7 @@
 """An agent submits a call or a question, or just tells people something."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,7 +17,19 @@ from nodgate.core.request import RISK_NAMES, Request, Risk
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Verdict
 from nodgate.core.wire import Ask, Consume, Nothing, Notify, Question, Seen, duration_ms
-from nodgate.desk import agents, budgets, controls, grants, ledger, levels, opening, outbox, tokens
+from nodgate.desk import (
+    agents,
+    backlog,
+    budgets,
+    controls,
+    grants,
+    ledger,
+    levels,
+    opening,
+    outbox,
+    reruns,
+    tokens,
+)
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop
 from nodgate.desk.opening import Content
@@ -27,6 +39,12 @@ from nodgate.store.transaction import Tx
 FORWARDED_TIMEOUT = 3600
 # As a policy's version, it has the call judged again when the approval is spent.
 GUESSED = "guessed"
+# A rerun with the same key joins its request whatever these are. The digest stands for the arguments.
+_NOT_COMPARED: dict[str, Any] = {
+    **dict.fromkeys(("key", "retry_key", "consume_key", "view", "seen")),
+    **dict.fromkeys(("hides_arguments", "will_report"), False),
+    "arguments": {},
+}
 
 
 class Judged(Struct, frozen=True, gc=False):
@@ -86,7 +104,7 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
     keys = Keys(ask.tool, ask.arguments, verdict)
     if len(content.arguments) > jsonvalue.HEAVY_BYTES:
         keys.work_out()
-    submission = replace(ask, arguments={}, key=None, retry_key=None, consume_key=None, view=None, seen=None)
+    submission = replace(ask, **_NOT_COMPARED)
     return Judged(
         ask,
         content,
@@ -118,6 +136,8 @@ async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
             raise
         except _Renamed:
             ctx.agent_names.pop(actor.name, None)
+        except backlog.Unread:
+            await backlog.until_read(ctx)
 
 
 def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
@@ -145,10 +165,13 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
         )
         return Submitted(request, True)
 
+    if ruling.status == "approved":
+        backlog.require_read(tx, ctx)
     request = lifecycle.decide(request, ruling.status, ruling.cause or "", tx.now)
     if ruling.status == "approved" and ask.consume_key:
         request = lifecycle.consume(request, ask.consume_key, tx.now)
         levels.count_execution(tx, ctx, request)
+        reruns.started(tx, request)
         key = key if may_recur else None
     ledger.insert(tx, actor, request, key, call.content.arguments, call.content.context)
     if ruling.status == "approved":
@@ -230,13 +253,15 @@ def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, rulin
     rejection = tx.value(
         "SELECT state FROM requests WHERE rejected_subject = :subject ORDER BY id DESC LIMIT 1", subject=about
     )
-    scopes, prefix = grants.offers(call.keys, verdict, ruling)
+    scopes, prefix = grants.offers(call.ask, call.keys, verdict, ruling)
+    unreported_since = reruns.unreported_since(tx, request.digest)
     return replace(
         request,
         quorums=verdict.quorums,
         subject=about,
         rejected_before=rejection and ledger.decode(rejection).decided_at,
-        approves_on_timeout=request.approves_on_timeout and not rejection,
+        unreported_since=unreported_since,
+        approves_on_timeout=request.approves_on_timeout and not rejection and not unreported_since,
         grant_scopes=scopes,
         grant_prefix=prefix,
         unasked_from=levels.unasked_from(verdict, standing),

@@ -11,6 +11,7 @@ from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.core.wire import ChannelState
+from nodgate.desk.uptime import Uptime
 from nodgate.desk.waiters import Waiters
 from nodgate.policy.engine import Policy
 from nodgate.store.database import Database
@@ -55,6 +56,7 @@ class Context:
     policy: Policy
     reload: Callable[[Actor], Awaitable[list[str]]]
     node: Membership | None = None
+    uptime: Uptime = field(default_factory=Uptime)
     listeners: dict[str, Listener] = field(default_factory=dict)
     known_tokens: dict[str, Actor] = field(default_factory=dict)
     """Whose each token is, which never changes. Whether it still holds is read at every use."""
@@ -85,9 +87,12 @@ class Context:
                 "forbidden", f"{actor.name} is not an approver. Add [approvers.{actor.name}] to the config."
             )
 
+    def may_approve(self, actor: Actor) -> bool:
+        return actor.channel in self.settings.notification.channels
+
     def require_approving_channel(self, actor: Actor) -> None:
         channels = self.settings.notification.channels
-        if actor.channel not in channels:
+        if not self.may_approve(actor):
             raise NodgateError(
                 "channel_not_listed",
                 f'Approve through {" or ".join(channels)}, or add "{actor.channel}" to '

@@ -50,12 +50,14 @@ def take_back(tx: Tx, actor: Actor, covers: Callable[[Request], bool]) -> None:
 
 
 def pause(tx: Tx, ctx: Context, actor: Actor, how: Pause) -> Controls:
-    """Make every call ask, grants or not, for a time or until `resume`."""
+    """Make every call ask, grants or not, for a time or until `resume`. A pause is never shortened."""
     # Whoever types a bare 30 means minutes, and must not be left unguarded after half a minute.
     duration = (
         f"{how.duration}m" if isinstance(how.duration, str) and how.duration.isdecimal() else how.duration
     )
     length = None if duration is None else duration_ms("duration", duration)
+    if length and (held := load(tx)).is_paused(tx.now):
+        length = held.paused_until and max(length, held.paused_until - tx.now)
     save(tx, replace(load(tx), paused=True, paused_until=length and tx.now + length))
     tx.log("paused", actor, until=load(tx).paused_until)
     take_back(tx, actor, lambda _: True)

@@ -60,7 +60,8 @@ def _edit(tx: Tx, ctx: Context, actor: Actor, request_id: str, call: asking.Judg
     if len(note) > _NOTE_ROOM and not original.accept_edits:
         raise NodgateError("too_large", "This caller gets a change only as a note, and this one is too long.")
     # An edit ends the original, so it takes the right to say both yes and no to it.
-    voting.cast(tx, ctx, actor, original, True, None)
+    if not any(vote.approve and vote.approver == actor.name for vote in original.votes):
+        voting.cast(tx, ctx, actor, original, True, None)
     denied = voting.cast(tx, ctx, actor, original, False, note[:_NOTE_ROOM])
     if denied.status == "pending":
         raise NodgateError(
@@ -73,7 +74,7 @@ def _edit(tx: Tx, ctx: Context, actor: Actor, request_id: str, call: asking.Judg
     successor = _successor(tx, ctx, actor, original, call)
     voting.settle(tx, ctx, actor, replace(denied, replaced_by=successor.id), None)
     # Confirming the change is a vote for it, unless it has made the call critical: that is read first.
-    if successor.status != "pending" or (successor.risk_level == "critical" != original.risk_level):
+    if successor.status != "pending" or (successor.needs_confirmation and not original.needs_confirmation):
         return successor
     try:
         voted = voting.cast(tx, ctx, actor, successor, True, None)
@@ -103,6 +104,7 @@ def _successor(tx: Tx, ctx: Context, actor: Actor, original: Request, call: aski
         ledger.insert(tx, actor, request, None, call.content.arguments, call.content.context)
         return request
     request = asking.with_terms(tx, request, call, standing, ruling)
+    request = replace(request, unreported_since=request.unreported_since or original.unreported_since)
     lease = original.abandon_at and max(60, (original.abandon_at - tx.now) / 1000)
     request = opening.ask_people(tx, ctx, actor, request, call.content, lease=lease)
     # Those who edited see what became of it, even if their own vote ends it before its card is sent.

@@ -59,6 +59,18 @@ async def recognise(ctx: Context, actor: Actor, files: Recognise) -> list[Docume
     ]
 
 
+def diff(old: str, new: str) -> str:
+    """For a card. Refuses a change that the card would not show whole."""
+    changes = unified_diff(old, new)
+    if number := hidden_addition(old, changes):
+        raise NodgateError(
+            "invalid_request",
+            f"Line {number} seems to hold a secret, which would be masked for the person who decides. "
+            "Reword it, or have a person put it in.",
+        )
+    return changes
+
+
 async def propose(ctx: Context, actor: Actor, change: Propose) -> Request:
     """Ask people to change one of your documents. There is no need to wait for their answer."""
     if not change.reason.strip():
@@ -70,14 +82,8 @@ async def propose(ctx: Context, actor: Actor, change: Propose) -> Request:
     base = current.snapshot.version(change.document).number
 
     def prepare() -> opening.Content:
-        diff = unified_diff(current[change.document], change.text)
-        if number := hidden_addition(current[change.document], diff):
-            raise NodgateError(
-                "invalid_request",
-                f"Line {number} seems to hold a secret, which would be masked for the person who decides. "
-                "Reword it, or have a person put it in.",
-            )
-        arguments = {"document": change.document, "base": base, "diff": diff, "text": change.text}
+        shown = diff(current[change.document], change.text)
+        arguments = {"document": change.document, "base": base, "diff": shown, "text": change.text}
         return opening.content(
             actor.name, snapshots.tool_of(change.document), arguments, reason=change.reason
         )
@@ -111,8 +117,8 @@ def answer_proposal(tx: Tx, ctx: Context, actor: Actor, proposal: Request) -> Re
     return proposal
 
 
-async def init(ctx: Context, actor: Actor, wanted: InitIdentity) -> Snapshot:
-    """Write an agent's first documents, from a preset or as given."""
+async def first_texts(ctx: Context, wanted: InitIdentity) -> dict[DocumentName, str]:
+    """Those that were given, and the preset's for the rest."""
     texts = wanted.documents
     if wanted.preset or not texts:
         name = await agents.name_of(ctx, await agents.id_of(ctx, wanted.agent))
@@ -123,19 +129,19 @@ async def init(ctx: Context, actor: Actor, wanted: InitIdentity) -> Snapshot:
         raise NodgateError(
             "invalid_request", "A name, emoji, scenarios and style fill in a preset. Give one."
         )
-    return await ctx.write(_init, actor, wanted, texts)
+    return texts
 
 
-def _init(
-    tx: Tx, ctx: Context, actor: Actor, wanted: InitIdentity, texts: dict[DocumentName, str]
-) -> Snapshot:
+def init(tx: Tx, ctx: Context, actor: Actor, wanted: InitIdentity) -> Snapshot:
     agent = agents.named(tx, wanted.agent)
     if snapshots.find(tx, agent.id).number and not wanted.force:
         raise NodgateError(
             "already_exists",
             "This agent has documents. Edit them, or use --force; the old ones stay a snapshot.",
         )
-    return snapshots.take(tx, actor, agent, snapshots.keep(tx, agent, texts), "init", note=wanted.preset)
+    return snapshots.take(
+        tx, actor, agent, snapshots.keep(tx, agent, wanted.documents), "init", note=wanted.preset
+    )
 
 
 def edit(tx: Tx, ctx: Context, actor: Actor, change: EditIdentity) -> Snapshot:

@@ -7,11 +7,13 @@ import msgspec
 from nodgate.core import audit, ids, jsonvalue, lifecycle, secrets
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.errors import NodgateError
+from nodgate.core.excerpt import excerpt
 from nodgate.core.request import Detail, Request
 from nodgate.store.database import Database
 from nodgate.store.transaction import Row, Tx
 
 DUE = "SELECT state FROM requests WHERE due_at <= :now"
+_CONTENT = "SELECT arguments, context FROM arguments WHERE request_id = :id"
 
 decode = msgspec.json.Decoder(Request).decode
 
@@ -65,6 +67,15 @@ def arguments_of(tx: Tx, request: Request) -> dict[str, Any]:
     return arguments
 
 
+def masked_line(tx: Tx, request_id: str) -> str:
+    """The start of a call, to be quoted in another request."""
+    request = find(tx, SERVICE, request_id)
+    call = detail(request, *tx.rows(_CONTENT, id=request.id)[0])
+    masked = secrets.mask_arguments(excerpt(call.arguments, 120), call.secret_file)
+    line = f"{secrets.mask(call.tool)} {'(pruned)' if call.pruned else jsonvalue.dumps(masked)}"
+    return f"#{call.code} " + (line if len(line) <= 120 else line[:119] + "…")
+
+
 async def read(db: Database, actor: Actor, reference: str) -> Request:
     """As it is stored, which may be behind the clock."""
     where, reference = _where(reference)
@@ -81,7 +92,7 @@ async def current(db: Database, actor: Actor, reference: str) -> Request:
 
 async def read_detail(db: Database, request: Request) -> Detail:
     fetch = db.lookup if request.size <= jsonvalue.HEAVY_BYTES else db.read
-    rows = await fetch("SELECT arguments, context FROM arguments WHERE request_id = :id", id=request.id)
+    rows = await fetch(_CONTENT, id=request.id)
     return detail(request, *rows[0])
 
 

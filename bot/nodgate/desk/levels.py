@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from nodgate.core import autonomy, pruning, secrets
+from nodgate.core import autonomy
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.autonomy import LEVELS, Standing
 from nodgate.core.errors import NodgateError
@@ -116,23 +116,13 @@ def _offer(tx: Tx, ctx: Context, agent: Agent, record: TrackRecord) -> None:
         "overrides": record.overrides,
         "would_run": gain.calls,
         "would_run_rejected": gain.rejected,
-        "rejected_examples": [_example(tx, request_id) for request_id in gain.rejected_examples],
-        "examples": [_example(tx, request_id) for request_id in gain.examples],
+        "rejected_examples": [ledger.masked_line(tx, request_id) for request_id in gain.rejected_examples],
+        "examples": [ledger.masked_line(tx, request_id) for request_id in gain.examples],
     }
     content = opening.content(agent.id, "promotion", arguments)
     request = opening.draft(tx, agent, content, "promotion", "high", OFFER_TIMEOUT)
     record.offer = opening.ask_people(tx, ctx, SERVICE, request, content).id
     record.offered_at_executions = record.executions
-
-
-def _example(tx: Tx, request_id: str) -> str:
-    request = ledger.find(tx, SERVICE, request_id)
-    [(start, context)] = tx.rows(
-        "SELECT SUBSTR(arguments, 1, 2000), SUBSTR(context, 1, 40) FROM arguments WHERE request_id = :id",
-        id=request_id,
-    )
-    line = secrets.mask(f"{request.tool} {'(pruned)' if pruning.event_of(context) else start}")
-    return f"#{request.code} " + (line if len(line) <= 120 else line[:119] + "…")
 
 
 def answer_offer(tx: Tx, ctx: Context, actor: Actor, offer: Request) -> Request:
@@ -180,12 +170,16 @@ def _needs_more_than(level: int, approved: Request) -> bool:
     return not runs or (approved.cause == "level" and approved.risk_level not in runs)
 
 
-def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
-    """Set an agent's autonomy level, or the default."""
+def number_of(wanted: SetLevel) -> int:
     try:
-        level = autonomy.level_number(wanted.level)
+        return autonomy.level_number(wanted.level)
     except ValueError as error:
         raise NodgateError("invalid_request", f"The level {error}.") from None
+
+
+def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
+    """Set an agent's autonomy level, or the default."""
+    level = number_of(wanted)
     if wanted.agent is not None:
         agent = agents.named(tx, wanted.agent)
         agent.earned_over.clear()

@@ -91,7 +91,7 @@ def ask_people(
         abandon_at=tx.now + int(lease * 1000) if lease else None,
         remind_at=request.deadline_at - lead if reminds else None,
     )
-    if controls.load(tx).stopped:
+    if controls.load(tx).stopped and request.kind != "control":  # It may be the request to resume.
         request = lifecycle.decide(request, "denied", "stopped", tx.now, carded=False)
     elif request.quorums and outbox.unreachable(tx, settings, request):
         request = lifecycle.decide(request, "denied", "unreachable", tx.now, carded=False)

@@ -19,10 +19,12 @@ from nodgate.desk import (
     audit,
     controls,
     edits,
+    granting,
     grants,
     identity,
     levels,
     listing,
+    loosening,
     pairing,
     reconfigure,
     retention,
@@ -74,19 +76,19 @@ OPERATIONS = {
     "browse": Operation(PERSON, wire.History, wire_panel.Excerpts, listing.browse),
     "try_call": Operation(PERSON, wire_panel.TryCall, wire_panel.Tried, trial.try_call),
     "count": Operation(PERSON, wire.Since, int, listing.count),
-    "approve": Operation(PERSON, wire.Ballot, Request, voting.approve),
+    "approve": Operation(PERSON, wire.Approval, Request, voting.approve),
     "reject": Operation(PERSON, wire.Ballot, Request, voting.reject),
     "answer": Operation(PERSON, wire.Reply, Request, voting.answer),
     "edit": Operation(PERSON, wire.Edit, Request, edits.edit),
     "delegate": Operation(APPROVER, wire.Delegate, wire.Nothing, voting.delegate),
-    "grant": Operation(PERSON, wire.NewGrant, Grant, grants.give),
+    "grant": Operation(PERSON, wire.NewGrant, Grant, granting.give),
     "grants": Operation(PERSON, wire.Nothing, list[Grant], grants.live),
-    "revoke": Operation(PERSON, wire.Ref, Grant, grants.revoke),
+    "revoke": Operation(PERSON, wire.Ref, Grant, loosening.guarded("revoke")),
     "levels": Operation(PERSON, wire.Nothing, wire.Levels, levels.levels),
-    "set_level": Operation(PERSON, wire.SetLevel, wire.Nothing, levels.set_level),
+    "set_level": Operation(PERSON, wire.SetLevel, wire.Nothing, loosening.guarded("set_level")),
     "pause": Operation(PERSON, wire.Pause, wire.Controls, controls.pause),
     "stop": Operation(PERSON, wire.Nothing, wire.Controls, controls.stop),
-    "resume": Operation(PERSON, wire.Nothing, wire.Controls, controls.resume),
+    "resume": Operation(PERSON, wire.Nothing, wire.Controls, loosening.guarded("resume")),
     "status": Operation(PERSON, wire.Nothing, wire.ServiceStatus, controls.status),
     "events": Operation(PERSON, wire.Events, list[Event], audit.events),
     "story": Operation(PERSON, wire.Ref, list[Event], audit.story),
@@ -109,14 +111,18 @@ OPERATIONS = {
         ANYONE, wire_identity.Recognise, list[wire.DocumentName], identity.recognise
     ),
     "propose": Operation(AGENT, wire_identity.Propose, Request, identity.propose),
-    "init_identity": Operation(PERSON, wire_identity.InitIdentity, Snapshot, identity.init),
-    "edit_identity": Operation(PERSON, wire_identity.EditIdentity, Snapshot, identity.edit),
+    "init_identity": Operation(PERSON, wire_identity.InitIdentity, Snapshot, loosening.init_identity),
+    "edit_identity": Operation(
+        PERSON, wire_identity.EditIdentity, Snapshot, loosening.guarded("edit_identity")
+    ),
     "snapshots": Operation(PERSON, wire_identity.Snapshots, list[Snapshot], identity.history),
     "compare_snapshots": Operation(
         PERSON, wire_identity.Compare, dict[wire.DocumentName, str], identity.compare
     ),
     "name_snapshot": Operation(PERSON, wire_identity.NameSnapshot, Snapshot, identity.name_snapshot),
-    "restore_snapshot": Operation(PERSON, wire_identity.Restore, Snapshot, identity.restore),
+    "restore_snapshot": Operation(
+        PERSON, wire_identity.Restore, Snapshot, loosening.guarded("restore_snapshot")
+    ),
 }
 
 

@@ -57,6 +57,17 @@ def find(tx: Tx, agent_id: str, reference: int | str | None = None) -> Snapshot:
     return _found(tx.rows(sql, agent=agent_id, **params), reference)
 
 
+def texts(tx: Tx, agent_id: str, reference: int | str | None = None) -> dict[DocumentName, str]:
+    snapshot = find(tx, agent_id, reference)
+    stored = {
+        name: tx.value(
+            f"SELECT text {_TEXT}", agent=agent_id, document=name, hash=snapshot.version(name).hash
+        )
+        for name in FILE_NAMES
+    }
+    return {name: jsonvalue.decode(text) if text else "" for name, text in stored.items()}
+
+
 async def read(db: Database, agent_id: str, reference: int | str | None = None) -> Documents:
     sql, params = _query(reference)
     snapshot = _found(await db.read(sql, agent=agent_id, **params), reference)

@@ -12,7 +12,7 @@ from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.core.verdict import Verdict
 from nodgate.core.wire import WAIT_TOGETHER, Cancel, Consume, Nothing, Report, Seen, Wait, Withdraw
-from nodgate.desk import agents, asking, ledger, levels, opening
+from nodgate.desk import agents, asking, backlog, ledger, levels, opening, reruns
 from nodgate.desk.among import Among
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop
@@ -101,9 +101,15 @@ def withdraw(tx: Tx, ctx: Context, actor: Actor, wanted: Withdraw) -> Nothing:
 async def consume(ctx: Context, actor: Actor, wanted: Consume) -> Request:
     """Spend an approval. Run the call only if this succeeds; repeat it only with the same key."""
     rejudged = None
-    while (request := await ctx.write(_consume, actor, wanted, rejudged)).consumed_at is None:
+    while True:
+        try:
+            request = await ctx.write(_consume, actor, wanted, rejudged)
+        except backlog.Unread:
+            await backlog.until_read(ctx)
+            continue
+        if request.consumed_at is not None:
+            return request
         rejudged = await rejudge(ctx, request, seen=asking.seen_by(wanted))
-    return request
 
 
 async def rejudge(
@@ -144,6 +150,7 @@ def _consume(
     """Gives the request back unspent if it must first be judged again."""
     request = _own(tx, actor, wanted.id)
     if request.unspent:
+        backlog.require_read(tx, ctx)
         # Another node may still list an approver whom this one does not.
         holds = votes.without_unlisted(request, ctx.settings.approvers) is request
         if holds and request.policy_version != ctx.policy.version:
@@ -157,6 +164,7 @@ def _consume(
     if consumed is not request:
         ledger.record(tx, actor, consumed, "consumed")
         levels.count_execution(tx, ctx, consumed)
+        reruns.started(tx, consumed)
     return consumed
 
 
@@ -167,4 +175,5 @@ def report(tx: Tx, ctx: Context, actor: Actor, told: Report) -> Request:
     if reported is not request:
         ledger.record(tx, actor, reported, told.outcome, note=told.note, rollback=told.rollback)
         levels.count_outcome(tx, ctx, reported)
+        reruns.reported(tx, reported)
     return reported

@@ -1,4 +1,4 @@
-"""What time alone does: expiry, lapsed approvals, reminders, escalation."""
+"""What time alone does: expiry, lapsed approvals, abandoned requests, reminders, escalation."""
 
 import asyncio
 
@@ -13,6 +13,8 @@ from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
 _BATCH = 200
+# After a start or a wake, a caller that still waits has this long to say so.
+_TIME_TO_RETURN = 30_000
 _SHOWN = "SELECT address FROM cards WHERE request_id = :id AND COALESCE(message, list_message) IS NOT NULL"
 
 
@@ -39,6 +41,12 @@ def _advance(tx: Tx, ctx: Context, actor: Actor, request_id: str, attended: bool
     request = ledger.find(tx, actor, request_id)
     if request.status != "pending":
         return
+    ctx.uptime.tick(tx.now)
+    if request.abandon_at is not None and tx.now >= request.abandon_at:
+        if tx.now >= (returns_by := ctx.uptime.awake_since + _TIME_TO_RETURN):
+            ledger.conclude(tx, actor, lifecycle.decide(request, "cancelled", "abandoned", tx.now))
+            return
+        request = replace(request, abandon_at=returns_by)
     if attended is not None:
         approved = attended and _silence_may_approve(tx, ctx, request)
         ledger.conclude(
@@ -65,10 +73,13 @@ def _advance(tx: Tx, ctx: Context, actor: Actor, request_id: str, attended: bool
 
 
 def _silence_may_approve(tx: Tx, ctx: Context, request: Request) -> bool:
-    """Nothing that only tightens may have come into force while it waited."""
+    """Nothing that only tightens may have come into force while it waited. A tap during a sleep is lost."""
     level = levels.record_of(tx, ctx, agents.load(tx, request.agent_id)).level
     return (
-        level > 1 and not controls.load(tx).is_paused(tx.now) and request.policy_version == ctx.policy.version
+        ctx.uptime.awake_since <= request.created_at
+        and level > 1
+        and not controls.load(tx).is_paused(tx.now)
+        and request.policy_version == ctx.policy.version
     )
 
 

@@ -9,8 +9,8 @@ from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.core.wire import Ballot, Delegate, Nothing, Reply, duration_ms
-from nodgate.desk import copies, facts, identity, ledger, levels, outbox
+from nodgate.core.wire import Approval, Ballot, Delegate, Nothing, Reply, duration_ms
+from nodgate.desk import copies, facts, identity, ledger, levels, loosening, outbox
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
@@ -18,15 +18,20 @@ from nodgate.store.transaction import Tx
 _EFFECTS: dict[str, Callable[[Tx, Context, Actor, Request], Request]] = {
     "promotion": levels.answer_offer,
     "identity": identity.answer_proposal,
+    "control": loosening.answer,
 }
 
 
-def approve(tx: Tx, ctx: Context, actor: Actor, ballot: Ballot) -> Request:
+def approve(tx: Tx, ctx: Context, actor: Actor, ballot: Approval) -> Request:
     """Vote for a request. It stays pending until every chain has its quorum."""
     request = open_to_a_yes(tx, ctx, actor, ballot.id)
     if request.kind == "question":
         raise NodgateError("wrong_kind", "This is a question. Answer it instead.")
-    return settle(tx, ctx, actor, cast(tx, ctx, actor, request, True, ballot.note), ballot.note)
+    voted = cast(tx, ctx, actor, request, True, ballot.note)
+    confirmed = actor.channel in ("cli", "web") if ballot.confirmed is None else ballot.confirmed
+    if request.needs_confirmation and not confirmed:
+        raise NodgateError("not_confirmed", "This is critical. Read its card, and confirm that it may run.")
+    return settle(tx, ctx, actor, voted, ballot.note)
 
 
 def reject(tx: Tx, ctx: Context, actor: Actor, ballot: Ballot) -> Request:
@@ -93,6 +98,7 @@ def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
         outbox.tell(tx, ctx.settings, Notice("delegation_ended", {"who": actor.name}))
         return Nothing()
     ctx.require_approving_channel(actor)
+    loosening.require_recent(actor)
     others = [name for name in ctx.settings.approvers if name != actor.name]
     holder = next((name for name in others if votes.same_person(wanted.to, name)), None)
     if holder is None:

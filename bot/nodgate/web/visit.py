@@ -86,7 +86,7 @@ class Visit:
 
     @property
     def approves(self) -> bool:
-        return self.actor.channel in self.ctx.settings.notification.channels
+        return self.ctx.may_approve(self.actor)
 
     async def do(self, operation: str, /, **fields: Any) -> Any:
         return await calling.call(self.ctx, self.actor, operation, fields)

@@ -8,6 +8,7 @@ from nodgate.channels.telegram.inbox import Inbox
 from nodgate.channels.telegram.poller import Poller
 from nodgate.channels.telegram.sender import Sender
 from nodgate.delivery.pacing import Pacer
+from nodgate.desk import background
 from nodgate.desk.context import Context
 
 
@@ -25,7 +26,8 @@ class Telegram:
 
     async def run(self) -> None:
         try:
-            await self.poller.run()
+            async with background.running(self.poller.set_menu()):
+                await self.poller.run()
         finally:
             for reply in self.inbox.replies:
                 reply.cancel()

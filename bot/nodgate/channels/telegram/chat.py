@@ -15,7 +15,7 @@ from nodgate.channels.telegram import draw
 from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
-from nodgate.desk import calling, copies, ledger
+from nodgate.desk import calling, copies, facts, ledger
 from nodgate.desk.context import Context
 
 # How long after Telegram has a card we may still be recording that it was sent.
@@ -30,12 +30,18 @@ class Chat:
     ctx: Context
     renderer: Renderer
     actor: Actor
+    user_id: int
     address: str
     post: Post
 
     @property
     def t(self) -> Catalogue:
         return self.renderer.t
+
+    @property
+    def confirming(self) -> str:
+        """The side of a card that asks this person to confirm."""
+        return f"{draw.CONFIRM}{self.user_id}"
 
     def say(
         self, text: Text, buttons: InlineKeyboardMarkup | None = None, reply_to: int | None = None
@@ -64,7 +70,25 @@ class Chat:
             await asyncio.sleep(_RECORDING_SECONDS)
             return self.result(await self.do(operation, id=reference, **fields))
         except NodgateError as refusal:
+            if refusal.code == "not_confirmed":
+                return await self._ask_to_confirm(reference, fields.get("note"))
             return await self.explain(refusal, reference)
+
+    async def _ask_to_confirm(self, reference: str, note: object) -> Text:
+        request = await ledger.read(self.ctx.db, self.actor, reference)
+        await self.ctx.db.write(
+            lambda tx: facts.put(tx, self._note_fact(request.id), note, request.deadline_at)
+        )
+        await self.ctx.write(copies.show, self.actor, request.id, self.confirming, None)
+        return self.t("reply.confirm")
+
+    async def confirm(self, request_id: str) -> Text:
+        """The second step, with any comment that was typed at the first."""
+        note = await facts.read(self.ctx.db, self._note_fact(request_id))
+        return await self.decide("approve", request_id, note=note, confirmed=True)
+
+    def _note_fact(self, request_id: str) -> str:
+        return f"note:{request_id}:{self.actor.name}"
 
     def result(self, request: Request) -> Text:
         return status.receipt(self.t, request)
@@ -78,6 +102,8 @@ class Chat:
             return self.late(await ledger.current(self.ctx.db, self.actor, reference))
         if reference and refusal.code == "not_shown":
             await self.open(reference)
+        if refusal.code == "too_old":
+            return t("reply.old_command")
         # Whom one may name as a delegate takes more words than "not found".
         if (key := f"refusal.{refusal.code}") in t.words and refusal.operation != "delegate":
             return t(key)

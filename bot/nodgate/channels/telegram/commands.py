@@ -195,5 +195,3 @@ COMMANDS: dict[str, Handler] = {
     "status": service_status,
     "help": explain_commands,
 }
-# These name no request, so nothing else keeps one that Telegram held for hours from loosening things now.
-PERISHABLE = ("level", "delegate", "resume")

@@ -112,7 +112,7 @@ def card_buttons(t: Catalogue, card: Card, face: str) -> Keyboard | None:
 
 
 def in_batch(request: Request, whole: bool) -> bool:
-    return whole and request.status == "pending" and request.risk_level != "critical"
+    return whole and request.status == "pending" and not request.needs_card
 
 
 def list_message(

@@ -8,6 +8,7 @@ from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
 from telegram import CallbackQuery, InlineKeyboardMarkup, Message, Update, User, error
 
 from nodgate.cards import escape
@@ -83,7 +84,7 @@ class Inbox:
         if name is None:
             return None
         actor = Actor("approver", name, "telegram", address)
-        return Chat(self._ctx, self._renderer, actor, address, partial(self._post, address, topic))
+        return Chat(self._ctx, self._renderer, actor, user.id, address, partial(self._post, address, topic))
 
     async def _tap(self, query: CallbackQuery) -> None:
         t, user, message = self._renderer.t, query.from_user, query.message
@@ -98,7 +99,7 @@ class Inbox:
             and (chat := self._chat(user, address, _topic(message)))
         ):
             answer = await taps.tap(
-                chat, self._bot.message_name(message.chat_id, message.id), user.id, query.data or ""
+                chat, self._bot.message_name(message.chat_id, message.id), query.data or ""
             )
         else:
             answer = await self._without_button(user, address, query.data or "")
@@ -158,10 +159,8 @@ class Inbox:
             await commands.answer(chat, message.text or "", replied_to)
         elif command and known:
             old = time.time() - message.date.timestamp() > STALE_COMMAND_SECONDS
-            if old and command.name in commands.PERISHABLE:
-                chat.say(chat.t("reply.old_command"))
-            else:
-                await commands.COMMANDS[command.name](chat, command.rest, replied_to)
+            chat.actor = replace(chat.actor, outdated=old)
+            await commands.COMMANDS[command.name](chat, command.rest, replied_to)
         elif replied_to and private:
             chat.say(chat.t("reply.not_an_answer", approve="/approve", reject="/reject", edit="/edit"))
         elif private or (command and (command.bot or command.name == "start")):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from typing import Any
 
 from telegram import BotCommand, Update, error
@@ -19,7 +20,7 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import Request
 from nodgate.core.wire import ChannelState
 from nodgate.delivery.pacing import backoff
-from nodgate.desk import copies, facts, outbox
+from nodgate.desk import backlog, copies, facts, outbox, waiters
 from nodgate.desk.context import Context
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,8 @@ POLL_SECONDS = 25
 CATCH_UP_SECONDS = 8
 CONFLICT_NOTICE_GAP = 3600_000
 CONFLICT_MEMORY = 120_000
-_UP = ChannelState("up")
+_MENU_TRIES = 10
+_STARTING, _UP = ChannelState("starting"), ChannelState("up")
 
 
 class Poller:
@@ -43,55 +45,71 @@ class Poller:
         self._conflict_told_at: int | None = None
         # Until shown otherwise: a request made just after the start is heard, since Telegram keeps updates.
         self._unbroken_since: int | None = ctx.db.now()
-        self._catch_up: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-        self._caught_up = asyncio.Event()
-        self.state = ChannelState("starting")
+        self._read_until = 0.0
+        """All that was sent before this time on the monotonic clock has been handled."""
+        self._state = _STARTING
+
+    @property
+    def state(self) -> ChannelState:
+        slept = self._read_until < self._ctx.uptime.woke_at
+        return _STARTING if slept and self._state == _UP else self._state
 
     async def run(self) -> None:
         while True:
             try:
                 await self._introduce()
                 await self._poll()
-                self._failures = 0
             except Exception as failure:
                 self._unbroken_since = None
                 with contextlib.suppress(NodgateError):
                     await self._failed(failure)
-                wait = (
-                    retry_after(failure) if isinstance(failure, error.RetryAfter) else backoff(self._failures)
-                )
+                if isinstance(failure, error.RetryAfter):
+                    await asyncio.sleep(retry_after(failure))
+                    continue
+                with self._ctx.waiters.watch(waiters.CATCH_UP) as watch:
+                    # The network is often not back yet just after a wake, and calls wait for this poll.
+                    just_woke = time.monotonic() < self._ctx.uptime.woke_at + backlog.WAIT_SECONDS
+                    self._failures = min(self._failures, 1) if just_woke else self._failures
+                    await watch.changed(backoff(self._failures))
                 self._failures += 1
-                await asyncio.sleep(wait)
+
+    async def set_menu(self) -> None:
+        """Apart from polling, since the menu is a convenience and must never keep answers out."""
+        commands = [BotCommand(name, self._t(f"command.{name}")) for name in COMMANDS]
+        for failures in range(_MENU_TRIES):
+            try:
+                await self._bot.set_my_commands(commands)
+                return
+            except error.RetryAfter as limit:
+                await asyncio.sleep(retry_after(limit))
+            except error.TelegramError:
+                await asyncio.sleep(backoff(failures + 2))
 
     async def _introduce(self) -> None:
-        if self._introduced:
-            return
-        await self._bot.get_me()
-        # The menu is a convenience. Its call has a strict rate limit, which must not keep answers out.
-        with contextlib.suppress(error.BadRequest, error.RetryAfter):
-            await self._bot.set_my_commands(
-                [BotCommand(name, self._t(f"command.{name}")) for name in COMMANDS]
-            )
-        await self._ctx.db.write(lambda tx: copies.adopt_bot(tx, self._bot.id))
-        self._introduced = True
+        if not self._introduced:
+            await self._bot.get_me()
+            await self._ctx.db.write(lambda tx: copies.adopt_bot(tx, self._bot.id))
+            self._introduced = True
 
     async def _poll(self) -> None:
-        """A short poll tells at once whether Telegram answers, and leaves nothing unread."""
-        catching_up = self._catch_up.done()
-        if catching_up or self.state != _UP:
-            self._catch_up = asyncio.get_running_loop().create_future()
-            caught_up, self._caught_up = self._caught_up, asyncio.Event()
+        """Until asked to catch up. A short poll tells at once whether Telegram answers."""
+        with self._ctx.waiters.watch(waiters.CATCH_UP) as watch:
+            began = time.monotonic()
             while updates := await self._bot.raw_updates(self._offset, 0):
                 await self._handle(updates)
             await self._recovered()
-            caught_up.set()
-        poll: asyncio.Future[Any] = asyncio.ensure_future(self._bot.raw_updates(self._offset, POLL_SECONDS))
-        try:
-            await asyncio.wait([poll, self._catch_up], return_when=asyncio.FIRST_COMPLETED)
-            if poll.done():
-                await self._handle(poll.result())
-        finally:
-            poll.cancel()
+            self._read_until = began
+            while not watch.future.done():
+                poll: asyncio.Future[Any] = asyncio.ensure_future(
+                    self._bot.raw_updates(self._offset, POLL_SECONDS)
+                )
+                try:
+                    await asyncio.wait([poll, watch.future], return_when=asyncio.FIRST_COMPLETED)
+                    if poll.done():
+                        await self._handle(poll.result())
+                finally:
+                    poll.cancel()
+                self._failures = 0
 
     async def _handle(self, updates: list[Any]) -> None:
         for raw in updates:
@@ -105,17 +123,17 @@ class Poller:
             self._offset = raw["update_id"] + 1
 
     async def _recovered(self) -> None:
-        if self.state != _UP:
+        if self._state != _UP:
             await self._ctx.write(copies.channel_recovered, SERVICE, "telegram")
             log.info("Telegram is connected as @%s.", self._bot.username)
-        self.state = _UP
+        self._state = _UP
         self._unbroken_since = self._unbroken_since or self._ctx.db.now()
 
     async def _failed(self, failure: Exception) -> None:
         state = _diagnose(failure)
-        if state != self.state:
+        if state != self._state:
             log.log(logging.WARNING if state.state == "down" else logging.ERROR, "%s", state.detail)
-        self.state, now = state, self._ctx.db.now()
+        self._state, now = state, self._ctx.db.now()
         if state.state == "conflict":
             await self._ctx.db.write(
                 lambda tx: facts.put(tx, "conflict", state.detail, now + CONFLICT_MEMORY)
@@ -131,12 +149,11 @@ class Poller:
         if not lifecycle.shown_in_time(request, shown_at) or not self._unbroken(request):
             return False
         # A long poll that hangs looks like silence, and a rejection may be waiting behind it.
-        caught_up = self._caught_up
-        if not self._catch_up.done():
-            self._catch_up.set_result(None)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(caught_up.wait(), CATCH_UP_SECONDS)
-        return caught_up.is_set() and self._unbroken(request)
+        asked_at = time.monotonic()
+        self._ctx.waiters.wake(waiters.CATCH_UP)
+        while self._read_until < asked_at and time.monotonic() < asked_at + CATCH_UP_SECONDS:
+            await asyncio.sleep(0.01)
+        return self._read_until >= asked_at and self._unbroken(request)
 
     def _unbroken(self, request: Request) -> bool:
         return self._unbroken_since is not None and self._unbroken_since <= request.created_at

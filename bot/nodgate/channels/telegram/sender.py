@@ -85,7 +85,7 @@ class Sender:
 
     def _topic(self, address: str) -> int | None:
         telegram = self._ctx.settings.telegram
-        return telegram.topic_id if address == str(telegram.chat_id) else None
+        return telegram.thread_id if address == str(telegram.chat_id) else None
 
     async def ready(self, address: str) -> None:
         await self._pacer.ready(await self.chat_id(address))
@@ -128,10 +128,9 @@ class Sender:
                     html, chat_id, int(message_id), reply_markup=buttons, **_FORMAT
                 )
             except error.BadRequest as refusal:
-                if "to edit not found" in refusal.message or "can't be edited" in refusal.message:
-                    raise Vanished(message) from None
+                # Telegram has many words for a message that is gone. Sending anew shows any other fault.
                 if "not modified" not in refusal.message:
-                    raise
+                    raise Vanished(message) from None
 
         await self._call(address, edit)
         return message

@@ -9,7 +9,7 @@ from nodgate.core.errors import NodgateError
 from nodgate.desk import copies, ledger
 
 
-async def tap(chat: Chat, message: str, user_id: int, data: str) -> Text:
+async def tap(chat: Chat, message: str, data: str) -> Text:
     """`data` is that of a button which the tapped message really has."""
     action, reference, *rest = data.split(":")
     try:
@@ -24,24 +24,20 @@ async def tap(chat: Chat, message: str, user_id: int, data: str) -> Text:
                 return chat.t("grant.revoked")
             case "edit":
                 return await editing.confirm(chat, reference, *rest)
-        return await _on_card(chat, message, str(user_id), action, reference, rest)
+        return await _on_card(chat, message, action, reference, rest)
     except NodgateError as refusal:
         return await chat.explain(refusal, reference)
 
 
-async def _on_card(chat: Chat, message: str, user: str, action: str, reference: str, rest: list[str]) -> Text:
+async def _on_card(chat: Chat, message: str, action: str, reference: str, rest: list[str]) -> Text:
     request = await ledger.current(chat.ctx.db, chat.actor, reference)
-    # In a group, one person's first tap must not be another's confirmation.
-    unconfirmed = (action == "approve" and request.risk_level == "critical") or (
-        action == "confirm" and rest != [user]
-    )
-    face = draw.CONFIRM + user if unconfirmed else draw.MORE if action == "more" else copies.OPENED
+    face = draw.MORE if action == "more" else copies.OPENED
+    if action == "approve" and request.needs_confirmation:
+        face = chat.confirming  # At once, since drawing the first side again would use up the chat's turn.
     shown = chat.ctx.write(copies.show, chat.actor, request.id, face, message)
-    if request.status != "pending" or unconfirmed or action in ("more", "back"):
+    if request.status != "pending" or action in ("more", "back"):
         await shown
-        if request.status != "pending":
-            return chat.late(request)
-        return chat.t("reply.confirm") if unconfirmed else Text()
+        return Text() if request.status == "pending" else chat.late(request)
     try:
         # Queued right behind the write above, so that both share one commit.
         return await _vote(chat, action, request.id, rest)
@@ -56,7 +52,10 @@ async def _vote(chat: Chat, action: str, request_id: str, rest: list[str]) -> Te
     if action == "choose":
         choice = (await chat.do("get", id=request_id)).arguments["choices"][int(rest[0])]
         return await chat.decide("answer", request_id, text=choice)
-    return await chat.decide("approve" if action in ("approve", "confirm") else "reject", request_id)
+    # In a group, one person's first tap must not be another's confirmation.
+    if action == "confirm" and rest == [str(chat.user_id)]:
+        return await chat.confirm(request_id)
+    return await chat.decide("reject" if action == "reject" else "approve", request_id)
 
 
 async def _batch(chat: Chat, message: str) -> Text:

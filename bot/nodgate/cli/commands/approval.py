@@ -137,10 +137,10 @@ def approve(
 
     def decide(code: str) -> Request:
         request = _waiting(config, code)
-        if request.kind != "question" and not showing.brief(request)[1]:
+        if confirmed := request.kind != "question" and not showing.brief(request)[1]:
             card = showing.card(renderer(), request, showing.screen())
             showing.confirm(card, f"Approve {request.code}?", yes)
-        return call(config, "approve", Request, id=request.id, note=note)
+        return call(config, "approve", Request, id=request.id, note=note, confirmed=confirmed)
 
     _each(codes, as_json, decide)
 

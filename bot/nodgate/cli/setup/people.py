@@ -43,7 +43,7 @@ def pair(draft: Draft, connection: Connection, name: str | None, *, group: bool 
 
 async def unreachable(settings: Settings, connection: Connection) -> dict[str | None, str]:
     """What is wrong, by approver. With a group, which has no name, only the group gets cards."""
-    group, topic = settings.telegram.chat_id, settings.telegram.topic_id
+    group, topic = settings.telegram.chat_id, settings.telegram.thread_id
     chats: dict[str | None, int | None] = (
         {None: group} if group else {name: person.telegram_id for name, person in settings.approvers.items()}
     )

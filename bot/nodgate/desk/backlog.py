@@ -1,0 +1,36 @@
+"""After a start or a wake nothing runs until the chat has been read, since a `/stop` may wait there."""
+
+import asyncio
+import time
+
+from nodgate.core.errors import NodgateError
+from nodgate.desk.context import Context
+from nodgate.store.transaction import Tx
+
+WAIT_SECONDS = 5.0
+
+
+class Unread(NodgateError):
+    """Try the write again after `until_read`. As a refusal, it restarts no other write of its batch."""
+
+    def __init__(self) -> None:
+        super().__init__("unavailable", "The chat has not been read yet.")
+
+
+def _is_unread(ctx: Context) -> bool:
+    if time.monotonic() >= ctx.uptime.woke_at + WAIT_SECONDS:
+        return False
+    listener = ctx.listeners.get("telegram")
+    heard = listener is not None and listener.state.state in ("up", "failed")
+    return "telegram" in ctx.settings.notification.channels and not heard
+
+
+def require_read(tx: Tx, ctx: Context) -> None:
+    ctx.uptime.tick(tx.now)
+    if _is_unread(ctx):
+        raise Unread
+
+
+async def until_read(ctx: Context) -> None:
+    while _is_unread(ctx):
+        await asyncio.sleep(0.01)
