@@ -207,7 +207,7 @@ async def test_cancelling_withdraws_a_held_call_and_is_passed_on_for_a_running_o
     await link.server.hear()
     link.client.say(method="notifications/cancelled", params={"requestId": 2})
     assert (await link.server.hear())["params"] == {"requestId": 2}
-    await link.reaches("cancelled", "failed")
+    await link.reaches("cancelled", "finished")
 
 
 @pytest.mark.parametrize("side", ["client", "server"])
@@ -407,3 +407,47 @@ async def test_a_request_outlives_its_lease_while_the_relay_lives(link, monkeypa
         await until(renewed)
         await link.world.advance(30)
     await link.reaches("pending")
+
+
+TASK = {
+    "taskId": "t1",
+    "status": "working",
+    "createdAt": "2026-01-01T00:00:00Z",
+    "lastUpdatedAt": "2026-01-01T00:00:00Z",
+    "ttl": 60000,
+}
+
+
+@pytest.mark.parametrize("task", [{}, {"ttl": 60000}])
+async def test_a_call_with_a_task_that_is_not_run_gets_a_protocol_error(link, task):
+    link = await link(wait=0.5)
+    for number, (tool, told) in enumerate([("drop", "the policy forbids it"), ("write", "is pending")]):
+        link.call(number, tool, task=task)
+        reply = await link.client.hear()
+        assert (reply["id"], reply["error"]["code"]) == (number, -31000)
+        assert told in reply["error"]["message"] and link.server.silent
+    await link.approve()
+    sent = link.call(2, task=task)
+    assert await link.serve(result={"task": TASK}) == (sent, {"id": 2, "result": {"task": TASK}})
+
+
+async def test_a_task_of_null_is_no_task(link):
+    link = await link()
+    link.call(1, "drop", task=None)
+    assert "the policy forbids it" in await link.refusal()
+
+
+@pytest.mark.parametrize(
+    ("params", "result", "stage"),
+    [
+        ({"task": {}}, {"task": TASK}, "finished"),
+        (MODERN, {"resultType": "task", **TASK}, "finished"),
+        ({"task": {}}, DONE, "succeeded"),  # A server without tasks runs the call as usual.
+    ],
+)
+async def test_a_task_that_the_server_accepts_is_no_success(link, params, result, stage):
+    link = await link()
+    link.call(1, "read", **params)
+    assert (await link.serve(result=result))[1]["result"] == result
+    await link.reaches(stage)
+    assert (await link.world.operator.history())[0].will_report

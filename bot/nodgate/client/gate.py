@@ -36,6 +36,8 @@ class Options(TypedDict, total=False):
     on_behalf_of: str | None
     accept_edits: bool
     has_rollback: bool
+    hides_arguments: bool
+    will_report: bool
 
 
 def _once() -> str:

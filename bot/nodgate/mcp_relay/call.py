@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from mcp.shared.dispatcher import coerce_request_id
-from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
+from mcp_types import ErrorData, JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
 from nodgate.client.decision import Decision
 from nodgate.core import jsonvalue
@@ -19,6 +19,8 @@ from nodgate.mcp_relay.upstream import part, stated_version
 
 # Progress must increase, and the server's own follows ours. So ours stays next to zero.
 _STEP = 2**-20
+# Outside the range that JSON-RPC and MCP reserve, so no client takes it for a time-out or a lost connection.
+NOT_RUN = -31000
 
 
 def reads_as(text: str, word: str) -> bool:
@@ -69,6 +71,10 @@ class Call:
         """From 2026-07-28 on, a server that needs input has the client repeat the call with it."""
         return any(self.params.get(name) is not None for name in ("requestState", "inputResponses"))
 
+    @property
+    def wants_task(self) -> bool:
+        return self.params.get("task") is not None
+
     def identity(self, *more: object) -> str:
         return jsonvalue.digest([self.params.get("name"), self.arguments, *more])
 
@@ -81,8 +87,10 @@ class Call:
             raise NodgateError("invalid_request", "A changed number has more digits than can be passed on.")
         return self.request.model_copy(update={"params": {**self.params, "arguments": arguments}})
 
-    def not_run(self, why: str) -> JSONRPCResponse:
-        """A result and not a protocol error, which many hosts keep from the model."""
+    def not_run(self, why: str) -> JSONRPCResponse | JSONRPCError:
+        """A result if the client can take one, since many hosts keep a protocol error from the model."""
+        if self.wants_task:  # The only result that it accepts is a task.
+            return JSONRPCError(jsonrpc="2.0", id=self.request.id, error=ErrorData(code=NOT_RUN, message=why))
         result = {"content": [{"type": "text", "text": why}], "isError": True}
         if stated_version(self.request):
             result["resultType"] = "complete"
@@ -113,8 +121,7 @@ def tell(reply: JSONRPCResponse | JSONRPCError, note: str) -> None:
         content.append({"type": "text", "text": note})
 
 
-def outcome(reply: JSONRPCResponse | JSONRPCError) -> tuple[Outcome, str | None] | None:
-    """None if the server has only started a task, whose end the relay does not follow."""
+def outcome(reply: JSONRPCResponse | JSONRPCError) -> tuple[Outcome, str | None]:
     if isinstance(reply, JSONRPCError):
         return "failed", reply.error.message
     if reply.result.get("isError"):
@@ -122,5 +129,5 @@ def outcome(reply: JSONRPCResponse | JSONRPCError) -> tuple[Outcome, str | None]
         first = content[0] if isinstance(content, list) and content else None
         return "failed", str(first.get("text", "")) if isinstance(first, dict) else None
     if "task" in reply.result or reply.result.get("resultType", "complete") != "complete":
-        return None
+        return "finished", "The server took it on as a task, so its result is unknown."
     return "succeeded", None

@@ -135,7 +135,7 @@ class Relay:
         if call and call.task:
             call.task.cancel()
             if call.decision:
-                self._report(call.decision, "failed", f"{why}, so its result is unknown.")
+                self._report(call.decision, "finished", f"{why}, so its result is unknown.")
         return call
 
     def _abandon_all(self) -> None:
@@ -191,7 +191,9 @@ class Relay:
             risk_level="high" if destructive and self._terms.annotations else None,
             context=None if responses is None else {"inputResponses": responses},
             # The reply to a call that is run as a task has no room to tell of a change.
-            accept_edits="task" not in call.params,
+            accept_edits=not call.wants_task,
+            hides_arguments=call.continues,
+            will_report=True,
         )
 
     async def _show_progress(self, call: Call, request: Request) -> None:
@@ -239,7 +241,7 @@ class Relay:
             self._forget_continuations()
             waiting = self._continuations.setdefault(call.identity(reply.result.get("requestState")), [])
             waiting.append((time.monotonic() + SPEND_WITHIN / 1000, decision))
-        elif ending := outcome(reply):
-            self._report(decision, *ending)
+        else:
+            self._report(decision, *outcome(reply))
             if note := telling.edit_note(decision):
                 tell(reply, note)
