@@ -1,18 +1,40 @@
 """A guarded function's arguments: as people see them, and as the function takes them once changed."""
 
+import dataclasses
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import GenericAlias, SimpleNamespace
 from typing import Any, get_type_hints
+
+from msgspec import Struct
 
 from nodgate.client import frameworks
 from nodgate.core import jsonvalue
 from nodgate.core.errors import NodgateError
 
+_JSON_TYPES = (str, int, float, bool, list, dict, type(None))
+
 
 def _same(one: object, other: object) -> bool:
     """As JSON, where 1, 1.0 and true differ."""
     return jsonvalue.digest(one) == jsonvalue.digest(other)
+
+
+def carries_state(function: Callable[..., Any]) -> bool:
+    """A bound method has its object, and a closure its variables. No card shows either."""
+    owner = getattr(function, "__self__", None)
+    return bool(getattr(function, "__closure__", None)) or not (owner is None or inspect.ismodule(owner))
+
+
+def _holds_an_object(value: object) -> bool:
+    """A card shows an object's fields, but neither its class nor what it keeps private."""
+    if dataclasses.is_dataclass(value) or isinstance(value, Struct):
+        return True
+    if isinstance(value, Mapping):
+        return any(map(_holds_an_object, value.values()))
+    if isinstance(value, list | tuple | set | frozenset):
+        return hasattr(value, "_fields") or any(map(_holds_an_object, value))
+    return hasattr(value, "model_dump") or hasattr(value, "__attrs_attrs__")
 
 
 class Call:
@@ -27,14 +49,27 @@ class Call:
         self._hidden = hidden | {
             name for name, value in bound.arguments.items() if frameworks.is_context(type(value))
         }
+        first = next(iter(parameters), None)
+        if first in ("self", "cls") and type(bound.arguments[first]) not in _JSON_TYPES:
+            self._hidden.add(first)
         self.shown = self._arguments()
 
-    def _arguments(self) -> dict[str, Any]:
+    @property
+    def hides_arguments(self) -> bool:
+        given = self._given()
+        return given.keys() != self.shown.keys() or _holds_an_object(given)
+
+    def _given(self) -> dict[str, Any]:
         """What `**kwargs` collects stands beside the rest, where rules look for it."""
         named = dict(self.bound.arguments)
         rest = named.pop(self._rest) if self._rest else {}
         named |= {self._rest: rest} if self._rest and named.keys() & rest.keys() else rest
-        shown: dict[str, Any] = jsonvalue.plain({k: v for k, v in named.items() if k not in self._hidden})
+        return named
+
+    def _arguments(self) -> dict[str, Any]:
+        shown: dict[str, Any] = jsonvalue.plain(
+            {k: v for k, v in self._given().items() if k not in self._hidden}
+        )
         return shown
 
     def become(self, approved: dict[str, Any]) -> None:

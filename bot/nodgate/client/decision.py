@@ -52,7 +52,7 @@ class Decision(Ruled):
     async def report(
         self, outcome: Outcome, note: str | None = None, *, rollback: Rollback | None = None
     ) -> None:
-        """Tell how the call ended: "succeeded" or "failed"."""
+        """Tell how the call ended: "succeeded", "failed", or "finished" if nobody can tell which."""
         if not self:
             raise NodgateError("not_consumed", "Only a call that was allowed to run has an outcome.")
         fields = given(id=self.request.id, outcome=outcome, note=note, rollback=rollback)

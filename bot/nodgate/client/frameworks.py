@@ -13,22 +13,20 @@ from importlib import import_module
 from types import FrameType
 from typing import Any, get_args, get_origin
 
-_PACKAGES = {"agents", "langchain_core", "pydantic_ai"}
-_CONTEXTS = {
-    "BaseCallbackManager",
-    "InjectedToolArg",
-    "RunContext",
-    "RunContextWrapper",
-    "RunnableConfig",
-    "_DirectlyInjectedToolArg",
-}
+_CONTEXTS = (
+    ("agents.run_context", "RunContextWrapper"),
+    ("langchain_core.callbacks.base", "BaseCallbackManager"),
+    ("langchain_core.runnables.config", "RunnableConfig"),
+    ("langchain_core.tools.base", "InjectedToolArg"),
+    ("langchain_core.tools.base", "_DirectlyInjectedToolArg"),
+    ("pydantic_ai._run_context", "RunContext"),
+)
 _TAKES_ANYTHING = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
 def is_context(kind: type) -> bool:
-    return any(
-        base.__name__ in _CONTEXTS and base.__module__.partition(".")[0] in _PACKAGES for base in kind.__mro__
-    )
+    """By the framework's own class. A program may well have a package `agents` and a `RunContext` in it."""
+    return any(getattr(sys.modules.get(module), name, None) in kind.__mro__ for module, name in _CONTEXTS)
 
 
 def is_injected(hint: object) -> bool:

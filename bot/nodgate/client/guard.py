@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
 from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar, cast
 
 from nodgate.client import frameworks, telling
-from nodgate.client.binding import Call, hints_of
+from nodgate.client.binding import Call, carries_state, hints_of
 from nodgate.client.decision import Decision, Denied
 from nodgate.core import jsonvalue, secrets
 from nodgate.core.errors import NodgateError
@@ -88,13 +88,18 @@ def decorator(
         def shape() -> tuple[dict[str, Any], set[str]]:
             hints = hints_of(function)
             injected = {parameter for parameter, hint in hints.items() if frameworks.is_injected(hint)}
-            return hints, ignored | injected | {"self", "cls"}.intersection(list(parameters)[:1])
+            return hints, ignored | injected
 
         async def at_gate(work: Coroutine[Any, Any, T]) -> T:
             return cast(T, await bridge(work) if is_async or block is None else block(work))
 
         async def approval(call: Call, caller: frameworks.ToolCall | None) -> Decision:
-            asked: dict[str, Any] = {"accept_edits": True, "has_rollback": rollback is not None}
+            asked: dict[str, Any] = {
+                "accept_edits": True,
+                "has_rollback": rollback is not None,
+                "hides_arguments": call.hides_arguments or carries_state(function),
+                "will_report": True,
+            }
             asked |= _from_framework(caller, name, call.shown) if caller else {}
             for option, value in options.items():
                 asked[option] = value(*call.bound.args, **call.bound.kwargs) if callable(value) else value

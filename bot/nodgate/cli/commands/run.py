@@ -5,7 +5,9 @@ import os
 import shlex
 import shutil
 import signal
+import stat
 import subprocess
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +32,11 @@ def command_line(argv: list[str]) -> str:
     if "=" in argv[0] and not line.startswith("'"):
         return f"'{argv[0]}'{line[len(argv[0]) :]}"
     return line
+
+
+def _has_hidden_input() -> bool:
+    """The card of `psql < script.sql` shows only `psql`. A terminal and /dev/null hold nothing yet."""
+    return sys.stdin is not None and not stat.S_ISCHR(os.fstat(0).st_mode)
 
 
 async def _report(decision: Decision, succeeded: bool, note: str | None) -> None:
@@ -97,6 +104,7 @@ def run(
                 "not_found", f"There is no program {command[0]!r}. For a shell line, use sh -c."
             )
         options = Options(reason=reason, timeout=timeout, session_id=session, key=key, cwd=os.getcwd())
+        options |= Options(hides_arguments=_has_hidden_input(), will_report=True)
         status = asyncio.run(_run(command, config, options))
     except (NodgateError, OSError) as error:
         complain(f"Not run. {error}")
