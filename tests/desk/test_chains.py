@@ -182,3 +182,36 @@ async def test_two_votes_at_once_both_count(world):
     request = await world.gate.submit("deploy")
     results = await asyncio.gather(world.admin.approve(request), world.lead.approve(request))
     assert [result.status for result in results] == ["pending", "approved"]
+
+
+async def test_whoever_approved_can_still_reject_while_it_waits(telegram, world):
+    request = await world.gate.submit("deploy")
+    card = await telegram.card(request.code, ADMIN)
+    await telegram.tap(card, "Approve")
+    assert "Rejected by admin" in await telegram.tap(card, "Reject")
+
+
+async def test_without_a_veto_a_no_takes_the_yes_back(world):
+    request = await world.gate.submit("refund")
+    await world.admin.approve(request)
+    await world.admin.reject(request)
+    assert await refused(world.admin.approve(request)) == "already_voted"
+    assert (await world.lead.approve(request)).status == "pending"
+    assert (await world.third.approve(request)).approver == "lead, third"
+
+
+async def test_a_no_takes_back_the_yes_of_one_s_delegate(start):
+    policy = '[chains.pay]\nrequired_approvals = 2\napprovers = ["admin", "lead"]\nany_can_reject = false'
+    world = await start(policy, approvers=TEAM)
+    admin, third = await world.approver("admin"), await world.approver("third")
+    for whose_no in (admin, third):
+        await admin.delegate("third")
+        await third.approve(request := await world.gate.submit("pay"))
+        await admin.delegate(None)
+        assert (await whose_no.reject(request)).status == "denied"
+
+
+async def test_whoever_approved_can_still_edit(world):
+    request = await world.gate.submit("deploy", {"to": "prod"}, accept_edits=True)
+    await world.admin.approve(request)
+    assert (await world.admin.edit(request, {"to": "staging"})).replaces == request.id

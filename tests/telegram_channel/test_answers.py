@@ -145,7 +145,7 @@ async def test_critical_takes_a_second_tap_from_the_same_person(telegram, start)
     assert "out of date" in await telegram.tap(card, by=ADMIN, data=f"confirm:{request.code}:{ADMIN}")
     assert "confirm it" in await telegram.tap(card, "Approve", by=ADMIN)
     await telegram.until(lambda: "Confirm that" in card.text)
-    assert "tap again" in await telegram.tap(card, "Yes", by=LEAD)
+    assert "confirm it" in await telegram.tap(card, "Yes", by=LEAD)
     assert await status_of(world, telegram, request) == "pending"
     await telegram.until(lambda: f"confirm:{request.code}:{LEAD}" in card.buttons.values())
     assert "Approved by lead" in await telegram.tap(card, "Yes", by=LEAD)
@@ -290,3 +290,26 @@ async def test_refusals_are_in_chinese_to_the_end(telegram, start):
         reply = await telegram.command(ADMIN, typed)
         said = reply.text if told else await telegram.tap(reply, "✅ 按此修改批准")
         assert (told or "掩码") in said and not re.search(r"[A-Za-z]+ [A-Za-z]+", said), said
+
+
+async def test_typed_codes_approve_no_critical_call_without_its_card_and_a_confirmation(telegram, start):
+    world = await start('[tools.drop]\nrisk_level = "critical"', telegram=telegram)
+    telegram.down = True
+    requests = [await world.gate.submit(tool) for tool in ("one", "two", "drop")]
+    telegram.down, critical = False, requests[-1]
+    await telegram.message("3 waiting")
+    telegram.say(ADMIN, "/approve " + " ".join(request.code for request in requests))
+    card = await telegram.card(critical.code)
+    assert [request.id for request in await world.operator.pending()] == [critical.id]
+
+    assert "confirm it" in (await telegram.command(ADMIN, f"/approve {critical.code} after the backup")).text
+    await telegram.until(lambda: "Confirm that" in card.text)
+    assert (await world.operator.get(critical)).status == "pending"
+    await telegram.tap(card, "Yes")
+    assert (await world.gate.wait(critical)).note == "after the backup"
+
+
+async def test_the_general_topic_is_sent_as_no_thread(telegram, start):
+    world = await start(telegram=telegram, group={"chat_id": GROUP, "topic_id": 1})
+    _, card = await ask(world, telegram, "deploy", GROUP)
+    assert card.topic is None

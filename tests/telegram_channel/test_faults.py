@@ -347,3 +347,15 @@ async def test_silence_never_approves_where_nobody_is_shown_a_card(start):
     await world.pending()
     await world.advance(300)
     assert (await asking).status == "expired"
+
+
+@pytest.mark.parametrize("words", ["MESSAGE_ID_INVALID", "message identifier is not specified"])
+async def test_a_card_that_cannot_be_edited_is_sent_again(telegram, start, words):
+    world = await start(ONLY_TELEGRAM, telegram=telegram)
+    request = await world.gate.submit("deploy")
+    first = await telegram.card(request.code)
+    telegram.fail("editMessageText", Refused(words))
+    await telegram.tap(first, "More")
+    await telegram.until(lambda: len(telegram.messages) == 2)
+    await telegram.tap(telegram.messages[1], "Approve")
+    assert await world.gate.wait(request)
