@@ -308,3 +308,19 @@ async def test_the_writer_hashes_nothing_of_a_large_call(world, monkeypatch):
     line = "; ".join(f"touch file{n}" for n in range(2000))
     causes = [await cause(world, "Bash", {"command": line + end}) for end in ("", "; ls", "; make clean")]
     assert causes == ["grant", "asks", "standing_denial"] and 0 < sum(hashed) < 2000
+
+
+@pytest.mark.parametrize(
+    ("denied", "respelt"),
+    [
+        (("Bash", {"command": "npm publish"}), ("Monitor", {"command": "true && npm publish"})),
+        (("prod-db.drop", {"table": "users"}), ("prod_db.drop", {"table": "users"})),
+        (("remove", {"path": "r\u00e9sum\u00e9"}), ("remove", {"path": "re\u0301sume\u0301"})),
+    ],
+)
+async def test_a_standing_denial_holds_however_the_call_is_spelt(start, denied, respelt):
+    world = await start()
+    waiting = await world.gate.submit(*respelt)
+    await world.operator.grant(await world.gate.submit(*denied), "deny")
+    assert (await world.operator.get(waiting)).cause == "standing_denial"
+    assert (await world.gate.submit(*respelt)).cause == "standing_denial"

@@ -68,7 +68,9 @@ async def test_a_level_falls_at_once_and_rises_by_a_card(telegram, world, agent)
 
 
 async def test_a_standing_denial_is_lifted_by_a_card(telegram, world):
-    denial = await world.operator.grant(await world.gate.submit("wipe", {"password": "hunter2hunter2"}), "deny")
+    denial = await world.operator.grant(
+        await world.gate.submit("wipe", {"password": "hunter2hunter2"}), "deny"
+    )
     card = await card_for(telegram, world.operator.revoke(denial.id))
     assert "wipe" in card.text and "hunter2" not in card.text and await world.operator.grants()
     await telegram.tap(card, "Approve")

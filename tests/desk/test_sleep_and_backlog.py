@@ -26,7 +26,9 @@ async def test_a_stop_sent_during_an_outage_is_read_before_anything_runs(telegra
     telegram.say(ADMIN, "/stop")
     telegram.fail("getUpdates", "drop")
     await world.start()
-    decisions = await asyncio.gather(world.gate.wait(approved), *(world.gate.request("read") for _ in range(50)))
+    decisions = await asyncio.gather(
+        world.gate.wait(approved), *(world.gate.request("read") for _ in range(50))
+    )
     assert {decision.cause for decision in decisions} == {"stopped"}
 
 

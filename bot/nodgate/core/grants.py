@@ -1,12 +1,13 @@
 """A grant, and the keys by which calls find it."""
 
+import unicodedata
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from nodgate.core import jsonvalue
+from nodgate.core import jsonvalue, secrets, tool_names
 from nodgate.core.breadth import prefix_of, runs_anything
 from nodgate.core.once import Once
 from nodgate.core.verdict import Part, Verdict
@@ -56,29 +57,40 @@ class Keys:
         _ = self.subject, self.denials, self.whole_tool, self.prefixes
 
     @Once
-    def _call(self) -> str:
-        return jsonvalue.digest([self._tool, self._arguments.get("command") or self._arguments])
+    def _call(self) -> object:
+        return self._arguments.get("command") or self._arguments
 
     @Once
-    def commands(self) -> tuple[str, ...]:
-        """What a denial of it holds: its commands, longest first, or the very call if they say too little."""
+    def _described(self) -> list[object]:
+        """Its commands, longest first, or the very call if they say too little."""
         parts = {part for part in self._verdict.parts if _tells(part) or part.action != "allow"}
         few = 0 < len(parts) <= MOST_DENIED_COMMANDS
         if "command" not in self._arguments or not few or not all(map(_tells, parts)):
-            return (self._call,)
-        commands = sorted({part.words or () for part in parts}, key=lambda words: (-len(words), words))
-        return tuple(jsonvalue.digest([self._tool, words]) for words in commands)
+            return [self._call]
+        return [*sorted({part.words or () for part in parts}, key=lambda words: (-len(words), words))]
+
+    def _as_written(self, what: object) -> str:
+        return jsonvalue.digest([self._tool, what])
+
+    def _however_spelt(self, what: object) -> str:
+        composed = secrets.map_text(what, lambda text, _: unicodedata.normalize("NFC", text))
+        return jsonvalue.digest([tool_names.for_denials(self._tool), composed])
 
     @property
+    def commands(self) -> tuple[str, ...]:
+        """What a denial of it holds."""
+        return tuple(map(self._however_spelt, self._described))
+
+    @Once
     def subject(self) -> str:
         """The same for two calls that differ only in spacing, quoting or the remarks beside a command."""
-        return jsonvalue.digest(self.commands)
+        return jsonvalue.digest([*map(self._as_written, self._described)])
 
     @Once
     def denials(self) -> set[str]:
-        """A denied command stays denied as a part of a longer line."""
-        commands = {part.words for part in self._verdict.parts if part.words}
-        return {self._call, *(jsonvalue.digest([self._tool, words]) for words in commands)}
+        """A denied command stays denied as a part of a longer line. Format 1 stored denials as written."""
+        held = [self._call, *{part.words for part in self._verdict.parts if part.words}]
+        return {key(what) for what in held for key in (self._as_written, self._however_spelt)}
 
     @property
     def tool(self) -> str:

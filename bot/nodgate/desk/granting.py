@@ -8,6 +8,7 @@ from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Grant, Keys, Scope
 from nodgate.core.request import Detail, Request
+from nodgate.core.tool_names import for_denials
 from nodgate.core.wire import Approval, NewGrant, duration_ms
 from nodgate.desk import grants, ledger, voting
 from nodgate.desk.context import Context
@@ -49,9 +50,10 @@ async def _deny_in_flight(ctx: Context, actor: Actor, denial: Grant) -> None:
         if request.status == "pending" or request.unspent:
             ledger.end(tx, actor, request, "standing_denial")
 
+    denied = ("call", denial.agent_id, for_denials(denial.tool))
     for (state,) in await ctx.db.read("SELECT state FROM requests WHERE due_at IS NOT NULL"):
         other = ledger.decode(state)
-        if (other.kind, other.agent_id, other.tool) == ("call", denial.agent_id, denial.tool) and (
+        if (other.kind, other.agent_id, for_denials(other.tool)) == denied and (
             await asyncio.to_thread(falls_under, await ledger.read_detail(ctx.db, other))
         ):
             await ctx.db.write(partial(end, request_id=other.id))
