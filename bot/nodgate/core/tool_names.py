@@ -14,7 +14,7 @@ def folded(tool: str) -> str:
     return _SEPARATORS.sub("_", name[prefix.end() if prefix else 0 :])
 
 
-_SHELLS = frozenset(
+SHELLS = frozenset(
     "bash monitor powershell shell local_shell shell_command run_shell_command shell_execute "  # noqa: SIM905
     "execute_command run_terminal_cmd".split()
 )
@@ -22,9 +22,15 @@ _SHELLS = frozenset(
 
 def is_shell(tool: str) -> bool:
     """Whether it is some host's tool that runs its `command` as a shell line."""
-    return folded(tool) in _SHELLS
+    return folded(tool) in SHELLS
 
 
 def for_denials(tool: str) -> str:
     """The form in which denied calls compare: folded, and with one name for every shell tool."""
     return "bash" if is_shell(tool) else folded(tool)
+
+
+def dotted(tool: str) -> str:
+    """`server.tool` for Claude Code's and Codex's `mcp__server__tool`. Any other name stays as it is."""
+    parts = tool.split("__", 2)
+    return ".".join(parts[1:]) if len(parts) == 3 and parts[0] == "mcp" else tool

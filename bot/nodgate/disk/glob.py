@@ -3,7 +3,7 @@
 import os
 
 from nodgate.disk import Answer, Disk, is_local
-from nodgate.disk.names import fits, is_wild, simple_glob
+from nodgate.disk.names import composed, fits, is_wild, simple_glob
 from nodgate.disk.repository import is_missing_for_all
 
 
@@ -25,7 +25,8 @@ def answer(disk: Disk, folder: str, project: str, glob: str) -> Answer:
                     continue
                 raise
             for entry in entries:
-                if (part[0] == "." or entry.name[0] != ".") and fits(entry.name, pattern):
+                fitting = fits(entry.name, pattern) or fits(composed(entry.name), composed(pattern))
+                if fitting and (part[0] == "." or entry.name[0] != "."):
                     found.append(os.path.join(path, entry.name))
                     paths += found[-1:] if part == "**" and entry.is_dir(follow_symlinks=False) else []
         wild = True

@@ -1,6 +1,20 @@
 """Globs on names. Whatever is called `may` errs towards a match."""
 
 
+def composed(text: str) -> str:
+    """An accent may be part of its letter or follow it, and to macOS both are one name."""
+    if text.isascii():
+        return text
+    from unicodedata import normalize
+
+    return normalize("NFC", text)
+
+
+def fold(text: str) -> str:
+    """The form in which what restricts compares: whatever the case, and however accents are written."""
+    return text.lower() if text.isascii() else composed(composed(text).casefold())
+
+
 def is_wild(glob: str) -> bool:
     return "*" in glob or "?" in glob or "[" in glob
 
@@ -41,14 +55,14 @@ def choices(glob: str) -> list[str]:
 
 def may_be(name: str, glob: str) -> bool:
     """In any case. In some locales `?` is a byte, not a character."""
-    return fits(name.casefold(), simple_glob(glob).replace("?", "*").casefold())
+    return fits(fold(name), fold(simple_glob(glob).replace("?", "*")))
 
 
 def may_choose(glob: str, path: str) -> bool:
     """Whether a glob of grep, ripgrep or an ignore file could match the path."""
-    *folders, name = path.lower().split("/")
+    *folders, name = fold(path).split("/")
     for choice in choices(glob):
-        *parts, last = simple_glob(choice.rstrip("/")).lower().split("/")
+        *parts, last = fold(simple_glob(choice.rstrip("/"))).split("/")
         if may_be(name, last) and all(part in folders for part in parts if part.isalnum()):
             return True
     return "\\" in glob
@@ -72,24 +86,24 @@ class Names:
     """What a policy guards: whole paths, and globs for a name in any folder."""
 
     def __init__(self, guarded: list[str]) -> None:
-        self._paths = tuple(f"{path.rstrip('/')}/".casefold() for path in guarded if "/" in path)
+        self._paths = tuple(fold(f"{path.rstrip('/')}/") for path in guarded if "/" in path)
         self._last = {path[:-1].rpartition("/")[2] for path in self._paths}
-        self._globs = [glob.replace("?", "*").casefold() for glob in guarded if "/" not in glob]
+        self._globs = [fold(glob.replace("?", "*")) for glob in guarded if "/" not in glob]
         self._may_fit = Ends([*self._globs, *self._last]).may_fit
 
     def _fits_a_glob(self, name: str) -> bool:
         return self._may_fit(name) and any(fits(name, glob) for glob in self._globs)
 
     def __contains__(self, name: str) -> bool:
-        return self._may_fit(name := name.casefold()) and (name in self._last or self._fits_a_glob(name))
+        return self._may_fit(name := fold(name)) and (name in self._last or self._fits_a_glob(name))
 
     def among(self, top: str, paths: list[str]) -> list[str]:
         """Those of the paths from a top folder that lie at or beneath something guarded."""
-        folded = [path.casefold() for path in paths]
+        folded = [fold(path) for path in paths]
         fitting = set(filter(self._fits_a_glob, set("/".join(folded).split("/"))))
-        top = top.casefold()
+        top = fold(top)
         return [
             path
-            for path, fold in zip(paths, folded, strict=True)
-            if f"{top}/{fold}/".startswith(self._paths) or not fitting.isdisjoint(fold.split("/"))
+            for path, key in zip(paths, folded, strict=True)
+            if f"{top}/{key}/".startswith(self._paths) or not fitting.isdisjoint(key.split("/"))
         ]

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
+from nodgate.core import tool_names
 from nodgate.core.once import Once
 from nodgate.disk import normal
+from nodgate.disk.names import fold
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES
-from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target, walk
+from nodgate.policy.files import UNKNOWN_TARGET, WINDOWS_PATH, Files, Search, Target, walk
 from nodgate.policy.paths import keys_of
 from nodgate.policy.shell.programs import of_types
 from nodgate.policy.shell.steps import Folders, Step, steps
@@ -76,10 +78,12 @@ class Call:
         lifts: str | None = None,
         project: str | None = None,
     ) -> None:
-        self.tool, self.arguments, self.agent = tool, arguments, agent
+        self.tool, self.arguments = tool, arguments
         self.lifts, self.project = lifts or "", project
         self.cwd = os.path.expanduser(cwd) if cwd and cwd.startswith("~/") else cwd or ""
         self.files = files
+        self.variables = {"tool": tool, "agent": agent, "lifts": self.lifts}
+        """Those of a condition, besides `args`."""
         self.lines: dict[str, list[Step]] = {}
         """The commands in each argument that holds some."""
         self.answers: dict[object, Any] = {}
@@ -94,10 +98,17 @@ class Call:
         if words and extra is not None:
             joined = f"{value} {shlex.join(extra)}" if extra else value
             line = joined if isinstance(value, str) else [Word(word) for word in words + extra]
-        self.lines[name] = steps(line, self._folders, self.files)
+        self.lines[name] = steps(line, self._folders, self.files, on_windows=self._on_windows)
         if self.arguments.get("env") or self.arguments.get("shell") not in (None, True, False, "bash", "sh"):
             for step in self.lines[name]:
                 step.plain = False
+
+    @Once
+    def _on_windows(self) -> bool:
+        """Whether its lines may go to PowerShell or cmd."""
+        if tool_names.folded(self.tool) == "powershell" or any(map(WINDOWS_PATH.search, self._folders)):
+            return True
+        return os.name == "nt" and not self.cwd.startswith("/")
 
     @Once
     def _folders(self) -> Folders:
@@ -112,8 +123,8 @@ class Call:
 
     @Once
     def text(self) -> str:
-        """All the text in the arguments, in lower case and with single spaces."""
-        lines = (line for text in strings(self.arguments) for line in text.lower().splitlines())
+        """All the text in the arguments, folded and with single spaces."""
+        lines = (line for text in strings(self.arguments) for line in fold(text).splitlines())
         return " ".join(word for line in lines for word in line.split())
 
     @Once

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from nodgate.disk import normal
+from nodgate.disk.names import composed
 from nodgate.policy.shell import syntax, usage
 from nodgate.policy.shell.steps import Step
 from nodgate.policy.shell.words import Word
@@ -39,7 +40,7 @@ class CommandPattern:
         self._whole = {t for t in self.texts[1:] if re.match(r"-\w", t) and len(set(t)) > _MAX_CLUSTER + 1}
         rest = usage.read([word for word in words if word.text not in self._whole])
         self._options = {
-            name: [v.text for v in values] for name, values in rest.options.items() if name != "--"
+            name: [composed(v.text) for v in values] for name, values in rest.options.items() if name != "--"
         }
 
     def covered(self, step: Step, confined: bool) -> int:
@@ -83,8 +84,8 @@ class CommandPattern:
             short = (long[:n] for long in spellings if long.startswith("--") for n in range(3, len(long)))
             found = [given[spelling] for spelling in (name, *short) if spelling in given]
             # An option that is not known to take a value has it among the operands.
-            texts = {value.text for values in found for value in values} if values else set()
-            return bool(found) and all(value in texts or value in step.texts for value in values)
+            texts = [*step.texts, *(value.text for values in found for value in values)] if values else []
+            return bool(found) and set(map(composed, texts)).issuperset(values)
 
         names = {"-" + word.text.lstrip("-").partition("=")[0] for word in step.words} if self._whole else ()
         return all(present(*option) for option in self._options.items()) and all(
@@ -99,9 +100,10 @@ class CommandPattern:
 
 
 def _same(wanted: Word, word: Word) -> bool:
+    given, text = composed(word.text), composed(wanted.text)
     if wanted.glob:
-        return fnmatchcase(word.text, wanted.text)
-    return word.text == wanted.text or ("/" in word.text and normal(word.text) == normal(wanted.text))
+        return fnmatchcase(given, text)
+    return given == text or ("/" in given and normal(given) == normal(text))
 
 
 def subcommands(step: Step) -> list[str | None]:

@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
+from unicodedata import is_normalized, normalize
 
+from nodgate.core.secrets import map_text
 from nodgate.policy.values import nearest
 
 _VARIABLES = ("args", "tool", "agent", "lifts")
@@ -50,6 +52,9 @@ class Condition:
                 raise ValueError(f"has no function {name}{nearest(name, _FUNCTIONS)}")
 
         self.names_lifts = "lifts" in set(written.variables()) - set(_BOUND.findall(code))
+        self._form: Literal["NFC", "NFD"] | None = (
+            None if source.isascii() else "NFC" if is_normalized("NFC", source) else "NFD"
+        )
         uses = re.findall(r"\bargs\b(?:\.(\w++)(?!\())?", code)
         self._names = None if "" in uses else set(uses)
 
@@ -63,6 +68,13 @@ class Condition:
         if inexact and (len(inexact) > 1 or answer != self._evaluate(_for_cel(used, math.inf, []), texts)):
             return None
         return answer
+
+    def holds_in_any_form(self, arguments: Mapping[str, Any], **texts: str) -> bool | None:
+        """For what restricts: also with the arguments' accents written as the condition writes its own."""
+        answer = self.holds(arguments, **texts)
+        if answer or not (form := self._form):
+            return answer
+        return self.holds(map_text(dict(arguments), lambda text, _: normalize(form, text)), **texts) or answer
 
     def _evaluate(self, arguments: object, texts: Mapping[str, str]) -> bool | None:
         try:

@@ -50,6 +50,8 @@ class _Plan(NamedTuple):
     """All that follows from a tool's name."""
 
     groups: list[Group]
+    respelt: list[Group]
+    """Those that restrict the tool under another name."""
     always: Hits
     command_arguments: list[str]
     names: list[str] | None
@@ -111,7 +113,7 @@ class Policy:
     def matchers_of(self, tool: str) -> list[Matcher]:
         """Every entry that could match a call of this tool."""
         plan = self._plan(tool)
-        conditional = (matcher for group in plan.groups for matcher in group.conditional)
+        conditional = (matcher for group in plan.groups + plan.respelt for matcher in group.conditional)
         return sorted({*conditional, *(hit.matcher for hit in plan.always)}, key=lambda matcher: matcher.name)
 
     def rivals(self, tool: str, call: Call, step: Step | None) -> set[Matcher]:
@@ -245,17 +247,31 @@ class Policy:
 
     def _hits(self, plan: _Plan, call: Call, argument: str, step: Step | None) -> Hits:
         matchers = {matcher for group in plan.groups for matcher in group.candidates(call, argument, step)}
-        return frozenset([Hit(m, fit) for m in matchers if (fit := m.fit(call, argument, step))])
+        hits = [Hit(m, fit) for m in matchers if (fit := m.fit(call, argument, step))]
+        for matcher in {
+            m for group in plan.respelt for m in group.candidates(call, argument, step)
+        } - matchers:
+            # To a preset, a tool named `read` with no path is not Claude Code's `Read`.
+            if (step or not matcher.preset or call.targets()) and (
+                fit := matcher.broad_fit(call, argument, step)
+            ):
+                hits.append(Hit(matcher, fit, respelt=True))
+        return frozenset(hits)
 
     def _make_plan(self, tool: str) -> _Plan:
         groups = self._index.groups(tool)
         always = frozenset([hit for group in groups for hit in group.always])
+        respelt = self._index.respelt(tool)
+        others = {hit for group in respelt for hit in group.always} - always
+        always |= {Hit(hit.matcher, "broad", respelt=True) for hit in others}
         groups = [group for group in groups if group.conditional]
-        arguments = sorted({COMMAND}.union(*(group.command_arguments for group in groups)))
-        wanted = [group.names for group in groups if group.names is not None]
+        known = {matcher for group in groups for matcher in group.conditional}
+        respelt = [group for group in respelt if not known.issuperset(group.conditional)]
+        arguments = sorted({COMMAND}.union(*(group.command_arguments for group in groups + respelt)))
+        wanted = [group.names for group in groups + respelt if group.names is not None]
         names = sorted(self._own_files.names.union(*wanted)) if wanted else None
-        verdict = None if groups or tool in FILE_TOOLS else self._decide(always, tool)
-        return _Plan(groups, always, arguments, names, verdict)
+        verdict = None if groups or respelt or tool in FILE_TOOLS else self._decide(always, tool)
+        return _Plan(groups, respelt, always, arguments, names, verdict)
 
     def _make_decision(self, hits: Hits, tool: str) -> Verdict:
         return precedence.decide(hits, tool, self.settings, self._words["unclear"])

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from nodgate.core import jsonvalue
+from nodgate.disk.names import fold
 from nodgate.policy.commands import CommandPattern
 from nodgate.policy.conditions import Condition
 from nodgate.policy.paths import WORKSPACE
@@ -130,7 +131,7 @@ def _folder(path: str) -> str:
 
 
 def _phrase(text: str) -> str:
-    return re.sub(r"\s+", " ", text.lower())
+    return re.sub(r"\s+", " ", fold(text))
 
 
 Some = Annotated[tuple[T, ...], OneOrMany, Field(min_length=1)]

@@ -20,6 +20,7 @@ _ODD_GLOB = re.compile(r"^(?:[#=\s]|/*$)|\s$|\\")
 WILD = re.compile(r"[*?]|\[")
 # To Windows, `.env.`, `.env ` and `.env::$DATA` are all `.env`.
 WINDOWS_ALIAS = re.compile(r"[^/.](?:\.++| )(?:/|$)|..:")
+WINDOWS_PATH = re.compile(r"(?:^|/)(?:[A-Za-z]:[\\/]|\\\\)")
 
 
 class Search(Struct, frozen=True):
@@ -120,6 +121,8 @@ class Files:
         tidy = normal(path)
         if os.name == "nt" and WINDOWS_ALIAS.search(tidy):
             return UNKNOWN_TARGET
+        if os.name != "nt" and WINDOWS_PATH.search(path):  # It names no place on this machine.
+            return Target((normal(path.replace("\\", "/")),), placed=False, wild=wild)
         if not is_local(path):
             return Target((tidy,), placed=False, wild=wild)
         reals = [tidy] if self._remote else self._ask("links", path, meanwhile=[tidy])

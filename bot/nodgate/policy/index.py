@@ -1,10 +1,13 @@
 """Finds the few entries that could match, so that a verdict costs the same however many there are."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from nodgate.core import tool_names
 from nodgate.core.once import Once
+from nodgate.policy import tool_patterns
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.commands import subcommands
 from nodgate.policy.files import WILD
@@ -76,28 +79,72 @@ def _names(matcher: Matcher) -> set[str] | None:
     return include.keys() if include else None
 
 
+class _Patterns:
+    """Filed under their literal start or end."""
+
+    def __init__(self) -> None:
+        self._filed: dict[tuple[int, str], dict[str, Group]] = {}
+        self._lengths: set[int] = set()
+
+    def add(self, pattern: str, matcher: Matcher) -> None:
+        pieces = re.split(r"[*?\[\]]", pattern)
+        start, end = pieces[0], pieces[-1]
+        place = (len(start), start) if len(start) >= len(end) else (-len(end), end)
+        self._filed.setdefault(place, {}).setdefault(pattern, Group()).add(matcher)
+        self._lengths.add(place[0])
+
+    def matching(self, name: str) -> Iterator[tuple[str, Group]]:
+        for length in self._lengths:
+            filed = self._filed.get((length, name[:length] if length >= 0 else name[length:]), {})
+            yield from (found for found in filed.items() if fnmatchcase(name, found[0]))
+
+
 class Index:
     def __init__(self, matchers: Iterable[Matcher]) -> None:
-        self._exact: dict[str, Group] = {}
-        # Patterns are filed under their literal start or end. Those that only restrict ignore case.
-        self._patterns: dict[tuple[int, str], dict[tuple[str, bool], Group]] = {}
+        self._exact: defaultdict[str, Group] = defaultdict(Group)
+        self._patterns = _Patterns()
+        # Entries that let nothing run are filed again, for the other spellings of their tools.
+        self._folded: defaultdict[str, Group] = defaultdict(Group)
+        self._folded_patterns = _Patterns()
+        self._any_shell = Group()
         for matcher in matchers:
-            for tool in matcher.tools:
+            for tool in {*matcher.tools, *map(tool_names.dotted, matcher.tools)}:
                 if matcher.layer == TOOLS or not WILD.search(tool):
-                    group = self._exact.setdefault(tool, Group())
+                    self._exact[tool].add(matcher)
                 else:
-                    start, *_, end = re.split(r"[*?\[\]]", tool.lower())
-                    place = (len(start), start) if len(start) >= len(end) else (-len(end), end)
-                    filed = self._patterns.setdefault(place, {})
-                    group = filed.setdefault((tool, not matcher.lets_run), Group())
-                group.add(matcher)
-        self._lengths = {length for length, _ in self._patterns}
+                    self._patterns.add(tool, matcher)
+            if not matcher.lets_run:
+                self._add_folded(matcher)
+
+    def _add_folded(self, matcher: Matcher) -> None:
+        for tool in matcher.tools:
+            forms = tool_patterns.forms(tool)
+            if any(map(WILD.search, forms)):
+                for form in forms:
+                    self._folded_patterns.add(form, matcher)
+            else:
+                self._folded[tool_names.folded(tool)].add(matcher)
+        if matcher.reads_lines and any(
+            fnmatchcase("bash", tool.lower()) or (tool_names.is_shell(tool) and not WILD.search(tool))
+            for tool in matcher.tools
+        ):
+            self._any_shell.add(matcher)
 
     def groups(self, tool: str) -> list[Group]:
-        found, lower = [self._exact[tool]] if tool in self._exact else [], tool.lower()
-        for length in self._lengths:
-            filed = self._patterns.get((length, lower[:length] if length >= 0 else lower[length:]), {})
-            for (pattern, any_case), group in filed.items():
-                if fnmatchcase(lower, pattern.lower()) if any_case else fnmatchcase(tool, pattern):
-                    found.append(group)
-        return found
+        """Those written for this very name."""
+        found = [self._exact[tool]] if tool in self._exact else []
+        return found + [group for _, group in self._patterns.matching(tool)]
+
+    def respelt(self, tool: str) -> list[Group]:
+        """Those that restrict it under any name."""
+        name = tool_names.folded(tool)
+        # `Monitor` is `Bash` in the background.
+        names = [name, "bash"] if name == "monitor" else [name]
+        found = [self._folded[name] for name in names if name in self._folded]
+        for form in tool_patterns.forms(tool):
+            found += (group for _, group in self._folded_patterns.matching(form))
+            for other in tool_patterns.misread(form):
+                # Only a pattern that names a server tells where that name ends: `*.delete` does not.
+                matching = self._folded_patterns.matching(other)
+                found += (group for pattern, group in matching if not WILD.match(pattern))
+        return list(dict.fromkeys(found + [self._any_shell] * tool_names.is_shell(tool)))

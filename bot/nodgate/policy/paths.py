@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from nodgate.disk import AND_MORE, normal, slashed
-from nodgate.disk.names import choices, simple_glob
+from nodgate.disk.names import choices, fold, simple_glob
 from nodgate.policy.files import WILD, Files, Search, Target
 
 WORKSPACE = "{workspace}"
@@ -53,13 +53,13 @@ def _may_overlap(glob: str, other: str) -> bool:
     """Whether some name could match both. A shell's wildcard never matches a leading dot."""
     if other.startswith(".") and not glob.startswith("."):
         return False
-    ours, theirs = WILD.split(simple_glob(glob).lower()), WILD.split(simple_glob(other).lower())
+    ours, theirs = WILD.split(fold(simple_glob(glob))), WILD.split(fold(simple_glob(other)))
     starts = theirs[0].startswith(ours[0]) or (len(theirs) > 1 and ours[0].startswith(theirs[0]))
     return starts and (theirs[-1].endswith(ours[-1]) or (len(theirs) > 1 and ours[-1].endswith(theirs[-1])))
 
 
 class Globs:
-    """Broad ones ignore case, and take in whatever is beneath a folder that they match."""
+    """Broad ones compare folded names, and take in whatever is beneath a folder that they match."""
 
     def __init__(self, anchored: Iterable[tuple[str, str]], broad: bool) -> None:
         self.anchored = sorted(set(anchored))
@@ -70,7 +70,8 @@ class Globs:
         self._files: set[str] = set()
         names = []
         for root, glob in self.anchored:
-            key = root.lower().rstrip("/") if self._fold else root.rstrip("/")
+            key, glob = (fold(root), fold(glob)) if self._fold else (root, glob)
+            key = key.rstrip("/")
             stem = glob.removesuffix("/**")
             if glob == "**" or (broad and not glob):
                 self._folders.add(key)
@@ -88,10 +89,10 @@ class Globs:
 
     def holds(self, path: str) -> bool:
         path = path if path.startswith("/") or os.path.isabs(path) else f"/\0/{path}"
-        key = path.lower() if self._fold else path
+        key = fold(path) if self._fold else path
         if key.rstrip("/") in self._files or f"{key}/".startswith(self._prefixes):
             return True
-        if self._name and any(map(self._name.fullmatch, path.split("/"))):
+        if self._name and any(map(self._name.fullmatch, key.split("/"))):
             return True
         return any(
             regex.fullmatch(key[len(root) :] if key.startswith(root) else key)
@@ -116,8 +117,8 @@ class Globs:
         return names
 
     def may_lie_beneath(self, folder: str) -> bool:
-        folder = f"{folder.rstrip('/')}/".lower()
-        roots = ((f"{root.rstrip('/')}/".lower(), glob) for root, glob in self.anchored)
+        folder = fold(f"{folder.rstrip('/')}/")
+        roots = ((fold(f"{root.rstrip('/')}/"), glob) for root, glob in self.anchored)
         return any(
             root.startswith(folder) or (glob and (root == "/" or folder.startswith(root)))
             for root, glob in roots
@@ -127,7 +128,7 @@ class Globs:
         """Every path that matches has one of these among its `keys_of`. None if there is no telling."""
         keys = set()
         for root, glob in self.anchored:
-            parts = f"{root}/{glob}".lower().split("/")
+            parts = fold(f"{root}/{glob}").split("/")
             literal = [part for part in parts if part and not _MAGIC.search(part)]
             ending = re.fullmatch(r"\*(\.\w+)", parts[-1])
             if "{" in glob and "/" in glob.partition("{")[2].rpartition("}")[0]:
@@ -142,7 +143,7 @@ def keys_of(targets: Sequence[Target]) -> set[str] | None:
     """The names and endings in their paths. None if they may reach other paths too."""
     if any(not target.placed or target.wild or target.search for target in targets):
         return None
-    names = {name for target in targets for form in target.forms for name in form.lower().split("/")}
+    names = {name for target in targets for form in target.forms for name in fold(form).split("/")}
     return names | {name[name.rindex(".") :] for name in names if "." in name}
 
 
@@ -207,7 +208,7 @@ def _searched(target: Target, include: Globs | None, files: Files) -> Iterator[s
     search = target.search or Search()
     for folder in (form for form in target.forms if _worth_a_look(form, search, include, files)):
         roots = include.roots if include and not search.git else ()
-        beneath = [root for root in roots if root.startswith(f"{folder.rstrip('/')}/")]
+        beneath = [root for root in roots if fold(root).startswith(fold(f"{folder.rstrip('/')}/"))]
         if search == Search():  # What copies or moves a whole folder can also create files beneath it.
             yield from beneath
         for path in files.searched(folder, search):

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from nodgate.core import tool_names
 from nodgate.core.request import RISK_RANK, Quorum, Risk, highest
 from nodgate.core.verdict import ACTION_RANK, Action, Budget, Part, Verdict
 from nodgate.policy.entries import PolicySettings
@@ -44,10 +45,12 @@ def _weight(hit: Hit) -> tuple[object, ...]:
     return strictness, hit.fit != "unknown", risk, -matcher.layer, not matcher.preset, matcher.name
 
 
-def _only_tightens(hit: Hit) -> bool:
+def _only_tightens(hit: Hit, settings: PolicySettings) -> bool:
     """Whether it adds to what other entries and the default say, and displaces nothing."""
     if hit.matcher.action == "deny":
         return hit.fit == "unknown"
+    if hit.respelt and settings.default_policy == "always_deny":
+        return True
     return hit.matcher.layer == BUILT_IN or (hit.matcher.lets_run and hit.fit != "exact")
 
 
@@ -58,8 +61,8 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
     hits = [
         h for h in matched if not (h.matcher.preset and h.matcher.lets_run and h.matcher.action in yields)
     ]
-    floors = [hit for hit in hits if _only_tightens(hit)]
-    layered = [hit for hit in hits if not _only_tightens(hit)]
+    floors = [hit for hit in hits if _only_tightens(hit, settings)]
+    layered = [hit for hit in hits if not _only_tightens(hit, settings)]
 
     deciding = _top([hit for hit in layered if hit.matcher.action])
     decider = max(deciding, key=_weight, default=None)
@@ -80,11 +83,13 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
             decider, action = hit, _action(hit)
         risk = raised
 
-    names = sorted({hit.matcher.entry.chain or tool for hit in hits} | {tool})
+    folded = tool_names.folded(tool)
+    own_chains = sorted(name for name in settings.chains if tool_names.folded(name) == folded)
+    names = sorted({*own_chains, *(hit.matcher.entry.chain or "" for hit in hits)})
     chains = {name: settings.chains[name] for name in names if name in settings.chains}
     name = decider.matcher.name if decider else DEFAULT
     if chains and action != "deny" and (action != "ask" or not decider):
-        name, decider, action = f'chains."{tool}"', None, "ask"
+        name, decider, action = f'chains."{(own_chains or [tool])[0]}"', None, "ask"
         risk = highest(*_said(layered, "risk_level") or ["medium"])
     quorums = [
         Quorum(

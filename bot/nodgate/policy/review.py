@@ -1,11 +1,13 @@
 """Looks over a policy: examples that fail, entries that can never decide, and each tool's verdict."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from nodgate.core import tool_names
 from nodgate.core.request import Risk
 from nodgate.core.verdict import Action
 from nodgate.policy import precedence
@@ -83,6 +85,8 @@ def warnings(policy: "Policy") -> Iterator[str]:
     for matcher in policy.matchers:
         if not matcher.preset and (reason := _never_decides(policy, matcher)):
             yield f"security.approval.{matcher.name}: {reason}"
+        if not matcher.preset:
+            yield from (f"security.approval.{matcher.name}: {reason}" for reason in _never_sent(matcher))
     if not policy.workspaces and any(WORKSPACE in path for m in policy.matchers for path in m.rule.paths):
         yield (
             "security.approval.workspaces: is empty, so every file counts as outside them; "
@@ -95,6 +99,15 @@ def warnings(policy: "Policy") -> Iterator[str]:
                 f'security.approval.tools."{name}": sets no policy, yet keeps {hidden[0].name} from allowing '
                 "anything, since a preset's allow yields to any entry of yours"
             )
+
+
+def _never_sent(matcher: Matcher) -> Iterator[str]:
+    """Names that hooks never send, where nothing else is tried in their place."""
+    names = [tool for tool in matcher.tools if matcher.lets_run and tool_names.dotted(tool) == tool]
+    names += re.findall(r"""\btool\b[^&|]*?["'](mcp_[^"']*)""", matcher.rule.when or "")
+    for name in names:
+        if name.startswith("mcp_"):
+            yield f'hooks and the relay name an MCP tool "server.tool", never "{name}"; write it so'
 
 
 def _never_decides(policy: "Policy", matcher: Matcher) -> str | None:

@@ -30,6 +30,8 @@ Fit = Literal["exact", "broad", "unknown"]
 class Hit(NamedTuple):
     matcher: "Matcher"
     fit: Fit
+    respelt: bool = False
+    """Whether the entry is for another spelling of the tool's name, or for another shell tool."""
 
 
 class Matcher:
@@ -63,6 +65,10 @@ class Matcher:
         self.conditional = bool(rule.commands or rule.paths or rule.when or rule.mentions)
         self._when = condition(rule.when) if rule.when else None
         self.names_lifts = bool(self._when and self._when.names_lifts)
+        self.reads_lines = rule.argument in ((), (COMMAND,)) and bool(
+            rule.commands or rule.paths or rule.mentions or f"args.{COMMAND}" in (rule.when or "")
+        )
+        """Whether its conditions mean the same for any shell tool."""
         self._place = (base, workspaces)
         self._by_program: dict[str, list[CommandPattern]] = {}
         for pattern in self.commands:
@@ -85,11 +91,12 @@ class Matcher:
 
     def fit(self, call: Call, argument: str, step: Step | None) -> Fit | None:
         """How the rule matches one command of the call, which came in `argument`, or else the whole call."""
-        if self.commands and argument != self.command_argument and self.command_argument in call.lines:
-            return None
         if self._loosens and self._covers(call, argument, step):
             return "exact"
-        if not self.restricts:
+        return self.broad_fit(call, argument, step) if self.restricts else None
+
+    def broad_fit(self, call: Call, argument: str, step: Step | None) -> Fit | None:
+        if self.commands and argument != self.command_argument and self.command_argument in call.lines:
             return None
         answer: bool | None = True
         for test in (self._command_occurs, self._path_touched, self._holds):
@@ -118,7 +125,10 @@ class Matcher:
             targets is None or not self.narrow_paths.cover(targets, call.files, self.rule.recursive)
         ):
             return False
-        return bool(self._holds(call, argument, step))
+        when = self._when
+        return self._mentioned(call) and (
+            not when or bool(self._once(call, "when", lambda: when.holds(call.arguments, **call.variables)))
+        )
 
     def _command_occurs(self, call: Call, argument: str, step: Step | None) -> bool | None:
         if not self.commands:
@@ -148,14 +158,19 @@ class Matcher:
             return None
         return in_words
 
+    def _mentioned(self, call: Call) -> bool:
+        mentions = self.rule.mentions
+        return not mentions or bool(
+            self._once(call, "mentions", lambda: any(m in call.text for m in mentions))
+        )
+
     def _holds(self, call: Call, argument: str, step: Step | None) -> bool | None:
-        when, mentions = self._when, self.rule.mentions
-        if mentions and not self._once(call, "mentions", lambda: any(m in call.text for m in mentions)):
+        when = self._when
+        if not self._mentioned(call):
             return False
         if not when:
             return True
-        texts = {"tool": call.tool, "agent": call.agent, "lifts": call.lifts}
-        return self._once(call, "when", lambda: when.holds(call.arguments, **texts))
+        return self._once(call, "any form", lambda: when.holds_in_any_form(call.arguments, **call.variables))
 
     def _once(self, call: Call, what: str, work: Callable[[], bool | None]) -> bool | None:
         if (self, what) not in call.answers:

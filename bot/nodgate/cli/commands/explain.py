@@ -9,7 +9,7 @@ import typer
 
 from nodgate.cards import escape
 from nodgate.cli.common import Config, Json, print_json
-from nodgate.core import autonomy, jsonvalue, secrets
+from nodgate.core import autonomy, jsonvalue, secrets, tool_names
 from nodgate.core.errors import NodgateError
 
 app = typer.Typer()
@@ -65,6 +65,7 @@ def explain(
 
     settings = load(config, need_token=False)
     approval, folder = settings.approval, os.path.abspath(os.path.expanduser(cwd))
+    tool = tool_names.dotted(tool)  # As a hook would send it.
     project = project and os.path.abspath(os.path.expanduser(project))
     verdict = settings.policy().judge(
         tool, _arguments(args), agent=agent, cwd=folder, lifts=lifts, project=project

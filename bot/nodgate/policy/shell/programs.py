@@ -144,7 +144,7 @@ PROGRAMS: dict[str, Program] = {
         ("echo", "pwd", "true", "false", ":", "whoami", "id", "uname", "nproc", "sleep", "seq", "tr"),
         _NO_FILES,
     ),
-    **dict.fromkeys(("which", "type", "basename", "dirname", "command", "uptime"), _NO_FILES),
+    **dict.fromkeys(("which", "basename", "dirname", "command", "uptime"), _NO_FILES),
     **dict.fromkeys(("cat", "nl", "tac", "rev", "cmp", "comm", "od", "fold"), _FILTER),
     **dict.fromkeys(("mkdir", "rmdir", "touch", "ln", "tee", ), _FILTER),
     **dict.fromkeys(("gh", "ruff", "mypy", "black"), Program(here="always")),
@@ -152,6 +152,7 @@ PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(("md5sum", "sha1sum", "sha256sum"), _SUM),
     **dict.fromkeys(("npm ls", "npm list", "npm why", "npm explain"), _NPM_LIST),
     **dict.fromkeys(("pip list", "pip show"), _PIP_LIST),
+    "type": _FILTER,  # On Windows it prints files.
     "shasum": Program(unsafe="-c --check", safe_words=r"(?!\+).*"),
     "strings": Program(safe_words=r"(?!@).*"),
     "hexdump": Program(unsafe="-f --format-file"),

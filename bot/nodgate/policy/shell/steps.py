@@ -11,7 +11,7 @@ from nodgate.disk import AND_MORE, MAX_PATH, normal
 from nodgate.disk.names import simple_glob
 from nodgate.disk.repository import PLANTED
 from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target
-from nodgate.policy.shell import git, syntax, usage, wrappers
+from nodgate.policy.shell import git, other_shells, syntax, usage, wrappers
 from nodgate.policy.shell.found import READERS, handed_over, tests_before_action, tests_before_xargs
 from nodgate.policy.shell.syntax import Command
 from nodgate.policy.shell.words import UNKNOWN, Word
@@ -58,10 +58,12 @@ class Step(Struct, eq=False, gc=False):
             yield from step.with_inner()
 
 
-def steps(line: str | Sequence[Word], folders: Folders, files: Files, depth: int = 0) -> list[Step]:
+def steps(
+    line: str | Sequence[Word], folders: Folders, files: Files, depth: int = 0, on_windows: bool = False
+) -> list[Step]:
     if depth > syntax.MAX_NESTING:
         line = [UNKNOWN]
-    commands = syntax.parse(line) if isinstance(line, str) else [Command(list(line))]
+    commands = other_shells.read(line, on_windows) if isinstance(line, str) else [Command(list(line))]
     found, here, visited = [], folders, folders
     arrived: Folders | None = None
     seen: dict[object, Step] = {}

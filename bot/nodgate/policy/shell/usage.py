@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from nodgate.disk.names import simple_glob
+from nodgate.disk.names import fold, simple_glob
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN
 from nodgate.policy.files import Search, walk
 from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, TAR_LISTS, Program, of_types
@@ -55,7 +55,7 @@ class Usage(Struct, gc=False):
 def program_name(word: Word) -> str | None:
     if not word.known or word.glob or word.text in _RESERVED:
         return None
-    name = _SUFFIX.sub("", word.text[-255:].replace("\\", "/").rpartition("/")[2].lower())
+    name = _SUFFIX.sub("", fold(word.text[-255:].replace("\\", "/").rpartition("/")[2]))
     return "sh" if name in _SHELLS else name
 
 

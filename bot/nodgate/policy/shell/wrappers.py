@@ -64,6 +64,8 @@ def unwrap(words: Sequence[Word], usage: Usage, stdin: str | None) -> list[Wrapp
         return list(_actions(words))
     if name in ("sh", "su", "runuser", "script", "flock") and (script := _script(words, usage)):
         return script
+    if name in ("powershell", "pwsh", "cmd"):
+        return _windows_script(words, usage)
     if name in ("sh", "source", "."):
         if usage.operands and "-s" not in usage.options:
             script_file = usage.operands[0].word
@@ -94,6 +96,15 @@ def _script(words: Sequence[Word], usage: Usage) -> list[Wrapped]:
     usage.unsafe = max(usage.unsafe, at - 1 if at == len(words) - 1 and not words[at].glob else len(words))
     usage.files = [word for word in usage.files if word.text == "."]
     return [Wrapped(at, _line(words[at : at + 1] or [UNKNOWN]))]
+
+
+def _windows_script(words: Sequence[Word], usage: Usage) -> list[Wrapped]:
+    """Bash's reading of it is enough to restrict, and never to allow."""
+    for at, word in enumerate(words[:-1], 1):
+        if word.text.lower() in ("-c", "-command", "/c", "/k"):
+            usage.unsafe = len(words)
+            return [Wrapped(at, _line(words[at:])), Wrapped(at, [UNKNOWN])]
+    return []
 
 
 def _actions(words: Sequence[Word]) -> Iterator[Wrapped]:

@@ -1,0 +1,70 @@
+"""Lines are read as bash, but a host may give them to zsh, fish, PowerShell or cmd."""
+
+import os
+import re
+
+from nodgate.policy.shell import syntax
+from nodgate.policy.shell.syntax import Command
+from nodgate.policy.shell.usage import program_name
+from nodgate.policy.shell.words import UNKNOWN
+
+# A drive (but not sed's `s:`), a share, `..\`, `%NAME%`, or one of PowerShell's own drives.
+_SIGN_OF_WINDOWS = re.compile(
+    r"""(?<![^\s"'=,])(?:(?![sy])[A-Za-z]:[\\/]|\\\\[\w.?-]++\\\w{2}|\.\.\\[\w.])|%[A-Z_]{4,}+%
+    |(?i:\b(?:ls|cat|type|cd)\ (?:env|variable|function|hklm|hkcu|cert):)""",
+    re.VERBOSE,
+)
+_QUOTED = re.compile(r"""(?<![^\s;&|(])#.*+|'[^']*+'|"(?:[^"\\]|\\[\s\S])*+"|\\[\W_]""")
+# To fish, `\x2e` is a dot and `**.pem` crosses folders.
+_BARE_DIFFERS = re.compile(r"\\[abcefnrtuUvxX0-7]|[^\s/]\*\*|\*\*[^\s/]|\r")
+
+_BARE = r"[\w./:=+~-]"
+_NEVER_QUOTED = r"""\x00-\x1f"\\`%&<>^!\u2018-\u201e"""
+_WORD = rf"""(?:(?:--?[\w-]++=)?(?:"[^{_NEVER_QUOTED}$]++"|'[^{_NEVER_QUOTED}'|\s]++')|{_BARE}++)"""
+_COMMAND = rf"{_BARE}++(?: ++(?:2>&1|{_WORD}))*+"
+_PORTABLE = re.compile(rf" *+{_COMMAND}(?: *+(?:&&|\|\|?) *+{_COMMAND})*+\s*+")
+_DRIVE = re.compile(r"[A-Za-z]:/[^:]*+")
+# On Windows these are other programs. The first few do the same with simple paths.
+_ALIKE = {"cat", "type", "cd", "pwd", "ls", "echo", "mkdir"}
+_UNLIKE = frozenset(
+    "find sort diff where tree time timeout date sleep rm rmdir cp mv tee curl wget kill ps man more dir del "  # noqa: SIM905
+    "copy move set sc fc start write compare select foreach pushd popd mount expand convert".split()
+)
+
+
+def read(line: str, on_windows: bool) -> list[Command]:
+    """As `syntax.parse`. A line that its shell may read otherwise counts as one that does not parse."""
+    commands = syntax.parse(line)
+    # The text of a here-document is no sign of anything, and such a line is never plain.
+    if not on_windows and "<<" in line:
+        return commands
+    if on_windows or _SIGN_OF_WINDOWS.search(line):
+        if _PORTABLE.fullmatch(line) and all(map(_same_on_windows, commands)):
+            return commands
+        # So that what restricts a path finds it.
+        commands += syntax.parse(line.replace("\\", "/")) if "\\" in line else []
+    elif not _differs_on_unix(line):
+        return commands
+    for command in commands:
+        command.plain = False
+    return [*commands, Command([UNKNOWN], plain=False, before=(";",))]
+
+
+def _differs_on_unix(line: str) -> bool:
+    # To fish, `\'` and `\\` are escapes between single quotes too. The second can change a script of sed.
+    escapes = ("\\'", "\\\\") if "sed" in line else ("\\'",)
+    for quoted in _QUOTED.findall(line) if "\\" in line else ():
+        if quoted[0] == "'" and any(escape in quoted for escape in escapes):
+            return True
+    return bool(_BARE_DIFFERS.search(_QUOTED.sub("_", line)))
+
+
+def _same_on_windows(command: Command) -> bool:
+    name = program_name(command.words[0]) if command.words else None
+    texts = [word.text for word in command.words[1:]]
+    paths = [text for text in texts if _DRIVE.fullmatch(text)]
+    if name in _UNLIKE or (paths and os.name != "nt"):
+        return False
+    # PowerShell's own commands expand wildcards between quotes too, and know of drives such as `env:`.
+    odd = r"[:*?\[]" if name in ("ls", "echo") else r"[:*?\[]|^[-\u2013-\u2015]"
+    return name not in _ALIKE or not any(re.search(odd, text) for text in texts if text not in paths)
