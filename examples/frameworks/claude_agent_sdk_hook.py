@@ -15,7 +15,11 @@ gate = Gate.connect()
 
 async def ask(event, tool_use_id, context):
     decision = await gate.request(
-        event["tool_name"], event["tool_input"], session_id=event["session_id"], cwd=event["cwd"]
+        event["tool_name"],
+        event["tool_input"],
+        session_id=event["session_id"],
+        cwd=event["cwd"],
+        key=tool_use_id,
     )
     if decision and decision.cause in ("watching", "timeout"):
         return {}  # Nobody said yes, and "allow" would skip the SDK's own permissions.

@@ -12,7 +12,7 @@ gate = Gate.connect()
 
 
 @function_tool
-@gate.guard()
+@gate.guard(key=lambda order, amount: f"refund {order}")
 async def refund(order: str, amount: int) -> str:
     """Refund an order."""
     return f"Refunded {amount} on {order}."

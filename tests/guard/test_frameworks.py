@@ -298,9 +298,10 @@ def test_a_guard_above_the_frameworks_decorator_is_refused():
 @pytest.mark.parametrize(
     "example", sorted((ROOT / "examples/frameworks").glob("*.py")), ids=lambda path: path.stem
 )
-async def test_each_example_on_a_yes_and_a_no(world, example):
-    env = {"NODGATE_URL": world.url, "NODGATE_TOKEN": world.token("agent")}
+async def test_each_example_on_a_yes_and_a_no(start, example):
     for answer, words in ("approve", "Refunded 90"), ("reject", "Too much."):
+        world = await start()  # A service that knows the order's key would not ask again.
+        env = {"NODGATE_URL": world.url, "NODGATE_TOKEN": world.token("agent")}
         async with process(sys.executable, example, env=env) as child:
             ending = asyncio.create_task(finish(child))
             waiting = asyncio.create_task(until(world.operator.pending, 120))  # A first import is slow.
