@@ -1,6 +1,7 @@
 """`nodgate copy`."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -49,6 +50,7 @@ async def test_the_whole_store_arrives_and_the_service_goes_on(telegram, old, ur
     await stop_and_point_at(old, url, telegram=telegram)
     telegram.mend()
     sqlite(old.state / "nodgate.db", "ANALYZE")
+    shutil.copyfile(old.state / "nodgate.db", before := old.config.with_name("before.db"))
     with pytest.raises(NodgateError, match="nodgate copy"):
         await old.start()
 
@@ -58,8 +60,8 @@ async def test_the_whole_store_arrives_and_the_service_goes_on(telegram, old, ur
     assert (told["audit"]["head"], told["rows"]["requests"]) == (head, 122)
     assert not (old.state / "nodgate.db").exists()
     for (table,) in sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"):
-        query = f"SELECT * FROM {table}"
-        assert set(sql(url, query)) == set(sqlite(told["old_file"], query)) != set(), table
+        query = f"SELECT * FROM {table}" + " WHERE name <> 'stamp'" * (table == "facts")
+        assert set(sql(url, query)) == set(sqlite(before, query)) != set(), table
 
     await old.start()
     assert (await old.gate.wait(spent)).cause == "already_consumed"
@@ -99,3 +101,15 @@ async def test_a_log_that_was_tampered_with_is_told(old, url):
     sqlite(old.state / "nodgate.db", "UPDATE events SET actor = 'someone' WHERE seq = 2")
     done = await nodgate("copy", config=old.config)
     assert done.status == 1 and "Event 2 was changed" in done.err
+
+
+async def test_a_copy_voids_nothing_and_leaves_no_secret_in_the_old_file(old, url):
+    request = await old.gate.submit("refund", {"password": "Zq8xT3vLp0Rk7WmN"})
+    await old.operator.approve(request.id)
+    await stop_and_point_at(old, url)
+    assert (await nodgate("copy", config=old.config)).status == 0
+
+    decision = await (await old.start()).gate.wait(request)
+    assert decision and decision.arguments == {"password": "Zq8xT3vLp0Rk7WmN"}
+    [old_file] = old.state.glob("copied-*")
+    assert b"Zq8xT3vLp0Rk7WmN" not in old_file.read_bytes()

@@ -12,10 +12,10 @@ from typing import get_args
 
 import pytest
 
-from nodgate.core import wire
+from nodgate.core import secrets, wire
 from nodgate.core.grants import Scope
 from nodgate.core.request import Kind, Outcome, Status
-from nodgate.desk import ledger, sign_in
+from nodgate.desk import backup, ledger, retention, sign_in
 from nodgate.store.schema import MIGRATIONS
 from stored.sample import SAMPLES, send, world_at
 from support.processes import ROOT
@@ -32,8 +32,16 @@ STORES = sorted(SAMPLES.glob("*.db"))
 STAGES = {*get_args(Status), *get_args(Outcome), "answered", "started", "never_ran"}
 STAGES |= {"rolled_back", "rollback_failed"}
 FACTS = {"bot", "conflict", "controls", "counted_events", "delegation", "edit", "handled", "instance", "link"}
-FACTS |= {"moved", "pairing", "session", "settings", "settings_unapplied", "stop_notices"}
+FACTS |= {"moved", "pairing", "session", "settings", "settings_unapplied", "stop_notices", "masking", "stamp"}
 ONLY_AMONG_NODES = {"settings_differ"}
+# What no released version has written. The next sample must hold it all, and then this is empty again.
+UNRELEASED = {
+    "events": {"finished", "masked", "reopened", "restored"},
+    "requests": {"control"},
+    "stages": {"finished"},
+    "notices": {"ran_locally"},
+    "facts": {"masking", "stamp"},
+}
 NOTICES = tomllib.loads((ROOT / "templates/locales/en.toml").read_text("utf-8"))["notice"]
 TABLES = "SELECT name FROM sqlite_master WHERE type = 'table'"
 
@@ -68,6 +76,7 @@ async def world(request, telegram, tmp_path):
     telegram._message_ids[GROUP] = itertools.count(1000)
     world = world_at(sample["time"], tmp_path / "service", telegram, sample["settings"])
     shutil.copyfile(request.param, world.state / "nodgate.db")
+    world.sample = request.param
     world.head, world.held, world.readings, world.cards = sample["head"], sample["held"], readings, cards
     yield await world.start()
     await world.close()
@@ -116,7 +125,7 @@ async def test_the_samples_hold_every_kind_of_record(start, stored):
         "facts": (FACTS, {name.partition(":")[0] for name in stored("name", "facts")}),
     }
     missing = {name: lacking for name, (wanted, has) in kinds.items() if (lacking := set(wanted) - has)}
-    assert not missing, f"No sample has {missing}. {RULE}"
+    assert missing == UNRELEASED, f"No sample has {missing}. {RULE}"
     assert stored("type", "events") <= logged_types(), "The search of the source misses an event."
 
 
@@ -158,6 +167,22 @@ async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, tel
     assert (verified.fault, verified.done, verified.head_found) == (None, True, True)
 
 
+async def test_the_rows_of_a_version_that_did_not_mask_stay_as_they_are(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(secrets, "mask", lambda text, name="": secrets.MASK)  # As if all were secret.
+    monkeypatch.setattr(secrets, "mask_arguments", lambda arguments, secret_file: {"all": secrets.MASK})
+    shutil.copyfile(world.sample, original := tmp_path / "original.db")
+    await world.operator.reject(world.held["waiting"])
+    new = await world.gate.submit("deploy", {"n": 1}, timeout=60)
+    await world.advance(2 * 86400)
+    await retention.Keeper(world.ctx).keep_up()
+    await backup.write(world.ctx.settings.server, copy := tmp_path / "copy.db")
+
+    assert (await world.operator.get(new.id)).arguments == {"all": secrets.MASK}
+    for query in ("arguments", "events", "requests WHERE due_at IS NULL"):
+        for file in (world.state / "nodgate.db", copy):
+            assert set(rows(original, f"SELECT * FROM {query}")) <= set(rows(file, f"SELECT * FROM {query}"))
+
+
 async def test_grants_budgets_keys_and_sessions_still_hold(world):
     await world.operator.resume()
     for tool, arguments, options, cause in (
@@ -181,7 +206,7 @@ async def test_grants_budgets_keys_and_sessions_still_hold(world):
 
 
 async def test_every_notice_that_waited_is_sent(world, telegram):
-    for wording in NOTICES.values():
+    for wording in (NOTICES[kind] for kind in NOTICES.keys() - UNRELEASED.get("notices", set())):
         await telegram.message(max(re.split(r"\{\w+\}", wording), key=len).strip())
     await telegram.message("备份完成")
     await world.advance(61)

@@ -96,7 +96,7 @@ class Relay:
         await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
 
 
-def _program(name):
+def program(name):
     """Debian keeps the server's programs off the PATH."""
     found = shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
     assert found, f"PostgreSQL's {name} is not installed."
@@ -114,8 +114,8 @@ class Cluster:
         # PostgreSQL refuses to run as root.
         self._user = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
 
-    async def _run(self, program, *arguments, check=True):
-        command = [_program(program), "-D", self.folder / "data", *arguments]
+    async def _run(self, name, *arguments, check=True):
+        command = [program(name), "-D", self.folder / "data", *arguments]
         done = await asyncio.to_thread(
             subprocess.run, command, cwd=self.folder, capture_output=True, text=True, **self._user
         )

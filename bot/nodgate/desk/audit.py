@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from nodgate.core import audit, jsonvalue, paging, pruning, secrets
+from nodgate.core import audit, jsonvalue, masking, paging, pruning, secrets
 from nodgate.core.actor import Actor
 from nodgate.core.audit import Event
-from nodgate.core.request import call_digest
+from nodgate.core.request import Request, call_digest
 from nodgate.core.wire import Events, Ref, Verified, Verify
 from nodgate.core.wire_audit import Export, Exported
 from nodgate.desk import ledger, waiters
@@ -18,6 +18,11 @@ from nodgate.store.transaction import AUDIT_HEAD, Row
 _SELECT = "SELECT seq, at, type, actor, request_id, data, hash FROM events"
 _NEXT = "WHERE seq > :after ORDER BY seq LIMIT :limit"
 _PAGE = 1000
+
+
+def masking_of(request_id: str) -> str:
+    """SQL for the data of the event that masked the request in that column."""
+    return f"(SELECT data FROM events m WHERE m.request_id = {request_id} AND m.type = 'masked' LIMIT 1)"
 
 
 async def events(ctx: Context, actor: Actor, wanted: Events) -> list[Event]:
@@ -54,7 +59,8 @@ async def _stretch(ctx: Context, after: int) -> list[Row]:
         f"SELECT LENGTH(data) + COALESCE(size, 0) {joined} {_NEXT}", after=after, limit=_PAGE
     )
     return await ctx.db.read(
-        f"""SELECT seq, at, type, actor, e.request_id, data, hash, state, arguments, context {joined}
+        f"""SELECT seq, at, type, actor, e.request_id, data, hash,
+        {masking_of("r.id")}, state, arguments, context {joined}
         LEFT JOIN arguments a ON a.request_id = r.id {_NEXT}""",
         after=after,
         limit=paging.fitting(size for (size,) in sizes),
@@ -69,14 +75,20 @@ async def export(ctx: Context, actor: Actor, wanted: Export) -> list[Exported]:
 
 def _exported(*row: Any) -> Exported:
     """A damaged request hides no event. `verify` is what tells of it."""
-    *event, state, arguments, context = row
+    *event, _, state, arguments, context = row
     try:
         request = ledger.detail(ledger.decode(state or ""), arguments or "", context)
     except (msgspec.DecodeError, TypeError):
         return Exported(*event)
-    fields = {name: getattr(request, name) for name in ("arguments", "cwd", "session_id", "reason")}
-    fields |= {"arguments": None, "pruned": request.pruned} if request.pruned else {}
-    event.append({name: secrets.mask_value(value) for name, value in fields.items() if value is not None})
+    call = (
+        {}
+        if request.pruned
+        else {"arguments": secrets.mask_arguments(request.arguments, request.secret_file)}
+    )
+    fields = {name: getattr(request, name) for name in ("cwd", "session_id", "reason", "pruned")}
+    event.append(
+        call | {name: secrets.mask_value(value) for name, value in fields.items() if value is not None}
+    )
     return Exported(*event)
 
 
@@ -107,13 +119,13 @@ async def _seals(ctx: Context, seq: int) -> dict[str, str]:
 def _check(
     progress: Verified, rows: list[Row], prunings: dict[int, dict[str, str]], earlier_head: str | None
 ) -> Verified:
-    for seq, at, kind, actor, request_id, data, stored, state, arguments, context in rows:
+    for seq, at, kind, actor, request_id, data, stored, masked, state, arguments, context in rows:
         seal = prunings.get(pruning.event_of(context) or 0, {}).get(request_id)
         if seq != progress.seq + 1:
             progress.fault = f"Event {progress.seq + 1} is missing."
         elif stored != audit.link(progress.head, seq, at, kind, actor, request_id, data):
             progress.fault = f"Event {seq} was changed or moved."
-        elif kind == "requested" and not as_logged(data, state, arguments, context, seal):
+        elif kind == "requested" and not as_logged(data, state, arguments, context, masked, seal):
             progress.fault = (
                 f"Request {request_id} is not what event {seq} recorded: it was changed or removed."
             )
@@ -125,16 +137,43 @@ def _check(
     return progress
 
 
-def as_logged(
-    data: str, state: str | None, arguments: str | None, context: str | None, seal: str | None = None
-) -> bool:
+def decoded(state: str | None) -> Request | None:
+    """None if it is damaged."""
     try:
-        request = ledger.decode(state or "")
-        if pruning.event_of(context) is not None:
-            return arguments == pruning.NO_ARGUMENTS and seal == pruning.seal(request)
-        digest = call_digest(request.agent_id, request.tool, jsonvalue.decode(arguments or ""), request.cwd)
+        return ledger.decode(state or "")
+    except msgspec.DecodeError:
+        return None
+
+
+class _Masking(msgspec.Struct):
+    seal: str
+
+
+def as_logged(
+    data: str,
+    state: str | None,
+    arguments: str | None,
+    context: str | None,
+    masked: str | None = None,
+    pruning_seal: str | None = None,
+) -> bool:
+    """`data` is that of the request's first event, and `masked` that of the one that masked it."""
+    if not (request := decoded(state)) or arguments is None or context is None:
+        return False
+    if pruning.event_of(context) is not None:
+        return arguments == pruning.NO_ARGUMENTS and pruning_seal == pruning.seal(request)
+    try:
+        logged = jsonvalue.decode(data)
+        if masked is None:
+            digest = call_digest(request.agent_id, request.tool, jsonvalue.decode(arguments), request.cwd)
+            intact = digest == request.digest and logged.get("context_digest") == audit.context_digest(
+                context
+            )
+        else:
+            sealed = msgspec.json.decode(masked, type=_Masking).seal == masking.seal(
+                request, arguments, context
+            )
+            intact = sealed and request.status != "pending" and not request.unspent
     except msgspec.DecodeError:
         return False
-    logged = jsonvalue.decode(data)
-    same_context = logged.get("context_digest") == audit.context_digest(context or "")
-    return bool(digest == request.digest == logged["digest"] and same_context)
+    return bool(intact and request.digest == logged["digest"])

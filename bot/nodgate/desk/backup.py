@@ -1,4 +1,4 @@
-"""A backup that is safe to restore."""
+"""A backup that is safe to restore, and to keep."""
 
 import asyncio
 import os
@@ -6,19 +6,28 @@ import tempfile
 from pathlib import Path
 
 from nodgate.config.settings import Server
-from nodgate.core.actor import SERVICE
 from nodgate.core.errors import NodgateError
-from nodgate.desk import ledger, stores
+from nodgate.desk import facts, masking, restoring, stores
 from nodgate.store import backup
 from nodgate.store.sqlite import FILE_NAME
 from nodgate.store.transaction import Tx
 
 
-def _void_approvals(tx: Tx) -> None:
-    """The live service may spend them, and a restored one would then let them run a second time."""
-    for request in ledger.live(tx):
-        if request.unspent:
-            ledger.end(tx, SERVICE, request, "restored")
+async def make_safe(file: Path) -> None:
+    """For a copy that the service goes on without. Only what still waits in it keeps its secrets."""
+    async with stores.file_alone(file) as db:
+        await db.write(_retire)
+        while (await masking.mask_next(db, age=0)).more:
+            pass
+    await asyncio.to_thread(backup.compact, file)
+
+
+def _retire(tx: Tx) -> None:
+    restoring.void_approvals(tx)
+    # Changes that were typed in a chat and not confirmed. They spell out arguments.
+    tx.execute("DELETE FROM facts WHERE name LIKE 'edit:%'")
+    # It matches no witness, so that a service that starts on this file knows it for a copy.
+    facts.put(tx, "stamp", "backup")
 
 
 async def write(settings: Server, target: Path) -> None:
@@ -34,8 +43,7 @@ async def write(settings: Server, target: Path) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nodgate-") as folder:
             scratch = Path(folder, FILE_NAME)
             await asyncio.to_thread(backup.copy, source, scratch)
-            async with stores.file_alone(scratch) as db:
-                await db.write(_void_approvals)
+            await make_safe(scratch)
             scratch.rename(target)
     except OSError as error:
         raise NodgateError(

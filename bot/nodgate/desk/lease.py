@@ -68,6 +68,9 @@ class _Fenced:
     async def lookup(self, sql: str, /, **params: Any) -> list[Row]:
         return await self.read(sql, **params)
 
+    async def scrub(self) -> bool:
+        return await self._db.scrub()
+
     async def close(self) -> None:
         pass
 

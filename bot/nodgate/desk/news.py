@@ -6,15 +6,15 @@ from contextlib import suppress
 from nodgate.core.errors import NodgateError
 from nodgate.desk import ledger, waiters
 from nodgate.store.database import Database
+from nodgate.store.restores import HEAD
 from nodgate.store.transaction import Tx
 
 POLL_SECONDS = 1.0
 _PAGE = 1000
 
-_HEAD = "SELECT COALESCE(MAX(seq), 0) FROM events"
 # The event that ends a request is named after its status.
 _SINCE = f"""SELECT seq, code, CASE WHEN type = status THEN state END
-    FROM (SELECT seq, type, request_id FROM events WHERE seq > :seen ORDER BY seq LIMIT {_PAGE}) AS latest
+    FROM (SELECT seq, type, request_id FROM events WHERE seq >= :seen ORDER BY seq LIMIT {_PAGE}) AS latest
     LEFT JOIN requests ON id = request_id ORDER BY seq"""
 
 
@@ -36,7 +36,7 @@ class News:
             self._seen = tx.events[-1].seq
 
     async def skip_the_past(self, db: Database) -> None:
-        [(self._seen,)] = await db.read(_HEAD)
+        [(self._seen,)] = await db.read(HEAD)
 
     async def follow(self, db: Database) -> None:
         while True:
@@ -50,12 +50,16 @@ class News:
                 await self._catch_up(db)
 
     async def _catch_up(self, db: Database) -> None:
-        rows = await db.read(_SINCE, seen=self._seen)
+        seen = self._seen
+        page = await db.read(_SINCE, seen=seen)
+        if seen and not page:  # A restore has made the log shorter.
+            await self.skip_the_past(db)
+        rows = [row for row in page if row[0] > seen]
         for _, code, ended in rows:
             if code:
                 self._waiters.card_changed(ended and ledger.decode(ended))
         if rows:
             self._seen = max(self._seen, rows[-1][0])
             self._waiters.wake(waiters.ANY_EVENT)
-        if len(rows) == _PAGE:
+        if len(page) == _PAGE:
             self._bell.set()

@@ -1,4 +1,4 @@
-"""Drops the arguments of old requests. The audit log names each, so that it still verifies."""
+"""Drops the arguments of old requests, and has the rest masked. The audit log still verifies."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.core.wire import duration_ms
 from nodgate.core.wire_retention import Prune, Pruned
-from nodgate.desk import audit, ledger
+from nodgate.desk import audit, ledger, masking
 from nodgate.desk.among import Among
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Row, Tx
@@ -57,7 +57,8 @@ async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
         rows = await ctx.db.read(
             f"""SELECT a.request_id, arguments, context,
             (SELECT state FROM requests WHERE id = a.request_id),
-            (SELECT data FROM events WHERE request_id = a.request_id AND type = 'requested' LIMIT 1)
+            (SELECT data FROM events WHERE request_id = a.request_id AND type = 'requested' LIMIT 1),
+            {audit.masking_of("a.request_id")}
             FROM arguments a WHERE {_WHOLE}""",
             after=after,
             last=last,
@@ -83,8 +84,8 @@ def _ends_of_batches(sizes: list[Row]) -> Iterator[str]:
 def _choose(rows: list[Row], result: Pruned) -> list[str]:
     """Each is verified first, or pruning would wipe out the trace of a forgery."""
     chosen = []
-    for request_id, arguments, context, state, logged in rows:
-        if not (logged and audit.as_logged(logged, state, arguments, context)):
+    for request_id, arguments, context, state, logged, masked in rows:
+        if not (logged and audit.as_logged(logged, state, arguments, context, masked)):
             result.damaged.append(request_id)
         elif not _finished(request := ledger.decode(state), result.before):
             result.unfinished += 1
@@ -128,10 +129,11 @@ def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) ->
 
 
 class Keeper:
-    """Applies `server.retention` for the timers: a round each hour, and a little of it at each ring."""
+    """Masks and prunes for the timers, a little at each ring. Pruning makes a round each hour."""
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
+        self._scrub_at = ctx.db.now() + _ROUND_EVERY
         self._due_at = 0
         self._after: str | None = None
         self._all_done = True
@@ -139,6 +141,21 @@ class Keeper:
         """Nothing is left up to this ID, so the next round starts here."""
 
     async def keep_up(self) -> None:
+        await self._mask()
+        await self._prune()
+        db = self._ctx.db
+        if db.now() >= self._scrub_at and await db.scrub():
+            self._scrub_at = db.now() + _ROUND_EVERY
+
+    async def _mask(self) -> None:
+        for _ in range(_STRETCHES_PER_RING):
+            more, changed = await masking.mask_next(self._ctx.db)
+            if changed:
+                self._scrub_at = 0
+            if not more:
+                return
+
+    async def _prune(self) -> None:
         for _ in range(_STRETCHES_PER_RING):
             if self._ctx.settings.server.retention is None or (now := self._ctx.db.now()) < self._due_at:
                 return

@@ -8,19 +8,20 @@ from pathlib import Path
 from nodgate.config.settings import Server
 from nodgate.core import times
 from nodgate.core.errors import ConfigError, NodgateError
-from nodgate.desk import background
+from nodgate.desk import background, restoring
 from nodgate.desk.news import News
 from nodgate.desk.waiters import Waiters
 from nodgate.store.database import Database
+from nodgate.store.restores import RestoreCheck
 from nodgate.store.sqlite import FILE_NAME, Sqlite
 
 
 def opened(
     server: Server, waiters: Waiters, skew: Callable[[], int] = lambda: 0
 ) -> AbstractAsyncContextManager[Database]:
-    file = server.state_dir / FILE_NAME
+    file, check = server.state_dir / FILE_NAME, RestoreCheck(server.state_dir, restoring.distrust)
     if server.database is None:
-        return _sqlite(file, waiters, skew)
+        return _sqlite(file, waiters, skew, check)
     require_postgres()
     if file.exists():
         raise NodgateError(
@@ -28,12 +29,12 @@ def opened(
             f"server.database names PostgreSQL, and {file} holds a store that would be left behind. "
             "Bring it over with `nodgate copy`, or move it away to go on without it.",
         )
-    return _postgres(server.database, waiters, skew)
+    return _postgres(server.database, waiters, skew, check)
 
 
-def file_alone(file: Path) -> AbstractAsyncContextManager[Database]:
+def file_alone(file: Path, check: RestoreCheck | None = None) -> AbstractAsyncContextManager[Database]:
     """A SQLite store that no service runs on."""
-    return _sqlite(file, Waiters(), lambda: 0)
+    return _sqlite(file, Waiters(), lambda: 0, check)
 
 
 def require_postgres() -> None:
@@ -42,8 +43,10 @@ def require_postgres() -> None:
 
 
 @asynccontextmanager
-async def _sqlite(file: Path, waiters: Waiters, skew: Callable[[], int]) -> AsyncIterator[Database]:
-    db = await Sqlite.open(file, lambda: times.now() + skew(), waiters.committed)
+async def _sqlite(
+    file: Path, waiters: Waiters, skew: Callable[[], int], check: RestoreCheck | None
+) -> AsyncIterator[Database]:
+    db = await Sqlite.open(file, lambda: times.now() + skew(), waiters.committed, check)
     try:
         yield db
     finally:
@@ -51,11 +54,13 @@ async def _sqlite(file: Path, waiters: Waiters, skew: Callable[[], int]) -> Asyn
 
 
 @asynccontextmanager
-async def _postgres(url: str, waiters: Waiters, skew: Callable[[], int]) -> AsyncIterator[Database]:
+async def _postgres(
+    url: str, waiters: Waiters, skew: Callable[[], int], check: RestoreCheck
+) -> AsyncIterator[Database]:
     from nodgate.store.postgres import Postgres
 
     news = News(waiters)
-    db = await Postgres.open(url, skew, waiters.committed, news.ring)
+    db = await Postgres.open(url, skew, waiters.committed, news.ring, check)
     try:
         await news.skip_the_past(db)
         async with background.running(news.follow(db)):

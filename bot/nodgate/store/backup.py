@@ -20,3 +20,12 @@ def copy(source: Path, target: Path) -> None:
                 raise sqlite3.DatabaseError(f"it is damaged: {verdict}")
     except sqlite3.Error as error:
         raise NodgateError("unavailable", f"The database {source} cannot be copied: {error}.") from None
+
+
+def compact(file: Path) -> None:
+    """Writes the file anew, so that nothing is left of the rows that it once held."""
+    try:
+        with closing(sqlite3.connect(file)) as db:
+            db.execute("VACUUM")
+    except sqlite3.Error as error:
+        raise NodgateError("unavailable", f"The database {file} cannot be written: {error}.") from None

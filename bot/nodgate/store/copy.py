@@ -29,7 +29,9 @@ def to_postgres(file: Path, url: str) -> dict[str, int]:
                 raise NodgateError(
                     "already_exists", "The PostgreSQL database holds a store already. Name an empty one."
                 )
-            return {table: _copy(source, target, table) for table in tables}
+            rows = {table: _copy(source, target, table) for table in tables}
+            target.stamp()  # The store has moved, and nothing in it is undone.
+            return rows
     except sqlite3.Error as error:
         raise NodgateError("unavailable", f"The database {file} cannot be read: {error}.") from None
 

@@ -21,4 +21,7 @@ class Database(Protocol):
     async def lookup(self, sql: str, /, **params: Any) -> list[Row]:
         """As `read`, for one small row by its key."""
 
+    async def scrub(self) -> bool:
+        """Rid the files of what has been overwritten, as far as the database can. False if it is too busy."""
+
     async def close(self) -> None: ...

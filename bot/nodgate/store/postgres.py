@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from nodgate.core.errors import NodgateError
 from nodgate.store.postgres_session import Outage, Session, StatementError, connection_options
 from nodgate.store.postgres_writing import Connection
+from nodgate.store.restores import RestoreCheck
 from nodgate.store.transaction import Params, Row, Tx
 from nodgate.store.writer import Writer, closed
 
@@ -124,9 +125,10 @@ class Postgres:
         connection: Connection,
         on_commit: Callable[[Tx], None],
         on_news: Callable[[], None],
+        check: RestoreCheck,
     ) -> None:
         self._connection = connection
-        self._writer = Writer(connection, Outage, on_commit)
+        self._writer = Writer(connection, Outage, on_commit, check)
         self._reader = _Reader(options)
         self._closing = threading.Event()
         listening = (options, asyncio.get_running_loop(), on_news)
@@ -134,7 +136,12 @@ class Postgres:
 
     @classmethod
     async def open(
-        cls, url: str, skew: Callable[[], int], on_commit: Callable[[Tx], None], on_news: Callable[[], None]
+        cls,
+        url: str,
+        skew: Callable[[], int],
+        on_commit: Callable[[Tx], None],
+        on_news: Callable[[], None],
+        check: RestoreCheck,
     ) -> Self:
         """`on_news` is called when another node has committed, though not always."""
         options = connection_options(url)
@@ -145,7 +152,7 @@ class Postgres:
                 pass
 
         await asyncio.to_thread(migrate)
-        return cls(options, connection, on_commit, on_news)
+        return cls(options, connection, on_commit, on_news, check)
 
     def _listen(
         self, options: Mapping[str, Any], loop: asyncio.AbstractEventLoop, on_news: Callable[[], None]
@@ -172,6 +179,9 @@ class Postgres:
 
     async def lookup(self, sql: str, /, **params: Any) -> list[Row]:
         return await self.read(sql, **params)
+
+    async def scrub(self) -> bool:
+        return True  # That is up to the server's vacuum.
 
     async def close(self) -> None:
         self._closing.set()

@@ -11,6 +11,7 @@ from typing import Any
 from nodgate.store import schema
 from nodgate.store.database import Again
 from nodgate.store.postgres_session import SILENT_SECONDS, Outage, Session, StatementError
+from nodgate.store.restores import HEAD, STAMP, Origin, Witness
 from nodgate.store.transaction import Params, Row, Tx
 
 IDLE_MS = 2500
@@ -27,8 +28,19 @@ _SETUP = (
     """SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'""",
 )
-_SCHEMA = """SELECT CAST(oid AS INTEGER), current_setting('server_encoding')
-    FROM pg_namespace WHERE nspname = current_schema()"""
+_OWN_SCHEMA = "FROM pg_namespace WHERE nspname = current_schema()"
+# A standby that takes over, and a recovery to a point in time, begin a new timeline.
+_SERVER = """(SELECT system_identifier FROM pg_control_system())
+    || '/' || SUBSTR(pg_walfile_name(pg_current_wal_lsn()), 1, 8)"""
+_WHERE_WE_ARE = f"SELECT CAST(oid AS INTEGER), current_setting('server_encoding'), {_SERVER} {_OWN_SCHEMA}"
+# A restore writes the stamp's row anew, in another transaction than the one that it names. VACUUM keeps both.
+_TRUE_STAMP = """'"' || :server || '/' || CAST(to_regclass('requests') AS OID) || '/' || xmin || '"'"""
+_BEGIN = f"""SELECT {_NOW}, ({schema.VERSION}), (SELECT CAST(oid AS INTEGER) {_OWN_SCHEMA}),
+    (SELECT state {STAMP}), (SELECT state = {_TRUE_STAMP} {STAMP}), ({HEAD})"""
+# A restore loads one table after another, and makes each one's key after its rows.
+_PROGRESS = f"""SELECT ({schema.VERSION}), EXISTS (SELECT 1 FROM facts), EXISTS (SELECT 1 FROM arguments),
+    EXISTS (SELECT 1 FROM requests), EXISTS (SELECT 1 FROM events WHERE type = 'requested')"""
+_HAS_KEY = "SELECT 1 FROM pg_constraint WHERE contype = 'p' AND conrelid = to_regclass(:name)"
 # The idle timeout misses a node that froze halfway through sending or receiving.
 _EVICT = f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND granted AND datname = current_database() AND wait_event_type = 'Client'
@@ -61,6 +73,9 @@ class Connection:
         self._careful = False
         self._failed = False
         self._schema = 0
+        self._server = ""
+        self._origin = Origin(None, False, 0)
+        self._was_stamped = False
         self._epoch = 0.0
 
     @property
@@ -75,7 +90,7 @@ class Connection:
     def _connected(self) -> Session:
         if self._session is None:
             self._session = Session(self._options, *_SETUP)
-            [(self._schema, encoding)] = self._session.run(_SCHEMA) or [(0, "")]
+            [(self._schema, encoding, self._server)] = self._session.run(_WHERE_WE_ARE) or [(0, "", "")]
             if encoding != "UTF8":
                 self.close()
                 raise Outage(
@@ -88,12 +103,34 @@ class Connection:
     def begin(self) -> int:
         self._connected()  # A second try at connecting would only make callers wait twice as long.
         try:
-            now, version = self._lock(f"SELECT {_NOW}, ({schema.VERSION})")
+            now, version, schema_now, stamp, matches, head = self._lock(_BEGIN)
         except Outage as outage:
             raise self._once_more(outage) from None
+        if schema_now != self._schema:  # The lock belongs to the schema, so this one keeps no other node out.
+            self.close()
+            raise self._once_more(Outage("its schema was made anew"))
+        self._origin = Origin(stamp, bool(matches), head)
+        self._was_stamped |= bool(matches)
         # Another node may have been upgraded, and this one would drop what it does not know.
         schema.require_known(version)
         return int(now + self._skew())
+
+    def origin(self, witness: Witness) -> Origin:
+        return self._origin
+
+    def stamp(self, witness: Witness | None = None) -> str:
+        [(version, has_facts, *has_requests)] = self.run(_PROGRESS, {})
+        if (
+            version != len(schema.MIGRATIONS)
+            or len(set(has_requests)) > 1
+            or (self._was_stamped and not has_facts)
+            or not all(self.run(_HAS_KEY, {"name": table}) for table in schema.tables())
+        ):
+            raise Outage("it is only partly restored")
+        self.run(f"DELETE {STAMP}", {})
+        self.run("INSERT INTO facts VALUES ('stamp', '', NULL)", {})
+        stamping = f"UPDATE facts SET state = {_TRUE_STAMP} WHERE name = 'stamp' RETURNING state"
+        return str(self.run(stamping, {"server": self._server})[0][0])
 
     def _lock(self, then: str) -> Row:
         """`then` gives one row, which begins with the time."""
@@ -102,7 +139,7 @@ class Connection:
             # At any stricter level the snapshot would date from before the wait for the lock.
             session.send("BEGIN ISOLATION LEVEL READ COMMITTED", {})
             session.send(f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {self._schema})", {})
-            [row] = session.run(then)
+            [row] = session.run(then, server=self._server)
         except Outage as outage:
             self.close()
             if outage.sqlstate == _LOCK_TIMED_OUT:

@@ -10,6 +10,12 @@ MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 VERSION = "SELECT COALESCE(MAX(version), 0) FROM migrations"
 
 
+def tables() -> list[str]:
+    return [
+        name for path in MIGRATIONS for name in re.findall(r"CREATE TABLE (\w+)", path.read_text("utf-8"))
+    ]
+
+
 def require_known(version: int) -> None:
     if version > len(MIGRATIONS):
         raise NodgateError(

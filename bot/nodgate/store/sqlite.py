@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import secrets
 import sqlite3
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ import aiosqlite
 
 from nodgate.core.errors import NodgateError
 from nodgate.store import schema
+from nodgate.store.restores import HEAD, STAMP, Origin, RestoreCheck, Witness
 from nodgate.store.transaction import Params, Row, Tx
 from nodgate.store.writer import Writer, closed
 
@@ -20,6 +22,7 @@ T = TypeVar("T")
 FILE_NAME = "nodgate.db"
 _ROWS_PER_INSERT = 100
 _LOOKUPS_PER_TURN = 500
+_SCRUB_PATIENCE_MS = 50
 
 
 class _Connection:
@@ -35,7 +38,7 @@ class _Connection:
             # With less than FULL, a power cut could bring back a spent approval.
             self.db.execute("PRAGMA synchronous = FULL")
             self.db.execute("PRAGMA fullfsync = ON")
-            # What is pruned must not linger in free pages.
+            # What is pruned or masked must not linger in free pages.
             self.db.execute("PRAGMA secure_delete = ON")
         except BaseException:
             self.db.close()
@@ -44,6 +47,15 @@ class _Connection:
     def begin(self) -> int:
         self.db.execute("BEGIN IMMEDIATE")
         return self._clock()
+
+    def origin(self, witness: Witness) -> Origin:
+        [(stamp, head)] = self.run(f"SELECT (SELECT state {STAMP}), ({HEAD})", {})
+        return Origin(stamp, stamp == witness.stamp and str(stamp).startswith(f'"{witness.inode}/'), head)
+
+    def stamp(self, witness: Witness) -> str:
+        stamp = f'"{witness.inode}/{secrets.token_hex(8)}"'
+        self.run("INSERT OR REPLACE INTO facts VALUES ('stamp', :stamp, NULL)", {"stamp": stamp})
+        return stamp
 
     def run(self, sql: str, params: Params) -> list[Row]:
         return self.db.execute(sql, params).fetchall()
@@ -72,23 +84,31 @@ class Sqlite:
         lookups: sqlite3.Connection,
         clock: Callable[[], int],
         on_commit: Callable[[Tx], None],
+        check: RestoreCheck | None,
     ) -> None:
         self._reader: aiosqlite.Connection | None = reader
         self._lookups = lookups
         self._turns = itertools.count()
         self._clock = clock
-        self._writer = Writer(connection, sqlite3.OperationalError, on_commit)
+        self._writer = Writer(connection, sqlite3.OperationalError, on_commit, check)
 
     @classmethod
-    async def open(cls, path: Path, clock: Callable[[], int], on_commit: Callable[[Tx], None]) -> Self:
+    async def open(
+        cls,
+        path: Path,
+        clock: Callable[[], int],
+        on_commit: Callable[[Tx], None],
+        check: RestoreCheck | None = None,
+    ) -> Self:
         try:
             connection = await asyncio.to_thread(_Connection, path, clock)
         except (sqlite3.Error, OSError) as error:
             raise NodgateError("unavailable", f"The database {path} cannot be opened: {error}.") from None
         reader = await aiosqlite.connect(path, isolation_level=None)
         await reader.execute_fetchall("PRAGMA query_only = ON")
+        await reader.execute_fetchall("PRAGMA checkpoint_fullfsync = ON")
         lookups = sqlite3.connect(path, isolation_level=None, timeout=0)
-        return cls(connection, reader, lookups, clock, on_commit)
+        return cls(connection, reader, lookups, clock, on_commit, check)
 
     def now(self) -> int:
         return self._clock()
@@ -112,6 +132,17 @@ class Sqlite:
             with contextlib.suppress(sqlite3.OperationalError):
                 return self._lookups.execute(sql, params).fetchall()
         return await self.read(sql, **params)
+
+    async def scrub(self) -> bool:
+        """Old pages stay in the write-ahead log, and in the file itself until the next checkpoint."""
+        [(patience,)] = await self.read("PRAGMA busy_timeout")
+        # The writer stands still while this waits for a long reader, such as a backup.
+        await self.read(f"PRAGMA busy_timeout = {_SCRUB_PATIENCE_MS}")
+        try:
+            [(busy, _, _)] = await self.read("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            await self.read(f"PRAGMA busy_timeout = {patience}")
+        return not busy
 
     async def close(self) -> None:
         reader, self._reader = self._reader, None

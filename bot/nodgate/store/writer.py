@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from nodgate.core.errors import NodgateError
 from nodgate.store.database import Again
-from nodgate.store.transaction import Connection, Tx
+from nodgate.store.restores import RestoreCheck, Stamped
+from nodgate.store.transaction import Tx
 
 T = TypeVar("T")
 
@@ -32,11 +33,16 @@ def closed() -> NodgateError:
 
 class Writer:
     def __init__(
-        self, connection: Connection, outage: type[Exception], on_commit: Callable[[Tx], None]
+        self,
+        connection: Stamped,
+        outage: type[Exception],
+        on_commit: Callable[[Tx], None],
+        check: RestoreCheck | None,
     ) -> None:
         """`outage` is what the driver raises when the database is locked, full or away."""
         self._connection = connection
         self._outage = outage
+        self._check = check
         self._on_commit = on_commit
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[list[_Job] | None] = queue.SimpleQueue()
@@ -77,6 +83,8 @@ class Writer:
             self._on_loop(self._answer, batch, self._commit(batch))
         try:
             self._connection.close()
+            if self._check:
+                self._check.close()
         finally:
             self._on_loop(self._ended.set_result, None)
 
@@ -90,8 +98,12 @@ class Writer:
             while True:
                 with contextlib.suppress(Again):
                     tx = Tx(self._connection)
+                    if self._check:
+                        self._check.begun(self._connection, tx)
                     if (spoiler := self._apply(tx, jobs)) is None:
                         tx.commit()
+                        if self._check:
+                            self._check.committed(tx)
                         return tx
                     # Rare, since refusals come before writing. Starting again costs less than savepoints.
                     jobs.remove(spoiler)

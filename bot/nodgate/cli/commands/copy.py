@@ -37,8 +37,9 @@ def copy(config: Config = None, as_json: Json = False) -> None:
 
 async def _copy(config: Path | None) -> Copied:
     from nodgate.config import load, state
-    from nodgate.desk import stores
+    from nodgate.desk import backup, restoring, stores
     from nodgate.desk.waiters import Waiters
+    from nodgate.store.restores import RestoreCheck
     from nodgate.store.sqlite import FILE_NAME
 
     settings = load.load(config)
@@ -53,10 +54,11 @@ async def _copy(config: Path | None) -> Copied:
         raise NodgateError("not_found", f"There is no SQLite store at {file}. Check server.state_dir.")
     async with AsyncExitStack() as stack:
         stack.callback(state.claim(file.parent).release)
-        async with stores.file_alone(file):
-            pass  # Opening it brings its schema up to date.
+        async with stores.file_alone(file, RestoreCheck(file.parent, restoring.distrust)) as db:
+            await db.write(lambda tx: None)  # It is now up to date, and known if it is a restored one.
         rows = to_postgres(file, url)
         # Were it ever served again, it would hold approvals that have been spent since.
         old_file = file.rename(file.with_name(f"copied-{times.now()}.db"))
+        await backup.make_safe(old_file)
         db = await stack.enter_async_context(stores.opened(settings.server, Waiters()))
         return Copied(rows, old_file, await verified_in(db, settings))
