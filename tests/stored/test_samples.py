@@ -168,8 +168,8 @@ async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, tel
 
 
 async def test_the_rows_of_a_version_that_did_not_mask_stay_as_they_are(world, tmp_path, monkeypatch):
-    monkeypatch.setattr(secrets, "mask", lambda text, name="": secrets.MASK)  # As if all were secret.
-    monkeypatch.setattr(secrets, "mask_arguments", lambda arguments, secret_file: {"all": secrets.MASK})
+    monkeypatch.setattr(secrets, "mask", lambda *_: secrets.MASK)  # As if all were secret.
+    monkeypatch.setattr(secrets, "mask_arguments", lambda *_: {"all": secrets.MASK})
     shutil.copyfile(world.sample, original := tmp_path / "original.db")
     await world.operator.reject(world.held["waiting"])
     new = await world.gate.submit("deploy", {"n": 1}, timeout=60)
