@@ -160,3 +160,11 @@ async def test_a_copy_of_the_servers_files(node, kind):
         world = await (world.start() if kind == "snapshot" else node(database=cluster.url))
         assert [(await world.gate.wait(one)).cause for one in (kept, request)] == ["restored"] * 2
         await world.stop()
+
+
+@pytest.mark.parametrize("options", [["--single-transaction"], []])
+async def test_the_restore_in_the_manual_under_a_running_node(node, url, tmp_path, options):
+    world = await node()
+    request = await dumped_and_then_spent(world, url, tmp_path / "dump", "-Fc")
+    await pg("pg_restore", "-d", url, "--clean", *options, tmp_path / "dump")
+    await assert_void(world, request)
