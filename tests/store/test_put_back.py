@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from nodgate.desk import backup, restoring
+from nodgate.desk import backup
 from support.world import until
 
 pytestmark = pytest.mark.sqlite_only
@@ -71,7 +71,7 @@ async def test_what_waited_in_a_backup_and_ran_since_needs_a_person_who_is_told(
     over_the_file(tmp_path / "copy", world.state)
     await world.start()
 
-    await until(lambda: restoring.WARNING in card.text)
+    await until(lambda: "A backup was restored" in card.text)
     assert not (await world.operator.get(waiting.id)).approves_on_timeout
     assert (await world.gate.submit("refund")).status == "pending"
     assert (await world.gate.submit("drop")).cause == "standing_denial"

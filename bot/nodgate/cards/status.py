@@ -115,6 +115,8 @@ def warnings(t: Catalogue, request: Request, now: int) -> Text:
             lines.insert(0, t("warning.rejected_before", ago=t.duration(now - request.rejected_before)))
         if request.unreported_since:
             lines.insert(0, t("warning.unreported", ago=t.duration(now - request.unreported_since)))
+        if request.restored:
+            lines.insert(0, t("warning.restored"))
         if request.tightened:
             lines.append(t(f"tightened.{request.tightened}"))
         if request.has_rollback is not None:

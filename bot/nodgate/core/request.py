@@ -131,6 +131,10 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     outcome_note: str | None = None
     rollback: Rollback | None = None
     reported_at: int | None = None
+    restored: bool = False
+    """Whether it was waiting in a backup that was restored, and so may have run since."""
+    masked: bool = False
+    """Whether its secrets have left the store. Each mask in its arguments and context is then our own."""
 
     @property
     def name(self) -> str:
@@ -145,7 +149,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     @property
     def needs_card(self) -> bool:
         """Whether there is more to weigh than a line of a list can show, however short the call."""
-        warned = self.why or self.rejected_before or self.unreported_since
+        warned = self.why or self.rejected_before or self.unreported_since or self.restored
         return self.kind != "call" or self.needs_confirmation or bool(warned)
 
     @property

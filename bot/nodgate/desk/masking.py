@@ -9,6 +9,8 @@ from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from nodgate.core import masking, pruning
 from nodgate.core.actor import SERVICE
 from nodgate.core.request import Request
@@ -100,7 +102,7 @@ def _change(
             log.error("Request %s is damaged, so it is not masked. Run `nodgate audit verify`.", request.id)
             return None
         content = masking.masked_content(request, arguments, context)
-    bare = masking.with_masked_notes(request)
+    bare = masking.with_masked_notes(replace(request, masked=True) if content else request)
     return _Change(state, bare, content) if content or bare != request else None
 
 

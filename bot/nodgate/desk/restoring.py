@@ -6,8 +6,6 @@ from nodgate.core.actor import SERVICE
 from nodgate.desk import ledger
 from nodgate.store.transaction import Tx
 
-WARNING = "A backup was restored. This call may have been answered, and have run, before that."
-
 
 def void_approvals(tx: Tx) -> int:
     """They may have been spent since, and would then let a call run a second time."""
@@ -23,8 +21,5 @@ def distrust(tx: Tx) -> None:
     grants = tx.execute("DELETE FROM grants WHERE denies = 0 AND expires_at > :now RETURNING id", now=tx.now)
     tx.log("restored", SERVICE, voided=voided, waiting=len(waiting), grants=[grant for (grant,) in grants])
     for request in waiting:
-        if request.kind == "call" and WARNING not in (request.why or ""):
-            # Only a person who has been told can let it run. Recording it brings its card back too.
-            why = f"{WARNING} {request.why or ''}".strip()
-            request = replace(request, why=why, approves_on_timeout=False)
-        ledger.record(tx, SERVICE, request, "reopened")
+        # Only a person who has been told can let it run. Recording it brings its card back too.
+        ledger.record(tx, SERVICE, replace(request, restored=True, approves_on_timeout=False), "reopened")

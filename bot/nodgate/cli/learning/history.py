@@ -35,7 +35,9 @@ async def calls(approver: Approver, label: str, since: str | None, asked: bool) 
             coming = fetch(page[-1].id)
             await asyncio.sleep(0)  # The service reads the next page while this one is judged.
             for request in page:
-                if request.kind == "call" and not request.pruned:
+                # A masked call supports no rule, but its rejection still speaks against one.
+                usable = not request.pruned and not (request.masked and request.status == "approved")
+                if request.kind == "call" and usable:
                     yield request
             advance(done := done + len(page), total)
 
