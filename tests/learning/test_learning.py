@@ -6,6 +6,7 @@ import pytest
 from nodgate.config import load
 from nodgate.core.request import Detail
 from nodgate.policy import habits
+from nodgate.policy.backtest import Backtest
 from support.processes import NODGATE, nodgate
 from support.pty_process import spawn
 
@@ -157,3 +158,16 @@ def test_a_habit_is_found_among_any_number_of_calls_that_never_recur(monkeypatch
         found.add(call, policy.judge("Bash", arguments, agent="", cwd=None))
     assert [rule["when"].split(" && ")[0] for rule in found.allowances(100)] == ['args.command == "./often"']
     assert len(found._habits) <= 20
+
+
+@pytest.mark.parametrize("guard", [{"lifts": "network:a.example"}, {"project": "/code/shop"}])
+def test_an_answer_about_a_hosts_guard_teaches_nothing(guard):
+    approval = {"presets": "coding", "workspaces": "/code"}
+    policy, found = load.parse({"security": {"approval": approval}}, None).policy(), habits.Habits()
+    fields = dict.fromkeys(("id", "agent_id", "agent", "digest"), "") | {"created_at": 0, "deadline_at": 1}
+    fields |= {"tool": "Write", "arguments": {"file_path": "/code/blog/docs/a.md"}, "risk_level": "low"}
+    call = Detail(**fields, **guard, status="approved", cause="person")
+    verdict, ruling = Backtest(policy, 5, {}).judge(call)
+    assert (ruling.status, verdict.entry) == ("pending", "host-guard")
+    found.add(call, verdict)
+    assert not list(found.allowances(1))

@@ -1,5 +1,7 @@
 import pytest
 
+from support import repositories
+
 
 @pytest.mark.parametrize(
     ("tool", "arguments"),
@@ -26,3 +28,91 @@ def test_a_secret_file_is_known_without_any_preset(build, workspace, tool, argum
 def test_a_mention_is_not_a_file(build, workspace):
     assert not build().call("Write", workspace, file_path=".gitignore", file_text=".env").secret_file
     assert not build().run("ls .env; echo .env >> .gitignore", workspace).secret_file
+
+
+SECRET = """serviceAccountKey.json shop-firebase-adminsdk-x1.json token.json id_rsa_deploy id_ed25519.bak
+ci_rsa .cargo/credentials.toml .gem/credentials _netrc .s3cfg office.ovpn .vault_pass key.properties"""
+ORDINARY = """token.py tokens.css design/token.json tokens.json abi/Token.json id_rsa.pub id_rsa_test.go
+credentials.py serviceaccount.yaml secrets.py locales/en/auth.json test_rsa.py history.py"""
+
+
+def test_secret_files_are_told_from_source_files(coding, workspace):
+    names = [*SECRET.split(), *ORDINARY.split()]
+    repositories.write(workspace, dict.fromkeys(names, '{"token": "#0055ff", "password": "Password"}'))
+    assert [name for name in names if coding.run(f"cat {name}", workspace).action == "ask"] == SECRET.split()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "secret", "harmless"),
+    [
+        (".mcp.json", '{"env": {"API_TOKEN": "%s", "MAX_TOKENS": "4096"}}', "opensesame", "${API_TOKEN}"),
+        (".cursor/mcp.json", '{"headers": {"Authorization": "Bearer %s"}}', "k3j4h5g6", "${KEY}"),
+        (".vscode/mcp.json", '{"args": ["-y", "--api-key",\n "%s"]}', "opensesame", "${input:key}"),
+        ("mcp.json", '{"args": ["run", "-e", "DB_PASSWORD%s", "db"]}', "=opensesame", ""),
+        (".claude/settings.local.json", '{"env": {"DB": "postgres://%s/a"}}', "me:pw@db", "me@db:5432"),
+        (".codex/config.toml", '[mcp_servers.a]\nurl = "https://a.example/?%s"', "api_key=k3j4h5g6", "v=2"),
+        (".gemini/settings.json", '{"apiKey": "%s"}', "k3j4h5g6", "$KEY"),
+        (".git/config", "url = https://%s/a.git", "x:k3j4h5g6@a.example", "sam@a.example"),
+        (".git/logs/HEAD", "pull https://%s/a.git: Fast-forward", "x:k3j4h5g6@a.example", "a.example"),
+        ("gradle.properties", "STORE_PASSWORD=%s\n", "opensesame", ""),
+    ],
+)
+def test_a_search_asks_only_where_settings_hold_a_token(coding, workspace, name, text, secret, harmless):
+    (workspace / ".env").unlink()
+    repositories.write(workspace, {name: text % harmless})
+    assert coding.run("grep -rn TOKEN .", workspace).action == "allow"
+    repositories.write(workspace, {name: text % secret})
+    verdict = coding.run("grep -rn TOKEN .", workspace)
+    assert (verdict.action, verdict.entry) == ("ask", "coding.credentials")
+    assert coding.run("grep -rn TOKEN src", workspace).action == "allow"
+
+
+@pytest.mark.programs("git")
+@pytest.mark.parametrize(
+    "setting",
+    [
+        ("remote.origin.url", "https://x-access-token:k3j4h5g6@a.example/a.git"),
+        ("remote.origin.pushurl", f"https://{'k3j4' * 10}@a.example/a.git"),
+        ("url.https://me:k3j4h5g6@a.example/.insteadOf", "https://sam@a.example/"),
+    ],
+)
+def test_git_prints_no_credential_in_a_url_unasked(coding, workspace, setting):
+    lines = ["git remote -v", "git remote get-url --push origin", "git config --get remote.origin.url"]
+    repositories.commit(workspace)
+    repositories.git(workspace, "remote", "add", "origin", "https://sam@a.example/a.git")
+    assert {coding.run(line, workspace).action for line in [*lines, "git reflog"]} == {"allow"}
+    repositories.git(workspace, "config", *setting)
+    assert "k3j4" in repositories.git(workspace, "remote", "-v")
+    assert {coding.run(line, workspace).entry for line in lines} == {"coding.credentials"}
+    assert coding.run("git remote; git status; git reflog", workspace).action == "allow"
+    repositories.git(workspace, "commit", "--allow-empty", "-m", "pull https://me:k3j4h5g6@a.example")
+    assert coding.run("git reflog", workspace).action == "ask"
+
+
+@pytest.mark.programs("git")
+def test_what_git_prints_is_unknown_once_the_line_has_changed_the_repository(build, workspace):
+    repositories.commit(workspace)
+    (workspace / "server.key").write_text("secret\n")
+    rules = [{"commands": "git add", "policy": "auto_approve"}]
+    policy = build(presets="coding", workspaces=str(workspace), rules=rules)
+    assert policy.run("git diff --cached; git add . && git diff --cached --stat", workspace).action == "allow"
+    assert policy.run("git add . && git diff --cached", workspace).action == "ask"
+
+
+@pytest.mark.programs("git")
+def test_git_prints_no_token_that_settings_held_before(coding, workspace):
+    lines = ["git diff", "git log -p", "git show", "git grep KEY HEAD", "git show HEAD:a/auth.json"]
+    repositories.commit(workspace, {"a/auth.json": '{"API_KEY": "${A}"}\n'})
+    repositories.write(workspace, {"a/auth.json": '{"API_KEY": "${B}"}\n'})
+    assert {coding.run(line, workspace).action for line in lines} == {"allow"}
+    repositories.commit(workspace, {"a/auth.json": '{"API_KEY": "opensesame"}\n'})
+    repositories.write(workspace, {"a/auth.json": '{"API_KEY": "${A}"}\n'})
+    assert {coding.run(line, workspace).entry for line in lines} == {"coding.credentials"}
+    assert coding.run("git grep KEY; cat a/auth.json", workspace).action == "allow"
+
+
+@pytest.mark.parametrize("file", ["package.json", "node_modules/.package-lock.json"])
+def test_npm_lists_no_credential_in_a_url_unasked(coding, workspace, file):
+    for url, action in (("ssh://git@a.example/a", "allow"), ("https://me:k3j4h5g6@a.example/a", "ask")):
+        repositories.write(workspace, {file: f'{{"a": "git+{url}"}}'})
+        assert {coding.run(line, workspace).action for line in ("npm ls", "cd src && npm why a")} == {action}

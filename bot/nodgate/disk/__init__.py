@@ -25,7 +25,7 @@ ELSEWHERE = ["//"]
 """The answer about a working folder that this machine does not have, or does not show."""
 
 _FROM_A_FOLDER = ("glob", "find", "repository", "git")
-_QUESTIONS = ("links", "exists", "search", *_FROM_A_FOLDER)
+_QUESTIONS = ("links", "exists", "search", "credentials", "started", *_FROM_A_FOLDER)
 
 
 class Disk:

@@ -1,6 +1,6 @@
 """Which files with a guarded name a git command would print, from the work tree, the index or history.
 
-Git is asked for names only, in ways that start nothing which a repository's config names: no filter, hook,
+Git is asked in ways that start nothing which a repository's config names: no filter, hook,
 driver, monitor or fetch. So the work tree is compared here, and not by `git diff`.
 """
 
@@ -44,7 +44,10 @@ class _Failed(ValueError):
 
 
 def answer(disk: Disk, folder: str, command: str, *words: str) -> Answer:
-    """`command` is log, show, diff, status, grep or stash; or `object`, which prints only what it names."""
+    """`command` is log, show, diff, status, grep or stash; or `object`, which prints only what it names.
+
+    For `remote` and `reflog`, the answer is git's config if a URL that they print holds a credential.
+    """
     options, operands = marked(OPTION, words), marked(OPERAND, words)
     leading = list(takewhile("--".__ne__, operands))
     if not all(map(PASSED.fullmatch, options)) or any(word[:1] == "-" for word in leading):
@@ -54,6 +57,17 @@ def answer(disk: Disk, folder: str, command: str, *words: str) -> Answer:
     if not (found := repository.answer(disk, folder)):
         return None if command == "grep" else []  # A setting makes it search any folder.
     return _Git(disk, folder, Names(marked(NAME, words))).printed(found[0], command, options, operands)
+
+
+def versions(disk: Disk, folder: str, path: str) -> str:
+    """Every line that the file has had, in the index or in history. It stays on this machine."""
+    git, patch = (
+        _Git(disk, folder, Names([])),
+        ("-p", "--text", "--no-color", "--no-ext-diff", "--no-textconv"),
+    )
+    only = ("--", f":(literal){path}")
+    committed = git.lines("log", *patch, "--all", "--reflog", "--full-history", "--format=", *only)
+    return "\n".join(line[1:] for line in committed + git.lines("diff", "--cached", *patch, *only))
 
 
 class _Git:
@@ -81,6 +95,10 @@ class _Git:
         return os.fsdecode(done.stdout).split(separator)[:-1]
 
     def printed(self, top: str, command: str, options: list[str], operands: list[str]) -> Answer:
+        if command in ("remote", "reflog"):
+            from nodgate.disk.credentials import in_url
+
+            return [f"{top}/.git/config"] if in_url(self._urls(command)) else []
         if command != "object" and self._enters_submodules(top, command):
             return None
         if command in ("show", "object", "diff") and (files := self._files_at(operands, command == "diff")):
@@ -110,9 +128,18 @@ class _Git:
             printed = []
         return [f"{top}/{path}" for path in self._names.among(top, list(dict.fromkeys(printed)))]
 
+    def _urls(self, command: str) -> str:
+        if command == "reflog":
+            return "\n".join(self._run("log", "-z", "--walk-reflogs", "--all", "--format=%gs"))
+        settings = self._run("config", "-z", "--list")
+        return "\n".join(line for line in settings if line.startswith(("remote.", "url.", "branch.")))
+
+    def lines(self, *words: str) -> list[str]:
+        return self._run(*words, separator="\n")
+
     def _parse(self, *words: str) -> list[str]:
         """The top folder, the IDs of the revisions among the words, and the other words."""
-        return self._run("rev-parse", "--show-toplevel", *words, separator="\n")
+        return self.lines("rev-parse", "--show-toplevel", *words)
 
     def _enters_submodules(self, top: str, command: str) -> bool:
         key, harmless = ("submodule.recurse", "false") if command == "grep" else ("diff.submodule", "log")
@@ -201,7 +228,7 @@ class _Git:
         # Git itself gave it these line ends if the index knows of its size.
         return _object_id(b"blob", content.replace(b"\r\n", b"\n"), stored) == stored and any(
             line.startswith(f"  size: {len(content)}\t")
-            for line in self._run("ls-files", "--debug", "--", f":(literal){file}", separator="\n")
+            for line in self.lines("ls-files", "--debug", "--", f":(literal){file}")
         )
 
 

@@ -182,6 +182,11 @@ class Rule(Entry):
         return self
 
 
+class PresetRule(Rule):
+    inspect: Literal["credentials", "started"] | None = None
+    """The question for the disk that a file must pass, besides `paths`."""
+
+
 class Chain(Escalating):
     approvers: Words
     required_approvals: Annotated[Whole, Field(ge=1)] = 1

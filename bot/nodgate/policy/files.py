@@ -32,6 +32,11 @@ class Search(Struct, frozen=True):
     git: str | None = None
     """The git command that prints them. They may lie anywhere in the repository."""
 
+    @property
+    def prints_urls(self) -> bool:
+        """Then the disk names git's config only if one of them holds a credential."""
+        return self.git in ("remote", "reflog")
+
 
 def walk(only: Iterable[str] = (), skip: Iterable[str] = (), how: Sequence[str] = ()) -> Search:
     """`skip` has names of files, and with a slash at the end, of folders."""
@@ -131,6 +136,16 @@ class Files:
 
     def exists(self, path: str) -> bool:
         return len(path) <= MAX_PATH and bool(self._ask("exists", path, meanwhile=[path]))
+
+    def inspect(self, question: str, path: str, target: Target) -> bool | None:
+        """Whether the file holds `credentials`, or is `started` by something. None if the look fails."""
+        how = target.search or Search()
+        if how.prints_urls:
+            return True
+        # Git also prints what a file held before, though a bare `git grep` does not.
+        in_history = how.git and (how.git != "grep" or how.words) and path not in target.forms
+        found = self._ask(question, path, *target.forms[-1:] if in_history else (), failed=[AND_MORE])
+        return None if found == [AND_MORE] else bool(found)
 
     def repository(self, folder: str) -> Answer:
         """Its top folder, if it is in one. Then PLANTED, if a clone may have brought git's settings."""

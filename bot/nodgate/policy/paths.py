@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from nodgate.policy.files import WILD, Files, Search, Target
 
 WORKSPACE = "{workspace}"
 
+_CACHED_NAMES = 256
 _MAGIC = re.compile(r"[*?\[{]")
 
 
@@ -49,6 +51,12 @@ def _regex(globs: Iterable[str], broad: bool) -> re.Pattern[str]:
     return re.compile("|".join(regexes) or "(?!)", re.IGNORECASE if broad or os.name == "nt" else 0)
 
 
+def _fixed_name(glob: str) -> str:
+    """A name that every matching path has, or the empty one."""
+    first = glob.partition("/")[0]
+    return "" if _MAGIC.search(first) or "\\" in first else first
+
+
 def _may_overlap(glob: str, other: str) -> bool:
     """Whether some name could match both. A shell's wildcard never matches a leading dot."""
     if other.startswith(".") and not glob.startswith("."):
@@ -66,6 +74,7 @@ class Globs:
         self.roots = [root for root, _ in self.anchored if root]
         self._fold = broad or os.name == "nt"
         below: dict[str, list[str]] = {}
+        anywhere: dict[str, list[str]] = {}
         self._folders: set[str] = set()
         self._files: set[str] = set()
         names = []
@@ -81,10 +90,15 @@ class Globs:
                 names.append(stem)
             else:
                 forms = [stem, f"{stem}/**"] if broad or stem != glob else [glob]
-                below.setdefault(key, []).extend(form if root else f"**/{form}" for form in forms)
+                if root:
+                    below.setdefault(key, []).extend(forms)
+                else:
+                    anywhere.setdefault(_fixed_name(stem), []).extend(f"**/{form}" for form in forms)
         self._below = {f"{key}/": _regex(globs, broad) for key, globs in below.items()}
+        self._anywhere = {name: _regex(globs, broad) for name, globs in anywhere.items()}
         self._prefixes = tuple(f"{folder}/" for folder in self._folders)
-        self._name = _regex(names, broad) if names else None
+        # The same folders are in every path, and a preset has hundreds of names to try on each.
+        self._fits_a_name = lru_cache(_CACHED_NAMES)(_regex(names, broad).fullmatch) if names else None
         self._segments = {s for root, glob in self.anchored for s in f"{root}/{glob}".split("/")} - {"", "**"}
 
     def holds(self, path: str) -> bool:
@@ -92,17 +106,27 @@ class Globs:
         key = fold(path) if self._fold else path
         if key.rstrip("/") in self._files or f"{key}/".startswith(self._prefixes):
             return True
-        if self._name and any(map(self._name.fullmatch, key.split("/"))):
+        names = key.split("/")
+        if self._fits_a_name and any(map(self._fits_a_name, names)):
+            return True
+        if any(self._anywhere[name].fullmatch(key) for name in self._anywhere.keys() & {"", *names}):
             return True
         return any(
-            regex.fullmatch(key[len(root) :] if key.startswith(root) else key)
-            for root, regex in self._below.items()
-            if root == "/" or key.startswith(root)
+            regex.fullmatch(key[len(root) :]) for root, regex in self._below.items() if key.startswith(root)
         )
 
-    def may_hold(self, glob: str) -> bool:
+    def may_hold(self, glob: str, exclude: "Globs | None") -> bool:
+        def excluded(part: str, segment: str) -> bool:
+            """What fits both `id_rsa*` and `*.py` fits `id_rsa*.py`."""
+            joins = segment.endswith("*") and glob.endswith(f"/{part}") and re.fullmatch(r"\*\.\w+", part)
+            return bool(joins and exclude and exclude.holds(f"/\0/{segment}{part[1:]}"))
+
         wild = (part for part in glob.split("/") if WILD.search(part))
-        return any(_may_overlap(part, segment) for part in wild for segment in self._segments)
+        return any(
+            _may_overlap(part, segment) and not excluded(part, segment)
+            for part in wild
+            for segment in self._segments
+        )
 
     def names(self) -> set[str]:
         """Every path that matches lies at or beneath one of these: a whole path, or a glob for one name."""
@@ -173,11 +197,13 @@ class Paths:
             for target in targets
         )
 
-    def touch(self, targets: Iterable[Target], files: Files, recursive: bool) -> bool | None:
-        """Whether any of them matches. None if that cannot be told."""
+    def touch(
+        self, targets: Iterable[Target], files: Files, recursive: bool, inspect: str | None = None
+    ) -> bool | None:
+        """Whether any of them matches, and passes the inspection. None if that cannot be told."""
         answer: bool | None = False
         for target in targets:
-            found = reaches(target, self.include, self.exclude, files, recursive)
+            found = reaches(target, self.include, self.exclude, files, recursive, inspect)
             if found:
                 return True
             answer = None if found is None else answer
@@ -185,7 +211,12 @@ class Paths:
 
 
 def reaches(
-    target: Target, include: Globs | None, exclude: Globs | None, files: Files, recursive: bool = True
+    target: Target,
+    include: Globs | None,
+    exclude: Globs | None,
+    files: Files,
+    recursive: bool = True,
+    inspect: str | None = None,
 ) -> bool | None:
     def matches(path: str) -> bool:
         return (not include or include.holds(path)) and not (exclude and exclude.holds(path))
@@ -198,10 +229,14 @@ def reaches(
         if path == AND_MORE:
             sure = False
         elif matches(path):
+            if inspect and not (found := files.inspect(inspect, path, target)):
+                sure = sure and found is not None
+                continue
             if target.listed or path != target.forms[0]:
                 files.reached.setdefault((include, exclude), path)
             return True
-    return False if sure and not (target.wild and include and include.may_hold(target.forms[0])) else None
+    unlisted = target.wild and not inspect and include and include.may_hold(target.forms[0], exclude)
+    return False if sure and not unlisted else None
 
 
 def _searched(target: Target, include: Globs | None, files: Files) -> Iterator[str]:

@@ -8,7 +8,7 @@ from nodgate.core.once import Once
 from nodgate.core.verdict import Action
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.commands import CommandPattern
-from nodgate.policy.entries import Entry, Rule, command_pattern, condition
+from nodgate.policy.entries import Entry, PresetRule, Rule, command_pattern, condition
 from nodgate.policy.files import Target
 from nodgate.policy.paths import Paths
 from nodgate.policy.shell.steps import Step
@@ -69,6 +69,7 @@ class Matcher:
             rule.commands or rule.paths or rule.mentions or f"args.{COMMAND}" in (rule.when or "")
         )
         """Whether its conditions mean the same for any shell tool."""
+        self._inspect = rule.inspect if isinstance(rule, PresetRule) else None
         self._place = (base, workspaces)
         self._by_program: dict[str, list[CommandPattern]] = {}
         for pattern in self.commands:
@@ -145,7 +146,7 @@ class Matcher:
             return True
 
         def touch(targets: Sequence[Target]) -> bool | None:
-            return self.broad_paths.touch(targets, call.files, self.rule.recursive)
+            return self.broad_paths.touch(targets, call.files, self.rule.recursive, self._inspect)
 
         named = call.targets(self.path_arguments)
         answer = self._once(call, "paths", lambda: touch(named)) if named else None

@@ -14,6 +14,12 @@ NO_TELLING = Search(None, git="log")
 # Where these print no content, a file that they name is only a name to them.
 TAKE_NAMES = {"status", "log", "diff", "shortlog", "rev-list", "ls-tree"}
 
+# After one of these, the repository is no longer the one that was looked at.
+CHANGE_FILES = frozenset(
+    "add stage commit checkout switch restore reset merge rebase cherry-pick revert pull fetch am "  # noqa: SIM905
+    "apply".split()
+)
+
 
 def _named(options: str) -> frozenset[str]:
     return frozenset(options.split())
@@ -71,7 +77,7 @@ def prints(words: Sequence[Word], folder: str, files: Files) -> Search | None:
     if any(_RAW.search(word.text) for word in words):
         return NO_TELLING
     if (kind := _kind(name, set(options))) is None:
-        return None
+        return _urls(name, words, options)
     taken = set(rest)
     operands = _expanded([w for at, w in enumerate(words) if at in taken or w.text == "--"], folder, files)
     values = {(option, value.text) for option in options for value in options[option]}
@@ -87,6 +93,19 @@ def prints(words: Sequence[Word], folder: str, files: Files) -> Search | None:
             operands = operands[2 if operands[:1] == ["--"] else 1 :]
         return NO_TELLING if {"(", ")"} & {*operands} else _search(kind, [], operands)
     return _of_commits(kind, words, options, operands)
+
+
+def _urls(name: str, words: Sequence[Word], options: dict[str, list[Word]]) -> Search | None:
+    """A remote's URL may hold a token, and the reflog remembers the URL of a pull."""
+    texts = [word.text.lower() for word in words[1:]]
+    if name == "reflog" or (name == "log" and {"-g", "--walk-reflogs"} & options.keys()):
+        return _search("reflog", [], [])
+    prints_urls = (
+        (name == "remote" and (options or {"get-url", "show"} & {*texts}))
+        or (name == "config" and any(text.startswith(("remote.", "-l", "--l", "list")) for text in texts))
+        or any("remotename" in text for text in texts)
+    )
+    return _search("remote", [], []) if prints_urls else None
 
 
 def _search(kind: str, passed: list[str], operands: list[str]) -> Search:

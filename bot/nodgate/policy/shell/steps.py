@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nodgate.disk import AND_MORE, MAX_PATH, normal
 from nodgate.disk.names import simple_glob
@@ -68,6 +69,7 @@ def steps(
     arrived: Folders | None = None
     seen: dict[object, Step] = {}
     find: Step | None = None
+    stale = False
     commands.reverse()
     while commands:  # Taken off one by one, since freeing a long list at once would hold up other threads.
         command = commands.pop()
@@ -86,6 +88,10 @@ def steps(
             elif step.plain and step.texts[:1] == ("find",) and len(step.inner) == 1:
                 _feed_action(step, here, files)
         found.append(step)
+        for inner in step.with_inner():
+            if stale and any(target.search and target.search.git for target in inner.targets):
+                inner.targets = tuple(_unlisted(target) for target in inner.targets)
+            stale = stale or _changes_repository(inner)
         # With `2>&1`, its complaints would be taken for paths.
         find = step if step.plain and step.texts[:1] == ("find",) and not command.rewired else None
         arrived = None
@@ -95,6 +101,18 @@ def steps(
             if mover is not step or piped or command.both or {"||", "!"} & set(command.before):
                 arrived = visited
     return found
+
+
+def _changes_repository(step: Step) -> bool:
+    words = [operand.word.text for operand in step.usage.operands[:2]] if step.usage.name == "git" else []
+    if words[:1] == ["stash"]:
+        return words[1:] not in (["list"], ["show"])
+    return not git.CHANGE_FILES.isdisjoint(words[:1])
+
+
+def _unlisted(target: Target) -> Target:
+    prints_files = target.search and target.search.git and not target.search.prints_urls
+    return replace(target, search=git.NO_TELLING) if prints_files else target
 
 
 def _feed_xargs(xargs: Step, find: Step, folders: Folders, files: Files) -> None:

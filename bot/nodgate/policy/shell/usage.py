@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from nodgate.disk.credentials import NPM_LIST
 from nodgate.disk.names import fold, simple_glob
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN
 from nodgate.policy.files import Search, walk
@@ -229,6 +230,8 @@ def _find_files(usage: Usage, files: list[Word]) -> list[Word]:
     )
     if program.here == "always" or (not named and (program.here == "by default" or searches)):
         files.append(HERE)
+    if program is PROGRAMS["npm ls"]:  # It prints where each package came from.
+        files.append(Word(NPM_LIST))
     return files
 
 
