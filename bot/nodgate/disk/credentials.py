@@ -10,7 +10,9 @@ NPM_LIST = "node_modules/.package-lock.json"
 _MAX_BYTES = 1 << 20
 _MAX_LIST_BYTES = 32 << 20
 # A user with a password, or a user that is a token.
-_BEFORE_THE_HOST = re.compile(r"""://(?:[^\s/:@"']{0,256}+:(?![$<{])[^\s@/"']{1,4096}+|[\w%+=~-]{20,4096}+)@""")
+_BEFORE_THE_HOST = re.compile(
+    r"""://(?:[^\s/:@"']{0,256}+:(?![$<{])[^\s@/"']{1,4096}+|[\w%+=~-]{20,4096}+)@"""
+)
 _IN_THE_QUERY = re.compile(r"""[?&][\w-]{0,32}(?i:token|key|secret|password|sig)=(?![$<{])[^\s&"']{6}""")
 _BY_ITS_START = re.compile(
     r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k[-_]|AKIA|AIza|ya29\.|npm_|hf_|eyJ)[\w-]{16}"
@@ -48,7 +50,9 @@ def answer(disk: Disk, path: str, *repository: str) -> Answer:
         from nodgate.disk import git
 
         texts.append(git.versions(disk, folder, path))
-    return [path] if any(len(text) > _MAX_BYTES or in_url(text) or _in_settings(text) for text in texts) else []
+    return (
+        [path] if any(len(text) > _MAX_BYTES or in_url(text) or _in_settings(text) for text in texts) else []
+    )
 
 
 def _lists_of_urls(path: str) -> list[str]:
