@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from nodgate.cards import arguments, diffs, escape, status
+from nodgate.cards import arguments, controls, diffs, escape, status
 from nodgate.cards.arguments import Block
 from nodgate.cards.card import GRANT_HOURS, RISK_ICONS, STAGE_ICONS, Card, Line, Offer
 from nodgate.cards.catalogue import Catalogue
@@ -152,6 +152,8 @@ class Renderer:
             ]
         elif request.kind == "promotion":
             found = [block._replace(ours=True) for block in self._promotion(given)]
+        elif request.kind == "control":
+            found = controls.blocks(t, given)
         elif request.kind == "identity":
             found = [Block(quote(FILE_NAMES[given["document"]]), "diff", diffs.shown(given["diff"], masker))]
         else:
