@@ -21,9 +21,9 @@ QUESTIONS = {
     [
         ("claude", "PostToolUse", {"tool_response": {"stdout": "", "error": "its own data"}}, "succeeded"),
         ("claude", "PostToolUseFailure", {"error": f"Exit code 2 {SECRET}"}, "failed"),
-        ("codex", "PostToolUse", {"tool_response": "done"}, "succeeded"),
+        ("codex", "PostToolUse", {"tool_response": "done"}, "finished"),
         ("codex", "PostToolUse", {"tool_response": {"isError": True}}, "failed"),
-        ("gemini", "PostToolUse", {"tool_response": {"llmContent": "done"}}, "succeeded"),
+        ("gemini", "PostToolUse", {"tool_response": {"llmContent": "done"}}, "finished"),
         ("gemini", "PostToolUse", {"tool_response": {"error": {"message": "No such file"}}}, "failed"),
     ],
 )
@@ -47,6 +47,9 @@ async def test_a_prompt_answered_at_the_desk_never_buzzes(telegram, start, host)
     assert request.show_at == request.created_at + 15_000
     await fire(world, host, event(host, "PostToolUse"))
     assert await hook is None
+    assert [(r.stage, r.outcome) for r in await world.operator.history()] == [
+        ("ran_locally", "succeeded" if host == "claude" else "finished")
+    ]
     await world.advance(20)
     await world.gate.notify("Last in the queue")
     await telegram.message("Last in the queue")
@@ -58,7 +61,7 @@ async def test_a_card_answered_at_the_desk_closes_and_one_tapped_allows(telegram
     hook = fire(world, "claude", event("claude", "forward"))
     card = await telegram.card()
     await fire(world, "claude", event("claude", "PostToolUse"))
-    await telegram.until(lambda: "Answered at the terminal" in card.text and not card.buttons.get("Approve"))
+    await telegram.until(lambda: "at the terminal" in card.text and not card.buttons.get("Approve"))
     assert await hook is None
 
     hook = fire(world, "claude", event("claude", "forward"))

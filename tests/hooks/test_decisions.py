@@ -159,7 +159,7 @@ async def test_an_edit_is_followed_where_the_host_can_and_the_model_is_told(star
         world, host, event(host, "PostToolUse", arguments=None if host == "gemini" else changed)
     )
     assert "make deploy-test" in after["hookSpecificOutput"]["additionalContext"]
-    assert await stage(world, successor) == "succeeded"
+    assert await stage(world, successor) == ("succeeded" if host == "claude" else "finished")
 
 
 async def test_an_edit_that_codex_would_ignore_blocks(start):

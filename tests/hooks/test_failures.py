@@ -1,8 +1,12 @@
 import asyncio
+import errno
 import json
+import shutil
 import sys
+import time
 from contextlib import asynccontextmanager
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import trustme
@@ -109,10 +113,41 @@ async def test_only_a_whole_answer_of_ours_counts(reply, cause):
 
 
 @pytest.mark.parametrize("name", ["PostToolUse", "Stop", "UserPromptSubmit"])
-async def test_events_that_decide_nothing_neither_block_nor_wait_for_the_service(name):
+async def test_events_that_decide_nothing_neither_block_nor_wait_for_the_service(home, name):
     async with answering(b"") as (env, heard):
         assert await fire(None, "claude", event("claude", name), env=env) is None
     assert len(heard) == 1
+    shutil.rmtree(home)  # With the outcome that it has kept.
+
+
+async def test_a_frozen_service_does_not_use_up_the_hooks_patience(start):
+    world, sent = await start(), json.dumps(event("claude", "enforce")).encode()
+    hurried = "from nodgate import hook; hook.REPLY_SECONDS = hook.PATIENCE = 0.1; hook.main()"
+    done = asyncio.ensure_future(
+        run(sys.executable, "-c", hurried, "claude", "--state", world.state, stdin=sent)
+    )
+    [request] = await world.pending()
+    time.sleep(1)  # The service shares this thread, so its port takes connections and nothing answers.
+    await world.operator.approve(request.id)
+    assert json.loads((await done).out) == allowed("claude", "enforce")
+
+
+@pytest.mark.parametrize(
+    ("fault", "reached", "frozen"),
+    [
+        (TimeoutError, True, True),
+        (OSError(errno.EHOSTUNREACH, "asleep"), True, True),
+        (TimeoutError, False, False),
+        (ConnectionRefusedError, True, False),
+    ],
+)
+def test_a_machine_that_falls_silent_is_waited_for(monkeypatch, fault, reached, frozen):
+    monkeypatch.setattr(hook.Service, "_connect", Mock(side_effect=fault))
+    for name, value in at(1).items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(hook.Away) as caught:
+        hook.Service(None).post("/", b"", reached=reached)
+    assert isinstance(caught.value, hook.Frozen) == frozen
 
 
 async def test_it_answers_when_something_hangs():
@@ -178,6 +213,9 @@ async def test_a_call_that_goes_well_imports_next_to_nothing(start):
 
     used = await imports("from nodgate.hook import main; main()", "claude", "--state", world.state)
     assert used - await imports("pass") == {"nodgate", "nodgate.hook", "nodgate.disk", "_socket"}
+    sent = json.dumps(event("codex", "PostToolUse", transcript_path=__file__)).encode()
+    more = await imports("from nodgate.hook import main; main()", "codex", "--state", world.state)
+    assert more - used == {"nodgate.hook.transcript", "_json"}
 
 
 def test_the_local_token_goes_nowhere_until_its_service_has_listened(tmp_path, monkeypatch):

@@ -77,15 +77,16 @@ def test_each_mode_takes_its_own_events(home):
         command("install", host, *options)
         return set(json.loads((home / FILES[host]).read_text())["hooks"])
 
-    after = {"PostToolUse", "PostToolUseFailure"}
-    assert events("claude") == {"PermissionRequest", "Stop", "UserPromptSubmit"} | after
+    always = {"PreSkillShellCommand", "PostToolUse", "PostToolUseFailure"}
+    assert events("claude") == {"PermissionRequest", "Stop", "UserPromptSubmit"} | always
     assert "--delay 15" in handler(home / FILES["claude"], "PermissionRequest")["command"]
     assert "--delay 60" in handler(home / FILES["claude"], "Stop")["command"]
     events("claude", "--delay", "0")
     assert "--delay 0" in handler(home / FILES["claude"], "Stop")["command"]
     assert "Stop" not in events("claude", "--no-tell-stop", "--delay", "2m")
     assert "--delay 120" in handler(home / FILES["claude"], "PermissionRequest")["command"]
-    assert events("claude", "--enforce") == {"PreToolUse"} | after
+    assert events("claude", "--enforce") == {"PreToolUse"} | always
+    assert handler(home / FILES["claude"], "PreSkillShellCommand")["onFailure"] == "block"
     assert events("gemini", "--tell-stop") == {"BeforeTool", "AfterTool", "AfterAgent"}
 
 
@@ -115,6 +116,33 @@ async def test_on_windows_the_command_is_powershells(start, home, monkeypatch, h
     assert [ok for ok, _ in await to_thread(check_installed, world.config)] == [True]
     command("uninstall", host)
     assert check_installed(world.config) == []
+
+
+async def test_on_windows_claude_code_needs_no_shell(start, home, monkeypatch):
+    monkeypatch.setattr(command_line, "WINDOWS", True)
+    world = await start(server={"state_dir": "my state"})
+    command("install", "claude", "--enforce", "-c", world.config)
+    entry = handler(home / FILES["claude"], "PreToolUse")
+    assert (entry["command"], entry["args"][:3]) == (
+        HOOK,
+        ["claude", "--state", str(world.config.parent / "my state")],
+    )
+    assert [ok for ok, _ in await to_thread(check_installed, world.config)] == [True]
+    command("uninstall", "claude")
+    assert check_installed(world.config) == []
+
+
+async def test_status_says_what_a_host_never_shows(start, home):
+    world = await start()
+    for host in FILES:
+        command("install", host, "-c", world.config)
+    claude, codex, gemini = (await to_thread(command, "status", "-c", world.config)).split("ok   ")[1:]
+    assert "allows by itself" in claude and "write_stdin" in codex
+    assert "not trusted" in gemini and "allows by itself" not in gemini
+
+    path = home / FILES["claude"]
+    path.write_text(path.read_text().replace("PreSkillShellCommand", "Other"))
+    assert "a skill's shell lines pass" in (await to_thread(check_installed, world.config))[0][1]
 
 
 def test_a_secret_on_a_changed_line_is_not_shown(home):

@@ -39,7 +39,7 @@ async def world(start, shop, monkeypatch):
     return await start(f'presets = ["coding"]\nworkspaces = ["{shop.parent}"]')
 
 
-@pytest.mark.parametrize(("host", "mode"), MODES)
+@pytest.mark.parametrize(("host", "mode"), MODES[:-1])  # A prompt of Codex always asks.
 async def test_the_hook_looks(world, shop, host, mode):
     def sent(command):
         return event(host, mode, arguments={"command": command}, cwd=str(shop))

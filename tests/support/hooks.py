@@ -5,6 +5,8 @@ import json
 import sys
 from pathlib import Path
 
+from nodgate.api.hooks.events import Terms, read_event
+from nodgate.core.hosts import HOSTS
 from support.processes import run
 
 HOOK = str(Path(sys.executable).with_name("nodgate-hook"))
@@ -21,6 +23,11 @@ def event(host, name, tool=None, arguments=None, **fields):
         fields |= {"tool_name": tool or SHELL[host], "tool_input": arguments}
     name = _GEMINI[name] if host == "gemini" else name
     return {"session_id": "s1", "cwd": "/shop", "transcript_path": "/t", "hook_event_name": name, **fields}
+
+
+def as_read(host, sent, **terms):
+    """The event as the service reads it."""
+    return read_event(HOSTS[host], Terms("k" * 16, 1, 1, **terms), json.loads(json.dumps(sent)))
 
 
 def fire(world, host, sent, *options, env=None):

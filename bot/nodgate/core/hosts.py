@@ -2,8 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-Moment = Literal["before", "prompt", "after", "stopped", "typed"]
-"""Before a tool call, at a permission prompt, after the call, at the end of a turn, at the user's next."""
+Moment = Literal["before", "skill", "prompt", "after", "stopped", "typed"]
+"""Before a tool call, before a skill's shell line, at a permission prompt, after the call, at the end of a
+turn, at the start of the next."""
 
 PROBE_TOOL = "nodgate_probe"
 PROBE_REPLY = "nodgate received the sample event."
@@ -12,9 +13,9 @@ PROBE_REPLY = "nodgate received the sample event."
 class Host(NamedTuple):
     title: str
     events: dict[str, Moment]
-    shell: str
     edits: tuple[Moment, ...]
     """When it lets a hook replace a call's arguments."""
+    never_shows: tuple[str, ...]
     asks_questions: bool = False
 
 
@@ -25,15 +26,31 @@ _COMMON: dict[str, Moment] = {
     "Stop": "stopped",
     "UserPromptSubmit": "typed",
 }
-HOSTS = {
-    "claude": Host(
-        "Claude Code", _COMMON | {"PostToolUseFailure": "after"}, "Bash", ("before", "prompt"), True
+CLAUDE = Host(
+    "Claude Code",
+    _COMMON | {"PreSkillShellCommand": "skill", "PostToolUseFailure": "after"},
+    ("before", "prompt"),
+    ("what you run with `!` or attach with `@`", "its sandbox's own prompt for a network host"),
+    asks_questions=True,
+)
+CODEX = Host(
+    "Codex",
+    _COMMON,
+    ("before",),
+    (
+        "anything, until you trust the hook under /hooks",
+        "what the model types into a running command (`write_stdin`)",
+        "tools that run at the model's provider, such as web search",
     ),
-    "codex": Host("Codex", _COMMON, "Bash", ("before",)),
-    "gemini": Host(
-        "Gemini CLI",
-        {"BeforeTool": "before", "AfterTool": "after", "AfterAgent": "stopped"},
-        "run_shell_command",
-        ("before",),
+)
+GEMINI = Host(
+    "Gemini CLI",
+    {"BeforeTool": "before", "AfterTool": "after", "AfterAgent": "stopped"},
+    ("before",),
+    (
+        "anything in a folder that you have not trusted",
+        "any call while an editor drives it over ACP",
+        "a command's second run, once you have widened the sandbox at its prompt",
     ),
-}
+)
+HOSTS = {"claude": CLAUDE, "codex": CODEX, "gemini": GEMINI}

@@ -3,17 +3,24 @@
 from functools import cache, partial
 from typing import Any
 
-from nodgate.core import lifecycle
+from msgspec.structs import replace
+
+from nodgate.core import autonomy, jsonvalue, lifecycle
 from nodgate.core.actor import Actor
+from nodgate.core.notice import Notice
 from nodgate.core.request import Request, call_digest
-from nodgate.desk import ledger, opening
+from nodgate.core.times import MAX_SECONDS
+from nodgate.core.wire import Ask, Report
+from nodgate.desk import agents, asking, facts, ledger, opening, outbox, spending
 from nodgate.desk.context import Context
-from nodgate.desk.off_loop import off_loop_if_large
+from nodgate.desk.off_loop import judged_off_loop, off_loop_if_large
 from nodgate.store.transaction import Tx
 
 # A retry key that starts so marks a prompt that its host shows too. A subagent's outlives the turn.
 SUBAGENT_PROMPT = "prompt:sub:"
 PROMPT = "prompt:main:"
+# After either, it marks a prompt from a call that is already running, and that ends whatever the answer.
+MIDWAY = "midway:"
 
 # `|| ''` keeps the database on the session's index: those by agent and by tool span all history.
 _OF_TOOL = """SELECT state, idempotency_key FROM requests
@@ -27,28 +34,87 @@ def _marked(key: str | None, *marks: str) -> bool:
     return (key or "").startswith(tuple(opening.stored_key(None, mark) or "" for mark in marks))
 
 
-async def latest(
-    ctx: Context, actor: Actor, session: str, tool: str, arguments: dict[str, Any]
-) -> Request | None:
-    """The newest such call that is running, or whose prompt is open. It may have been edited since."""
+def _turn_end(actor: Actor, session: str) -> str:
+    return f"turn_end:{jsonvalue.digest([actor.name, session])}"
+
+
+def end_turn(tx: Tx, ctx: Context, actor: Actor, session: str) -> None:
+    """A call that runs after this is not the one that an earlier prompt was about."""
+    facts.put(tx, _turn_end(actor, session), tx.now, tx.now + int(MAX_SECONDS * 1000))
+
+
+async def matching(
+    ctx: Context, actor: Actor, session: str, tool: str, spellings: list[dict[str, Any]]
+) -> list[Request]:
+    """The requests of a call that has just run with these arguments. It may have been edited since."""
     rows = await ctx.db.read(_OF_TOOL, session=session, agent=actor.name, tool=tool)
     if not rows:
-        return None
-    return await off_loop_if_large(arguments, partial(_match, rows, actor.name, tool, arguments))
+        return []
+    prompted = any(_marked(key, PROMPT) for _, key in rows)
+    since = prompted and await facts.read(ctx.db, _turn_end(actor, session))
+    work = partial(_match, rows, actor.name, tool, spellings, since or 0)
+    return await off_loop_if_large(spellings[0], work)
 
 
-def _match(rows: list[Any], agent: str, tool: str, arguments: dict[str, Any]) -> Request | None:
+def _match(rows: list[Any], agent: str, tool: str, spellings: list[Any], since: int) -> list[Request]:
     # Each request's own folder, since the call may have changed the current one.
-    digest = cache(partial(call_digest, agent, tool, arguments))
+    digests = cache(lambda cwd: {call_digest(agent, tool, arguments, cwd) for arguments in spellings})
+    found: list[Request] = []
     newer: dict[str, Request] = {}
+    is_newest = True
     for state, key in rows:
-        original = ledger.decode(state)
-        request = newer[original.id] = newer.get(original.replaced_by or "", original)
-        running = request.stage == "started"
-        prompting = request.status == "pending" and _marked(key, PROMPT, SUBAGENT_PROMPT)
-        if (running or prompting) and original.digest == digest(original.cwd):
-            return request
-    return None
+        request = ledger.decode(state)
+        edited = newer[request.id] = newer.get(request.replaced_by or "", request)
+        if request.digest not in digests(request.cwd):
+            continue
+        if _marked(key, PROMPT + MIDWAY, SUBAGENT_PROMPT + MIDWAY):
+            found += [request] if request.stage == "started" else []
+        elif _marked(key, PROMPT, SUBAGENT_PROMPT) and request.consumed_at is None:
+            this_turn = request.created_at > since or _marked(key, SUBAGENT_PROMPT)
+            if request.status == "pending" or (is_newest and this_turn and not request.ran_locally):
+                return [*found, request]
+            is_newest = False
+        elif edited.stage == "started":
+            return [*found, edited]
+        else:
+            is_newest = False
+    return found
+
+
+def ran(tx: Tx, ctx: Context, actor: Actor, told: Report, note: str) -> None:
+    """Unless the hook let it run, someone did at the terminal, whatever its card says by now."""
+    request = ledger.find(tx, actor, told.id)
+    if request.outcome:
+        return
+    if request.consumed_at is not None:
+        spending.report(tx, ctx, actor, told)
+        return
+    request = close_prompt(tx, ctx, actor, request.id, note)
+    if request.unspent:
+        request = ledger.end(tx, actor, request, "agent")
+    request = replace(
+        request, ran_locally=True, outcome=told.outcome, outcome_note=told.note, reported_at=tx.now
+    )
+    ledger.record(tx, actor, request, "ran_locally", outcome=told.outcome, note=told.note)
+    objectors = {vote.approver for vote in request.votes if not vote.approve}
+    if request.status == "denied" and request.approver:
+        objectors.add(request.approver)
+    people = objectors & set(ctx.settings.approvers)
+    outbox.tell(tx, ctx.settings, Notice("ran_locally", request_id=request.id), people)
+
+
+async def denial(ctx: Context, actor: Actor, ask: Ask) -> Request | None:
+    """The request as it would be stored, if the call would be denied at once. Nothing is stored."""
+    work = partial(asking.judge, ctx.policy, actor.name, await agents.name_of(ctx, actor.name), ask)
+    return await ctx.write(_denial, actor, await judged_off_loop(ctx.policy, ask, work))
+
+
+def _denial(tx: Tx, ctx: Context, actor: Actor, call: asking.Judged) -> Request | None:
+    agent = agents.load_active(tx, actor.name)
+    ruling = autonomy.rule(call.verdict, asking.standing_of(tx, ctx, agent, call))
+    if ruling.status != "denied":
+        return None
+    return lifecycle.decide(asking.draft(tx, ctx, agent, call, ruling), "denied", ruling.cause or "", tx.now)
 
 
 async def close_prompts(ctx: Context, actor: Actor, session: str, note: str, tool: str | None = None) -> None:

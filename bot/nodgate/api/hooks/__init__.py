@@ -8,8 +8,8 @@ from aiohttp import web
 from nodgate import disk
 from nodgate.api.hooks import afterwards, deciding
 from nodgate.api.hooks.dialects import DIALECTS
-from nodgate.api.hooks.events import read_event
-from nodgate.api.hooks.exchange import Exchange, StillWaiting, Terms
+from nodgate.api.hooks.events import Terms, read_event
+from nodgate.api.hooks.exchange import Exchange, StillWaiting
 from nodgate.api.http import CONTEXT, actor_of, read_body
 from nodgate.core import jsonvalue
 from nodgate.core.errors import LookFirst, NodgateError
@@ -32,13 +32,13 @@ async def _handle(request: web.Request) -> web.Response:
         terms = msgspec.convert(dict(request.query), Terms, strict=False)
     except msgspec.ValidationError as error:
         raise NodgateError("invalid_request", f"The hook's options are wrong: {error}.") from None
-    event = await read_body(request, partial(read_event, HOSTS[name]), terms.seen)
+    event = await read_body(request, partial(read_event, HOSTS[name], terms), terms.seen)
     try:
         seen = disk.unpack((await request.read())[: terms.seen])
     except ValueError:
         raise NodgateError("invalid_request", "The hook's answers about files are malformed.") from None
     exchange, dialect = Exchange(ctx, actor, terms, event, seen), DIALECTS[name]
-    if event.moment in ("before", "prompt"):
+    if event.moment in ("before", "skill", "prompt"):
         try:
             opinion = await deciding.decide(exchange)
         except StillWaiting:

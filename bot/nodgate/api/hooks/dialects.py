@@ -31,8 +31,10 @@ def changed_by(approver: str | None, arguments: Json) -> str:
     )
 
 
-def _claude(event: Event, opinion: Opinion) -> Json:
+def _claude(event: Event, opinion: Opinion) -> Json | None:
     match event.moment, opinion:
+        case "skill", Allow():
+            return None  # A skill's line runs unless it is refused.
         case "prompt", Deny(reason):
             output = given(decision=given(behavior="deny", message=reason))
         case "prompt", Allow(arguments):

@@ -1,15 +1,38 @@
-"""Reads a host's event."""
+"""Reads a host's event, with what the hook has added to it."""
 
-from typing import Any, NamedTuple, TypeVar
+import re
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from nodgate.core import wire
 from nodgate.core.errors import NodgateError
-from nodgate.core.hosts import Host, Moment
+from nodgate.core.hosts import CODEX, Host, Moment
+from nodgate.core.times import MAX_SECONDS
 
 T = TypeVar("T")
+
+_SHELLS = ("Bash", "PowerShell", "Monitor", "run_shell_command")
+
+
+class Terms(Struct, frozen=True):
+    """The parameters of the hook's URL."""
+
+    key: Annotated[str, Meta(min_length=16, max_length=64)]
+    wait: Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
+    """How long the hook waits in all."""
+    left: Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
+    delay: Annotated[float, Meta(ge=0, le=3600)] = 0
+    hold: bool = True
+    forward: bool = False
+    view: str | None = None
+    seen: Annotated[int, Meta(ge=0)] = 0
+    """How many bytes of answers about files stand before the event."""
+    project: str = ""
+    exit_code: int | None = None
+    own_words: bool = False
+    """Whether the model may have written a description that reads like its host's."""
 
 
 class _McpContext(Struct):
@@ -23,12 +46,20 @@ class _Fields(Struct):
     hook_event_name: str
     session_id: str | None = None
     cwd: str | None = None
+    workspace_cwd: str | None = None
     agent_id: str | None = None
+    permission_mode: str | None = None
     tool_name: str | None = None
     tool_input: Any = None
+    tool_target_is_remote: bool | None = None
+    review_only: bool | None = None
     mcp_context: _McpContext | None = None
+    mcp_server: Any = None
     tool_response: Any = None
     error: Any = None
+    is_interrupt: bool | None = None
+    source: Any = None
+    prompt: Any = None
     last_assistant_message: str | None = None
     prompt_response: str | None = None
 
@@ -39,13 +70,30 @@ class Event(NamedTuple):
     moment: Moment
     session_id: str | None
     cwd: str | None
+    project: str | None
     by_subagent: bool
+
     tool: str
     arguments: dict[str, Any]
     reason: str | None
-    failure: str | None
-    """After a call that failed, what the host says of it, which may be nothing."""
+    reason_is_the_models: bool
+    planning: bool
+    remote: bool
+    review_only: bool
+    """Nothing will run, whatever the answer."""
+
+    response: object
+    error: object
+    exit_code: int | None
+    interrupted: bool
+
+    by_machine: bool
+    """Whether the next turn starts on a timer or a notification, with nobody at the desk."""
     last_words: str
+
+    @property
+    def is_shell(self) -> bool:
+        return self.tool in _SHELLS
 
 
 def convert(value: object, model: type[T]) -> T:
@@ -55,38 +103,57 @@ def convert(value: object, model: type[T]) -> T:
         raise NodgateError("invalid_request", f"This is not a hook event: {str(error)[:300]}.") from None
 
 
-def read_event(host: Host, body: object) -> Event:
+def read_event(host: Host, terms: Terms, body: object) -> Event:
     fields = convert(body, _Fields)
     moment = host.events.get(fields.hook_event_name)
     if moment is None:
         raise NodgateError(
             "invalid_request", f"For {host.title}, `hook_event_name` must be one of {', '.join(host.events)}."
         )
-    arguments, reason = {}, None
-    if moment in ("before", "prompt", "after"):
-        if not fields.tool_name or not isinstance(fields.tool_input, dict):
+    tool, arguments, reason = _tool(fields), {}, None
+    if moment == "skill" and tool != "PowerShell":
+        tool = "Bash"
+    if moment in ("before", "skill", "prompt", "after"):
+        if not tool or not isinstance(fields.tool_input, dict):
             raise NodgateError("invalid_request", "The event needs a `tool_name` and a `tool_input` object.")
         arguments = fields.tool_input
     # A command's description is the model's reason: it changes nothing that runs, and differs every time.
-    is_shell = fields.tool_name in (host.shell, "PowerShell")
-    if is_shell and isinstance(arguments.get("description"), str | None):
+    if tool in _SHELLS and isinstance(arguments.get("description"), str | None):
         reason = arguments.pop("description", None)
     # Not every event becomes a request, yet these are looked up, digested or judged all the same.
     call = {"arguments": arguments, "cwd": fields.cwd} if arguments else {}
-    wire.parse(wire.Ask, {"tool": _tool(fields) or "-", "session_id": fields.session_id or None} | call)
+    wire.parse(wire.Ask, {"tool": tool or "-", "session_id": fields.session_id or None} | call)
+    # Of Codex's calls, only a command has a `cwd` that the model chooses.
+    started_in = terms.project if host is not CODEX or tool == "Bash" else None
     return Event(
-        host,
-        fields.hook_event_name,
-        moment,
-        fields.session_id or None,
-        fields.cwd or None,
-        bool(fields.agent_id),
-        _tool(fields),
-        arguments,
-        reason,
-        _failure(fields),
-        fields.last_assistant_message or fields.prompt_response or "",
+        host=host,
+        name=fields.hook_event_name,
+        moment=moment,
+        session_id=fields.session_id or None,
+        cwd=fields.cwd or None,
+        project=fields.workspace_cwd or started_in or fields.cwd or None,
+        by_subagent=bool(fields.agent_id),
+        tool=tool,
+        arguments=arguments,
+        reason=reason,
+        reason_is_the_models=terms.own_words,
+        planning=fields.permission_mode == "plan",
+        remote=bool(fields.tool_target_is_remote),
+        review_only=bool(fields.review_only),
+        response=fields.tool_response,
+        error=fields.error,
+        exit_code=terms.exit_code,
+        interrupted=bool(fields.is_interrupt),
+        by_machine=moment == "typed" and _by_machine(fields),
+        last_words=fields.last_assistant_message or fields.prompt_response or "",
     )
+
+
+def _by_machine(fields: _Fields) -> bool:
+    """Not every version of Claude Code gives the source."""
+    if fields.source is None:
+        return str(fields.prompt).lstrip().startswith("<task-notification>")
+    return bool(fields.source != "user")
 
 
 def _tool(fields: _Fields) -> str:
@@ -94,15 +161,9 @@ def _tool(fields: _Fields) -> str:
     if fields.mcp_context:
         return f"{fields.mcp_context.server_name}.{fields.mcp_context.tool_name}"
     name = fields.tool_name or ""
+    if isinstance(fields.mcp_server, dict):  # It shows where a name with underscores in it ends.
+        server = re.sub(r"[^A-Za-z0-9_-]", "_", str(fields.mcp_server.get("name")))
+        if name.startswith(prefix := f"mcp__{server}__"):
+            return f"{server}.{name.removeprefix(prefix)}"
     parts = name.split("__" if name.startswith("mcp__") else "_", 2)
     return ".".join(parts[1:]) if len(parts) == 3 and parts[0] == "mcp" else name
-
-
-def _failure(fields: _Fields) -> str | None:
-    response = fields.tool_response if isinstance(fields.tool_response, dict) else {}
-    # Only Gemini CLI wraps the result. Elsewhere an `error` field is the tool's own data.
-    error = response.get("error") if fields.hook_event_name == "AfterTool" else fields.error
-    if error or fields.hook_event_name == "PostToolUseFailure" or response.get("isError") is True:
-        message = error.get("message") if isinstance(error, dict) else error
-        return message if isinstance(message, str) else ""
-    return f"Exit code {code}" if isinstance(code := response.get("exit_code"), int) and code else None

@@ -1,15 +1,15 @@
 """One exchange with a hook. While people decide, the hook sends the same event again under the same key."""
 
 import time
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 
-from nodgate.api.hooks.events import Event
+from nodgate.api.hooks import guards
+from nodgate.api.hooks.events import Event, Terms
 from nodgate.cards import catalogue
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
-from nodgate.core.times import MAX_SECONDS
 from nodgate.desk import calling, hook_calls
 from nodgate.desk.context import Context
 from nodgate.disk import Answer
@@ -17,18 +17,6 @@ from nodgate.disk import Answer
 HOLD_SECONDS = 10
 # Counted from the end of the hold, so a request ends within a minute of its hook.
 LEASE_SECONDS = 60 - HOLD_SECONDS
-
-
-class Terms(Struct, frozen=True):
-    key: Annotated[str, Meta(min_length=16, max_length=64)]
-    wait: Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
-    """How long the hook waits in all."""
-    left: Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
-    delay: Annotated[float, Meta(ge=0, le=3600)] = 0
-    hold: bool = True
-    view: str | None = None
-    seen: Annotated[int, Meta(ge=0)] = 0
-    """How many bytes of answers about files stand before the event."""
 
 
 class StillWaiting(Exception):
@@ -56,6 +44,7 @@ class Exchange(Struct, frozen=True):
     async def open(self, operation: str, number: int = 0, **fields: object) -> Request:
         """Submit the event's call or one of its questions, or join it if an earlier exchange has."""
         prompt = hook_calls.SUBAGENT_PROMPT if self.event.by_subagent else hook_calls.PROMPT
+        prompt += hook_calls.MIDWAY if guards.prompted_host(self.event) else ""
         request: Request = await self.perform(
             operation,
             retry_key=f"{prompt if self.forwarded else 'hook:'}{self.terms.key}:{number}",

@@ -72,10 +72,12 @@ def status(
 
     findings = doctor.examine([name.value for name in ([host] if host else HostName)], config)
     if as_json:
-        print_json([finding._asdict() for finding in findings])
+        print_json([finding._asdict() | {"never_shown": finding.never_shown} for finding in findings])
     else:
         for finding in findings:
             print("ok   " if finding.ok else "FAULT", escape.line(finding.line, 2000))
+            for unseen in finding.never_shown:
+                print("      Never shown to nodgate:", unseen)
         if not findings:
             print(f"No hook is installed. `nodgate hook install {host or 'HOST'}` adds one.")
     raise typer.Exit(0 if findings and all(finding.ok for finding in findings) else 1)

@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from typing import Any
 
 WINDOWS = sys.platform == "win32"
 
@@ -20,16 +21,22 @@ def _quoted(word: str) -> str:
     return word if re.fullmatch(r"[\w-]+", word) else "'" + re.sub(_QUOTE, r"\g<0>\g<0>", word) + "'"
 
 
-def join(words: list[str], host: str, *, or_block: bool) -> str:
+def fields(words: list[str], host: str, *, or_block: bool) -> dict[str, Any]:
+    """Those of a handler in the host's settings."""
     if not WINDOWS:
-        return shlex.join(words) + _OR_BLOCK * or_block
-    if host == "claude":  # Git Bash, or else PowerShell, which takes a plain line too. `onFailure` blocks.
-        return shlex.join(words)
-    return _CALL + " ".join(map(_quoted, words)) + _POWERSHELL_OR_BLOCK * or_block
+        return {"command": shlex.join(words) + _OR_BLOCK * or_block}
+    if host == "claude":
+        # No quoting suits both Git Bash and PowerShell, and `args` needs neither. `onFailure` blocks.
+        return {"command": words[0], "args": words[1:]}
+    return {"command": _CALL + " ".join(map(_quoted, words)) + _POWERSHELL_OR_BLOCK * or_block}
 
 
-def split(command: str) -> list[str]:
+def words(handler: dict[str, Any]) -> list[str]:
     """Raises ValueError."""
+    if not isinstance(command := handler.get("command"), str):
+        return []
+    if isinstance(arguments := handler.get("args"), list):
+        return [command, *map(str, arguments)]
     if not command.startswith(_CALL):
         return shlex.split(command.removesuffix(_OR_BLOCK))
     found = _WORD.findall(command.removeprefix(_CALL).removesuffix(_POWERSHELL_OR_BLOCK))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from nodgate import hook
 from nodgate.cli.hooks import entries, places
 from nodgate.cli.hooks.places import Place
+from nodgate.cli.hooks.settings_file import Hooks
 from nodgate.config import locate
 from nodgate.core.errors import NodgateError
 from nodgate.core.hosts import HOSTS, PROBE_REPLY, PROBE_TOOL
@@ -23,6 +24,12 @@ class Finding(NamedTuple):
     mode: str | None
     ok: bool
     detail: str
+
+    @property
+    def never_shown(self) -> list[str]:
+        """What the host keeps from a hook, so that no rule holds for it."""
+        own = ["any call that it allows by itself (--enforce sees those)"] * (self.mode == "forward")
+        return [*own, *HOSTS[self.host].never_shows] if self.mode else []
 
     @property
     def line(self) -> str:
@@ -47,9 +54,22 @@ def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
         for event, handler in entries.ours(file.hooks):
             if mode := _MODES.get(HOSTS[place.host].events.get(event, "")):
                 fault = _switched_off(file.values, handler) or _fault(place, event, handler, config)
+                fault = fault or _missing_event(place, file.hooks)
                 detail = fault or "it answered a sample event."
                 findings.append(Finding(place.host, str(place.path), mode, not fault, detail))
     return findings
+
+
+def _missing_event(place: Place, hooks: Hooks) -> str | None:
+    installed = {event for event, _ in entries.ours(hooks)}
+    for event, moment in HOSTS[place.host].events.items():
+        if moment == "skill" and event not in installed:
+            return f"without `{event}` a skill's shell lines pass unchecked. {_again(place)}"
+    return None
+
+
+def _again(place: Place) -> str:
+    return f"Run `nodgate hook install {place.host}` again, with the same options."
 
 
 def _switched_off(values: dict[str, Any], handler: dict[str, Any]) -> str | None:
@@ -71,7 +91,7 @@ def _switched_off(values: dict[str, Any], handler: dict[str, Any]) -> str | None
 
 def _fault(place: Place, event: str, handler: dict[str, Any], config: Path | None) -> str | None:
     """A project's settings may be a stranger's, so only our own program runs, and only on our own folders."""
-    again = f"Run `nodgate hook install {place.host}` again, with the same options."
+    again = _again(place)
     program, *arguments = entries.words_of(handler)
     if program != entries.EXECUTABLE and Path(program).resolve() != entries.executable().resolve():
         return f"it runs {program}, which is not this installation's. {again}"

@@ -35,21 +35,22 @@ def executable() -> Path:
 
 
 def _handler(host: str, moment: Moment, folder: Path, choices: Choices) -> dict[str, Any]:
-    wait = choices.wait if moment in ("before", "prompt") else _BRIEF_WAIT
+    blocks = moment == "before" or (moment == "skill" and choices.enforce)
+    wait = choices.wait if blocks or moment == "prompt" else _BRIEF_WAIT
     words = [executable().as_posix(), host, "--state", folder.as_posix(), "--wait", str(wait)]
     words += ["--delay", str(choices.delay)] if moment == "prompt" else []
     words += ["--delay", str(choices.stop_delay)] if moment == "stopped" else []
-    words += [] if moment == "before" else ["--forward"]
+    words += [] if blocks else ["--forward"]
     handler = {
         "type": "command",
-        "command": command_line.join(words, host, or_block=moment == "before"),
+        **command_line.fields(words, host, or_block=blocks),
         "timeout": (wait + _HOST_MARGIN) * (1000 if host == "gemini" else 1),
     }
-    return handler | ({"onFailure": "block"} if moment == "before" and host != "gemini" else {})
+    return handler | ({"onFailure": "block"} if blocks and host != "gemini" else {})
 
 
 def added(hooks: Hooks, host: str, folder: Path, choices: Choices) -> Hooks:
-    moments = {"before", "after"} if choices.enforce else {"prompt", "after", "typed"}
+    moments = {"skill", "after"} | ({"before"} if choices.enforce else {"prompt", "typed"})
     moments |= {"stopped"} if choices.tell_stop else set()
     merged = removed(hooks)
     for event, moment in HOSTS[host].events.items():
@@ -62,9 +63,8 @@ def added(hooks: Hooks, host: str, folder: Path, choices: Choices) -> Hooks:
 
 def words_of(handler: object) -> list[str]:
     """The command line of an entry of ours, and nothing for any other."""
-    command = handler.get("command") if isinstance(handler, dict) else None
     try:
-        words = command_line.split(command) if isinstance(command, str) else []
+        words = command_line.words(handler) if isinstance(handler, dict) else []
     except ValueError:
         return []
     return words if words and PureWindowsPath(words[0]).stem == EXECUTABLE else []

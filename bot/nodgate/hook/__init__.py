@@ -19,12 +19,17 @@ DEFAULT_WAIT = {"claude": 570, "codex": 570, "gemini": 50}
 GRACE = 5
 PATIENCE = 12
 REPLY_SECONDS = 30
+# Half of what the service takes.
+LARGE_EVENT = 2 * 1024 * 1024
 BLOCKED = "The call was not run, because nodgate could not check it."
 ADVICE = "Tell the user, and do not try another way around."
 
+_PROJECT = {"claude": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
 _PRE_TOOL = ("PreToolUse", "BeforeTool")
 _PROMPT = "PermissionRequest"
-_AFTERWARDS = ("PostToolUse", "PostToolUseFailure", "AfterTool", "Stop", "AfterAgent", "UserPromptSubmit")
+_SKILL = "PreSkillShellCommand"
+_POST_TOOL = ("PostToolUse", "PostToolUseFailure", "AfterTool")
+_AFTERWARDS = (*_POST_TOOL, "Stop", "AfterAgent", "UserPromptSubmit")
 
 
 class Failure(Exception):
@@ -37,6 +42,10 @@ class LookFirst(Exception):
 
 class Away(Failure):
     """The service may be restarting."""
+
+
+class Frozen(Away):
+    """The service is suspended, or its machine asleep, and will go on where it was."""
 
 
 def _read(*path: str) -> str:
@@ -95,6 +104,12 @@ class Service:
             raise Failure("The token has characters that no token has. Copy it again.")
         self.token = token
 
+    def backlog(self, folder: str | None) -> str:
+        """The folder for outcomes that it has missed. Each token has its own."""
+        checksum = int.from_bytes(self.token.encode()) % 4_294_967_291
+        base = folder or _user_folder("XDG_STATE_HOME", "~/.local/state")
+        return os.path.join(base, "outcomes", str(checksum))
+
     def _own_token(self, folder: str, url_given: bool, own_url: str) -> str:
         """It goes only to the folder's own service. Another local port may be a tunnel, or another user's."""
         local = [f"{host}:{self.port}" for host in ("127.0.0.1", "[::1]", "localhost")]
@@ -137,29 +152,34 @@ class Service:
         connection.settimeout(REPLY_SECONDS)
         return connection
 
-    def post(self, target: str, event: bytes) -> bytes | None:
-        """The answer for the host, or None while people have yet to decide."""
+    def post(self, target: str, event: bytes, *, reached: bool = False) -> bytes | None:
+        """The answer for the host, or None while people have yet to decide.
+
+        Only a service that was `reached` before counts as frozen when its machine does not answer.
+        """
         # HTTP/1.0, so that no proxy sends the reply in chunks.
         head = (
             f"POST {self.prefix}{target} HTTP/1.0\r\nHost: {self.authority}\r\n"
             f"Authorization: Bearer {self.token}\r\nContent-Type: application/json\r\n"
             f"Content-Length: {len(event)}\r\n\r\n"
         )
-        pieces = []
+        pieces, silent = [], False
         try:
             connection = self._connect()
+            reached = True
             try:
                 connection.sendall(head.encode() + event)
                 while piece := connection.recv(65536):
                     pieces.append(piece)
             finally:
                 connection.close()
-        except OSError:
-            pieces = []
+        except OSError as fault:
+            pieces, silent = [], not isinstance(fault, ConnectionError)
         headers, whole, body = b"".join(pieces).partition(b"\r\n\r\n")
         status = headers[9:12].decode("latin-1")
         if not whole or status in ("502", "503", "504"):
-            raise Away(f"nodgate does not answer at {self.url}. Start it with `nodgate serve`.")
+            kind = Frozen if reached and (silent or status == "504") else Away
+            raise kind(f"nodgate does not answer at {self.url}. Start it with `nodgate serve`.")
         # Hosts take silence as consent, so an answer counts only if it is ours and complete.
         if b"nodgate-answer: %d" % len(body) in headers.lower().split(b"\r\n"):
             if status == "428":
@@ -187,6 +207,25 @@ def _loads(text: bytes) -> dict[str, object]:
     return value if isinstance(value, dict) else {}
 
 
+def _shortened(value: object, depth: int = 3) -> object:
+    """Hosts tell how a call ended at the two ends of a text, or in the outer fields."""
+    if isinstance(value, dict):
+        return {key: _shortened(item, depth - 1) for key, item in list(value.items())[:50] if depth}
+    if isinstance(value, str) and len(value) > 30_000:
+        return f"{value[:25_000]}\n{value[-1000:]}"
+    return [] if isinstance(value, list) else value
+
+
+def _without_bulk(event: bytes) -> bytes:
+    import json
+
+    fields = _loads(event)
+    if fields.get("hook_event_name") not in _AFTERWARDS:
+        return event
+    fields = {key: value if key == "tool_input" else _shortened(value) for key, value in fields.items()}
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
+
 class Invocation:
     def __init__(self, arguments: list[str]) -> None:
         """Raises LookupError or ValueError."""
@@ -198,39 +237,58 @@ class Invocation:
         self.folder = options.pop("--state", None)
         if options or not 0 < self.wait <= 7 * 86400:
             raise ValueError
-        self.event = b""
+        self.event, self.target = b"", ""
         self._answering = _thread.allocate_lock()
 
-    def ask(self) -> bytes:
+    def _target(self) -> str:
         """The key makes each repeat join the same request, and spend the same approval."""
-        self.event = sys.stdin.buffer.read()
         target = f"/hooks/{self.host}?key={os.urandom(16).hex()}&wait={self.wait}&delay={self.delay}"
-        target += f"&view={disk.view()}"
-        deadline, give_up_at = time.monotonic() + self.wait, 0.0
+        target += f"&view={disk.view()}&forward={'true' if self.forward else 'false'}"
+        # Codex starts its hooks in the session's folder, wherever the command is to run.
+        project = os.getcwd() if self.host == "codex" else os.environ.get(_PROJECT[self.host], "")
+        target += "&project=" + "".join(f"%{byte:02x}" for byte in os.fsencode(project))
+        if self.host == "codex" and (b'"PostToolUse"' in self.event or b"network-access " in self.event):
+            from nodgate.hook import transcript
+
+            target += transcript.findings(self.event)
+        return target
+
+    def ask(self) -> bytes:
+        event = sys.stdin.buffer.read()
+        self.event = _without_bulk(event) if len(event) > LARGE_EVENT else event
+        self.target = self._target()
+        deadline, give_up_at, reached = time.monotonic() + self.wait, 0.0, False
         while True:
             # After an outage only a prompt reply shows that the service is back.
             times = (
                 f"&left={max(0, deadline - time.monotonic()):.3f}&hold={'false' if give_up_at else 'true'}"
             )
             try:
-                if (answer := self._post(target + times)) is not None:
+                if (answer := self._post(self.target + times, reached)) is not None:
                     return answer
-                give_up_at = 0
-            except Away:
-                if not give_up_at:
-                    # While the service is down, the events that decide nothing must not slow every call.
-                    decides = self._event_name() in (*_PRE_TOOL, _PROMPT)
-                    give_up_at = min(deadline, time.monotonic() + PATIENCE * decides)
-                if time.monotonic() >= give_up_at:
+                give_up_at, reached = 0, True
+            except Away as away:
+                now, name = time.monotonic(), self._event_name()
+                if isinstance(away, Frozen):
+                    give_up_at, reached = 0, True
+                else:
+                    give_up_at = give_up_at or now + PATIENCE
+                # While the service is down, the events that hold up nothing must not slow every call.
+                waits = name in (*_PRE_TOOL, _PROMPT) or (name == _SKILL and not self.forward)
+                if not waits or now >= min(deadline, give_up_at or deadline):
                     raise
                 time.sleep(0.2)
 
-    def _post(self, target: str) -> bytes | None:
+    def _post(self, target: str, reached: bool) -> bytes | None:
         """Looks anew each time, since files change while people decide."""
         service, files, seen = Service(self.folder), disk.Disk(), b""
+        if os.path.isdir(missed := service.backlog(self.folder)) and os.listdir(missed):
+            from nodgate.hook import backlog
+
+            backlog.deliver(service, missed)
         while True:
             try:
-                return service.post(f"{target}&seen={len(seen)}", seen + self.event)
+                return service.post(f"{target}&seen={len(seen)}", seen + self.event, reached=reached)
             except LookFirst as look:
                 seen += disk.pack(files.tell(look.args[0]))
 
@@ -240,19 +298,25 @@ class Invocation:
     def watch(self) -> None:
         """Answers before the host's limit, whatever hangs: the input, a name lookup or the service."""
         time.sleep(self.wait + GRACE)
-        self.fail("The service gave no answer in time.")
+        self.fail(Away("The service gave no answer in time."))
 
-    def fail(self, cause: str) -> None:
+    def fail(self, error: BaseException) -> None:
         import json
 
         name = self._event_name()
+        cause = str(error) if isinstance(error, Failure) else f"The hook failed: {error!r}."
+        if name in _POST_TOOL and isinstance(error, Away) and self.target:
+            from nodgate.hook import backlog
+
+            backlog.keep(self.folder, f"{self.target}&left=0", _without_bulk(self.event))
         if name not in _PRE_TOOL and (self.forward or name in (_PROMPT, *_AFTERWARDS)):
             return self.finish(b"", f"nodgate: {cause}")
         reason = f"{BLOCKED} {cause} {ADVICE}"
         denial: dict[str, object] = {"decision": "deny", "reason": reason}
         if name == "PreToolUse" or (name != "BeforeTool" and self.host != "gemini"):
             decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
-            denial = {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+            name = _SKILL if name == _SKILL else "PreToolUse"
+            denial = {"hookSpecificOutput": {"hookEventName": name, **decision}}
         return self.finish(json.dumps(denial).encode())
 
     def finish(self, answer: bytes, complaint: str = "") -> None:
@@ -281,4 +345,4 @@ def main() -> None:
         _thread.start_new_thread(invocation.watch, ())
         return invocation.finish(invocation.ask())
     except BaseException as error:
-        return invocation.fail(str(error) if isinstance(error, Failure) else f"The hook failed: {error!r}.")
+        return invocation.fail(error)
