@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 NEEDS_MORE := browser or frameworks or node
 
-.PHONY: demo test test-extended lint bench faults fuzz pins
+.PHONY: demo test test-extended test-hosts lint bench faults fuzz pins
 
 demo: .venv/base
 	@$(BIN)/nodgate demo
@@ -14,6 +14,11 @@ test: .venv/dev
 # Needs Chromium, Node.js, PostgreSQL, git, jq and ripgrep. .ci/run shows how to get them.
 test-extended: .venv/extended
 	$(BIN)/pytest -q -rfEs -n 2 --no-skips -m "$(NEEDS_MORE) or postgres or programs"
+
+# Needs Linux, root, Node.js, bubblewrap and PowerShell. The coding agents get no network but loopback.
+test-hosts: .venv/dev
+	npm install --prefix tests/hosts --no-package-lock --ignore-scripts --no-audit --no-fund
+	unshare --net sh -c 'ip link set lo up && $(BIN)/pytest -q -rfEs -n 2 --no-skips tests/hosts'
 
 lint: .venv/dev
 	$(BIN)/ruff check .
