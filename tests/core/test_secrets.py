@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nodgate.core.secrets import MASK, mask, mask_value, split
+from nodgate.core.secrets import MASK, Place, mask, mask_value, split
 
 RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 KEY_LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7/JUt9Us8cKjM"
@@ -156,7 +156,14 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
-def test_whatever_is_hidden_holds_no_shell_syntax(text):
-    pieces = split(text)
-    assert "".join(pieces) == text
-    assert not set("".join(pieces[1::2])) & set(" \n;|&$`()<>'\"\\*?{}")
+def test_the_pieces_make_the_text_and_no_mask_spans_lines(text):
+    for place in (Place(), Place("command"), Place("content", ".env", secret_file=True)):
+        pieces = split(text, place)
+        assert "".join(pieces) == text
+        assert all(hidden and hidden.isprintable() for hidden in pieces[1::2])
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_a_command_with_no_quoting_has_no_shell_syntax_hidden(text):
+    pieces = split(text.translate(dict.fromkeys(b"'\"\\<")), "command")
+    assert not set("".join(pieces[1::2])) & set(" \n;|&`()>")

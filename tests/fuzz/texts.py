@@ -48,8 +48,11 @@ async def masks(folder):
         name, _, text = given.partition("\n")
         pieces = secrets.split(text, name)
         assert "".join(pieces) == text
-        for hidden in pieces[1::2]:
-            assert hidden and not set(hidden) & set(';|&$<>()`"\\\n'), "A mask hides shell syntax."
+        for place in (name, "command", secrets.Place("content", name, secret_file=True)):
+            for hidden in secrets.split(text, place)[1::2]:
+                assert hidden and hidden.isprintable(), "A mask hides a line break or a control."
+                if place == "command" and not set(text) & set("'\"\\<"):
+                    assert not set(hidden) & set(";|&>()` "), "A mask hides shell syntax."
         shown = (masker := escape.Masker()).show(text, name)
         assert shown.replace("\n", "").isprintable() and escape.visible(text).replace("\n", "").isprintable()
         if len(pieces) == 1:

@@ -12,7 +12,8 @@ from nodgate.cards.text import Text, code
 from nodgate.core import jsonvalue, pruning, secrets
 from nodgate.core.diff import diff_lines
 from nodgate.core.excerpt import excerpt
-from nodgate.core.request import Detail
+from nodgate.core.request import Detail, Request
+from nodgate.core.secrets import NOWHERE, Place
 
 Style = Literal["command", "path", "diff", "text", "fields"]
 
@@ -31,12 +32,21 @@ class Block(NamedTuple):
     """Whether the label is our own words, and not the name of an argument."""
 
 
+def place_of(request: Request) -> Place:
+    """Where its arguments stand, for masks."""
+    return Place(secret_file=request.secret_file, tool=request.tool)
+
+
+def masker_for(request: Request) -> Masker:
+    return Masker(masked_before=bool(request.masked))
+
+
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and value != ""
 
 
-def _diff(label: str, old: str, new: str, masker: Masker) -> Block:
-    sides = (masker.show(side).split("\n") if side else [] for side in (old, new))
+def _diff(label: str, old: str, new: str, masker: Masker, place: Place) -> Block:
+    sides = (masker.show(side, place).split("\n") if side else [] for side in (old, new))
     return Block(Text(label), "diff", "\n".join(diff_lines(*sides)))
 
 
@@ -50,57 +60,62 @@ def _edit_keys(fields: object) -> tuple[str, str] | None:
     return None
 
 
-def _edits(rest: dict[str, Any], masker: Masker) -> Iterator[Block]:
+def _edits(rest: dict[str, Any], masker: Masker, content: Place) -> Iterator[Block]:
     """Takes from `rest` what it shows."""
     if keys := _edit_keys(rest):
-        yield _diff(" → ".join(keys), rest.pop(keys[0]), rest.pop(keys[1]), masker)
+        yield _diff(" → ".join(keys), rest.pop(keys[0]), rest.pop(keys[1]), masker, content)
     edits = rest.get("edits")
     if isinstance(edits, list) and edits and all(_edit_keys(edit) and len(edit) == 2 for edit in edits):
         for number, edit in enumerate(rest.pop("edits"), 1):
             old, new = _edit_keys(edit) or ("", "")
-            yield _diff(f"edits {number}: {old} → {new}", edit[old], edit[new], masker)
+            yield _diff(f"edits {number}: {old} → {new}", edit[old], edit[new], masker, content)
 
 
-def field(fields: Mapping[str, Any], key: str, masker: Masker, *, indent: bool = True) -> str:
+def field(
+    fields: Mapping[str, Any], key: str, masker: Masker, place: Place = NOWHERE, *, indent: bool = True
+) -> str:
     """`key: JSON`, so that "5" and 5 differ."""
     shown_key = masker.show_on_one_line(key)
-    shown = jsonvalue.dumps(
-        secrets.map_text(fields[key], masker.show_on_one_line, secrets.name_in(fields, key))
-    )
+    shown = jsonvalue.dumps(secrets.map_text(fields[key], masker.show_on_one_line, place.at(fields, key)))
     shown = msgspec.json.format(shown, indent=2 if indent and len(shown) in _INDENTED else 0)
     return f"{shown_key if _BARE_KEY.fullmatch(shown_key) else jsonvalue.dumps(shown_key)}: {shown}"
 
 
-def blocks(arguments: Mapping[str, Any], masker: Masker) -> list[Block]:
-    rest, shown = dict(arguments), []
+def blocks(arguments: Mapping[str, Any], masker: Masker, place: Place) -> list[Block]:
+    rest, shown, content = dict(arguments), [], place.at(arguments, "content")
     if _is_text(rest.get("command")):
-        shown.append(Block(Text(), "command", masker.show(rest.pop("command"))))
+        shown.append(
+            Block(Text(), "command", masker.show(rest.pop("command"), place.at(arguments, "command")))
+        )
     paths = [key for key in _PATHS if _is_text(rest.get(key))]
     shown += [Block(Text(key), "path", masker.show_on_one_line(rest.pop(key))) for key in paths]
-    shown += _edits(rest, masker)
+    shown += _edits(rest, masker, content)
     if {"file_path", "path"} & set(paths) and _is_text(rest.get("content")):
-        shown.append(_diff("content", "", rest.pop("content"), masker))
+        shown.append(_diff("content", "", rest.pop("content"), masker, content))
     texts = [key for key, value in rest.items() if key and isinstance(value, str) and "\n" in value.strip()]
     shown += [
-        Block(code(masker.show_on_one_line(key)), "text", masker.show(rest.pop(key), key)) for key in texts
+        Block(
+            code(masker.show_on_one_line(key)), "text", masker.show(rest.pop(key), place.at(arguments, key))
+        )
+        for key in texts
     ]
     if rest:
-        shown.append(Block(Text(), "fields", "\n".join(field(rest, key, masker) for key in rest)))
+        shown.append(Block(Text(), "fields", "\n".join(field(arguments, key, masker, place) for key in rest)))
     return shown
 
 
 def brief(request: Detail, length: int = 120) -> tuple[str, bool]:
     """The tool and the start of its arguments on one line, and whether that is all of the call."""
-    masker = Masker()
+    masker, place = masker_for(request), place_of(request)
     rest = excerpt(request.arguments, length)
     # A long mask makes a short line, so its length alone does not tell that something was left out.
     cut = rest != request.arguments
     parts = [masker.show_on_one_line(request.tool), *([pruning.MARK] if request.pruned else [])]
     # Bare text would run into what follows it, so only a command that stands alone is left unquoted.
     if set(rest) == {"command"} and _is_text(rest["command"]) and not request.cwd:
-        parts.append("$ " + masker.show_on_one_line(rest.pop("command")))
+        parts.append("$ " + masker.show_on_one_line(rest.pop("command"), place._replace(name="command")))
     first = sorted(rest, key=lambda key: key not in ("command", "text", *_PATHS))
-    fields = (field(rest, key, masker, indent=False) for key in first)
+    fields = (field(rest, key, masker, place, indent=False) for key in first)
     while sum(map(len, parts)) <= length and (shown := next(fields, None)):
         parts.append(shown)
     if request.cwd:

@@ -3,6 +3,7 @@
 import re
 
 from nodgate.core import secrets
+from nodgate.core.secrets import Place
 
 _SIGNS = {**{code: chr(0x2400 + code) for code in range(0x20)}, 0x09: "⇥", 0x0A: "\n", 0x7F: "␡"}
 _NEWLINE, _SPACE = "␊", "␣"
@@ -11,7 +12,7 @@ _ALSO_ESCAPED = re.compile(
     "[\u030a\u0333\u033f\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef\u2400-\u2426⇥⟦]"
 )
-_NUMBERED_MASK = re.compile(r"⟦secret (\d{1,6})⟧")
+NUMBERED_MASK = re.compile(r"⟦secret (\d{1,6})⟧")
 
 
 class _Escapes(dict[int, str]):
@@ -35,10 +36,13 @@ def _show_edges(text: str) -> str:
     return text.lstrip("\n").rjust(len(text), _NEWLINE).rstrip("\n").ljust(len(text), _NEWLINE)
 
 
+def _escaped_around_masks(text: str) -> str:
+    return secrets.MASK.join(piece.translate(_ESCAPES) for piece in text.split(secrets.MASK))
+
+
 def visible(text: str) -> str:
     """For words about a call, which may have been masked before."""
-    pieces = secrets.mask(text).split(secrets.MASK)
-    return _show_edges(secrets.MASK.join(piece.translate(_ESCAPES) for piece in pieces))
+    return _show_edges(_escaped_around_masks(secrets.mask(text)))
 
 
 def one_line(shown: str) -> str:
@@ -58,21 +62,26 @@ def line(text: str, length: int = 200) -> str:
 class Masker:
     """Shows the arguments of one call. Secrets are numbered, so that a change from one to another shows."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, masked_before: bool = False) -> None:
+        """In a call that is stored masked, a mask is ours. In any other, it is forged and gets escaped."""
         self._numbers: dict[str, int] = {}
+        self._masked_before = masked_before
 
-    def show(self, text: str, name: str = "") -> str:
-        pieces = secrets.split(text, name)
-        pieces[::2] = [piece.translate(_ESCAPES) for piece in pieces[::2]]
+    def show(self, text: str, place: Place | str = "") -> str:
+        pieces = secrets.split(text, place)
+        pieces[::2] = [
+            _escaped_around_masks(piece) if self._masked_before else piece.translate(_ESCAPES)
+            for piece in pieces[::2]
+        ]
         pieces[1::2] = [
             f"⟦secret {self._numbers.setdefault(s, len(self._numbers) + 1)}⟧" for s in pieces[1::2]
         ]
         return _show_edges("".join(pieces))
 
-    def show_on_one_line(self, text: str, name: str = "") -> str:
-        return one_line(self.show(text, name))
+    def show_on_one_line(self, text: str, place: Place | str = "") -> str:
+        return one_line(self.show(text, place))
 
     def restore(self, text: str) -> str:
         """Put the secrets back into text that a person copied from a card."""
         originals = {str(number): secret for secret, number in self._numbers.items()}
-        return _NUMBERED_MASK.sub(lambda mask: originals.get(mask[1], mask[0]), text)
+        return NUMBERED_MASK.sub(lambda mask: originals.get(mask[1], mask[0]), text)

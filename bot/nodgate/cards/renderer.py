@@ -80,7 +80,7 @@ class Renderer:
 
     def _variables(self, request: Detail, now: int) -> dict[str, Any]:
         t, pending = self.t, request.status == "pending"
-        masker, reason, given = Masker(), request.reason or "", request.context or {}
+        masker, reason, given = arguments.masker_for(request), request.reason or "", request.context or {}
         context = "\n".join(arguments.field(given, key, masker) for key in given)
         return {
             "t": t,
@@ -130,7 +130,7 @@ class Renderer:
             request=request,
             headline=join(" · ", [*headline, name]),
             title=self._part("title", variables),
-            blocks=self.blocks(request, Masker()),
+            blocks=self.blocks(request, arguments.masker_for(request)),
             body=self._part("body", variables),
             warnings=status.warnings(t, request, now),
             status=status.status(t, request, now),
@@ -157,7 +157,7 @@ class Renderer:
         elif request.kind == "identity":
             found = [Block(quote(FILE_NAMES[given["document"]]), "diff", diffs.shown(given["diff"], masker))]
         else:
-            found = arguments.blocks(given, masker)
+            found = arguments.blocks(given, masker, arguments.place_of(request))
         if request.kind == "call":
             tool = masker.show_on_one_line(request.tool)
             found += [Block(t("card.tool"), "path", tool, ours=True)] if len(tool) > 100 else []

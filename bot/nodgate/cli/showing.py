@@ -29,7 +29,10 @@ def brief(request: Detail) -> tuple[str, bool]:
 
 def as_json(request: Request) -> dict[str, Any]:
     fields = {key: value for key, value in msgspec.structs.asdict(request).items() if key not in _INNER}
+    given = fields.pop("arguments", None)
     masked: dict[str, Any] = secrets.mask_value(fields)
+    if given is not None:
+        masked["arguments"] = secrets.mask_arguments(given, request.secret_file)
     return masked | {"stage": request.stage}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from nodgate.core.request import Detail
+from nodgate.core.secrets.places import TELLING_KEYS
 
 
 def excerpt(value: Any, length: int) -> Any:
@@ -17,7 +18,9 @@ def excerpt(value: Any, length: int) -> Any:
         if isinstance(value, str):
             return value[:4000]
         if isinstance(value, dict):
-            return {key[:4000]: start(item) for key, item in islice(value.items(), 500) if length > 0}
+            kept = {key[:4000]: start(item) for key, item in islice(value.items(), 500) if length > 0}
+            # These say how the rest is masked.
+            return kept | {key: value[key][:4000] for key in TELLING_KEYS if isinstance(value.get(key), str)}
         return [start(item) for item in value[:500] if length > 0] if isinstance(value, list) else value
 
     return start(value)

@@ -30,9 +30,11 @@ def stamp(request: Request) -> str:
 
 def _editable(request: Detail) -> str:
     """What an edit starts from: the arguments that come back the same from being shown and typed."""
-    masker = Masker()
-    arguments.blocks(request.arguments, masker)  # Numbers the secrets as the card does.
-    shown = secrets.map_text(request.arguments, lambda text, name: masker.show(text, name).replace("␊", "\n"))
+    masker, place = Masker(), arguments.place_of(request)
+    arguments.blocks(request.arguments, masker, place)  # Numbers the secrets as the card does.
+    shown = secrets.map_text(
+        request.arguments, lambda text, at: masker.show(text, at).replace("␊", "\n"), place
+    )
     back = secrets.map_text(shown, lambda text, _: masker.restore(text))
     same = {
         key: shown[key] for key, value in request.arguments.items() if key in shown and back[key] == value

@@ -1,0 +1,70 @@
+"""Finds credentials by where they stand, and masks them.
+
+A mask hides something from the person who approves, so it covers a literal value and nothing that could
+change what a call does: no command, no path, no host. It never spans lines. All of it runs in linear time.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from nodgate.core.secrets import finding
+from nodgate.core.secrets.places import NOWHERE, Place, map_text, name_in
+
+__all__ = [
+    "MASK",
+    "NOWHERE",
+    "Place",
+    "map_text",
+    "mask",
+    "mask_arguments",
+    "mask_name",
+    "mask_value",
+    "name_in",
+    "split",
+]
+
+MASK = "⟦secret⟧"
+_MOST_PASSES = 4
+
+
+def split(text: str, place: Place | str = "") -> list[str]:
+    """Open text and secrets in turn. A plain `place` is the key under which the text stands."""
+    pieces: list[str] = []
+    position = 0
+    for start, end in sorted(finding.spans(text, Place(place) if isinstance(place, str) else place)):
+        if pieces and start <= position:
+            pieces[-1] += text[position:end]
+        else:
+            pieces += text[position:start], text[start:end]
+        position = max(position, end)
+    pieces.append(text[position:])
+    return pieces
+
+
+def mask(text: str, place: Place | str = "") -> str:
+    return MASK.join(split(text, place)[::2])
+
+
+@lru_cache(1024)
+def mask_name(name: str) -> str:
+    """For short text that recurs on every call."""
+    return mask(name)
+
+
+def mask_value(value: Any) -> Any:
+    return map_text(value, mask)
+
+
+def mask_arguments(arguments: Mapping[str, Any], secret_file: bool = False) -> dict[str, Any]:
+    """A call's arguments, hiding all that its card hides."""
+    masked: dict[str, Any] = map_text(dict(arguments), _settled, Place(secret_file=secret_file))
+    return masked
+
+
+def _settled(text: str, place: Place) -> str:
+    """A mask can change how the rest reads. What is stored masked should have nothing left to mask."""
+    for _ in range(_MOST_PASSES):
+        if text == (text := mask(text, place)):
+            break
+    return text

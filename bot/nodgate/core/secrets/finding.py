@@ -1,0 +1,74 @@
+"""Chooses how to read a text by its place: as a command, a patch, a file of secrets, or anything else."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from nodgate.core.secrets import assignments, commands, files, reuse, tokens, urls, values
+from nodgate.core.secrets.places import NOWHERE, Place, is_secret_file
+from nodgate.core.secrets.values import Span
+
+_MOST_NESTED = 5
+_SHORTEST = 8
+"""Any less is too short for both a secret and what gives it away."""
+_PATCH = re.compile(r"\s*+\*\*\* Begin Patch|diff --git |--- \S[^\n]*+\n\+\+\+ ")
+_PATCHED_FILE = re.compile(
+    r"^(?:\*\*\* (?:(?:Add|Update) File|Move to): |\+\+\+ )([^\t\r\n]++)", re.MULTILINE
+)
+_SIGN = re.compile(r"^[+-]", re.MULTILINE)
+_SHEBANG = re.compile(r"#![^\n]{0,40}sh\b")
+_LOGICAL_LINE = re.compile(r"(?:[^\\\n]|\\.?)*+", re.DOTALL)
+
+
+def spans(text: str, place: Place) -> Iterable[Span]:
+    found = list(_find(text, place))
+    if found:
+        found = [(a, b) for a, b in reuse.safe(text, found) if a < b and text[a:b].isprintable()]
+    return found if len(text) < _SHORTEST else [*found, *tokens.spans(text)]
+
+
+def _find(text: str, place: Place, depth: int = 0) -> Iterator[Span]:
+    if place.name and not place.is_command:
+        yield from assignments.given(text, place.name)
+    if place.in_secret:
+        yield from files.spans(text) if "\n" in text.strip() else files.value_spans(text, place.name, 0)
+    holds_secrets = place.secret_file and place.is_content and not place.is_source_file
+    if depth > _MOST_NESTED or (len(text) < _SHORTEST and not holds_secrets):
+        return
+    find = partial(_find, depth=depth + 1)
+    # A shell would run a patch's lines, so one that is sent as a command counts only with its own tool.
+    if _PATCH.match(text) and (not place.is_command or place.tool in ("", "apply_patch")):
+        yield from _patch(text, place, find)
+    elif place.is_command or place.is_shell_file or _SHEBANG.match(text):
+        yield from commands.spans(text, place, find)
+        if (
+            holds_secrets
+            and values.INERT.fullmatch(text)
+            and not values.is_wordy(text)
+            and "=" not in text[:-2]
+        ):
+            yield from values.spans(text, 0)  # An edit of the value alone.
+    else:
+        yield from files.spans(text) if holds_secrets else files.manifest_spans(text)
+        yield from urls.spans(text)
+        yield from assignments.spans(text, in_source=place.is_source_file)
+        yield from _quoted_commands(text, find)
+
+
+def _patch(text: str, place: Place, find: commands.Find) -> Iterator[Span]:
+    headings = list(_PATCHED_FILE.finditer(text))
+    named = [heading[1] for heading in headings if is_secret_file(heading[1])][:1]
+    starts = [0, *(heading.end() for heading in headings)]
+    places = [NOWHERE, *(place.into(heading[1], named) for heading in headings)]
+    for start, end, into in zip(starts, [*starts[1:], len(text)], places, strict=True):
+        yield from ((start + a, start + b) for a, b in find(_SIGN.sub(" ", text[start:end]), into))
+
+
+def _quoted_commands(text: str, find: commands.Find) -> Iterator[Span]:
+    """Commands in other text, such as a workflow, a README or an error."""
+    position = 0
+    while hint := commands.HINT.search(text, position):
+        start = max(position, text.rfind("\n", position, hint.start()) + 1)
+        position = _LOGICAL_LINE.match(text, hint.start()).end()  # type: ignore[union-attr]
+        if " -" in (line := text[start:position]) or "|" in line:
+            yield from ((start + a, start + b) for a, b in find(line, Place("command")))

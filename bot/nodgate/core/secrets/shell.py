@@ -1,0 +1,260 @@
+"""Reads a shell line into words, and remembers where each character stood and whether it is literal.
+
+The policy's parser refuses what it cannot judge. This one must go on, and gives up only where bash might
+see a quote begin or end somewhere else.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from nodgate.core.secrets.values import EXPANSION, Span
+
+_MOST_NESTED = 8
+_BLANK = re.compile(r"(?:[ \t]|\\\n)*+")
+_OPERATOR = re.compile(r"\d*+(?:<<<|<<-?|[<>]&|>[>|]?(?!\()|<>?(?!\())|&>>?|\|\||\|&?|&&?|[;()\n]")
+_COMMENT = re.compile(r"(?<![^ \t\n;])#[^\n]*+")
+_LITERAL = {
+    "": re.compile(r"""[^ \t\n;|&<>()'"\\$`{]++|\{(?![^ \t\n]{0,200},)"""),
+    '"': re.compile(r'[^"\\$`]++'),
+    "<<": re.compile(r"[^\\$`]++"),
+    "$'": re.compile(r"[^'\\]++"),
+}
+_ESCAPABLE = {'"': '"\\$`', "<<": "\\$`", "$'": "'\\"}
+_VARIABLE = re.compile(
+    r"""\$(?:[A-Za-z_]\w*+|[\d@*#?$!-]|\{[^{}'"`\\()]*+\}|\(\([^()'"`\\]*+\)\))|`(?:[^`\\]|\\.)*+`""",
+    re.ASCII | re.DOTALL,
+)
+_OTHER_GRAMMAR = re.compile(r"=~$|\w++\[[^\]]*+$")
+
+
+class _Unreadable(Exception):
+    pass
+
+
+class _Part(NamedTuple):
+    text: str
+    start: int
+    end: int
+    quote: str | None
+    """None for what is not literal."""
+
+
+@dataclass
+class Word:
+    parts: list[_Part] = field(default_factory=list)
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts)
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        offsets = [0]
+        for part in self.parts:
+            offsets.append(offsets[-1] + len(part.text))
+        return offsets
+
+    def locate(self, spans: Iterable[Span]) -> Iterator[Span]:
+        """Where spans of its text stand in the line, less expansions. The quotes that show still pair up."""
+        for start, end in spans:
+            run: list[_Part] = []
+            for index in range(bisect_right(self._offsets, start) - 1, bisect_right(self._offsets, end - 1)):
+                part, offset = self.parts[index], self._offsets[index]
+                if part.quote is None:
+                    yield from _covering(run)
+                    run = []
+                elif len(part.text) == part.end - part.start:
+                    first, last = max(start - offset, 0), min(end - offset, len(part.text))
+                    run.append(part._replace(start=part.start + first, end=part.start + last))
+                else:
+                    run.append(part)
+            yield from _covering(run)
+
+
+def _covering(run: list[_Part]) -> Iterator[Span]:
+    """One span from each part to the last that is quoted like it."""
+    last = {part.quote: index for index, part in enumerate(run)}
+    index = 0
+    while index < len(run):
+        yield run[index].start, run[last[run[index].quote]].end
+        index = last[run[index].quote] + 1
+
+
+def joined(words: Iterable[Word]) -> Word:
+    """As `eval`, `ssh` and `echo` put their arguments together."""
+    return Word([part for word in words for part in (_Part(" ", 0, 0, None), *word.parts)][1:])
+
+
+@dataclass
+class Command:
+    words: list[Word] = field(default_factory=list)
+    inputs: list[Word] = field(default_factory=list)
+    """Here-documents and here-strings."""
+    outputs: list[Word] = field(default_factory=list)
+    piped_to: "Command | None" = None
+
+
+class Line:
+    def __init__(self, text: str) -> None:
+        self.commands: list[Command] = []
+        self.unread: list[Span] = []
+        """Comments, backquotes, and all from where the reading gave up."""
+        self._text, self._at, self._end, self._sure = text, 0, len(text), 0
+        try:
+            self._list(0)
+        except _Unreadable:
+            self.unread = [span for span in self.unread if span[1] <= self._sure]
+            self.unread.append((self._sure, len(text)))
+
+    def _list(self, depth: int) -> None:
+        """Up to the bracket that ends a substitution, or to the end."""
+        text, brackets, redirect = self._text, 0, ""
+        documents: list[tuple[Command, Word, bool]] = []
+        self.commands.append(command := Command())
+        while (at := _BLANK.match(text, self._at, self._end).end()) < self._end:  # type: ignore[union-attr]
+            self._at = at
+            self._sure = self._sure if depth or documents else at
+            if comment := _COMMENT.match(text, at, self._end):
+                self.unread.append((at + 1, comment.end()))
+                self._at = comment.end()
+            elif not (operator := _OPERATOR.match(text, at, self._end)):
+                word = self._word(depth)
+                if text[at] == "#" or _OTHER_GRAMMAR.match(word.text) or (depth and word.text == "case"):
+                    raise _Unreadable
+                if redirect in ("<<", "<<-"):
+                    documents.append((command, Word([_Part(word.text, at, self._at, "")]), redirect == "<<-"))
+                elif redirect == "<<<":
+                    command.inputs.append(word)
+                elif redirect in (">", ">>", ">|", "&>", "&>>"):
+                    command.outputs.append(word)
+                elif not redirect:
+                    command.words.append(word)
+                redirect = ""
+            else:
+                self._at, sign = operator.end(), operator[0].lstrip("0123456789")
+                if "<" in sign or ">" in sign:
+                    redirect = sign
+                    continue
+                if sign == "(" and at and text[at - 1] in "(@!+*?":  # Arithmetic, or a pattern.
+                    raise _Unreadable
+                brackets += (sign == "(") - (sign == ")")
+                if depth and brackets < 0:
+                    break
+                while sign == "\n" and documents:
+                    self._document(*documents.pop(0), depth)
+                if command.words or command.inputs or command.outputs:
+                    before, command = command, Command()
+                    before.piped_to = command if sign in ("|", "|&") else None
+                    self.commands.append(command)
+        else:
+            self._at = at
+        if documents and depth:
+            raise _Unreadable
+
+    def _document(self, command: Command, delimiter: Word, strips_tabs: bool, depth: int) -> None:
+        text, start, [part] = self._text, self._at, delimiter.parts
+        is_literal = len(part.text) != part.end - part.start  # It lost its quotes.
+        if not re.fullmatch(r"[\w.-]++", part.text) or "\n" in text[part.start : part.end]:
+            raise _Unreadable
+        end = after = start
+        while end < self._end:
+            after = text.find("\n", end, self._end) + 1 or self._end
+            line = text[end:after].removesuffix("\n").lstrip("\t" * strips_tabs)
+            if line == part.text:
+                break
+            if (depth and line.startswith(part.text)) or (not is_literal and _may_join(line, part.text)):
+                raise _Unreadable
+            end = after
+        body = Word([_Part(text[start:end], start, end, "'")] if is_literal else [])
+        if not is_literal:
+            outer, self._end = self._end, end
+            self._read(body, "<<", depth)
+            self._end = outer
+        if not is_literal and text.endswith("\\\n", start, end):
+            raise _Unreadable
+        command.inputs.append(body)
+        self._at = after
+
+    def _word(self, depth: int) -> Word:
+        self._read(word := Word(), "", depth)
+        return word
+
+    def _read(self, word: Word, quote: str, depth: int) -> None:
+        """To the end of the word, or of these quotes. One that is never closed runs to the end."""
+        text = self._text
+        while (at := self._at) < self._end:
+            sign, two = text[at], text[at : min(at + 2, self._end)]
+            if literal := _LITERAL[quote].match(text, at, self._end):
+                self._add(word, literal[0], literal.end(), quote)
+            elif sign == quote[-1:] != "<":
+                self._at += 1
+                return
+            elif two == "\\\n" and quote != "$'":
+                if text[at - 1] in "$<":  # Bash joins the lines before it reads on.
+                    raise _Unreadable
+                self._add(word, "", at + 2, None)
+            elif sign == "\\" and (not quote or two[1:] in _ESCAPABLE[quote]):
+                self._add(word, two[1:], at + len(two), quote)
+            elif sign == "\\" and quote == "$'":
+                self._add(word, "\n" if two == "\\n" else EXPANSION, at + len(two), None)
+            elif not quote and sign == "'":
+                end = text.find("'", at + 1, self._end)
+                self._at += 1
+                self._add(
+                    word, text[at + 1 : end if end >= 0 else self._end], end if end >= 0 else self._end, "'"
+                )
+                self._at += end >= 0
+            elif not quote and (sign == '"' or two == "$'"):
+                self._at += 1 + (sign == "$")
+                self._read(word, two if sign == "$" else sign, depth)
+            elif variable := _VARIABLE.match(text, at, self._end):
+                self.unread += [(at + 1, variable.end() - 1)] if sign == "`" else []
+                self._add(word, EXPANSION, variable.end(), None)
+            elif two == "$(" or (not quote and two in ("<(", ">(")):
+                if depth == _MOST_NESTED or text.startswith("(", at + 2):
+                    raise _Unreadable
+                self._at += 2
+                self._list(depth + 1)
+                word.parts.append(_Part(EXPANSION, at, self._at, None))
+            elif sign == "`" or two in ("${", "$["):
+                raise _Unreadable
+            elif sign == "{":  # Braces make several words of one, so nothing after them is a literal.
+                self._at += 1
+                self._read_braces(word, depth)
+            elif sign in "$\\":
+                self._add(word, sign, at + 1, quote)
+            else:
+                return
+
+    def _read_braces(self, word: Word, depth: int) -> None:
+        if depth == _MOST_NESTED:
+            raise _Unreadable
+        start = self._at - 1
+        self._read(Word(), "", depth + 1)
+        self.unread.append((start + 1, self._at))
+        word.parts.append(_Part(EXPANSION, start, self._at, None))
+
+    def _add(self, word: Word, text: str, end: int, quote: str | None) -> None:
+        word.parts.append(_Part(text, self._at, end, quote))
+        self._at = end
+
+
+def quotes_at(text: str, sign: str) -> dict[int, str]:
+    """Where the sign stands in the words of a line, and in which quote."""
+    parts = (part for command in Line(text).commands for word in command.words for part in word.parts)
+    return {
+        at: part.quote
+        for part in parts
+        if part.quote is not None
+        for at in range(part.start, part.end)
+        if text[at] == sign
+    }
+
+
+def _may_join(line: str, delimiter: str) -> bool:
+    """Whether a line that goes on in the next could make the delimiter."""
+    return line.endswith("\\") and delimiter.startswith(line[:-1])

@@ -1,0 +1,56 @@
+"""Credentials that are known by their own shape, wherever they stand."""
+
+import re
+from collections.abc import Iterator
+
+from nodgate.core.secrets.values import Span, looks_generated
+
+_LONG_RUN = re.compile(r"(?<![\w+/=-])[\w+/=-]{16}", re.ASCII)
+_UNMISTAKABLE = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"A(?<![\w/\\.@-]A)[KS]IA([A-Z2-7]{16})(?![\w/\\-]|\.\w)",
+        r"glpat-(?<![\w/\\.@-]glpat-)([\w-]{20})(?![\w/\\-]|\.\w)",
+    )
+]
+# The prefix stays visible. Each must also look generated.
+_PREFIXED = re.compile(
+    r"(?:sk-(?:ant-|proj-)?|sk_(?:live|test)_|rk_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|"
+    r"xai-|gsk_|hv[sb]\.|shpat_|tskey-|AGE-SECRET-KEY-|AKIA|ASIA|AIza|ya29\.|hf_|npm_|pypi-|whsec_|dop_v1_|"
+    r"nodgate_)([\w-]{16,}+)",
+    re.ASCII,
+)
+# Beside a slash or in a dotted name it may be a path or host.
+_JOINED_BEFORE = re.compile(r"(?<=[\w/\\.@-])", re.ASCII)
+_JOINED_AFTER = re.compile(r"/|\\(?![\"nr])|\.\w|:\d", re.ASCII)
+_SHAPED = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"SG\.(?<![\w/.-]SG\.)([\w-]{22}\.[\w-]{43})(?![\w/-]|\.\w)",
+        r":(?<=\d{5}:)([\w-]{34,46}+)(?!\.\w)",  # a Telegram bot's token
+        r"eyJ(?<![\w/.-]eyJ)([\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{16,}+)(?!/|\.\w)",  # a JSON web token
+    )
+]
+_PRIVATE_KEY = re.compile(
+    r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"((?:[A-Za-z0-9+/=\s]|\\[nr]|(?<=[A-Za-z0-9])-(?=[A-Z0-9])|[:,])++(?:-----END)?)"
+)
+_KEY_LINE = re.compile(r"(?<!\\)([A-Za-z0-9+/=]{16,}+)((?:\s|\\[nr]){1,40}-----END)?")
+
+
+def spans(text: str) -> Iterator[Span]:
+    if not _LONG_RUN.search(text):
+        return
+    for pattern in _UNMISTAKABLE:
+        yield from (found.span(1) for found in pattern.finditer(text))
+    for found in _PREFIXED.finditer(text):
+        joined = _JOINED_BEFORE.match(text, found.start()) or _JOINED_AFTER.match(text, found.end())
+        if not joined and looks_generated(found[1]):
+            yield found.span(1)
+    for pattern in _SHAPED:
+        yield from (found.span(1) for found in pattern.finditer(text) if looks_generated(found[1]))
+    for key in _PRIVATE_KEY.finditer(text):
+        for line in _KEY_LINE.finditer(text, *key.span(1)):
+            full_or_last = len(line[1]) >= 60 or line[2]
+            if full_or_last and line[1].count("/") * 6 <= len(line[1]) and not line[1].islower():
+                yield line.span(1)

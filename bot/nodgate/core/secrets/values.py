@@ -1,0 +1,119 @@
+"""What a value looks like, and so whether a mask may cover it."""
+
+import re
+from collections.abc import Iterator
+
+from nodgate.core.secrets.names import Secrecy, words
+
+Span = tuple[int, int]
+
+EXPANSION = "\0"
+"""Stands in a shell word's text for what the shell works out."""
+INERT = re.compile(r"[\w+/=.@%^!#:~-]+")
+"""Characters that are syntax in no shell."""
+
+_PROGRAM = (
+    r"(?:ba|z|da)?sh|rm|eval|exec|halt|reboot|poweroff|shutdown|kill(?:all)?|sudo|curl|wget|make|node|perl|"
+    r"ruby|python3?|npm|npx|git|docker|kubectl|terraform|chmod|mkfs|drop|delete|truncate"
+)
+# Generated passwords hold every symbol, so it takes a word in the place of a command to tell code from one.
+_CODE = re.compile(
+    rf"(?:^|[;|&(`])(?:{_PROGRAM})(?:$|[\s;|&<>)`])"
+    r"|[;|&`](?:[a-z]{6,}+|\$[A-Z_]{2,}+)(?:$|[;|&<>`])"
+    r"|[;|&(`<>](?:~|\.\.?)/[a-z.]|[;|&(`<>]/[a-z?*]{3,}+/|[;|&`<>][a-z_]{2,}+[./][a-z]{2}"
+    r"|\$\([a-z_]{2,}+\)|`[a-z_]{2,}+`|\$\{?IFS|\{[a-z]{2,}+,"
+    r"|\w\[[^\]]{0,20}(?:\$\(|`[^`]{1,40}+`)[^\]]{0,40}+\]"  # Arithmetic runs what an index holds.
+    r"|(?:[a-z]{2}\.[a-z_]{2,30}|eval|exec|system|require|import_*+|open)\("
+)
+_QUOTING = str.maketrans("", "", "'\"\\")
+_PASSPHRASE = re.compile(r"\w[\w!?,.'@#%^*+=-]*+(?: [\w!?@#][\w!?,.'@#%^*+=-]*+)++")
+_REFERENCE = re.compile(
+    r"\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|[a-z]++(?:[A-Z][a-z]++)++|env:\w++)|\$?\{\{.*\}\}|[$#%]?\{[\w.]++\}|"
+    r".*\{[a-z_]{2,}+\.[a-z_.]++\}.*|#[0-9a-fA-F]{6}|[A-Za-z]{3,}+\[[A-Za-z.]{3,}+\]|"
+    r"\$\{\w++:?[-?].*\}|\$\([\w.]++\)|%\w++%|%\(\w++\)s|</?[A-Za-z_|-]++>|\[[A-Z]++\]|arn:.*|"
+    r"--?[a-z][a-z-]*+(?:=.*)?|[a-z][a-z0-9+]*+://.*|(?:[*?./]|\[[^\]]*+\])++|[xX]++|0x[0-9a-fA-F]{40}|"
+    r"(?i:true|false|null|none|undefined|string|bytes|secretstr|write|read|inherit|required|optional)"
+)
+_HOST = re.compile(
+    r"(?:[\w.-]++[@=])?(?:(?:[\w-]++\.)++(?:[a-z]{2}|com|net|org|edu|gov|dev|app|xyz|info|cloud|local|internal|"
+    r"example|test|svc|lan|corp|json|ya?ml|toml|txt|pem|key|crt|p12|p8|pfx|jks|env|conf|log|sql|sock)|"
+    r"(?:\d{1,3}\.){3}\d{1,3}|localhost|\d++(?=:))(?::\d*+)?"
+)
+_PATH_CHARACTERS = re.compile(r"[\w./~*@:+-]++")
+_ROOTED = re.compile(
+    r"(?:~|\.\.?)/|/(?:etc|usr|home|tmp|var|opt|dev|srv|run|root|s?bin|mnt|Users)\b|.*/\.\./"
+)
+_WINDOWS_PATH = re.compile(r"(?:[A-Za-z]:|\.\.?|\\)\\[\w .\\-]++")
+_NAME = re.compile(
+    r"[A-Za-z]++|(?:[A-Za-z]++\d{0,4}+[a-z]?|\d{1,4}+)(?:[-_./: ]++(?:[A-Za-z]++\d{0,4}+[a-z]?|\d{1,8}+))++"
+)
+_OF_RESOURCES = re.compile(
+    r"prod(?:uction)?|staging|dev|test|db|database|api|app|keys?|password|tokens?|secrets?|cred(?:ential)?s|tls|"
+    r"certs?|auth|config|service|id"
+)
+_RUN = re.compile(r"[A-Za-z0-9]{14,}")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
+_CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,}+(?:[A-Z][a-z]{2,}+)*+")
+
+
+def is_wordy(value: str) -> bool:
+    """Made of words and numbers. In generated text, letters and digits change kind every other character."""
+    parts = words(value[:200])
+    return sum(map(len, parts)) >= 3.2 * len(parts) and not _UUID.search(value[:200])
+
+
+def looks_generated(value: str) -> bool:
+    """Unlike a name made of words and numbers, such as that of a branch, a folder or a machine."""
+    runs = [run for run in _RUN.findall(value[:200]) if not _CAMEL_CASE.fullmatch(run)]
+    if any(len(run) >= 24 or not (run.isalpha() or run.isdigit()) for run in runs):
+        return True
+    return len(value) >= 16 and not is_wordy(value)
+
+
+def is_name(value: str) -> bool:
+    """Such as `prod-db-password`. A passphrase has more words, and other ones."""
+    if not _NAME.fullmatch(value):
+        return value.startswith("id_") and len(value) < 16  # An SSH key's file.
+    parts = words(value)
+    if any(map(_OF_RESOURCES.fullmatch, parts)) and len(value) >= 3 * len(parts):
+        return True
+    return sum(map(str.isalpha, parts)) <= 3 and max(map(len, parts)) <= (15 if parts[1:] else 10)
+
+
+def is_host(value: str) -> bool:
+    return len(value) < 256 and bool(_HOST.fullmatch(value))
+
+
+def _is_path(value: str) -> bool:
+    if "/" not in value or not _PATH_CHARACTERS.fullmatch(value):
+        return bool(_WINDOWS_PATH.fullmatch(value))
+    if _ROOTED.match(value) or value.islower() or is_host(value.partition("/")[0]):
+        return True
+    return is_wordy(value) and "+" not in value and not _RUN.search(value)
+
+
+def may_hide(value: str) -> bool:
+    """Whether what is said to be a secret is not really code, a path, a host, an option or a placeholder."""
+    if len(value) < 4 or "⟦" in value or not value.replace(EXPANSION, "").isprintable():
+        return False
+    if " " in value and not (_PASSPHRASE.fullmatch(value) and not any(map(is_host, value.split()))):
+        return False
+    if _REFERENCE.fullmatch(value) or is_host(value) or _is_path(value):
+        return False
+    return not _CODE.search(value.translate(_QUOTING))
+
+
+def _is_secret(value: str, secrecy: Secrecy) -> bool:
+    if secrecy == Secrecy.IF_GENERATED:
+        return " " not in value and looks_generated(value) and not is_name(value) and may_hide(value)
+    if secrecy == Secrecy.UNLESS_NAMED:
+        return " " not in value and not is_name(value) and may_hide(value)
+    return secrecy == Secrecy.SURE and may_hide(value)
+
+
+def spans(value: str, start: int, secrecy: Secrecy = Secrecy.SURE) -> Iterator[Span]:
+    """All of a value that stands at `start`, or else its first token, as in `hunter2;reboot`."""
+    if _is_secret(value, secrecy):
+        yield start, start + len(value)
+    elif " " not in value and (token := INERT.match(value)) and value[token.end() :][:1] in tuple(";|&$`<>"):
+        yield from () if token[0].isalpha() else spans(token[0], start, secrecy)

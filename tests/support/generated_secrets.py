@@ -1,0 +1,134 @@
+"""Generated secrets in the places where they stand. Run it with a seed to measure how many are hidden."""
+
+import base64
+import json
+import random
+import shlex
+import string
+import sys
+import uuid
+from urllib.parse import quote
+
+from nodgate.core.secrets import MASK, mask_arguments
+
+ALPHANUMERIC = string.ascii_letters + string.digits
+WORDS = """acorn bamboo canyon dolphin ember falcon glacier harbor igloo jigsaw kettle lantern meadow nectar
+orchid pebble quartz ribbon saddle tundra umbrella velvet walnut yonder zephyr otter plum fig oak sky"""
+FOREIGN = "Синий Чайник Зима Ключ 蓝色 茶壶 冬天 さくら ひかり Größe Schlüssel καλημέρα مفتاح 비밀"
+
+
+def _drawn(alphabet, shortest, longest):
+    return lambda r: "".join(r.choices(alphabet, k=r.randint(shortest, longest)))
+
+
+GENERATORS = {
+    "all symbols": _drawn(ALPHANUMERIC + string.punctuation, 12, 32),
+    "some symbols": _drawn(ALPHANUMERIC + "!@#$%^&*", 12, 24),
+    "alphanumeric": _drawn(ALPHANUMERIC, 12, 40),
+    "Django": _drawn(string.ascii_lowercase + string.digits + "!@#$%^&*(-_=+)", 50, 50),
+    "base64": lambda r: base64.b64encode(r.randbytes(r.choice([16, 24, 32, 64]))).decode(),
+    "hex": lambda r: r.randbytes(r.choice([16, 24, 32])).hex(),
+    "UUID": lambda r: str(uuid.UUID(int=r.getrandbits(128), version=4)),
+    "words": lambda r: r.choice("-_.").join(r.sample(WORDS.split(), r.randint(4, 6))),
+    "non-Latin": lambda r: "".join(r.sample(FOREIGN.split(), 2)) + str(r.randint(10, 9999)),
+}
+
+
+def sh(template, inner=str):
+    """Each «word» is quoted for the shell, with the secret in place of §."""
+
+    def place(secret):
+        pieces = template.replace("»", "«").split("«")
+        pieces[1::2] = [shlex.quote(piece.replace("§", inner(secret))) for piece in pieces[1::2]]
+        return {"command": "".join(pieces).replace("¶", secret)}, False
+
+    return place
+
+
+def into_secret_file(template):
+    return lambda secret: (sh(template)(secret)[0], True)
+
+
+def write(path, template, encode=str, secret_file=True):
+    return lambda s: ({"file_path": path, "content": template.replace("§", encode(s))}, secret_file)
+
+
+def code(path, template, encode=str):
+    return write(path, template, encode, secret_file=False)
+
+
+def js(secret):
+    return json.dumps(secret, ensure_ascii=False)
+
+
+def sql(secret):
+    return secret.replace("'", "''")
+
+
+def patch(secret):
+    lines = ["*** Begin Patch", "*** Update File: .env", "@@", " PORT=80", f"+MAPS={secret}", "*** End Patch"]
+    return {"command": "\n".join(lines)}, True
+
+
+PLACES = {
+    "dotenv": write(".env", "PORT=80\nSTRIPE=§\nDEBUG=true\n"),
+    "dotenv, quoted": write(".env", "export STRIPE=§ # live\n", js),
+    "JSON file": write("token.json", '{\n  "refresh": §,\n  "n": 1\n}', js),
+    "YAML file": write("secrets.yaml", "mail:\n  relay: §\n", js),
+    "TOML file": write(".cargo/credentials.toml", "[registry]\nvalue = §\n", js),
+    "INI file": write(".pypirc", "[pypi]\nusername = me\npassword = §\n"),
+    "netrc": write(".netrc", "machine a.example login me password §\n"),
+    "pgpass": write(".pgpass", "db.example:5432:shop:me:§\n"),
+    "bare token": write(".vault-token", "§\n"),
+    "edit": lambda s: ({"file_path": ".env", "old_string": f"A={s}", "new_string": f"A={s[::-1]}x"}, True),
+    "patch": patch,
+    "here-document": into_secret_file("cat > .env <<'EOF'\nMAPS=¶\nEOF"),
+    "echo into a file": into_secret_file("echo «MAPS=§» >> .env"),
+    "variable": sh("DB_PASSWORD=«§» ./migrate"),
+    "variable with a suffix": sh("export JWT_SECRET_PROD=«§» && npm start"),
+    "docker -e": sh("docker run -e «POSTGRES_PASSWORD=§» postgres"),
+    "option": sh("deploy --password «§» --force"),
+    "URL": sh("psql «postgres://me:§@db.example/shop»"),
+    "URL, encoded": sh("git clone «https://me:§@git.example/a.git»", lambda s: quote(s, safe="")),
+    "URL with @ in the user": sh("send «smtp://me@corp:§@host»"),
+    "URL in dotenv": write(".env", "DATABASE_URL=postgres://me:§@db:5432/shop\n"),
+    "SQL PASSWORD": sh("psql -c «ALTER USER me WITH PASSWORD '§';»", sql),
+    "SQL IDENTIFIED BY": lambda s: ({"sql": f"CREATE USER 'me'@'%' IDENTIFIED BY '{sql(s)}';"}, False),
+    "Authorization": sh("curl -H «Authorization: Bot §» https://a.example"),
+    "curl -u": sh("curl -u «me:§» https://a.example"),
+    "JSON in curl": sh("""curl -d «{"user": "me", "password": §}» https://a.example""", js),
+    "sudo -S": sh("echo «§» | sudo -S apt update"),
+    "--password-stdin": sh("printf %s «§» | docker login -u me --password-stdin"),
+    "mongosh": sh("mongosh -u me -p «§» shop"),
+    "mysql": sh("mysql -u root -p«§» shop"),
+    "over ssh": sh("ssh box «mysql -p§ shop»", shlex.quote),
+    "os.environ": code("app.py", 'os.environ["API_KEY"] = §\n', js),
+    "Django settings": code("settings.py", "SECRET_KEY = §\n", repr),
+    "compose": code("compose.yaml", "    environment:\n      - DB_PASSWORD=§\n"),
+    "Kubernetes pair": code("pod.yaml", "env:\n  - name: DB_PASSWORD\n    value: §\n", js),
+    "Kubernetes Secret": code("s.yaml", "apiVersion: v1\nkind: Secret\nstringData:\n  mail: §\n", js),
+    "argument": lambda s: ({"user": "me", "password": s}, False),
+}
+
+
+def _texts(value):
+    return [value] if isinstance(value, str) else [t for item in value.values() for t in _texts(item)]
+
+
+def is_hidden(place, secret):
+    """Whether no four characters of it in a row are left."""
+    shown = "\n".join(_texts(mask_arguments(*place(secret))))
+    around = "\n".join(_texts(place("")[0]))
+    runs = (spelt[at : at + 4] for spelt in (secret, quote(secret, safe="")) for at in range(len(spelt) - 3))
+    return MASK in shown and not any(run in shown and run not in around for run in runs)
+
+
+def missed(place, seed, each):
+    r = random.Random(seed)
+    drawn = [(kind, generate(r)) for kind, generate in GENERATORS.items() for _ in range(each)]
+    return [(kind, secret) for kind, secret in drawn if not is_hidden(place, secret)]
+
+
+if __name__ == "__main__":
+    for name, place in PLACES.items():
+        print(f"{1 - len(missed(place, f'{sys.argv[1]} {name}', 500)) / 500 / len(GENERATORS):8.2%}  {name}")
