@@ -54,7 +54,8 @@ async def world(start, shop):
         ("claude", "forward", "SandboxNetworkAccess", {"host": "a.io"}, {}, ["network:a.io"]),
         ("claude", "forward", "Bash", to_reach("https://a.io:443"), {}, []),
         ("claude", "enforce", "Edit", {"file_path": "a.py"}, PLAN, ["plan"]),
-        ("claude", "forward", "Bash", LS, PLAN, ["plan"]),
+        ("claude", "enforce", "Bash", LS, PLAN, ["plan"]),
+        ("claude", "forward", "mcp__db__drop", {}, PLAN, ["plan"]),
         ("claude", "forward", "Bash", UNSANDBOXED, PLAN, ["sandbox", "plan"]),
         ("claude", "forward", "Read", {"file_path": "a.py"}, PLAN, []),
         ("claude", "enforce", "Write", {"file_path": "/home/a/.claude/plans/p.md"}, PLAN, []),
@@ -119,10 +120,15 @@ async def test_a_preset_lifts_no_guard(world, shop):
         assert (await asks(world, host, sent)).lifts == lifts
 
 
-async def test_while_planning_the_host_judges_what_runs_unasked(world, shop):
-    listing = event("claude", "enforce", "Bash", LS, cwd=str(shop))
+async def test_while_planning_no_rule_answers_for_the_host(start, shop):
+    world = await start(
+        f"presets = ['coding']\nworkspaces = ['{shop}']\ntools.'db.drop'.policy = 'auto_approve'"
+    )
+    listing = event("claude", "enforce", "Bash", LS, cwd=str(shop), **PLAN)
     assert await fire(world, "claude", listing) == allowed("claude", "enforce")
-    assert await fire(world, "claude", listing | PLAN) is None
+    drop = event("claude", "enforce", "mcp__db__drop", {})
+    assert await fire(world, "claude", drop) == allowed("claude", "enforce")
+    assert await fire(world, "claude", drop | PLAN) is None
 
 
 async def test_a_cd_does_not_move_the_project(world, shop):

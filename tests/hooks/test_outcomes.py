@@ -75,6 +75,7 @@ def step(call, code, output=""):
         (step("c1", 0), "&exit_code=0"),
         (step("c1", 3, "\n" + step("c1", 0)) + step("c2", 0, step("c1", 0)), "&exit_code=3"),
         (step("c1", 3) + '{"payload":{"result":' + step("c1", 0).strip() + "}}\n", "&exit_code=3"),
+        pytest.param(step("c1", 3, "x" * 1_000_000), "&exit_code=3", id="long output"),
         (step("c10", 0), ""),
         (step("c1", None), ""),
         (step("c1", 0)[:-4], ""),

@@ -6,6 +6,7 @@ import os
 
 # More than the output that Codex keeps of one command.
 _TAIL = 4 * 1024 * 1024
+_USUAL_TAIL = 64 * 1024
 
 
 class _Plain:
@@ -29,11 +30,11 @@ def _parse(text: object) -> object:
         return None
 
 
-def _steps(path: str, mark: str) -> list[object]:
+def _steps(path: str, mark: str, length: int = _TAIL) -> list[object]:
     """Of the last steps, those that hold the mark."""
     try:
         with open(path, "rb") as file:
-            file.seek(max(0, os.path.getsize(path) - _TAIL))
+            file.seek(max(0, os.path.getsize(path) - length))
             tail = b"\n" + file.read()
     except OSError:
         return []
@@ -48,9 +49,10 @@ def _steps(path: str, mark: str) -> list[object]:
 def _exit_code(event: object, path: str) -> object:
     """A command's output is a string in its step, so it cannot pose as this field."""
     call = _field(event, "tool_use_id")
-    for step in _steps(path, f'"CommandExecution","id":"{call}"'):
-        if _field(step, "item", "id") == call:
-            return _field(step, "item", "exit_code")
+    for length in (_USUAL_TAIL, _TAIL):
+        for step in _steps(path, f'"CommandExecution","id":"{call}"', length):
+            if _field(step, "item", "id") == call:
+                return _field(step, "item", "exit_code")
     return None
 
 

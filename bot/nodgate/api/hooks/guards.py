@@ -25,7 +25,7 @@ def lifted(event: Event) -> list[str]:
         "remote": event.remote,
         "sandbox": leaves or (unmarked and not hosts) or len(network) > _LONGEST or not network.isprintable(),
         network: bool(hosts),
-        "plan": _held_by_plan(event) and (event.moment == "prompt" or _edits_the_project(event)),
+        "plan": _held_by_plan(event) and (event.moment == "prompt" or _may_change_the_project(event)),
     }
     return [guard for guard, applies in guards.items() if applies]
 
@@ -56,5 +56,6 @@ def _held_by_plan(event: Event) -> bool:
     return event.planning and event.tool not in _ALLOWED_IN_PLAN
 
 
-def _edits_the_project(event: Event) -> bool:
-    return event.tool in _EDITS and not _PLAN_FILE.search(str(event.arguments.get("file_path")))
+def _may_change_the_project(event: Event) -> bool:
+    edits = event.tool in _EDITS and not _PLAN_FILE.search(str(event.arguments.get("file_path")))
+    return edits or event.is_shell
