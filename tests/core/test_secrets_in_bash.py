@@ -38,6 +38,8 @@ DRESSED = [
     "bash -c 'echo https://me:x;zap1;y@a.example'",
     "echo 'PASSWORD=x;zap1' | bash",
     "echo 'PASSWORD=x;zap1' | { bash; }",
+    "{ echo 'PASSWORD=x;zap1'; } | bash",
+    "(echo 'PASSWORD=x;zap1') | bash",
     "echo 'PASSWORD=x;zap1' > f; bash f",
     "echo 'PASSWORD=x;zap1' > f; . ./f",
     "bash -c \"$(echo 'PASSWORD=x;zap1')\"",
@@ -106,9 +108,9 @@ def test_a_payload_dressed_as_a_secret_shows(ran, line):
     assert all(name in mask(line, "command") for name in names)
 
 
-def test_generated_lines(ran, seed=0, count=8000):
-    r, hiding = random.Random(seed), 0
-    for _ in range(count):
+def test_generated_lines(ran):
+    r, hiding = random.Random(0), 0
+    for _ in range(8000):
         pieces = r.choices(PIECES, k=r.randint(3, 10))
         line = "".join(piece.replace("§", f"zap{n}") for n, piece in enumerate(pieces))
         shown = mask(line, "command")

@@ -12,6 +12,7 @@ STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\n]|'')*+')"""
 _LEAD = re.compile(
     rf"(?P<name>(?:{names.KEYWORDS})[\w.-]{{0,40}}+)(?:"
     r"""(?P<pair>["']?,?\s{1,80}+["']?value["']?[ ]{0,40}+[:=][ ]{0,40}+)"""
+    r"| for \S{1,120}+ ?= ?(?:password\()?(?=')"
     r"|(?P<typed>: ?&?[a-z]{3,9} = )"
     r"""|(?:\\?["'])?\]?(?P<sign>=(?![> ])|[ \t]{0,40}+(?::=|=>|[?:]?=(?!=)|[:：])[ \t]{0,40}+)"""
     r"""|(?P<argument>["'], ?(?=["'])|\((?=["']))|(?P<element>>)|(?P<spaced> ++))"""
@@ -32,6 +33,7 @@ _EXPRESSION = re.compile(
     r"[*&!(\[{]*+(?:[a-z_]{2,}+\d*+|[A-Z]*+(?:[a-z]{2,}+[A-Z]*+)++|[A-Z_]{2,}+|[a-z]++(?:[A-Z][a-z]++)++)"
     r"(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*+(?P<rest>[(\[<](?:[\w.\"'=*,\[\]()<>-]*+)|[,;:)\]}]*+)"
 )
+_LINE = re.compile(r"[^\r\n]*+")
 _SCHEME = re.compile(r"[A-Za-z][\w-]{1,23}+ ++(?=\S)")
 _KNOWN_SCHEME = re.compile(r"(?:bearer|basic|token|bot) ++", re.I)
 _PARAMETER = re.compile(r"""(?:^|[ ,;])[\w.-]++="?([^\s,;"]{16,}+)""")
@@ -52,8 +54,8 @@ def given(value: str, name: str, start: int = 0) -> Iterator[Span]:
     if scheme:
         value, start, secrecy = value[scheme.end() :], start + scheme.end(), Secrecy.SURE
     elif not name.isupper() and (field := _NEXT_FIELD.search(value)):
-        for rest in spans(value[field.start() :][:512].partition(" ")[0], in_source=False, nested=True):
-            yield start + field.start() + rest[0], start + field.start() + rest[1]
+        rest = value[field.start() :][:512].partition(" ")[0]
+        yield from values.moved(spans(rest, in_source=False, nested=True), start + field.start())
         value = value[: field.start()]
     yield from values.spans(value, start, secrecy)
 
@@ -68,18 +70,20 @@ def _bare(text: str, start: int, before: str, lead: re.Match[str]) -> re.Match[s
         return _IN_LIST.match(text, start)
     if before[-1:] in _IN_QUOTES and text[lead.end("name")] not in "\\'\"":
         return _IN_QUOTES[before[-1]].match(text, start, start + 512) or _WORD.match(text, start)
-    alone = _STARTS_LINE.search(before) and _REST_OF_LINE.match(text, start)
+    alone = (lead["pair"] or _STARTS_LINE.search(before)) and _REST_OF_LINE.match(text, start)
     return alone or _WORD.match(text, start)
 
 
 def _is_code(value: str, name: str, following: str, lead: re.Match[str], in_source: bool) -> bool:
     """Whether what has no quotes is a variable or a call."""
     if not (expression := _EXPRESSION.fullmatch(value)):
-        return in_source and lead[0].endswith(" ") and not values.INERT.fullmatch(value)
+        return in_source and lead[0].endswith(" ")
     if in_source or expression["rest"] or following in tuple("(),"):
         return True
     is_variable = names.secrecy(value) and not value.isalpha() and lead[0].endswith(" ")
-    return bool(is_variable) or value.lower() == name.lower() or (" =" in lead[0] and "." in value[:8])
+    return (
+        bool(is_variable) or value.lower() == name.lower() or (" =" in lead[0] and value.count(".") in (1, 2))
+    )
 
 
 def _is_meant(name: str, value: str, is_quoted: bool, before: str, lead: re.Match[str]) -> bool:
@@ -93,7 +97,7 @@ def _is_meant(name: str, value: str, is_quoted: bool, before: str, lead: re.Matc
         if name.lower() == "password" and (is_quoted or re.search(r"\blogin \S+\s+$", before)):
             return True
         is_word = values.INERT.fullmatch(value) and not before.endswith("/")
-        return bool(is_word) and names.secrecy(name) > Secrecy.IF_GENERATED and _is_token(value, before)
+        return bool(is_word) and names.secrecy(name) > Secrecy.IF_GENERATED and _is_token(value)
     if lead["sign"] == ":" and not is_quoted and name.lower() != "authorization":
         # As often a refspec, an image's tag, a task or part of an ARN.
         return not before.endswith((":", "/")) and (
@@ -102,7 +106,7 @@ def _is_meant(name: str, value: str, is_quoted: bool, before: str, lead: re.Matc
     return True
 
 
-def _is_token(value: str, before: str) -> bool:
+def _is_token(value: str) -> bool:
     return values.looks_generated(value) and not values.is_wordy(value) and "=" not in value.rstrip("=")
 
 
@@ -123,7 +127,7 @@ def spans(text: str, *, in_source: bool, nested: bool = False) -> Iterator[Span]
             start, end = _inside(quoted)
         elif header and not _STARTS_LINE.search(before) and not before.endswith(("?", "&")):
             end = _header_end(text, start, name, before)
-        elif header and (line := re.compile(r"[^\r\n]*+").match(text, start)):
+        elif header and (line := _LINE.match(text, start)):
             end = line.end()
         elif found := _bare(text, start, before, lead) if lead["name"] else _WORD.match(text, start):
             end = found.end()
@@ -139,7 +143,8 @@ def spans(text: str, *, in_source: bool, nested: bool = False) -> Iterator[Span]
             )
         else:
             is_meant = _is_meant(name, value, bool(quoted), before, lead)
-        if is_meant and (quoted or not _is_code(value, name, text[end : end + 1], lead, in_source)):
+        is_literal = quoted or lead["pair"] or before.endswith(("?", "&", ";"))
+        if is_meant and (is_literal or not _is_code(value, name, text[end : end + 1], lead, in_source)):
             hidden = list(given(value, name.upper() if nested else name, start))
             yield from hidden
             # What is no secret as a whole may hold one, as `auth = "user=me&password=…"` does.

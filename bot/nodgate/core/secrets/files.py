@@ -51,7 +51,7 @@ _DATA = re.compile(
 def value_spans(value: str, name: str, start: int) -> Iterator[Span]:
     last = "".join(names.words(name[-64:])[-1:])
     if "://" in value:
-        yield from ((start + a, start + b) for a, b in urls.spans(value, every_token=True))
+        yield from values.moved(urls.spans(value, every_token=True), start)
     if names.secrecy(name) <= names.Secrecy.IF_GENERATED:
         if _HARMLESS.fullmatch(value):
             return
@@ -66,7 +66,7 @@ def value_spans(value: str, name: str, start: int) -> Iterator[Span]:
 
 
 def _is_label(value: str) -> bool:
-    return bool(re.fullmatch(r"[a-z][a-z0-9_.-]{0,30}", value)) and not values.looks_generated(value)
+    return bool(re.fullmatch(r"[a-z][a-z0-9_.-]{0,19}", value)) and not values.looks_generated(value)
 
 
 def _is_key(name: str) -> bool:
@@ -111,8 +111,8 @@ def spans(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
 def manifest_spans(text: str) -> Iterator[Span]:
     """The data of each Kubernetes Secret. An excerpt may end before the kind is said."""
     at = 0
-    for document in text.split("\n---") if "ata" in text and "apiVersion" in text else ():
-        if _SECRET_KIND.search(document) or "kind" not in document:
+    for document in text.split("\n---") if "Secret" in text or "apiVersion" in text else ():
+        if _SECRET_KIND.search(document) or ("apiVersion" in document and "kind" not in document):
             for data in _DATA.finditer(document):
                 start, end = data.span(data.lastindex or 0)
                 yield from spans(text, at + start, at + end)

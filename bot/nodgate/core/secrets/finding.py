@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from nodgate.core.secrets import assignments, commands, files, reuse, tokens, urls, values
-from nodgate.core.secrets.places import NOWHERE, Place, is_secret_file
-from nodgate.core.secrets.values import Span
+from nodgate.core.secrets.places import NOWHERE, Find, Place, is_secret_file
+from nodgate.core.secrets.values import Span, moved
 
 _MOST_NESTED = 5
 _SHORTEST = 8
@@ -55,20 +55,20 @@ def _find(text: str, place: Place, depth: int = 0) -> Iterator[Span]:
         yield from _quoted_commands(text, find)
 
 
-def _patch(text: str, place: Place, find: commands.Find) -> Iterator[Span]:
+def _patch(text: str, place: Place, find: Find) -> Iterator[Span]:
     headings = list(_PATCHED_FILE.finditer(text))
     named = [heading[1] for heading in headings if is_secret_file(heading[1])][:1]
     starts = [0, *(heading.end() for heading in headings)]
     places = [NOWHERE, *(place.into(heading[1], named) for heading in headings)]
     for start, end, into in zip(starts, [*starts[1:], len(text)], places, strict=True):
-        yield from ((start + a, start + b) for a, b in find(_SIGN.sub(" ", text[start:end]), into))
+        yield from moved(find(_SIGN.sub(" ", text[start:end]), into), start)
 
 
-def _quoted_commands(text: str, find: commands.Find) -> Iterator[Span]:
+def _quoted_commands(text: str, find: Find) -> Iterator[Span]:
     """Commands in other text, such as a workflow, a README or an error."""
     position = 0
     while hint := commands.HINT.search(text, position):
         start = max(position, text.rfind("\n", position, hint.start()) + 1)
         position = _LOGICAL_LINE.match(text, hint.start()).end()  # type: ignore[union-attr]
         if " -" in (line := text[start:position]) or "|" in line:
-            yield from ((start + a, start + b) for a, b in find(line, Place("command")))
+            yield from moved(find(line, Place("command")), start)

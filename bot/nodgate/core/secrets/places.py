@@ -1,8 +1,10 @@
 """Where a text stands in a call's arguments, which says how to read it."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
+
+from nodgate.core.secrets.values import Span
 
 _PATH_KEYS = ("file_path", "path", "notebook_path", "filePath", "filename", "target_file", "file")
 _NAME_KEYS = ("name", "key", "Name", "Key", "secret_name", "secret")
@@ -62,6 +64,8 @@ class Place(NamedTuple):
 
 
 NOWHERE = Place()
+Find = Callable[[str, Place], Iterator[Span]]
+"""Looks for secrets in a text that another holds."""
 
 
 def is_secret_file(path: str) -> bool:

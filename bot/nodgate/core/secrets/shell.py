@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 from nodgate.core.secrets.values import EXPANSION, Span
 
+SHELL = re.compile(r"(?:ba|z|da|k|a|fi)?sh|su|runuser|pwsh|powershell|flock|script")
+"""Programs that read a script."""
 _MOST_NESTED = 8
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*+")
 _OPERATOR = re.compile(r"\d*+(?:<<<|<<-?|[<>]&|>[>|]?(?!\()|<>?(?!\())|&>>?|\|\||\|&?|&&?|[;()\n]")
@@ -50,6 +52,11 @@ class Word:
     @cached_property
     def text(self) -> str:
         return "".join(part.text for part in self.parts)
+
+    @property
+    def program(self) -> str:
+        """What it would start."""
+        return self.text[-40:].rpartition("/")[2]
 
     @cached_property
     def _offsets(self) -> list[int]:
@@ -97,6 +104,10 @@ class Command:
     outputs: list[Word] = field(default_factory=list)
     piped_to: "Command | None" = None
 
+    @cached_property
+    def programs(self) -> list[str]:
+        return [word.program for word in self.words]
+
 
 class Line:
     def __init__(self, text: str) -> None:
@@ -114,6 +125,7 @@ class Line:
         """Up to the bracket that ends a substitution, or to the end."""
         text, brackets, redirect = self._text, 0, ""
         documents: list[tuple[Command, Word, bool]] = []
+        groups: list[list[Command]] = []
         self.commands.append(command := Command())
         while (at := _BLANK.match(text, self._at, self._end).end()) < self._end:  # type: ignore[union-attr]
             self._at = at
@@ -132,6 +144,8 @@ class Line:
                 elif redirect in (">", ">>", ">|", "&>", "&>>"):
                     command.outputs.append(word)
                 elif not redirect:
+                    if not command.words and text[at : self._at] in ("{", "}"):
+                        _group(groups, word.text == "{", command)
                     command.words.append(word)
                 redirect = ""
             else:
@@ -150,6 +164,10 @@ class Line:
                     before, command = command, Command()
                     before.piped_to = command if sign in ("|", "|&") else None
                     self.commands.append(command)
+                    if groups and not (before.piped_to or before.outputs):
+                        groups[-1].append(before)
+                if sign in ("(", ")"):
+                    _group(groups, sign == "(", command)
         else:
             self._at = at
         if documents and depth:
@@ -241,6 +259,15 @@ class Line:
     def _add(self, word: Word, text: str, end: int, quote: str | None) -> None:
         word.parts.append(_Part(text, self._at, end, quote))
         self._at = end
+
+
+def _group(groups: list[list[Command]], opens: bool, command: Command) -> None:
+    """What a group's commands print goes where the command at its closing bracket sends it."""
+    if opens:
+        groups.append([])
+    elif groups:
+        for member in groups.pop():
+            member.piped_to = command
 
 
 def quotes_at(text: str, sign: str) -> dict[int, str]:

@@ -1,7 +1,7 @@
 """What a value looks like, and so whether a mask may cover it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from nodgate.core.secrets.names import Secrecy, words
 
@@ -28,7 +28,7 @@ _CODE = re.compile(
 _QUOTING = str.maketrans("", "", "'\"\\")
 _PASSPHRASE = re.compile(r"\w[\w!?,.'@#%^*+=-]*+(?: [\w!?@#][\w!?,.'@#%^*+=-]*+)++")
 _REFERENCE = re.compile(
-    r"\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|[a-z]++(?:[A-Z][a-z]++)++|env:\w++)|\$?\{\{.*\}\}|[$#%]?\{[\w.]++\}|"
+    r"\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|[a-z]++(?:[A-Z][a-z]++)++|env:\w++)|\$?\{\{.*\}\}|[$#%]?\{[\w.!]++\}|"
     r".*\{[a-z_]{2,}+\.[a-z_.]++\}.*|#[0-9a-fA-F]{6}|[A-Za-z]{3,}+\[[A-Za-z.]{3,}+\]|"
     r"\$\{\w++:?[-?].*\}|\$\([\w.]++\)|%\w++%|%\(\w++\)s|</?[A-Za-z_|-]++>|\[[A-Z]++\]|arn:.*|"
     r"--?[a-z][a-z-]*+(?:=.*)?|[a-z][a-z0-9+]*+://.*|(?:[*?./]|\[[^\]]*+\])++|[xX]++|0x[0-9a-fA-F]{40}|"
@@ -56,6 +56,10 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,}+(?:[A-Z][a-z]{2,}+)*+")
 
 
+def moved(spans: Iterable[Span], by: int) -> Iterator[Span]:
+    return ((start + by, end + by) for start, end in spans)
+
+
 def is_wordy(value: str) -> bool:
     """Made of words and numbers. In generated text, letters and digits change kind every other character."""
     parts = words(value[:200])
@@ -72,7 +76,7 @@ def looks_generated(value: str) -> bool:
 
 def is_name(value: str) -> bool:
     """Such as `prod-db-password`. A passphrase has more words, and other ones."""
-    if not _NAME.fullmatch(value):
+    if not _NAME.fullmatch(value.strip("_")):
         return value.startswith("id_") and len(value) < 16  # An SSH key's file.
     parts = words(value)
     if any(map(_OF_RESOURCES.fullmatch, parts)) and len(value) >= 3 * len(parts):

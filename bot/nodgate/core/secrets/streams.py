@@ -1,0 +1,108 @@
+"""What a shell command prints or is fed, read by where that ends up: a program, a prompt or a file."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from nodgate.core.secrets import shell, values
+from nodgate.core.secrets.places import NOWHERE, Find, Place, is_secret_file
+from nodgate.core.secrets.shell import SHELL, Command, Word
+from nodgate.core.secrets.values import Span
+
+_INTERPRETER = re.compile(r"python[\d.]*|node|perl|ruby|php")
+_RUNS_INPUT = re.compile(rf"{SHELL.pattern}|{_INTERPRETER.pattern}|ssh|source|xargs|at|crontab|sudo")
+_READS_SECRET = re.compile(
+    r"\bsudo(?: -\S++(?: \w++)?)*? (?:-[a-zA-Z]*S|--stdin)|--?pass\w*+[- ](?:stdin|fd)|--with-token|"
+    r"--token-stdin|\b(?:ch|smb)?passwd(?: |$)|\bsecrets? (?:set|put|create|versions add)|\benv add|"
+    r"\b(?:kinit|cryptsetup)\b"
+)
+_READS_CODE = re.compile(r"\b(?:psql|mysql|sqlite3|redis-cli|mongosh|tee|dd|xargs)\b")
+_MOST_PIPED = 4
+
+
+class _Reader:
+    """What a command does with its standard input."""
+
+    def __init__(self, command: Command) -> None:
+        programs = command.programs[:40]
+        said = " ".join(programs)
+        operands = [program for program in programs if not program.startswith("-")] or [""]
+        self.takes_secret = bool(_READS_SECRET.search(said))
+        self.takes_code = bool(_READS_CODE.search(said))
+        self.takes_pairs = "chpasswd" in programs
+        self.runs = bool(
+            _RUNS_INPUT.fullmatch(operands[-1])
+            or (not self.takes_secret and any(SHELL.fullmatch(p) or p == "ssh" for p in programs))
+        )
+        self.runs_shell = self.runs and not _INTERPRETER.fullmatch(operands[-1])
+        teed = command.words[programs.index("tee") + 1 :] if "tee" in programs else []
+        written = (word.text for word in (*teed, *command.outputs))
+        self.paths = [path for path in written if not path.startswith(("-", "/dev/"))]
+
+
+def _pipeline(command: Command | None) -> Iterator[_Reader]:
+    while command:
+        yield _Reader(command)
+        command = command.piped_to
+
+
+def printed(program: str, words: list[Word]) -> list[tuple[Word, str]]:
+    """The words that `echo` or `printf` prints, each with its text."""
+    option = words[0].text if words and re.fullmatch(r"-[neE]++|--", words[0].text) else ""
+    words = words[bool(option) :] if program == "printf" else [shell.joined(words[bool(option) :])]
+    texts = [word.text for word in words]
+    if texts and (program == "printf" or "e" in option):
+        texts[0] = texts[0].replace("\\n", "\r\n")  # As long, so that each character keeps its place.
+    return list(zip(words, texts, strict=True))
+
+
+def _typed_secrets(text: str, reader: _Reader) -> Iterator[Span]:
+    # Where sudo needs no password, the program that it starts reads the line.
+    for line in re.finditer(r"(?m)^[^:\n]*+:([^\r\n]++)" if reader.takes_pairs else r"([^\r\n]++)", text):
+        if not (reader.takes_code and " " in line[1]):
+            yield from values.spans(line[1], line.start(1))
+
+
+class Files:
+    """What one line does with files."""
+
+    def __init__(self, commands: list[Command], place: Place) -> None:
+        words = (word.text for command in commands for word in (*command.words, *command.outputs))
+        self._named = list(islice(filter(_is_secret_path, words), 1)) if place.secret_file else []
+        self._started = {name for command in commands for name in _started(command.programs[:6])}
+        self._place = place
+
+    def into(self, path: str) -> Place:
+        """The place of what is written there. A file that the line also runs is a script."""
+        place = self._place.into(path, self._named)
+        return place._replace(path=path + ".sh") if path.rpartition("/")[2] in self._started else place
+
+
+def _started(programs: list[str]) -> list[str]:
+    is_script = any(SHELL.fullmatch(name) or name in (".", "source") for name in programs)
+    return programs if is_script else programs[:1]
+
+
+def _is_secret_path(word: str) -> bool:
+    return not re.search(r"[\s=]", word) and is_secret_file(word) and bool(re.search(r"[./]", word))
+
+
+def spans(
+    command: Command, data: list[tuple[Word, str]], place: Place, files: Files, find: Find
+) -> Iterator[Span]:
+    readers = list(islice(_pipeline(command), _MOST_PIPED))
+    places = [files.into(path) for reader in readers for path in reader.paths]
+    # If any copy is code, it is read as code.
+    written = min(
+        places, key=lambda at: (not at.is_shell_file, at.secret_file), default=place._replace(name="")
+    )
+    for word, text in data:
+        if any(reader.runs_shell for reader in readers):
+            found = find(text, Place("command"))
+        elif any(reader.runs for reader in readers):
+            found = find(text, NOWHERE)
+        elif reader := next((reader for reader in readers if reader.takes_secret), None):
+            found = _typed_secrets(text, reader)
+        else:
+            found = find(text, written)
+        yield from word.locate(found)
