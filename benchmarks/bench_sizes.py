@@ -15,7 +15,9 @@ from benchmarks import bench_hook, bench_relay
 from benchmarks.common import NODGATE, medians, scratch, serving, show, timed, write_config
 from nodgate import Gate, SyncGate
 from nodgate.cards.renderer import Renderer
-from nodgate.channels.telegram import draw
+from nodgate.channels.telegram import markup
+from nodgate.channels.telegram.platform import LIMITS
+from nodgate.chat import layout
 from nodgate.config.settings import Notification
 from nodgate.core.request import Detail
 
@@ -69,7 +71,8 @@ def card(renderer, arguments):
         **fields, risk_level="high", created_at=0, deadline_at=1, status="pending", arguments=arguments
     )
     drawn = renderer.card(request, 0)
-    return draw.card_html(renderer.t, drawn, ""), draw.fits(drawn.blocks) or draw.document(drawn)
+    message = layout.card_message(LIMITS, renderer.t, drawn, "", ("/approve", "/reject"))
+    return markup.as_html(message), layout.fits(LIMITS, drawn.blocks) or layout.document(drawn)
 
 
 async def protocol(session, arguments):

@@ -22,7 +22,10 @@ MANY, OTHERS, TAPS = 10_000, 1000, 300
 IDLE_SECONDS = 60
 POLICY = '[security.approval]\ntimeout = "1h"'
 # The service, with Telegram's pace of one card a second taken off, so that there are enough taps to rank.
-UNPACED = "from nodgate.delivery import pacing as p; p.CHAT_GAP = p.OVERALL_GAP = 0; import nodgate.__main__"
+UNPACED = (
+    "from nodgate.channels.telegram.platform import RATES; RATES.chat_gap = RATES.overall_gap = 0; "
+    "import nodgate.__main__"
+)
 
 
 async def keep_waiting(gate, approver, count):

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from nodgate import app
-from nodgate.delivery import lane, pacing
+from nodgate.delivery import lane
 from nodgate.desk import nodes
 from support import postgres
+from support.pacing import unpaced
 from support.telegram import FakeTelegram
 from support.world import World, write_config
 
@@ -40,12 +41,11 @@ def home(tmp_path_factory, monkeypatch):
 @pytest.fixture
 async def telegram(monkeypatch):
     """The stand-in, with rate limits off on both sides. Time is real in `paced_telegram`."""
-    for name in ("CHAT_GAP", "GROUP_GAP", "OVERALL_GAP"):
-        monkeypatch.setattr(pacing, name, 0)
     monkeypatch.setattr(lane, "FOLD_SECONDS", 0)
     monkeypatch.setattr(app, "FLUSH_SECONDS", 0.2)
-    async with FakeTelegram() as fake:
-        yield fake
+    with unpaced():
+        async with FakeTelegram() as fake:
+            yield fake
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ class Service:
     ) -> None:
         self._channels = channels
         self._terminal = terminal
-        self._pacer = Pacer()
+        self._pacers: dict[str, Pacer] = {}
         self._started = AsyncExitStack()
         self._reloading = asyncio.Lock()
         self.ctx = Context(db, waiters, settings, policy, self.reload)
@@ -73,7 +73,7 @@ class Service:
         self.ctx.listeners.clear()
         if self._terminal:
             await self._started.enter_async_context(self._channels.at_the_terminal(self.ctx))
-        work = partial(self._channels.leaders_work, pacer=self._pacer, flush_seconds=FLUSH_SECONDS)
+        work = partial(self._channels.leaders_work, pacers=self._pacers, flush_seconds=FLUSH_SECONDS)
         await self._started.enter_async_context(self.node.as_leader(work))
 
     async def stop_channels(self) -> None:

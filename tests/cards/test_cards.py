@@ -6,12 +6,10 @@ from nodgate import ConfigError
 from nodgate.cards import escape, plain
 from nodgate.cards.catalogue import Catalogue, placeholders
 from nodgate.cards.renderer import Renderer
-from nodgate.channels.telegram import draw
+from nodgate.chat import layout
 from nodgate.config import load
 from nodgate.core.request import Detail, Quorum, Vote
-from support import read_back
-from support.telegram import Message
-from support.telegram_text import parse
+from support import read_back, telegram_cards
 
 LINKS = "/approve_k7m2qx @someone https://evil.com <b>bold</b>"
 
@@ -35,9 +33,9 @@ def renderer(folder=None, **notification):
     return Renderer(parsed.notification)
 
 
-def drawn(detail, using=None, face=""):
+def drawn(detail, using=None, view=""):
     using = using or renderer()
-    return Message(1, 1, *parse(draw.card_html(using.t, using.card(detail, 0), face), "HTML"))
+    return telegram_cards.drawn(using.t, using.card(detail, 0), view)
 
 
 def test_a_card():
@@ -130,7 +128,7 @@ SIZES = st.sampled_from([1, 3, 40, 1000]).map(lambda times: (LINKS + "\u200b\n")
     st.sampled_from(["en", "zh"]),
     st.sampled_from(["pending", "denied"]),
 )
-def test_any_card_fits_and_makes_no_link(words, argument, count, face, language, status):
+def test_any_card_fits_and_makes_no_link(words, argument, count, view, language, status):
     people = tuple(f"approver{n}" for n in range(count))
     detail = request(
         **dict.fromkeys(("reason", "context_summary", "why", "entry", "note", "outcome_note"), words),
@@ -147,7 +145,7 @@ def test_any_card_fits_and_makes_no_link(words, argument, count, face, language,
         rejected_before=1,
         confidence=0.9,
     )
-    card = drawn(detail, renderer(language=language), face)
+    card = drawn(detail, renderer(language=language), view)
     assert set(card.spans("url", "mention", "bot_command")) <= {"/grants"}
     assert ("/approve k7m2qx" in card.spans("code")) == (status == "pending")
 
@@ -243,9 +241,9 @@ def test_durations(seconds, english, chinese):
 
 @pytest.mark.parametrize(("has_rollback", "front"), [(True, (1, 0)), (False, (0, 1)), (None, (0, 0))])
 def test_a_caller_that_tells_of_its_rollback_is_quoted_on_the_front(has_rollback, front):
-    def told(face):
-        text = drawn(request(has_rollback=has_rollback), face=face).text
+    def told(view):
+        text = drawn(request(has_rollback=has_rollback), view=view).text
         return text.count("will roll it back"), text.count("nothing rolls it back")
 
     assert told("") == front
-    assert told(draw.MORE) == ((1, 0) if has_rollback else (0, 1))
+    assert told(layout.MORE) == ((1, 0) if has_rollback else (0, 1))

@@ -68,7 +68,7 @@ def test_a_file_as_people_type_it_means_what_the_clean_one_means(read, clean, ty
 def test_the_clean_file_means_what_it_says(read, tmp_path):
     settings = read(CLEAN)
     assert (settings.server.listen, settings.server.state_dir) == (("127.0.0.1", 9000), tmp_path / "state")
-    assert (settings.approval.timeout, settings.approver_of(111), settings.approval.level) == (
+    assert (settings.approval.timeout, settings.approver_of("telegram", "111"), settings.approval.level) == (
         300,
         "admin",
         4,

@@ -13,8 +13,9 @@ import sys
 from pathlib import Path
 
 from nodgate import app
+from nodgate.channels.telegram import platform
 from nodgate.config.load import load
-from nodgate.delivery import lane, pacing
+from nodgate.delivery import lane
 
 
 async def serve(config, conditions):
@@ -36,6 +37,6 @@ async def serve(config, conditions):
 if __name__ == "__main__":
     logging.basicConfig(format="%(levelname)s %(message)s")
     # At Telegram's one message a second, the long run would take days.
-    pacing.CHAT_GAP = pacing.OVERALL_GAP = 0
+    platform.RATES.chat_gap = platform.RATES.overall_gap = 0
     lane.FOLD_SECONDS = 1
     asyncio.run(serve(*map(Path, sys.argv[1:])))

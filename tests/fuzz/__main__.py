@@ -15,7 +15,7 @@ import atheris
 
 with atheris.instrument_imports(include=["nodgate"]):
     import nodgate.api.server
-    import nodgate.channels.telegram.channel  # noqa: F401
+    import nodgate.channels.telegram.platform  # noqa: F401
     from fuzz.targets import TARGETS
     from fuzz.texts import json_object
 

@@ -9,9 +9,9 @@ from unittest import mock
 import aiohttp
 
 from nodgate import app
-from nodgate.channels.telegram import parse
+from nodgate.chat import parse
 from nodgate.core.hosts import HOSTS
-from nodgate.delivery import pacing
+from support.pacing import unpaced
 from support.telegram import FakeTelegram
 from support.world import ADMIN, TEAM, World, write_config
 
@@ -33,7 +33,7 @@ async def _service(config):
 @asynccontextmanager
 async def bot_commands(folder):
     """An approver sends the text, with `k7m2qx` standing for the code of a call that waits."""
-    with mock.patch.multiple(pacing, CHAT_GAP=0, OVERALL_GAP=0), mock.patch.object(app, "FLUSH_SECONDS", 0):
+    with unpaced(), mock.patch.object(app, "FLUSH_SECONDS", 0):
         async with (
             FakeTelegram() as telegram,
             _service(write_config(folder, "timeout = 86400", telegram=telegram, approvers=TEAM)) as (

@@ -8,12 +8,15 @@ from contextlib import asynccontextmanager
 from nodgate import NodgateError
 from nodgate.cards import change, escape
 from nodgate.cards.renderer import Renderer
-from nodgate.channels.telegram import draw, parse
+from nodgate.channels.telegram import markup
+from nodgate.channels.telegram.platform import LIMITS
+from nodgate.chat import layout, parse
+from nodgate.chat.platform import Message as ChatMessage
 from nodgate.config import load
 from nodgate.config.settings import Notification
 from nodgate.core import jsonvalue, secrets, wire
 from nodgate.core.request import Detail
-from support import read_back, telegram_text
+from support import read_back, telegram_cards, telegram_text
 from support.telegram import Message
 
 
@@ -68,8 +71,8 @@ async def cards(folder):
     usual = {"id": "1", "agent_id": "1", "agent": "builder", "tool": "run", "digest": "0", "code": "k7m2qx"}
     usual |= {"risk_level": "high", "created_at": 0, "deadline_at": 1, "status": "pending", "entry": "rule"}
 
-    def drawn(card, face=""):
-        return Message(1, 1, *telegram_text.parse(draw.card_html(renderer.t, card, face), "HTML"))
+    def drawn(card, view=""):
+        return telegram_cards.drawn(renderer.t, card, view)
 
     async def check(text):
         arguments = json_object(text) or {"command": text}
@@ -78,14 +81,14 @@ async def cards(folder):
         # The reader of cards knows no list of edits.
         if secrets.mask_value(arguments) == arguments and "edits" not in arguments:
             sent = json.loads(jsonvalue.dumps(arguments))
-            assert read_back.from_document(Message(1, 1, "", [], document=draw.document(card))) == sent
-            assert not draw.fits(card.blocks) or read_back.from_card(drawn(card)) == sent
+            assert read_back.from_document(Message(1, 1, "", [], document=layout.document(card))) == sent
+            assert not layout.fits(LIMITS, card.blocks) or read_back.from_card(drawn(card)) == sent
         said = dict.fromkeys(("tool", "reason", "session_id", "cwd", "context_summary", "on_behalf_of"), text)
         wordy = Detail(**usual | said, arguments=arguments, context=arguments)
-        shown = drawn(renderer.card(wordy, 0), draw.MORE)
+        shown = drawn(renderer.card(wordy, 0), layout.MORE)
         assert {entity.type for entity in shown.entities} <= {"code", "pre"}
         assert shown.text.replace("\n", "").isprintable()
-        telegram_text.parse(draw.text_html(renderer.line(wordy).text), "HTML")
+        telegram_text.parse(markup.as_html(ChatMessage([renderer.line(wordy).text])), "HTML")
         change.read(Detail(**usual, arguments={"command": "ls", "token": "abc12345"}), text)
 
     yield check

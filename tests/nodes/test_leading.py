@@ -64,7 +64,7 @@ async def test_silence_approves_nothing_across_a_takeover(telegram, node, takeov
     await until(lambda: telegram_is_up(world))
     request = await world.gate.submit("refund")
     await telegram.card(request.code)
-    await until(lambda: world.ctx.db.read("SELECT 1 FROM cards WHERE whole_at IS NOT NULL"))
+    await until(lambda: world.ctx.db.read("SELECT 1 FROM cards WHERE fully_shown_at IS NOT NULL"))
     if takeover:
         old, world = world, await node(SILENCE, telegram=telegram)
         await old.stop()
@@ -109,7 +109,7 @@ async def test_a_tap_that_the_leader_could_not_store_counts_on_the_next(telegram
     a, b = await node(telegram=telegram, database=relay.url), await node(telegram=telegram)
     request = await b.gate.submit("refund")
     card = await telegram.card(request.code)
-    await until(lambda: b.ctx.db.read("SELECT 1 FROM cards WHERE whole_at IS NOT NULL"))
+    await until(lambda: b.ctx.db.read("SELECT 1 FROM cards WHERE fully_shown_at IS NOT NULL"))
     relay.cut = True
     await relay.disconnect()
     telegram.press(card, "Reject")

@@ -40,7 +40,7 @@ async def test_pairing_with_no_service_loses_no_answer_that_waits_at_telegram(te
         assert await terminal.wait() == 0
     await world.start()
     assert (await world.gate.wait(request)).approver == "admin"
-    assert world.ctx.settings.approver_of(LEAD) == "lead"
+    assert world.ctx.settings.approver_of("telegram", str(LEAD)) == "lead"
 
 
 async def test_an_expired_link_pairs_nobody(telegram, start, at_terminal):
@@ -95,7 +95,7 @@ async def test_ids_need_no_terminal_and_no_service(telegram, cli, tmp_path):
     done = await cli("approver", "add", "lead", "--id", LEAD, "--chat-id", GROUP, config=config)
     assert "at its next start" in done.out and "nodgate doctor" in done.out
     settings = load.load(config)
-    assert (settings.approver_of(LEAD), settings.telegram.chat_id) == ("lead", GROUP)
+    assert (settings.approver_of("telegram", str(LEAD)), settings.telegram.chat_id) == ("lead", GROUP)
     assert telegram.calls == []
 
 

@@ -13,10 +13,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import AsyncMock, patch
 
-from nodgate.delivery import pacing
 from nodgate.desk import notices, tokens
 from stored import story
 from stored.sample import SAMPLES, TOKENS, send, world_at
+from support.pacing import unpaced
 from support.telegram import FakeTelegram
 
 BEGINNING = int(datetime(2026, 6, 1, 10, tzinfo=UTC).timestamp() * 1000)
@@ -84,8 +84,10 @@ def main():
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.multiple(pacing, CHAT_GAP=0, GROUP_GAP=0, OVERALL_GAP=0),
-        patch.object(notices, "oldest", AsyncMock(return_value=[])),  # Their turn never comes, so they stay.
+        unpaced(),
+        patch.object(
+            notices, "priorities", AsyncMock(return_value=set())
+        ),  # Their turn never comes, so they stay.
         patch.object(tokens, "new_token", no_secret),
         patch("secrets.token_urlsafe", no_secret),
     ):

@@ -99,7 +99,7 @@ async def put_through_faults(telegram, folder):
 
         async def on_record(request):
             """Until then, the card may be sent again."""
-            query = "SELECT 1 FROM cards WHERE request_id = %s AND whole_at IS NOT NULL"
+            query = "SELECT 1 FROM cards WHERE request_id = %s AND fully_shown_at IS NOT NULL"
             await until(lambda: asyncio.to_thread(sql, server.url, query, request["id"]), PATIENCE)
 
         async def approve_by_card(request):

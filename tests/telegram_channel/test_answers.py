@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from nodgate.channels.telegram import parse
+from nodgate.chat import parse
 from support.telegram import BOT, user
 from support.world import ADMIN, GROUP, LEAD, STRANGER, TEAM
 
@@ -67,7 +67,7 @@ async def test_the_ways_to_end_all_look_different(telegram, world):
         ("/approve k7m2qx", ["k7m2qx"], None),
         ("/Approve   #K7M2QX  ", ["k7m2qx"], None),
         ("／ａｐｐｒｏｖｅ\u3000＃ｋ７ｍ２ｑｘ", ["k7m2qx"], None),
-        ("/approve@Gate_Bot k7m2qx Looks good\nto me", ["k7m2qx"], "Looks good\nto me"),
+        ("/Approve k7m2qx Looks good\nto me", ["k7m2qx"], "Looks good\nto me"),
         ("/approve#k7m2qx", ["k7m2qx"], None),
         ("/approve # k7m2qx", ["k7m2qx"], None),
         ("/approve k7m2qx可以，去吧！", ["k7m2qx"], "可以，去吧！"),
@@ -85,7 +85,7 @@ def test_commands_are_read_as_phones_type_them(typed, codes, comment):
 
 async def test_a_command_carries_its_comment_to_the_agent(telegram, world):
     request, _ = await ask(world, telegram)
-    reply = await telegram.command(ADMIN, f"/REJECT@gate_bot ＃{request.code.upper()}太危险了")
+    reply = await telegram.command(ADMIN, f"/REJECT@Gate_Bot ＃{request.code.upper()}太危险了")
     decision = await world.gate.wait(request)
     assert (decision.status, decision.approver, decision.note) == ("denied", "admin", "太危险了")
     assert reply.text == f"#{request.code} ⛔ Rejected by admin"
@@ -300,6 +300,7 @@ async def test_typed_codes_approve_no_critical_call_without_its_card_and_a_confi
     await telegram.message("3 waiting")
     telegram.say(ADMIN, "/approve " + " ".join(request.code for request in requests))
     card = await telegram.card(critical.code)
+    await telegram.message("not seen all of it")
     assert [request.id for request in await world.operator.pending()] == [critical.id]
 
     assert "confirm it" in (await telegram.command(ADMIN, f"/approve {critical.code} after the backup")).text

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 
+from nodgate.channels.telegram.platform import RATES
 from nodgate.delivery import lane, pacing
 from support.telegram import Refused
 from support.world import ADMIN, GROUP, until
@@ -12,7 +13,9 @@ RISKS = '[tools.drop]\nrisk_level = "critical"\n[tools.push]\nrisk_level = "high
 
 
 async def burst(world, *calls):
-    async with world.service._pacer.turn(ADMIN):  # The chat is busy meanwhile, however slow the machine.
+    async with world.service._pacers["telegram"].turn(
+        str(ADMIN)
+    ):  # The chat is busy meanwhile, however slow the machine.
         return await asyncio.gather(*(world.gate.submit(tool, arguments) for tool, arguments in calls))
 
 
@@ -39,9 +42,9 @@ async def test_a_busy_group_is_never_refused_nor_kept_waiting_long(monkeypatch):
 
     monkeypatch.setattr(pacing, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     monkeypatch.setattr(pacing, "asyncio", type("Asyncio", (), {"sleep": sleep, "Lock": asyncio.Lock}))
-    pacer, sent = pacing.Pacer(), []
+    pacer, sent = pacing.Pacer(RATES), []
     for _ in range(100):
-        async with pacer.turn(GROUP):
+        async with pacer.turn(str(GROUP), group=True):
             sent.append(now[0])
     assert all(later - earlier >= 60 for earlier, later in zip(sent, sent[20:], strict=False))
     assert all(1 <= later - earlier <= 5 for earlier, later in pairwise(sent))
@@ -103,7 +106,7 @@ async def test_new_cards_go_first_edits_collapse_and_finished_cards_are_dropped(
     world = await start(telegram=telegram)
     old = await world.gate.submit("old")
     card = await telegram.card(old.code)
-    await until(lambda: world.ctx.db.read("SELECT 1 FROM cards WHERE behind = 0"))
+    await until(lambda: world.ctx.db.read("SELECT 1 FROM cards WHERE unsent_changes = 0"))
     telegram.fail("sendMessage", Refused("Too Many Requests: retry after 2", 429, retry_after=2))
     new = await world.gate.submit("new")
     await telegram.until(lambda: telegram.refusals)

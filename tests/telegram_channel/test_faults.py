@@ -88,7 +88,7 @@ async def test_another_bot_sends_what_waits_again_and_mistakes_no_message(telegr
     world = await start(telegram=telegram)
     old = await world.gate.submit("old", {"text": "x" * 5000})
     await telegram.card(old.code)
-    await until(lambda: world.ctx.db.read("SELECT 1 FROM cards WHERE behind = 0"))
+    await until(lambda: world.ctx.db.read("SELECT 1 FROM cards WHERE unsent_changes = 0"))
     await telegram.drained()
     await world.stop()
     telegram.change_bot("654321:" + telegram.token.partition(":")[2])
@@ -219,7 +219,7 @@ async def test_a_group_that_becomes_a_supergroup_is_followed(telegram, start, to
     telegram.moved[-55] = GROUP
     if told_by == "a service message":
         telegram.say(ADMIN, None, chat_id=-55, migrate_to_chat_id=GROUP)
-        await until(lambda: facts.read(world.ctx.db, "moved:-55"))
+        await until(lambda: facts.read(world.ctx.db, "moved:telegram:-55"))
     after = await world.gate.submit("deploy")
     card = await telegram.card(after.code, GROUP)
     await world.restart()
@@ -272,7 +272,7 @@ class TestSilenceApproves:
         card = await telegram.card(request.code)
         await until(
             lambda: world.ctx.db.read(
-                "SELECT 1 FROM cards WHERE request_id = :id AND behind = 0", id=request.id
+                "SELECT 1 FROM cards WHERE request_id = :id AND unsent_changes = 0", id=request.id
             )
         )
         return request, card

@@ -15,7 +15,7 @@ from nodgate.store.transaction import Tx
 
 _DECIDING = {"requested", "approved", "denied", "expired", "cancelled"}
 _BUCKETS = (1, 5, 15, 30, 60, 120, 300, 900, 3600, 86400)
-_BACKLOG = """SELECT (SELECT COUNT(*) FROM cards WHERE behind > 0 AND show_at <= :now)
+_BACKLOG = """SELECT (SELECT COUNT(*) FROM cards WHERE unsent_changes > 0 AND show_at <= :now)
     + (SELECT COUNT(*) FROM notices)"""
 
 

@@ -7,7 +7,7 @@ from nodgate.core.secrets import Place
 
 _SIGNS = {**{code: chr(0x2400 + code) for code in range(0x20)}, 0x09: "⇥", 0x0A: "\n", 0x7F: "␡"}
 _NEWLINE, _SPACE = "␊", "␣"
-# Printable to Python, yet blank on a screen, deleted by Telegram, or one of our own signs.
+# Printable to Python, yet blank on a screen, deleted by a chat, or one of our own signs.
 _ALSO_ESCAPED = re.compile(
     "[\u030a\u0333\u033f\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef\u2400-\u2426⇥⟦]"

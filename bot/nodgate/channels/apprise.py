@@ -11,12 +11,13 @@ from nodgate.cards.card import Card, Line
 from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.text import Text, code, join, spans
 from nodgate.core.errors import ConfigError
-from nodgate.delivery.channel import TryAgain, Undeliverable
-from nodgate.delivery.pacing import Pacer
+from nodgate.delivery.errors import TryAgain, Undeliverable
+from nodgate.delivery.pacing import Pacer, Rates
 from nodgate.desk.outbox import url_address
 
 LENGTH = 1800
 TRIES = 6
+RATES = Rates()
 
 _KEY = "security.approval.notification.urls"
 # Each service has its own markup, and not all can switch it off. Look-alikes make no mention, link or tag.
@@ -51,6 +52,9 @@ def services(urls: Sequence[str]) -> dict[str, Any]:
 
 
 class Apprise:
+    list_length = 25
+    text_length = LENGTH
+
     def __init__(self, urls: Sequence[str], t: Catalogue, pacer: Pacer) -> None:
         self._services = services(urls)
         self._t = t
@@ -61,12 +65,12 @@ class Apprise:
         return address in self._services
 
     async def ready(self, address: str) -> None:
-        await self._pacer.ready(int(address, 16))
+        await self._pacer.ready(address)
 
     async def send_arguments(self, address: str, card: Card) -> bool:
         return False
 
-    async def draw_card(self, address: str, message: str | None, card: Card, face: str) -> str:
+    async def draw_card(self, address: str, message: str | None, card: Card, view: str) -> str:
         if message is None:
             blocks = [block._replace(text=_inert(block.text[:LENGTH])) for block in card.blocks[:20]]
             blocks = [block._replace(label=Text(_words(block.label))) for block in blocks]
@@ -86,10 +90,13 @@ class Apprise:
     async def send_text(self, address: str, text: Text) -> None:
         await self._send(address, "nodgate", _words(text))
 
+    async def send_reply(self, address: str, reply: object) -> None:
+        raise Undeliverable("nobody speaks to the bot there")
+
     async def _send(self, address: str, title: str, body: str) -> None:
         """Apprise does not tell a passing failure from a lasting one, so a few in a row count as lasting."""
         notify = self._services[address].notify
-        async with self._pacer.turn(int(address, 16)):
+        async with self._pacer.turn(address):
             sent = await asyncio.to_thread(notify, escape.shorten(body, LENGTH), title, body_format="text")
         self._failures[address] = 0 if sent else (self._failures[address] + 1)
         if not sent:

@@ -5,8 +5,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from nodgate.cards.renderer import Renderer
-from nodgate.channels import apprise, keyboard
+from nodgate.channels import adapters, apprise, keyboard
 from nodgate.channels.terminal import Terminal
+from nodgate.chat import commands
+from nodgate.chat.inbox import Inbox
+from nodgate.chat.listener import Listener
+from nodgate.chat.sender import Sender
 from nodgate.config.settings import Settings
 from nodgate.delivery.channel import Channel
 from nodgate.delivery.dispatcher import Dispatcher
@@ -19,16 +23,18 @@ class Channels:
     """Whatever can fail or take long is done on making it, so that no node finds out only once it leads."""
 
     def __init__(self, settings: Settings) -> None:
-        notification, token = settings.notification, None
+        notification = self._notification = settings.notification
         self.renderer = Renderer(notification)
-        self._notification = notification
-        self._telegram = None
-        if "telegram" in notification.channels:
-            from nodgate.channels.telegram.channel import Telegram  # Slow to import.
-
-            self._telegram = partial(Telegram, token=(token := settings.telegram.token()))
+        menu = {name: str(self.renderer.t(f"command.{name}")) for name in commands.COMMANDS}
+        tokens = {name: table.token() for name, table in settings.platforms_in_use.items()}
+        self._platforms = {
+            name: partial(adapters.platform(name), table, tokens[name], menu)
+            for name, table in settings.platforms_in_use.items()
+        }
         apprise.services(notification.urls)
-        self._made_from = notification, settings.telegram.api_url, settings.telegram.proxy, token
+        # A group's ID is read at each use, so a change of it needs no new connection.
+        tables = [table.model_dump(exclude=set(table.GROUP_KEYS)) for table in settings.platforms.values()]
+        self._made_from = notification, tables, tokens
 
     def same_as(self, other: "Channels") -> bool:
         """Never with templates of the user's, whose files may have changed."""
@@ -43,22 +49,34 @@ class Channels:
             yield
 
     @asynccontextmanager
-    async def leaders_work(self, ctx: Context, pacer: Pacer, flush_seconds: float) -> AsyncIterator[None]:
-        """Polling Telegram, sending the outbox, and the timers. Left by an exception, it stops at once."""
+    async def leaders_work(
+        self, ctx: Context, pacers: dict[str, Pacer], flush_seconds: float
+    ) -> AsyncIterator[None]:
+        """Listening to the chats, sending the outbox, and the timers. Left by an exception, it stops at once.
+
+        `pacers` outlast a reload, as the platforms' own counts do.
+        """
         channels: dict[str, Channel] = {}
+        listeners = []
+        t = self.renderer.t
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(background.running(ctx.uptime.keep_ticking(ctx.db, ctx.waiters)))
-            telegram = self._telegram(ctx, self.renderer, pacer) if self._telegram else None
-            if telegram:
-                channels["telegram"], ctx.listeners["telegram"] = telegram.sender, telegram.poller
-                await stack.enter_async_context(background.running(telegram.run()))
+            for name, connect in self._platforms.items():
+                platform = connect()
+                pacer = pacers.setdefault(name, Pacer(platform.limits.rates))
+                sender = channels[name] = Sender(ctx, name, platform, t, pacer)
+                inbox = Inbox(ctx, name, platform, sender, self.renderer)
+                listener = ctx.listeners[name] = Listener(ctx, name, platform, inbox)
+                listeners.append(listener)
+                await stack.enter_async_context(background.running(listener.run()))
             if self._notification.urls:
-                channels["apprise"] = apprise.Apprise(self._notification.urls, self.renderer.t, pacer)
+                pacer = pacers.setdefault(outbox.ONLOOKERS, Pacer(apprise.RATES))
+                channels[outbox.ONLOOKERS] = apprise.Apprise(self._notification.urls, t, pacer)
             dispatcher = Dispatcher(ctx, self.renderer, channels)
             await stack.enter_async_context(background.running(dispatcher.run()))
             async with background.timers_running(ctx):
                 yield
             if outbox.has_channels(ctx.settings):
                 await dispatcher.flush(flush_seconds)
-            if telegram:
-                await telegram.flush(flush_seconds / 3)
+            for listener in listeners:
+                await listener.flush(flush_seconds / 3)

@@ -63,11 +63,11 @@ class Terminal:
             finally:
                 self._showing = None
 
-    async def attended(self, request: Request) -> bool:
+    async def attended(self, request: Request) -> bool | None:
         if self._showing is None or not self._keyboard.in_foreground():
-            return False
+            return None
         request_id, since = self._showing
-        return request_id == request.id and lifecycle.shown_in_time(request, since)
+        return (request_id == request.id and lifecycle.shown_in_time(request, since)) or None
 
     async def _write(self, text: str) -> None:
         """In a thread, because a terminal on hold would block."""

@@ -36,10 +36,10 @@ def examine(config: Path | None) -> tuple[list[str], list[str]]:
         Renderer(settings.notification)
     with noting_faults():
         tls_context(settings.server)
-    if "telegram" in settings.notification.channels:
+    for platform, table in settings.platforms_in_use.items():
         # The token is often in the service's environment alone.
         try:
-            settings.telegram.token()
+            table.token()
         except ValueError as error:
-            warnings.append(f"telegram: the service would not start from here, since {error}")
+            warnings.append(f"{platform}: the service would not start from here, since {error}")
     return faults, warnings

@@ -28,9 +28,9 @@ FILES = {"notes.txt": "build-cache is stale", "build-cache/app.o": "old", "custo
 
 
 def _config(own: Settings, language: str, phone: bool) -> dict[str, Any]:
-    """The user's way to Telegram, with the demo's own state and policy."""
-    notification = {"channels": ["telegram" if phone else "cli"], "language": language}
-    connection = own.model_dump(mode="json", include={"telegram", "approvers"}, exclude_none=True)
+    """The user's way to their chats, with the demo's own state and policy."""
+    notification = {"channels": [*own.platforms_in_use] if phone else ["cli"], "language": language}
+    connection = own.model_dump(mode="json", include={*own.platforms, "approvers"}, exclude_none=True)
     return (connection if phone else {}) | {
         "server": {"listen": False, "state_dir": "state"},
         "security": {"approval": {"tools": TOOLS, "notification": notification}},
@@ -41,7 +41,7 @@ async def run(config: Path | None, language: str | None) -> None:
     own = load.load(config)
     wanted = {"security": {"approval": {"notification": {"language": language or own.notification.language}}}}
     t = Catalogue(load.parse(wanted, None).notification.language, folder="demo")
-    phone = "telegram" in own.notification.channels
+    phone = bool(own.platforms_in_use)
     with ExitStack() as stack:
         try:
             if phone:  # A second poller would take the answers meant for the real service.

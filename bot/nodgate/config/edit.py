@@ -43,9 +43,9 @@ class Draft:
             table |= {} if value is None else {key[-1]: value}
         return data
 
-    def _parse(self, data: dict[str, Any]) -> Settings:
+    def _parse(self, *, need_people: bool) -> Settings:
         try:
-            return load.parse(data, self.path, need_token=False)
+            return load.parse(self._data(), self.path, need_token=False, need_people=need_people)
         except ConfigError as error:
             if not self.changes:
                 raise
@@ -53,11 +53,7 @@ class Draft:
 
     def settings(self) -> Settings:
         """As they would be. What set-up is about to add, a token and an approver, may still be missing."""
-        completed = self._data()
-        if isinstance(people := completed.setdefault("approvers", {}), dict):
-            people["not-yet-paired"] = {"telegram_id": 2**62}
-        self._parse(completed)
-        return Settings.model_validate(self._data(), context={"path": self.path})
+        return self._parse(need_people=False)
 
     def check(self, key: Key, value: object) -> None:
         """Raises ConfigError if the file could not take this change, which is not kept."""
@@ -71,7 +67,7 @@ class Draft:
 
     def save(self, files: Mapping[Path, str] = {}) -> Settings:
         """`files` are private ones that the config names, and so are written before it."""
-        settings = self._parse(self._data())
+        settings = self._parse(need_people=True)
         settings.policy()
         original = self._source().read_bytes()
         text = self._source().read_text("utf-8-sig")
@@ -87,7 +83,7 @@ class Draft:
             for path, content in files.items():
                 _replace(path, content.encode(), private=True)
             # A proxy's address may hold a password.
-            _replace(self.path, mark + text.encode(), private=("telegram", "proxy") in self.changes)
+            _replace(self.path, mark + text.encode(), private=any(key[-1] == "proxy" for key in self.changes))
         except OSError as error:
             raise ConfigError(self.path, [f"{error.filename} cannot be written: {error.strerror}"]) from None
         return settings

@@ -8,14 +8,16 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from nodgate.config import locate
-from nodgate.config.settings import TOKEN_VARIABLE, Settings
+from nodgate.config import locate, platforms
+from nodgate.config.settings import Settings
 from nodgate.core.errors import ConfigError
 from nodgate.policy.paths import WORKSPACE
 from nodgate.policy.review import failed_examples
 from nodgate.policy.values import nearest
 
 Location = tuple[int | str, ...]
+Fault = tuple[str, str, str]
+"""The key, the fault, and the key without which it cannot be judged."""
 
 APPROVER_NAME = re.compile(r"\w[\w.@-]{0,31}")
 RESERVED_NAMES = ("operator", "nodgate", "terminal")
@@ -40,7 +42,9 @@ def load(given: locate.ConfigPath = None, *, need_token: bool = True) -> Setting
     return parse(locate.read_toml(path) if path else {}, path, need_token=need_token)
 
 
-def parse(data: dict[str, Any], path: Path | None, *, need_token: bool = True) -> Settings:
+def parse(
+    data: dict[str, Any], path: Path | None, *, need_token: bool = True, need_people: bool = True
+) -> Settings:
     """Takes faulty keys out of `data` as it goes, so that one fault hides no other."""
     faults: list[str] = []
     dropped: set[Location] = set()
@@ -65,7 +69,10 @@ def parse(data: dict[str, Any], path: Path | None, *, need_token: bool = True) -
                 holder.pop(location[-1], None)
             dropped.add(location)
 
-    for key, fault, rests_on in _contradictions(settings, need_token):
+    for key, fault, rests_on in [
+        *_channel_faults(settings, need_token, need_people),
+        *_contradictions(settings),
+    ]:
         if not any(rests_on in gone for gone in dropped):
             faults.append(f"{key}: {fault}")
     faults += _rule_faults(settings, dropped)
@@ -84,42 +91,43 @@ def warnings(settings: Settings) -> list[str]:
         for name in (*entry.approvers, *entry.escalate_to)
         if name not in settings.approvers
     ]
-    paired = any(person.telegram_id for person in settings.approvers.values())
-    if paired and "channels" not in settings.notification.model_fields_set:
-        found.append('security.approval.notification.channels: add "telegram", or no card reaches a phone')
+    if "channels" not in settings.notification.model_fields_set:
+        found += [
+            f'security.approval.notification.channels: add "{platform}", or no card reaches a phone'
+            for platform in settings.platforms
+            if settings.accounts(platform)
+        ]
     if not approval.enabled:
         found.append("security.approval.enabled is false: nodgate only watches, and what would ask runs")
     return found
 
 
-def _contradictions(settings: Settings, need_token: bool) -> Iterator[tuple[str, str, str]]:
-    """The key, the fault, and the key without which it cannot be judged."""
-    owners: dict[int, str] = {}
-    for name, person in settings.approvers.items():
-        key = _key(("approvers", name))
+def _channel_faults(settings: Settings, need_token: bool, need_people: bool) -> Iterator[Fault]:
+    for name in settings.approvers:
         if not APPROVER_NAME.fullmatch(name) or name.lower() in RESERVED_NAMES:
-            reserved = ", ".join(RESERVED_NAMES)
-            yield key, f"a name is one word of up to 32 letters, and none of {reserved}; rename it", ""
-        if person.telegram_id and (first := owners.setdefault(person.telegram_id, name)) != name:
-            yield (
-                f"{key}.telegram_id",
-                f"{first} has the same ID, and one person has one vote; remove one",
-                "",
-            )
+            fault = f"a name is one word of up to 32 letters, and none of {', '.join(RESERVED_NAMES)}"
+            yield _key(("approvers", name)), f"{fault}; rename it", ""
+    for platform in settings.platforms:
+        for name, account in settings.accounts(platform).items():
+            if (first := settings.approver_of(platform, account)) != name:
+                key = _key(("approvers", name, platforms.account_key(platform)))
+                yield key, f"{first} has the same ID, and one person has one vote; remove one", ""
 
-    channels_key = "security.approval.notification.channels"
+    key = "security.approval.notification.channels"
     if not settings.notification.channels:
-        yield channels_key, 'is empty, so nobody could approve; add "telegram" or "cli"', "channels"
-    if "telegram" in settings.notification.channels:
-        if not owners:
-            remedy = "add [approvers.NAME] with a telegram_id, or run `nodgate init`"
-            yield channels_key, f'"telegram" has no approvers; {remedy}', "approvers"
+        yield key, f'is empty, so nobody could approve; add "{platforms.DEFAULT}" or "cli"', "channels"
+    for platform, table in settings.platforms_in_use.items():
+        if need_people and not settings.accounts(platform):
+            remedy = f"add [approvers.NAME] with a {platforms.account_key(platform)}, or run `nodgate init`"
+            yield key, f'"{platform}" has no approvers; {remedy}', "approvers"
         try:
             if need_token:
-                settings.telegram.token()
+                table.token()
         except ValueError as error:
-            yield "telegram", str(error), "token_file"
+            yield platform, str(error), "token_file"
 
+
+def _contradictions(settings: Settings) -> Iterator[Fault]:
     chains = settings.approval.chains
     for key, entry in settings.approval.entries().items():
         if entry.chain is not None and entry.chain not in chains:
@@ -175,8 +183,8 @@ def _explain(error: ErrorDetails) -> str:
 
 def _unknown_key(location: Location, value: object) -> str:
     word = str(location[-1])
-    if location[0] == "telegram" and word in ("token", "bot_token"):
-        return f"the token does not belong in this file; set {TOKEN_VARIABLE}, or token_file"
+    if (table := Settings().platforms.get(str(location[0]))) and word in ("token", "bot_token"):
+        return f"the token does not belong in this file; set {table.TOKEN_VARIABLE}, or token_file"
     if isinstance(value, dict) and len(location) == 5 and location[2] in ("tools", "patterns", "chains"):
         return f'unknown key; a name with a dot needs quotes: {location[2]}."{location[3]}.{word}"'
     tables = dict(_tables(Settings, ()))

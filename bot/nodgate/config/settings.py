@@ -1,22 +1,21 @@
 """The settings, as models of the config file."""
 
-import os
 import re
 import string
 import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from nodgate.config import locate
+from nodgate.config import locate, platforms
+from nodgate.config.fields import LocalPath, Positive, url_with
+from nodgate.config.platforms import Person, Platforms, PlatformSettings
 from nodgate.core import autonomy, times
 from nodgate.policy.engine import Policy
 from nodgate.policy.entries import PolicySettings
-from nodgate.policy.values import OneOrMany, Seconds, Table, Whole, Words, nearest, one_of
+from nodgate.policy.values import OneOrMany, Seconds, Table, Words, nearest, one_of
 
-TOKEN_VARIABLE = "NODGATE_TELEGRAM_TOKEN"
 PLACEHOLDERS = (
     "tool_name",
     "risk_level",
@@ -35,10 +34,6 @@ _CHINESE = dict.fromkeys(("zh_cn", "zh_hans", "cn", "chinese", "中文"), "zh")
 _ENGLISH = dict.fromkeys(("en_us", "en_gb", "english"), "en")
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return locate.beside((info.context or {}).get("path"), path)
-
-
 def _address(value: object) -> tuple[str, int] | None:
     text = unicodedata.normalize("NFKC", str(value)).strip()
     if text.lower() == "false":
@@ -49,45 +44,18 @@ def _address(value: object) -> tuple[str, int] | None:
     return found[1] or found[2] or "127.0.0.1", int(found[3])
 
 
-def _url(*schemes: str) -> AfterValidator:
-    def read(url: str) -> str:
-        try:
-            parts = urlsplit(url.strip())
-            port = parts.port
-        except ValueError:  # Its message would quote a part of the password.
-            raise ValueError(
-                "has no readable host and port; in a password, write / # ? as %2F %23 %3F"
-            ) from None
-        if parts.scheme not in schemes or not parts.hostname or port == 0:
-            raise ValueError("must be a URL that starts with " + " or ".join(f"{s}://" for s in schemes))
-        return url.strip().rstrip("/")
-
-    return AfterValidator(read)
-
-
 def _database(url: str) -> str:
     if not url.strip().startswith(("postgresql://", "postgres://")):
         raise ValueError('must be a URL that starts with "postgresql://"; leave it out for SQLite')
     return url.strip()
 
 
-def _telegram_id(value: object) -> object:
-    if isinstance(value, str) and re.fullmatch(r"@?[A-Za-z]\w+", value.strip()):
-        raise ValueError(
-            "must be the numeric ID, since a username can change hands; the bot tells it on /start"
-        )
-    return value
-
-
 def _reminder(value: object) -> float:
     return 0 if value in (False, "0", "false") else times.seconds(value)
 
 
-LocalPath = Annotated[Path, AfterValidator(_beside_config)]
-TelegramId = Annotated[Whole, BeforeValidator(_telegram_id)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[Whole, Field(gt=0)]
-ChannelName = Annotated[Literal["telegram", "cli", "web"], one_of("telegram", "cli", "web")]
+ChannelName = Annotated[str, one_of(*platforms.NAMES, "cli", "web")]
 Language = Annotated[Literal["en", "zh"], one_of("en", "zh", aliases=_CHINESE | _ENGLISH)]
 
 
@@ -99,7 +67,7 @@ class Server(Table):
     retention: Annotated[Seconds, Field(ge=times.MAX_SECONDS)] | None = None
     tls_cert: LocalPath | None = None
     tls_key: LocalPath | None = None
-    public_url: Annotated[str, _url("https", "http")] | None = None
+    public_url: Annotated[str, url_with("https", "http")] | None = None
     """How others reach the service through a proxy."""
 
     @model_validator(mode="after")
@@ -107,46 +75,6 @@ class Server(Table):
         if self.tls_key and not self.tls_cert:
             raise ValueError("tls_key needs tls_cert; give both")
         return self
-
-
-class Telegram(Table):
-    token_file: LocalPath | None = None
-    api_url: Annotated[str, _url("https", "http")] = "https://api.telegram.org"
-    proxy: Annotated[str, _url("http", "https", "socks5", "socks5h")] | None = Field(default=None, repr=False)
-    chat_id: TelegramId | None = None
-    topic_id: Positive | None = None
-
-    @model_validator(mode="after")
-    def _topic_has_group(self) -> Self:
-        if self.topic_id and not self.chat_id:
-            raise ValueError("topic_id needs the chat_id of its group")
-        return self
-
-    @property
-    def thread_id(self) -> int | None:
-        """Links name the General topic 1, but Telegram takes messages for it only with no thread."""
-        return None if self.topic_id == 1 else self.topic_id
-
-    def token(self) -> str:
-        """Raises ValueError, which never quotes the token."""
-        token, source = os.environ.get(TOKEN_VARIABLE, ""), TOKEN_VARIABLE
-        if not token.strip() and self.token_file:
-            source = str(self.token_file)
-            try:
-                token = self.token_file.read_text("utf-8-sig")
-            except (OSError, UnicodeDecodeError) as error:
-                cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-                raise ValueError(f"the bot's token cannot be read from {source}: {cause}") from None
-        elif not token.strip():
-            raise ValueError(f"the bot has no token; set {TOKEN_VARIABLE}, or token_file")
-        token = token.strip().strip("\"'")
-        if not re.fullmatch(r"\d+:[\w-]+", token, re.ASCII):
-            raise ValueError(f"{source} does not hold a bot's token; @BotFather gives one like 12345:AbC…")
-        return token
-
-
-class Person(Table):
-    telegram_id: Annotated[TelegramId, Field(gt=0)] | None = None
 
 
 def _placeholders(text: str) -> str:
@@ -190,9 +118,8 @@ class Security(Table):
     approval: Approval = Approval()
 
 
-class Settings(Table):
+class Settings(Platforms):
     server: Server = Field(default_factory=Server)
-    telegram: Telegram = Telegram()
     approvers: dict[str, Person] = {}
     security: Security = Security()
     _path: Path | None = None
@@ -214,19 +141,36 @@ class Settings(Table):
 
     def policy(self) -> Policy:
         config = self.path or locate.default_config()
-        own = (config, self.server.state_dir, self.telegram.token_file, self.notification.template_dir)
+        token_files = (table.token_file for table in self.platforms.values())
+        own = (config, self.server.state_dir, *token_files, self.notification.template_dir)
         own_paths, language = [path for path in own if path], self.notification.language
         return Policy(self.approval, base=config.parent, own_paths=own_paths, language=language)
 
-    def approver_of(self, telegram_id: int) -> str | None:
-        return next((n for n, person in self.approvers.items() if person.telegram_id == telegram_id), None)
+    @property
+    def platforms_in_use(self) -> dict[str, PlatformSettings]:
+        return {name: table for name, table in self.platforms.items() if name in self.notification.channels}
 
-    def chat_of(self, approver: str) -> str | None:
-        """Where that person's cards go."""
-        chat = self.telegram.chat_id or self.approvers[approver].telegram_id
-        return str(chat) if chat and "telegram" in self.notification.channels else None
+    def accounts(self, platform: str) -> dict[str, str]:
+        """By approver, of those who have one there."""
+        return {
+            name: account for name, person in self.approvers.items() if (account := person.account(platform))
+        }
 
-    def chats(self) -> set[str]:
-        """The only chats in which the bot speaks of requests."""
-        ids = [self.telegram.chat_id, *(person.telegram_id for person in self.approvers.values())]
-        return {str(chat) for chat in ids if chat}
+    def accounts_of(self, approver: str) -> dict[str, str]:
+        """By platform."""
+        return {
+            name: account for name in self.platforms if (account := self.approvers[approver].account(name))
+        }
+
+    def approver_of(self, platform: str, account: str) -> str | None:
+        return next((name for name, theirs in self.accounts(platform).items() if theirs == account), None)
+
+    def chats_of(self, approver: str) -> dict[str, str]:
+        """Where that person's cards go, by platform."""
+        person, in_use = self.approvers[approver], self.platforms_in_use
+        return {name: chat for name, table in in_use.items() if (chat := table.group or person.account(name))}
+
+    def is_our_chat(self, platform: str, address: str) -> bool:
+        """Whether the bot may speak of requests there."""
+        table = self.platforms_in_use.get(platform)
+        return table is not None and (address == table.group or address in self.accounts(platform).values())

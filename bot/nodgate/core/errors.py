@@ -29,6 +29,7 @@ HTTP_STATUS = {
     "not_shown": 409,
     "outcome_conflict": 409,
     "stale": 409,
+    "stopped": 409,
     "too_old": 409,
     "wrong_kind": 409,
     "too_large": 413,

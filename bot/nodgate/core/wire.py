@@ -23,6 +23,8 @@ View = Name | None
 """Offers to look at the caller's files, if the service does not see the same ones."""
 Seen = dict[str, list[str] | None] | None
 """The answers to each `look_first` so far."""
+ChatId = str | int
+"""Text, but for the numbers that format 1 stored."""
 WAIT_TOGETHER = 100
 DocumentName = Literal["soul", "instructions", "user_profile"]
 
@@ -230,17 +232,21 @@ class ApproverInfo(Struct):
     telegram_id: int | None
     has_token: bool
     delegated_to: str | None
+    accounts: dict[str, str] = {}
+    """By platform."""
 
 
 class Candidate(Struct, frozen=True):
     """Someone who sent a pairing code. The names are theirs to choose, so only the IDs can be trusted."""
 
-    user_id: int
+    platform: str
+    user_id: ChatId
     name: str
     username: str | None
-    chat_id: int
+    chat_id: ChatId
     chat_title: str | None
-    topic_id: int | None
+    """None in the person's own chat."""
+    topic_id: ChatId | None
 
 
 class Pairing(Struct):
@@ -252,6 +258,8 @@ class Pairing(Struct):
 class ChannelState(Struct, frozen=True):
     state: Literal["starting", "up", "down", "conflict", "failed"]
     detail: str | None = None
+    conflict: str | None = None
+    """Set for a while after another program took the bot's messages, since the channel is soon up again."""
 
 
 class Controls(Struct, frozen=True, omit_defaults=True):
@@ -289,7 +297,7 @@ class ServiceStatus(Struct):
     audit_seq: int
     audit_head: str
     conflict: str | None = None
-    """Set for a while after another program took the bot's updates, since the channel is soon up again."""
+    """That of any channel."""
 
 
 InputT = TypeVar("InputT", bound=Input)

@@ -10,7 +10,7 @@ from nodgate.core.errors import NodgateError
 from nodgate.delivery.channel import Channel
 from nodgate.delivery.lane import Lane
 from nodgate.delivery.pacing import backoff
-from nodgate.desk import notices, waiters
+from nodgate.desk import notices, outbox, waiters
 from nodgate.desk.context import Context
 from nodgate.desk.outbox import Destination
 
@@ -52,6 +52,8 @@ class Dispatcher:
                         await asyncio.sleep(0.02)
                         if not watch.future.done():
                             self._busy.remove(to)
+                            if not self._ctx.settings.is_our_chat(*to) and to[0] != outbox.ONLOOKERS:
+                                del self._lanes[to]  # Strangers come without end.
                             return
                 failures = 0
             except Exception as error:

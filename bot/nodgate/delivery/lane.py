@@ -12,13 +12,15 @@ from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import Text, join
 from nodgate.core.actor import SERVICE
 from nodgate.core.errors import NodgateError
-from nodgate.core.notice import Notice
+from nodgate.core.notice import Notice, Priority
 from nodgate.core.request import RISK_RANK
-from nodgate.delivery.channel import Channel, TryAgain, Undeliverable, Vanished
+from nodgate.delivery.channel import Channel
+from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
 from nodgate.delivery.pacing import backoff
 from nodgate.desk import copies, ledger, notices
 from nodgate.desk.context import Context
 from nodgate.desk.copies import Copy
+from nodgate.desk.notices import Batch
 from nodgate.desk.off_loop import off_loop_if_large
 from nodgate.desk.outbox import Destination
 from nodgate.store.transaction import Tx
@@ -26,12 +28,12 @@ from nodgate.store.transaction import Tx
 log = logging.getLogger(__name__)
 
 LIST_FROM = 3
-LIST_LENGTH = 25
 NOTICES_PER_MESSAGE = 10
-MESSAGE_LENGTH = 3900
 FOLD_SECONDS = 10.0
 # After this many failures a card waits aside, in case the fault is its own and not the chat's.
 TRIES_IN_FRONT = 3
+REPLY_TRIES = 5
+_ROOM_FOR_THE_COUNT = 100
 
 
 def riskiest_first(copy: Copy) -> tuple[int, str]:
@@ -46,6 +48,7 @@ class Lane:
         self._to = to
         self._address = to[1]
         self._failures: Counter[str] = Counter()
+        self._last_author = ""
         self.quiet_until = 0.0
         """Until when notices that fold are held back."""
 
@@ -63,14 +66,18 @@ class Lane:
 
     async def step(self) -> bool:
         """Send one thing. Returns False when there is nothing to send now."""
-        with contextlib.suppress(Undeliverable):
-            # Looking only after the wait is what turns a burst into one list, and many changes into one edit.
-            await self._channel.ready(self._address)
-        behind = await copies.behind(self._ctx.db, *self._to)
-        unsent = [copy for copy in behind if not (copy.message or copy.list_message or copy.face)]
+        if self._given:
+            # Reading only after the wait is what turns a burst into one list, and many changes into one edit.
+            await self._given.ready(self._address)
+        due = await notices.priorities(self._ctx.db, self._to)
+        if Priority.REPLY in due:
+            await self._reply()
+            return True
+        outdated = await copies.outdated(self._ctx.db, *self._to)
+        unsent = [copy for copy in outdated if not (copy.message or copy.list_message or copy.view)]
         waiting = sorted((copy for copy in unsent if copy.request.status == "pending"), key=riskiest_first)
         asked_for = [
-            copy for copy in behind if copy.face and (copy.request.status == "pending" or not copy.message)
+            copy for copy in outdated if copy.view and (copy.request.status == "pending" or not copy.message)
         ]
 
         if ended := [copy for copy in unsent if copy.request.status != "pending"]:
@@ -79,13 +86,17 @@ class Lane:
         elif asked_for or 0 < len(waiting) < LIST_FROM:
             await self._try((asked_for or waiting)[:1], self._card)
         elif waiting:
-            await self._try(waiting[:LIST_LENGTH], self._new_list)
-        elif await self._notices(folds=False):
-            pass
-        elif behind:
-            await self._try(behind[:1], self._card if behind[0].message else self._redraw_list)
-        elif time.monotonic() >= self.quiet_until and await self._notices(folds=True):
+            await self._try(waiting[: self._given.list_length if self._given else None], self._new_list)
+        elif Priority.CONTROL in due:
+            await self._notices(Batch(self._to, Priority.CONTROL))
+        elif outdated:
+            await self._try(outdated[:1], self._card if outdated[0].message else self._redraw_list)
+        elif Priority.FOLDED in due and time.monotonic() >= self.quiet_until:
+            await self._notices(Batch(self._to, Priority.FOLDED))
             self.quiet_until = time.monotonic() + FOLD_SECONDS
+        elif Priority.AGENT in due:
+            self._last_author = await notices.next_author(self._ctx.db, self._to, self._last_author)
+            await self._notices(Batch(self._to, Priority.AGENT, self._last_author))
         else:
             return False
         return True
@@ -118,19 +129,19 @@ class Lane:
         [copy], db, channel = group, self._ctx.db, self._channel
         detail = await ledger.read_detail(db, copy.request)
         card = await off_loop_if_large(detail, partial(self._renderer.card, detail, db.now()))
-        if copy.whole_at is None and await channel.send_arguments(self._address, card):
-            await self._each(group, copies.arrived_whole)
+        if copy.fully_shown_at is None and await channel.send_arguments(self._address, card):
+            await self._each(group, copies.fully_shown)
             # The request may have ended meanwhile, so its card is read anew.
             return
-        message = await channel.draw_card(self._address, copy.message, card, copy.face)
+        message = await channel.draw_card(self._address, copy.message, card, copy.view)
 
         def record(tx: Tx, copy: Copy) -> None:
             copies.drawn(tx, copy, message)
-            copies.arrived_whole(tx, copy)
+            copies.fully_shown(tx, copy)
 
-        if copy.twin:
+        if copy.duplicate_message_id:
             with contextlib.suppress(Vanished):
-                await channel.draw_card(self._address, copy.twin, card, copy.face)
+                await channel.draw_card(self._address, copy.duplicate_message_id, card, copy.view)
         if copy.list_message and copy.message and copy.request.status != "pending":
             with contextlib.suppress(Vanished):
                 await self._redraw_list(group)
@@ -150,33 +161,45 @@ class Lane:
         listed = sorted(await copies.in_list(self._ctx.db, *self._to, message), key=riskiest_first)
         await self._channel.draw_list(self._address, message, await self._lines(listed))
         await self._each(
-            [c for c in listed if not (c.message or c.face)], partial(copies.drawn, message=None)
+            [c for c in listed if not (c.message or c.view)], partial(copies.drawn, message=None)
         )
 
-    async def _notices(self, folds: bool) -> bool:
-        db = self._ctx.db
-        count, last = await notices.count_folding(db, self._to) if folds else (0, "")
-        waiting = await notices.oldest(
-            db, self._to, folds, min(count or NOTICES_PER_MESSAGE, NOTICES_PER_MESSAGE)
-        )
-        if not waiting or (folds and not count):
-            return False
+    async def _reply(self) -> None:
+        """It goes to whoever spoke, so the settings need not name the chat."""
+        batch = Batch(self._to, Priority.REPLY)
+        for reply_id, notice in await notices.oldest(self._ctx.db, batch, 1):
+            try:
+                if self._given:
+                    await self._given.send_reply(self._address, notice.reply)
+            except Exception as error:
+                self._failures[reply_id] += 1
+                if not isinstance(error, Undeliverable) and self._failures[reply_id] < REPLY_TRIES:
+                    raise
+                log.warning("A reply cannot be delivered to %s %s: %s", *self._to, error)
+            del self._failures[reply_id]
+            await self._ctx.db.write(partial(notices.sent, batch=batch, first=reply_id, last=reply_id))
+
+    async def _notices(self, batch: Batch) -> None:
+        db, folds = self._ctx.db, batch.priority == Priority.FOLDED
+        count, last = await notices.count(db, batch) if folds else (NOTICES_PER_MESSAGE, "")
+        if not (waiting := await notices.oldest(db, batch, min(count, NOTICES_PER_MESSAGE))):
+            return
         lines: list[Text] = []
+        room = self._given.text_length - _ROOM_FOR_THE_COUNT if self._given else 0
         for notice_id, notice in waiting:
             line = await self._notice(notice)
-            if lines and sum(map(len, lines)) + len(line) > MESSAGE_LENGTH:
+            if lines and sum(map(len, lines)) + len(line) > room:
                 break
             lines.append(line)
             last = last if folds else notice_id
-        if count > len(lines):
+        if folds and count > len(lines):
             lines.append(self._renderer.t("list.more", count=count - len(lines)))
         try:
             if any(lines):
                 await self._channel.send_text(self._address, join("\n", lines))
         except Undeliverable as error:
             log.error("A notice cannot be delivered to %s %s: %s", *self._to, error)
-        await db.write(lambda tx: notices.sent(tx, self._to, folds, waiting[0][0], last))
-        return True
+        await db.write(lambda tx: notices.sent(tx, batch, waiting[0][0], last))
 
     async def _notice(self, notice: Notice) -> Text:
         db, request = self._ctx.db, None

@@ -7,57 +7,67 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-CHAT_GAP = 1.0
-OVERALL_GAP = 1 / 25
-# A group takes 20 a minute. Ten go at full speed and the rest are spread out, so none waits long.
-GROUP_WINDOW, GROUP_BURST, GROUP_GAP = 60.0, 10, 5.0
+
+@dataclass
+class Rates:
+    """Gaps are in seconds."""
+
+    chat_gap: float = 1.0
+    overall_gap: float = 1 / 25
+    group_gap: float = 1.0
+    """For a group that has had `group_burst` messages within a minute."""
+    group_burst: int = 10
+
+
+_WINDOW = 60.0
 
 
 @dataclass
 class _Chat:
+    sent: deque[float]
+    free_at: float
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    sent: deque[float] = field(default_factory=lambda: deque(maxlen=GROUP_BURST))
-    free_at: float = 0
 
 
 class Pacer:
-    def __init__(self) -> None:
-        self._chats: dict[int, _Chat] = {}
+    """One for each channel."""
+
+    def __init__(self, rates: Rates) -> None:
+        self._rates = rates
+        self._chats: dict[str, _Chat] = {}
         self._free_at = 0.0
 
-    def _chat(self, chat_id: int) -> _Chat:
-        if chat_id not in self._chats:
-            idle_since = time.monotonic() - GROUP_WINDOW
+    def _chat(self, address: str) -> _Chat:
+        if address not in self._chats:
+            idle_since = time.monotonic() - _WINDOW
             self._chats = {n: c for n, c in self._chats.items() if c.free_at > idle_since or c.lock.locked()}
-            self._chats[chat_id] = _Chat(free_at=time.monotonic())
-        return self._chats[chat_id]
+            self._chats[address] = _Chat(deque(maxlen=self._rates.group_burst), time.monotonic())
+        return self._chats[address]
 
-    async def ready(self, chat_id: int) -> None:
-        chat = self._chat(chat_id)
+    async def ready(self, address: str) -> None:
+        chat = self._chat(address)
         async with chat.lock:
             await asyncio.sleep(chat.free_at - time.monotonic())
 
-    def hold(self, chat_id: int, seconds: float) -> None:
-        chat = self._chat(chat_id)
+    def hold(self, address: str, seconds: float) -> None:
+        chat = self._chat(address)
         chat.free_at = max(chat.free_at, time.monotonic() + seconds)
 
     @asynccontextmanager
-    async def turn(self, chat_id: int) -> AsyncIterator[None]:
+    async def turn(self, address: str, group: bool = False) -> AsyncIterator[None]:
         """One message to a chat. The gap runs from its end, so no delay on the way can shorten it."""
-        chat = self._chat(chat_id)
+        chat, rates = self._chat(address), self._rates
         async with chat.lock:
             await asyncio.sleep(chat.free_at - time.monotonic())
             start = max(self._free_at, time.monotonic())
-            self._free_at = start + OVERALL_GAP
+            self._free_at = start + rates.overall_gap
             await asyncio.sleep(start - time.monotonic())
             try:
                 yield
             finally:
                 chat.sent.append(now := time.monotonic())
-                busy_group = (
-                    chat_id < 0 and len(chat.sent) == GROUP_BURST and now - chat.sent[0] < GROUP_WINDOW
-                )
-                self.hold(chat_id, GROUP_GAP if busy_group else CHAT_GAP)
+                busy_group = group and len(chat.sent) == rates.group_burst and now - chat.sent[0] < _WINDOW
+                self.hold(address, rates.group_gap if busy_group else rates.chat_gap)
 
 
 def backoff(failures: int) -> float:

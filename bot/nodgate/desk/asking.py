@@ -296,9 +296,12 @@ def question(tx: Tx, ctx: Context, actor: Actor, asked: Question) -> Request:
 def notify(tx: Tx, ctx: Context, actor: Actor, message: Notify) -> Nothing:
     """Tell people something. There is nothing to decide."""
     agent, text = agents.load_active(tx, actor.name), secrets.mask(message.text)
-    limit = ctx.settings.server.max_pending
-    if tx.rows("SELECT 1 FROM notices WHERE folds = 0 LIMIT 1 OFFSET :limit", limit=limit):
-        raise NodgateError("too_many_pending", f"Over {limit} notices wait to be sent. Try again later.")
+    if controls.load(tx).stopped:
+        raise NodgateError("stopped", "A person has stopped all calls, and notices with them.")
+    if outbox.has_more_than(tx, agent.id, limit := ctx.settings.server.max_pending):
+        raise NodgateError(
+            "too_many_pending", f"Over {limit} of this agent's notices wait to be sent. Try again later."
+        )
     tx.log("notified", actor, agent=agent.name, text=text)
-    outbox.tell(tx, ctx.settings, Notice("message", {"agent": agent.name, "text": text}))
+    outbox.tell(tx, ctx.settings, Notice("message", {"agent": agent.name, "text": text}), agent_id=agent.id)
     return Nothing()

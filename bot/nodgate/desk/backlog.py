@@ -1,4 +1,4 @@
-"""After a start or a wake nothing runs until the chat has been read, since a `/stop` may wait there."""
+"""After a start or a wake nothing runs until the chats have been read, since a `/stop` may wait there."""
 
 import asyncio
 import time
@@ -17,12 +17,15 @@ class Unread(NodgateError):
         super().__init__("unavailable", "The chat has not been read yet.")
 
 
+def is_awaited(ctx: Context) -> bool:
+    return time.monotonic() < ctx.uptime.woke_at + WAIT_SECONDS
+
+
 def _is_unread(ctx: Context) -> bool:
-    if time.monotonic() >= ctx.uptime.woke_at + WAIT_SECONDS:
+    if not is_awaited(ctx):
         return False
-    listener = ctx.listeners.get("telegram")
-    heard = listener is not None and listener.state.state in ("up", "failed")
-    return "telegram" in ctx.settings.notification.channels and not heard
+    listeners = map(ctx.listeners.get, ctx.settings.platforms_in_use)
+    return not all(listener and listener.state.state in ("up", "failed") for listener in listeners)
 
 
 def require_read(tx: Tx, ctx: Context) -> None:

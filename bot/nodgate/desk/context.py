@@ -29,8 +29,11 @@ class Listener(Protocol):
     @property
     def state(self) -> ChannelState: ...
 
-    async def attended(self, request: Request) -> bool:
-        """Whether the card was shown for its whole time, and any answer would have been heard."""
+    async def attended(self, request: Request) -> bool | None:
+        """True if the card was shown for its whole time, and any answer would have been heard.
+
+        False if it was shown, and an answer may have been lost. None if silence here tells nothing.
+        """
 
 
 def unauthenticated() -> NodgateError:

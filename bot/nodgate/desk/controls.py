@@ -70,6 +70,7 @@ def stop(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
     """Deny all that waits, void every unspent approval, and deny new calls until `resume`."""
     save(tx, replace(load(tx), stopped=True))
     tx.log("stopped", actor)
+    outbox.drop_agents_notices(tx)
     ended = [ledger.end(tx, actor, request, "stopped") for request in ledger.live(tx)]
     outbox.tell(tx, ctx.settings, Notice("stopped", {"who": actor.name, "count": len(ended)}))
     return load(tx)
@@ -88,6 +89,10 @@ async def status(ctx: Context, actor: Actor, _: Nothing) -> ServiceStatus:
     controls, now = await read(ctx), ctx.db.now()
     [(pending,)] = await ctx.db.read("SELECT COUNT(*) FROM requests WHERE status = 'pending'")
     [(seq, head)] = await ctx.db.read(AUDIT_HEAD) or [(0, audit.GENESIS)]
+    channels = {
+        name: replace(listener.state, conflict=await facts.read(ctx.db, f"conflict:{name}"))
+        for name, listener in list(ctx.listeners.items())
+    }
     return ServiceStatus(
         pending=pending,
         level=controls.default_level(ctx.settings.approval.level),
@@ -95,9 +100,9 @@ async def status(ctx: Context, actor: Actor, _: Nothing) -> ServiceStatus:
         stopped=controls.stopped,
         paused=controls.is_paused(now),
         paused_until=controls.paused_until if controls.is_paused(now) else None,
-        channels={name: listener.state for name, listener in ctx.listeners.items()},
+        channels=channels,
         policy_version=ctx.policy.version,
         audit_seq=seq,
         audit_head=head,
-        conflict=await facts.read(ctx.db, "conflict"),
+        conflict=next((state.conflict for state in channels.values() if state.conflict), None),
     )

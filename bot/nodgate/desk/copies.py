@@ -1,4 +1,4 @@
-"""The copies of each card: what has been delivered where, and what is behind."""
+"""The copies of each card: what has been delivered where, and what is still to be sent."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,28 +13,28 @@ from nodgate.desk.context import Context
 from nodgate.store.database import Database
 from nodgate.store.transaction import Tx
 
-_SELECT = """SELECT state, channel, address, behind, face, message, twin,
-    list_message, whole_in_list, whole_at FROM cards JOIN requests ON id = request_id
+_SELECT = """SELECT state, channel, address, unsent_changes, view, message, duplicate_message_id,
+    list_message, whole_in_list, fully_shown_at FROM cards JOIN requests ON id = request_id
     WHERE channel = :channel AND address = :address"""
 _ONE = " WHERE request_id = :id AND channel = :channel AND address = :address"
 
 OPENED = "card"
-"""The face of a card that someone asked for, which is therefore sent even in a burst or after the end."""
+"""The view of a card that someone asked for, which is therefore sent even in a burst or after the end."""
 
 
 class Copy(NamedTuple):
     request: Request
     channel: str
     address: str
-    behind: int
-    face: str
+    unsent_changes: int
+    view: str
     """Which side of the card is up, in the channel's own terms."""
     message: str | None
-    twin: str | None
+    duplicate_message_id: str | None
     """A second message with the same card, sent because the receipt for the first was lost."""
     list_message: str | None
     whole_in_list: int
-    whole_at: int | None
+    fully_shown_at: int | None
     """When the complete arguments arrived there."""
 
     @property
@@ -47,12 +47,12 @@ async def _select(db: Database, condition: str, channel: str, address: str, **pa
     return [Copy(ledger.decode(state), *rest) for state, *rest in rows]
 
 
-async def behind(db: Database, channel: str, address: str) -> list[Copy]:
+async def outdated(db: Database, channel: str, address: str) -> list[Copy]:
     """Those that someone waits to see. If there are none, the next to be brought up to date."""
     awaited = """AND (COALESCE(message, list_message) IS NULL
-        OR face <> '' AND (message IS NULL OR status = 'pending'))"""
+        OR view <> '' AND (message IS NULL OR status = 'pending'))"""
     for which, limit in ((awaited, 1000), ("", 1)):
-        condition = f"behind > 0 AND show_at <= :now {which} ORDER BY request_id LIMIT {limit}"
+        condition = f"unsent_changes > 0 AND show_at <= :now {which} ORDER BY request_id LIMIT {limit}"
         if found := await _select(db, condition, channel, address, now=db.now()):
             return found
     return []
@@ -66,25 +66,39 @@ async def in_message(db: Database, channel: str, address: str, message: str) -> 
     return next(iter(await _select(db, "message = :message", channel, address, message=message)), None)
 
 
-async def first_whole_at(ctx: Context, request: Request) -> int | None:
-    """When its card reached a chat that the settings still name."""
+async def shown_at(ctx: Context, request: Request, channel: str) -> list[int | None]:
+    """For each chat there that has heard of it: when its own card arrived, if that can still be answered."""
     rows = await ctx.db.read(
-        """SELECT address, whole_at FROM cards WHERE request_id = :id AND channel = 'telegram'
-        AND message IS NOT NULL AND whole_at IS NOT NULL AND failed = 0""",
+        """SELECT address, CASE WHEN message IS NOT NULL AND failed = 0 THEN fully_shown_at END FROM cards
+        WHERE request_id = :id AND channel = :channel AND COALESCE(message, list_message) IS NOT NULL""",
         id=request.id,
+        channel=channel,
     )
-    return min((at for address, at in rows if address in ctx.settings.chats()), default=None)
+    return [at for address, at in rows if ctx.settings.is_our_chat(channel, address)]
+
+
+def places_shown(tx: Tx, request: Request) -> set[outbox.Destination]:
+    sql = (
+        "SELECT channel, address FROM cards WHERE request_id = :id AND COALESCE(message, list_message) <> ''"
+    )
+    return {(channel, address) for channel, address in tx.rows(sql, id=request.id)}
+
+
+def open_everywhere(tx: Tx, request: Request) -> None:
+    """Each chat gets its card, even if it ends before that is sent."""
+    sql = "UPDATE cards SET view = :view WHERE request_id = :id AND channel <> :onlookers"
+    tx.execute(sql, view=OPENED, id=request.id, onlookers=outbox.ONLOOKERS)
 
 
 def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:
     """In a chat, a person approves only what has arrived there whole."""
     if actor.address is not None and not tx.rows(
         """SELECT 1 FROM cards WHERE request_id = :id AND channel = :channel AND address IN (:here, :usual)
-        AND whole_at IS NOT NULL""",
+        AND fully_shown_at IS NOT NULL""",
         id=request.id,
         channel=actor.channel,
         here=actor.address,
-        usual=ctx.settings.chat_of(actor.name),
+        usual=ctx.settings.chats_of(actor.name).get(actor.channel, actor.address),
     ):
         raise NodgateError("not_shown", "You have not been shown the whole request yet. Open its card first.")
 
@@ -92,10 +106,10 @@ def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:
 def drawn(tx: Tx, copy: Copy, message: str | None) -> None:
     """The copy is now as the request stood when it was read."""
     tx.execute(
-        """UPDATE cards SET behind = CASE WHEN behind > :seen THEN behind - :seen ELSE 0 END,
-        message = COALESCE(message, :message)"""
+        """UPDATE cards SET message = COALESCE(message, :message),
+        unsent_changes = CASE WHEN unsent_changes > :seen THEN unsent_changes - :seen ELSE 0 END"""
         + _ONE,
-        seen=copy.behind,
+        seen=copy.unsent_changes,
         message=message,
         **copy.key,
     )
@@ -105,8 +119,10 @@ def put_off(tx: Tx, copy: Copy, seconds: float) -> None:
     tx.execute("UPDATE cards SET show_at = :at" + _ONE, at=tx.now + int(seconds * 1000), **copy.key)
 
 
-def arrived_whole(tx: Tx, copy: Copy) -> None:
-    tx.execute("UPDATE cards SET whole_at = COALESCE(whole_at, :now)" + _ONE, now=tx.now, **copy.key)
+def fully_shown(tx: Tx, copy: Copy) -> None:
+    tx.execute(
+        "UPDATE cards SET fully_shown_at = COALESCE(fully_shown_at, :now)" + _ONE, now=tx.now, **copy.key
+    )
 
 
 def listed(tx: Tx, copy: Copy, message: str, whole: bool) -> None:
@@ -118,15 +134,15 @@ def listed(tx: Tx, copy: Copy, message: str, whole: bool) -> None:
         **copy.key,
     )
     if whole:
-        arrived_whole(tx, copy)
+        fully_shown(tx, copy)
 
 
 def vanished(tx: Tx, message: str, to: outbox.Destination) -> None:
     """Someone deleted the message. What still waits is sent again, and its document too."""
-    anew = ", face = '', whole_at = CASE WHEN whole_in_list = 1 THEN whole_at END"
+    anew = ", view = '', fully_shown_at = CASE WHEN whole_in_list = 1 THEN fully_shown_at END"
     for column, also in (("message", anew), ("list_message", "")):
         tx.execute(
-            f"""UPDATE cards SET {column} = NULL, behind = behind + 1 {also}
+            f"""UPDATE cards SET {column} = NULL, unsent_changes = unsent_changes + 1 {also}
             WHERE {column} = :message AND channel = :channel AND address = :address""",
             message=message,
             channel=to[0],
@@ -136,7 +152,8 @@ def vanished(tx: Tx, message: str, to: outbox.Destination) -> None:
 
 def redraw_waiting(tx: Tx, to: outbox.Destination) -> None:
     tx.execute(
-        """UPDATE cards SET failed = 0, behind = behind + 1 WHERE channel = :channel AND address = :address
+        """UPDATE cards SET failed = 0, unsent_changes = unsent_changes + 1
+        WHERE channel = :channel AND address = :address
         AND request_id IN (SELECT id FROM requests WHERE status = 'pending')""",
         channel=to[0],
         address=to[1],
@@ -144,17 +161,18 @@ def redraw_waiting(tx: Tx, to: outbox.Destination) -> None:
     tx.posted = True
 
 
-def adopt_bot(tx: Tx, bot_id: int) -> None:
+def adopt_bot(tx: Tx, channel: str, bot_id: str) -> None:
     """Another bot's cards can no longer be answered, so drawing them again sends them anew."""
-    if (before := facts.get(tx, "bot")) != bot_id:
-        facts.put(tx, "bot", bot_id)
+    if (before := facts.get(tx, f"bot:{channel}")) != bot_id:
+        facts.put(tx, f"bot:{channel}", bot_id)
         if before:
-            for (address,) in tx.rows("SELECT DISTINCT address FROM cards WHERE channel = 'telegram'"):
-                redraw_waiting(tx, ("telegram", address))
+            sql = "SELECT DISTINCT address FROM cards WHERE channel = :channel"
+            for (address,) in tx.rows(sql, channel=channel):
+                redraw_waiting(tx, (channel, address))
 
 
 def show(
-    tx: Tx, ctx: Context, actor: Actor, reference: str, face: str, tapped: str | None
+    tx: Tx, ctx: Context, actor: Actor, reference: str, view: str, tapped: str | None
 ) -> tuple[str | None, str | None]:
     """Draw the card in the actor's chat. Returns its code, and the message that already holds it there.
 
@@ -162,19 +180,22 @@ def show(
     """
     request = ledger.find(tx, actor, reference)
     [(message,)] = tx.execute(
-        """INSERT INTO cards (request_id, channel, address, behind, show_at, face, message, whole_at)
-        VALUES (:id, :channel, :address, 1, 0, :face, :tapped, :whole_at)
-        ON CONFLICT (request_id, channel, address) DO UPDATE SET behind = cards.behind + 1, show_at = 0,
-            failed = 0, face = excluded.face, message = COALESCE(excluded.message, cards.message),
-            twin = CASE WHEN excluded.message <> cards.message THEN cards.message ELSE cards.twin END,
-            whole_at = COALESCE(cards.whole_at, excluded.whole_at)
+        """INSERT INTO cards
+            (request_id, channel, address, unsent_changes, show_at, view, message, fully_shown_at)
+        VALUES (:id, :channel, :address, 1, 0, :view, :tapped, :fully_shown_at)
+        ON CONFLICT (request_id, channel, address) DO UPDATE SET
+            unsent_changes = cards.unsent_changes + 1, show_at = 0, failed = 0, view = excluded.view,
+            message = COALESCE(excluded.message, cards.message),
+            duplicate_message_id = CASE WHEN excluded.message <> cards.message
+                THEN cards.message ELSE cards.duplicate_message_id END,
+            fully_shown_at = COALESCE(cards.fully_shown_at, excluded.fully_shown_at)
         RETURNING message""",
         id=request.id,
         channel=actor.channel,
         address=actor.address,
-        face=face,
+        view=view,
         tapped=tapped,
-        whole_at=tx.now if tapped else None,
+        fully_shown_at=tx.now if tapped else None,
     )
     if not request.carded:
         ledger.update(tx, replace(request, carded=True))
@@ -184,7 +205,7 @@ def show(
 
 def failed(tx: Tx, ctx: Context, actor: Actor, copies: Sequence[Copy]) -> None:
     for copy in copies:
-        tx.execute("UPDATE cards SET failed = 1, behind = 0" + _ONE, **copy.key)
+        tx.execute("UPDATE cards SET failed = 1, unsent_changes = 0" + _ONE, **copy.key)
         _deny_if_unreachable(tx, ctx, ledger.find(tx, SERVICE, copy.request.id))
 
 
@@ -192,7 +213,7 @@ def channel_failed(tx: Tx, ctx: Context, actor: Actor, channel: str) -> None:
     """Even a card that was delivered can no longer be answered."""
     for request in ledger.live(tx):
         tx.execute(
-            "UPDATE cards SET failed = 1, behind = 0 WHERE request_id = :id AND channel = :channel",
+            "UPDATE cards SET failed = 1, unsent_changes = 0 WHERE request_id = :id AND channel = :channel",
             id=request.id,
             channel=channel,
         )
@@ -202,7 +223,7 @@ def channel_failed(tx: Tx, ctx: Context, actor: Actor, channel: str) -> None:
 def channel_recovered(tx: Tx, ctx: Context, actor: Actor, channel: str) -> None:
     """Try again the cards of all that still waits."""
     tx.execute(
-        """UPDATE cards SET failed = 0, behind = 1 WHERE channel = :channel AND failed = 1
+        """UPDATE cards SET failed = 0, unsent_changes = 1 WHERE channel = :channel AND failed = 1
         AND request_id IN (SELECT id FROM requests WHERE status = 'pending')""",
         channel=channel,
     )

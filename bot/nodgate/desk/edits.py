@@ -9,9 +9,8 @@ from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request, highest
 from nodgate.core.wire import Ask, Edit
-from nodgate.desk import agents, asking, ledger, opening, voting
+from nodgate.desk import agents, asking, copies, ledger, opening, voting
 from nodgate.desk.context import Context
-from nodgate.desk.copies import OPENED
 from nodgate.desk.off_loop import judged_off_loop
 from nodgate.store.transaction import Tx
 
@@ -108,9 +107,5 @@ def _successor(tx: Tx, ctx: Context, actor: Actor, original: Request, call: aski
     lease = original.abandon_at and max(60, (original.abandon_at - tx.now) / 1000)
     request = opening.ask_people(tx, ctx, actor, request, call.content, lease=lease)
     # Those who edited see what became of it, even if their own vote ends it before its card is sent.
-    tx.execute(
-        "UPDATE cards SET face = :face WHERE request_id = :id AND channel = 'telegram'",
-        face=OPENED,
-        id=request.id,
-    )
+    copies.open_everywhere(tx, request)
     return request

@@ -76,12 +76,12 @@ class _Fenced:
 
 
 class _Elsewhere:
-    """Telegram on a node that does not poll it, in the state that the leader last told."""
+    """A chat platform on a node that does not listen to it, in the state that the leader last told."""
 
     def __init__(self) -> None:
         self.state = ChannelState("starting")
 
-    async def attended(self, request: Request) -> bool:
+    async def attended(self, request: Request) -> bool | None:
         return False
 
 
@@ -94,7 +94,7 @@ class Lease:
         self._until = 0.0
         self._changed = asyncio.Event()
         self._beats_to_sit_out = 0
-        self._elsewhere = _Elsewhere()
+        self._elsewhere = {name: _Elsewhere() for name in ctx.settings.platforms}
         # Digests of settings: those in use here, those told to the other nodes, and those that all have.
         self._used = self._told = reconfigure.digest(ctx)
         self._agreed: str | None = self._told
@@ -131,13 +131,18 @@ class Lease:
 
     async def _renew(self) -> None:
         asked_at, name, told = time.monotonic(), self._node.name, self._told
-        telegram, candidate = self._ctx.listeners.get("telegram"), not self._beats_to_sit_out
-        state = telegram.state if telegram and telegram is not self._elsewhere else None
+        candidate = not self._beats_to_sit_out
+        chats = {
+            platform: listener.state
+            for platform, listener in self._ctx.listeners.items()
+            if self._elsewhere.get(platform, listener) is not listener
+        }
         self._beats_to_sit_out -= not candidate
-        roster = await self._ctx.db.write(lambda tx: nodes.beat(tx, name, told, state, candidate=candidate))
+        roster = await self._ctx.db.write(lambda tx: nodes.beat(tx, name, told, chats, candidate=candidate))
         self._until = asked_at + nodes.LEASE_MS / 1000 - MARGIN_SECONDS if roster.leader == name else 0
         leader = roster.nodes.get(roster.leader or "")
-        self._elsewhere.state = (leader and leader.telegram) or ChannelState("starting")
+        for platform, elsewhere in self._elsewhere.items():
+            elsewhere.state = (leader and leader.chats.get(platform)) or ChannelState("starting")
         if self._agreed and not roster.agreed:
             log.warning("The nodes have different policies. Give each the same file, and reload it.")
         self._agreed = told if roster.agreed else None
@@ -158,8 +163,8 @@ class Lease:
 
     async def _take_turns(self, work: Work, ending: asyncio.Event) -> None:
         while not ending.is_set():
-            if "telegram" in self._ctx.settings.notification.channels:
-                self._ctx.listeners["telegram"] = self._elsewhere
+            for platform in self._ctx.settings.platforms_in_use:
+                self._ctx.listeners[platform] = self._elsewhere[platform]
             if not self.held():
                 await self._next_change(None)
                 continue

@@ -207,6 +207,7 @@ def _publish(tx: Tx, actor: Actor, request: Request, event: str, data: dict[str,
     tx.changed[request.id] = request
     if request.carded:
         tx.execute(
-            "UPDATE cards SET behind = behind + 1 WHERE request_id = :id AND failed = 0", id=request.id
+            "UPDATE cards SET unsent_changes = unsent_changes + 1 WHERE request_id = :id AND failed = 0",
+            id=request.id,
         )
         tx.posted = True

@@ -18,7 +18,8 @@ class Node(Struct):
     settings: str
     """A digest of all that bears on who decides and what runs."""
     expires_at: int
-    telegram: ChannelState | None
+    chats: dict[str, ChannelState] = {}
+    """The health of each platform that it listens on."""
 
 
 class Roster(Struct):
@@ -45,10 +46,10 @@ def named_leader(tx: Tx) -> str | None:
     return msgspec.convert(facts.get(tx, _FACT) or {}, Roster).leader
 
 
-def beat(tx: Tx, name: str, settings: str, telegram: ChannelState | None, *, candidate: bool) -> Roster:
+def beat(tx: Tx, name: str, settings: str, chats: dict[str, ChannelState], *, candidate: bool) -> Roster:
     """Renew this node's lease. A candidate takes the lead if nobody has it, and any other gives it up."""
     roster = load(tx)
-    roster.nodes[name] = Node(settings, tx.now + LEASE_MS, telegram)
+    roster.nodes[name] = Node(settings, tx.now + LEASE_MS, chats)
     if roster.leader in (None, name):
         roster.leader = name if candidate else None
     facts.put(tx, _FACT, roster)

@@ -1,4 +1,4 @@
-"""Learning a person's or a group's Telegram ID, from a one-time code that they send to the running bot."""
+"""Learning a person's or a group's ID in a chat, from a one-time code that they send to the running bot."""
 
 import secrets
 

@@ -57,6 +57,14 @@ def _flatten(value: Any, key: str) -> Iterator[tuple[str, Any]]:
         yield key, value
 
 
+def _accounts(settings: Settings) -> Iterator[tuple[str, object]]:
+    """Everyone stands under their name, with their account on the first platform or else 0."""
+    for name, person in settings.approvers.items():
+        first, *others = person.model_dump().items()
+        yield name, first[1] or 0
+        yield from ((f"{name}/{key}", account) for key, account in others)
+
+
 def _loggable(ctx: Context) -> dict[str, Any]:
     """All that bears on who decides and what runs. URLs may hold secrets, so they appear as hashes."""
     settings: Settings = ctx.settings
@@ -67,12 +75,12 @@ def _loggable(ctx: Context) -> dict[str, Any]:
             {
                 **secrets.mask_value(approval),
                 "policy_version": ctx.policy.version,
-                "approvers": {name: person.telegram_id or 0 for name, person in settings.approvers.items()},
+                "approvers": dict(_accounts(settings)),
                 "server": settings.server.model_dump(include={"max_pending", "retention"}),
-                "telegram": {
-                    "chat_id": settings.telegram.chat_id,
-                    "topic_id": settings.telegram.topic_id,
-                    "api_url": secrets.mask(settings.telegram.api_url),
+                **{
+                    name: table.model_dump(include=set(table.GROUP_KEYS))
+                    | {"api_url": secrets.mask(table.api_url)}
+                    for name, table in settings.platforms.items()
                 },
             },
             "",
@@ -119,9 +127,9 @@ def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
 
 def _dismiss(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: dict[str, Any]) -> None:
     """Ends all by which people who are no longer approvers could still let a call run."""
-    # A name that comes back, or passes to another Telegram account, may be another person.
+    # A name that comes back, or passes to another account, may be another person.
     gone = {
-        key.removeprefix("approvers.")
+        key.removeprefix("approvers.").partition("/")[0]
         for key, now in changes.items()
         if key.startswith("approvers.") and (now is None or old.get(key))
     }

@@ -8,14 +8,13 @@ from nodgate.core import lifecycle, votes
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.desk import agents, controls, ledger, levels, outbox, stop_notices
+from nodgate.desk import agents, controls, copies, ledger, levels, outbox, stop_notices
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
 _BATCH = 200
 # After a start or a wake, a caller that still waits has this long to say so.
 _TIME_TO_RETURN = 30_000
-_SHOWN = "SELECT address FROM cards WHERE request_id = :id AND COALESCE(message, list_message) IS NOT NULL"
 
 
 async def sweep(ctx: Context) -> None:
@@ -33,7 +32,8 @@ async def sweep(ctx: Context) -> None:
 async def _run(ctx: Context, request: Request, now: int) -> None:
     attended = None
     if request.status == "pending" and request.approves_on_timeout and now >= request.deadline_at:
-        attended = any([await listener.attended(request) for listener in list(ctx.listeners.values())])
+        heard = await asyncio.gather(*(listener.attended(request) for listener in ctx.listeners.values()))
+        attended = True in heard and False not in heard
     await ctx.write(_advance, SERVICE, request.id, attended)
 
 
@@ -61,9 +61,11 @@ def _advance(tx: Tx, ctx: Context, actor: Actor, request_id: str, attended: bool
     ledger.update(tx, moved_on)
     if rings(request.remind_at):
         silent = outbox.deciders(tx, ctx.settings, request) - {vote.approver for vote in request.votes}
-        shown = {address for (address,) in tx.rows(_SHOWN, id=request.id)}
+        shown = copies.places_shown(tx, request)
         people = [
-            n for n in silent if ctx.settings.chat_of(n) in shown and not votes.is_requester(request, n)
+            name
+            for name in silent
+            if shown & outbox.chats(ctx.settings, [name]) and not votes.is_requester(request, name)
         ]
         outbox.tell(tx, ctx.settings, Notice("reminder", request_id=request.id), people)
     for quorum in request.quorums:

@@ -4,6 +4,8 @@ import hmac
 import secrets
 from hashlib import sha256
 
+import msgspec
+
 from nodgate.core.actor import Actor, Role
 from nodgate.core.errors import NodgateError
 from nodgate.core.notice import Notice
@@ -75,8 +77,12 @@ async def approvers(ctx: Context, actor: Actor, _: Nothing) -> list[ApproverInfo
     """The people who may decide."""
     holders = {name for (name,) in await ctx.db.read("SELECT name FROM tokens WHERE role = 'approver'")}
     return [
-        ApproverInfo(
-            name, person.telegram_id, name in holders, await facts.read(ctx.db, facts.delegation(name))
+        msgspec.convert(
+            person.model_dump()
+            | {"name": name, "has_token": name in holders}
+            | {"delegated_to": await facts.read(ctx.db, facts.delegation(name))}
+            | {"accounts": ctx.settings.accounts_of(name)},
+            ApproverInfo,
         )
         for name, person in ctx.settings.approvers.items()
     ]

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from nodgate.desk.waiters import CATCH_UP, Waiters
+from nodgate.desk.waiters import WOKE, Waiters
 from nodgate.store.database import Database
 
 TICK_SECONDS = 1.0
@@ -32,4 +32,4 @@ class Uptime:
             await asyncio.sleep(TICK_SECONDS)
             self.tick(db.now())
             if self.woke_at != woke_at:
-                waiters.wake(CATCH_UP)
+                waiters.wake(WOKE)

@@ -11,7 +11,7 @@ Wakeup = asyncio.Future[Request | None]
 ANY_EVENT = "*event"
 ANY_CARD = "*card"
 OUTBOX = "*outbox"
-CATCH_UP = "*catch up"
+WOKE = "*woke"
 
 
 def _wake(future: Wakeup, request: Request | None = None) -> None:

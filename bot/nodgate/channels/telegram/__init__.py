@@ -1,1 +1,1 @@
-"""The Telegram channel."""
+"""The Telegram adapter."""

@@ -1,8 +1,9 @@
 """python-telegram-bot's `Bot`, with our proxy settings, and with the token kept out of logs."""
 
-import contextlib
 import logging
 import re
+import warnings
+from datetime import timedelta
 from typing import Any
 
 import httpx
@@ -21,6 +22,12 @@ def redact(text: object) -> str:
     return secrets.mask(_TOKEN.sub(lambda found: (found[1] or found[2]) + secrets.MASK, str(text)))
 
 
+def retry_after(limit: telegram.error.RetryAfter) -> float:
+    with warnings.catch_warnings(action="ignore"):  # The library warns that the type will change.
+        wait = limit.retry_after
+    return wait.total_seconds() if isinstance(wait, timedelta) else wait
+
+
 def _redact_record(record: logging.LogRecord) -> bool:
     record.msg, record.args = redact(record.getMessage()), None
     return True
@@ -32,20 +39,21 @@ class Bot(telegram.Bot):
     def __repr__(self) -> str:
         return "Bot"
 
-    def message_name(self, chat_id: int, message_id: int | str) -> str:
+    def message_name(self, chat_id: int | str, message_id: int | str) -> str:
         """Each bot numbers a private chat's messages anew, and so does a group that becomes a supergroup."""
         return f"{self.token.partition(':')[0]}:{chat_id}:{message_id}"
 
-    async def mention(self) -> str:
-        """What to put after a command in a group, where Telegram may give a bare one to another bot."""
-        with contextlib.suppress(telegram.error.TelegramError):
-            return f"@{(self._bot_user or await self.get_me()).username}"
-        return ""
+    async def introduce(self) -> None:
+        """Learns the bot's own name, once."""
+        try:
+            _ = self.username
+        except RuntimeError:
+            await self.get_me()
 
     async def raw_updates(self, offset: int | None, seconds: int) -> list[Any]:
         """Unparsed, because the library lets one update that it cannot parse block all the others."""
         params = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
-        updates = await self._post("getUpdates", params, read_timeout=seconds + 10)
+        updates = await self.do_api_request("getUpdates", params, read_timeout=seconds + 10)
         return list(updates) if isinstance(updates, list) else []
 
     async def disconnect(self) -> None:
@@ -57,6 +65,7 @@ def connect(token: str, api_url: str, proxy: str | None) -> Bot:
     """Makes no call yet."""
     for name in ("httpx", "telegram.Bot", "telegram.request.BaseRequest"):
         logging.getLogger(name).addFilter(_redact_record)
+    warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")  # See `raw_updates`.
     # One pool for polling and sending, so that neither can miss the proxy.
     try:
         request = HTTPXRequest(

@@ -1,162 +1,88 @@
-"""Long polling. An update is confirmed only after what it decides is committed, so a crash loses none."""
+"""Long polling. An update is confirmed only after it has been handled, so a crash loses none."""
 
 import asyncio
 import contextlib
-import logging
-import time
 from typing import Any
 
-from telegram import BotCommand, Update, error
+from telegram import error
 
-from nodgate.cards.catalogue import Catalogue
-from nodgate.channels.telegram.bot import Bot, redact
-from nodgate.channels.telegram.commands import COMMANDS
-from nodgate.channels.telegram.inbox import Inbox
-from nodgate.channels.telegram.sender import retry_after
-from nodgate.core import lifecycle
-from nodgate.core.actor import SERVICE
+from nodgate.channels.telegram import updates
+from nodgate.channels.telegram.bot import Bot, redact, retry_after
+from nodgate.chat.platform import Handle, Health, Skipped
 from nodgate.core.errors import NodgateError
-from nodgate.core.notice import Notice
-from nodgate.core.request import Request
 from nodgate.core.wire import ChannelState
 from nodgate.delivery.pacing import backoff
-from nodgate.desk import backlog, copies, facts, outbox, waiters
-from nodgate.desk.context import Context
-
-log = logging.getLogger(__name__)
 
 POLL_SECONDS = 25
 CATCH_UP_SECONDS = 8
-CONFLICT_NOTICE_GAP = 3600_000
-CONFLICT_MEMORY = 120_000
-_MENU_TRIES = 10
-_STARTING, _UP = ChannelState("starting"), ChannelState("up")
 
 
 class Poller:
-    def __init__(self, ctx: Context, bot: Bot, inbox: Inbox, t: Catalogue) -> None:
-        self._ctx = ctx
+    def __init__(self, bot: Bot) -> None:
         self._bot = bot
-        self._inbox = inbox
-        self._t = t
         self._offset: int | None = None
-        self._introduced = False
         self._failures = 0
-        self._conflict_told_at: int | None = None
-        # Until shown otherwise: a request made just after the start is heard, since Telegram keeps updates.
-        self._unbroken_since: int | None = ctx.db.now()
-        self._read_until = 0.0
-        """All that was sent before this time on the monotonic clock has been handled."""
-        self._state = _STARTING
+        self._hurry = asyncio.Event()
+        self._waiting: list[asyncio.Future[bool]] = []
+        """For the next short poll."""
 
-    @property
-    def state(self) -> ChannelState:
-        slept = self._read_until < self._ctx.uptime.woke_at
-        return _STARTING if slept and self._state == _UP else self._state
-
-    async def run(self) -> None:
+    async def run(self, handle: Handle, health: Health) -> None:
         while True:
+            self._hurry.clear()
+            waiting, self._waiting = self._waiting, []
             try:
-                await self._introduce()
-                await self._poll()
+                await self._bot.introduce()
+                # A short poll tells at once whether Telegram answers, and leaves nothing unread.
+                while found := await self._bot.raw_updates(self._offset, 0):
+                    await self._handle(found, handle)
+                await health(ChannelState("up"))
+                _answer(waiting, True)
+                await self._poll_until_hurried(handle)
             except Exception as failure:
-                self._unbroken_since = None
-                with contextlib.suppress(NodgateError):
-                    await self._failed(failure)
+                await health(_diagnose(failure))
+                _answer(waiting, False)
                 if isinstance(failure, error.RetryAfter):
                     await asyncio.sleep(retry_after(failure))
-                    continue
-                with self._ctx.waiters.watch(waiters.CATCH_UP) as watch:
-                    # The network is often not back yet just after a wake, and calls wait for this poll.
-                    just_woke = time.monotonic() < self._ctx.uptime.woke_at + backlog.WAIT_SECONDS
-                    self._failures = min(self._failures, 1) if just_woke else self._failures
-                    await watch.changed(backoff(self._failures))
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._hurry.wait(), backoff(self._failures))
                 self._failures += 1
 
-    async def set_menu(self) -> None:
-        """Apart from polling, since the menu is a convenience and must never keep answers out."""
-        commands = [BotCommand(name, self._t(f"command.{name}")) for name in COMMANDS]
-        for failures in range(_MENU_TRIES):
+    async def caught_up(self) -> bool:
+        answer: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiting.append(answer)
+        self._hurry.set()
+        with contextlib.suppress(TimeoutError):
+            return await asyncio.wait_for(answer, CATCH_UP_SECONDS)
+        return False
+
+    async def _poll_until_hurried(self, handle: Handle) -> None:
+        while not self._hurry.is_set():
+            poll = asyncio.create_task(self._bot.raw_updates(self._offset, POLL_SECONDS))
+            hurried = asyncio.create_task(self._hurry.wait())
             try:
-                await self._bot.set_my_commands(commands)
-                return
-            except error.RetryAfter as limit:
-                await asyncio.sleep(retry_after(limit))
-            except error.TelegramError:
-                await asyncio.sleep(backoff(failures + 2))
+                await asyncio.wait([poll, hurried], return_when=asyncio.FIRST_COMPLETED)
+                if poll.done():
+                    await self._handle(poll.result(), handle)
+            finally:
+                poll.cancel()
+                hurried.cancel()
+            self._failures = 0
 
-    async def _introduce(self) -> None:
-        if not self._introduced:
-            await self._bot.get_me()
-            await self._ctx.db.write(lambda tx: copies.adopt_bot(tx, self._bot.id))
-            self._introduced = True
-
-    async def _poll(self) -> None:
-        """Until asked to catch up. A short poll tells at once whether Telegram answers."""
-        with self._ctx.waiters.watch(waiters.CATCH_UP) as watch:
-            began = time.monotonic()
-            while updates := await self._bot.raw_updates(self._offset, 0):
-                await self._handle(updates)
-            await self._recovered()
-            self._read_until = began
-            while not watch.future.done():
-                poll: asyncio.Future[Any] = asyncio.ensure_future(
-                    self._bot.raw_updates(self._offset, POLL_SECONDS)
-                )
-                try:
-                    await asyncio.wait([poll, watch.future], return_when=asyncio.FIRST_COMPLETED)
-                    if poll.done():
-                        await self._handle(poll.result())
-                finally:
-                    poll.cancel()
-                self._failures = 0
-
-    async def _handle(self, updates: list[Any]) -> None:
-        for raw in updates:
+    async def _handle(self, found: list[Any], handle: Handle) -> None:
+        for raw in found:
             try:
-                await self._inbox.handle(Update.de_json(raw, self._bot))
+                event = updates.read(self._bot, raw)
             except Exception as failure:
-                if isinstance(failure, NodgateError) and failure.code == "unavailable":
-                    raise
-                log.error("An update from Telegram was skipped: %s", redact(repr(failure)))
-                self._unbroken_since = self._ctx.db.now()  # It may have been a rejection.
+                event = Skipped(redact(repr(failure)))
+            if event:
+                await handle(event)
             self._offset = raw["update_id"] + 1
 
-    async def _recovered(self) -> None:
-        if self._state != _UP:
-            await self._ctx.write(copies.channel_recovered, SERVICE, "telegram")
-            log.info("Telegram is connected as @%s.", self._bot.username)
-        self._state = _UP
-        self._unbroken_since = self._unbroken_since or self._ctx.db.now()
 
-    async def _failed(self, failure: Exception) -> None:
-        state = _diagnose(failure)
-        if state != self._state:
-            log.log(logging.WARNING if state.state == "down" else logging.ERROR, "%s", state.detail)
-        self._state, now = state, self._ctx.db.now()
-        if state.state == "conflict":
-            await self._ctx.db.write(
-                lambda tx: facts.put(tx, "conflict", state.detail, now + CONFLICT_MEMORY)
-            )
-        if state.state == "failed":
-            await self._ctx.write(copies.channel_failed, SERVICE, "telegram")
-        elif state.state == "conflict" and now - (self._conflict_told_at or 0) > CONFLICT_NOTICE_GAP:
-            await self._ctx.db.write(lambda tx: outbox.tell(tx, self._ctx.settings, Notice("conflict")))
-            self._conflict_told_at = now
-
-    async def attended(self, request: Request) -> bool:
-        shown_at = await copies.first_whole_at(self._ctx, request)
-        if not lifecycle.shown_in_time(request, shown_at) or not self._unbroken(request):
-            return False
-        # A long poll that hangs looks like silence, and a rejection may be waiting behind it.
-        asked_at = time.monotonic()
-        self._ctx.waiters.wake(waiters.CATCH_UP)
-        while self._read_until < asked_at and time.monotonic() < asked_at + CATCH_UP_SECONDS:
-            await asyncio.sleep(0.01)
-        return self._read_until >= asked_at and self._unbroken(request)
-
-    def _unbroken(self, request: Request) -> bool:
-        return self._unbroken_since is not None and self._unbroken_since <= request.created_at
+def _answer(waiting: list[asyncio.Future[bool]], caught_up: bool) -> None:
+    for future in waiting:
+        if not future.done():
+            future.set_result(caught_up)
 
 
 def _diagnose(failure: Exception) -> ChannelState:

@@ -17,7 +17,7 @@ Name = Annotated[str | None, Argument(help="The approver's name.")]
 def add(
     name: Name = None,
     config: Config = None,
-    telegram_id: Annotated[int | None, Option("--id", help="Their Telegram ID, in place of pairing.")] = None,
+    account: Annotated[str | None, Option("--id", help="Their ID in the chat, in place of pairing.")] = None,
     group: Annotated[bool, Option("--group", help="Pair in a group, which then gets all cards.")] = False,
     chat_id: Annotated[
         int, Option(max=0, show_default=False, help="The group's ID, with its minus, in place of pairing.")
@@ -26,11 +26,14 @@ def add(
 ) -> None:
     """Pair a person or a group, whether or not the service is running."""
     from nodgate.cli.setup import people
+    from nodgate.config import platforms
     from nodgate.config.edit import Draft
 
-    if not name and (telegram_id is not None or not (group or chat_id or topic_id)):
+    if not name and (account is not None or not (group or chat_id or topic_id)):
         raise typer.BadParameter("Give the approver's name, or --group.")
-    people.add(Draft(config), name, telegram_id, group, (chat_id, topic_id))
+    people.add(
+        Draft(config), platforms.DEFAULT, name, account, group, (str(chat_id or ""), str(topic_id or ""))
+    )
 
 
 @app.command()
@@ -41,11 +44,12 @@ def remove(
 ) -> None:
     """Take away a person's right to decide, with their token and their votes on what still waits."""
     from nodgate.cli.setup import people
+    from nodgate.config import platforms
     from nodgate.config.edit import Draft
 
     if not (name or group):
         raise typer.BadParameter("Give the approver's name, or --group.")
-    people.remove(Draft(config), name, group)
+    people.remove(Draft(config), platforms.DEFAULT, name, group)
 
 
 @app.command("list")
@@ -55,8 +59,12 @@ def list_(config: Config = None, as_json: Json = False) -> None:
     if as_json:
         print_json(people)
         return
-    rows = [(p.name, str(p.telegram_id or "-"), "yes" * p.has_token, p.delegated_to or "") for p in people]
-    heading = ("NAME", "TELEGRAM ID", "TOKEN", "VOTE LENT TO")
+    chats = sorted({platform for person in people for platform in person.accounts})
+    rows = [
+        (p.name, *(p.accounts.get(chat, "-") for chat in chats), "yes" * p.has_token, p.delegated_to or "")
+        for p in people
+    ]
+    heading = ("NAME", *(f"{chat.upper()} ID" for chat in chats), "TOKEN", "VOTE LENT TO")
     print_table(heading, rows, "No approvers. `nodgate approver add NAME` pairs one.")
 
 

@@ -16,14 +16,14 @@ def init(
     config: Config = None,
     token: Annotated[
         str | None,
-        Option(help="The bot's token. Other users can see a flag, but not NODGATE_TELEGRAM_TOKEN."),
+        Option(help="The bot's token. Other users can see a flag, but not a variable."),
     ] = None,
     approver: Annotated[
         list[str] | None,
         Option(metavar="NAME[=ID]", help="An approver, who is paired unless the ID is given."),
     ] = None,
     language: Annotated[str | None, Option(help="en or zh.")] = None,
-    proxy: Annotated[str | None, Option(help="An http:// or socks5:// proxy for Telegram.")] = None,
+    proxy: Annotated[str | None, Option(help="An http:// or socks5:// proxy for the bot.")] = None,
     api_url: Annotated[str | None, Option(help="Another address of the Bot API.")] = None,
     chat_id: Annotated[
         int | None, Option(max=0, help="A group that gets all cards. Its ID has a minus.")
@@ -35,21 +35,19 @@ def init(
     test_card: Annotated[bool, Option(help="Send a test card.")] = True,
     yes: Annotated[bool, Option("--yes", "-y", help="Ask nothing, and take the defaults.")] = False,
 ) -> None:
-    """Connect a Telegram bot, pair your phone, write the config and send a test card."""
+    """Connect a chat bot, pair your phone, write the config and send a test card."""
     from nodgate.cli.setup import wizard
+    from nodgate.config import platforms
 
     flags = wizard.Flags(
         token=token,
         approvers=approver or [],
         language=language,
-        proxy=proxy,
-        api_url=api_url,
-        chat_id=chat_id,
-        topic_id=topic_id,
+        table={"proxy": proxy, "api_url": api_url, "chat_id": chat_id, "topic_id": topic_id},
         listen=listen,
         presets=preset or [],
         workspaces=workspace or [],
         test_card=test_card,
         prompts=not yes,
     )
-    wizard.run(config, flags)
+    wizard.run(config, platforms.DEFAULT, flags)

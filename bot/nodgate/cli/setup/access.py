@@ -77,8 +77,9 @@ async def apply(settings: Settings) -> bool:
         async with running(settings) as remote:
             await Approver(remote).call("reload", list[str])
             people = await Approver(remote).call("approvers", list[wire.ApproverInfo])
-        saved = {name: person.telegram_id for name, person in settings.approvers.items()}
-        if {person.name: person.telegram_id for person in people} != saved:
+        if {person.name: person.accounts for person in people} != {
+            name: settings.accounts_of(name) for name in settings.approvers
+        }:
             raise NodgateError("stale", "It was started with another config file.")
     except NodgateError as refusal:
         raise NodgateError(

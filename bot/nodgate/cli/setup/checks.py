@@ -6,20 +6,19 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 import aiohttp
-from telegram import error
 
+from nodgate.channels import adapters
+from nodgate.chat.setup import BadToken, Finding
 from nodgate.cli.checking import examine
 from nodgate.cli.hooks.doctor import check_installed
 from nodgate.cli.setup import access, exposure, people
-from nodgate.cli.setup.connection import BadToken, Connection, shell_proxy
 from nodgate.cli.setup.dialog import Dialog
-from nodgate.cli.setup.finding import Finding
 from nodgate.cli.verifying import verified, verified_in
 from nodgate.client.approver import Approver
 from nodgate.config import load, locate
 from nodgate.config.settings import Settings
 from nodgate.core.errors import ConfigError, NodgateError
-from nodgate.core.wire import ServiceStatus
+from nodgate.core.wire import ChannelState, ServiceStatus
 from nodgate.desk import stores
 from nodgate.store.sqlite import FILE_NAME
 
@@ -54,10 +53,10 @@ async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Fin
         unknown = failure.code == "forbidden" or not settings.server.listen
         yield Finding("service", "warning" if unknown else "fault", failure.message)
 
-    if "telegram" in settings.notification.channels:
+    for platform in settings.platforms_in_use:
         # Another node of the same database may be the one that polls.
         may_poll = stopped and not settings.server.database
-        async for finding in _telegram(settings, status, probe_seconds if may_poll else 0):
+        async for finding in _platform(settings, platform, status, probe_seconds if may_poll else 0):
             yield finding
     for finding in [*exposure.file_modes(settings), exposure.shared_user(settings)]:
         yield finding
@@ -86,60 +85,44 @@ async def _nodes_differ(url: str) -> bool:
         ) from None
 
 
-async def _telegram(settings: Settings, status: ServiceStatus | None, probe: int) -> AsyncIterator[Finding]:
+async def _platform(
+    settings: Settings, platform: str, status: ServiceStatus | None, probe: int
+) -> AsyncIterator[Finding]:
+    table, setup = settings.platforms[platform], adapters.setup(platform)
     try:
-        connection = Connection(settings.telegram.token(), settings.telegram, Dialog(prompts=False))
+        bot = setup(settings, table.token(), Dialog(table, prompts=False))
     except ValueError as missing:
         yield Finding("token", "fault", f"{missing}. `nodgate init` stores one.")
         return
-    if shell_proxy(settings.telegram):
-        remedy = "Set telegram.proxy; `nodgate init` and `nodgate service install` both store it."
+    for _, key in setup.from_environment(settings):
+        remedy = f"Set {platform}.{key}; `nodgate init` and `nodgate service install` both store it."
         yield Finding(
-            "telegram", "warning", f"The proxy comes from this shell, which a service lacks. {remedy}"
+            platform, "warning", f"The {key} comes from this shell, which a service lacks. {remedy}"
         )
     try:
-        yield Finding("token", "ok", f"Telegram knows the bot as @{await connection.username()}.")
-        faults = await people.unreachable(settings, connection)
+        yield Finding("token", "ok", f"{table.TITLE} knows the bot as {await bot.bot_name()}.")
+        faults = await people.unreachable(settings, platform, bot)
         for fault in faults.values():
             yield Finding("approvers", "fault", fault)
         if not faults:
-            paired = ", ".join(name for name, person in settings.approvers.items() if person.telegram_id)
-            yield Finding(
-                "approvers", "ok", f"Cards reach {'the group' if settings.telegram.chat_id else paired}."
-            )
-        yield await _poller(connection, status, probe)
+            reached = "the group" if table.group else ", ".join(settings.accounts(platform))
+            yield Finding("approvers", "ok", f"Cards reach {reached}.")
+        channel = status.channels.get(platform) if status else None
+        listening = await bot.check_listening(channel, 0 if status else probe)
+        if status and listening.result != "fault" and (told := _channel_fault(table.TITLE, channel)):
+            listening = Finding(listening.check, "fault", told)
+        yield listening
     except NodgateError as failure:
-        yield Finding("token" if isinstance(failure, BadToken) else "telegram", "fault", failure.message)
+        yield Finding("token" if isinstance(failure, BadToken) else platform, "fault", failure.message)
 
 
-async def _poller(connection: Connection, status: ServiceStatus | None, probe: int) -> Finding:
-    """Any poll ends the one before it. So the service is asked, and doctor polls only if told to."""
-    if fault := await connection.webhook_fault():
-        return Finding("poller", "fault", fault)
-    if status:
-        channel = status.channels.get("telegram")
-        if channel is None:
-            return Finding(
-                "poller", "fault", "The running service has no Telegram yet. Run `nodgate reload`."
-            )
-        if channel.state == "failed":
-            return Finding("poller", "fault", "The running service has an old token. Run `nodgate reload`.")
-        if fault := status.conflict or channel.detail:
-            return Finding("poller", "fault", f"The running service says: {fault}")
-        return Finding("poller", "ok", "The service has met no other program that polls this bot.")
-    if not probe:
-        remedy = "Check again with the service running, or with --probe, which interrupts that program once."
-        return Finding("poller", "warning", f"Whether another program polls this bot is not known. {remedy}")
-    async with connection.open() as api:
-        try:
-            unread = await api.raw_updates(None, probe)
-        except error.Conflict:
-            remedy = "Stop it, let all agents share one service, or give nodgate a bot of its own."
-            return Finding("poller", "fault", f"Another program polls this bot. {remedy}")
-    seen = (
-        "Messages wait unread, so nothing seems to poll" if unread else f"For {probe} s, nothing else polled"
-    )
-    return Finding("poller", "ok", f"{seen} this bot.")
+def _channel_fault(title: str, channel: ChannelState | None) -> str | None:
+    if channel is None:
+        return f"The running service has no {title} yet. Run `nodgate reload`."
+    if channel.state == "failed":
+        return "The running service has an old token. Run `nodgate reload`."
+    fault = channel.conflict or channel.detail
+    return fault and f"The running service says: {fault}"
 
 
 def _database(settings: Settings) -> Path:

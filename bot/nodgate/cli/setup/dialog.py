@@ -6,8 +6,9 @@ import sys
 import unicodedata
 
 from nodgate.cards.catalogue import Catalogue
-from nodgate.cards.text import plain
+from nodgate.cards.text import Text, plain
 from nodgate.channels.keyboard import Keyboard
+from nodgate.config.platforms import PlatformSettings
 from nodgate.core.errors import NodgateError
 
 _YES = ("y", "yes", "是", "好", "对")
@@ -22,7 +23,8 @@ def _typed(line: str) -> str:
 class Dialog:
     """Without a terminal, or told not to prompt, every question gets the empty answer."""
 
-    def __init__(self, language: str = "en", *, prompts: bool = True) -> None:
+    def __init__(self, platform: PlatformSettings, language: str = "en", *, prompts: bool = True) -> None:
+        self._platform = Text(platform.TITLE)
         self.prompts = prompts and sys.stdin.isatty()
         self.speak(language)
 
@@ -32,7 +34,7 @@ class Dialog:
 
     def words(self, key: str, /, **fields: object) -> str:
         """The fields are masked and escaped, unless they are `Text`."""
-        return plain(self._t(key, **fields))
+        return plain(self._t(key, platform=self._platform, **fields))
 
     def say(self, key: str, /, **fields: object) -> None:
         print(self.words(key, **fields), flush=True)

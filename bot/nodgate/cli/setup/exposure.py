@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from nodgate.cli.setup.finding import Finding
+from nodgate.chat.setup import Finding
 from nodgate.config import locate
 from nodgate.config.settings import Settings
 
@@ -20,15 +20,16 @@ def file_modes(settings: Settings) -> Iterator[Finding]:
     if sys.platform == "win32":
         yield Finding("files", "warning", "Access lists are not checked. Keep the state in your profile.")
         return
-    config, server = settings.path, settings.server
+    config, server, tables = settings.path, settings.server, settings.platforms.values()
     has_secrets = (
-        _PASSWORD.search(f"{settings.telegram.proxy} {server.database}") or settings.notification.urls
+        _PASSWORD.search(f"{[table.model_dump() for table in tables]} {server.database}")
+        or settings.notification.urls
     )
     forbidden: dict[Path | None, int] = {
         config and config.parent: _WRITE,
         settings.notification.template_dir: _WRITE,
         config: _ANY if has_secrets else _WRITE,
-        settings.telegram.token_file: _ANY,
+        **{table.token_file: _ANY for table in tables},
         server.tls_key: _ANY,
         server.state_dir: _ANY,
         **dict.fromkeys([*server.state_dir.glob("*.token"), *server.state_dir.glob("*.db*")], _ANY),

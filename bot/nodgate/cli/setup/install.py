@@ -9,11 +9,11 @@ from pathlib import Path
 import platformdirs
 
 import nodgate
+from nodgate.channels import adapters
 from nodgate.cli.setup import units, wizard
-from nodgate.cli.setup.connection import shell_proxy
 from nodgate.config import load
 from nodgate.config.edit import Draft
-from nodgate.config.settings import TOKEN_VARIABLE, Settings
+from nodgate.config.settings import Settings
 from nodgate.core.errors import NodgateError
 
 SYSTEMD_FOLDER, LAUNCHD_FOLDER = Path("/etc/systemd/system"), Path("/Library/LaunchDaemons")
@@ -85,12 +85,12 @@ def _require_out_of_reach(account: pwd.struct_passwd, config: Path) -> None:
 
 def _store_environment(settings: Settings) -> None:
     """What this shell lends to the settings goes into the config, where commands find it too."""
-    draft, files = Draft(settings.path), {}
-    if "telegram" in settings.notification.channels:
-        if os.environ.get(TOKEN_VARIABLE, "").strip():
-            files = wizard.token_file(draft, settings, settings.telegram.token())
-        if proxy := shell_proxy(settings.telegram):
-            draft.changes[wizard.PROXY] = proxy
+    draft = Draft(settings.path)
+    files: dict[Path, str] = {}
+    for platform, table in settings.platforms_in_use.items():
+        if os.environ.get(table.TOKEN_VARIABLE, "").strip():
+            files |= wizard.token_file(draft, settings, platform, table.token())
+        draft.changes.update(adapters.setup(platform).from_environment(settings).items())
     if os.environ.get("XDG_STATE_HOME") and "state_dir" not in settings.server.model_fields_set:
         draft.changes["server", "state_dir"] = str(settings.server.state_dir)
     if draft.changes or files:

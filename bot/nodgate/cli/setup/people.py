@@ -1,110 +1,127 @@
 """Adding and removing approvers and the group, for `init` and `approver`."""
 
 import asyncio
+import re
 
+from nodgate.channels import adapters
+from nodgate.chat.platform import Place
+from nodgate.chat.setup import Setup
 from nodgate.cli.common import complain
 from nodgate.cli.setup import access, pairing
-from nodgate.cli.setup.connection import Connection, stored_token
 from nodgate.cli.setup.dialog import Dialog
 from nodgate.config import load
 from nodgate.config.edit import CHANNELS, Draft
+from nodgate.config.platforms import account_key
 from nodgate.config.settings import Settings
 from nodgate.core.errors import NodgateError
 from nodgate.policy.values import nearest
 
-CHAT_ID, TOPIC_ID = ("telegram", "chat_id"), ("telegram", "topic_id")
+
+def _in_toml(given: str | None) -> object:
+    """An ID that is a number stands without quotes."""
+    return int(given) if given and re.fullmatch(r"-?[0-9]+", given) else given
 
 
-def set_person(draft: Draft, name: str, telegram_id: object) -> None:
-    draft.set(("approvers", name, "telegram_id"), telegram_id)
+def set_account(draft: Draft, platform: str, name: str, account: str) -> None:
+    draft.set(("approvers", name, account_key(platform)), _in_toml(account))
 
 
-def use_telegram(draft: Draft) -> None:
+def set_group(draft: Draft, platform: str, chat: str | None, thread: str | None) -> None:
+    keys = draft.settings().platforms[platform].GROUP_KEYS
+    draft.changes |= {
+        (platform, key): _in_toml(value) for key, value in zip(keys, (chat, thread), strict=True)
+    }
+
+
+def list_as_channel(draft: Draft, platform: str) -> None:
     channels = draft.settings().notification.channels
-    if "telegram" not in channels:
-        draft.changes[CHANNELS] = ["telegram", *channels]
+    if platform not in channels:
+        draft.changes[CHANNELS] = [platform, *channels]
 
 
-def pair(draft: Draft, connection: Connection, name: str | None, *, group: bool = False) -> None:
-    dialog = connection.dialog
+def pair(
+    draft: Draft, platform: str, bot: Setup, dialog: Dialog, name: str | None, *, group: bool = False
+) -> None:
     if name:
         draft.check(("approvers", name), {})  # Before anybody picks up a phone.
     if not dialog.prompts:
         raise dialog.error("pairing.needs_terminal")
-    sender = asyncio.run(pairing.pair(Draft(draft.path).settings(), connection, name, group=group))
+    sender = asyncio.run(pairing.pair(Draft(draft.path).settings(), platform, bot, dialog, name, group=group))
     if group:
-        draft.changes |= {CHAT_ID: sender.chat_id, TOPIC_ID: sender.topic_id}
-    known_as = draft.settings().approver_of(sender.user_id)
+        set_group(draft, platform, str(sender.chat_id), str(sender.topic_id or "") or None)
+    known_as = draft.settings().approver_of(platform, str(sender.user_id))
     if name and known_as not in (None, name):
-        dialog.say("pairing.known", id=sender.user_id, known=known_as, name=name)
+        dialog.say("pairing.known", id=str(sender.user_id), known=known_as, name=name)
     elif name:
-        set_person(draft, name, sender.user_id)
+        set_account(draft, platform, name, str(sender.user_id))
 
 
-async def unreachable(settings: Settings, connection: Connection) -> dict[str | None, str]:
+async def unreachable(settings: Settings, platform: str, bot: Setup) -> dict[str | None, str]:
     """What is wrong, by approver. With a group, which has no name, only the group gets cards."""
-    group, topic = settings.telegram.chat_id, settings.telegram.thread_id
-    chats: dict[str | None, int | None] = (
-        {None: group} if group else {name: person.telegram_id for name, person in settings.approvers.items()}
-    )
-    return {
-        name: fault
-        for name, chat in chats.items()
-        if chat and (fault := await connection.chat_fault(name, chat, topic))
+    table = settings.platforms[platform]
+    own: dict[str | None, Place] = {
+        name: Place(account) for name, account in settings.accounts(platform).items()
     }
+    places = {None: Place(table.group, True, table.thread)} if table.group else own
+    return {name: fault for name, place in places.items() if (fault := await bot.chat_fault(name, place))}
 
 
-def add(draft: Draft, name: str | None, telegram_id: int | None, group: bool, chat: tuple[int, int]) -> None:
-    """`chat` is the group's ID and topic, with zero for what was not given."""
+def add(
+    draft: Draft, platform: str, name: str | None, account: str | None, group: bool, chat: tuple[str, str]
+) -> None:
+    """`chat` is the group's ID and thread, empty for what was not given."""
     before = load.load(draft.path, need_token=False)
-    dialog = Dialog(before.notification.language)
-    if name and telegram_id is not None:
-        set_person(draft, name, telegram_id)
+    table = before.platforms[platform]
+    dialog = Dialog(table, before.notification.language)
+    if name and account is not None:
+        set_account(draft, platform, name, account)
     if any(chat):
-        draft.changes |= {CHAT_ID: chat[0] or before.telegram.chat_id, TOPIC_ID: chat[1] or None}
-    unpaired = name if telegram_id is None else None
+        set_group(draft, platform, chat[0] or table.group, chat[1] or None)
+    unpaired = name if account is None else None
     if unpaired or (group and not any(chat)):
         try:
-            connection = Connection(before.telegram.token(), before.telegram, dialog)
+            bot = adapters.setup(platform)(before, table.token(), dialog)
         except ValueError as fault:
             raise dialog.error("people.no_token", cause=fault) from None
-        pair(draft, connection, unpaired, group=group and not any(chat))
-        use_telegram(draft)
-    elif telegram_id and not before.chats() and stored_token(before.telegram):
-        use_telegram(draft)
+        pair(draft, platform, bot, dialog, unpaired, group=group and not any(chat))
+        list_as_channel(draft, platform)
+    elif account and not (table.group or before.accounts(platform)) and table.stored_token():
+        list_as_channel(draft, platform)
     if not draft.changes:
         raise dialog.error("people.nothing")
     after = draft.save()
     if name in after.approvers:
-        dialog.say("people.added", name=name, id=after.approvers[name].telegram_id)
-    if CHAT_ID in draft.changes:
-        dialog.say("people.group_added", id=after.telegram.chat_id)
+        dialog.say("people.added", name=name, id=after.approvers[name].account(platform))
+    if group or any(chat):
+        dialog.say("people.group_added", id=after.platforms[platform].group)
     _apply(after, dialog)
-    if telegram_id or any(chat):
+    if account or any(chat):
         dialog.say("people.untried")
 
 
-def remove(draft: Draft, name: str | None, group: bool) -> None:
+def remove(draft: Draft, platform: str, name: str | None, group: bool) -> None:
+    """A person goes from every platform, and the group from this one."""
     before = load.load(draft.path, need_token=False)
-    dialog = Dialog(before.notification.language)
+    language = before.notification.language
+    dialog = Dialog(before.platforms[platform], language)
     if name and name not in before.approvers:
         hint = nearest(name, before.approvers) or f"; it lists {', '.join(before.approvers) or 'nobody'}."
         raise NodgateError("not_found", f"{draft.path} has no approver of that name{hint}")
     if name:
         draft.changes["approvers", name] = None
     if group:
-        draft.changes |= {CHAT_ID: None, TOPIC_ID: None}
-    channels = before.notification.channels
-    last = "telegram" in channels and not any(p.telegram_id for p in draft.settings().approvers.values())
-    if last:
+        set_group(draft, platform, None, None)
+    if emptied := [chat for chat in before.platforms_in_use if not draft.settings().accounts(chat)]:
         # A lost phone must be removable at once, but not by opening a channel that was closed.
-        if not (others := [channel for channel in channels if channel != "telegram"]):
+        if not (others := [channel for channel in before.notification.channels if channel not in emptied]):
             raise dialog.error("people.only_one", name=name)
         draft.changes[CHANNELS] = others
     after = draft.save()
-    for key, holds in (("removed", name), ("group_removed", group), ("telegram_off", last)):
+    for key, holds in (("removed", name), ("group_removed", group)):
         if holds:
             dialog.say(f"people.{key}", name=name)
+    for chat in emptied:
+        Dialog(before.platforms[chat], language).say("people.channel_off")
     _apply(after, dialog)
 
 

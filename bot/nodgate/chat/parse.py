@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nodgate.core import ids
 
-_COMMAND = re.compile(r"\s*/([a-z0-9_]+)(?:@([a-z0-9_]+))?", re.ASCII)
+_COMMAND = re.compile(r"\s*/([a-z0-9_]+)", re.ASCII)
 _REFERENCE = re.compile(
     r"[\s,、]*(#\s*)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-z0-9]{6})(?![a-z0-9])"
 )
@@ -16,7 +16,6 @@ MOST_CODES = 50
 
 class Command(NamedTuple):
     name: str
-    bot: str | None
     rest: str
     """As it was typed."""
 
@@ -29,7 +28,7 @@ def folded(text: str) -> str:
 
 def command(text: str) -> Command | None:
     found = _COMMAND.match(folded(text[:128]))
-    return Command(found[1], found[2], text[found.end() :].strip()) if found else None
+    return Command(found[1], text[found.end() :].strip()) if found else None
 
 
 def codes(text: str, most: int = MOST_CODES) -> tuple[list[str], str]:

@@ -3,13 +3,13 @@
 import asyncio
 
 from nodgate.cards.text import Text
-from nodgate.channels.telegram import draw, editing
-from nodgate.channels.telegram.chat import Chat
+from nodgate.chat import edits, layout
+from nodgate.chat.conversation import Conversation
 from nodgate.core.errors import NodgateError
 from nodgate.desk import copies, ledger
 
 
-async def tap(chat: Chat, message: str, data: str) -> Text:
+async def press(chat: Conversation, message: str, data: str) -> Text:
     """`data` is that of a button which the tapped message really has."""
     action, reference, *rest = data.split(":")
     try:
@@ -23,18 +23,18 @@ async def tap(chat: Chat, message: str, data: str) -> Text:
                 await chat.do("revoke", id=reference)
                 return chat.t("grant.revoked")
             case "edit":
-                return await editing.confirm(chat, reference, *rest)
+                return await edits.confirm(chat, reference, *rest)
         return await _on_card(chat, message, action, reference, rest)
     except NodgateError as refusal:
         return await chat.explain(refusal, reference)
 
 
-async def _on_card(chat: Chat, message: str, action: str, reference: str, rest: list[str]) -> Text:
+async def _on_card(chat: Conversation, message: str, action: str, reference: str, rest: list[str]) -> Text:
     request = await ledger.current(chat.ctx.db, chat.actor, reference)
-    face = draw.MORE if action == "more" else copies.OPENED
+    view = layout.MORE if action == "more" else copies.OPENED
     if action == "approve" and request.needs_confirmation:
-        face = chat.confirming  # At once, since drawing the first side again would use up the chat's turn.
-    shown = chat.ctx.write(copies.show, chat.actor, request.id, face, message)
+        view = chat.confirming  # At once, since drawing the first view again would use up the chat's turn.
+    shown = chat.ctx.write(copies.show, chat.actor, request.id, view, message)
     if request.status != "pending" or action in ("more", "back"):
         await shown
         return Text() if request.status == "pending" else chat.late(request)
@@ -45,7 +45,7 @@ async def _on_card(chat: Chat, message: str, action: str, reference: str, rest: 
         await shown
 
 
-async def _vote(chat: Chat, action: str, request_id: str, rest: list[str]) -> Text:
+async def _vote(chat: Conversation, action: str, request_id: str, rest: list[str]) -> Text:
     if action == "grant":
         await chat.do("grant", id=request_id, scope=rest[0], duration=rest[1] or None)
         return chat.t("grant.given")
@@ -53,14 +53,14 @@ async def _vote(chat: Chat, action: str, request_id: str, rest: list[str]) -> Te
         choice = (await chat.do("get", id=request_id)).arguments["choices"][int(rest[0])]
         return await chat.decide("answer", request_id, text=choice)
     # In a group, one person's first tap must not be another's confirmation.
-    if action == "confirm" and rest == [str(chat.user_id)]:
+    if action == "confirm" and rest == [chat.account]:
         return await chat.confirm(request_id)
     return await chat.decide("reject" if action == "reject" else "approve", request_id)
 
 
-async def _batch(chat: Chat, message: str) -> Text:
-    listed = await copies.in_list(chat.ctx.db, chat.actor.channel, chat.address, message)
-    covered = [copy.request for copy in listed if draw.in_batch(copy.request, bool(copy.whole_in_list))]
+async def _batch(chat: Conversation, message: str) -> Text:
+    listed = await copies.in_list(chat.ctx.db, chat.actor.channel, chat.actor.address or "", message)
+    covered = [copy.request for copy in listed if layout.in_batch(copy.request, bool(copy.whole_in_list))]
     if not covered:
         return chat.t("reply.old_button")
     results = await asyncio.gather(*(chat.do("approve", id=r.id) for r in covered), return_exceptions=True)

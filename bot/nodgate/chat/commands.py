@@ -2,25 +2,23 @@
 
 from collections.abc import Awaitable, Callable
 
-from telegram import InlineKeyboardButton, InlineKeyboardMarkup
-
 from nodgate.cards import status
 from nodgate.cards.text import Text, code, join, quote
-from nodgate.channels.telegram import draw, editing, parse
-from nodgate.channels.telegram.chat import Chat
+from nodgate.chat import edits, layout, parse
+from nodgate.chat.conversation import Conversation
+from nodgate.chat.platform import Button
 from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Grant
 from nodgate.core.request import RISK_RANK, Detail
 from nodgate.core.wire import Levels, ServiceStatus
-from nodgate.delivery.lane import LIST_LENGTH
 from nodgate.desk import ledger, listing
 
-Handler = Callable[[Chat, str, str | None], Awaitable[None]]
+Handler = Callable[[Conversation, str, str | None], Awaitable[None]]
 """Takes the words after the command, and the request whose card it replies to."""
 
 
 async def _which(
-    chat: Chat, name: str, rest: str, replied_to: str | None, most: int
+    chat: Conversation, name: str, rest: str, replied_to: str | None, most: int
 ) -> tuple[list[str], str]:
     codes, text = parse.codes(rest, most)
     if not codes and not replied_to:
@@ -30,7 +28,7 @@ async def _which(
 
 
 def _voting(operation: str) -> Handler:
-    async def vote(chat: Chat, rest: str, replied_to: str | None) -> None:
+    async def vote(chat: Conversation, rest: str, replied_to: str | None) -> None:
         codes, text = await _which(chat, operation, rest, replied_to, parse.MOST_CODES)
         # A comment may start with a word that could be a code, such as sha256. But in a reply to a card,
         # a mistyped code must not turn into an approval of that card.
@@ -49,40 +47,42 @@ def _voting(operation: str) -> Handler:
     return vote
 
 
-async def edit(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def edit(chat: Conversation, rest: str, replied_to: str | None) -> None:
     # In a reply every word belongs to the new command, even one that looks like a code.
     codes, text = ([replied_to], rest) if replied_to else await _which(chat, "edit", rest, None, 1)
     for reference in codes:
-        await editing.preview(chat, reference, text)
+        await edits.preview(chat, reference, text)
 
 
-async def answer(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def answer(chat: Conversation, rest: str, replied_to: str | None) -> None:
     codes, text = ([replied_to], rest) if replied_to else await _which(chat, "answer", rest, None, 1)
     for reference in codes:
         chat.say(await chat.decide("answer", reference, text=text))
 
 
-async def pending(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def pending(chat: Conversation, rest: str, replied_to: str | None) -> None:
     waiting = await listing.waiting_for(chat.ctx, chat.actor)
     waiting.sort(key=lambda request: -RISK_RANK[request.risk_level])
     if not waiting:
         return chat.say(chat.t("list.empty"))
-    lines = [chat.renderer.line(await ledger.read_detail(chat.ctx.db, r)) for r in waiting[:LIST_LENGTH]]
-    return chat.post(*draw.list_message(chat.t, lines, batch=False, beyond=len(waiting) - len(lines)), None)
+    listed, limits = waiting[: layout.list_length(chat.limits)], chat.limits
+    lines = [chat.renderer.line(await ledger.read_detail(chat.ctx.db, request)) for request in listed]
+    beyond = len(waiting) - len(lines)
+    return chat.replies.append(layout.list_message(limits, chat.t, lines, batch=False, beyond=beyond))
 
 
-async def history(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def history(chat: Conversation, rest: str, replied_to: str | None) -> None:
     limit = min(int(rest), 15) if rest.isdecimal() and len(rest) < 6 and int(rest) else 10
     requests: list[Detail] = (await chat.do("browse", limit=limit, asked=True)).requests
     lines = [Text(f"{chat.renderer.line(r).text}\n    {status.summary(chat.t, r)[2:]}") for r in requests]
     chat.say(join("\n", [chat.t("list.history" if lines else "list.no_history"), *lines]))
 
 
-async def grants(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def grants(chat: Conversation, rest: str, replied_to: str | None) -> None:
     t, now = chat.t, chat.ctx.db.now()
     live: list[Grant] = await chat.do("grants")
     lines, buttons = [], []
-    for grant in live[:20]:
+    for grant in live[: layout.list_length(chat.limits) * 4 // 5]:
         what = (
             grant.tool
             if grant.scope == "tool"
@@ -105,13 +105,12 @@ async def grants(chat: Chat, rest: str, replied_to: str | None) -> None:
                 until=until,
             )
         )
-        buttons.append(InlineKeyboardButton(t("grant.revoke", id=name), callback_data=f"revoke:{grant.id}"))
+        buttons.append(Button(t("grant.revoke", id=name), f"revoke:{grant.id}"))
     more = t("list.more", count=len(live) - len(lines)) if len(live) > len(lines) else None
-    keyboard = InlineKeyboardMarkup([buttons[n : n + 2] for n in range(0, len(buttons), 2)])
-    chat.say(join("\n", [*lines, more]) or t("grant.none"), keyboard if buttons else None)
+    chat.say(join("\n", [*lines, more]) or t("grant.none"), layout.grid(chat.limits, buttons, 2))
 
 
-async def level(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def level(chat: Conversation, rest: str, replied_to: str | None) -> None:
     if rest:
         *agent, wanted = rest.rsplit(None, 1)
         await chat.do("set_level", level=parse.folded(wanted), agent=agent[0] if agent else None)
@@ -133,7 +132,7 @@ async def level(chat: Chat, rest: str, replied_to: str | None) -> None:
     chat.say(join("\n", [default, t("reply.level_usage", example="/level NAME 4"), *lines]))
 
 
-async def delegate(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def delegate(chat: Conversation, rest: str, replied_to: str | None) -> None:
     if not rest:
         return chat.say(chat.t("reply.delegate_usage", example="/delegate NAME 2h", undo="/delegate off"))
     name, *duration = rest.split(None, 1)
@@ -143,7 +142,7 @@ async def delegate(chat: Chat, rest: str, replied_to: str | None) -> None:
     return None
 
 
-async def pause(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def pause(chat: Conversation, rest: str, replied_to: str | None) -> None:
     """Whoever types this wants caution now, so a time that cannot be read pauses until `/resume`."""
     try:
         await chat.do("pause", duration=rest or None)
@@ -152,15 +151,15 @@ async def pause(chat: Chat, rest: str, replied_to: str | None) -> None:
         await chat.do("pause")
 
 
-async def stop(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def stop(chat: Conversation, rest: str, replied_to: str | None) -> None:
     await chat.do("stop")
 
 
-async def resume(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def resume(chat: Conversation, rest: str, replied_to: str | None) -> None:
     await chat.do("resume")
 
 
-async def service_status(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def service_status(chat: Conversation, rest: str, replied_to: str | None) -> None:
     t = chat.t
     now: ServiceStatus = await chat.do("status")
     modes = [t(f"reply.is_{mode}") for mode in ("stopped", "paused", "watching") if getattr(now, mode)]
@@ -174,7 +173,7 @@ async def service_status(chat: Chat, rest: str, replied_to: str | None) -> None:
     chat.say(join("\n", [*modes, line]))
 
 
-async def explain_commands(chat: Chat, rest: str, replied_to: str | None) -> None:
+async def explain_commands(chat: Conversation, rest: str, replied_to: str | None) -> None:
     lines = [Text(f"{code('/' + name)} {chat.t('command.' + name)}") for name in COMMANDS]
     chat.say(join("\n", [chat.t("reply.help"), *lines]))
 

@@ -3,40 +3,36 @@
 import secrets
 from functools import partial
 
-from telegram import InlineKeyboardButton, InlineKeyboardMarkup
-
 from nodgate.cards import change
 from nodgate.cards.text import Text
-from nodgate.channels.telegram import draw
-from nodgate.channels.telegram.chat import Chat
+from nodgate.chat import layout
+from nodgate.chat.conversation import Conversation
+from nodgate.chat.platform import Button, Message
 from nodgate.core.request import Detail, Request
 from nodgate.desk import facts
 from nodgate.desk.off_loop import off_loop_if_large
 
 
-async def preview(chat: Chat, reference: str, typed: str) -> None:
+async def preview(chat: Conversation, reference: str, typed: str) -> None:
     t = chat.t
     request: Detail = await chat.do("get", id=reference)
     if request.status != "pending" or request.kind != "call":
         return chat.say(t("refusal.wrong_kind") if request.status == "pending" else chat.late(request))
     if (changed := await off_loop_if_large(request, partial(change.read, request, typed))) is None:
         return chat.say(t("reply.edit_usage", example=f"/edit {request.code} NEW COMMAND"))
-    if not draw.fits([changed.diff]):
+    if not layout.fits(chat.limits, [changed.diff]):
         return chat.say(t("reply.edit_too_long"))
 
     ticket = secrets.token_hex(8)
     draft = {"id": request.id, "arguments": changed.arguments, "by": chat.actor.name}
     await chat.ctx.db.write(lambda tx: facts.put(tx, f"edit:{ticket}", draft, request.deadline_at))
-    parts = [
-        draw.text_html(t("reply.edit_preview", code=Text(request.code or ""))),
-        draw.block_html(changed.diff),
-    ]
-    parts += [] if request.accept_edits else [draw.text_html(t("reply.edit_as_note"))]
-    button = InlineKeyboardButton(t("button.confirm_edit"), callback_data=f"edit:{request.code}:{ticket}")
-    return chat.post("\n".join(parts), InlineKeyboardMarkup([[button]]), None)
+    question = t("reply.edit_preview", code=Text(request.code or ""))
+    caveat = [] if request.accept_edits else [t("reply.edit_as_note")]
+    button = Button(t("button.confirm_edit"), f"edit:{request.code}:{ticket}")
+    return chat.replies.append(Message([question, changed.diff, *caveat], [[button]]))
 
 
-async def confirm(chat: Chat, reference: str, ticket: str) -> Text:
+async def confirm(chat: Conversation, reference: str, ticket: str) -> Text:
     draft = await facts.read(chat.ctx.db, f"edit:{ticket}")
     if draft is None:
         return chat.late(await chat.do("get", id=reference))

@@ -1,38 +1,35 @@
 """One approver in one chat: what commands and buttons both do."""
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
-
-from telegram import InlineKeyboardMarkup
 
 from nodgate.cards import status
 from nodgate.cards.catalogue import Catalogue, translated
 from nodgate.cards.renderer import Renderer
-from nodgate.cards.text import Text, clip, quote
-from nodgate.channels.telegram import draw
+from nodgate.cards.text import Text, quote
+from nodgate.chat import layout
+from nodgate.chat.platform import Button, Limits, Message
 from nodgate.core.actor import Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.desk import calling, copies, facts, ledger
 from nodgate.desk.context import Context
 
-# How long after Telegram has a card we may still be recording that it was sent.
+# How long after a chat has a card we may still be recording that it was sent.
 _RECORDING_SECONDS = 0.3
-
-Post = Callable[[str, InlineKeyboardMarkup | None, int | None], None]
-"""Queues HTML and buttons for this chat, perhaps as a reply to a message."""
 
 
 @dataclass
-class Chat:
+class Conversation:
     ctx: Context
     renderer: Renderer
     actor: Actor
-    user_id: int
-    address: str
-    post: Post
+    account: str
+    limits: Limits
+    replies: list[Message] = field(default_factory=list)
+    """For the outbox."""
 
     @property
     def t(self) -> Catalogue:
@@ -40,13 +37,11 @@ class Chat:
 
     @property
     def confirming(self) -> str:
-        """The side of a card that asks this person to confirm."""
-        return f"{draw.CONFIRM}{self.user_id}"
+        """The view of a card that asks this person to confirm."""
+        return f"{layout.CONFIRM}{self.account}"
 
-    def say(
-        self, text: Text, buttons: InlineKeyboardMarkup | None = None, reply_to: int | None = None
-    ) -> None:
-        self.post(draw.text_html(clip(text, draw.MESSAGE_LENGTH, quotes=95)), buttons, reply_to)
+    def say(self, text: Text, buttons: Sequence[Sequence[Button]] = (), reply_to: str | None = None) -> None:
+        self.replies.append(Message(layout.text_message(self.limits, text).parts, buttons, reply_to))
 
     async def do(self, operation: str, /, **fields: object) -> Any:
         return await calling.call(self.ctx, self.actor, operation, fields)
@@ -94,7 +89,7 @@ class Chat:
         return status.receipt(self.t, request)
 
     async def explain(self, refusal: NodgateError, reference: str | None = None) -> Text:
-        """An outage is raised again, so that the update is tried again rather than lost."""
+        """An outage is raised again, so that the event is tried again rather than lost."""
         t = self.t
         if refusal.code == "unavailable":
             raise refusal
@@ -119,4 +114,4 @@ class Chat:
         """Send the request's card, or point to it if this chat has one."""
         code, message = await self.ctx.write(copies.show, self.actor, reference, copies.OPENED, None)
         if message:
-            self.say(self.t("reply.here", code=Text(code or "")), reply_to=int(message.rpartition(":")[2]))
+            self.say(self.t("reply.here", code=Text(code or "")), reply_to=message)

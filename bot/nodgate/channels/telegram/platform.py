@@ -1,0 +1,125 @@
+"""Telegram as a chat platform."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from telegram import BotCommand, LinkPreviewOptions, ReplyParameters, error
+
+from nodgate.channels.telegram import bot, markup
+from nodgate.channels.telegram.poller import Poller
+from nodgate.chat.platform import GroupMoved, Handle, Health, Limits, Message, Place, Pressed, RateLimited
+from nodgate.config import platforms
+from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
+from nodgate.delivery.pacing import Rates, backoff
+
+# A group takes 20 messages a minute. Ten go at full speed and the rest are spread out, so none waits long.
+RATES = Rates(chat_gap=1, overall_gap=1 / 25, group_gap=5, group_burst=10)
+LIMITS = Limits(4096, code_spans=100, button_rows=21, buttons_per_row=4, popup_length=200, rates=RATES)
+
+_FORMAT: dict[str, Any] = {"parse_mode": "HTML", "link_preview_options": LinkPreviewOptions(is_disabled=True)}
+_MENU_TRIES = 10
+
+
+@contextlib.contextmanager
+def _sorting_errors() -> Iterator[None]:
+    try:
+        yield
+    except error.RetryAfter as limit:
+        raise RateLimited(bot.retry_after(limit)) from None
+    except error.ChatMigrated as moved:
+        raise GroupMoved(str(moved.new_chat_id)) from None
+    except (error.Forbidden, error.BadRequest) as refusal:
+        hint = "; each approver must press Start in the bot's chat, and a group must have the bot in it"
+        unreachable = isinstance(refusal, error.Forbidden) or "chat not found" in refusal.message.lower()
+        raise Undeliverable(bot.redact(refusal) + hint * unreachable) from None
+    except error.InvalidToken:
+        raise Undeliverable("Telegram does not accept the bot's token") from None
+    except error.TelegramError as failure:
+        raise TryAgain(bot.redact(failure)) from None
+
+
+def _to(place: Place) -> dict[str, Any]:
+    return {"chat_id": int(place.chat), "message_thread_id": place.thread and int(place.thread)}
+
+
+def _number(message_id: str) -> int:
+    return int(message_id.rpartition(":")[2])
+
+
+class Telegram:
+    limits = LIMITS
+
+    def __init__(self, settings: platforms.Telegram, token: str, menu: Mapping[str, str]) -> None:
+        self.bot_id = token.partition(":")[0]
+        self._bot = bot.connect(token, settings.api_url, settings.proxy)
+        self._poller = Poller(self._bot)
+        self._menu = menu
+
+    async def listen(self, handle: Handle, health: Health) -> None:
+        menu = asyncio.create_task(self._set_menu())
+        try:
+            await self._poller.run(handle, health)
+        finally:
+            menu.cancel()
+            await self._bot.disconnect()
+
+    async def _set_menu(self) -> None:
+        """Apart from polling, since the menu is a convenience and must never keep answers out."""
+        for failures in range(_MENU_TRIES):
+            try:
+                await self._bot.set_my_commands([BotCommand(*command) for command in self._menu.items()])
+                return
+            except error.TelegramError as failure:
+                limited = isinstance(failure, error.RetryAfter) and bot.retry_after(failure)
+                await asyncio.sleep(limited or backoff(failures + 2))
+
+    async def caught_up(self) -> bool:
+        return await self._poller.caught_up()
+
+    async def send(self, place: Place, message: Message) -> str:
+        answered = message.reply_to and _number(message.reply_to)
+        with _sorting_errors():
+            sent = await self._bot.send_message(
+                text=markup.as_html(message),
+                reply_markup=markup.keyboard(message),
+                reply_parameters=ReplyParameters(answered, allow_sending_without_reply=True)
+                if answered
+                else None,
+                **_to(place),
+                **_FORMAT,
+            )
+        return self._bot.message_name(sent.chat_id, sent.message_id)
+
+    async def edit(self, place: Place, message_id: str, message: Message) -> None:
+        if message_id != self._bot.message_name(place.chat, number := _number(message_id)):
+            raise Vanished(message_id)
+        with _sorting_errors():
+            try:
+                text, buttons = markup.as_html(message), markup.keyboard(message)
+                await self._bot.edit_message_text(
+                    text, int(place.chat), number, reply_markup=buttons, **_FORMAT
+                )
+            except error.BadRequest as refusal:
+                # Telegram has many words for a message that is gone. Sending anew shows any other fault.
+                if "not modified" not in refusal.message:
+                    raise Vanished(message_id) from None
+
+    async def upload(self, place: Place, name: str, content: bytes, caption: str) -> None:
+        with _sorting_errors():
+            await self._bot.send_document(
+                document=content, filename=name, caption=caption, disable_notification=True, **_to(place)
+            )
+
+    async def acknowledge(self, pressed: Pressed, text: str) -> None:
+        with contextlib.suppress(error.TelegramError):
+            await self._bot.answer_callback_query(pressed.receipt, text or None)
+
+    async def command(self, place: Place, name: str, code: str) -> str:
+        """In a group, Telegram may give a bare command to another bot."""
+        with contextlib.suppress(error.TelegramError):
+            if place.is_group:
+                await self._bot.introduce()
+                return f"/{name}@{self._bot.username} {code}"
+        return f"/{name} {code}"

@@ -1,0 +1,167 @@
+"""The way to Telegram, and why it does not work."""
+
+import asyncio
+import contextlib
+import os
+import re
+import urllib.request
+from collections.abc import AsyncIterator
+from typing import Self
+from urllib.parse import urlsplit
+
+from telegram import error
+
+from nodgate.cards.text import Text
+from nodgate.channels.telegram import bot
+from nodgate.chat.platform import Place
+from nodgate.chat.setup import BadToken, Dialog, Finding, Invitation
+from nodgate.config.edit import Draft
+from nodgate.config.platforms import PlatformSettings, Telegram
+from nodgate.config.settings import Settings
+from nodgate.core import net
+from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.core.wire import ChannelState
+
+_PROXY = ("telegram", "proxy")
+
+
+def _shell_proxy(settings: Telegram) -> str | None:
+    """The proxy that the environment lends to a config without one. A service's environment lends none."""
+    url, proxies = urlsplit(settings.api_url), urllib.request.getproxies()
+    if settings.proxy or net.is_local_url(settings.api_url) or urllib.request.proxy_bypass(url.netloc):
+        return None
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
+
+
+def _token(dialog: Dialog, text: str | None) -> str:
+    """From any text that holds one, such as the line in @BotFather's message."""
+    while not (found := re.search(r"\d+:[\w-]+", text or "", re.ASCII)):
+        if not dialog.prompts:
+            raise dialog.error("telegram.not_a_token" if text else "telegram.no_token")
+        dialog.say("telegram.not_a_token" if text else "telegram.botfather")
+        text = dialog.ask_secret("telegram.token")
+    return found[0]
+
+
+def _another_way(draft: Draft, dialog: Dialog) -> None:
+    for way in dialog.choose("telegram.another_way", ["proxy", "api_url", "direct"]):
+        if way == "direct":
+            draft.changes[_PROXY] = None
+            continue
+        while address := dialog.ask(f"telegram.{way}"):
+            try:
+                draft.set(("telegram", way), address)
+                break
+            except ConfigError as refusal:
+                dialog.say("dialog.refused", cause=refusal.faults[0])
+
+
+class TelegramSetup:
+    def __init__(self, settings: Settings, token: str, dialog: Dialog) -> None:
+        self.token = token
+        self.settings: PlatformSettings = settings.telegram
+        self._proxy = settings.telegram.proxy or _shell_proxy(settings.telegram)
+        self._dialog = dialog
+
+    @classmethod
+    def connect(cls, draft: Draft, dialog: Dialog, token: str | None) -> Self:
+        if proxy := _shell_proxy(draft.settings().telegram):
+            try:
+                draft.set(_PROXY, proxy)
+                dialog.say("telegram.shell_proxy")
+            except ConfigError:
+                dialog.say("telegram.bad_shell_proxy")
+        stored = draft.settings().telegram.stored_token()
+        token = _token(dialog, token or stored)
+        while True:
+            if os.environ.get(Telegram.TOKEN_VARIABLE, "").strip() and token != stored:
+                raise dialog.error("init.variable_wins", variable=Telegram.TOKEN_VARIABLE)
+            setup = cls(draft.settings(), token, dialog)
+            try:
+                dialog.say("init.connected", bot=asyncio.run(setup.bot_name()))
+                return setup
+            except NodgateError as failure:
+                if not dialog.prompts or isinstance(failure, ConfigError):
+                    raise
+                print(failure)
+                if isinstance(failure, BadToken):
+                    token = _token(dialog, dialog.ask_secret("telegram.token"))
+                else:
+                    _another_way(draft, dialog)
+
+    @classmethod
+    def from_environment(cls, settings: Settings) -> dict[tuple[str, str], str]:
+        return {_PROXY: proxy} if (proxy := _shell_proxy(settings.telegram)) else {}
+
+    @contextlib.asynccontextmanager
+    async def _open(self) -> AsyncIterator[bot.Bot]:
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                api = bot.connect(self.token, self.settings.api_url, self._proxy)
+                stack.push_async_callback(api.disconnect)
+                yield api
+        except error.InvalidToken:
+            raise BadToken("unauthenticated", self._dialog.words("telegram.bad_token")) from None
+        except (error.TelegramError, ValueError) as failure:
+            key = "telegram.unreachable_by_proxy" if self._proxy else "telegram.unreachable"
+            cause = self._dialog.words(key, url=self.settings.api_url, cause=bot.redact(failure))
+            raise NodgateError("unavailable", cause) from None
+
+    def is_same_bot(self, token: str) -> bool:
+        return token.partition(":")[0] == self.token.partition(":")[0]
+
+    async def bot_name(self) -> str:
+        async with self._open() as api:
+            return f"@{(await api.get_me()).username}"
+
+    async def _webhook_fault(self) -> str | None:
+        async with self._open() as api:
+            url = (await api.get_webhook_info()).url
+        # A webhook's path often holds a secret.
+        return self._dialog.words("telegram.webhook", host=urlsplit(url).hostname) if url else None
+
+    async def invitation(self, code: str, *, group: bool) -> Invitation:
+        name = await self.bot_name()
+        if fault := await self._webhook_fault():
+            raise NodgateError("unavailable", fault)
+        link = f"https://t.me/{name[1:]}?{'startgroup' if group else 'start'}={code}"
+        return Invitation(link, f"/start{name} {code}")
+
+    async def chat_fault(self, approver: str | None, place: Place) -> str | None:
+        async with self._open() as api:
+            try:
+                topic = int(place.thread) if place.thread else None
+                await api.send_chat_action(int(place.chat), "typing", message_thread_id=topic)
+            except error.ChatMigrated as moved:
+                return self._dialog.words("telegram.moved", id=moved.new_chat_id)
+            except (error.Forbidden, error.BadRequest) as refusal:
+                key = "telegram.no_person" if approver else "telegram.no_group"
+                return self._dialog.words(key, name=Text(approver), id=place.chat, cause=bot.redact(refusal))
+        return None
+
+    async def check_listening(self, channel: ChannelState | None, probe_seconds: int) -> Finding:
+        """Any poll ends the one before it. So the service is asked, and doctor polls only if told to."""
+        if fault := await self._webhook_fault():
+            return Finding("poller", "fault", fault)
+        if channel:
+            return Finding("poller", "ok", "The service has met no other program that polls this bot.")
+        if not probe_seconds:
+            return Finding(
+                "poller",
+                "warning",
+                "Whether another program polls this bot is not known. Check again with the service running, "
+                "or with --probe, which interrupts that program once.",
+            )
+        async with self._open() as api:
+            try:
+                unread = await api.raw_updates(None, probe_seconds)
+            except error.Conflict:
+                remedy = "Stop it, let all agents share one service, or give nodgate a bot of its own."
+                return Finding("poller", "fault", f"Another program polls this bot. {remedy}")
+        seen = (
+            "Messages wait unread, so nothing seems to poll"
+            if unread
+            else f"For {probe_seconds} s, nothing else polled"
+        )
+        return Finding("poller", "ok", f"{seen} this bot.")

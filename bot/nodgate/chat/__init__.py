@@ -1,0 +1,1 @@
+"""The conversation with approvers, written once for every chat platform."""

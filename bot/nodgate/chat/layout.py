@@ -1,0 +1,130 @@
+"""Cards and lists as messages and buttons, within a platform's limits."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from math import ceil
+
+from nodgate.cards import escape, plain
+from nodgate.cards.arguments import Block
+from nodgate.cards.card import Card, Line
+from nodgate.cards.catalogue import Catalogue
+from nodgate.cards.text import Text, clip, code, join
+from nodgate.cards.text import plain as unmarked
+from nodgate.chat.platform import Button, Limits, Message
+from nodgate.core.request import Request
+
+MOST_BLOCKS = 12
+PREVIEW_LENGTH = 600
+MOST_LISTED = 25
+# The views of a card, besides its first.
+MORE, CONFIRM = "more", "confirm:"
+
+_BESIDE_THE_ARGUMENTS = 1696
+_LINE_LENGTH = 140
+
+
+def _length(blocks: Iterable[Block]) -> int:
+    return sum(len(block.label) + len(block.text) + 3 for block in blocks)
+
+
+def fits(limits: Limits, blocks: Sequence[Block]) -> bool:
+    most = min(MOST_BLOCKS, limits.code_spans // 8)
+    return len(blocks) <= most and _length(blocks) <= limits.message_length - _BESIDE_THE_ARGUMENTS
+
+
+def list_length(limits: Limits) -> int:
+    buttons = (limits.button_rows - 1) * limits.buttons_per_row
+    return min(MOST_LISTED, limits.message_length // _LINE_LENGTH - 1, limits.code_spans, buttons)
+
+
+def text_message(limits: Limits, text: Text) -> Message:
+    return Message([clip(text, limits.message_length, quotes=limits.code_spans - 5)])
+
+
+def grid(limits: Limits, buttons: Sequence[Button], width: int) -> list[Sequence[Button]]:
+    """Rows of that width, or wider where the platform has too few. One row is left free."""
+    width = min(limits.buttons_per_row, max(width, ceil(len(buttons) / (limits.button_rows - 1))))
+    return [buttons[start : start + width] for start in range(0, len(buttons), width)][
+        : limits.button_rows - 1
+    ]
+
+
+def document_name(card: Card) -> str:
+    return f"{card.request.name}.txt"
+
+
+def document(card: Card) -> bytes:
+    return (plain.card_text(card, details=True) + "\n").encode("utf-8-sig")
+
+
+def _preview(limits: Limits, blocks: Sequence[Block]) -> list[Block]:
+    shown = blocks[:4]
+    room = min(PREVIEW_LENGTH, (limits.message_length - _BESIDE_THE_ARGUMENTS) // 2) // len(shown)
+    return [Block(clip(b.label, min(60, room)), b.style, escape.shorten(b.text, room)) for b in shown]
+
+
+def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: tuple[str, str]) -> Message:
+    """`commands` say yes and no. Only a template's words and the context give way in a full message."""
+    request, whole = card.request, fits(limits, card.blocks)
+    more = card.pending and view == MORE
+    blocks = card.blocks if whole else _preview(limits, card.blocks)
+    title = clip(card.title, 100, quotes=5)
+    cut = None if whole else t("card.in_document", name=document_name(card))
+    ending = [clip(card.warnings, 400, quotes=5), clip(card.status, 400, quotes=10)]
+    if more:
+        ending += [
+            card.offer_terms,
+            t("card.how_to_edit", command="/edit") if request.kind == "call" else Text(),
+        ]
+    if card.pending and request.kind == "question":
+        ending.append(t("card.reply_to_answer"))
+    elif card.pending and view.startswith(CONFIRM):
+        ending.append(t("card.confirm"))
+    if card.pending:
+        ending.append(Text(f"{code(commands[0])}   {code(commands[1])} {t('card.reason')}"))
+    fixed = [card.headline, title, cut, *ending]
+    room = (
+        limits.message_length - _length(blocks) - sum(len(unmarked(part)) + 1 for part in fixed if part) - 1
+    )
+    body = clip(join("\n", [card.body, card.details if more else None]), room, limits.code_spans * 3 // 10)
+    top, bottom = join("\n", [card.headline, title]), join("\n", [cut, body, *ending])
+    return Message([top, *blocks, bottom], _card_buttons(limits, t, card, view) if card.pending else ())
+
+
+def _card_buttons(limits: Limits, t: Catalogue, card: Card, view: str) -> list[Sequence[Button]]:
+    def button(label: str, action: str, *rest: object) -> Button:
+        return Button(label, ":".join(map(str, (action, card.request.code, *rest))))
+
+    back, more = button(t("button.back"), "back"), button(t("button.more"), "more")
+    if view.startswith(CONFIRM):
+        # Not where Approve was, so that a double tap confirms nothing.
+        return [[back, button(t("button.confirm"), "confirm", view.removeprefix(CONFIRM))]]
+    turn = back if view == MORE else more
+    if card.request.kind == "question":
+        choices = [button(f"{n + 1}. {label}", "choose", n) for n, label in enumerate(card.choices)]
+        return [*grid(limits, choices, 1), [button(t("button.decline"), "reject"), turn]]
+    # The first row stays the same in the other view, so that a second tap on More grants nothing.
+    rows: list[Sequence[Button]] = [
+        [button(t("button.approve"), "approve"), button(t("button.reject"), "reject"), turn]
+    ]
+    for _, offers in groupby(card.offers if view == MORE else [], lambda offer: offer.scope):
+        rows.append([button(offer.label, "grant", offer.scope, offer.seconds or "") for offer in offers])
+    return rows
+
+
+def in_batch(request: Request, whole: bool) -> bool:
+    return whole and request.status == "pending" and not request.needs_card
+
+
+def list_message(
+    limits: Limits, t: Catalogue, lines: Sequence[Line], *, batch: bool, beyond: int = 0
+) -> Message:
+    waiting = [line.request.code or "" for line in lines if line.request.status == "pending"]
+    title = t("list.title", count=len(waiting) + beyond) if waiting else t("list.done")
+    covered = [batch and in_batch(line.request, line.whole) for line in lines]
+    rows = [Text(line.text + " ☑" * marked) for line, marked in zip(lines, covered, strict=True)]
+    text = join("\n", [title, *rows, t("list.more", count=beyond) if beyond else None])
+    buttons = grid(limits, [Button(name, f"open:{name}") for name in waiting], 4)
+    if count := sum(covered):
+        buttons.append([Button(t("button.approve_listed", count=count), "batch:")])
+    return Message([text], buttons)

@@ -1,0 +1,72 @@
+"""What `init`, `doctor` and `approver add` need of a chat platform."""
+
+from typing import Literal, NamedTuple, Protocol, Self
+
+from msgspec import Struct
+
+from nodgate.chat.platform import Place
+from nodgate.config.edit import Draft
+from nodgate.config.platforms import PlatformSettings
+from nodgate.config.settings import Settings
+from nodgate.core.errors import NodgateError
+from nodgate.core.wire import ChannelState
+
+
+class Finding(Struct):
+    """One line of `nodgate doctor`."""
+
+    check: str
+    result: Literal["ok", "warning", "fault"]
+    detail: str
+    """With the remedy, unless all is well."""
+
+
+class BadToken(NodgateError):
+    pass
+
+
+class Invitation(NamedTuple):
+    """How a person sends a pairing code: by a link, or by typing."""
+
+    link: str
+    command: str
+
+
+class Dialog(Protocol):
+    """Speaks to the operator, by the keys of templates/setup."""
+
+    prompts: bool
+
+    def words(self, key: str, /, **fields: object) -> str: ...
+    def say(self, key: str, /, **fields: object) -> None: ...
+    def error(self, key: str, /, **fields: object) -> NodgateError: ...
+    def ask(self, key: str, /, **fields: object) -> str: ...
+    def ask_secret(self, key: str) -> str: ...
+    def choose(self, key: str, choices: list[str], /, **fields: object) -> list[str]: ...
+
+
+class Setup(Protocol):
+    """One bot of the platform. What cannot reach it raises NodgateError, with the remedy."""
+
+    token: str
+    settings: PlatformSettings
+
+    def __init__(self, settings: Settings, token: str, dialog: Dialog) -> None: ...
+
+    @classmethod
+    def connect(cls, draft: Draft, dialog: Dialog, token: str | None) -> Self:
+        """Asks for whatever is missing or wrong, until the platform answers."""
+
+    @classmethod
+    def from_environment(cls, settings: Settings) -> dict[tuple[str, str], str]:
+        """Settings that this shell lends, and that a service would lack."""
+
+    def is_same_bot(self, token: str) -> bool: ...
+    async def bot_name(self) -> str: ...
+    async def invitation(self, code: str, *, group: bool) -> Invitation: ...
+
+    async def chat_fault(self, approver: str | None, place: Place) -> str | None:
+        """Why no card would reach that approver or, with no name, that group. Sends no message."""
+
+    async def check_listening(self, channel: ChannelState | None, probe_seconds: int) -> Finding:
+        """Whether answers reach us. `channel` is as a running service tells it."""

@@ -1,0 +1,22 @@
+-- Plain names for the copies of a card.
+ALTER TABLE cards RENAME COLUMN behind TO unsent_changes;
+ALTER TABLE cards RENAME COLUMN face TO view;
+ALTER TABLE cards RENAME COLUMN twin TO duplicate_message_id;
+ALTER TABLE cards RENAME COLUMN whole_at TO fully_shown_at;
+
+-- A notice has a place in the outbox's order, and counts against the limit of the agent that wrote it.
+ALTER TABLE notices RENAME COLUMN folds TO priority;
+ALTER TABLE notices ADD COLUMN agent_id TEXT NOT NULL DEFAULT '';
+UPDATE notices SET priority = 3 WHERE priority = 1;
+UPDATE notices SET priority = 2 WHERE priority = 0 AND SUBSTR(state, 10, 8) = 'message"';
+UPDATE notices SET priority = 1 WHERE priority = 0;
+CREATE INDEX notices_by_agent ON notices (agent_id, channel, address, id) WHERE priority = 2;
+
+-- What is known of a chat platform is kept under its name.
+UPDATE facts SET name = 'conflict:' || 'telegram' WHERE name = 'conflict';
+UPDATE facts SET name = 'bot:' || 'telegram', state = '"' || state || '"' WHERE name = 'bot';
+UPDATE facts SET name = 'moved:' || 'telegram:' || SUBSTR(name, 7), state = '"' || state || '"'
+    WHERE SUBSTR(name, 1, 6) = 'moved:';
+UPDATE facts SET name = 'handled:' || 'telegram:' || SUBSTR(name, 9) WHERE SUBSTR(name, 1, 8) = 'handled:';
+UPDATE facts SET state = REPLACE(state, '{"user_id":', '{"platform":"telegram","user_id":')
+    WHERE SUBSTR(name, 1, 8) = 'pairing:';
