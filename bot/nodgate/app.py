@@ -13,7 +13,7 @@ from nodgate.config.settings import Settings
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.errors import ConfigError
 from nodgate.delivery.pacing import Pacer
-from nodgate.desk import first_tokens, journal, masking, reconfigure, stores
+from nodgate.desk import background, first_tokens, journal, masking, reconfigure, stores
 from nodgate.desk.context import Context
 from nodgate.desk.lease import Lease, Work
 from nodgate.desk.waiters import Waiters
@@ -118,6 +118,7 @@ async def running(
         db = await stack.enter_async_context(stores.opened(settings.server, waiters, skew))
         await db.write(masking.start)
         service = Service(db, waiters, settings, policy, channels, terminal)
+        await stack.enter_async_context(background.running(service.ctx.uptime.keep_ticking(db, waiters)))
         await stack.enter_async_context(service.node.joined())
         await first_tokens.provide(service.ctx, folder)
         await service.node.adopt(SERVICE)

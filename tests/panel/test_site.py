@@ -273,7 +273,7 @@ async def test_several_at_once_and_critical_only_when_confirmed(world, admin):
     await world.gate.cancel(late)
     said = await admin.do("approve", id=" ".join(r.code for r in (one, late, critical, two)))
     assert said["message"] == "Approved 2 of 4."
-    await admin.do("approve", 400, id=critical.code)
+    await admin.do("approve", 409, id=critical.code)
     await admin.do("approve", id=critical.code, confirmed=critical.code)
     assert [request.id for request in await world.operator.pending()] == [left.id]
     assert json.loads((await world.events(one))[-1].data)["channel"] == "web"

@@ -225,3 +225,12 @@ def test_every_mask_in_a_masked_request_is_our_own():
 def test_an_edit_that_was_cut_short_is_dropped():
     cut = request(cause="edited", note=f'Call it with: {{"pin": "{SECRET}", "text": "and so')
     assert masking.with_masked_notes(cut).note == "Call it with: …"
+
+
+async def test_a_later_card_shows_our_masks_as_masks_and_no_others(start):
+    world = await start()
+    masked, forged = await rejected(world, ENV | {"x": MASK}), await world.gate.submit("Write", {"x": MASK})
+    await later(world)
+    for one, masks in ((masked, 1), (forged, 0)):
+        blocks = world.service.renderer.card(await get(world, one), 0).blocks
+        assert sum(block.text.count(MASK) for block in blocks) == masks

@@ -80,4 +80,4 @@ async def test_what_waited_in_a_backup_and_ran_since_needs_a_person_who_is_told(
 
 
 async def all_sent(world):
-    return not await world.ctx.db.read("SELECT 1 FROM cards WHERE behind > 0")
+    return not await world.ctx.db.read("SELECT 1 FROM cards WHERE unsent_changes > 0")

@@ -36,7 +36,8 @@ FACTS |= {"moved", "pairing", "session", "settings", "settings_unapplied", "stop
 ONLY_AMONG_NODES = {"settings_differ"}
 # What no released version has written. The next sample must hold it all, and then this is empty again.
 UNRELEASED = {
-    "events": {"finished", "masked", "reopened", "restored"},
+    "events": {"finished", "masked", "ran_locally", "reopened", "restored"},
+    "formats": {2},
     "requests": {"control"},
     "stages": {"finished"},
     "notices": {"ran_locally"},

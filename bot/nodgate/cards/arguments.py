@@ -38,7 +38,7 @@ def place_of(request: Request) -> Place:
 
 
 def masker_for(request: Request) -> Masker:
-    return Masker(masked_before=bool(request.masked))
+    return Masker(masked_before=request.masked)
 
 
 def _is_text(value: object) -> bool:
@@ -128,4 +128,4 @@ def brief(request: Detail, length: int = 120) -> tuple[str, bool]:
 def summary(request: Detail) -> tuple[str, bool]:
     """As `brief`, but tells whether the line shows all that the card would ask a person to weigh."""
     line, whole = brief(request)
-    return line, whole and request.kind == "call" and not (request.rejected_before or request.why)
+    return line, whole and not request.needs_card

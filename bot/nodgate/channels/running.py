@@ -60,7 +60,6 @@ class Channels:
         listeners = []
         t = self.renderer.t
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(background.running(ctx.uptime.keep_ticking(ctx.db, ctx.waiters)))
             for name, connect in self._platforms.items():
                 platform = connect()
                 pacer = pacers.setdefault(name, Pacer(platform.limits.rates))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import msgspec
 import typer
 
-from nodgate.cards import arguments, escape, plain
+from nodgate.cards import escape, plain
 from nodgate.cli.common import complain
 from nodgate.core import secrets, times
 from nodgate.core.audit import Event
@@ -19,12 +19,6 @@ if TYPE_CHECKING:
     from nodgate.cards.renderer import Renderer
 
 _INNER = ("consume_key", "echo", "fingerprint", "carded", "alarmed_at", "show_at", "remind_at", "subject")
-
-
-def brief(request: Detail) -> tuple[str, bool]:
-    """One line, and whether a person may approve on that line alone."""
-    line, whole = arguments.summary(request)
-    return line, whole and request.risk_level != "critical"
 
 
 def as_json(request: Request) -> dict[str, Any]:

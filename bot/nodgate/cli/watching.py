@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nodgate.cards import escape
+from nodgate.cards import arguments, escape
 from nodgate.cli import showing
 from nodgate.cli.common import complain, local_time, print_json
 from nodgate.client.approver import Approver
@@ -20,7 +20,7 @@ def _print(event: Event, request: Detail | None, as_json: bool) -> None:
         print_json(showing.event_json(event) | {"request": request and showing.as_json(request)})
         return
     if request:
-        line, enough = showing.brief(request)
+        line, enough = arguments.summary(request)
         unread = f"  (nodgate approval show {request.code})" if request.code and not enough else ""
         unasked = "" if request.code else f"{request.status} "
         words = f"{unasked}{request.risk_level} {escape.line(request.agent, 40)}: {line}{unread}"

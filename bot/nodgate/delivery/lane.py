@@ -153,7 +153,7 @@ class Lane:
     async def _new_list(self, group: list[Copy]) -> None:
         lines = await self._lines(group)
         message = await self._channel.draw_list(self._address, None, lines)
-        whole = {line.request.id: line.whole and not line.request.needs_card for line in lines}
+        whole = {line.request.id: line.whole for line in lines}
         await self._each(group, lambda tx, copy: copies.listed(tx, copy, message, whole[copy.request.id]))
 
     async def _redraw_list(self, group: list[Copy]) -> None:

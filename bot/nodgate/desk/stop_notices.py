@@ -6,7 +6,7 @@ from nodgate.core import jsonvalue
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.errors import NodgateError
 from nodgate.core.wire import Notify
-from nodgate.desk import asking, facts
+from nodgate.desk import asking, controls, facts
 from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
 
@@ -23,7 +23,7 @@ def hold(tx: Tx, ctx: Context, actor: Actor, session: str | None, text: str, sec
     held = facts.get(tx, _FACT) or {}
     if session and seconds and len(held) < _MOST_HELD:
         facts.put(tx, _FACT, held | {_key(actor, session): (tx.now + int(seconds * 1000), actor.name, text)})
-    else:
+    elif not controls.load(tx).stopped:
         asking.notify(tx, ctx, actor, Notify(text))
 
 
@@ -47,6 +47,6 @@ def _send_due(tx: Tx, ctx: Context, actor: Actor) -> None:
     held = facts.get(tx, _FACT) or {}
     for key in [key for key, (due, _, _) in held.items() if due <= tx.now]:
         _, agent, text = held.pop(key)
-        with suppress(NodgateError):  # The agent has been removed, or the outbox is full.
+        with suppress(NodgateError):  # The agent has been removed or stopped, or the outbox is full.
             asking.notify(tx, ctx, Actor("agent", agent), Notify(text))
     facts.put(tx, _FACT, held)

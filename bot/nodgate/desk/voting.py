@@ -28,7 +28,7 @@ def approve(tx: Tx, ctx: Context, actor: Actor, ballot: Approval) -> Request:
     if request.kind == "question":
         raise NodgateError("wrong_kind", "This is a question. Answer it instead.")
     voted = cast(tx, ctx, actor, request, True, ballot.note)
-    confirmed = actor.channel in ("cli", "web") if ballot.confirmed is None else ballot.confirmed
+    confirmed = actor.channel == "cli" if ballot.confirmed is None else ballot.confirmed
     if request.needs_confirmation and not confirmed:
         raise NodgateError("not_confirmed", "This is critical. Read its card, and confirm that it may run.")
     return settle(tx, ctx, actor, voted, ballot.note)

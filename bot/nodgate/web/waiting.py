@@ -47,11 +47,8 @@ async def _each(visit: Visit, operation: str, form: Fields) -> Done:
     names, note = form.get("id", "").split()[:_MOST_FOLLOWED], form.get("note")
 
     async def vote(name: str) -> Request:
-        if operation == "approve" and name != form.get("confirmed"):
-            request: Request = await visit.do("wait", id=name, seconds=0)
-            if request.risk_level == "critical":
-                raise NodgateError("invalid_request", visit.renderer.t("card.confirm"))
-        voted: Request = await visit.do(operation, id=name, note=note)
+        confirmation = {"confirmed": name == form.get("confirmed")} if operation == "approve" else {}
+        voted: Request = await visit.do(operation, id=name, note=note, **confirmation)
         return voted
 
     if len(names) <= 1:

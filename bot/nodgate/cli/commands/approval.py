@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from nodgate.cards import escape
+from nodgate.cards import arguments, escape
 from nodgate.cli import completing, showing
 from nodgate.cli.common import (
     Config,
@@ -71,7 +71,7 @@ def list_(config: Config = None, as_json: Json = False) -> None:
         return
 
     def row(request: Detail) -> tuple[str, ...]:
-        line, enough = showing.brief(request)
+        line, enough = arguments.summary(request)
         agent = escape.line(request.agent, 24)
         return request.name, " " if enough else "+", request.risk_level, _left(request), agent, line
 
@@ -137,7 +137,7 @@ def approve(
 
     def decide(code: str) -> Request:
         request = _waiting(config, code)
-        if confirmed := request.kind != "question" and not showing.brief(request)[1]:
+        if confirmed := request.kind != "question" and not arguments.summary(request)[1]:
             card = showing.card(renderer(), request, showing.screen())
             showing.confirm(card, f"Approve {request.code}?", yes)
         return call(config, "approve", Request, id=request.id, note=note, confirmed=confirmed)
@@ -236,7 +236,7 @@ def history(
             request.stage,
             escape.line(request.approver or request.cause or ""),
             escape.line(request.agent, 24),
-            showing.brief(request)[0],
+            arguments.summary(request)[0],
         )
 
     rows = _rows(config, row, "history", limit, **filters)
