@@ -9,7 +9,7 @@ from functools import partial
 
 from benchmarks.common import medians, scratch, serving, show, timed, write_config
 from nodgate import Approver, Gate, SyncGate
-from nodgate.core import wire
+from nodgate.protocol.accounts import Credential
 
 POLICY = """
 [approvers.lead]
@@ -67,7 +67,7 @@ async def clients(stack, embedded_config, remote_config):
     operator = await stack.enter_async_context(Approver.connect(config=remote_config))
     remote = [await stack.enter_async_context(Gate.connect(config=remote_config))]
     for name in ("admin", "lead"):
-        token = (await operator.call("approver_token", wire.Credential, name=name)).token
+        token = (await operator.call("approver_token", Credential, name=name)).token
         remote.append(await stack.enter_async_context(Approver.connect(token=token, config=remote_config)))
     doors = {"embedded": (local, local.approver("admin"), local.approver("lead")), "over HTTP": remote}
     for gate, admin, _ in doors.values():

@@ -13,11 +13,12 @@ from pathlib import Path
 
 from nodgate import app
 from nodgate.config.settings import Settings
-from nodgate.core import audit, ids, jsonvalue, times
+from nodgate.core import audit, ids, times
 from nodgate.core.request import Request, call_digest
 from nodgate.core.track_record import Agent, TrackRecord
 from nodgate.store.sqlite import FILE_NAME
 from nodgate.store.transaction import AUDIT_HEAD
+from nodgate.text import jsonvalue
 
 AGENTS = ("builder", "support", "researcher", "release")
 # The tool, its risk, its share of the calls, and its arguments.

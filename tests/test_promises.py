@@ -13,8 +13,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nodgate import Approver, Denied, NodgateError
-from nodgate.core import wire
 from nodgate.core.request import Detail, Request
+from nodgate.protocol.audit import Verified
 from support import processes, read_back
 from support.telegram import BLOCKED, TOKEN, FakeTelegram, Refused, user
 from support.world import ADMIN, STRANGER, World, until, write_config
@@ -307,7 +307,7 @@ async def test_8_everything_is_in_the_audit_log_and_committed_with_it(start):
         *("requested", "voted", "approved", "consumed", "failed"),
         *("level_changed", "settings_changed"),
     ]
-    verified = await world.operator.call("verify", wire.Verified)
+    verified = await world.operator.call("verify", Verified)
     assert (verified.done, verified.fault) == (True, None)
 
 

@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from nodgate.client.decision import Answer, Decision, Denied
     from nodgate.client.gate import Gate
     from nodgate.client.sync import SyncGate
-    from nodgate.core.errors import ConfigError, NodgateError
     from nodgate.core.request import Request
+    from nodgate.errors import ConfigError, NodgateError
 
 __all__ = [
     "Answer",
@@ -25,11 +25,11 @@ __all__ = [
 _HOMES = {
     "Answer": "client.decision",
     "Approver": "client.approver",
-    "ConfigError": "core.errors",
+    "ConfigError": "errors",
     "Decision": "client.decision",
     "Denied": "client.decision",
     "Gate": "client.gate",
-    "NodgateError": "core.errors",
+    "NodgateError": "errors",
     "Request": "core.request",
     "SyncGate": "client.sync",
 }

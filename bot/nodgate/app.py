@@ -11,12 +11,12 @@ from nodgate.channels.running import Channels
 from nodgate.config import load, locate, state
 from nodgate.config.settings import Settings
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.errors import ConfigError
 from nodgate.delivery.pacing import Pacer
 from nodgate.desk import background, first_tokens, journal, masking, reconfigure, stores
 from nodgate.desk.context import Context
 from nodgate.desk.lease import Lease, Work
 from nodgate.desk.waiters import Waiters
+from nodgate.errors import ConfigError
 from nodgate.policy.engine import Policy
 from nodgate.store.database import Database
 

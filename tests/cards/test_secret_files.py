@@ -9,9 +9,8 @@ from nodgate.cards.renderer import Renderer
 from nodgate.channels.telegram import draw
 from nodgate.cli import showing
 from nodgate.config.settings import Notification
-from nodgate.core.excerpt import shortened
 from nodgate.core.notice import Notice
-from nodgate.core.request import Detail
+from nodgate.core.request import Detail, shortened
 from nodgate.web.cards import _editable
 
 SECRET = "k9;X&q2!zW"

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nodgate.core.diff import diff_lines, hunks
+from nodgate.text.diff import diff_lines, hunks
 
 LINES = st.lists(st.sampled_from(["", "a", "b", "+", "-x"]) | st.integers(0, 300).map(str), max_size=20)
 

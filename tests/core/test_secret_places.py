@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nodgate.core.secrets import MASK, mask, mask_arguments
+from nodgate.text.secrets import MASK, mask, mask_arguments
 
 RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 GUID = "7f3b2c1e-9d4a-4b6f-8e2d-1a5c9b7e3f60"

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from nodgate.core.secrets import mask_arguments
+from nodgate.text.secrets import mask_arguments
 from support.generated_secrets import GENERATORS, PLACES, missed
 
 EACH = 60

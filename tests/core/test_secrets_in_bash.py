@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from nodgate.core.secrets import MASK, mask
+from nodgate.text.secrets import MASK, mask
 
 BASH = shutil.which("bash")
 pytestmark = pytest.mark.skipif(not BASH, reason="needs bash")

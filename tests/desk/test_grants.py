@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodgate import NodgateError
-from nodgate.core import jsonvalue
+from nodgate.text import jsonvalue
 from support.world import ADMIN, TEAM, World, write_config
 
 POLICY = """

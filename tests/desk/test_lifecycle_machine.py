@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from nodgate import NodgateError
-from nodgate.core import wire
 from nodgate.core.request import Request
+from nodgate.protocol.audit import Verified
 from support.world import World, write_config
 
 PEOPLE = {"ann": 1, "bob": 2, "cy": 3, "outsider": 4}
@@ -130,7 +130,7 @@ class Lifecycle(RuleBasedStateMachine):
         self.world = self.runner.run(World(config).start())
 
     def teardown(self):
-        verified = self.runner.run(self.world.operator.call("verify", wire.Verified))
+        verified = self.runner.run(self.world.operator.call("verify", Verified))
         events = self.runner.run(self.world.events())
         self.runner.run(self.world.close())
         self.runner.close()

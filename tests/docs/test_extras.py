@@ -3,8 +3,8 @@
 import pytest
 
 from nodgate.cli.commands import mcp
-from nodgate.core.errors import NodgateError
 from nodgate.desk import stores
+from nodgate.errors import NodgateError
 
 
 @pytest.mark.parametrize(

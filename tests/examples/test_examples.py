@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from nodgate import Approver
-from nodgate.core import wire
+from nodgate.protocol.accounts import Credential
 from support import processes
 from support.processes import NODGATE, ROOT
 from support.pty_process import spawn
@@ -58,9 +58,7 @@ async def test_a_large_refund_takes_two_people_across_a_restart_of_its_worker(tm
         return processes.process(*command, env={"NODGATE_CONFIG": config})
 
     async with processes.serving(config), Approver.connect(config=config) as operator:
-        tokens = [
-            await operator.call("approver_token", wire.Credential, name=name) for name in ("admin", "lead")
-        ]
+        tokens = [await operator.call("approver_token", Credential, name=name) for name in ("admin", "lead")]
         admin, lead = (Approver.connect(token=issued.token, config=config) for issued in tokens)
         for order, amount in (("A-1", "900"), ("A-2", '"900"')):
             async with worker(order, amount):

@@ -19,7 +19,7 @@ from faults.service import Service
 from nodgate import Approver, Gate, NodgateError
 from nodgate.cli.verifying import verified
 from nodgate.core.audit import Event
-from nodgate.core.wire import Credential
+from nodgate.protocol.accounts import Credential
 from support.world import ADMIN, LEAD, write_config
 
 POLICY = """

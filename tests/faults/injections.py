@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 
 from nodgate import NodgateError
-from nodgate.core.wire_retention import Pruned
+from nodgate.protocol.retention import Pruned
 from support.telegram_text import Refused
 
 _SENDING = ("sendMessage", "editMessageText", "answerCallbackQuery", "getUpdates")

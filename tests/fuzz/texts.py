@@ -14,8 +14,9 @@ from nodgate.chat import layout, parse
 from nodgate.chat.platform import Message as ChatMessage
 from nodgate.config import load
 from nodgate.config.settings import Notification
-from nodgate.core import jsonvalue, secrets, wire
 from nodgate.core.request import Detail
+from nodgate.protocol import wire
+from nodgate.text import jsonvalue, secrets
 from support import read_back, telegram_cards, telegram_text
 from support.telegram import Message
 

@@ -12,7 +12,7 @@ from nodgate.cli.hooks import command_line
 from nodgate.cli.hooks.doctor import check_installed
 from nodgate.cli.main import build
 from nodgate.config import load, locate
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from support.hooks import HOOK, MODES, allowed, event, fire
 from support.processes import nodgate, run
 from support.pty_process import spawn

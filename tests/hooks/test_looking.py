@@ -8,8 +8,8 @@ import pytest
 
 from nodgate import disk
 from nodgate.api.hooks import deciding, exchange
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
+from nodgate.errors import NodgateError
 from nodgate.policy import files
 from nodgate.policy.backtest import Backtest, Tally
 from support.hooks import MODES, allowed, event, fire

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from nodgate import Approver, Gate
-from nodgate.core import wire
-from nodgate.core.errors import NodgateError
 from nodgate.desk import news
+from nodgate.errors import NodgateError
+from nodgate.protocol.audit import Verified
 from nodgate.store.postgres import Postgres
 from support.world import until
 
@@ -70,7 +70,7 @@ async def test_races_across_nodes_have_one_winner_and_one_audit_log(node):
         assert sum(map(bool, await asyncio.gather(*(world.gate.wait(request_id) for world in worlds)))) == 1
 
     await asyncio.gather(*map(race, range(30)))
-    verified = await worlds[1].operator.call("verify", wire.Verified)
+    verified = await worlds[1].operator.call("verify", Verified)
     assert (verified.done, verified.fault) == (True, None)
     assert [event.type for event in await worlds[2].events()].count("consumed") == 30
 

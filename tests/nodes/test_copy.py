@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from support.postgres import sql
 from support.processes import nodgate
 from support.world import World, write_config

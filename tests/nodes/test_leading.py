@@ -7,8 +7,8 @@ import pytest
 
 from nodgate.channels.telegram import bot
 from nodgate.core.actor import SERVICE
-from nodgate.core.errors import ConfigError, NodgateError
 from nodgate.desk import facts, nodes, reconfigure, timers
+from nodgate.errors import ConfigError, NodgateError
 from support.processes import nodgate
 from support.world import ADMIN, LEAD, TEAM, until, write_config
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import aiohttp
 import pytest
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from nodgate.store import postgres_session, postgres_writing
 from nodgate.store.postgres import migrated
 from nodgate.store.postgres_session import Outage, connection_options

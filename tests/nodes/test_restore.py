@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from support import postgres
 from support.postgres import program, sql
 from support.processes import run

@@ -3,7 +3,7 @@
 import pytest
 
 from nodgate.core.actor import SERVICE
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from support.world import ADMIN, LEAD, STRANGER, write_config
 
 pytestmark = pytest.mark.postgres

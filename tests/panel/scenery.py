@@ -1,6 +1,6 @@
 """A service with one of everything, for tests that walk through every page."""
 
-from nodgate.core.wire_panel import SignInLink
+from nodgate.protocol.panel import SignInLink
 
 CHANNELS = 'notification.channels = ["web", "cli"]\n'
 POLICY = """

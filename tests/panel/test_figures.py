@@ -7,11 +7,12 @@ from collections import Counter
 
 import pytest
 
-from nodgate.core import wire
 from nodgate.core.request import Detail
 from nodgate.core.track_record import Agent
-from nodgate.core.wire_panel import Excerpts, Statistics
 from nodgate.desk import statistics
+from nodgate.protocol.audit import Verified
+from nodgate.protocol.panel import Excerpts, Statistics
+from nodgate.protocol.status import ServiceStatus
 from panel.scenery import POLICY, furnish
 from support.processes import ROOT, run
 from support.world import TEAM, World, write_config
@@ -69,9 +70,9 @@ async def test_a_filled_store(tmp_path):
 
 
 async def check_audit_log(world):
-    verified = wire.Verified(0, "", 0, False)
+    verified = Verified(0, "", 0, False)
     while not verified.done:
-        verified = await world.operator.call("verify", wire.Verified, after=verified.seq)
+        verified = await world.operator.call("verify", Verified, after=verified.seq)
     assert (verified.fault, verified.seq) == (None, verified.total)
 
 
@@ -123,7 +124,7 @@ async def check_the_rarest_filter_leads(world):
         steps.clear()
         assert await world.operator.call("history", list[Detail], **common | rare, limit=5) == []
         assert len(steps) < 800, rare
-    for operation, gives in (("status", wire.ServiceStatus), ("pending", list[Detail])):
+    for operation, gives in (("status", ServiceStatus), ("pending", list[Detail])):
         steps.clear()
         await world.operator.call(operation, gives)
         assert len(steps) < 200, operation

@@ -3,8 +3,8 @@ import tomllib
 import pytest
 
 from nodgate.config import load
-from nodgate.core.errors import LookFirst
 from nodgate.disk import Disk, pack, unpack
+from nodgate.errors import LookFirst
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nodgate.config import load
-from nodgate.core.errors import ConfigError
+from nodgate.errors import ConfigError
 from support.processes import ROOT, nodgate
 from support.world import write_config
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodgate import disk
-from nodgate.core.errors import ConfigError, LookFirst
 from nodgate.disk.names import fits
+from nodgate.errors import ConfigError, LookFirst
 from nodgate.policy import files
 from support.repositories import write
 

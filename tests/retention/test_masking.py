@@ -10,11 +10,11 @@ import pytest
 
 from nodgate.cards.plain import card_text
 from nodgate.cli.verifying import verified
-from nodgate.core import masking, wire
+from nodgate.core import masking
 from nodgate.core.request import Request
-from nodgate.core.secrets import MASK
-from nodgate.core.wire_audit import Exported
 from nodgate.desk import backup, retention
+from nodgate.protocol.audit import Exported, Verified
+from nodgate.text.secrets import MASK
 from retention.test_prune import DAY, POLICY, fault, get, prune, tamper
 from support.world import until
 
@@ -208,7 +208,7 @@ async def test_a_backup_keeps_the_secrets_only_of_what_still_waits(start, tmp_pa
         old.backup(new)
     await world.start()
     assert (await world.operator.pending())[0].arguments == {"password": "Still7Needed9"}
-    assert (await world.operator.call("verify", wire.Verified)).fault is None
+    assert (await world.operator.call("verify", Verified)).fault is None
 
 
 def request(**fields):

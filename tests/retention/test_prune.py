@@ -16,12 +16,12 @@ from nodgate.cards.plain import card_text
 from nodgate.cli import export
 from nodgate.cli.verifying import verified
 from nodgate.core import pruning
-from nodgate.core.errors import NodgateError
 from nodgate.core.identity import Documents, Snapshot
 from nodgate.core.request import Detail, Request
-from nodgate.core.wire_audit import Exported
-from nodgate.core.wire_retention import Pruned
 from nodgate.desk import retention
+from nodgate.errors import NodgateError
+from nodgate.protocol.audit import Exported
+from nodgate.protocol.retention import Pruned
 from panel.scenery import code_for
 from panel.test_site import Visitor
 from support.processes import NODGATE, nodgate

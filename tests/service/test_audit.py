@@ -12,9 +12,9 @@ import pytest
 from nodgate.core import audit as chain
 from nodgate.core import paging
 from nodgate.core.audit import Event
-from nodgate.core.wire_audit import Exported
-from nodgate.core.wire_retention import Pruned
 from nodgate.desk import audit
+from nodgate.protocol.audit import Exported
+from nodgate.protocol.retention import Pruned
 from support.processes import NODGATE, ROOT, process, run
 from support.world import until
 

@@ -8,8 +8,8 @@ from decimal import Decimal
 
 import pytest
 
-from nodgate.core.jsonvalue import MAX_BYTES
 from nodgate.desk.operations import OPERATIONS
+from nodgate.text.jsonvalue import MAX_BYTES
 
 DOORS = ["POST /api/submit", "POST /v1/requests"]
 

@@ -4,8 +4,8 @@ import pytest
 
 from nodgate import Approver
 from nodgate.config import load
-from nodgate.core import wire
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import Pairing
 from support.world import ADMIN, GROUP, LEAD, STRANGER, write_config
 
 BOTH = {"admin": ADMIN, "lead": LEAD}
@@ -25,7 +25,7 @@ async def test_pairing_through_a_running_service_takes_effect_at_once(telegram, 
     assert (await world.gate.wait(request)).approver == "lead"
     assert not [refusal for refusal in telegram.refusals if refusal[1] == 409]
     with pytest.raises(NodgateError, match="expired"):
-        await world.operator.call("pairing", wire.Pairing, id=terminal.code)
+        await world.operator.call("pairing", Pairing, id=terminal.code)
 
 
 async def test_pairing_with_no_service_loses_no_answer_that_waits_at_telegram(telegram, start, at_terminal):

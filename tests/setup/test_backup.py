@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from nodgate.core import wire
+from nodgate.protocol.audit import Verified
 from support.processes import ROOT, run
 from support.world import write_config
 
@@ -43,7 +43,7 @@ async def test_a_restored_backup_answers_a_request_that_was_pending(telegram, st
     assert decision and decision.arguments == {"n": 1}
     again = await world.gate.wait(spent)
     assert not again and again.cause == "restored"
-    assert (await world.operator.call("verify", wire.Verified)).fault is None
+    assert (await world.operator.call("verify", Verified)).fault is None
 
 
 async def test_a_copy_made_amid_writes_is_consistent(start, cli, tmp_path):

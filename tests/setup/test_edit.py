@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from nodgate.config.edit import CHANNELS, Draft
-from nodgate.core.errors import ConfigError
+from nodgate.errors import ConfigError
 
 LAYOUTS = {
     "tables": "[approvers.ann]\ntelegram_id = 1 # phone\n\n# next\n[approvers.bob]\ntelegram_id = 2\n"

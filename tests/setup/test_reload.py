@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from nodgate import Approver, Gate
-from nodgate.core import wire
-from nodgate.core.errors import NodgateError
 from nodgate.desk import spending
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import ApproverInfo
 from support.processes import serving
 from support.world import ADMIN, LEAD, TEAM, THIRD, until, write_config
 
@@ -93,7 +93,7 @@ async def test_a_name_that_passes_to_another_account_takes_nothing_along(start, 
     await cli("reload", config=world.config)
     assert (await (await world.approver("admin")).approve(request)).status == "pending"
     assert [grant.scope for grant in await world.operator.grants()] == ["deny"]
-    assert not any(p.delegated_to for p in await world.operator.call("approvers", list[wire.ApproverInfo]))
+    assert not any(p.delegated_to for p in await world.operator.call("approvers", list[ApproverInfo]))
 
 
 async def test_a_change_that_was_cut_short_is_finished_at_the_next_start(start, cli, monkeypatch):

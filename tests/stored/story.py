@@ -5,8 +5,9 @@ from contextlib import suppress
 from decimal import Decimal
 from unittest.mock import patch
 
-from nodgate.core import wire, wire_panel
 from nodgate.desk import sign_in, spending, stop_notices, tokens
+from nodgate.protocol.accounts import Pairing
+from nodgate.protocol.panel import SignInLink
 from stored.sample import TOKENS, send
 from support.telegram_text import Refused
 from support.world import ADMIN, GROUP, STRANGER, TEAM, until, write_config
@@ -65,7 +66,7 @@ async def in_the_chat(world, telegram):
     await telegram.card(edited.code)
     telegram.say(ADMIN, f"/edit {edited.code} make tidy", chat_id=GROUP)
     preview = await telegram.message("make tidy")
-    pairing = await world.operator.call("begin_pairing", wire.Pairing)
+    pairing = await world.operator.call("begin_pairing", Pairing)
     await telegram.command(STRANGER, f"/start {pairing.code}")
     await telegram.card((await gate.submit("reminded", timeout="6m")).code)
     burst = await asyncio.gather(*(gate.submit("listed", {"n": n}) for n in range(3)))
@@ -135,7 +136,7 @@ async def access(world):
     await send(world, "POST /api/remove_agent", {"name": "gone"})
     instance = await send(world, "POST /v1/instances", {"instance_name": "worker"})
     await send(world, f"PATCH /v1/instances/{instance['instance']['id']}", {"instance_name": "工人"})
-    links = [(await world.operator.call("sign_in_link", wire_panel.SignInLink)).code for _ in range(3)]
+    links = [(await world.operator.call("sign_in_link", SignInLink)).code for _ in range(3)]
     ended, session = [await sign_in.redeem(world.ctx, code) for code in links[:2]]
     await world.ctx.write(sign_in.sign_out, await sign_in.holder(world.ctx, ended.cookie), ended.cookie)
     return {"link": links[2], "session": session, "approver": await world.approver_token("lead")}

@@ -12,11 +12,12 @@ from typing import get_args
 
 import pytest
 
-from nodgate.core import secrets, wire
 from nodgate.core.grants import Scope
 from nodgate.core.request import Kind, Outcome, Status
 from nodgate.desk import backup, ledger, retention, sign_in
+from nodgate.protocol.audit import Verified
 from nodgate.store.schema import MIGRATIONS
+from nodgate.text import secrets
 from stored.sample import SAMPLES, send, world_at
 from support.processes import ROOT
 from support.telegram import Message
@@ -164,7 +165,7 @@ async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, tel
     for tool, cause in (("unspent", "person"), ("started", "already_consumed")):
         assert (await world.gate.wait((await world.operator.history(tool=tool))[0])).cause == cause
 
-    verified = await world.operator.call("verify", wire.Verified, head=world.head)
+    verified = await world.operator.call("verify", Verified, head=world.head)
     assert (verified.fault, verified.done, verified.head_found) == (None, True, True)
 
 

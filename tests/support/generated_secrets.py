@@ -9,7 +9,7 @@ import sys
 import uuid
 from urllib.parse import quote
 
-from nodgate.core.secrets import MASK, mask_arguments
+from nodgate.text.secrets import MASK, mask_arguments
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 WORDS = """acorn bamboo canyon dolphin ember falcon glacier harbor igloo jigsaw kettle lantern meadow nectar

@@ -10,10 +10,11 @@ import tomlkit
 from nodgate import Approver, Gate, app
 from nodgate.client.local import Local
 from nodgate.config import load
-from nodgate.core import times, wire
+from nodgate.core import times
 from nodgate.core.actor import OPERATOR, SERVICE, Actor
 from nodgate.core.audit import Event
 from nodgate.desk import agents, timers
+from nodgate.protocol.accounts import Credential
 
 ADMIN, LEAD, THIRD, STRANGER, GROUP = 111, 222, 333, 999, -100123
 TEAM = {"admin": ADMIN, "lead": LEAD, "third": THIRD}
@@ -118,10 +119,10 @@ class World:
         return Approver(Local(self.ctx, Actor("approver", name)))
 
     async def agent_token(self, name):
-        return (await self.operator.call("add_agent", wire.Credential, name=name)).token
+        return (await self.operator.call("add_agent", Credential, name=name)).token
 
     async def approver_token(self, name):
-        return (await self.operator.call("approver_token", wire.Credential, name=name)).token
+        return (await self.operator.call("approver_token", Credential, name=name)).token
 
     def token(self, role):
         """That of the "operator", or of the default "agent"."""

@@ -9,11 +9,12 @@ from typing import TypeVar
 from aiohttp import web
 from msgspec import Struct
 
-from nodgate.core import ids, jsonvalue
+from nodgate.core import ids
 from nodgate.core.actor import Actor
-from nodgate.core.errors import LookFirst, NodgateError
 from nodgate.desk import tokens
 from nodgate.desk.context import Context, unauthenticated
+from nodgate.errors import LookFirst, NodgateError
+from nodgate.text import jsonvalue
 
 log = logging.getLogger(__name__)
 

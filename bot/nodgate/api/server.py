@@ -10,10 +10,11 @@ from aiohttp.http import HttpProcessingError
 
 from nodgate.api import aap, hooks, http, metrics, native, openapi
 from nodgate.config.settings import Server
-from nodgate.core import jsonvalue, net
-from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.core import net
 from nodgate.desk import nodes
 from nodgate.desk.context import Context
+from nodgate.errors import ConfigError, NodgateError
+from nodgate.text import jsonvalue
 
 log = logging.getLogger(__name__)
 _http_log = log.getChild("http")

@@ -9,11 +9,12 @@ import msgspec
 from nodgate.cards import escape
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text, code
-from nodgate.core import jsonvalue, pruning, secrets
-from nodgate.core.diff import diff_lines
-from nodgate.core.excerpt import excerpt
+from nodgate.core import pruning
 from nodgate.core.request import Detail, Request
-from nodgate.core.secrets import NOWHERE, Place
+from nodgate.text import jsonvalue, secrets
+from nodgate.text.diff import diff_lines
+from nodgate.text.excerpt import excerpt
+from nodgate.text.secrets import NOWHERE, Place
 
 Style = Literal["command", "path", "diff", "text", "fields"]
 

@@ -9,7 +9,7 @@ from typing import Any
 from nodgate.cards.text import Text, quote
 from nodgate.config import locate
 from nodgate.core.autonomy import LEVELS
-from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.errors import ConfigError, NodgateError
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 

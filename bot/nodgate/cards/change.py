@@ -8,12 +8,13 @@ from nodgate.cards import arguments, plain, typography
 from nodgate.cards.arguments import Block
 from nodgate.cards.escape import NUMBERED_MASK, Masker
 from nodgate.cards.text import Text
-from nodgate.core import jsonvalue, secrets, wire
-from nodgate.core.diff import diff_lines, hunks
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail
-from nodgate.core.secrets import shell
-from nodgate.core.secrets.values import INERT
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.text import jsonvalue, secrets
+from nodgate.text.diff import diff_lines, hunks
+from nodgate.text.secrets import shell
+from nodgate.text.secrets.values import INERT
 
 _JSON_START = re.compile(r'[{｛]\s*["“”„]')
 

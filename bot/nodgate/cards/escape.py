@@ -2,8 +2,8 @@
 
 import re
 
-from nodgate.core import secrets
-from nodgate.core.secrets import Place
+from nodgate.text import secrets
+from nodgate.text.secrets import Place
 
 _SIGNS = {**{code: chr(0x2400 + code) for code in range(0x20)}, 0x09: "⇥", 0x0A: "\n", 0x7F: "␡"}
 _NEWLINE, _SPACE = "␊", "␣"

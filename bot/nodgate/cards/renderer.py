@@ -15,11 +15,11 @@ from nodgate.cards.text import Text, code, join, quote
 from nodgate.config import locate
 from nodgate.config.settings import Notification
 from nodgate.core import pruning
-from nodgate.core.errors import ConfigError
 from nodgate.core.grants import Scope
 from nodgate.core.identity import FILE_NAMES
 from nodgate.core.notice import Notice
 from nodgate.core.request import Detail
+from nodgate.errors import ConfigError
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from nodgate.cards import escape, plain
 from nodgate.cards.card import Card, Line
 from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.text import Text, code, join, spans
-from nodgate.core.errors import ConfigError
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import Pacer, Rates
 from nodgate.desk.outbox import url_address
+from nodgate.errors import ConfigError
 
 LENGTH = 1800
 TRIES = 6

@@ -13,12 +13,12 @@ from nodgate.cards.renderer import Renderer
 from nodgate.channels.keyboard import Keyboard
 from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail, Request
-from nodgate.core.wire import ChannelState
 from nodgate.desk import calling, ledger, listing, waiters
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import off_loop_if_large
+from nodgate.errors import NodgateError
+from nodgate.protocol.status import ChannelState
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ import asyncio
 from nodgate.cards.text import Text
 from nodgate.chat import edits, layout
 from nodgate.chat.conversation import Conversation
-from nodgate.core.errors import NodgateError
 from nodgate.desk import copies, ledger
+from nodgate.errors import NodgateError
 
 
 async def press(chat: Conversation, message: str, data: str) -> Text:

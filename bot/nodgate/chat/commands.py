@@ -7,11 +7,12 @@ from nodgate.cards.text import Text, code, join, quote
 from nodgate.chat import edits, layout, parse
 from nodgate.chat.conversation import Conversation
 from nodgate.chat.platform import Button
-from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Grant
 from nodgate.core.request import RISK_RANK, Detail
-from nodgate.core.wire import Levels, ServiceStatus
 from nodgate.desk import ledger, listing
+from nodgate.errors import NodgateError
+from nodgate.protocol.status import ServiceStatus
+from nodgate.protocol.trust import Levels
 
 Handler = Callable[[Conversation, str, str | None], Awaitable[None]]
 """Takes the words after the command, and the request whose card it replies to."""

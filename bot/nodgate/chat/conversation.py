@@ -12,10 +12,10 @@ from nodgate.cards.text import Text, quote
 from nodgate.chat import layout
 from nodgate.chat.platform import Button, Limits, Message
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.desk import calling, copies, facts, ledger
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
 
 # How long after a chat has a card we may still be recording that it was sent.
 _RECORDING_SECONDS = 0.3

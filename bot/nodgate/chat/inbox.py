@@ -15,10 +15,10 @@ from nodgate.chat.conversation import Conversation
 from nodgate.chat.platform import Message, Moved, Place, Platform, Pressed, Said
 from nodgate.chat.sender import Sender
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire import Candidate
 from nodgate.desk import copies, facts, ledger, outbox, pairing
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import Candidate
 from nodgate.store.transaction import Tx
 
 STALE_COMMAND_SECONDS = 600

@@ -7,14 +7,15 @@ import time
 
 from nodgate.chat.inbox import Inbox
 from nodgate.chat.platform import Event, Platform, Skipped
-from nodgate.core import lifecycle, secrets
+from nodgate.core import lifecycle
 from nodgate.core.actor import SERVICE
-from nodgate.core.errors import NodgateError
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.core.wire import ChannelState
 from nodgate.desk import background, backlog, copies, facts, outbox, waiters
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.status import ChannelState
+from nodgate.text import secrets
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol
 
 from nodgate.cards.arguments import Block
 from nodgate.cards.text import Text
-from nodgate.core.wire import ChannelState
 from nodgate.delivery.errors import TryAgain
 from nodgate.delivery.pacing import Rates
+from nodgate.protocol.status import ChannelState
 
 
 @dataclass(frozen=True)

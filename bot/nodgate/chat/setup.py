@@ -8,8 +8,8 @@ from nodgate.chat.platform import Place
 from nodgate.config.edit import Draft
 from nodgate.config.platforms import PlatformSettings
 from nodgate.config.settings import Settings
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire import ChannelState
+from nodgate.errors import NodgateError
+from nodgate.protocol.status import ChannelState
 
 
 class Finding(Struct):

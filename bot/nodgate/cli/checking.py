@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nodgate.config import locate
-from nodgate.core.errors import ConfigError
+from nodgate.errors import ConfigError
 
 
 def examine(config: Path | None) -> tuple[list[str], list[str]]:

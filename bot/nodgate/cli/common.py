@@ -12,8 +12,9 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from nodgate.client.approver import Approver
-from nodgate.core import jsonvalue, times
-from nodgate.core.errors import NodgateError
+from nodgate.core import times
+from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue
 
 T = TypeVar("T")
 

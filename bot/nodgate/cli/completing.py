@@ -7,8 +7,8 @@ import typer
 
 from nodgate.cli.common import with_approver
 from nodgate.client.approver import Approver
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
+from nodgate.errors import NodgateError
 
 
 def _completer(find: Callable[[Approver], Awaitable[Iterable[str]]]) -> Callable[..., list[str]]:

@@ -15,9 +15,9 @@ from nodgate.client.decision import Denied
 from nodgate.client.gate import Gate
 from nodgate.config import load, state
 from nodgate.config.settings import Settings
-from nodgate.core import jsonvalue
 from nodgate.core.audit import Event
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue
 
 TOOLS = {
     "file.read": {"policy": "auto_approve"},

@@ -10,8 +10,9 @@ from typing import Any
 from nodgate.cards import escape
 from nodgate.cli import showing
 from nodgate.cli.common import json_line
-from nodgate.core import jsonvalue, times
-from nodgate.core.wire_audit import Exported
+from nodgate.core import times
+from nodgate.protocol.audit import Exported
+from nodgate.text import jsonvalue
 
 _COLUMNS = (
     *("seq", "time", "type", "actor", "request_id", "code", "agent", "tool", "status"),

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from nodgate.cli import commands, common
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 
 def _show_version(wanted: bool) -> None:

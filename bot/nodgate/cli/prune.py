@@ -10,8 +10,8 @@ from msgspec.structs import asdict
 from nodgate.cli.common import Config, Json, complain, local_time, print_json, with_approver
 from nodgate.cli.progress import progress
 from nodgate.client.approver import Approver
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire_retention import Pruned
+from nodgate.errors import NodgateError
+from nodgate.protocol.retention import Pruned
 
 
 async def _all_of(approver: Approver, older_than: str | None, dry_run: bool, expected: int = 0) -> Pruned:

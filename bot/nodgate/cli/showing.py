@@ -9,11 +9,12 @@ import typer
 
 from nodgate.cards import escape, plain
 from nodgate.cli.common import complain
-from nodgate.core import secrets, times
+from nodgate.core import times
 from nodgate.core.audit import Event
-from nodgate.core.errors import ConfigError, NodgateError
-from nodgate.core.jsonvalue import decode
 from nodgate.core.request import Detail, Request
+from nodgate.errors import ConfigError, NodgateError
+from nodgate.text import secrets
+from nodgate.text.jsonvalue import decode
 
 if TYPE_CHECKING:
     from nodgate.cards.renderer import Renderer

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from nodgate.cli.progress import progress
 from nodgate.client.approver import Approver
 from nodgate.core.actor import Actor
-from nodgate.core.wire import Verified
+from nodgate.protocol.audit import Verified
 
 if TYPE_CHECKING:
     from nodgate.config.settings import Settings

@@ -8,7 +8,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from nodgate.config import locate
 from nodgate.core import net
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 DEFAULT_URL = "http://127.0.0.1:8787"
 

@@ -8,10 +8,13 @@ from typing import Any, Literal, Self, TypeVar
 from nodgate.client.identity import IdentityEditor
 from nodgate.client.transport import Transport
 from nodgate.config import locate
-from nodgate.core import paging, wire
+from nodgate.core import paging
 from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail, Request, Status
-from nodgate.core.wire import given
+from nodgate.protocol import wire
+from nodgate.protocol.status import ServiceStatus
+from nodgate.protocol.trust import Controls, Levels
+from nodgate.protocol.wire import given
 
 T = TypeVar("T")
 
@@ -116,8 +119,8 @@ class Approver:
     async def revoke(self, grant_id: str) -> Grant:
         return await self.call("revoke", Grant, id=grant_id)
 
-    async def levels(self) -> wire.Levels:
-        return await self.call("levels", wire.Levels)
+    async def levels(self) -> Levels:
+        return await self.call("levels", Levels)
 
     async def set_level(self, level: int | str, agent: str | None = None) -> None:
         """Without an agent, the default."""
@@ -128,13 +131,13 @@ class Approver:
         await self.call("delegate", wire.Nothing, to=to, duration=duration)
 
     async def pause(self, duration: float | str | None = None) -> None:
-        await self.call("pause", wire.Controls, duration=duration)
+        await self.call("pause", Controls, duration=duration)
 
     async def stop(self) -> None:
-        await self.call("stop", wire.Controls)
+        await self.call("stop", Controls)
 
     async def resume(self) -> None:
-        await self.call("resume", wire.Controls)
+        await self.call("resume", Controls)
 
-    async def status(self) -> wire.ServiceStatus:
-        return await self.call("status", wire.ServiceStatus)
+    async def status(self) -> ServiceStatus:
+        return await self.call("status", ServiceStatus)

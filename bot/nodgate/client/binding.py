@@ -9,8 +9,8 @@ from typing import Any, get_type_hints
 from msgspec import Struct
 
 from nodgate.client import frameworks
-from nodgate.core import jsonvalue
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue
 
 _JSON_TYPES = (str, int, float, bool, list, dict, type(None))
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nodgate.client.transport import Transport
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Outcome, Request, Rollback, Status, refusal
-from nodgate.core.wire import given
+from nodgate.errors import NodgateError
+from nodgate.protocol.wire import given
 
 
 @dataclass(frozen=True, slots=True)

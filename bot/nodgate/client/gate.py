@@ -13,10 +13,12 @@ from nodgate.client.identity import Identity
 from nodgate.client.transport import Transport
 from nodgate.client.waiting import Waiting
 from nodgate.config import locate
-from nodgate.core import ids, jsonvalue, times, wire
-from nodgate.core.errors import NodgateError
+from nodgate.core import ids, times
 from nodgate.core.request import Detail, Request, Status
-from nodgate.core.wire import given
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.protocol.wire import given
+from nodgate.text import jsonvalue
 
 WITHDRAW_SECONDS = 2
 

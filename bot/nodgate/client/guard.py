@@ -10,9 +10,9 @@ from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar, cast
 from nodgate.client import frameworks, telling
 from nodgate.client.binding import Call, carries_state, hints_of
 from nodgate.client.decision import Decision, Denied
-from nodgate.core import jsonvalue, secrets
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Rollback
+from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue, secrets
 
 log = logging.getLogger(__name__)
 

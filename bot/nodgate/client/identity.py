@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from nodgate.client import identity_files
 from nodgate.client.transport import Transport
-from nodgate.core.errors import NodgateError
-from nodgate.core.identity import Documents, Snapshot
+from nodgate.core.identity import DocumentName, Documents, Snapshot
 from nodgate.core.request import Request
-from nodgate.core.wire import DocumentName, given
-from nodgate.core.wire_identity import Preset
+from nodgate.errors import NodgateError
+from nodgate.protocol.identity import Preset
+from nodgate.protocol.wire import given
 
 T = TypeVar("T")
 Folder = str | os.PathLike[str]

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from nodgate.core.errors import NodgateError
-from nodgate.core.identity import FILE_NAMES, MAX_CHARACTERS, content_hash
-from nodgate.core.wire import DocumentName
+from nodgate.core.identity import FILE_NAMES, MAX_CHARACTERS, DocumentName, content_hash
+from nodgate.errors import NodgateError
 
 _MAX_BYTES = 4 * MAX_CHARACTERS
 

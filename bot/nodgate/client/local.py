@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 
 from nodgate import app
 from nodgate.config import load, locate
-from nodgate.core import times, wire
+from nodgate.core import times
 from nodgate.core.actor import OPERATOR, SERVICE, Actor
-from nodgate.core.errors import NodgateError
 from nodgate.desk import agents
 from nodgate.desk.context import Context
 from nodgate.desk.operations import OPERATIONS, perform
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
 
 T = TypeVar("T")
 

@@ -15,8 +15,9 @@ import msgspec
 from nodgate import disk
 from nodgate.client import address
 from nodgate.config.locate import ConfigPath
-from nodgate.core import jsonvalue, wire
-from nodgate.core.errors import LookFirst, NodgateError
+from nodgate.errors import LookFirst, NodgateError
+from nodgate.protocol import wire
+from nodgate.text import jsonvalue
 
 log = logging.getLogger(__name__)
 

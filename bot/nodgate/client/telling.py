@@ -3,9 +3,9 @@
 import logging
 
 from nodgate.client.decision import Decision
-from nodgate.core import jsonvalue
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Outcome, Rollback
+from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue
 
 log = logging.getLogger(__name__)
 

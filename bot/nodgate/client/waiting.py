@@ -5,9 +5,9 @@ from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from nodgate.client.transport import Transport
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
-from nodgate.core.wire import WAIT_TOGETHER
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import WAIT_TOGETHER
 
 ALONE = 256
 BRIEFLY = 1.0

@@ -13,7 +13,7 @@ import tomlkit
 
 from nodgate.config import load, locate, state
 from nodgate.config.settings import Settings
-from nodgate.core.errors import ConfigError
+from nodgate.errors import ConfigError
 
 Key = tuple[str, ...]
 

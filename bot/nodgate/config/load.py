@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from nodgate.config import locate, platforms
 from nodgate.config.settings import Settings
-from nodgate.core.errors import ConfigError
+from nodgate.errors import ConfigError
 from nodgate.policy.paths import WORKSPACE
 from nodgate.policy.review import failed_examples
 from nodgate.policy.values import nearest

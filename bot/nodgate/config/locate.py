@@ -7,7 +7,7 @@ from typing import Any
 
 import platformdirs
 
-from nodgate.core.errors import ConfigError
+from nodgate.errors import ConfigError
 
 URL_FILE = "url"
 OPERATOR_TOKEN_FILE = "operator.token"

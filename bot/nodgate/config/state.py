@@ -6,7 +6,7 @@ from pathlib import Path
 
 import filelock
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 
 def write_private(path: Path, content: str | bytes) -> None:

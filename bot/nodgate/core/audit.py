@@ -4,7 +4,7 @@ from hashlib import sha256
 
 from msgspec import Struct
 
-from nodgate.core import jsonvalue
+from nodgate.text import jsonvalue
 
 GENESIS = "0" * 64
 

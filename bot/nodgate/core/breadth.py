@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from nodgate.core import secrets
 from nodgate.core.verdict import Part
+from nodgate.text import secrets
 
 PREFIX_WORDS = 3
 

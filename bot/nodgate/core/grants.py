@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from nodgate.core import jsonvalue, secrets, tool_names
+from nodgate.core import tool_names
 from nodgate.core.breadth import prefix_of, runs_anything
 from nodgate.core.once import Once
 from nodgate.core.verdict import Part, Verdict
+from nodgate.text import jsonvalue, secrets
 
 Scope = Literal["call", "prefix", "tool", "deny"]
 

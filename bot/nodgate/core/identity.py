@@ -7,9 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nodgate.core import secrets
-from nodgate.core.diff import diff_lines, hunks
-from nodgate.core.wire import DocumentName
+from nodgate.text import secrets
+from nodgate.text.diff import diff_lines, hunks
+
+DocumentName = Literal["soul", "instructions", "user_profile"]
 
 FILE_NAMES: dict[DocumentName, str] = {
     "soul": "SOUL.md",

@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Outcome, Quorum, Request, Rollback, Status
+from nodgate.errors import NodgateError
 
 SPEND_WITHIN = 5 * 60_000
 # A request that silence approves stays open this much longer, while a channel shows that it was listening.

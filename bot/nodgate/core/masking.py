@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from nodgate.core import jsonvalue, secrets
 from nodgate.core.request import Request
+from nodgate.text import jsonvalue, secrets
 
 # As a card shows an agent's own text that only looks like a mask.
 _LOOKALIKE = "⟦U+27E6⟧" + secrets.MASK[1:]

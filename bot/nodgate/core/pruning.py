@@ -2,8 +2,8 @@
 
 import re
 
-from nodgate.core import jsonvalue
 from nodgate.core.request import Request
+from nodgate.text import jsonvalue
 
 MARK = "⟦pruned⟧"
 """Shown in place of the arguments. No agent can forge it, since cards escape its bracket."""

@@ -3,8 +3,10 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from nodgate.core import jsonvalue
+from nodgate.text import jsonvalue
+from nodgate.text.excerpt import excerpt
 
 Risk = Literal["low", "medium", "high", "critical"]
 Kind = Literal["call", "question", "promotion", "identity", "control"]
@@ -187,6 +189,12 @@ class Detail(Request, frozen=True, kw_only=True):
     def choices(self) -> list[str]:
         """The answers that a question offers."""
         return self.arguments.get("choices", []) if self.kind == "question" else []
+
+
+def shortened(request: Detail) -> Detail:
+    """Enough for a line or two. Never approve from it."""
+    arguments, reason = excerpt(request.arguments, 200), excerpt(request.reason, 1)
+    return replace(request, arguments=arguments, reason=reason, context=None, context_summary=None, echo=None)
 
 
 _CAUSES = {

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Quorum, Request, Vote
+from nodgate.errors import NodgateError
 
 Seats = tuple[str | None, ...]
 

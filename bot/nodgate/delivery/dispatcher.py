@@ -6,13 +6,13 @@ import logging
 from collections.abc import Mapping
 
 from nodgate.cards.renderer import Renderer
-from nodgate.core.errors import NodgateError
 from nodgate.delivery.channel import Channel
 from nodgate.delivery.lane import Lane
 from nodgate.delivery.pacing import backoff
 from nodgate.desk import notices, outbox, waiters
 from nodgate.desk.context import Context
 from nodgate.desk.outbox import Destination
+from nodgate.errors import NodgateError
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,6 @@ from nodgate.cards.card import Line
 from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import Text, join
 from nodgate.core.actor import SERVICE
-from nodgate.core.errors import NodgateError
 from nodgate.core.notice import Notice, Priority
 from nodgate.core.request import RISK_RANK
 from nodgate.delivery.channel import Channel
@@ -23,6 +22,7 @@ from nodgate.desk.copies import Copy
 from nodgate.desk.notices import Batch
 from nodgate.desk.off_loop import off_loop_if_large
 from nodgate.desk.outbox import Destination
+from nodgate.errors import NodgateError
 from nodgate.store.transaction import Tx
 
 log = logging.getLogger(__name__)

@@ -2,14 +2,16 @@
 
 import msgspec
 
-from nodgate.core import ids, jsonvalue, lifecycle
+from nodgate.core import ids, lifecycle
 from nodgate.core.actor import OPERATOR, Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.track_record import Agent, TrackRecord
-from nodgate.core.wire import Credential, Named, Nothing
 from nodgate.desk import ledger, tokens
 from nodgate.desk.context import Context, unauthenticated
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import Credential, Named
+from nodgate.protocol.wire import Nothing
 from nodgate.store.transaction import Row, Tx
+from nodgate.text import jsonvalue
 
 DEFAULT_NAME = "default"
 

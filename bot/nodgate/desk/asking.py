@@ -7,16 +7,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nodgate import disk
-from nodgate.core import autonomy, jsonvalue, lifecycle, secrets
+from nodgate.core import autonomy, lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling, Standing
-from nodgate.core.errors import LookFirst, NodgateError
 from nodgate.core.grants import Keys
 from nodgate.core.notice import Notice
 from nodgate.core.request import RISK_NAMES, Request, Risk
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Verdict
-from nodgate.core.wire import Ask, Consume, Nothing, Notify, Question, Seen, duration_ms
 from nodgate.desk import (
     agents,
     backlog,
@@ -33,8 +31,12 @@ from nodgate.desk import (
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop
 from nodgate.desk.opening import Content
+from nodgate.errors import LookFirst, NodgateError
 from nodgate.policy.engine import Policy
+from nodgate.protocol.requests import Ask, Consume, Notify, Question, Seen
+from nodgate.protocol.wire import Nothing, duration_ms
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue, secrets
 
 FORWARDED_TIMEOUT = 3600
 # As a policy's version, it has the call judged again when the approval is spent.

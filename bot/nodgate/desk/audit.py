@@ -5,15 +5,16 @@ from typing import Any
 
 import msgspec
 
-from nodgate.core import audit, jsonvalue, masking, paging, pruning, secrets
+from nodgate.core import audit, masking, paging, pruning
 from nodgate.core.actor import Actor
 from nodgate.core.audit import Event
 from nodgate.core.request import Request, call_digest
-from nodgate.core.wire import Events, Ref, Verified, Verify
-from nodgate.core.wire_audit import Export, Exported
 from nodgate.desk import ledger, waiters
 from nodgate.desk.context import Context
+from nodgate.protocol.audit import Events, Export, Exported, Verified, Verify
+from nodgate.protocol.wire import Ref
 from nodgate.store.transaction import AUDIT_HEAD, Row
+from nodgate.text import jsonvalue, secrets
 
 _SELECT = "SELECT seq, at, type, actor, request_id, data, hash FROM events"
 _NEXT = "WHERE seq > :after ORDER BY seq LIMIT :limit"

@@ -9,9 +9,9 @@ from typing import Any
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from nodgate.core.errors import NodgateError
 from nodgate.desk import retention, statistics, timers
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
 
 log = logging.getLogger(__name__)
 

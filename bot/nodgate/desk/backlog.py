@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from nodgate.core.errors import NodgateError
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
 from nodgate.store.transaction import Tx
 
 WAIT_SECONDS = 5.0

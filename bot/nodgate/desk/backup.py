@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from nodgate.config.settings import Server
-from nodgate.core.errors import NodgateError
 from nodgate.desk import facts, masking, restoring, stores
+from nodgate.errors import NodgateError
 from nodgate.store import backup
 from nodgate.store.sqlite import FILE_NAME
 from nodgate.store.transaction import Tx

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nodgate.core import wire
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.desk.context import Context
 from nodgate.desk.operations import OPERATIONS, perform
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
 
 
 async def call(ctx: Context, actor: Actor, operation: str, fields: Mapping[str, object]) -> Any:

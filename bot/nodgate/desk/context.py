@@ -8,12 +8,12 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from nodgate.config.settings import Settings
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
-from nodgate.core.wire import ChannelState
 from nodgate.desk.uptime import Uptime
 from nodgate.desk.waiters import Waiters
+from nodgate.errors import NodgateError
 from nodgate.policy.engine import Policy
+from nodgate.protocol.status import ChannelState
 from nodgate.store.database import Database
 from nodgate.store.transaction import Tx
 

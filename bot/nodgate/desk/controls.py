@@ -9,9 +9,11 @@ from nodgate.core import audit
 from nodgate.core.actor import Actor
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.core.wire import Controls, Nothing, Pause, ServiceStatus, duration_ms
 from nodgate.desk import facts, ledger, outbox
 from nodgate.desk.context import Context
+from nodgate.protocol.status import ServiceStatus
+from nodgate.protocol.trust import Controls, Pause
+from nodgate.protocol.wire import Nothing, duration_ms
 from nodgate.store.transaction import AUDIT_HEAD, Tx
 
 _FACT = "controls"

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.desk import facts, ledger, outbox
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
 from nodgate.store.database import Database
 from nodgate.store.transaction import Tx
 

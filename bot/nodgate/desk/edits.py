@@ -4,15 +4,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from nodgate.core import autonomy, jsonvalue, lifecycle
+from nodgate.core import autonomy, lifecycle
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request, highest
-from nodgate.core.wire import Ask, Edit
 from nodgate.desk import agents, asking, copies, ledger, opening, voting
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import Ask, Edit
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
 
 _NOTE_ROOM = 60_000
 

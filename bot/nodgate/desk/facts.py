@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from nodgate.core import jsonvalue
 from nodgate.store.database import Database
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
 
 _SELECT = "SELECT state FROM facts WHERE name = :name AND (expires_at IS NULL OR expires_at > :now)"
 

@@ -4,10 +4,9 @@ import jinja2
 
 from nodgate.config import locate
 from nodgate.config.settings import Notification
-from nodgate.core.errors import ConfigError
-from nodgate.core.identity import FILE_NAMES
-from nodgate.core.wire import DocumentName
-from nodgate.core.wire_identity import InitIdentity
+from nodgate.core.identity import FILE_NAMES, DocumentName
+from nodgate.errors import ConfigError
+from nodgate.protocol.identity import InitIdentity
 
 
 def render(settings: Notification, wanted: InitIdentity, agent_name: str) -> dict[DocumentName, str]:

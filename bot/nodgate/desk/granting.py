@@ -3,16 +3,19 @@
 import asyncio
 from functools import partial
 
-from nodgate.core import ids, jsonvalue, secrets
+from nodgate.core import ids
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Grant, Keys, Scope
 from nodgate.core.request import Detail, Request
 from nodgate.core.tool_names import for_denials
-from nodgate.core.wire import Approval, NewGrant, duration_ms
 from nodgate.desk import grants, ledger, voting
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import Approval
+from nodgate.protocol.trust import NewGrant
+from nodgate.protocol.wire import duration_ms
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue, secrets
 
 SESSION_LIFE = 24 * 3600_000
 

@@ -5,19 +5,21 @@ from functools import cache
 
 import msgspec
 
-from nodgate.core import ids, jsonvalue, votes
+from nodgate.core import ids, votes
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling
-from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Grant, Keys
 from nodgate.core.notice import Notice
 from nodgate.core.request import Quorum
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Part, Verdict
-from nodgate.core.wire import Ask, Nothing, Ref
 from nodgate.desk import controls, outbox, reruns
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import Ask
+from nodgate.protocol.wire import Nothing, Ref
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
 
 _KEY_NAMES = [f"key{number}" for number in range(32)]
 _LIVE = "(expires_at IS NULL OR expires_at > :now)"

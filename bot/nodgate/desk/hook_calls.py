@@ -5,16 +5,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nodgate.core import autonomy, jsonvalue, lifecycle
+from nodgate.core import autonomy, lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request, call_digest
 from nodgate.core.times import MAX_SECONDS
-from nodgate.core.wire import Ask, Report
 from nodgate.desk import agents, asking, facts, ledger, opening, outbox, spending
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop, off_loop_if_large
+from nodgate.protocol.requests import Ask, Report
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
 
 # A retry key that starts so marks a prompt that its host shows too. A subagent's outlives the turn.
 SUBAGENT_PROMPT = "prompt:sub:"

@@ -4,13 +4,21 @@ import asyncio
 
 from msgspec.structs import replace
 
-from nodgate.core import secrets
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
-from nodgate.core.identity import FILE_NAMES, Documents, Snapshot, content_hash, hidden_addition, unified_diff
+from nodgate.core.identity import (
+    FILE_NAMES,
+    DocumentName,
+    Documents,
+    Snapshot,
+    content_hash,
+    hidden_addition,
+    unified_diff,
+)
 from nodgate.core.request import Request
-from nodgate.core.wire import DocumentName
-from nodgate.core.wire_identity import (
+from nodgate.desk import agents, first_documents, ledger, opening, snapshots
+from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.identity import (
     Compare,
     EditIdentity,
     InitIdentity,
@@ -21,9 +29,8 @@ from nodgate.core.wire_identity import (
     Restore,
     Snapshots,
 )
-from nodgate.desk import agents, first_documents, ledger, opening, snapshots
-from nodgate.desk.context import Context
 from nodgate.store.transaction import Tx
+from nodgate.text import secrets
 
 PROPOSAL_TIMEOUT = 7 * 24 * 3600_000
 

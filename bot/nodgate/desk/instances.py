@@ -2,14 +2,15 @@
 
 import secrets
 
-from nodgate.core import ids, jsonvalue
+from nodgate.core import ids
 from nodgate.core.actor import OPERATOR, Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.track_record import Agent
-from nodgate.core.wire import Credential
 from nodgate.desk import agents, facts, tokens
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import Credential
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
 
 KEYS_KEPT = 30 * 24 * 3600_000
 

@@ -2,8 +2,8 @@
 
 import logging
 
-from nodgate.core import jsonvalue
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
 
 log = logging.getLogger("nodgate.events")
 

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 from nodgate.config.settings import Settings
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
-from nodgate.core.wire import ChannelState
 from nodgate.desk import background, nodes, reconfigure
 from nodgate.desk.context import Context, Membership
+from nodgate.errors import NodgateError
 from nodgate.policy.engine import Policy
+from nodgate.protocol.status import ChannelState
 from nodgate.store.database import Database
 from nodgate.store.transaction import Row, Tx
 

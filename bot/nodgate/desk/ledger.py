@@ -4,13 +4,14 @@ from typing import Any
 
 import msgspec
 
-from nodgate.core import audit, ids, jsonvalue, lifecycle, secrets
+from nodgate.core import audit, ids, lifecycle
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.errors import NodgateError
-from nodgate.core.excerpt import excerpt
 from nodgate.core.request import Detail, Request
+from nodgate.errors import NodgateError
 from nodgate.store.database import Database
 from nodgate.store.transaction import Row, Tx
+from nodgate.text import jsonvalue, secrets
+from nodgate.text.excerpt import excerpt
 
 DUE = "SELECT state FROM requests WHERE due_at <= :now"
 _CONTENT = "SELECT arguments, context FROM arguments WHERE request_id = :id"

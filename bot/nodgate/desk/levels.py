@@ -5,14 +5,15 @@ from msgspec.structs import replace
 from nodgate.core import autonomy
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.autonomy import LEVELS, Standing
-from nodgate.core.errors import NodgateError
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
 from nodgate.core.track_record import Agent, Gain, TrackRecord
 from nodgate.core.verdict import Verdict
-from nodgate.core.wire import Levels, Nothing, SetLevel
 from nodgate.desk import agents, controls, ledger, opening, outbox
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.trust import Levels, SetLevel
+from nodgate.protocol.wire import Nothing
 from nodgate.store.transaction import Tx
 
 OFFER_TIMEOUT = 7 * 24 * 3600_000

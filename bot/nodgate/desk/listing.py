@@ -2,13 +2,13 @@
 
 from nodgate.core import ids, lifecycle, paging, votes
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.excerpt import shortened
-from nodgate.core.request import Detail, Request
-from nodgate.core.wire import History, Page, Ref, Since
-from nodgate.core.wire_panel import Excerpts
+from nodgate.core.request import Detail, Request, shortened
 from nodgate.desk import facts, ledger, search
 from nodgate.desk.among import Among
 from nodgate.desk.context import Context
+from nodgate.protocol.panel import Excerpts
+from nodgate.protocol.requests import History, Page, Since
+from nodgate.protocol.wire import Ref
 
 _AT_ONCE = 50
 _AMONG = Among(_AT_ONCE)

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from nodgate.core import wire, wire_identity
 from nodgate.core.actor import OPERATOR, Actor
-from nodgate.core.errors import NodgateError
-from nodgate.core.identity import FILE_NAMES, Snapshot
+from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
 from nodgate.core.request import Request
-from nodgate.core.wire import DocumentName
 from nodgate.desk import agents, controls, grants, identity, ledger, levels, opening, snapshots
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.protocol.identity import EditIdentity, InitIdentity, Restore
+from nodgate.protocol.trust import SetLevel
 from nodgate.store.transaction import Tx
 
 TIMEOUT = 3600_000
@@ -30,7 +31,7 @@ def _resume(tx: Tx, ctx: Context, _: wire.Nothing) -> Change | None:
     return {"kind": "stop" if held.stopped else "pause", "paused": held.paused, "until": held.paused_until}
 
 
-def _set_level(tx: Tx, ctx: Context, wanted: wire.SetLevel) -> Change | None:
+def _set_level(tx: Tx, ctx: Context, wanted: SetLevel) -> Change | None:
     level = levels.number_of(wanted)
     if wanted.agent is None:
         old = controls.load(tx).default_level(ctx.settings.approval.level)
@@ -56,7 +57,7 @@ def _new_documents(tx: Tx, agent_name: str, texts: Mapping[DocumentName, str]) -
     return {"kind": "identity", "agent": agent.name, "diffs": diffs} if diffs else None
 
 
-def _restore(tx: Tx, ctx: Context, wanted: wire_identity.Restore) -> Change | None:
+def _restore(tx: Tx, ctx: Context, wanted: Restore) -> Change | None:
     texts = snapshots.texts(tx, agents.named(tx, wanted.agent).id, wanted.snapshot)
     return _new_documents(tx, wanted.agent, texts)
 
@@ -69,16 +70,16 @@ class _Control(NamedTuple):
 
 _CONTROLS = {
     "resume": _Control(wire.Nothing, controls.resume, _resume),
-    "set_level": _Control(wire.SetLevel, levels.set_level, _set_level),
+    "set_level": _Control(SetLevel, levels.set_level, _set_level),
     "revoke": _Control(wire.Ref, grants.revoke, _revoke),
-    "restore_snapshot": _Control(wire_identity.Restore, identity.restore, _restore),
+    "restore_snapshot": _Control(Restore, identity.restore, _restore),
     "edit_identity": _Control(
-        wire_identity.EditIdentity,
+        EditIdentity,
         identity.edit,
         lambda tx, _, edit: _new_documents(tx, edit.agent, {edit.document: edit.text}),
     ),
     "init_identity": _Control(
-        wire_identity.InitIdentity,
+        InitIdentity,
         identity.init,
         lambda tx, _, init: _new_documents(tx, init.agent, init.documents),
     ),
@@ -110,7 +111,7 @@ def guarded(operation: str) -> Callable[[Tx, Context, Actor, Any], Any]:
     return write
 
 
-async def init_identity(ctx: Context, actor: Actor, wanted: wire_identity.InitIdentity) -> Snapshot:
+async def init_identity(ctx: Context, actor: Actor, wanted: InitIdentity) -> Snapshot:
     """Write an agent's first documents, from a preset or as given."""
     written = replace(wanted, documents=await identity.first_texts(ctx, wanted))
     snapshot: Snapshot = await ctx.write(guarded("init_identity"), actor, written)

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from nodgate.core.errors import NodgateError
 from nodgate.desk import ledger, waiters
+from nodgate.errors import NodgateError
 from nodgate.store.database import Database
 from nodgate.store.restores import HEAD
 from nodgate.store.transaction import Tx

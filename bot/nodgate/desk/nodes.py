@@ -3,10 +3,10 @@
 import msgspec
 from msgspec import Struct
 
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire import ChannelState
 from nodgate.desk import facts
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.status import ChannelState
 from nodgate.store.transaction import Tx
 
 LEASE_MS = 5000

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from nodgate.core import jsonvalue
 from nodgate.core.request import Detail
-from nodgate.core.wire import Ask
 from nodgate.policy.engine import Policy
+from nodgate.protocol.requests import Ask
+from nodgate.text import jsonvalue
 
 T = TypeVar("T")
 

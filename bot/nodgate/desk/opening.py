@@ -5,14 +5,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nodgate.core import ids, jsonvalue, lifecycle
+from nodgate.core import ids, lifecycle
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Kind, Request, Risk, call_digest
 from nodgate.core.track_record import Agent
 from nodgate.desk import controls, ledger, outbox
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
 
 
 class Content(Struct, frozen=True, gc=False):

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from nodgate.core import wire, wire_audit, wire_identity, wire_panel, wire_retention
 from nodgate.core.actor import Actor, Role
 from nodgate.core.audit import Event
-from nodgate.core.errors import NodgateError
 from nodgate.core.grants import Grant
-from nodgate.core.identity import Documents, Snapshot
+from nodgate.core.identity import DocumentName, Documents, Snapshot
 from nodgate.core.request import Detail, Request
 from nodgate.core.track_record import Agent
 from nodgate.desk import (
@@ -36,6 +34,42 @@ from nodgate.desk import (
     voting,
 )
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.protocol.accounts import ApproverInfo, Credential, Named, Pairing
+from nodgate.protocol.audit import Events, Export, Exported, Verified, Verify
+from nodgate.protocol.identity import (
+    Compare,
+    EditIdentity,
+    InitIdentity,
+    NameSnapshot,
+    Propose,
+    ReadIdentity,
+    Recognise,
+    Restore,
+    Snapshots,
+)
+from nodgate.protocol.panel import Excerpts, Recent, SignInLink, Statistics, Tried, TryCall
+from nodgate.protocol.requests import (
+    Approval,
+    Ask,
+    Ballot,
+    Cancel,
+    Consume,
+    Edit,
+    History,
+    Notify,
+    Page,
+    Question,
+    Reply,
+    Report,
+    Since,
+    Wait,
+    Withdraw,
+)
+from nodgate.protocol.retention import Prune, Pruned
+from nodgate.protocol.status import ServiceStatus
+from nodgate.protocol.trust import Controls, Delegate, Levels, NewGrant, Pause, SetLevel
 
 AGENT: tuple[Role, ...] = ("agent", "operator")
 PERSON: tuple[Role, ...] = ("approver", "operator")
@@ -61,68 +95,60 @@ class Operation:
 
 
 OPERATIONS = {
-    "submit": Operation(AGENT, wire.Ask, Request, asking.submit, checks_token=True),
-    "question": Operation(AGENT, wire.Question, Request, asking.question),
-    "notify": Operation(AGENT, wire.Notify, wire.Nothing, asking.notify),
-    "wait": Operation(ANYONE, wire.Wait, Request, spending.wait),
-    "cancel": Operation(AGENT, wire.Cancel, Request, spending.cancel),
-    "withdraw": Operation(AGENT, wire.Withdraw, wire.Nothing, spending.withdraw),
-    "consume": Operation(AGENT, wire.Consume, Request, spending.consume, checks_token=True),
-    "report": Operation(AGENT, wire.Report, Request, spending.report),
+    "submit": Operation(AGENT, Ask, Request, asking.submit, checks_token=True),
+    "question": Operation(AGENT, Question, Request, asking.question),
+    "notify": Operation(AGENT, Notify, wire.Nothing, asking.notify),
+    "wait": Operation(ANYONE, Wait, Request, spending.wait),
+    "cancel": Operation(AGENT, Cancel, Request, spending.cancel),
+    "withdraw": Operation(AGENT, Withdraw, wire.Nothing, spending.withdraw),
+    "consume": Operation(AGENT, Consume, Request, spending.consume, checks_token=True),
+    "report": Operation(AGENT, Report, Request, spending.report),
     "get": Operation(ANYONE, wire.Ref, Detail, listing.get),
-    "pending": Operation(PERSON, wire.Page, list[Detail], listing.pending),
-    "history": Operation(PERSON, wire.History, list[Detail], listing.history),
-    "waiting": Operation(PERSON, wire.Page, list[Request], listing.waiting),
-    "browse": Operation(PERSON, wire.History, wire_panel.Excerpts, listing.browse),
-    "try_call": Operation(PERSON, wire_panel.TryCall, wire_panel.Tried, trial.try_call),
-    "count": Operation(PERSON, wire.Since, int, listing.count),
-    "approve": Operation(PERSON, wire.Approval, Request, voting.approve),
-    "reject": Operation(PERSON, wire.Ballot, Request, voting.reject),
-    "answer": Operation(PERSON, wire.Reply, Request, voting.answer),
-    "edit": Operation(PERSON, wire.Edit, Request, edits.edit),
-    "delegate": Operation(APPROVER, wire.Delegate, wire.Nothing, voting.delegate),
-    "grant": Operation(PERSON, wire.NewGrant, Grant, granting.give),
+    "pending": Operation(PERSON, Page, list[Detail], listing.pending),
+    "history": Operation(PERSON, History, list[Detail], listing.history),
+    "waiting": Operation(PERSON, Page, list[Request], listing.waiting),
+    "browse": Operation(PERSON, History, Excerpts, listing.browse),
+    "try_call": Operation(PERSON, TryCall, Tried, trial.try_call),
+    "count": Operation(PERSON, Since, int, listing.count),
+    "approve": Operation(PERSON, Approval, Request, voting.approve),
+    "reject": Operation(PERSON, Ballot, Request, voting.reject),
+    "answer": Operation(PERSON, Reply, Request, voting.answer),
+    "edit": Operation(PERSON, Edit, Request, edits.edit),
+    "delegate": Operation(APPROVER, Delegate, wire.Nothing, voting.delegate),
+    "grant": Operation(PERSON, NewGrant, Grant, granting.give),
     "grants": Operation(PERSON, wire.Nothing, list[Grant], grants.live),
     "revoke": Operation(PERSON, wire.Ref, Grant, loosening.guarded("revoke")),
-    "levels": Operation(PERSON, wire.Nothing, wire.Levels, levels.levels),
-    "set_level": Operation(PERSON, wire.SetLevel, wire.Nothing, loosening.guarded("set_level")),
-    "pause": Operation(PERSON, wire.Pause, wire.Controls, controls.pause),
-    "stop": Operation(PERSON, wire.Nothing, wire.Controls, controls.stop),
-    "resume": Operation(PERSON, wire.Nothing, wire.Controls, loosening.guarded("resume")),
-    "status": Operation(PERSON, wire.Nothing, wire.ServiceStatus, controls.status),
-    "events": Operation(PERSON, wire.Events, list[Event], audit.events),
+    "levels": Operation(PERSON, wire.Nothing, Levels, levels.levels),
+    "set_level": Operation(PERSON, SetLevel, wire.Nothing, loosening.guarded("set_level")),
+    "pause": Operation(PERSON, Pause, Controls, controls.pause),
+    "stop": Operation(PERSON, wire.Nothing, Controls, controls.stop),
+    "resume": Operation(PERSON, wire.Nothing, Controls, loosening.guarded("resume")),
+    "status": Operation(PERSON, wire.Nothing, ServiceStatus, controls.status),
+    "events": Operation(PERSON, Events, list[Event], audit.events),
     "story": Operation(PERSON, wire.Ref, list[Event], audit.story),
-    "verify": Operation(PERSON, wire.Verify, wire.Verified, audit.verify),
-    "approvers": Operation(PERSON, wire.Nothing, list[wire.ApproverInfo], tokens.approvers),
-    "approver_token": Operation(OPERATOR, wire.Named, wire.Credential, tokens.approver_token),
+    "verify": Operation(PERSON, Verify, Verified, audit.verify),
+    "approvers": Operation(PERSON, wire.Nothing, list[ApproverInfo], tokens.approvers),
+    "approver_token": Operation(OPERATOR, Named, Credential, tokens.approver_token),
     "agents": Operation(PERSON, wire.Nothing, list[Agent], agents.everyone),
-    "add_agent": Operation(OPERATOR, wire.Named, wire.Credential, agents.add),
-    "remove_agent": Operation(OPERATOR, wire.Named, Agent, agents.remove),
-    "begin_pairing": Operation(OPERATOR, wire.Nothing, wire.Pairing, pairing.begin),
-    "pairing": Operation(OPERATOR, wire.Ref, wire.Pairing, pairing.look),
+    "add_agent": Operation(OPERATOR, Named, Credential, agents.add),
+    "remove_agent": Operation(OPERATOR, Named, Agent, agents.remove),
+    "begin_pairing": Operation(OPERATOR, wire.Nothing, Pairing, pairing.begin),
+    "pairing": Operation(OPERATOR, wire.Ref, Pairing, pairing.look),
     "end_pairing": Operation(OPERATOR, wire.Ref, wire.Nothing, pairing.end),
     "reload": Operation(OPERATOR, wire.Nothing, list[str], reconfigure.reload),
-    "export": Operation(PERSON, wire_audit.Export, list[wire_audit.Exported], audit.export),
-    "prune": Operation(OPERATOR, wire_retention.Prune, wire_retention.Pruned, retention.prune),
-    "sign_in_link": Operation(PERSON, wire.Nothing, wire_panel.SignInLink, sign_in.new_link),
-    "statistics": Operation(PERSON, wire_panel.Recent, wire_panel.Statistics, statistics.recent),
-    "identity": Operation(ANYONE, wire_identity.ReadIdentity, Documents, identity.read),
-    "recognise_identity": Operation(
-        ANYONE, wire_identity.Recognise, list[wire.DocumentName], identity.recognise
-    ),
-    "propose": Operation(AGENT, wire_identity.Propose, Request, identity.propose),
-    "init_identity": Operation(PERSON, wire_identity.InitIdentity, Snapshot, loosening.init_identity),
-    "edit_identity": Operation(
-        PERSON, wire_identity.EditIdentity, Snapshot, loosening.guarded("edit_identity")
-    ),
-    "snapshots": Operation(PERSON, wire_identity.Snapshots, list[Snapshot], identity.history),
-    "compare_snapshots": Operation(
-        PERSON, wire_identity.Compare, dict[wire.DocumentName, str], identity.compare
-    ),
-    "name_snapshot": Operation(PERSON, wire_identity.NameSnapshot, Snapshot, identity.name_snapshot),
-    "restore_snapshot": Operation(
-        PERSON, wire_identity.Restore, Snapshot, loosening.guarded("restore_snapshot")
-    ),
+    "export": Operation(PERSON, Export, list[Exported], audit.export),
+    "prune": Operation(OPERATOR, Prune, Pruned, retention.prune),
+    "sign_in_link": Operation(PERSON, wire.Nothing, SignInLink, sign_in.new_link),
+    "statistics": Operation(PERSON, Recent, Statistics, statistics.recent),
+    "identity": Operation(ANYONE, ReadIdentity, Documents, identity.read),
+    "recognise_identity": Operation(ANYONE, Recognise, list[DocumentName], identity.recognise),
+    "propose": Operation(AGENT, Propose, Request, identity.propose),
+    "init_identity": Operation(PERSON, InitIdentity, Snapshot, loosening.init_identity),
+    "edit_identity": Operation(PERSON, EditIdentity, Snapshot, loosening.guarded("edit_identity")),
+    "snapshots": Operation(PERSON, Snapshots, list[Snapshot], identity.history),
+    "compare_snapshots": Operation(PERSON, Compare, dict[DocumentName, str], identity.compare),
+    "name_snapshot": Operation(PERSON, NameSnapshot, Snapshot, identity.name_snapshot),
+    "restore_snapshot": Operation(PERSON, Restore, Snapshot, loosening.guarded("restore_snapshot")),
 }
 
 

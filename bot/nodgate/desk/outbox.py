@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from nodgate.config.settings import Settings
-from nodgate.core import ids, jsonvalue, votes
+from nodgate.core import ids, votes
 from nodgate.core.notice import Notice, Priority
 from nodgate.core.request import Request
 from nodgate.core.verdict import Budget
 from nodgate.desk import budgets, facts
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
 
 Destination = tuple[str, str]
 """A channel, and an address on it."""

@@ -5,10 +5,11 @@ import secrets
 import msgspec
 
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire import Candidate, Nothing, Pairing, Ref
 from nodgate.desk import facts
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import Candidate, Pairing
+from nodgate.protocol.wire import Nothing, Ref
 from nodgate.store.transaction import Tx
 
 LIFE = 10 * 60_000

@@ -8,16 +8,17 @@ import msgspec
 from msgspec.structs import replace
 
 from nodgate.config.settings import Settings
-from nodgate.core import jsonvalue, secrets, votes
+from nodgate.core import votes
 from nodgate.core.actor import Actor
 from nodgate.core.grants import Grant
 from nodgate.core.notice import Notice
 from nodgate.core.request import highest
 from nodgate.core.verdict import Verdict
-from nodgate.core.wire import Nothing, Ref
 from nodgate.desk import controls, facts, grants, ledger, outbox, spending, tokens
 from nodgate.desk.context import Context
+from nodgate.protocol.wire import Nothing, Ref
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue, secrets
 
 _FACT = "settings"
 _UNAPPLIED = "settings_unapplied"

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from nodgate.core import ids, pruning
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
-from nodgate.core.wire import duration_ms
-from nodgate.core.wire_retention import Prune, Pruned
 from nodgate.desk import audit, ledger, masking
 from nodgate.desk.among import Among
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.retention import Prune, Pruned
+from nodgate.protocol.wire import duration_ms
 from nodgate.store.transaction import Row, Tx
 
 log = logging.getLogger(__name__)

@@ -2,8 +2,8 @@
 
 from nodgate.core import ids
 from nodgate.core.request import Request
-from nodgate.core.wire import History
 from nodgate.desk import ledger
+from nodgate.protocol.requests import History
 from nodgate.store.database import Database
 
 _SPAN = ("id >= :since", "id < :before")

@@ -7,11 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire import Nothing
-from nodgate.core.wire_panel import SignInLink
 from nodgate.desk import facts, tokens
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.panel import SignInLink
+from nodgate.protocol.wire import Nothing
 from nodgate.store.transaction import Tx
 
 LINK_LIFE = 5 * 60_000

@@ -6,16 +6,15 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from nodgate.core import jsonvalue
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.errors import NodgateError
-from nodgate.core.identity import FILE_NAMES, Cause, Documents, Snapshot, Version, content_hash
+from nodgate.core.identity import FILE_NAMES, Cause, DocumentName, Documents, Snapshot, Version, content_hash
 from nodgate.core.request import Request
 from nodgate.core.track_record import Agent
-from nodgate.core.wire import DocumentName
 from nodgate.desk import ledger
+from nodgate.errors import NodgateError
 from nodgate.store.database import Database
 from nodgate.store.transaction import Row, Tx
+from nodgate.text import jsonvalue
 
 _OF_AGENT = "SELECT state FROM identity_snapshots WHERE agent_id = :agent"
 _NAMED = "SELECT number FROM identity_names WHERE agent_id = :agent"

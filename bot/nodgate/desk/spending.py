@@ -8,14 +8,15 @@ from msgspec.structs import replace
 from nodgate.core import autonomy, ids, lifecycle, votes
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Standing
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Request
 from nodgate.core.verdict import Verdict
-from nodgate.core.wire import WAIT_TOGETHER, Cancel, Consume, Nothing, Report, Seen, Wait, Withdraw
 from nodgate.desk import agents, asking, backlog, ledger, levels, opening, reruns
 from nodgate.desk.among import Among
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import WAIT_TOGETHER, Cancel, Consume, Report, Seen, Wait, Withdraw
+from nodgate.protocol.wire import Nothing
 from nodgate.store.transaction import Tx
 from nodgate.store.writer import closed
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 
-from nodgate.core import jsonvalue, secrets
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
-from nodgate.core.wire_panel import Bar, Recent, Statistics
 from nodgate.desk import facts, ledger
 from nodgate.desk.context import Context
+from nodgate.protocol.panel import Bar, Recent, Statistics
 from nodgate.store.transaction import Row, Tx
+from nodgate.text import jsonvalue, secrets
 
 HOUR = 3600_000
 DAY = 24 * HOUR

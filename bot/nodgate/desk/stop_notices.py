@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from nodgate.core import jsonvalue
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire import Notify
 from nodgate.desk import asking, controls, facts
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import Notify
 from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
 
 # All in one fact, which the timers read every second: for each session, when it is due, the agent, the text.
 _FACT = "stop_notices"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from nodgate.config.settings import Server
 from nodgate.core import times
-from nodgate.core.errors import ConfigError, NodgateError
 from nodgate.desk import background, restoring
 from nodgate.desk.news import News
 from nodgate.desk.waiters import Waiters
+from nodgate.errors import ConfigError, NodgateError
 from nodgate.store.database import Database
 from nodgate.store.restores import RestoreCheck
 from nodgate.store.sqlite import FILE_NAME, Sqlite

@@ -7,11 +7,12 @@ from hashlib import sha256
 import msgspec
 
 from nodgate.core.actor import Actor, Role
-from nodgate.core.errors import NodgateError
 from nodgate.core.notice import Notice
-from nodgate.core.wire import ApproverInfo, Credential, Named, Nothing
 from nodgate.desk import facts, outbox
 from nodgate.desk.context import TOKEN_HOLDER, Context, unauthenticated
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import ApproverInfo, Credential, Named
+from nodgate.protocol.wire import Nothing
 from nodgate.store.transaction import Tx
 
 PREFIX = "nodgate_"

@@ -5,11 +5,11 @@ from functools import partial
 from nodgate.core import autonomy
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling
-from nodgate.core.wire import Ask
-from nodgate.core.wire_panel import Tried, TryCall
 from nodgate.desk import agents, asking, grants
 from nodgate.desk.context import Context
 from nodgate.desk.off_loop import judged_off_loop
+from nodgate.protocol.panel import Tried, TryCall
+from nodgate.protocol.requests import Ask
 from nodgate.store.transaction import Tx
 
 

@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from nodgate.core import lifecycle, votes
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.core.wire import Approval, Ballot, Delegate, Nothing, Reply, duration_ms
 from nodgate.desk import copies, facts, identity, ledger, levels, loosening, outbox
 from nodgate.desk.context import Context
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import Approval, Ballot, Reply
+from nodgate.protocol.trust import Delegate
+from nodgate.protocol.wire import Nothing, duration_ms
 from nodgate.store.transaction import Tx
 
 # What a person's decision does besides ending the request, in the same transaction. It may change the ending.

@@ -12,10 +12,10 @@ from mcp.shared.dispatcher import coerce_request_id
 from mcp_types import ErrorData, JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
 from nodgate.client.decision import Decision
-from nodgate.core import jsonvalue
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Outcome, Request
+from nodgate.errors import NodgateError
 from nodgate.mcp_relay.upstream import part, stated_version
+from nodgate.text import jsonvalue
 
 # Progress must increase, and the server's own follows ours. So ours stays next to zero.
 _STEP = 2**-20

@@ -11,10 +11,10 @@ from nodgate.client.decision import Decision
 from nodgate.client.gate import Gate
 from nodgate.client.transport import Transport
 from nodgate.core import times
-from nodgate.core.errors import NodgateError
 from nodgate.core.lifecycle import SPEND_WITHIN
 from nodgate.core.request import Detail, Request
-from nodgate.core.wire import given
+from nodgate.errors import NodgateError
+from nodgate.protocol.wire import given
 
 PROGRESS_SECONDS = 10
 # Counted from the end of a wait, so a request ends within a minute of a relay that is killed.

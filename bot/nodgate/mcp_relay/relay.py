@@ -29,9 +29,9 @@ from mcp_types import (
 
 from nodgate.client import telling
 from nodgate.client.decision import Decision
-from nodgate.core.errors import NodgateError
 from nodgate.core.lifecycle import SPEND_WITHIN
 from nodgate.core.request import Outcome, Request
+from nodgate.errors import NodgateError
 from nodgate.mcp_relay.call import Call, key_of, outcome, reads_as, still_pending, tell
 from nodgate.mcp_relay.holding import Holder
 from nodgate.mcp_relay.upstream import Upstream

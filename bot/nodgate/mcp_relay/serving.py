@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 from nodgate.client.remote import Remote
 from nodgate.config import locate
 from nodgate.core import net
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from nodgate.mcp_relay import target
 from nodgate.mcp_relay.holding import Holder
 from nodgate.mcp_relay.relay import Relay, Terms

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 _NO_NAME = re.compile(
     r"-.*|.*[^\w.-].*|env|npx|bunx?|node|deno|pnpm|dlx|uvx?|pipx|run|py|python[\d.]*", re.DOTALL

@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import Any, Literal
 from unicodedata import is_normalized, normalize
 
-from nodgate.core.secrets import map_text
 from nodgate.policy.values import nearest
+from nodgate.text.secrets import map_text
 
 _VARIABLES = ("args", "tool", "agent", "lifts")
 _FUNCTIONS = (

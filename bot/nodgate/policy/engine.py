@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from nodgate.core import jsonvalue
-from nodgate.core.errors import LookFirst
 from nodgate.core.verdict import Part, Verdict
 from nodgate.disk import Answer, normal
+from nodgate.errors import LookFirst
 from nodgate.policy import host_guards, own, precedence, presets, review, secret_files
 from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strings
 from nodgate.policy.entries import Entry, PolicySettings
@@ -21,6 +20,7 @@ from nodgate.policy.index import Group, Index
 from nodgate.policy.paths import Paths, spellings
 from nodgate.policy.rules import BUILT_IN, PATTERNS, RULES, TOOLS, Hit, Matcher
 from nodgate.policy.shell.steps import Step
+from nodgate.text import jsonvalue
 
 Hits = frozenset[Hit]
 

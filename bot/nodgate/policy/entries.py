@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from nodgate.core import jsonvalue
 from nodgate.disk.names import fold
 from nodgate.policy.commands import CommandPattern
 from nodgate.policy.conditions import Condition
@@ -15,6 +14,7 @@ from nodgate.policy.paths import WORKSPACE
 from nodgate.policy.presets import NAMES as PRESET_NAMES
 from nodgate.policy.presets import entry_names
 from nodgate.policy.values import OneOrMany, RiskLevel, Seconds, Table, Timeout, Whole, Words, nearest, one_of
+from nodgate.text import jsonvalue
 
 T = TypeVar("T")
 

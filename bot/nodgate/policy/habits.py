@@ -9,11 +9,12 @@ from decimal import Decimal
 from itertools import takewhile
 from typing import Any
 
-from nodgate.core import breadth, grants, secrets
+from nodgate.core import breadth, grants
 from nodgate.core.request import RISK_RANK, RISKS, Detail, Risk, highest
 from nodgate.core.verdict import Verdict
 from nodgate.policy import host_guards
 from nodgate.policy.backtest import was_approved
+from nodgate.text import secrets
 
 MOST_HABITS = 5000
 FEW_VALUES = 3

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nodgate.core import jsonvalue
 from nodgate.disk import slashed
 from nodgate.policy.files import Files, Target
 from nodgate.policy.paths import Globs, reaches, spellings
 from nodgate.policy.shell.programs import OTHER
 from nodgate.policy.shell.steps import Step
+from nodgate.text import jsonvalue
 
 # What decides, changes settings, or hands out a token or the store. A test holds it against the command line.
 _DECIDING = (

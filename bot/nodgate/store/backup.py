@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 
 def copy(source: Path, target: Path) -> None:

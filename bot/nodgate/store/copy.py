@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from nodgate.store.postgres import migrated
 from nodgate.store.postgres_session import connection_options
 from nodgate.store.postgres_writing import Connection

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, TypeVar
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from nodgate.store.postgres_session import Outage, Session, StatementError, connection_options
 from nodgate.store.postgres_writing import Connection
 from nodgate.store.restores import RestoreCheck

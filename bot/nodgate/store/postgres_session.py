@@ -13,7 +13,7 @@ import psycopg
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
 
-from nodgate.core.errors import ConfigError
+from nodgate.errors import ConfigError
 from nodgate.store.transaction import Params, Row
 
 SILENT_SECONDS = 10.0

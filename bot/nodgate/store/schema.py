@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from nodgate.store.transaction import Connection
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))

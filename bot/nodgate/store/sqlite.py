@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar, cast
 
 import aiosqlite
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from nodgate.store import schema
 from nodgate.store.restores import HEAD, STAMP, Origin, RestoreCheck, Witness
 from nodgate.store.transaction import Params, Row, Tx

@@ -4,9 +4,10 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from nodgate.core import audit, jsonvalue
+from nodgate.core import audit
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
+from nodgate.text import jsonvalue
 
 Row = tuple[Any, ...]
 Params = Mapping[str, Any]

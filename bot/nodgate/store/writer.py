@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from nodgate.store.database import Again
 from nodgate.store.restores import RestoreCheck, Stamped
 from nodgate.store.transaction import Tx

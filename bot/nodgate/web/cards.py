@@ -12,9 +12,8 @@ from nodgate.cards import arguments, escape
 from nodgate.cards.arguments import Block
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text
-from nodgate.core import jsonvalue, secrets
-from nodgate.core.excerpt import shortened
-from nodgate.core.request import Detail, Request
+from nodgate.core.request import Detail, Request, shortened
+from nodgate.text import jsonvalue, secrets
 from nodgate.web.visit import Visit
 
 # In a list, a card past these shows its start. It is approved on its own page, which shows all of it.

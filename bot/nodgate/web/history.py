@@ -1,9 +1,9 @@
 """What happened: the list with its chart, one request's story, and a session's timeline."""
 
-from nodgate.core import jsonvalue
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail
 from nodgate.desk.statistics import PERIODS
+from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue
 from nodgate.web import cards
 from nodgate.web.visit import Fields, Visit
 

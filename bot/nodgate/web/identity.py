@@ -8,11 +8,10 @@ from nodgate.cards import diffs
 from nodgate.cards.arguments import Block
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text
-from nodgate.core import secrets
-from nodgate.core.errors import NodgateError
-from nodgate.core.identity import FILE_NAMES, Documents
+from nodgate.core.identity import FILE_NAMES, DocumentName, Documents
 from nodgate.core.track_record import Agent
-from nodgate.core.wire import DocumentName
+from nodgate.errors import NodgateError
+from nodgate.text import secrets
 from nodgate.web import cards
 from nodgate.web.visit import Done, Fields, Visit
 

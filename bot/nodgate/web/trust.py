@@ -2,9 +2,9 @@
 
 import asyncio
 
-from nodgate.core import jsonvalue
 from nodgate.core.autonomy import LEVELS
 from nodgate.policy.review import tool_policies
+from nodgate.text import jsonvalue
 from nodgate.web.visit import Done, Fields, Visit
 
 

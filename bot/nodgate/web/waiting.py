@@ -5,9 +5,9 @@ from typing import Any
 
 from nodgate.cards import change, status
 from nodgate.cards.text import Text, plain
-from nodgate.core import jsonvalue
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail, Request
+from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue
 from nodgate.web import cards
 from nodgate.web.visit import Done, Fields, Visit
 

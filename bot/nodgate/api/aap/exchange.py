@@ -3,11 +3,11 @@
 from aiohttp import web
 
 from nodgate.api.http import CONTEXT, actor_of
-from nodgate.core import wire
 from nodgate.core.actor import Actor, Role
-from nodgate.core.errors import NodgateError
 from nodgate.desk.context import Context
 from nodgate.desk.operations import admit
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
 
 
 async def caller(exchange: web.Request, role: Role) -> tuple[Context, Actor]:

@@ -7,9 +7,9 @@ from msgspec import UNSET
 
 from nodgate.api.aap.exchange import caller, id_of, key_of
 from nodgate.api.http import json_response, read_body, token_of
-from nodgate.core import wire
-from nodgate.core.errors import NodgateError
 from nodgate.desk import instances
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
 
 
 class Fields(wire.Input, frozen=True):

@@ -7,13 +7,15 @@ from aiohttp import web
 from nodgate.api.aap.exchange import caller, id_of, key_of
 from nodgate.api.aap.resource import Poll, Told, ask_from, resource
 from nodgate.api.http import json_response, read_body
-from nodgate.core import times, wire
+from nodgate.core import times
 from nodgate.core.actor import Actor
-from nodgate.core.errors import NodgateError
 from nodgate.core.request import Detail
 from nodgate.desk import asking, ledger
 from nodgate.desk.context import Context
 from nodgate.desk.operations import perform
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.protocol.requests import Cancel, Consume, Report, Wait
 
 LONGEST_WAIT = 30
 
@@ -39,13 +41,13 @@ async def get(exchange: web.Request) -> web.Response:
     wait = wire.parse(Poll, {"wait": exchange.query.get("wait")}).wait
     if not wait or call.status != "pending":
         return json_response(resource(call, call))
-    wanted = wire.Wait(call.id, min(times.seconds(wait), LONGEST_WAIT))
+    wanted = Wait(call.id, min(times.seconds(wait), LONGEST_WAIT))
     return json_response(resource(await perform(ctx, actor, "wait", wanted), call))
 
 
 async def cancel(exchange: web.Request) -> web.Response:
     ctx, actor, call = await _call(exchange)
-    return json_response(resource(await perform(ctx, actor, "cancel", wire.Cancel(call.id)), call))
+    return json_response(resource(await perform(ctx, actor, "cancel", Cancel(call.id)), call))
 
 
 async def _spend(
@@ -62,10 +64,10 @@ async def _spend(
 
 async def consume(exchange: web.Request) -> web.Response:
     ctx, actor = await caller(exchange, "agent")
-    return await _spend(exchange, ctx, actor, "consume", wire.Consume(id_of(exchange), key_of(exchange)))
+    return await _spend(exchange, ctx, actor, "consume", Consume(id_of(exchange), key_of(exchange)))
 
 
 async def outcome(exchange: web.Request) -> web.Response:
     ctx, actor = await caller(exchange, "agent")
     told = await read_body(exchange, partial(wire.parse, Told))
-    return await _spend(exchange, ctx, actor, "report", wire.Report(id_of(exchange), told.status, told.note))
+    return await _spend(exchange, ctx, actor, "report", Report(id_of(exchange), told.status, told.note))

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from nodgate.core import wire
 from nodgate.core.request import Detail, Outcome, Request, refusal
 from nodgate.core.times import iso
+from nodgate.protocol import wire
+from nodgate.protocol.requests import Ask
 
 Duration = Annotated[str, Meta(pattern=r"^[1-9][0-9]{0,6}[smh]$")]
 
@@ -32,7 +33,7 @@ class Told(wire.Input, frozen=True):
     note: wire.Note | None = None
 
 
-def ask_from(key: str, body: object) -> wire.Ask:
+def ask_from(key: str, body: object) -> Ask:
     sent = wire.parse(Submission, body)
     rest = dict(sent.context or {})
     understood = {name: rest.pop(name) for name in _UNDERSTOOD if name in rest}
@@ -54,10 +55,10 @@ def ask_from(key: str, body: object) -> wire.Ask:
         "key": key,
         "echo": echo,
     }
-    return wire.parse(wire.Ask, fields | claims)
+    return wire.parse(Ask, fields | claims)
 
 
-def resource(request: Request, sent: wire.Ask | Detail) -> dict[str, Any]:
+def resource(request: Request, sent: Ask | Detail) -> dict[str, Any]:
     # A call that came through another door has no echo.
     window = max(1, (request.deadline_at - request.created_at) // 1000)
     echo = sent.echo or {"tool": request.tool, "timeout": f"{window}s"}

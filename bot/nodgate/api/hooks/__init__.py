@@ -11,10 +11,10 @@ from nodgate.api.hooks.dialects import DIALECTS
 from nodgate.api.hooks.events import Terms, read_event
 from nodgate.api.hooks.exchange import Exchange, StillWaiting
 from nodgate.api.http import CONTEXT, actor_of, read_body
-from nodgate.core import jsonvalue
-from nodgate.core.errors import LookFirst, NodgateError
 from nodgate.core.hosts import HOSTS
 from nodgate.desk.operations import AGENT, admit
+from nodgate.errors import LookFirst, NodgateError
+from nodgate.text import jsonvalue
 
 
 def _reply(answer: object, status: int = 200) -> web.Response:

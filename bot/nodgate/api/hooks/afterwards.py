@@ -4,9 +4,9 @@ from nodgate.api.hooks import outcomes, questions
 from nodgate.api.hooks.dialects import changed_by
 from nodgate.api.hooks.exchange import Exchange
 from nodgate.cards import escape
-from nodgate.core import secrets
-from nodgate.core.wire import Report
 from nodgate.desk import hook_calls, stop_notices
+from nodgate.protocol.requests import Report
+from nodgate.text import secrets
 
 _MASKED_LENGTH = 20_000
 

@@ -5,11 +5,12 @@ from typing import Any
 from nodgate.api.hooks import guards, questions
 from nodgate.api.hooks.dialects import Allow, Deny, Opinion, changed_by
 from nodgate.api.hooks.exchange import Exchange
-from nodgate.core import wire
-from nodgate.core.errors import NodgateError
 from nodgate.core.hosts import PROBE_REPLY, PROBE_TOOL
 from nodgate.core.request import Request, refusal
 from nodgate.desk import hook_calls, tokens
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.protocol.requests import Ask
 
 _YES = ("person", "grant", "rule", "level")
 _NOBODY_SAID_NO = ("timeout", "unreachable", "abandoned", "agent", "lapsed")
@@ -49,7 +50,7 @@ def _ask(exchange: Exchange) -> dict[str, Any]:
 
 async def _denial(exchange: Exchange) -> Request | None:
     await tokens.require_valid(exchange.ctx, exchange.actor)
-    return await hook_calls.denial(exchange.ctx, exchange.actor, wire.parse(wire.Ask, _ask(exchange)))
+    return await hook_calls.denial(exchange.ctx, exchange.actor, wire.parse(Ask, _ask(exchange)))
 
 
 async def _call(exchange: Exchange) -> Allow | Request | None:

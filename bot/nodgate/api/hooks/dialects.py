@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from nodgate.api.hooks.events import Event
-from nodgate.core import jsonvalue
-from nodgate.core.wire import given
+from nodgate.protocol.wire import given
+from nodgate.text import jsonvalue
 
 Json = dict[str, Any]
 

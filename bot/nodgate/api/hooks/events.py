@@ -6,10 +6,11 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from nodgate.core import wire
-from nodgate.core.errors import NodgateError
 from nodgate.core.hosts import CODEX, Host, Moment
 from nodgate.core.times import MAX_SECONDS
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.protocol.requests import Ask
 
 T = TypeVar("T")
 
@@ -122,7 +123,7 @@ def read_event(host: Host, terms: Terms, body: object) -> Event:
         reason = arguments.pop("description", None)
     # Not every event becomes a request, yet these are looked up, digested or judged all the same.
     call = {"arguments": arguments, "cwd": fields.cwd} if arguments else {}
-    wire.parse(wire.Ask, {"tool": tool or "-", "session_id": fields.session_id or None} | call)
+    wire.parse(Ask, {"tool": tool or "-", "session_id": fields.session_id or None} | call)
     # Of Codex's calls, only a command has a `cwd` that the model chooses.
     started_in = terms.project if host is not CODEX or tool == "Bash" else None
     return Event(

@@ -10,8 +10,9 @@ import httpx
 import telegram
 from telegram.request import HTTPXRequest
 
-from nodgate.core import net, secrets
-from nodgate.core.errors import ConfigError
+from nodgate.core import net
+from nodgate.errors import ConfigError
+from nodgate.text import secrets
 
 REPLY_SECONDS = 15
 

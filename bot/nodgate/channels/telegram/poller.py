@@ -9,9 +9,9 @@ from telegram import error
 from nodgate.channels.telegram import updates
 from nodgate.channels.telegram.bot import Bot, redact, retry_after
 from nodgate.chat.platform import Handle, Health, Skipped
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire import ChannelState
 from nodgate.delivery.pacing import backoff
+from nodgate.errors import NodgateError
+from nodgate.protocol.status import ChannelState
 
 POLL_SECONDS = 25
 CATCH_UP_SECONDS = 8

@@ -19,8 +19,8 @@ from nodgate.config.edit import Draft
 from nodgate.config.platforms import PlatformSettings, Telegram
 from nodgate.config.settings import Settings
 from nodgate.core import net
-from nodgate.core.errors import ConfigError, NodgateError
-from nodgate.core.wire import ChannelState
+from nodgate.errors import ConfigError, NodgateError
+from nodgate.protocol.status import ChannelState
 
 _PROXY = ("telegram", "proxy")
 

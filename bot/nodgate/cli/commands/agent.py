@@ -8,7 +8,8 @@ from nodgate.cards import escape
 from nodgate.cli import completing
 from nodgate.cli.common import Config, Json, call, complain, local_time, print_json, print_table
 from nodgate.core.track_record import Agent
-from nodgate.core.wire import Credential, Levels
+from nodgate.protocol.accounts import Credential
+from nodgate.protocol.trust import Levels
 
 app = typer.Typer(name="agent", help="Manage the agents that may ask.", no_args_is_help=True)
 

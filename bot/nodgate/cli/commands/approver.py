@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from nodgate.cli.common import Config, Json, call, print_json, print_table
-from nodgate.core import wire
+from nodgate.protocol.accounts import ApproverInfo, Credential
 
 app = typer.Typer(name="approver", help="The people who may decide.", no_args_is_help=True)
 
@@ -55,7 +55,7 @@ def remove(
 @app.command("list")
 def list_(config: Config = None, as_json: Json = False) -> None:
     """List the approvers that the running service knows."""
-    people = call(config, "approvers", list[wire.ApproverInfo])
+    people = call(config, "approvers", list[ApproverInfo])
     if as_json:
         print_json(people)
         return
@@ -73,7 +73,7 @@ def token(
     name: Annotated[str, Argument(help="The approver's name.")], config: Config = None, as_json: Json = False
 ) -> None:
     """Print a new token that decides in an approver's name. They are told, and their old one stops."""
-    issued = call(config, "approver_token", wire.Credential, name=name)
+    issued = call(config, "approver_token", Credential, name=name)
     if as_json:
         print_json(issued)
     else:

@@ -14,8 +14,8 @@ from nodgate.cli.progress import progress
 from nodgate.cli.prune import prune
 from nodgate.cli.verifying import verified
 from nodgate.client.approver import Approver
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire_audit import Exported
+from nodgate.errors import NodgateError
+from nodgate.protocol.audit import Exported
 
 app = typer.Typer(name="audit", help="Verify, export and prune the audit log.", no_args_is_help=True)
 

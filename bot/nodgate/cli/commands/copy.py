@@ -9,8 +9,9 @@ import typer
 
 from nodgate.cli.common import Config, Json, print_json
 from nodgate.cli.verifying import verified_in
-from nodgate.core import times, wire
-from nodgate.core.errors import ConfigError, NodgateError
+from nodgate.core import times
+from nodgate.errors import ConfigError, NodgateError
+from nodgate.protocol.audit import Verified
 
 app = typer.Typer()
 
@@ -18,7 +19,7 @@ app = typer.Typer()
 class Copied(NamedTuple):
     rows: dict[str, int]
     old_file: Path
-    audit: wire.Verified
+    audit: Verified
 
 
 @app.command()

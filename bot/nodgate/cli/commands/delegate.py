@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from nodgate.cli.common import Config, call, harmless
-from nodgate.core.errors import NodgateError
-from nodgate.core.wire import Nothing
+from nodgate.errors import NodgateError
+from nodgate.protocol.wire import Nothing
 
 app = typer.Typer()
 

@@ -9,8 +9,9 @@ import typer
 
 from nodgate.cards import escape
 from nodgate.cli.common import Config, Json, print_json
-from nodgate.core import autonomy, jsonvalue, secrets, tool_names
-from nodgate.core.errors import NodgateError
+from nodgate.core import autonomy, tool_names
+from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue, secrets
 
 app = typer.Typer()
 

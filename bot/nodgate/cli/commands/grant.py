@@ -8,10 +8,11 @@ import typer
 from nodgate.cards import escape
 from nodgate.cli import completing, showing
 from nodgate.cli.common import Config, Json, Yes, call, local_time, print_json, print_table
-from nodgate.core import lifecycle, secrets
-from nodgate.core.errors import NodgateError
+from nodgate.core import lifecycle
 from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail
+from nodgate.errors import NodgateError
+from nodgate.text import secrets
 
 app = typer.Typer(
     name="grant", help="Standing answers: allow or deny calls like this one.", no_args_is_help=True

@@ -16,10 +16,9 @@ from nodgate.cards import escape
 from nodgate.cli.common import Config, Json, complain, print_json, with_approver
 from nodgate.client import identity_files
 from nodgate.client.identity import NO_DOCUMENTS
-from nodgate.core.errors import NodgateError
-from nodgate.core.identity import FILE_NAMES, Snapshot
-from nodgate.core.wire import DocumentName
-from nodgate.core.wire_identity import Preset
+from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
+from nodgate.errors import NodgateError
+from nodgate.protocol.identity import Preset
 
 app = typer.Typer(name="identity", help="An agent's documents, and their snapshots.", no_args_is_help=True)
 

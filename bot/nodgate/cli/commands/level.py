@@ -8,7 +8,8 @@ from nodgate.cards import escape
 from nodgate.cli import completing
 from nodgate.cli.common import Config, Json, call, print_json, print_table
 from nodgate.core.autonomy import LEVELS
-from nodgate.core.wire import Levels, Nothing
+from nodgate.protocol.trust import Levels
+from nodgate.protocol.wire import Nothing
 
 app = typer.Typer()
 

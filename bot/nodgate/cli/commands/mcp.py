@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from nodgate.cli.common import Config, complain
-from nodgate.core import wire
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
 
 app = typer.Typer()
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nodgate.cli.common import Config, call, print_paused
-from nodgate.core.wire import Controls
+from nodgate.protocol.trust import Controls
 
 app = typer.Typer()
 

@@ -3,7 +3,7 @@
 import typer
 
 from nodgate.cli.common import Config, Json, call, harmless, print_json
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 app = typer.Typer()
 

@@ -3,7 +3,7 @@
 import typer
 
 from nodgate.cli.common import Config, call
-from nodgate.core.wire import Controls
+from nodgate.protocol.trust import Controls
 
 app = typer.Typer()
 

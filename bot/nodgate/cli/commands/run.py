@@ -18,7 +18,7 @@ from nodgate.cli import asking
 from nodgate.cli.common import Config, complain
 from nodgate.client.decision import Decision
 from nodgate.client.gate import Options
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 NOT_RUN = 125
 

@@ -14,7 +14,7 @@ import typer
 from nodgate.cli.commands.reload import reloaded
 from nodgate.cli.common import Config
 from nodgate.core.actor import SERVICE
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 log = logging.getLogger("nodgate")
 

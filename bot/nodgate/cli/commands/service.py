@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from nodgate.cli.common import Config
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 app = typer.Typer(name="service", help="Keep the service running.", no_args_is_help=True)
 

@@ -5,7 +5,7 @@ import typer
 from nodgate.cards import escape
 from nodgate.cli.common import Config, Json, call, print_json, print_paused, print_stopped
 from nodgate.core.autonomy import LEVELS
-from nodgate.core.wire import ServiceStatus
+from nodgate.protocol.status import ServiceStatus
 
 app = typer.Typer()
 

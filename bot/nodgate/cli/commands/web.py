@@ -19,7 +19,7 @@ def web(
     """Print and open a link that signs one browser in to the web panel."""
     from nodgate.client import address
     from nodgate.config import locate
-    from nodgate.core.wire_panel import SignInLink
+    from nodgate.protocol.panel import SignInLink
 
     link = with_approver(config, lambda approver: approver.call("sign_in_link", SignInLink))
     base = link.public_url or address.find(None, None, config, locate.OPERATOR_TOKEN_FILE).url

@@ -13,9 +13,10 @@ from nodgate.cli.hooks.places import Place
 from nodgate.cli.hooks.settings_file import Hooks, SettingsFile
 from nodgate.client import address
 from nodgate.config import locate, state
-from nodgate.core import secrets, wire
-from nodgate.core.errors import NodgateError
 from nodgate.core.hosts import HOSTS
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.text import secrets
 
 DEFAULT_DELAY = 15
 # Reading an answer and typing the next prompt takes longer than a yes.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nodgate.cli.hooks.settings_file import SettingsFile
 from nodgate.config import locate
-from nodgate.core import jsonvalue
+from nodgate.text import jsonvalue
 
 _FILES = {"claude": "settings.json", "codex": "hooks.json", "gemini": "settings.json"}
 

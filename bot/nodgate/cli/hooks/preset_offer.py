@@ -7,7 +7,7 @@ import typer
 
 from nodgate.cli.common import with_approver
 from nodgate.config import edit
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from nodgate.policy import presets
 
 NAME = "coding"

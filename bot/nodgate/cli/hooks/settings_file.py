@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nodgate.config import state
-from nodgate.core import jsonvalue
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue
 
 Hooks = dict[str, list[dict[str, Any]]]
 

@@ -10,7 +10,7 @@ import typer
 from nodgate.cli.common import Config, Json, print_json, with_approver
 from nodgate.cli.learning.history import Since, backtest_of, calls
 from nodgate.client.approver import Approver
-from nodgate.core import jsonvalue
+from nodgate.text import jsonvalue
 
 if TYPE_CHECKING:
     from nodgate.config.settings import Settings

@@ -10,8 +10,8 @@ from nodgate.client.remote import Remote
 from nodgate.client.transport import Transport
 from nodgate.config import locate, state
 from nodgate.config.settings import Settings
-from nodgate.core import wire
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import ApproverInfo
 
 
 def is_running(settings: Settings) -> bool:
@@ -76,7 +76,7 @@ async def apply(settings: Settings) -> bool:
     try:
         async with running(settings) as remote:
             await Approver(remote).call("reload", list[str])
-            people = await Approver(remote).call("approvers", list[wire.ApproverInfo])
+            people = await Approver(remote).call("approvers", list[ApproverInfo])
         if {person.name: person.accounts for person in people} != {
             name: settings.accounts_of(name) for name in settings.approvers
         }:

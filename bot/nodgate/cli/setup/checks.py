@@ -17,9 +17,9 @@ from nodgate.cli.verifying import verified, verified_in
 from nodgate.client.approver import Approver
 from nodgate.config import load, locate
 from nodgate.config.settings import Settings
-from nodgate.core.errors import ConfigError, NodgateError
-from nodgate.core.wire import ChannelState, ServiceStatus
 from nodgate.desk import stores
+from nodgate.errors import ConfigError, NodgateError
+from nodgate.protocol.status import ChannelState, ServiceStatus
 from nodgate.store.sqlite import FILE_NAME
 
 

@@ -9,7 +9,7 @@ from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.text import Text, plain
 from nodgate.channels.keyboard import Keyboard
 from nodgate.config.platforms import PlatformSettings
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 _YES = ("y", "yes", "是", "好", "对")
 _NO = ("n", "no", "否", "不")

@@ -14,7 +14,7 @@ from nodgate.cli.setup import units, wizard
 from nodgate.config import load
 from nodgate.config.edit import Draft
 from nodgate.config.settings import Settings
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 SYSTEMD_FOLDER, LAUNCHD_FOLDER = Path("/etc/systemd/system"), Path("/Library/LaunchDaemons")
 _TRUST_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")

@@ -14,8 +14,10 @@ from nodgate.cli.setup.dialog import Dialog
 from nodgate.client.approver import Approver
 from nodgate.config import state
 from nodgate.config.settings import Settings
-from nodgate.core import times, wire
-from nodgate.core.errors import NodgateError
+from nodgate.core import times
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.protocol.accounts import Candidate, Pairing
 
 LOOK_SECONDS = 0.2
 
@@ -37,13 +39,13 @@ def _listener(saved: Settings, platform: str, bot: Setup, language: str, scratch
 
 async def pair(
     saved: Settings, platform: str, bot: Setup, dialog: Dialog, name: str | None, *, group: bool
-) -> wire.Candidate:
+) -> Candidate:
     with tempfile.TemporaryDirectory() as scratch:
         async with access.service(
             _listener(saved, platform, bot, dialog.language, Path(scratch))
         ) as transport:
             operator = Approver(transport)
-            pairing = await operator.call("begin_pairing", wire.Pairing)
+            pairing = await operator.call("begin_pairing", Pairing)
             try:
                 _invite(dialog, await bot.invitation(pairing.code, group=group), pairing, name, group)
                 return await _confirmed(dialog, operator, platform, pairing.code, name, group)
@@ -52,7 +54,7 @@ async def pair(
                     await operator.call("end_pairing", wire.Nothing, id=pairing.code)
 
 
-def _invite(dialog: Dialog, way: Invitation, pairing: wire.Pairing, name: str | None, group: bool) -> None:
+def _invite(dialog: Dialog, way: Invitation, pairing: Pairing, name: str | None, group: bool) -> None:
     print()
     segno.make(way.link).terminal(compact=True, border=2)
     dialog.say(
@@ -66,11 +68,11 @@ def _invite(dialog: Dialog, way: Invitation, pairing: wire.Pairing, name: str | 
 
 async def _confirmed(
     dialog: Dialog, operator: Approver, platform: str, code: str, name: str | None, group: bool
-) -> wire.Candidate:
+) -> Candidate:
     seen, trouble = 0, None
     while True:
         try:
-            senders = (await operator.call("pairing", wire.Pairing, id=code)).candidates
+            senders = (await operator.call("pairing", Pairing, id=code)).candidates
         except NodgateError as refusal:
             raise dialog.error("pairing.expired") if refusal.code == "not_found" else refusal from None
         for sender in senders[seen:]:

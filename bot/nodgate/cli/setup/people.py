@@ -13,7 +13,7 @@ from nodgate.config import load
 from nodgate.config.edit import CHANNELS, Draft
 from nodgate.config.platforms import account_key
 from nodgate.config.settings import Settings
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 from nodgate.policy.values import nearest
 
 

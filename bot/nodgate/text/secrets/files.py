@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.core.secrets import assignments, names, urls, values
-from nodgate.core.secrets.assignments import STRING
-from nodgate.core.secrets.values import Span
+from nodgate.text.secrets import assignments, names, urls, values
+from nodgate.text.secrets.assignments import STRING
+from nodgate.text.secrets.values import Span
 
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _PAIR = re.compile(

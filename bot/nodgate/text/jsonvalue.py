@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from nodgate.core.errors import NodgateError
+from nodgate.errors import NodgateError
 
 MAX_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from nodgate.core.wire import Duration, Input, Name
+from nodgate.protocol.wire import Duration, Input, Name
 
 
 class Prune(Input, frozen=True):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.core.secrets import names, values
-from nodgate.core.secrets.names import Secrecy
-from nodgate.core.secrets.values import Span
+from nodgate.text.secrets import names, values
+from nodgate.text.secrets.names import Secrecy
+from nodgate.text.secrets.values import Span
 
 STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\n]|'')*+')"""
 

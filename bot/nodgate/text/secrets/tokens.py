@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.core.secrets.values import Span, looks_generated
+from nodgate.text.secrets.values import Span, looks_generated
 
 _LONG_RUN = re.compile(r"(?<![\w+/=-])[\w+/=-]{16}", re.ASCII)
 _UNMISTAKABLE = [

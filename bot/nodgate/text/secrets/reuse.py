@@ -4,8 +4,8 @@ import re
 import string
 from collections.abc import Iterator
 
-from nodgate.core.secrets import names, values
-from nodgate.core.secrets.values import Span
+from nodgate.text.secrets import names, values
+from nodgate.text.secrets.values import Span
 
 _NAME_BEFORE = re.compile(r"""["']?\$? ?[=:] ?\]?["']?(\w++)""")
 """Matched on reversed text."""

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from nodgate.core.secrets import assignments, commands, files, reuse, tokens, urls, values
-from nodgate.core.secrets.places import NOWHERE, Find, Place, is_secret_file
-from nodgate.core.secrets.values import Span, moved
+from nodgate.text.secrets import assignments, commands, files, reuse, tokens, urls, values
+from nodgate.text.secrets.places import NOWHERE, Find, Place, is_secret_file
+from nodgate.text.secrets.values import Span, moved
 
 _MOST_NESTED = 5
 _SHORTEST = 8

@@ -1,12 +1,9 @@
-"""The start of a request, for lists."""
+"""The start of a JSON value, for lists."""
 
 from itertools import islice
 from typing import Any
 
-from msgspec.structs import replace
-
-from nodgate.core.request import Detail
-from nodgate.core.secrets.places import TELLING_KEYS
+from nodgate.text.secrets.places import TELLING_KEYS
 
 
 def excerpt(value: Any, length: int) -> Any:
@@ -24,9 +21,3 @@ def excerpt(value: Any, length: int) -> Any:
         return [start(item) for item in value[:500] if length > 0] if isinstance(value, list) else value
 
     return start(value)
-
-
-def shortened(request: Detail) -> Detail:
-    """Enough for a line or two. Never approve from it."""
-    arguments, reason = excerpt(request.arguments, 200), excerpt(request.reason, 1)
-    return replace(request, arguments=arguments, reason=reason, context=None, context_summary=None, echo=None)

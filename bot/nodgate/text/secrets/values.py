@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from nodgate.core.secrets.names import Secrecy, words
+from nodgate.text.secrets.names import Secrecy, words
 
 Span = tuple[int, int]
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from nodgate.core.identity import MAX_CHARACTERS
-from nodgate.core.wire import Count, DocumentName, Input, Name, PageSize
+from nodgate.core.identity import MAX_CHARACTERS, DocumentName
+from nodgate.protocol.wire import Count, Input, Name, PageSize
 
 Preset = Literal["professional", "friendly", "creative", "concise"]
 DocumentText = Annotated[str, Meta(max_length=MAX_CHARACTERS)]

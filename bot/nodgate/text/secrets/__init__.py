@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from nodgate.core.secrets import finding
-from nodgate.core.secrets.places import NOWHERE, Place, map_text, name_in
+from nodgate.text.secrets import finding
+from nodgate.text.secrets.places import NOWHERE, Place, map_text, name_in
 
 __all__ = [
     "MASK",

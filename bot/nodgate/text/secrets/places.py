@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from nodgate.core.secrets.values import Span
+from nodgate.text.secrets.values import Span
 
 _PATH_KEYS = ("file_path", "path", "notebook_path", "filePath", "filename", "target_file", "file")
 _NAME_KEYS = ("name", "key", "Name", "Key", "secret_name", "secret")

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.core.secrets import assignments, files, names, values
-from nodgate.core.secrets.places import NOWHERE, Find, Place
-from nodgate.core.secrets.shell import Word
-from nodgate.core.secrets.streams import Files
-from nodgate.core.secrets.values import Span, moved
+from nodgate.text.secrets import assignments, files, names, values
+from nodgate.text.secrets.places import NOWHERE, Find, Place
+from nodgate.text.secrets.shell import Word
+from nodgate.text.secrets.streams import Files
+from nodgate.text.secrets.values import Span, moved
 
 # To most programs these letters mean something else. An option that ends in a space takes the next word too.
 _PASSWORD_OPTIONS = {

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from nodgate.core.secrets.values import EXPANSION, Span
+from nodgate.text.secrets.values import EXPANSION, Span
 
 SHELL = re.compile(r"(?:ba|z|da|k|a|fi)?sh|su|runuser|pwsh|powershell|flock|script")
 """Programs that read a script."""

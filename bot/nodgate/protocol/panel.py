@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from nodgate.core.request import Detail, Quorum, Risk
-from nodgate.core.wire import Input, Name, Path
+from nodgate.protocol.wire import Input, Name, Path
 
 Period = Literal["day", "week", "month"]
 

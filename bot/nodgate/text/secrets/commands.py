@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.core.secrets import names, options, shell, streams, values
-from nodgate.core.secrets.places import NOWHERE, Find, Place
-from nodgate.core.secrets.values import Span
+from nodgate.text.secrets import names, options, shell, streams, values
+from nodgate.text.secrets.places import NOWHERE, Find, Place
+from nodgate.text.secrets.values import Span
 
 HINT = re.compile(
     r"mysql|mariadb|mongo|sshpass|login |-cli |sqlcmd|ldap|curl |sudo -|-stdin|chpasswd|--with-token|openssl "

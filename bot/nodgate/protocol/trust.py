@@ -1,0 +1,52 @@
+"""What the operations on grants, levels, pauses and delegation take and give."""
+
+from msgspec import Struct
+
+from nodgate.core.grants import Scope
+from nodgate.core.track_record import Agent
+from nodgate.protocol.wire import Duration, Input, Name, Ref
+
+
+class NewGrant(Ref, frozen=True):
+    scope: Scope
+    duration: Duration | None = None
+    """Without one, an allowance holds for the request's session, and a denial until it is revoked."""
+
+
+class SetLevel(Input, frozen=True):
+    level: int | Name
+    agent: Name | None = None
+    """Without one, the default is set."""
+
+
+class Pause(Input, frozen=True):
+    duration: Duration | None = None
+
+
+class Delegate(Input, frozen=True):
+    to: Name | None = None
+    """Without one, the vote is taken back."""
+    duration: Duration = 3600
+
+
+class Controls(Struct, frozen=True, omit_defaults=True):
+    stopped: bool = False
+    paused: bool = False
+    paused_until: int | None = None
+    level: int | None = None
+    """The default that a person set in place of the config's, until the config's changes."""
+    level_in_config: int | None = None
+
+    def is_paused(self, now: int) -> bool:
+        return self.paused and (self.paused_until is None or now < self.paused_until)
+
+    def default_level(self, configured: int) -> int:
+        return self.level if self.level and self.level_in_config == configured else configured
+
+
+class Levels(Struct):
+    default: int
+    agents: list[Agent]
+    """Each one's `record.level` is the level that holds for it."""
+    configured: int
+    """The config's, which `default` is unless a person has set another."""

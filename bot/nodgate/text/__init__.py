@@ -1,0 +1,1 @@
+"""Text and JSON values: masks, diffs, excerpts."""
