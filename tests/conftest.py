@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from nodgate import app
-from nodgate.delivery import lane
-from nodgate.desk import nodes
+from nodgate.delivery import chat_queue
+from nodgate.service.cluster import nodes
 from support import postgres
 from support.pacing import unpaced
 from support.telegram import FakeTelegram
@@ -41,7 +41,7 @@ def home(tmp_path_factory, monkeypatch):
 @pytest.fixture
 async def telegram(monkeypatch):
     """The stand-in, with rate limits off on both sides. Time is real in `paced_telegram`."""
-    monkeypatch.setattr(lane, "FOLD_SECONDS", 0)
+    monkeypatch.setattr(chat_queue, "FOLD_SECONDS", 0)
     monkeypatch.setattr(app, "FLUSH_SECONDS", 0.2)
     with unpaced():
         async with FakeTelegram() as fake:

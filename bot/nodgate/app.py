@@ -7,17 +7,20 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from functools import partial
 
 from nodgate.cards.renderer import Renderer
-from nodgate.channels.running import Channels
+from nodgate.channels.runner import Channels
 from nodgate.config import load, locate, state
 from nodgate.config.settings import Settings
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.delivery.pacing import Pacer
-from nodgate.desk import background, first_tokens, journal, masking, reconfigure, stores
-from nodgate.desk.context import Context
-from nodgate.desk.lease import Lease, Work
-from nodgate.desk.waiters import Waiters
 from nodgate.errors import ConfigError
 from nodgate.policy.engine import Policy
+from nodgate.service import background
+from nodgate.service.accounts import first_tokens
+from nodgate.service.admin import reconfigure, stores
+from nodgate.service.audit import service_log, stored_secrets
+from nodgate.service.cluster.leadership import Lease, Work
+from nodgate.service.context import Context
+from nodgate.service.waiters import Waiters
 from nodgate.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -112,11 +115,11 @@ async def running(
     """
     policy, channels = _checked(settings)
     folder, waiters = settings.server.state_dir, Waiters()
-    waiters.observers.append(journal.write_log)
+    waiters.observers.append(service_log.write_log)
     async with AsyncExitStack() as stack:
         stack.callback(state.claim(folder).release)
         db = await stack.enter_async_context(stores.opened(settings.server, waiters, skew))
-        await db.write(masking.start)
+        await db.write(stored_secrets.start)
         service = Service(db, waiters, settings, policy, channels, terminal)
         await stack.enter_async_context(background.running(service.ctx.uptime.keep_ticking(db, waiters)))
         await stack.enter_async_context(service.node.joined())

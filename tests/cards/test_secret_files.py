@@ -7,7 +7,7 @@ import pytest
 from nodgate.cards import change, plain
 from nodgate.cards.renderer import Renderer
 from nodgate.channels.telegram import draw
-from nodgate.cli import showing
+from nodgate.cli import display
 from nodgate.config.settings import Notification
 from nodgate.core.notice import Notice
 from nodgate.core.request import Detail, shortened
@@ -47,7 +47,7 @@ def test_every_view(call):
         renderer.line(call).text,
         renderer.line(shortened(call)).text,
         renderer.notice(Notice("handed_over"), call, 0),
-        json.dumps(showing.as_json(call), ensure_ascii=False),
+        json.dumps(display.as_json(call), ensure_ascii=False),
         _editable(call),
     ]
     for view in views:

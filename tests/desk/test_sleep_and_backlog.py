@@ -5,7 +5,7 @@ import pytest
 
 from nodgate import Gate
 from nodgate.core.request import Request
-from nodgate.desk import backlog, timers, uptime
+from nodgate.service import backlog, timers, uptime
 from support.processes import serving
 from support.telegram import Refused
 from support.world import ADMIN, until, write_config

@@ -3,8 +3,8 @@
 import pytest
 
 from nodgate.cli.commands import mcp
-from nodgate.desk import stores
 from nodgate.errors import NodgateError
+from nodgate.service.admin import stores
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from docs import pages
 from docs.pages import CLI, find
 from nodgate import hook
 from nodgate.config import load
-from nodgate.desk.operations import OPERATIONS
 from nodgate.errors import HTTP_STATUS
+from nodgate.service.operations import OPERATIONS
 from support.processes import ROOT
 
 OPTIONS_OF_OTHER_PROGRAMS = {"--secret"}

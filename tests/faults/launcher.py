@@ -15,7 +15,7 @@ from pathlib import Path
 from nodgate import app
 from nodgate.channels.telegram import platform
 from nodgate.config.load import load
-from nodgate.delivery import lane
+from nodgate.delivery import chat_queue
 
 
 async def serve(config, conditions):
@@ -38,5 +38,5 @@ if __name__ == "__main__":
     logging.basicConfig(format="%(levelname)s %(message)s")
     # At Telegram's one message a second, the long run would take days.
     platform.RATES.chat_gap = platform.RATES.overall_gap = 0
-    lane.FOLD_SECONDS = 1
+    chat_queue.FOLD_SECONDS = 1
     asyncio.run(serve(*map(Path, sys.argv[1:])))

@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode, checks
 
-from nodgate.desk.operations import OPERATIONS
+from nodgate.service.operations import OPERATIONS
 
 checks.load_all_checks()
 CHECKS = checks.CHECKS.get_by_names(

@@ -7,11 +7,11 @@ import threading
 import pytest
 
 from nodgate import disk
-from nodgate.api.hooks import deciding, exchange
+from nodgate.api.hooks import decisions, exchange
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError
 from nodgate.policy import files
-from nodgate.policy.backtest import Backtest, Tally
+from nodgate.policy.learning.backtest import Backtest, Tally
 from support.hooks import MODES, allowed, event, fire
 from support.processes import run
 from support.repositories import commit, write
@@ -120,7 +120,7 @@ async def test_the_hook_looks_anew_while_it_waits(world, shop, monkeypatch):
     polls = []
     monkeypatch.setattr(exchange, "HOLD_SECONDS", 0.05)
     monkeypatch.setattr(
-        deciding, "decide", lambda sent, real=deciding.decide: polls.append(sent) or real(sent)
+        decisions, "decide", lambda sent, real=decisions.decide: polls.append(sent) or real(sent)
     )
     sent = event("claude", "enforce", arguments={"command": "cat later; make"}, cwd=str(shop))
     hook = fire(world, "claude", sent)

@@ -7,8 +7,8 @@ from typing import get_args
 import pytest
 
 from nodgate import NodgateError
-from nodgate.desk import snapshots
 from nodgate.protocol.identity import Preset
+from nodgate.service.identity import snapshots
 from support.processes import nodgate
 
 

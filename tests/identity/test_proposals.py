@@ -10,7 +10,7 @@ from nodgate.cards import diffs
 from nodgate.cards.escape import Masker
 from nodgate.core.identity import Documents, unified_diff
 from nodgate.core.request import Request
-from nodgate.desk import snapshots
+from nodgate.service.identity import snapshots
 from support.processes import ROOT, finish, nodgate, process
 
 OLD = "\ufeff# 小助手 🐱\r\n\r\n- 温和、耐心\r\n- no last newline"

@@ -5,8 +5,8 @@ import pytest
 
 from nodgate.config import load
 from nodgate.core.request import Detail
-from nodgate.policy import habits
-from nodgate.policy.backtest import Backtest
+from nodgate.policy.learning import habits
+from nodgate.policy.learning.backtest import Backtest
 from support.processes import NODGATE, nodgate
 from support.pty_process import spawn
 

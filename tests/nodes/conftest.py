@@ -1,6 +1,6 @@
 import pytest
 
-from nodgate.desk import lease
+from nodgate.service.cluster import leadership
 from support.postgres import Relay
 from support.world import World, write_config
 
@@ -19,7 +19,7 @@ async def relay(url):
 @pytest.fixture
 async def node(url, tmp_path, monkeypatch):
     """Start one more node on the test's database. Name `telegram` and `relay` before this fixture."""
-    monkeypatch.setattr(lease, "BEAT_SECONDS", 0.05)
+    monkeypatch.setattr(leadership, "BEAT_SECONDS", 0.05)
     worlds = []
 
     async def node(policy="", *, remote=False, database=url, **settings):

@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from nodgate import Approver, Gate
-from nodgate.desk import news
 from nodgate.errors import NodgateError
 from nodgate.protocol.audit import Verified
-from nodgate.store.postgres import Postgres
+from nodgate.service.cluster import remote_commits
+from nodgate.store.postgres.database import Postgres
 from support.world import until
 
 pytestmark = pytest.mark.postgres
@@ -25,7 +25,7 @@ async def parked(world, requests):
 
 
 async def test_a_notification_wakes_a_waiter_on_another_node(node, monkeypatch):
-    monkeypatch.setattr(news, "POLL_SECONDS", 3600)
+    monkeypatch.setattr(remote_commits, "POLL_SECONDS", 3600)
     a, b = await node(), await node()
     request = await a.gate.submit("refund")
     [waiting] = await parked(a, [request])
@@ -35,14 +35,14 @@ async def test_a_notification_wakes_a_waiter_on_another_node(node, monkeypatch):
 
 async def test_without_notifications_one_poll_wakes_all_waiters(node, monkeypatch):
     monkeypatch.setattr(Postgres, "_listen", lambda *_: None)
-    monkeypatch.setattr(news, "POLL_SECONDS", 0.2)
+    monkeypatch.setattr(remote_commits, "POLL_SECONDS", 0.2)
     b, a = await node(), await node()
     requests = await asyncio.gather(*(a.gate.submit("refund", {"n": n}) for n in range(50)))
     waiting, queries, read = await parked(a, requests), [], a.ctx.db.read
     monkeypatch.setattr(a.ctx.db, "read", lambda sql, **params: queries.append(sql) or read(sql, **params))
     await asyncio.gather(*(b.operator.reject(request, "no") for request in requests))
     assert {decision.note for decision in await asyncio.wait_for(asyncio.gather(*waiting), 20)} == {"no"}
-    assert set(queries) == {news._SINCE}
+    assert set(queries) == {remote_commits._SINCE}
 
 
 async def test_a_watcher_of_the_audit_log_hears_of_other_nodes(node):

@@ -7,8 +7,10 @@ import pytest
 
 from nodgate.channels.telegram import bot
 from nodgate.core.actor import SERVICE
-from nodgate.desk import facts, nodes, reconfigure, timers
 from nodgate.errors import ConfigError, NodgateError
+from nodgate.service import facts, timers
+from nodgate.service.admin import reconfigure
+from nodgate.service.cluster import nodes
 from support.processes import nodgate
 from support.world import ADMIN, LEAD, TEAM, until, write_config
 

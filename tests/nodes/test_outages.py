@@ -8,10 +8,10 @@ import aiohttp
 import pytest
 
 from nodgate.errors import NodgateError
-from nodgate.store import postgres_session, postgres_writing
-from nodgate.store.postgres import migrated
-from nodgate.store.postgres_session import Outage, connection_options
-from nodgate.store.postgres_writing import Connection
+from nodgate.store.postgres import session, writer
+from nodgate.store.postgres.database import migrated
+from nodgate.store.postgres.session import Outage, connection_options
+from nodgate.store.postgres.writer import Connection
 from support.postgres import cluster, sql
 from support.processes import free_port, nodgate
 from support.world import World, until, write_config
@@ -51,7 +51,7 @@ async def test_connections_that_were_dropped_while_idle_cost_no_caller_an_error(
 @pytest.mark.postgres
 async def test_a_database_that_goes_silent_is_an_outage_too(relay, node, monkeypatch):
     world = await node(READ, database=relay.url)
-    monkeypatch.setattr(postgres_session, "SILENT_SECONDS", 2)
+    monkeypatch.setattr(session, "SILENT_SECONDS", 2)
     await relay.disconnect()
     await world.gate.request("read")
     relay.silent = True
@@ -96,7 +96,7 @@ async def test_a_frozen_node_loses_the_write_lock_and_its_writes(node, url, half
 
 @pytest.mark.postgres
 async def test_a_node_waits_at_its_start_for_anothers_long_migration(url, monkeypatch):
-    monkeypatch.setattr(postgres_writing, "_SETUP", ("SET lock_timeout = 50",))
+    monkeypatch.setattr(writer, "_SETUP", ("SET lock_timeout = 50",))
     with closing(Connection(connection_options(url), lambda: 0)) as migrating:
         migrating.begin_at_length()
         busy = asyncio.ensure_future(asyncio.to_thread(migrating.run, "SELECT pg_sleep(1)", {}))

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from nodgate.core import times
-from nodgate.desk import facts
 from nodgate.errors import NodgateError
+from nodgate.service import facts
 from support.postgres import sql
 
 TEXTS = ["", "B", "a", "a\x00b", "a\x01", "a\x01\x01", "a-c", "a0", "ab", "é", "中", "':x' $1 %s \\", "😀"]

@@ -9,10 +9,10 @@ import pytest
 
 from nodgate.core.request import Detail
 from nodgate.core.track_record import Agent
-from nodgate.desk import statistics
 from nodgate.protocol.audit import Verified
 from nodgate.protocol.panel import Excerpts, Statistics
 from nodgate.protocol.status import ServiceStatus
+from nodgate.service.audit import statistics
 from panel.scenery import POLICY, furnish
 from support.processes import ROOT, run
 from support.world import TEAM, World, write_config

@@ -18,8 +18,8 @@ import pytest
 
 from nodgate import Approver, NodgateError
 from nodgate.cards import catalogue
-from nodgate.desk.operations import OPERATIONS
 from nodgate.errors import HTTP_STATUS
+from nodgate.service.operations import OPERATIONS
 from nodgate.web import site
 from nodgate.web.visit import words
 from panel.scenery import CHANNELS, POLICY, code_for, furnish

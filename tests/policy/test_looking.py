@@ -11,7 +11,7 @@ import pytest
 from nodgate import disk
 from nodgate.policy.call import Call
 from nodgate.policy.files import Files
-from nodgate.policy.shell.found import handed_over
+from nodgate.policy.shell.find_results import handed_over
 from nodgate.policy.shell.words import Word
 
 KINDS = {

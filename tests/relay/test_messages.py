@@ -10,7 +10,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import PROTOCOL_VERSION_META_KEY, jsonrpc_message_adapter
 
 from nodgate.client.remote import Remote
-from nodgate.mcp_relay import holding
+from nodgate.mcp_relay import held_calls
 from nodgate.mcp_relay.relay import Relay, Terms
 from support.world import until
 
@@ -52,7 +52,7 @@ class Peer:
 class Link:
     def __init__(self, world, token, wait, annotations):
         self.world, self.client, self.server = world, Peer(), Peer()
-        self.holder = holding.Holder(Remote(world.url, token or world.token("agent"), None, "", 0))
+        self.holder = held_calls.Holder(Remote(world.url, token or world.token("agent"), None, "", 0))
         relay = Relay(self.holder, Terms("s", wait, annotations), self.client.streams, self.server.streams)
         self.running = asyncio.create_task(relay.run(asyncio.Event()))
 
@@ -181,7 +181,7 @@ async def test_malformed_calls_never_reach_the_server(link):
 
 
 async def test_progress_increases_through_our_wait_and_the_servers_work(link, monkeypatch):
-    monkeypatch.setattr(holding, "PROGRESS_SECONDS", 0.01)
+    monkeypatch.setattr(held_calls, "PROGRESS_SECONDS", 0.01)
     link = await link()
     link.call(1, _meta={"progressToken": 0})
     heard = [await link.client.hear() for _ in range(3)]
@@ -394,7 +394,7 @@ async def test_a_cancelled_call_stays_so_even_if_a_library_swallows_the_cancella
 
 @pytest.mark.parametrize("parked", [False, True])
 async def test_a_request_outlives_its_lease_while_the_relay_lives(link, monkeypatch, parked):
-    monkeypatch.setattr(holding, "PROGRESS_SECONDS", 0.02)
+    monkeypatch.setattr(held_calls, "PROGRESS_SECONDS", 0.02)
     link = await link(wait=0.5 if parked else 60)
     link.call(1)
     if parked:

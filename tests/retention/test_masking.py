@@ -9,11 +9,12 @@ import aiohttp
 import pytest
 
 from nodgate.cards.plain import card_text
-from nodgate.cli.verifying import verified
+from nodgate.cli.verification import verified
 from nodgate.core import masking
 from nodgate.core.request import Request
-from nodgate.desk import backup, retention
 from nodgate.protocol.audit import Exported, Verified
+from nodgate.service.admin import backup
+from nodgate.service.audit import retention
 from nodgate.text.secrets import MASK
 from retention.test_prune import DAY, POLICY, fault, get, prune, tamper
 from support.world import until

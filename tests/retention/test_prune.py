@@ -14,14 +14,14 @@ import pytest
 
 from nodgate.cards.plain import card_text
 from nodgate.cli import export
-from nodgate.cli.verifying import verified
+from nodgate.cli.verification import verified
 from nodgate.core import pruning
 from nodgate.core.identity import Documents, Snapshot
 from nodgate.core.request import Detail, Request
-from nodgate.desk import retention
 from nodgate.errors import NodgateError
 from nodgate.protocol.audit import Exported
 from nodgate.protocol.retention import Pruned
+from nodgate.service.audit import retention
 from panel.scenery import code_for
 from panel.test_site import Visitor
 from support.processes import NODGATE, nodgate

@@ -9,7 +9,7 @@ from hashlib import sha256
 import pytest
 
 from nodgate.api.aap import requests
-from nodgate.desk import tokens
+from nodgate.service.accounts import tokens
 
 CALL = {"tool": "refund", "arguments": {}, "timeout": "5m"}
 

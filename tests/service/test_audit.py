@@ -12,9 +12,9 @@ import pytest
 from nodgate.core import audit as chain
 from nodgate.core import paging
 from nodgate.core.audit import Event
-from nodgate.desk import audit
 from nodgate.protocol.audit import Exported
 from nodgate.protocol.retention import Pruned
+from nodgate.service.audit import audit_log
 from support.processes import NODGATE, ROOT, process, run
 from support.world import until
 
@@ -25,7 +25,7 @@ SAID = {10: {"reason": "Late"}, 20: {"context": {"ticket": 7}}}
 @pytest.fixture
 async def world(start, monkeypatch):
     """Its last six events are three requests, each with its approval. The log is several stretches long."""
-    monkeypatch.setattr(audit, "_PAGE", 3)
+    monkeypatch.setattr(audit_log, "_PAGE", 3)
     world = await start()
     for amount in (10, 20, 30):
         await world.operator.approve(
@@ -121,8 +121,8 @@ async def test_an_export_is_whole_and_verifies_as_documented(world, cli, tmp_pat
 
 
 async def test_an_export_that_fails_leaves_no_file(world, cli, tmp_path, monkeypatch):
-    stretch = audit._stretch
-    monkeypatch.setattr(audit, "_stretch", lambda ctx, after: stretch(None if after else ctx, after))
+    stretch = audit_log._stretch
+    monkeypatch.setattr(audit_log, "_stretch", lambda ctx, after: stretch(None if after else ctx, after))
     assert (await cli(world, "audit", "export", "-o", tmp_path / "half.csv")).status == 1
     assert not (tmp_path / "half.csv").exists()
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from nodgate.desk.operations import OPERATIONS
+from nodgate.service.operations import OPERATIONS
 from nodgate.text.jsonvalue import MAX_BYTES
 
 DOORS = ["POST /api/submit", "POST /v1/requests"]

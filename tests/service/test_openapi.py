@@ -1,7 +1,7 @@
 import jsonschema
 import pytest
 
-from nodgate.desk.operations import OPERATIONS
+from nodgate.service.operations import OPERATIONS
 
 
 async def test_the_document_describes_what_is_really_exchanged(start, http):

@@ -5,7 +5,7 @@ import pytest
 
 from nodgate.api import aap, native
 from nodgate.api.hooks import HOSTS
-from nodgate.desk.operations import OPERATIONS
+from nodgate.service.operations import OPERATIONS
 
 AGENT, APPROVER, OPERATOR = "agent", "approver", "operator"
 

@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from nodgate import Approver, Gate
-from nodgate.desk import spending
 from nodgate.errors import NodgateError
 from nodgate.protocol.accounts import ApproverInfo
+from nodgate.service.requests import execution
 from support.processes import serving
 from support.world import ADMIN, LEAD, TEAM, THIRD, until, write_config
 
@@ -101,7 +101,7 @@ async def test_a_change_that_was_cut_short_is_finished_at_the_next_start(start, 
     request = await world.gate.submit("deploy")
     write_config(world.config.parent, DENY)
     with monkeypatch.context() as broken:
-        broken.delattr(spending, "rejudge")
+        broken.delattr(execution, "rejudge")
         assert (await cli("reload", config=world.config)).status == 1
     await world.restart()
     assert (await world.operator.get(request)).status == "denied"

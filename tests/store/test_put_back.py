@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from nodgate.desk import backup
+from nodgate.service.admin import backup
 from support.world import until
 
 pytestmark = pytest.mark.sqlite_only

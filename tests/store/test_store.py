@@ -6,7 +6,7 @@ import pytest
 from nodgate import NodgateError
 from nodgate.core import times
 from nodgate.core.actor import SERVICE
-from nodgate.desk import facts
+from nodgate.service import facts
 from nodgate.store import schema
 from nodgate.store.sqlite import Sqlite
 

@@ -13,7 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import AsyncMock, patch
 
-from nodgate.desk import notices, tokens
+from nodgate.service.accounts import tokens
+from nodgate.service.outbox import notices
 from stored import story
 from stored.sample import SAMPLES, TOKENS, send, world_at
 from support.pacing import unpaced

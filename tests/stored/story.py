@@ -5,9 +5,11 @@ from contextlib import suppress
 from decimal import Decimal
 from unittest.mock import patch
 
-from nodgate.desk import sign_in, spending, stop_notices, tokens
 from nodgate.protocol.accounts import Pairing
 from nodgate.protocol.panel import SignInLink
+from nodgate.service.accounts import sign_in, tokens
+from nodgate.service.outbox import stop_notices
+from nodgate.service.requests import execution
 from stored.sample import TOKENS, send
 from support.telegram_text import Refused
 from support.world import ADMIN, GROUP, STRANGER, TEAM, until, write_config
@@ -172,7 +174,7 @@ async def last_moments(world, telegram):
     await until(conflict)
     await world.operator.pause("30m")
     await send(world, "POST /api/statistics", {})
-    with patch.object(spending, "rejudge", side_effect=InterruptedError), suppress(InterruptedError):
+    with patch.object(execution, "rejudge", side_effect=InterruptedError), suppress(InterruptedError):
         await reload(world, telegram, server={"max_pending": 500})  # Cut short, as by a crash.
 
 

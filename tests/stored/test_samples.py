@@ -14,8 +14,11 @@ import pytest
 
 from nodgate.core.grants import Scope
 from nodgate.core.request import Kind, Outcome, Status
-from nodgate.desk import backup, ledger, retention, sign_in
 from nodgate.protocol.audit import Verified
+from nodgate.service.accounts import sign_in
+from nodgate.service.admin import backup
+from nodgate.service.audit import retention
+from nodgate.service.requests import ledger
 from nodgate.store.schema import MIGRATIONS
 from nodgate.text import secrets
 from stored.sample import SAMPLES, send, world_at

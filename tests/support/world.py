@@ -13,8 +13,9 @@ from nodgate.config import load
 from nodgate.core import times
 from nodgate.core.actor import OPERATOR, SERVICE, Actor
 from nodgate.core.audit import Event
-from nodgate.desk import agents, timers
 from nodgate.protocol.accounts import Credential
+from nodgate.service import timers
+from nodgate.service.accounts import agents
 
 ADMIN, LEAD, THIRD, STRANGER, GROUP = 111, 222, 333, 999, -100123
 TEAM = {"admin": ADMIN, "lead": LEAD, "third": THIRD}

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from nodgate.channels.telegram.platform import RATES
-from nodgate.delivery import lane, pacing
+from nodgate.delivery import chat_queue, pacing
 from support.telegram import Refused
 from support.world import ADMIN, GROUP, until
 
@@ -137,7 +137,7 @@ async def test_a_flood_of_hand_overs_folds_and_hides_no_other_agents(telegram, s
 
 
 async def test_hand_overs_at_a_modest_rate_are_never_held_back(telegram, start, monkeypatch):
-    monkeypatch.setattr(lane, "FOLD_SECONDS", 3600)
+    monkeypatch.setattr(chat_queue, "FOLD_SECONDS", 3600)
     world = await start('tools.drop.policy = "always_deny"', telegram=telegram)
     await world.gate.submit("drop")
     await telegram.message("Denied for")  # From here on, what folds waits for an hour.

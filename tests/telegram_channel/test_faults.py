@@ -10,7 +10,8 @@ from nodgate.cards.renderer import Renderer
 from nodgate.channels.telegram import bot, poller
 from nodgate.core.actor import OPERATOR
 from nodgate.core.notice import Notice
-from nodgate.desk import facts, outbox
+from nodgate.service import facts
+from nodgate.service.outbox import routing
 from support.proxies import Proxy
 from support.telegram import BLOCKED, Refused
 from support.world import ADMIN, GROUP, LEAD, TEAM, until
@@ -78,7 +79,7 @@ async def test_one_bad_card_holds_up_no_other(telegram, start, monkeypatch, faul
 
 async def test_one_bad_notice_holds_up_no_other(telegram, start, caplog):
     world = await start(telegram=telegram)
-    await world.ctx.db.write(lambda tx: outbox.tell(tx, world.ctx.settings, Notice("paused")))
+    await world.ctx.db.write(lambda tx: routing.tell(tx, world.ctx.settings, Notice("paused")))
     await world.gate.notify("Done")
     await telegram.message("Done")
     assert "cannot be worded" in caplog.text

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from nodgate.core import ids
 from nodgate.core.actor import Actor
-from nodgate.desk import tokens
-from nodgate.desk.context import Context, unauthenticated
 from nodgate.errors import LookFirst, NodgateError
+from nodgate.service.accounts import tokens
+from nodgate.service.context import Context, unauthenticated
 from nodgate.text import jsonvalue
 
 log = logging.getLogger(__name__)

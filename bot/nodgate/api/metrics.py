@@ -8,9 +8,10 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.exposition import choose_encoder
 
 from nodgate.api import http
-from nodgate.desk import controls, tokens
-from nodgate.desk.context import Context
 from nodgate.protocol.wire import Nothing
+from nodgate.service.accounts import tokens
+from nodgate.service.context import Context
+from nodgate.service.trust import controls
 from nodgate.store.transaction import Tx
 
 _DECIDING = {"requested", "approved", "denied", "expired", "cancelled"}

@@ -5,8 +5,8 @@ from functools import partial
 from aiohttp import web
 
 from nodgate.api.http import CONTEXT, Handler, actor_of, json_response, read_body
-from nodgate.desk.operations import OPERATIONS, Operation, admit, perform
 from nodgate.protocol import wire
+from nodgate.service.operations import OPERATIONS, Operation, admit, perform
 
 
 def _handler(name: str, operation: Operation) -> Handler:

@@ -8,7 +8,7 @@ import msgspec
 from aiohttp import web
 
 from nodgate.api.http import Failure, json_response
-from nodgate.desk.operations import OPERATIONS
+from nodgate.service.operations import OPERATIONS
 
 
 def _json(schema: dict[str, Any], description: str) -> dict[str, Any]:

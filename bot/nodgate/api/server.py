@@ -11,9 +11,9 @@ from aiohttp.http import HttpProcessingError
 from nodgate.api import aap, hooks, http, metrics, native, openapi
 from nodgate.config.settings import Server
 from nodgate.core import net
-from nodgate.desk import nodes
-from nodgate.desk.context import Context
 from nodgate.errors import ConfigError, NodgateError
+from nodgate.service.cluster import nodes
+from nodgate.service.context import Context
 from nodgate.text import jsonvalue
 
 log = logging.getLogger(__name__)

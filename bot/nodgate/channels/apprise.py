@@ -12,8 +12,8 @@ from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.text import Text, code, join, spans
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import Pacer, Rates
-from nodgate.desk.outbox import url_address
 from nodgate.errors import ConfigError
+from nodgate.service.outbox.routing import url_address
 
 LENGTH = 1800
 TRIES = 6

@@ -14,11 +14,12 @@ from nodgate.channels.keyboard import Keyboard
 from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.request import Detail, Request
-from nodgate.desk import calling, ledger, listing, waiters
-from nodgate.desk.context import Context
-from nodgate.desk.off_loop import off_loop_if_large
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
+from nodgate.service import operations, waiters
+from nodgate.service.context import Context
+from nodgate.service.requests import ledger, listing
+from nodgate.service.threads import off_loop_if_large
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +114,7 @@ class Terminal:
 
     async def _do(self, operation: str, **fields: object) -> None:
         try:
-            await calling.call(self._ctx, ACTOR, operation, fields)
+            await operations.call(self._ctx, ACTOR, operation, fields)
         except NodgateError as refusal:
             if refusal.code != "already_terminal":
                 raise

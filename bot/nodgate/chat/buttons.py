@@ -5,8 +5,9 @@ import asyncio
 from nodgate.cards.text import Text
 from nodgate.chat import edits, layout
 from nodgate.chat.conversation import Conversation
-from nodgate.desk import copies, ledger
 from nodgate.errors import NodgateError
+from nodgate.service.outbox import card_messages
+from nodgate.service.requests import ledger
 
 
 async def press(chat: Conversation, message: str, data: str) -> Text:
@@ -31,10 +32,10 @@ async def press(chat: Conversation, message: str, data: str) -> Text:
 
 async def _on_card(chat: Conversation, message: str, action: str, reference: str, rest: list[str]) -> Text:
     request = await ledger.current(chat.ctx.db, chat.actor, reference)
-    view = layout.MORE if action == "more" else copies.OPENED
+    view = layout.MORE if action == "more" else card_messages.OPENED
     if action == "approve" and request.needs_confirmation:
         view = chat.confirming  # At once, since drawing the first view again would use up the chat's turn.
-    shown = chat.ctx.write(copies.show, chat.actor, request.id, view, message)
+    shown = chat.ctx.write(card_messages.show, chat.actor, request.id, view, message)
     if request.status != "pending" or action in ("more", "back"):
         await shown
         return Text() if request.status == "pending" else chat.late(request)
@@ -59,7 +60,7 @@ async def _vote(chat: Conversation, action: str, request_id: str, rest: list[str
 
 
 async def _batch(chat: Conversation, message: str) -> Text:
-    listed = await copies.in_list(chat.ctx.db, chat.actor.channel, chat.actor.address or "", message)
+    listed = await card_messages.in_list(chat.ctx.db, chat.actor.channel, chat.actor.address or "", message)
     covered = [copy.request for copy in listed if layout.in_batch(copy.request, bool(copy.whole_in_list))]
     if not covered:
         return chat.t("reply.old_button")

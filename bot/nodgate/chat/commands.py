@@ -9,10 +9,10 @@ from nodgate.chat.conversation import Conversation
 from nodgate.chat.platform import Button
 from nodgate.core.grants import Grant
 from nodgate.core.request import RISK_RANK, Detail
-from nodgate.desk import ledger, listing
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ServiceStatus
 from nodgate.protocol.trust import Levels
+from nodgate.service.requests import ledger, listing
 
 Handler = Callable[[Conversation, str, str | None], Awaitable[None]]
 """Takes the words after the command, and the request whose card it replies to."""

@@ -13,9 +13,11 @@ from nodgate.chat import layout
 from nodgate.chat.platform import Button, Limits, Message
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
-from nodgate.desk import calling, copies, facts, ledger
-from nodgate.desk.context import Context
 from nodgate.errors import NodgateError
+from nodgate.service import facts, operations
+from nodgate.service.context import Context
+from nodgate.service.outbox import card_messages
+from nodgate.service.requests import ledger
 
 # How long after a chat has a card we may still be recording that it was sent.
 _RECORDING_SECONDS = 0.3
@@ -44,7 +46,7 @@ class Conversation:
         self.replies.append(Message(layout.text_message(self.limits, text).parts, buttons, reply_to))
 
     async def do(self, operation: str, /, **fields: object) -> Any:
-        return await calling.call(self.ctx, self.actor, operation, fields)
+        return await operations.call(self.ctx, self.actor, operation, fields)
 
     async def knows(self, reference: str) -> bool:
         try:
@@ -74,7 +76,7 @@ class Conversation:
         await self.ctx.db.write(
             lambda tx: facts.put(tx, self._note_fact(request.id), note, request.deadline_at)
         )
-        await self.ctx.write(copies.show, self.actor, request.id, self.confirming, None)
+        await self.ctx.write(card_messages.show, self.actor, request.id, self.confirming, None)
         return self.t("reply.confirm")
 
     async def confirm(self, request_id: str) -> Text:
@@ -112,6 +114,8 @@ class Conversation:
 
     async def open(self, reference: str) -> None:
         """Send the request's card, or point to it if this chat has one."""
-        code, message = await self.ctx.write(copies.show, self.actor, reference, copies.OPENED, None)
+        code, message = await self.ctx.write(
+            card_messages.show, self.actor, reference, card_messages.OPENED, None
+        )
         if message:
             self.say(self.t("reply.here", code=Text(code or "")), reply_to=message)

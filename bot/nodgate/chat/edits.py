@@ -9,8 +9,8 @@ from nodgate.chat import layout
 from nodgate.chat.conversation import Conversation
 from nodgate.chat.platform import Button, Message
 from nodgate.core.request import Detail, Request
-from nodgate.desk import facts
-from nodgate.desk.off_loop import off_loop_if_large
+from nodgate.service import facts
+from nodgate.service.threads import off_loop_if_large
 
 
 async def preview(chat: Conversation, reference: str, typed: str) -> None:

@@ -15,10 +15,13 @@ from nodgate.chat.conversation import Conversation
 from nodgate.chat.platform import Message, Moved, Place, Platform, Pressed, Said
 from nodgate.chat.sender import Sender
 from nodgate.core.actor import Actor
-from nodgate.desk import copies, facts, ledger, outbox, pairing
-from nodgate.desk.context import Context
 from nodgate.errors import NodgateError
 from nodgate.protocol.accounts import Candidate
+from nodgate.service import facts
+from nodgate.service.accounts import pairing
+from nodgate.service.context import Context
+from nodgate.service.outbox import card_messages, routing
+from nodgate.service.requests import ledger
 from nodgate.store.transaction import Tx
 
 STALE_COMMAND_SECONDS = 600
@@ -67,7 +70,7 @@ class Inbox:
 
     def _post(self, tx: Tx, address: str, place: Place, messages: Sequence[Message]) -> None:
         for message in messages:
-            outbox.post(tx, replies.as_notice(place, message), [(self._name, address)])
+            routing.post(tx, replies.as_notice(place, message), [(self._name, address)])
 
     def _with_id(self, key: str, account: str) -> Text:
         title = self._ctx.settings.platforms[self._name].TITLE
@@ -132,7 +135,9 @@ class Inbox:
         """The request whose card it answers."""
         if not said.reply_to:
             return None
-        if copy := await copies.in_message(self._ctx.db, self._name, chat.actor.address or "", said.reply_to):
+        if copy := await card_messages.in_message(
+            self._ctx.db, self._name, chat.actor.address or "", said.reply_to
+        ):
             return copy.request.id
         return next(
             (data.split(":")[1] for data in said.buttons_replied_to if data.startswith("reject:")), None

@@ -11,10 +11,11 @@ from nodgate.core import lifecycle
 from nodgate.core.actor import SERVICE
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.desk import background, backlog, copies, facts, outbox, waiters
-from nodgate.desk.context import Context
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
+from nodgate.service import background, backlog, facts, waiters
+from nodgate.service.context import Context
+from nodgate.service.outbox import card_messages, routing
 from nodgate.text import secrets
 
 log = logging.getLogger(__name__)
@@ -88,15 +89,17 @@ class Listener:
         self._state, self._unbroken_since = state, None
         with contextlib.suppress(NodgateError):
             if state.state == "failed":
-                await self._ctx.write(copies.channel_failed, SERVICE, self._name)
+                await self._ctx.write(card_messages.channel_failed, SERVICE, self._name)
             elif state.state == "conflict":
                 await self._record_conflict(state)
         return None
 
     async def _recovered(self, state: ChannelState) -> None:
         if self._state.state != "up":
-            await self._ctx.db.write(lambda tx: copies.adopt_bot(tx, self._name, self._platform.bot_id))
-            await self._ctx.write(copies.channel_recovered, SERVICE, self._name)
+            await self._ctx.db.write(
+                lambda tx: card_messages.adopt_bot(tx, self._name, self._platform.bot_id)
+            )
+            await self._ctx.write(card_messages.channel_recovered, SERVICE, self._name)
             log.info("%s is connected.", self._title)
         self._state, self._read_at = state, time.monotonic()
         self._unbroken_since = self._unbroken_since or self._ctx.db.now()
@@ -105,11 +108,11 @@ class Listener:
         ctx, name, now = self._ctx, self._name, self._ctx.db.now()
         await ctx.db.write(lambda tx: facts.put(tx, f"conflict:{name}", state.detail, now + CONFLICT_MEMORY))
         if now - self._conflict_told_at > CONFLICT_NOTICE_GAP:
-            await ctx.db.write(lambda tx: outbox.tell_platform(tx, ctx.settings, Notice("conflict"), name))
+            await ctx.db.write(lambda tx: routing.tell_platform(tx, ctx.settings, Notice("conflict"), name))
             self._conflict_told_at = now
 
     async def attended(self, request: Request) -> bool | None:
-        if not (shown := await copies.shown_at(self._ctx, request, self._name)):
+        if not (shown := await card_messages.shown_at(self._ctx, request, self._name)):
             return None
         # A connection that hangs looks like silence, and a rejection may be waiting behind it.
         if not (self._unbroken(request) and await self._platform.caught_up() and self._unbroken(request)):

@@ -12,8 +12,9 @@ from nodgate.chat import layout, replies
 from nodgate.chat.platform import GroupMoved, Message, Place, Platform, RateLimited
 from nodgate.core.actor import SERVICE
 from nodgate.delivery.pacing import Pacer
-from nodgate.desk import copies, facts
-from nodgate.desk.context import Context
+from nodgate.service import facts
+from nodgate.service.context import Context
+from nodgate.service.outbox import card_messages
 from nodgate.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class Sender:
     async def follow_move(self, address: str, new: str) -> None:
         def record(tx: Tx) -> None:
             facts.put(tx, f"moved:{self._name}:{address}", new)
-            copies.redraw_waiting(tx, (self._name, address))
+            card_messages.redraw_waiting(tx, (self._name, address))
             tx.log("chat_moved", SERVICE, channel=self._name, old=address, new=new)
 
         table = self._ctx.settings.platforms[self._name]

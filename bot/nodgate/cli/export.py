@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from nodgate.cards import escape
-from nodgate.cli import showing
+from nodgate.cli import display
 from nodgate.cli.common import json_line
 from nodgate.core import times
 from nodgate.protocol.audit import Exported
@@ -24,7 +24,7 @@ _FORMULA = re.compile(r"""(^|;)(?=[ "]*[=+@＝＋＠－-])""")
 
 
 def _record(event: Exported) -> dict[str, Any]:
-    return showing.event_json(event) | {"time": times.iso(event.at)}
+    return display.event_json(event) | {"time": times.iso(event.at)}
 
 
 def json_lines(events: Iterable[Exported]) -> bytes:

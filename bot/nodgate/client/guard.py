@@ -7,7 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
 from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar, cast
 
-from nodgate.client import frameworks, telling
+from nodgate.client import frameworks, outcomes
 from nodgate.client.binding import Call, carries_state, hints_of
 from nodgate.client.decision import Decision, Denied
 from nodgate.core.request import Rollback
@@ -109,7 +109,7 @@ def decorator(
             try:
                 call.become(decision.arguments)
             except ValueError as misfit:
-                await at_gate(telling.report(decision, "failed", f"Not run: {misfit}."))
+                await at_gate(outcomes.report(decision, "failed", f"Not run: {misfit}."))
                 raise Denied(decision, f"{name} was not run: {misfit}.") from None
             return decision
 
@@ -123,7 +123,7 @@ def decorator(
                     raise
                 if isinstance(refusal, Denied):
                     return caller.refuse(str(refusal))
-                log.warning("%s", why := telling.not_run(name, refusal))
+                log.warning("%s", why := outcomes.not_run(name, refusal))
                 return caller.refuse(why)
             try:
                 result = await call.run(function, is_async)
@@ -138,10 +138,10 @@ def decorator(
                     log.error("The rollback of %s failed: %s", name, secrets.mask(repr(second)))
                 finally:
                     cause = f"{type(error).__name__}: {error}".removesuffix(": ")
-                    await at_gate(telling.report(decision, "failed", cause, undone))
+                    await at_gate(outcomes.report(decision, "failed", cause, undone))
                 raise
-            await at_gate(telling.report(decision, "succeeded"))
-            note = caller and telling.edit_note(decision)
+            await at_gate(outcomes.report(decision, "succeeded"))
+            note = caller and outcomes.edit_note(decision)
             return caller.tell(result, note) if caller and note else result
 
         def blocking(*args: Any, **kwargs: Any) -> Any:

@@ -8,11 +8,11 @@ from nodgate import app
 from nodgate.config import load, locate
 from nodgate.core import times
 from nodgate.core.actor import OPERATOR, SERVICE, Actor
-from nodgate.desk import agents
-from nodgate.desk.context import Context
-from nodgate.desk.operations import OPERATIONS, perform
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
+from nodgate.service.accounts import agents
+from nodgate.service.context import Context
+from nodgate.service.operations import OPERATIONS, perform
 
 T = TypeVar("T")
 

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 
 from nodgate.cards.renderer import Renderer
 from nodgate.delivery.channel import Channel
-from nodgate.delivery.lane import Lane
+from nodgate.delivery.chat_queue import Lane
 from nodgate.delivery.pacing import backoff
-from nodgate.desk import notices, outbox, waiters
-from nodgate.desk.context import Context
-from nodgate.desk.outbox import Destination
 from nodgate.errors import NodgateError
+from nodgate.service import waiters
+from nodgate.service.context import Context
+from nodgate.service.outbox import notices, routing
+from nodgate.service.outbox.routing import Destination
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ class Dispatcher:
                         await asyncio.sleep(0.02)
                         if not watch.future.done():
                             self._busy.remove(to)
-                            if not self._ctx.settings.is_our_chat(*to) and to[0] != outbox.ONLOOKERS:
+                            if not self._ctx.settings.is_our_chat(*to) and to[0] != routing.ONLOOKERS:
                                 del self._lanes[to]  # Strangers come without end.
                             return
                 failures = 0

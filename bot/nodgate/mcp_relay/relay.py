@@ -27,13 +27,13 @@ from mcp_types import (
     RequestId,
 )
 
-from nodgate.client import telling
+from nodgate.client import outcomes
 from nodgate.client.decision import Decision
 from nodgate.core.lifecycle import SPEND_WITHIN
 from nodgate.core.request import Outcome, Request
 from nodgate.errors import NodgateError
 from nodgate.mcp_relay.call import Call, key_of, outcome, reads_as, still_pending, tell
-from nodgate.mcp_relay.holding import Holder
+from nodgate.mcp_relay.held_calls import Holder
 from nodgate.mcp_relay.upstream import Upstream
 
 log = logging.getLogger(__name__)
@@ -144,7 +144,7 @@ class Relay:
 
     def _report(self, decision: Decision, ending: Outcome, note: str | None) -> None:
         """Beside the reply, which does not wait for the log."""
-        self._start(telling.report(decision, ending, note))
+        self._start(outcomes.report(decision, ending, note))
 
     async def _hold(self, call: Call) -> None:
         tool = f"{self._terms.name}.{call.params['name']}"
@@ -155,7 +155,7 @@ class Relay:
             elif not answer:
                 why = answer.message
             elif not self._is_open(call):  # A library may swallow a cancellation.
-                call.decision, why = answer, telling.not_run(tool, "The client has gone.")
+                call.decision, why = answer, outcomes.not_run(tool, "The client has gone.")
             else:
                 call.decision = answer
                 approved = call.approved(answer)
@@ -163,12 +163,12 @@ class Relay:
                 await self._upstream.send(approved)
                 return
         except NodgateError as error:
-            log.warning("%s", why := telling.not_run(tool, error))
+            log.warning("%s", why := outcomes.not_run(tool, error))
         except _CLOSED:
-            why = telling.not_run(tool, "The server has gone.")
+            why = outcomes.not_run(tool, "The server has gone.")
         except Exception:
             log.exception("A call could not be held.")
-            why = telling.not_run(tool, "The relay failed. Its log has the cause.")
+            why = outcomes.not_run(tool, "The relay failed. Its log has the cause.")
         if call.decision:
             self._report(call.decision, "failed", why)
         if self._is_open(call):
@@ -243,5 +243,5 @@ class Relay:
             waiting.append((time.monotonic() + SPEND_WITHIN / 1000, decision))
         else:
             self._report(decision, *outcome(reply))
-            if note := telling.edit_note(decision):
+            if note := outcomes.edit_note(decision):
                 tell(reply, note)

@@ -1,8 +1,8 @@
 """What happened: the list with its chart, one request's story, and a session's timeline."""
 
 from nodgate.core.request import Detail
-from nodgate.desk.statistics import PERIODS
 from nodgate.errors import NodgateError
+from nodgate.service.audit.statistics import PERIODS
 from nodgate.text import jsonvalue
 from nodgate.web import cards
 from nodgate.web.visit import Fields, Visit

@@ -12,9 +12,10 @@ from aiohttp import web
 from nodgate.cards.catalogue import translated
 from nodgate.cards.renderer import Renderer
 from nodgate.config import locate
-from nodgate.desk import sign_in, waiters
-from nodgate.desk.context import Context
 from nodgate.errors import NodgateError
+from nodgate.service import waiters
+from nodgate.service.accounts import sign_in
+from nodgate.service.context import Context
 from nodgate.text import jsonvalue
 from nodgate.web import history, identity, trust, waiting
 from nodgate.web.visit import Done, Fields, Visit, draw

@@ -18,8 +18,8 @@ from nodgate.config import locate
 from nodgate.core import times
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
-from nodgate.desk import calling
-from nodgate.desk.context import Context
+from nodgate.service import operations
+from nodgate.service.context import Context
 from nodgate.web import markup
 
 Fields = Mapping[str, str]
@@ -89,7 +89,7 @@ class Visit:
         return self.ctx.may_approve(self.actor)
 
     async def do(self, operation: str, /, **fields: Any) -> Any:
-        return await calling.call(self.ctx, self.actor, operation, fields)
+        return await operations.call(self.ctx, self.actor, operation, fields)
 
     def draw(self, template: str, /, **variables: Any) -> str:
         t = self.renderer.t

@@ -4,10 +4,10 @@ from aiohttp import web
 
 from nodgate.api.http import CONTEXT, actor_of
 from nodgate.core.actor import Actor, Role
-from nodgate.desk.context import Context
-from nodgate.desk.operations import admit
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
+from nodgate.service.context import Context
+from nodgate.service.operations import admit
 
 
 async def caller(exchange: web.Request, role: Role) -> tuple[Context, Actor]:

@@ -7,9 +7,9 @@ from msgspec import UNSET
 
 from nodgate.api.aap.exchange import caller, id_of, key_of
 from nodgate.api.http import json_response, read_body, token_of
-from nodgate.desk import instances
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
+from nodgate.service.accounts import instances
 
 
 class Fields(wire.Input, frozen=True):

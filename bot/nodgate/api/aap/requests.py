@@ -10,12 +10,12 @@ from nodgate.api.http import json_response, read_body
 from nodgate.core import times
 from nodgate.core.actor import Actor
 from nodgate.core.request import Detail
-from nodgate.desk import asking, ledger
-from nodgate.desk.context import Context
-from nodgate.desk.operations import perform
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
 from nodgate.protocol.requests import Cancel, Consume, Report, Wait
+from nodgate.service.context import Context
+from nodgate.service.operations import perform
+from nodgate.service.requests import ledger, submission
 
 LONGEST_WAIT = 30
 
@@ -23,7 +23,7 @@ LONGEST_WAIT = 30
 async def create(exchange: web.Request) -> web.Response:
     ctx, actor = await caller(exchange, "agent")
     ask = await read_body(exchange, partial(ask_from, key_of(exchange)))
-    request, is_new = await asking.submit_or_join(ctx, actor, ask)
+    request, is_new = await submission.submit_or_join(ctx, actor, ask)
     return json_response(resource(request, ask), 201 if is_new else 200)
 
 

@@ -6,14 +6,14 @@ import msgspec
 from aiohttp import web
 
 from nodgate import disk
-from nodgate.api.hooks import afterwards, deciding
+from nodgate.api.hooks import decisions, follow_ups
 from nodgate.api.hooks.dialects import DIALECTS
 from nodgate.api.hooks.events import Terms, read_event
 from nodgate.api.hooks.exchange import Exchange, StillWaiting
 from nodgate.api.http import CONTEXT, actor_of, read_body
 from nodgate.core.hosts import HOSTS
-from nodgate.desk.operations import AGENT, admit
 from nodgate.errors import LookFirst, NodgateError
+from nodgate.service.operations import AGENT, admit
 from nodgate.text import jsonvalue
 
 
@@ -40,13 +40,13 @@ async def _handle(request: web.Request) -> web.Response:
     exchange, dialect = Exchange(ctx, actor, terms, event, seen), DIALECTS[name]
     if event.moment in ("before", "skill", "prompt"):
         try:
-            opinion = await deciding.decide(exchange)
+            opinion = await decisions.decide(exchange)
         except StillWaiting:
             return _reply(None, 202)
         except LookFirst as look:
             return _reply(disk.pack(look.questions), look.http_status)
         return _reply(opinion and dialect(event, opinion))
-    if told := await afterwards.follow_up(exchange):
+    if told := await follow_ups.follow_up(exchange):
         return _reply({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": told}})
     return _reply(None)
 

@@ -10,9 +10,10 @@ from nodgate.api.hooks.events import Event, Terms
 from nodgate.cards import catalogue
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
-from nodgate.desk import calling, hook_calls
-from nodgate.desk.context import Context
 from nodgate.disk import Answer
+from nodgate.service import operations
+from nodgate.service.context import Context
+from nodgate.service.requests import hook_calls
 
 HOLD_SECONDS = 10
 # Counted from the end of the hold, so a request ends within a minute of its hook.
@@ -39,7 +40,7 @@ class Exchange(Struct, frozen=True):
         return catalogue.shipped(self.ctx.settings.notification.language, "hooks").words[key].format(**fields)
 
     async def perform(self, operation: str, **fields: object) -> Any:
-        return await calling.call(self.ctx, self.actor, operation, fields)
+        return await operations.call(self.ctx, self.actor, operation, fields)
 
     async def open(self, operation: str, number: int = 0, **fields: object) -> Request:
         """Submit the event's call or one of its questions, or join it if an earlier exchange has."""

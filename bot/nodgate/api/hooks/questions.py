@@ -9,7 +9,7 @@ from nodgate.api.hooks.dialects import Allow, Deny, Opinion
 from nodgate.api.hooks.events import Event, convert
 from nodgate.api.hooks.exchange import Exchange
 from nodgate.core.request import Request
-from nodgate.desk import agents
+from nodgate.service.accounts import agents
 
 
 class _Option(Struct):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nodgate.cards import escape
-from nodgate.cli import completing
+from nodgate.cli import completion
 from nodgate.cli.common import Config, Json, call, complain, local_time, print_json, print_table
 from nodgate.core.track_record import Agent
 from nodgate.protocol.accounts import Credential
@@ -43,7 +43,7 @@ def list_(config: Config = None, as_json: Json = False) -> None:
 
 @app.command()
 def remove(
-    name: Annotated[str, typer.Argument(help="Its name or ID.", autocompletion=completing.agents)],
+    name: Annotated[str, typer.Argument(help="Its name or ID.", autocompletion=completion.agents)],
     config: Config = None,
 ) -> None:
     """Revoke an agent's token and grants, and cancel what it waits for. Its history stays."""

@@ -13,7 +13,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from nodgate.cards import arguments, escape
-from nodgate.cli import completing, showing
+from nodgate.cli import completion, display
 from nodgate.cli.common import (
     Config,
     Json,
@@ -37,8 +37,8 @@ T = TypeVar("T")
 
 app = typer.Typer(name="approval", help="See and decide requests.", no_args_is_help=True)
 
-Code = Annotated[str, typer.Argument(help="A request's code or ID.", autocompletion=completing.codes)]
-Codes = Annotated[list[str], typer.Argument(help="Codes or IDs.", autocompletion=completing.codes)]
+Code = Annotated[str, typer.Argument(help="A request's code or ID.", autocompletion=completion.codes)]
+Codes = Annotated[list[str], typer.Argument(help="Codes or IDs.", autocompletion=completion.codes)]
 
 
 def _left(request: Request) -> str:
@@ -58,7 +58,7 @@ def _print_array(config: Path | None, *which: Any, **filters: Any) -> None:
     marks = chain([b"["], repeat(b","))
 
     def put(request: Detail) -> None:
-        typer.echo(next(marks) + json_line(showing.as_json(request))[:-1], nl=False)
+        typer.echo(next(marks) + json_line(display.as_json(request))[:-1], nl=False)
 
     typer.echo("]" if _rows(config, put, *which, **filters) else "[]")
 
@@ -87,16 +87,16 @@ def show(code: Code, config: Config = None, as_json: Json = False) -> None:
     request = call(config, "get", Detail, id=code)
     story = call(config, "story", list[Event], id=request.id)
     if as_json:
-        print_json(showing.as_json(request) | {"events": [showing.event_json(event) for event in story]})
+        print_json(display.as_json(request) | {"events": [display.event_json(event) for event in story]})
         return
-    print(showing.card(showing.renderer(config), request, sys.stdout, details=True), end="\n\n")
-    rows = ((local_time(e.at), e.type, escape.line(e.actor), showing.facts(e)) for e in story)
+    print(display.card(display.renderer(config), request, sys.stdout, details=True), end="\n\n")
+    rows = ((local_time(e.at), e.type, escape.line(e.actor), display.facts(e)) for e in story)
     print_table(("TIME", "EVENT", "BY", ""), rows, "")
 
 
 def _tell(request: Request, as_json: bool) -> None:
     if as_json:
-        print_json(showing.as_json(request))
+        print_json(display.as_json(request))
     elif request.status == "pending":
         print(f"{request.name}: your vote is counted, and it waits for others.")
     else:
@@ -133,13 +133,13 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Approve. A request that the list marks with + is first shown whole, and confirmed."""
-    renderer = cache(partial(showing.renderer, config))
+    renderer = cache(partial(display.renderer, config))
 
     def decide(code: str) -> Request:
         request = _waiting(config, code)
         if confirmed := request.kind != "question" and not arguments.summary(request)[1]:
-            card = showing.card(renderer(), request, showing.screen())
-            showing.confirm(card, f"Approve {request.code}?", yes)
+            card = display.card(renderer(), request, display.screen())
+            display.confirm(card, f"Approve {request.code}?", yes)
         return call(config, "approve", Request, id=request.id, note=note, confirmed=confirmed)
 
     _each(codes, as_json, decide)
@@ -178,16 +178,16 @@ def edit(
             "invalid_request",
             """That changes nothing. Give a new command, or arguments as JSON, such as '{"amount": 50}'.""",
         )
-    renderer, screen = showing.renderer(config), showing.screen()
+    renderer, screen = display.renderer(config), display.screen()
     shown = [
-        showing.card(renderer, request, screen),
+        display.card(renderer, request, screen),
         *plain.block_lines([changed.diff], plain.coloured(screen)),
         *([] if request.accept_edits else [renderer.t("reply.edit_as_note")]),
     ]
-    showing.confirm("\n".join(shown), f"Change {request.code} like this?", yes)
+    display.confirm("\n".join(shown), f"Change {request.code} like this?", yes)
     result = call(config, "edit", Request, id=request.id, arguments=changed.arguments)
     if as_json:
-        print_json(showing.as_json(result))
+        print_json(display.as_json(result))
     elif result.replaces:
         print(f"{request.code}: replaced by {result.name}, which is {result.status}.")
     else:
@@ -214,7 +214,7 @@ def history(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many at most.")] = 20,
     session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
     agent: Annotated[
-        str | None, typer.Option(help="Only this agent's.", autocompletion=completing.agents)
+        str | None, typer.Option(help="Only this agent's.", autocompletion=completion.agents)
     ] = None,
     tool: Annotated[str | None, typer.Option(help="Only this tool's.")] = None,
     status: Annotated[Status | None, typer.Option(help="Only those that stand so.")] = None,
@@ -250,7 +250,7 @@ def watch(
     as_json: Json = False,
 ) -> None:
     """Print what waits, and then each event as it happens."""
-    from nodgate.cli import watching
+    from nodgate.cli import event_watch
 
     with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(watching.watch(config, everything, as_json))
+        asyncio.run(event_watch.watch(config, everything, as_json))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli import asking
+from nodgate.cli import agent_calls
 from nodgate.cli.common import Config, Json, complain, harmless, print_json
 from nodgate.client.decision import Answer
 
@@ -17,20 +17,20 @@ app = typer.Typer()
 def ask(
     question: str,
     choice: Annotated[list[str] | None, typer.Option(help="An answer to offer. Repeat it for each.")] = None,
-    timeout: asking.Timeout = None,
-    session: asking.Session = None,
-    key: asking.Key = None,
+    timeout: agent_calls.Timeout = None,
+    session: agent_calls.Session = None,
+    key: agent_calls.Key = None,
     config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Ask the approvers a question, and print the answer. Exits with 1 if there is none."""
 
     async def put() -> Answer:
-        async with asking.connect(config) as gate:
+        async with agent_calls.connect(config) as gate:
             waiting = asyncio.ensure_future(
                 gate.question(question, choice or (), timeout=timeout, session_id=session, key=key)
             )
-            with asking.on_signals(lambda _: waiting.cancel()):
+            with agent_calls.on_signals(lambda _: waiting.cancel()):
                 return await waiting
 
     try:

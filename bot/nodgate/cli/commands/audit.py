@@ -12,7 +12,7 @@ import typer
 from nodgate.cli.common import Config, Json, complain, print_json, with_approver
 from nodgate.cli.progress import progress
 from nodgate.cli.prune import prune
-from nodgate.cli.verifying import verified
+from nodgate.cli.verification import verified
 from nodgate.client.approver import Approver
 from nodgate.errors import NodgateError
 from nodgate.protocol.audit import Exported

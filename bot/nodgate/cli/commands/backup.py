@@ -21,7 +21,7 @@ def backup(
 ) -> None:
     """Copy the database consistently, whether or not the service is running. Prints the copy's path."""
     from nodgate.config.load import load
-    from nodgate.desk.backup import write
+    from nodgate.service.admin.backup import write
 
     target = Path(os.path.expanduser(place)).absolute()
     if target.is_dir() or place.endswith(("/", os.sep)):

@@ -2,8 +2,8 @@
 
 import typer
 
-from nodgate.cli.checking import examine
 from nodgate.cli.common import Config, Json, harmless, print_json
+from nodgate.cli.config_check import examine
 from nodgate.config import locate
 
 app = typer.Typer()

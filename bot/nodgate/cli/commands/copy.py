@@ -8,7 +8,7 @@ from typing import NamedTuple
 import typer
 
 from nodgate.cli.common import Config, Json, print_json
-from nodgate.cli.verifying import verified_in
+from nodgate.cli.verification import verified_in
 from nodgate.core import times
 from nodgate.errors import ConfigError, NodgateError
 from nodgate.protocol.audit import Verified
@@ -38,8 +38,8 @@ def copy(config: Config = None, as_json: Json = False) -> None:
 
 async def _copy(config: Path | None) -> Copied:
     from nodgate.config import load, state
-    from nodgate.desk import backup, restoring, stores
-    from nodgate.desk.waiters import Waiters
+    from nodgate.service.admin import backup, restores, stores
+    from nodgate.service.waiters import Waiters
     from nodgate.store.restores import RestoreCheck
     from nodgate.store.sqlite import FILE_NAME
 
@@ -48,14 +48,14 @@ async def _copy(config: Path | None) -> Copied:
     if url is None:
         raise ConfigError("server.database", ['it is not set; set it to the "postgresql://…" to copy into'])
     stores.require_postgres()
-    from nodgate.store.copy import to_postgres
+    from nodgate.store.postgres.copy import to_postgres
 
     settings.policy()  # A fault in it is told before anything is copied.
     if not file.exists():
         raise NodgateError("not_found", f"There is no SQLite store at {file}. Check server.state_dir.")
     async with AsyncExitStack() as stack:
         stack.callback(state.claim(file.parent).release)
-        async with stores.file_alone(file, RestoreCheck(file.parent, restoring.distrust)) as db:
+        async with stores.file_alone(file, RestoreCheck(file.parent, restores.distrust)) as db:
             await db.write(lambda tx: None)  # It is now up to date, and known if it is a restored one.
         rows = to_postgres(file, url)
         # Were it ever served again, it would hold approvals that have been spent since.

@@ -6,7 +6,7 @@ import msgspec
 import typer
 
 from nodgate.cards import escape
-from nodgate.cli import completing, showing
+from nodgate.cli import completion, display
 from nodgate.cli.common import Config, Json, Yes, call, local_time, print_json, print_table
 from nodgate.core import lifecycle
 from nodgate.core.grants import Grant, Scope
@@ -42,7 +42,7 @@ def _print(grants: list[Grant]) -> None:
 
 @app.command()
 def add(
-    code: Annotated[str, typer.Argument(help="A request that waits.", autocompletion=completing.codes)],
+    code: Annotated[str, typer.Argument(help="A request that waits.", autocompletion=completion.codes)],
     scope: Annotated[
         Scope, typer.Option(help="This exact call, its prefix, its tool; or always deny.")
     ] = "call",
@@ -68,14 +68,14 @@ def add(
             raise NodgateError(
                 "not_grantable", "The request has no session, so give a time, such as --for 1h."
             )
-        renderer = showing.renderer(config)
+        renderer = display.renderer(config)
         shown = [
-            showing.card(renderer, request, showing.screen()),
+            display.card(renderer, request, display.screen()),
             plain.words(renderer.t("grant.intro", agent=request.agent)),
             plain.words(renderer.t(f"grant.{scope}_terms", prefix=" ".join(request.grant_prefix))),
         ]
         life = f"for {escape.line(duration)}" if duration else "for its session, a day at most"
-        showing.confirm("\n".join(shown), f"Grant this {life}?", yes)
+        display.confirm("\n".join(shown), f"Grant this {life}?", yes)
     grant = call(config, "grant", Grant, id=request.id, scope=scope, duration=duration)
     if as_json:
         print_json(_as_json(grant))
@@ -96,7 +96,7 @@ def list_(config: Config = None, as_json: Json = False) -> None:
 @app.command()
 def revoke(
     ids: Annotated[
-        list[str], typer.Argument(help="As `grant list` shows.", autocompletion=completing.grants)
+        list[str], typer.Argument(help="As `grant list` shows.", autocompletion=completion.grants)
     ],
     config: Config = None,
 ) -> None:

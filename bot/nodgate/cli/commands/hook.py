@@ -44,10 +44,10 @@ def install(
     config: Config = None,
 ) -> None:
     """Forward the agent's permission prompts to your phone or, with --enforce, gate all its calls."""
-    from nodgate.cli.hooks import installing, places, preset_offer
+    from nodgate.cli.hooks import installation, places, preset_offer
 
-    choices = installing.choose(host.value, enforce, wait, delay, tell_stop)
-    installing.install(places.find(host.value, project), choices, config, dry_run)
+    choices = installation.choose(host.value, enforce, wait, delay, tell_stop)
+    installation.install(places.find(host.value, project), choices, config, dry_run)
     if not dry_run:
         preset_offer.offer(config, preset)
 
@@ -55,9 +55,9 @@ def install(
 @app.command()
 def uninstall(host: Host, project: Project = False, dry_run: DryRun = False) -> None:
     """Take nodgate's entries out of the agent's settings, and leave all else."""
-    from nodgate.cli.hooks import installing, places
+    from nodgate.cli.hooks import installation, places
 
-    installing.uninstall(places.find(host.value, project), dry_run)
+    installation.uninstall(places.find(host.value, project), dry_run)
 
 
 @app.command()

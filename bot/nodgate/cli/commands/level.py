@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nodgate.cards import escape
-from nodgate.cli import completing
+from nodgate.cli import completion
 from nodgate.cli.common import Config, Json, call, print_json, print_table
 from nodgate.core.autonomy import LEVELS
 from nodgate.protocol.trust import Levels
@@ -23,7 +23,7 @@ def _named(number: int) -> str:
 @app.command()
 def level(
     agent: Annotated[
-        str | None, typer.Argument(help="Leave it out to set the default.", autocompletion=completing.agents)
+        str | None, typer.Argument(help="Leave it out to set the default.", autocompletion=completion.agents)
     ] = None,
     level: Annotated[str | None, typer.Argument(help="1 to 5, or a name such as assisted.")] = None,
     config: Config = None,

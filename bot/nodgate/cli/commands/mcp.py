@@ -42,7 +42,7 @@ def mcp(
         raise NodgateError(
             "unavailable", "The relay needs the MCP SDK; install nodgate with the `mcp` extra."
         )
-    from nodgate.mcp_relay import relay, serving, target
+    from nodgate.mcp_relay import relay, target, transports
 
     derived = target.name_of(command or (), url)
     terms = relay.Terms(name or derived, wire.duration_ms("--wait", wait) / 1000, annotations)
@@ -50,5 +50,5 @@ def mcp(
     logging.basicConfig(format="nodgate: %(message)s")
     if not name:
         complain(f"The policy knows this server's tools as {derived}.TOOL. --name changes that.")
-    if not asyncio.run(serving.serve(terms, command or (), url, headers, config)):
+    if not asyncio.run(transports.serve(terms, command or (), url, headers, config)):
         raise NodgateError("unavailable", f"The MCP server {terms.name} has ended the connection.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli import asking
+from nodgate.cli import agent_calls
 from nodgate.cli.common import Config
 
 app = typer.Typer()
@@ -16,7 +16,7 @@ def notify(text: Annotated[list[str], typer.Argument(help="What to say.")], conf
     """Tell the approvers something. There is nothing to decide."""
 
     async def tell() -> None:
-        async with asking.connect(config) as gate:
+        async with agent_calls.connect(config) as gate:
             await gate.notify(" ".join(text))
 
     asyncio.run(tell())

@@ -4,8 +4,8 @@ import typer
 
 from nodgate.cards import escape
 from nodgate.cli.common import Config, Json, print_json, print_table
-from nodgate.cli.learning.replaying import backtest
-from nodgate.cli.learning.suggesting import suggest
+from nodgate.cli.learning.replay import backtest
+from nodgate.cli.learning.suggestions import suggest
 
 app = typer.Typer(name="policy", help="Look at the policy.", no_args_is_help=True)
 

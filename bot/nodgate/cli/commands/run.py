@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from nodgate.cli import asking
+from nodgate.cli import agent_calls
 from nodgate.cli.common import Config, complain
 from nodgate.client.decision import Decision
 from nodgate.client.gate import Options
@@ -55,8 +55,8 @@ async def _run(argv: list[str], config: Path | None, options: Options) -> int:
         elif child and number != signal.SIGINT:  # The terminal has sent Ctrl-C to the command itself.
             child.send_signal(number)
 
-    with asking.on_signals(react):
-        async with asking.connect(config) as gate:
+    with agent_calls.on_signals(react):
+        async with agent_calls.connect(config) as gate:
             request = await gate.submit("shell.execute", {"command": command_line(argv)}, **options)
             if request.status == "pending":
                 complain(f"Waiting for approval of #{request.code}.")
@@ -91,9 +91,9 @@ class _Command(TyperCommand):
 def run(
     command: Annotated[list[str], typer.Argument(help="The program and its arguments. No shell reads them.")],
     reason: Annotated[str | None, typer.Option(help="Why it should run.")] = None,
-    timeout: asking.Timeout = None,
-    session: asking.Session = None,
-    key: asking.Key = None,
+    timeout: agent_calls.Timeout = None,
+    session: agent_calls.Session = None,
+    key: agent_calls.Key = None,
     config: Config = None,
 ) -> None:
     """Ask, and run a command once if it is approved. Exits as it did, or with 125 if it was not run."""

@@ -13,7 +13,7 @@ from nodgate.core.request import Detail
 
 if TYPE_CHECKING:
     from nodgate.config.settings import Settings
-    from nodgate.policy.backtest import Backtest
+    from nodgate.policy.learning.backtest import Backtest
 
 Since = Annotated[str | None, typer.Option(help="A span such as 30d, or a local date.")]
 
@@ -43,7 +43,7 @@ async def calls(approver: Approver, label: str, since: str | None, asked: bool) 
 
 
 async def backtest_of(approver: Approver, settings: "Settings") -> "Backtest":
-    from nodgate.policy.backtest import Backtest
+    from nodgate.policy.learning.backtest import Backtest
 
     levels, approval = await approver.levels(), settings.approval
     own = {agent.id: agent.level for agent in levels.agents if agent.level}

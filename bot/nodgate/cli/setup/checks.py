@@ -9,17 +9,17 @@ import aiohttp
 
 from nodgate.channels import adapters
 from nodgate.chat.setup import BadToken, Finding
-from nodgate.cli.checking import examine
+from nodgate.cli.config_check import examine
 from nodgate.cli.hooks.doctor import check_installed
 from nodgate.cli.setup import access, exposure, people
 from nodgate.cli.setup.dialog import Dialog
-from nodgate.cli.verifying import verified, verified_in
+from nodgate.cli.verification import verified, verified_in
 from nodgate.client.approver import Approver
 from nodgate.config import load, locate
 from nodgate.config.settings import Settings
-from nodgate.desk import stores
 from nodgate.errors import ConfigError, NodgateError
 from nodgate.protocol.status import ChannelState, ServiceStatus
+from nodgate.service.admin import stores
 from nodgate.store.sqlite import FILE_NAME
 
 

@@ -13,7 +13,7 @@ from nodgate.disk.names import simple_glob
 from nodgate.disk.repository import PLANTED
 from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target
 from nodgate.policy.shell import git, other_shells, syntax, usage, wrappers
-from nodgate.policy.shell.found import READERS, handed_over, tests_before_action, tests_before_xargs
+from nodgate.policy.shell.find_results import READERS, handed_over, tests_before_action, tests_before_xargs
 from nodgate.policy.shell.syntax import Command
 from nodgate.policy.shell.words import UNKNOWN, Word
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from nodgate.text.secrets import finding
+from nodgate.text.secrets import readers
 from nodgate.text.secrets.places import NOWHERE, Place, map_text, name_in
 
 __all__ = [
@@ -32,7 +32,7 @@ def split(text: str, place: Place | str = "") -> list[str]:
     """Open text and secrets in turn. A plain `place` is the key under which the text stands."""
     pieces: list[str] = []
     position = 0
-    for start, end in sorted(finding.spans(text, Place(place) if isinstance(place, str) else place)):
+    for start, end in sorted(readers.spans(text, Place(place) if isinstance(place, str) else place)):
         if pieces and start <= position:
             pieces[-1] += text[position:end]
         else:

@@ -1,0 +1,86 @@
+"""What to tell a host before a call, or at a prompt."""
+
+from typing import Any
+
+from nodgate.api.hooks import guards, questions
+from nodgate.api.hooks.dialects import Allow, Deny, Opinion, changed_by
+from nodgate.api.hooks.exchange import Exchange
+from nodgate.core.hosts import PROBE_REPLY, PROBE_TOOL
+from nodgate.core.request import Request, refusal
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.protocol.requests import Ask
+from nodgate.service.accounts import tokens
+from nodgate.service.requests import hook_calls
+
+_YES = ("person", "grant", "rule", "level")
+_NOBODY_SAID_NO = ("timeout", "unreachable", "abandoned", "agent", "lapsed")
+
+
+async def decide(exchange: Exchange) -> Opinion | None:
+    event = exchange.event
+    if event.tool == PROBE_TOOL:
+        await tokens.require_valid(exchange.ctx, exchange.actor)
+        return Deny(PROBE_REPLY)
+    if event.review_only:
+        return Deny(refusal(denied)) if (denied := await _denial(exchange)) else None
+    # Forwarding adds no question that the host would not have asked, and it asks none about a skill's lines.
+    if event.moment == "skill" and exchange.terms.forward and not await _denial(exchange):
+        return None
+    result = await (questions.ask if await questions.applies(exchange) else _call)(exchange)
+    if not isinstance(result, Request):
+        return result
+    if exchange.forwarded and (result.voided or result.cause) in _NOBODY_SAID_NO:
+        return None
+    return Deny(refusal(result))
+
+
+def _ask(exchange: Exchange) -> dict[str, Any]:
+    event = exchange.event
+    return {
+        "tool": event.tool,
+        "arguments": event.arguments,
+        "reason": event.reason,
+        "cwd": event.cwd,
+        "project": event.project,
+        "lifts": next(iter(guards.lifted(event)), None),
+        "view": exchange.terms.view,
+        "seen": exchange.seen,
+    }
+
+
+async def _denial(exchange: Exchange) -> Request | None:
+    await tokens.require_valid(exchange.ctx, exchange.actor)
+    return await hook_calls.denial(exchange.ctx, exchange.actor, wire.parse(Ask, _ask(exchange)))
+
+
+async def _call(exchange: Exchange) -> Allow | Request | None:
+    """Gives the request if it may not run."""
+    event, key = exchange.event, exchange.terms.key
+    request = await exchange.open(
+        "submit",
+        **_ask(exchange),
+        timeout=exchange.terms.wait,
+        accept_edits=event.moment in event.host.edits,
+        consume_key=key,
+    )
+    allow = Allow(event.arguments if questions.is_interactive(event) else None)
+    while (request := await exchange.ended(request)).replaced_by:
+        successor = await exchange.perform("get", id=request.replaced_by)
+        allow = Allow(successor.arguments, changed_by(request.approver, successor.arguments))
+        request = successor
+    if request.status != "approved":
+        return request
+    if request.consume_key != key:
+        try:
+            await exchange.perform(
+                "consume", id=request.id, key=key, view=exchange.terms.view, seen=exchange.seen
+            )
+        except NodgateError as error:
+            if error.code != "approval_expired":
+                raise
+            voided: Request = await exchange.perform("wait", id=request.id, seconds=0)
+            return voided
+    if request.cause != "person" and guards.host_must_judge(event):
+        return None
+    return allow if request.cause in _YES else None

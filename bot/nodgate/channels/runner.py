@@ -1,0 +1,82 @@
+"""Runs the channels that the settings name."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from nodgate.cards.renderer import Renderer
+from nodgate.channels import adapters, apprise, keyboard
+from nodgate.channels.terminal import Terminal
+from nodgate.chat import commands
+from nodgate.chat.inbox import Inbox
+from nodgate.chat.listener import Listener
+from nodgate.chat.sender import Sender
+from nodgate.config.settings import Settings
+from nodgate.delivery.channel import Channel
+from nodgate.delivery.dispatcher import Dispatcher
+from nodgate.delivery.pacing import Pacer
+from nodgate.service import background
+from nodgate.service.context import Context
+from nodgate.service.outbox import routing
+
+
+class Channels:
+    """Whatever can fail or take long is done on making it, so that no node finds out only once it leads."""
+
+    def __init__(self, settings: Settings) -> None:
+        notification = self._notification = settings.notification
+        self.renderer = Renderer(notification)
+        menu = {name: str(self.renderer.t(f"command.{name}")) for name in commands.COMMANDS}
+        tokens = {name: table.token() for name, table in settings.platforms_in_use.items()}
+        self._platforms = {
+            name: partial(adapters.platform(name), table, tokens[name], menu)
+            for name, table in settings.platforms_in_use.items()
+        }
+        apprise.services(notification.urls)
+        # A group's ID is read at each use, so a change of it needs no new connection.
+        tables = [table.model_dump(exclude=set(table.GROUP_KEYS)) for table in settings.platforms.values()]
+        self._made_from = notification, tables, tokens
+
+    def same_as(self, other: "Channels") -> bool:
+        """Never with templates of the user's, whose files may have changed."""
+        return self._made_from == other._made_from and not self._notification.template_dir
+
+    @asynccontextmanager
+    async def at_the_terminal(self, ctx: Context) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            if "cli" in self._notification.channels and (screen := keyboard.screen()):
+                terminal = ctx.listeners["cli"] = Terminal(ctx, self.renderer, screen)
+                await stack.enter_async_context(background.running(terminal.run()))
+            yield
+
+    @asynccontextmanager
+    async def leaders_work(
+        self, ctx: Context, pacers: dict[str, Pacer], flush_seconds: float
+    ) -> AsyncIterator[None]:
+        """Listening to the chats, sending the outbox, and the timers. Left by an exception, it stops at once.
+
+        `pacers` outlast a reload, as the platforms' own counts do.
+        """
+        channels: dict[str, Channel] = {}
+        listeners = []
+        t = self.renderer.t
+        async with AsyncExitStack() as stack:
+            for name, connect in self._platforms.items():
+                platform = connect()
+                pacer = pacers.setdefault(name, Pacer(platform.limits.rates))
+                sender = channels[name] = Sender(ctx, name, platform, t, pacer)
+                inbox = Inbox(ctx, name, platform, sender, self.renderer)
+                listener = ctx.listeners[name] = Listener(ctx, name, platform, inbox)
+                listeners.append(listener)
+                await stack.enter_async_context(background.running(listener.run()))
+            if self._notification.urls:
+                pacer = pacers.setdefault(routing.ONLOOKERS, Pacer(apprise.RATES))
+                channels[routing.ONLOOKERS] = apprise.Apprise(self._notification.urls, t, pacer)
+            dispatcher = Dispatcher(ctx, self.renderer, channels)
+            await stack.enter_async_context(background.running(dispatcher.run()))
+            async with background.timers_running(ctx):
+                yield
+            if routing.has_channels(ctx.settings):
+                await dispatcher.flush(flush_seconds)
+            for listener in listeners:
+                await listener.flush(flush_seconds / 3)

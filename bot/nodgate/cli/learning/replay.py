@@ -1,0 +1,68 @@
+"""`nodgate policy backtest`."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec.structs import asdict
+
+from nodgate.cli import display
+from nodgate.cli.common import Config, Json, json_line, local_time, with_approver
+from nodgate.cli.learning.history import Since, backtest_of, calls
+from nodgate.client.approver import Approver
+
+
+def backtest(
+    new: Annotated[Path, typer.Argument(help="A whole config file with the policy to try.")],
+    since: Since = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Replay history under another policy: the refused calls that would run, then the prompts saved."""
+    from nodgate.cards.arguments import brief
+    from nodgate.cards.escape import line
+    from nodgate.config.load import load
+
+    settings = load(new, need_token=False)
+
+    async def replay(approver: Approver) -> None:
+        test = await backtest_of(approver, settings)
+        # On disk, since there may be as many of them as there are requests.
+        with tempfile.TemporaryFile("w+", encoding="utf-8") as found:
+            separator = ""
+            async for call in calls(approver, "Replaying", since, asked=False):
+                if not (verdict := test.replay(call)):
+                    continue
+                if as_json:
+                    found.write(
+                        separator
+                        + json_line(display.as_json(call) | {"would_run_by": verdict.entry}).decode()
+                    )
+                    separator = ","
+                else:
+                    by = line(call.approver or call.cause or "")
+                    found.write(f"{local_time(call.created_at)}  {call.name}  refused by {by}  ")
+                    found.write(f"{brief(call)[0]}  would run by {line(verdict.entry)}\n")
+            tally = test.tally
+            refused = tally.rejected_would_run + tally.denied_would_run
+            if as_json:
+                sys.stdout.write('{"would_run":[')
+            elif refused:
+                print(
+                    f"WOULD NOW RUN: {tally.rejected_would_run} that people rejected, "
+                    f"{tally.denied_would_run} that the policy denied."
+                )
+            else:
+                print("No call that was rejected or denied would now run.")
+            found.seek(0)
+            shutil.copyfileobj(found, sys.stdout)
+        if as_json:
+            sys.stdout.write("]," + json_line(asdict(tally)).decode()[1:])
+        else:
+            print(f"\nOf {tally.calls} calls, {tally.prompts} asked. Prompts saved: {tally.prompts_saved}.")
+            print(f"New prompts: {tally.new_prompts}. Newly denied: {tally.newly_denied}.")
+
+    with_approver(config, replay)

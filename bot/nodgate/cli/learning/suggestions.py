@@ -1,0 +1,110 @@
+"""`nodgate policy suggest`."""
+
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nodgate.cli.common import Config, Json, print_json, with_approver
+from nodgate.cli.learning.history import Since, backtest_of, calls
+from nodgate.client.approver import Approver
+from nodgate.text import jsonvalue
+
+if TYPE_CHECKING:
+    from nodgate.config.settings import Settings
+
+_MOST_SUGGESTIONS = 100
+
+
+def suggest(
+    approvals: Annotated[int, typer.Option(min=2, help="How often something must have been approved.")] = 5,
+    since: Since = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Print rules for what people keep approving or rejecting, as TOML to paste. It applies nothing."""
+    import tomlkit
+
+    found = with_approver(config, lambda approver: _suggestions(approver, config, approvals, since))
+    if as_json:
+        print_json([{"rule": rule, "evidence": evidence} for rule, evidence in found])
+        return
+    print(
+        "# Read each rule, paste those you want into your config, and run `nodgate reload`."
+        if found
+        else "# Nothing to suggest yet."
+    )
+    for rule, evidence in found:
+        print(f"\n# {evidence}\n[[security.approval.rules]]\n{tomlkit.dumps(rule)}", end="")
+
+
+def _named(rule: dict[str, Any]) -> dict[str, Any]:
+    about = rule.get("commands", rule["tools"])[0][:40]
+    return {
+        "name": f"{'usual' if 'policy' in rule else 'often rejected'} {about} {jsonvalue.digest(rule)[:4]}",
+        **rule,
+    }
+
+
+async def _suggestions(
+    approver: Approver, config: Path | None, approvals: int, since: str | None
+) -> list[tuple[dict[str, Any], str]]:
+    from pydantic import ValidationError
+
+    from nodgate.config.load import load
+    from nodgate.policy.entries import Rule
+    from nodgate.policy.learning.backtest import was_approved, was_rejected
+    from nodgate.policy.learning.habits import Habits
+
+    settings, habits = load(config, need_token=False), Habits()
+    present = await backtest_of(approver, settings)
+
+    def with_rules(rules: list[dict[str, Any]]) -> "Settings":
+        approval = settings.approval.model_copy(
+            update={"rules": (*settings.approval.rules, *map(Rule.model_validate, rules))}
+        )
+        return settings.model_copy(
+            update={"security": settings.security.model_copy(update={"approval": approval})}
+        )
+
+    def valid(rule: dict[str, Any]) -> bool:
+        try:
+            return bool(Rule.model_validate(rule))
+        except ValidationError:
+            return False
+
+    async for call in calls(approver, "Reading", since, asked=True):
+        if was_approved(call) or was_rejected(call):
+            verdict, ruling = present.judge(call)
+            # An ask for a chain, a budget or the agent's own doubt is none that a rule should save.
+            if ruling.status == "pending" and not verdict.quorums and not ruling.tightened:
+                habits.add(call, verdict)
+
+    # A rule stays only if, on all that was ever asked, it saves enough and runs nothing rejected.
+    rules = list(islice(filter(valid, map(_named, habits.allowances(approvals))), _MOST_SUGGESTIONS))
+    trial = await backtest_of(approver, with_rules(rules))
+    by_entry = {f'rules."{rule["name"]}"': rule for rule in rules}
+    saved: Counter[str] = Counter()
+    unsafe: set[str] = set()
+    async for call in calls(approver, "Trying the rules", None, asked=True):
+        verdict, ruling = trial.judge(call)
+        if ruling.status == "approved":
+            involved = [entry for entry in by_entry if entry == verdict.entry or entry in verdict.overridden]
+            unsafe.update(involved if was_rejected(call) else ())
+            # A rule for one line is needless beside a commoner rule for its prefix.
+            wider = [entry for entry in involved if "when" not in by_entry[entry]]
+            saved.update((wider or involved) if was_approved(call) else ())
+    return [
+        *(
+            (rule, f"Approved {saved[entry]} times, and never rejected.")
+            for entry, rule in by_entry.items()
+            if saved[entry] >= approvals and entry not in unsafe
+        ),
+        *(
+            (_named(rule), f"Rejected {habit.rejected} times of {habit.rejected + habit.approved}.")
+            for rule, habit in islice(habits.warnings(), _MOST_SUGGESTIONS)
+            if valid(rule)
+        ),
+    ]

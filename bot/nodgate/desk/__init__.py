@@ -1,1 +1,0 @@
-"""The operations that every door calls, one module for each feature."""

@@ -1,0 +1,1 @@
+"""The operations, with a package for each feature."""

@@ -1,0 +1,1 @@
+"""Agents, tokens, pairing and signing in."""

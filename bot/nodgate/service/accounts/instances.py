@@ -1,0 +1,77 @@
+"""Agents as the Agent Approval Protocol manages them: by ID, under names that need not be unique."""
+
+import secrets
+
+from nodgate.core import ids
+from nodgate.core.actor import OPERATOR, Actor
+from nodgate.core.track_record import Agent
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import Credential
+from nodgate.service import facts
+from nodgate.service.accounts import agents, tokens
+from nodgate.service.context import Context
+from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
+
+KEYS_KEPT = 30 * 24 * 3600_000
+
+
+def _unknown() -> NodgateError:
+    return NodgateError("not_found", "No instance has that ID.")
+
+
+def _load(tx: Tx, instance_id: str) -> Agent:
+    if instance_id == OPERATOR.name:
+        raise _unknown()
+    return agents.load(tx, instance_id.lower())
+
+
+def _fact(actor: Actor, *scope: str) -> str:
+    return "instance:" + jsonvalue.digest([actor.token_hash, *scope])
+
+
+def _earlier(tx: Tx, fact: str, name: str | None) -> dict[str, str] | None:
+    earlier: dict[str, str] | None = facts.get(tx, fact)
+    if earlier and earlier["asked"] != name:
+        raise NodgateError("idempotency_conflict", "That key was used with other values. Use a new key.")
+    return earlier
+
+
+def provision(
+    tx: Tx, ctx: Context, actor: Actor, key: str, name: str | None, provisioner_token: str
+) -> tuple[Credential, bool]:
+    """The credential, and whether it is new."""
+    fact = _fact(actor, "provision", key)
+    if earlier := _earlier(tx, fact, name):
+        if agents.load(tx, earlier["id"]).removed:
+            raise NodgateError("instance_deleted", "That key's instance was deleted. Use a new key.")
+        token = tokens.derived(provisioner_token, earlier["salt"])
+        return Credential(earlier["id"], earlier["name"], token), False
+    agent, salt = agents.create(tx, actor, name or f"instance-{ids.new_code()}"), secrets.token_hex(16)
+    token = tokens.derived(provisioner_token, salt)
+    tokens.issue(tx, actor, "agent", agent.id, token)
+    facts.put(tx, fact, {"asked": name, "id": agent.id, "name": agent.name, "salt": salt}, tx.now + KEYS_KEPT)
+    return Credential(agent.id, agent.name, token), True
+
+
+def get(tx: Tx, ctx: Context, actor: Actor, instance_id: str) -> Agent:
+    if (agent := _load(tx, instance_id)).removed:
+        raise _unknown()
+    return agent
+
+
+def update(tx: Tx, ctx: Context, actor: Actor, instance_id: str, key: str, name: str | None) -> str:
+    """The name that this update left. A replay tells the same, and undoes no later update."""
+    agent = get(tx, ctx, actor, instance_id)
+    fact = _fact(actor, "update", agent.id, key)
+    if earlier := _earlier(tx, fact, name):
+        return earlier["name"]
+    if name and name != agent.name:
+        agents.rename(tx, actor, agent, name)
+    facts.put(tx, fact, {"asked": name, "name": agent.name}, tx.now + KEYS_KEPT)
+    return agent.name
+
+
+def delete(tx: Tx, ctx: Context, actor: Actor, instance_id: str) -> None:
+    if not (agent := _load(tx, instance_id)).removed:
+        agents.retire(tx, actor, agent)

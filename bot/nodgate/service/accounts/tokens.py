@@ -1,0 +1,90 @@
+"""Tokens. The database holds only their hashes."""
+
+import hmac
+import secrets
+from hashlib import sha256
+
+import msgspec
+
+from nodgate.core.actor import Actor, Role
+from nodgate.core.notice import Notice
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import ApproverInfo, Credential, Named
+from nodgate.protocol.wire import Nothing
+from nodgate.service import facts
+from nodgate.service.context import TOKEN_HOLDER, Context, unauthenticated
+from nodgate.service.outbox import routing
+from nodgate.store.transaction import Tx
+
+PREFIX = "nodgate_"
+
+
+def new_token() -> str:
+    return PREFIX + secrets.token_hex(24)
+
+
+def derived(parent: str, salt: str) -> str:
+    """A token that the holder of `parent` can be given again, though it is stored nowhere."""
+    # The parent is the message: HMAC would replace a long key with its SHA-256, which the database holds.
+    return PREFIX + hmac.digest(salt.encode(), parent.encode(errors="replace"), "sha256")[:24].hex()
+
+
+def hashed(token: str) -> str:
+    return sha256(token.encode(errors="replace")).hexdigest()
+
+
+def revoke(tx: Tx, role: Role, name: str) -> None:
+    revoked = tx.execute(
+        "DELETE FROM tokens WHERE role = :role AND name = :name RETURNING hash", role=role, name=name
+    )
+    for (token_hash,) in revoked:
+        tx.loaded.pop(token_hash, None)
+
+
+def issue(tx: Tx, actor: Actor, role: Role, name: str, token: str) -> None:
+    """Replaces any earlier token of the same holder."""
+    revoke(tx, role, name)
+    tx.execute("INSERT INTO tokens VALUES (:hash, :role, :name)", hash=hashed(token), role=role, name=name)
+    tx.log("token_issued", actor, role=role, name=name)
+
+
+async def authenticate(ctx: Context, token: str) -> Actor:
+    token_hash = hashed(token)
+    if token_hash not in ctx.known_tokens:
+        rows = await ctx.db.read(TOKEN_HOLDER, hash=token_hash)
+        if not rows:
+            raise unauthenticated()
+        ctx.known_tokens[token_hash] = Actor(rows[0][0], rows[0][1], token_hash=token_hash)
+    return ctx.known_tokens[token_hash]
+
+
+async def require_valid(ctx: Context, actor: Actor) -> None:
+    if actor.token_hash and not await ctx.db.lookup(TOKEN_HOLDER, hash=actor.token_hash):
+        raise unauthenticated()
+    ctx.require_listed(actor)
+
+
+def approver_token(tx: Tx, ctx: Context, actor: Actor, named: Named) -> Credential:
+    """Issue a token that decides in an approver's name. They are told, and their earlier token stops."""
+    if named.name not in ctx.settings.approvers:
+        known = ", ".join(ctx.settings.approvers) or "none"
+        raise NodgateError("not_found", f"No approver has that name. The config lists: {known}.")
+    token = new_token()
+    issue(tx, actor, "approver", named.name, token)
+    routing.tell(tx, ctx.settings, Notice("token_issued", {"name": named.name}), [named.name])
+    return Credential(named.name, named.name, token)
+
+
+async def approvers(ctx: Context, actor: Actor, _: Nothing) -> list[ApproverInfo]:
+    """The people who may decide."""
+    holders = {name for (name,) in await ctx.db.read("SELECT name FROM tokens WHERE role = 'approver'")}
+    return [
+        msgspec.convert(
+            person.model_dump()
+            | {"name": name, "has_token": name in holders}
+            | {"delegated_to": await facts.read(ctx.db, facts.delegation(name))}
+            | {"accounts": ctx.settings.accounts_of(name)},
+            ApproverInfo,
+        )
+        for name, person in ctx.settings.approvers.items()
+    ]

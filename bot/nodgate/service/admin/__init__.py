@@ -1,0 +1,1 @@
+"""Opening, reconfiguring, backing up and restoring."""

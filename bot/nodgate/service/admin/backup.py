@@ -1,0 +1,53 @@
+"""A backup that is safe to restore, and to keep."""
+
+import asyncio
+import os
+import tempfile
+from pathlib import Path
+
+from nodgate.config.settings import Server
+from nodgate.errors import NodgateError
+from nodgate.service import facts
+from nodgate.service.admin import restores, stores
+from nodgate.service.audit import stored_secrets
+from nodgate.store import backup
+from nodgate.store.sqlite import FILE_NAME
+from nodgate.store.transaction import Tx
+
+
+async def make_safe(file: Path) -> None:
+    """For a copy that the service goes on without. Only what still waits in it keeps its secrets."""
+    async with stores.file_alone(file) as db:
+        await db.write(_retire)
+        while (await stored_secrets.mask_next(db, age=0)).more:
+            pass
+    await asyncio.to_thread(backup.compact, file)
+
+
+def _retire(tx: Tx) -> None:
+    restores.void_approvals(tx)
+    # Changes that were typed in a chat and not confirmed. They spell out arguments.
+    tx.execute("DELETE FROM facts WHERE name LIKE 'edit:%'")
+    # It matches no witness, so that a service that starts on this file knows it for a copy.
+    facts.put(tx, "stamp", "backup")
+
+
+async def write(settings: Server, target: Path) -> None:
+    """Whole or not at all, and never over another file."""
+    source = settings.state_dir / FILE_NAME
+    if settings.database:
+        raise NodgateError("invalid_request", "The state is in PostgreSQL. Back it up with pg_dump.")
+    try:
+        if not source.exists():
+            raise NodgateError("not_found", f"There is no database at {source}. Is this the right config?")
+        if os.path.lexists(target):
+            raise NodgateError("already_exists", f"{target} exists. Give a new name, or a folder.")
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nodgate-") as folder:
+            scratch = Path(folder, FILE_NAME)
+            await asyncio.to_thread(backup.copy, source, scratch)
+            await make_safe(scratch)
+            scratch.rename(target)
+    except OSError as error:
+        raise NodgateError(
+            "unavailable", f"{source} cannot be copied to {target}: {error.strerror}."
+        ) from None

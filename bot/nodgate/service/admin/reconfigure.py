@@ -1,0 +1,184 @@
+"""New settings, at a start or a reload: logged, announced, and applied to what is in flight."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from nodgate.config.settings import Settings
+from nodgate.core import votes
+from nodgate.core.actor import Actor
+from nodgate.core.grants import Grant
+from nodgate.core.notice import Notice
+from nodgate.core.request import highest
+from nodgate.core.verdict import Verdict
+from nodgate.protocol.wire import Nothing, Ref
+from nodgate.service import facts
+from nodgate.service.accounts import tokens
+from nodgate.service.context import Context
+from nodgate.service.outbox import routing
+from nodgate.service.requests import execution, ledger
+from nodgate.service.trust import controls, grants
+from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue, secrets
+
+_FACT = "settings"
+_UNAPPLIED = "settings_unapplied"
+
+
+async def reload(ctx: Context, actor: Actor, _: Nothing) -> list[str]:
+    """Read the config file again, and list what changed. A bad file changes nothing."""
+    # A caller who hangs up must not leave the channels stopped, or the change half applied.
+    return await asyncio.shield(ctx.reload(actor))
+
+
+async def adopt(ctx: Context, actor: Actor) -> list[str]:
+    """Call once `ctx` has the new settings and policy. Returns the keys that changed."""
+    changed = await ctx.write(_record, actor)
+    # Stored, so that the next start finishes what a crash cut short.
+    if await facts.read(ctx.db, _UNAPPLIED):
+        for (state,) in await ctx.db.read("SELECT state FROM requests WHERE due_at IS NOT NULL"):
+            request = ledger.decode(state)
+            verdict = None
+            if request.kind == "call":  # A caller that looks does so when it spends the approval.
+                _, verdict = await execution.rejudge(ctx, request, guess=request.caller_looks)
+            await ctx.write(_apply, actor, request.id, verdict)
+        await ctx.db.write(lambda tx: facts.forget(tx, _UNAPPLIED))
+    return changed
+
+
+def _flatten(value: Any, key: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and value:
+        for name, inner in value.items():
+            yield from _flatten(inner, f"{key}.{name}" if key else name)
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        # By content, since the order of entries means nothing.
+        yield from (
+            (f"{key}.{entry.get('name') or ''}#{jsonvalue.digest(entry)[:6]}", entry) for entry in value
+        )
+    elif value is not None and value != {}:
+        yield key, value
+
+
+def _accounts(settings: Settings) -> Iterator[tuple[str, object]]:
+    """Everyone stands under their name, with their account on the first platform or else 0."""
+    for name, person in settings.approvers.items():
+        first, *others = person.model_dump().items()
+        yield name, first[1] or 0
+        yield from ((f"{name}/{key}", account) for key, account in others)
+
+
+def _loggable(ctx: Context) -> dict[str, Any]:
+    """All that bears on who decides and what runs. URLs may hold secrets, so they appear as hashes."""
+    settings: Settings = ctx.settings
+    approval = settings.approval.model_dump(mode="json", exclude_none=True)
+    approval["notification"]["urls"] = [routing.url_address(url) for url in settings.notification.urls]
+    return dict(
+        _flatten(
+            {
+                **secrets.mask_value(approval),
+                "policy_version": ctx.policy.version,
+                "approvers": dict(_accounts(settings)),
+                "server": settings.server.model_dump(include={"max_pending", "retention"}),
+                **{
+                    name: table.model_dump(include=set(table.GROUP_KEYS))
+                    | {"api_url": secrets.mask(table.api_url)}
+                    for name, table in settings.platforms.items()
+                },
+            },
+            "",
+        )
+    )
+
+
+def digest(ctx: Context) -> str:
+    return jsonvalue.digest(_loggable(ctx))[:16]
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The new values, and the keys to tell people of."""
+    changes = {key: new.get(key) for key in sorted({*new, *old}) if old.get(key) != new.get(key)}
+    return changes, [key for key in changes if key != "policy_version"] or list(changes)
+
+
+def tell_difference(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
+    """Log and announce settings that only some nodes have, once a day however often they restart."""
+    changes, keys = _changes(old := facts.get(tx, _FACT) or {}, _loggable(ctx))
+    _dismiss(tx, ctx, actor, old, changes)  # This does not wait for the other nodes.
+    if changes and not facts.get(tx, told := f"settings_differ:{digest(ctx)}"):
+        facts.put(tx, told, True, tx.now + 24 * 3600_000)
+        tx.log("settings_differ", actor, changes=changes)
+        routing.tell(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
+    return keys
+
+
+def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
+    old, new = facts.get(tx, _FACT), _loggable(ctx)
+    changes, keys = _changes(old or {}, new)
+    if not changes:
+        return []
+    facts.put(tx, _FACT, new)
+    tx.log("settings_changed", actor, changes=changes)
+    facts.put(tx, _UNAPPLIED, True)
+    if "level" in changes:
+        controls.forget_level(tx)
+    _dismiss(tx, ctx, actor, old or {}, changes)
+    if old is not None:
+        routing.tell(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
+    return keys
+
+
+def _dismiss(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: dict[str, Any]) -> None:
+    """Ends all by which people who are no longer approvers could still let a call run."""
+    # A name that comes back, or passes to another account, may be another person.
+    gone = {
+        key.removeprefix("approvers.").partition("/")[0]
+        for key, now in changes.items()
+        if key.startswith("approvers.") and (now is None or old.get(key))
+    }
+    if not gone:
+        return
+    for (name,) in tx.rows("SELECT name FROM tokens WHERE role = 'approver'"):
+        if name in gone:
+            tokens.revoke(tx, "approver", name)
+            tx.log("token_revoked", actor, role="approver", name=name)
+    for name in {*ctx.settings.approvers, *gone}:
+        if (holder := facts.get(tx, facts.delegation(name))) and gone & {name, holder}:
+            facts.forget(tx, facts.delegation(name))
+    lasting = "SELECT state FROM grants WHERE denies = 0 AND (expires_at IS NULL OR expires_at > :now)"
+    for (state,) in tx.rows(lasting, now=tx.now):
+        grant = msgspec.json.decode(state, type=Grant)
+        if grant.approver in gone and not grant.by_operator:
+            grants.revoke(tx, ctx, actor, Ref(grant.id))
+    for request in ledger.live(tx):
+        counted = votes.without_unlisted(request, ctx.settings.approvers.keys() - gone)
+        if counted is not request and request.status == "pending":
+            ledger.record(tx, actor, counted, "revised", votes=len(counted.votes))
+        elif counted is not request:
+            ledger.end(tx, actor, request, "policy_changed")
+
+
+def _apply(tx: Tx, ctx: Context, actor: Actor, request_id: str, verdict: Verdict | None) -> None:
+    request = ledger.find(tx, actor, request_id)
+    if request.status != "pending" and not request.unspent:
+        return
+    if verdict and not execution.survives(tx, ctx, request, verdict):
+        ledger.end(tx, actor, request, "policy_changed")
+        return
+    if request.status != "pending":
+        return
+    revised = replace(request, carded=request.carded or routing.has_channels(ctx.settings))
+    if verdict and request.policy_version != ctx.policy.version:
+        revised = replace(
+            revised,
+            risk_level=highest(request.risk_level, verdict.risk),
+            approves_on_timeout=False,
+            grant_scopes=request.grant_scopes if verdict.grantable else (),
+        )
+    if revised != request:
+        ledger.record(tx, actor, revised, "revised", risk=revised.risk_level)
+    routing.post_cards(tx, ctx.settings, revised)
+    if routing.unreachable(tx, ctx.settings, revised):
+        ledger.end(tx, actor, revised, "unreachable")

@@ -1,0 +1,174 @@
+"""Drops the arguments of old requests, and has the rest masked. The audit log still verifies."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from nodgate.core import ids, pruning
+from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.request import Request
+from nodgate.errors import NodgateError
+from nodgate.protocol.retention import Prune, Pruned
+from nodgate.protocol.wire import duration_ms
+from nodgate.service.audit import audit_log, stored_secrets
+from nodgate.service.context import Context
+from nodgate.service.requests import ledger
+from nodgate.store.id_list import Among
+from nodgate.store.transaction import Row, Tx
+
+log = logging.getLogger(__name__)
+
+# No read or write takes on more than this, so none holds up an ask.
+_LOOKED_AT = 2000
+_AT_ONCE = 100
+_AMONG = Among(_AT_ONCE)
+_BYTES_AT_ONCE = 1024 * 1024
+_STRETCHES_PER_RING = 10
+_ROUND_EVERY = 3600_000
+
+_WHOLE = "a.request_id > :after AND a.request_id <= :last AND a.context NOT LIKE :stub"
+_STUBS = pruning.STUB_START + "%"
+
+
+async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
+    """Drop the arguments, reason and context of the next stretch of old, finished requests."""
+    age = ctx.settings.server.retention if wanted.older_than is None else wanted.older_than
+    if age is None:
+        raise NodgateError(
+            "invalid_request", "Give an age, such as --older-than 90d, or set server.retention."
+        )
+    before = max(0, ctx.db.now() - duration_ms("older_than", age, most=float("inf")))
+    after, end = wanted.after or "", ids.first_id_at(before)
+    edge = await ctx.db.read(
+        f"SELECT id FROM requests WHERE id > :after AND id < :until ORDER BY id LIMIT 1 OFFSET {_LOOKED_AT}",
+        after=after,
+        until=end,
+    )
+    sizes = await ctx.db.read(
+        f"""SELECT request_id, LENGTH(arguments) + LENGTH(context) FROM arguments a
+        WHERE {_WHOLE} ORDER BY request_id LIMIT {_AT_ONCE}""",
+        after=after,
+        last=edge[0][0] if edge else end,
+        stub=_STUBS,
+    )
+    result = Pruned(before, sizes[-1][0] if len(sizes) == _AT_ONCE else edge[0][0] if edge else None)
+    for last in _ends_of_batches(sizes):
+        rows = await ctx.db.read(
+            f"""SELECT a.request_id, arguments, context,
+            (SELECT state FROM requests WHERE id = a.request_id),
+            (SELECT data FROM events WHERE request_id = a.request_id AND type = 'requested' LIMIT 1),
+            {audit_log.masking_of("a.request_id")}
+            FROM arguments a WHERE {_WHOLE}""",
+            after=after,
+            last=last,
+            stub=_STUBS,
+        )
+        chosen = await asyncio.to_thread(_choose, rows, result)
+        if chosen and not wanted.dry_run:
+            result.pruned += await ctx.write(_drop, actor, chosen, before)
+        else:
+            result.pruned += len(chosen)
+        after = last
+    return result
+
+
+def _ends_of_batches(sizes: list[Row]) -> Iterator[str]:
+    filled = 0
+    for count, (request_id, size) in enumerate(sizes, 1):
+        if (filled := filled + size) >= _BYTES_AT_ONCE or count == len(sizes):
+            yield request_id
+            filled = 0
+
+
+def _choose(rows: list[Row], result: Pruned) -> list[str]:
+    """Each is verified first, or pruning would wipe out the trace of a forgery."""
+    chosen = []
+    for request_id, arguments, context, state, logged, masked in rows:
+        if not (logged and audit_log.as_logged(logged, state, arguments, context, masked)):
+            result.damaged.append(request_id)
+        elif not _finished(request := ledger.decode(state), result.before):
+            result.unfinished += 1
+        elif (request.kind, request.status) != ("identity", "approved"):  # That tells why a version exists.
+            chosen.append(request_id)
+    return chosen
+
+
+def _finished(request: Request, before: int) -> bool:
+    changed_at = request.reported_at or request.consumed_at or request.decided_at
+    return changed_at is not None and changed_at < before and not request.unspent
+
+
+def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) -> int:
+    """Another node may have pruned some meanwhile, or an agent reported on one."""
+    rows = tx.rows(
+        f"SELECT state FROM requests JOIN arguments ON request_id = id WHERE id {_AMONG} "
+        "AND context NOT LIKE :stub ORDER BY id",
+        stub=_STUBS,
+        **_AMONG.values(chosen),
+    )
+    requests = [request for (state,) in rows if _finished(request := ledger.decode(state), before)]
+    if not requests:
+        return 0
+    seals = {request.id: pruning.seal(request) for request in requests}
+    tx.log("pruned", actor, count=len(seals), before=before, requests=seals)
+    # Not an update, after which SQLite would leave its pages half empty for good.
+    tx.execute(f"DELETE FROM arguments WHERE request_id {_AMONG}", **_AMONG.values(list(seals)))
+    tx.execute(
+        f"INSERT INTO arguments SELECT id, :nothing, :stub FROM requests WHERE id {_AMONG}",
+        nothing=pruning.NO_ARGUMENTS,
+        stub=pruning.stub(tx.events[-1].seq),
+        **_AMONG.values(list(seals)),
+    )
+    for request in requests:
+        # An edit's note spells out arguments.
+        bare = replace(request, outcome_note=None, note=None if request.cause == "edited" else request.note)
+        if bare != request:
+            ledger.update(tx, bare)
+    return len(requests)
+
+
+class Keeper:
+    """Masks and prunes for the timers, a little at each ring. Pruning makes a round each hour."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._scrub_at = ctx.db.now() + _ROUND_EVERY
+        self._due_at = 0
+        self._after: str | None = None
+        self._all_done = True
+        self._done_until: str | None = None
+        """Nothing is left up to this ID, so the next round starts here."""
+
+    async def keep_up(self) -> None:
+        await self._mask()
+        await self._prune()
+        db = self._ctx.db
+        if db.now() >= self._scrub_at and await db.scrub():
+            self._scrub_at = db.now() + _ROUND_EVERY
+
+    async def _mask(self) -> None:
+        for _ in range(_STRETCHES_PER_RING):
+            more, changed = await stored_secrets.mask_next(self._ctx.db)
+            if changed:
+                self._scrub_at = 0
+            if not more:
+                return
+
+    async def _prune(self) -> None:
+        for _ in range(_STRETCHES_PER_RING):
+            if self._ctx.settings.server.retention is None or (now := self._ctx.db.now()) < self._due_at:
+                return
+            stretch = await prune(self._ctx, SERVICE, Prune(after=self._after))
+            for request_id in stretch.damaged:
+                log.error(
+                    "Request %s is damaged, so it is not pruned. Run `nodgate audit verify`.", request_id
+                )
+            self._all_done &= not stretch.unfinished
+            if self._all_done:
+                self._done_until = stretch.after or ids.first_id_at(stretch.before)
+            self._after = stretch.after
+            if stretch.after is None:
+                self._after, self._all_done = self._done_until, True
+                self._due_at = now + _ROUND_EVERY  # The clock may have jumped since.

@@ -1,0 +1,162 @@
+"""Figures about calls. They are counted from the audit log afterwards, so that no call waits for them."""
+
+import asyncio
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate
+
+from nodgate.core.actor import Actor
+from nodgate.core.request import Request
+from nodgate.protocol.panel import Bar, Recent, Statistics
+from nodgate.service import facts
+from nodgate.service.context import Context
+from nodgate.service.requests import ledger
+from nodgate.store.transaction import Row, Tx
+from nodgate.text import jsonvalue, secrets
+
+HOUR = 3600_000
+DAY = 24 * HOUR
+PERIODS = {"day": (24, HOUR), "week": (28, 6 * HOUR), "month": (30, DAY)}
+"""How many bars, and how long each is."""
+
+_CURSOR = "counted_events"
+_BATCH = 500
+_BATCHES_AT_ONCE = 40
+_LAG = 10_000
+_KEPT = 32 * DAY
+_STEPS_PER_DOUBLING = 4
+_SPANS = {"outcome": (HOUR,), "tool": (HOUR, DAY), "answer": (HOUR, DAY)}
+_ENDINGS = {"approved": "approved", "denied": "denied", "expired": "expired", "cancelled": "expired"}
+
+Counts = Counter[tuple[str, int, int, str]]
+
+
+def _changes(event: str, data: str, request: Request) -> Iterator[tuple[str, str, int]]:
+    """What one event adds to which count. It relies only on what never changes once the event is logged."""
+    allowed = "approved" if request.code else "unasked"
+    if event == "requested":
+        status = jsonvalue.decode(data)["status"]
+        yield "outcome", {"pending": "waiting", "approved": allowed}.get(status, "denied"), 1
+        if status == "pending":
+            yield "tool", secrets.mask_name(request.tool), 1
+    elif event == "failed":
+        yield from (("outcome", allowed, -1), ("outcome", "failed", 1))
+    elif event in _ENDINGS:
+        yield from (("outcome", "waiting", -1), ("outcome", _ENDINGS[event], 1))
+        if request.approver and request.decided_at:
+            took = max(1, request.decided_at - request.created_at)
+            yield "answer", str(round(_STEPS_PER_DOUBLING * math.log2(took))), 1
+
+
+def _count(rows: list[Row]) -> Counts:
+    counts: Counts = Counter()
+    for _, event, data, state in rows:
+        if state:
+            request = ledger.decode(state)
+            for topic, name, change in _changes(event, data, request):
+                for span in _SPANS[topic]:
+                    counts[topic, span, request.created_at // span * span, name] += change
+    return counts
+
+
+def _add(tx: Tx, after: int, last: int, counts: Counts) -> None:
+    if (facts.get(tx, _CURSOR) or 0) != after:
+        return  # Another page, or another node, has counted these.
+    facts.put(tx, _CURSOR, last)
+    for (topic, span, start, name), calls in counts.items():
+        if calls and start >= tx.now - _KEPT:
+            tx.execute(
+                """INSERT INTO call_counts VALUES (:topic, :span, :start, :name, :calls)
+                ON CONFLICT (topic, span, start, name)
+                DO UPDATE SET calls = call_counts.calls + excluded.calls""",
+                topic=topic,
+                span=span,
+                start=start,
+                name=name,
+                calls=calls,
+            )
+    for topic, spans in _SPANS.items():
+        for span in spans:
+            old = "DELETE FROM call_counts WHERE topic = :topic AND span = :span AND start < :start"
+            tx.execute(old, topic=topic, span=span, start=tx.now - _KEPT)
+
+
+async def catch_up(ctx: Context) -> bool:
+    """Count the next stretch of the log, in short transactions. True if that reached its end."""
+    for _ in range(_BATCHES_AT_ONCE):
+        after = await facts.read(ctx.db, _CURSOR) or 0
+        rows = await ctx.db.read(
+            f"""SELECT seq, type, data, state FROM events
+            LEFT JOIN requests ON id = request_id AND kind = 'call' AND type NOT IN ('consumed', 'succeeded')
+            WHERE seq > :after ORDER BY seq LIMIT {_BATCH}""",
+            after=after,
+        )
+        if rows:
+            counts = await asyncio.to_thread(_count, rows)
+            await ctx.db.write(partial(_add, after=after, last=rows[-1][0], counts=counts))
+        if len(rows) < _BATCH:
+            return True
+    return False
+
+
+async def keep_up(ctx: Context) -> None:
+    """For the timers. It lets events gather, so that counting adds few commits."""
+    after = await facts.read(ctx.db, _CURSOR) or 0
+    oldest = await ctx.db.read("SELECT at FROM events WHERE seq > :after ORDER BY seq LIMIT 1", after=after)
+    if oldest and oldest[0][0] <= ctx.db.now() - _LAG:
+        await catch_up(ctx)
+
+
+async def _totals(ctx: Context, topic: str, since: int) -> Counter[str]:
+    """Hours up to the first midnight, and whole days from there."""
+    midnight = -(-since // DAY) * DAY
+    totals: Counter[str] = Counter()
+    for span, start, end in ((HOUR, since, midnight), (DAY, midnight, 2**62)):
+        rows = await ctx.db.read(
+            """SELECT name, SUM(calls) FROM call_counts
+            WHERE topic = :topic AND span = :span AND start >= :start AND start < :until GROUP BY name""",
+            topic=topic,
+            span=span,
+            start=start,
+            until=end,
+        )
+        totals.update({name: int(calls) for name, calls in rows})
+    return totals
+
+
+def _median(steps: Counter[str]) -> int | None:
+    ordered = sorted(steps, key=int)
+    for step, reached in zip(ordered, accumulate(steps[step] for step in ordered), strict=True):
+        if 2 * reached >= steps.total():
+            return round(math.exp2(int(step) / _STEPS_PER_DOUBLING))
+    return None
+
+
+async def recent(ctx: Context, actor: Actor, wanted: Recent) -> Statistics:
+    """Calls by outcome over time, how many asked, the time to answer, and the tools that ask most."""
+    complete = await catch_up(ctx)
+    count, length = PERIODS[wanted.period]
+    end = (ctx.db.now() // HOUR + 1) * HOUR
+    since = end - count * length
+    bars = [Bar(start, {}) for start in range(since, end, length)]
+    rows = await ctx.db.read(
+        f"""SELECT (start - :since) / :length, name, SUM(calls) FROM call_counts
+        WHERE topic = 'outcome' AND span = {HOUR} AND start >= :since AND start < :until GROUP BY 1, 2""",
+        since=since,
+        length=length,
+        until=end,
+    )
+    for index, outcome, calls in rows:
+        if calls:
+            bars[index].calls[outcome] = int(calls)
+    tools = await _totals(ctx, "tool", since)
+    return Statistics(
+        bars=bars,
+        calls=sum(sum(bar.calls.values()) for bar in bars),
+        asked=tools.total(),
+        answer_time=_median(await _totals(ctx, "answer", since)),
+        asking_tools=tools.most_common(5),
+        complete=complete,
+    )

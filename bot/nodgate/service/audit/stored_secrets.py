@@ -1,0 +1,133 @@
+"""Takes the secrets out of requests that can no longer run.
+
+It follows the audit log a day behind. Every ending and every note has an event, so none is missed.
+"""
+
+import asyncio
+import logging
+from functools import partial
+from itertools import takewhile
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nodgate.core import masking, pruning
+from nodgate.core.actor import SERVICE
+from nodgate.core.request import Request
+from nodgate.service import facts
+from nodgate.service.audit import audit_log
+from nodgate.service.requests import ledger
+from nodgate.store.database import Database
+from nodgate.store.id_list import Among
+from nodgate.store.restores import HEAD
+from nodgate.store.transaction import Row, Tx
+
+log = logging.getLogger(__name__)
+
+DAY = 86_400_000
+
+_FACT = "masking"
+# No read or write takes on more than this, so none holds up an ask.
+_AT_ONCE = 100
+_AMONG = Among(_AT_ONCE)
+_BYTES_AT_ONCE = 1024 * 1024
+
+_EVENTS = f"""SELECT seq, at, type, request_id, COALESCE((SELECT size FROM requests WHERE id = request_id), 0)
+    FROM events WHERE seq > :done ORDER BY seq LIMIT {_AT_ONCE}"""
+_STORED = f"""SELECT state, arguments, context, {audit_log.masking_of("r.id")}, e.data
+    FROM requests r JOIN arguments a ON a.request_id = r.id
+    JOIN events e ON e.request_id = r.id AND e.type = 'requested' AND e.seq > :since WHERE r.id {_AMONG}"""
+
+
+class Progress(NamedTuple):
+    more: bool
+    changed: bool
+
+
+class _Change(NamedTuple):
+    old_state: str
+    request: Request
+    content: tuple[str, str] | None
+
+
+def start(tx: Tx) -> None:
+    """The requests of a version that did not mask stay as they are."""
+    if facts.get(tx, _FACT) is None:
+        head = tx.value(HEAD)
+        facts.put(tx, _FACT, {"since": head, "done": head})
+
+
+async def mask_next(db: Database, age: int = DAY) -> Progress:
+    """The next stretch of the requests that ended at least `age` ago."""
+    place, now = await facts.read(db, _FACT), db.now()
+
+    def is_old(moment: int) -> bool:
+        return abs(now - moment) >= age  # A clock that once ran ahead must not hold up all that follows.
+
+    page = await db.read(_EVENTS, done=place["done"]) if place else []
+    old = list(takewhile(lambda event: is_old(event[1]), page))
+    if not (events := _fitting(old)):
+        return Progress(more=False, changed=False)
+    request_ids = [request_id for _, _, _, request_id, _ in events if request_id]
+    rows = await db.read(_STORED, since=place["since"], **_AMONG.values(request_ids)) if request_ids else []
+    voided = {request_id for _, _, kind, request_id, _ in events if kind == "voided"}
+
+    def is_due(request: Request) -> bool:
+        ended_at = request.consumed_at or request.expires_at or request.decided_at
+        return request.id in voided or (ended_at is not None and not request.unspent and is_old(ended_at))
+
+    def choose() -> list[_Change]:
+        stored = ((audit_log.decoded(row[0]), row) for row in rows)
+        changes = (_change(request, *row) for request, row in stored if request and is_due(request))
+        return [change for change in changes if change]
+
+    changes = await asyncio.to_thread(choose)
+    await db.write(partial(_apply, changes=changes, before=place, done=events[-1][0]))
+    return Progress(more=len(events) < len(old) or len(old) == _AT_ONCE, changed=bool(changes))
+
+
+def _fitting(events: list[Row]) -> list[Row]:
+    sizes: dict[str | None, int] = {}
+    for count, (*_, request_id, size) in enumerate(events, 1):
+        sizes[request_id] = size
+        if sum(sizes.values()) >= _BYTES_AT_ONCE:
+            return events[:count]
+    return events
+
+
+def _change(
+    request: Request, state: str, arguments: str, context: str, masked: str | None, logged: str
+) -> _Change | None:
+    content = None
+    if masked is None and pruning.event_of(context) is None:
+        if not audit_log.as_logged(logged, state, arguments, context):  # Masking would vouch for a forgery.
+            log.error("Request %s is damaged, so it is not masked. Run `nodgate audit verify`.", request.id)
+            return None
+        content = masking.masked_content(request, arguments, context)
+    bare = masking.with_masked_notes(replace(request, masked=True) if content else request)
+    return _Change(state, bare, content) if content or bare != request else None
+
+
+def _apply(tx: Tx, changes: list[_Change], before: dict[str, int], done: int) -> None:
+    """If another node, a pruning or an outcome came between, the stretch is simply read again."""
+    if facts.get(tx, _FACT) != before or not all(_still_holds(tx, change) for change in changes):
+        return
+    for _, request, content in changes:
+        ledger.update(tx, request)
+        if content:
+            tx.execute(
+                "UPDATE arguments SET arguments = :arguments, context = :context WHERE request_id = :id",
+                id=request.id,
+                arguments=content[0],
+                context=content[1],
+            )
+            tx.log("masked", SERVICE, request.id, code=request.code, seal=masking.seal(request, *content))
+    facts.put(tx, _FACT, before | {"done": done})
+
+
+def _still_holds(tx: Tx, change: _Change) -> bool:
+    [(state, context)] = tx.rows(
+        "SELECT state, SUBSTR(context, 1, 40) FROM requests JOIN arguments ON request_id = id WHERE id = :id",
+        id=change.request.id,
+    )
+    return state == change.old_state and not (change.content and pruning.event_of(context))

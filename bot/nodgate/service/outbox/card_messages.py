@@ -1,0 +1,237 @@
+"""The copies of each card: what has been delivered where, and what is still to be sent."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.request import Request
+from nodgate.errors import NodgateError
+from nodgate.service import facts
+from nodgate.service.context import Context
+from nodgate.service.outbox import routing
+from nodgate.service.requests import ledger
+from nodgate.store.database import Database
+from nodgate.store.transaction import Tx
+
+_SELECT = """SELECT state, channel, address, unsent_changes, view, message, duplicate_message_id,
+    list_message, whole_in_list, fully_shown_at FROM cards JOIN requests ON id = request_id
+    WHERE channel = :channel AND address = :address"""
+_ONE = " WHERE request_id = :id AND channel = :channel AND address = :address"
+
+OPENED = "card"
+"""The view of a card that someone asked for, which is therefore sent even in a burst or after the end."""
+
+
+class Copy(NamedTuple):
+    request: Request
+    channel: str
+    address: str
+    unsent_changes: int
+    view: str
+    """Which side of the card is up, in the channel's own terms."""
+    message: str | None
+    duplicate_message_id: str | None
+    """A second message with the same card, sent because the receipt for the first was lost."""
+    list_message: str | None
+    whole_in_list: int
+    fully_shown_at: int | None
+    """When the complete arguments arrived there."""
+
+    @property
+    def key(self) -> dict[str, str]:
+        return {"id": self.request.id, "channel": self.channel, "address": self.address}
+
+
+async def _select(db: Database, condition: str, channel: str, address: str, **params: object) -> list[Copy]:
+    rows = await db.read(f"{_SELECT} AND {condition}", channel=channel, address=address, **params)
+    return [Copy(ledger.decode(state), *rest) for state, *rest in rows]
+
+
+async def outdated(db: Database, channel: str, address: str) -> list[Copy]:
+    """Those that someone waits to see. If there are none, the next to be brought up to date."""
+    awaited = """AND (COALESCE(message, list_message) IS NULL
+        OR view <> '' AND (message IS NULL OR status = 'pending'))"""
+    for which, limit in ((awaited, 1000), ("", 1)):
+        condition = f"unsent_changes > 0 AND show_at <= :now {which} ORDER BY request_id LIMIT {limit}"
+        if found := await _select(db, condition, channel, address, now=db.now()):
+            return found
+    return []
+
+
+async def in_list(db: Database, channel: str, address: str, message: str) -> list[Copy]:
+    return await _select(db, "list_message = :message", channel, address, message=message)
+
+
+async def in_message(db: Database, channel: str, address: str, message: str) -> Copy | None:
+    return next(iter(await _select(db, "message = :message", channel, address, message=message)), None)
+
+
+async def shown_at(ctx: Context, request: Request, channel: str) -> list[int | None]:
+    """For each chat there that has heard of it: when its own card arrived, if that can still be answered."""
+    rows = await ctx.db.read(
+        """SELECT address, CASE WHEN message IS NOT NULL AND failed = 0 THEN fully_shown_at END FROM cards
+        WHERE request_id = :id AND channel = :channel AND COALESCE(message, list_message) IS NOT NULL""",
+        id=request.id,
+        channel=channel,
+    )
+    return [at for address, at in rows if ctx.settings.is_our_chat(channel, address)]
+
+
+def places_shown(tx: Tx, request: Request) -> set[routing.Destination]:
+    sql = (
+        "SELECT channel, address FROM cards WHERE request_id = :id AND COALESCE(message, list_message) <> ''"
+    )
+    return {(channel, address) for channel, address in tx.rows(sql, id=request.id)}
+
+
+def open_everywhere(tx: Tx, request: Request) -> None:
+    """Each chat gets its card, even if it ends before that is sent."""
+    sql = "UPDATE cards SET view = :view WHERE request_id = :id AND channel <> :onlookers"
+    tx.execute(sql, view=OPENED, id=request.id, onlookers=routing.ONLOOKERS)
+
+
+def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:
+    """In a chat, a person approves only what has arrived there whole."""
+    if actor.address is not None and not tx.rows(
+        """SELECT 1 FROM cards WHERE request_id = :id AND channel = :channel AND address IN (:here, :usual)
+        AND fully_shown_at IS NOT NULL""",
+        id=request.id,
+        channel=actor.channel,
+        here=actor.address,
+        usual=ctx.settings.chats_of(actor.name).get(actor.channel, actor.address),
+    ):
+        raise NodgateError("not_shown", "You have not been shown the whole request yet. Open its card first.")
+
+
+def drawn(tx: Tx, copy: Copy, message: str | None) -> None:
+    """The copy is now as the request stood when it was read."""
+    tx.execute(
+        """UPDATE cards SET message = COALESCE(message, :message),
+        unsent_changes = CASE WHEN unsent_changes > :seen THEN unsent_changes - :seen ELSE 0 END"""
+        + _ONE,
+        seen=copy.unsent_changes,
+        message=message,
+        **copy.key,
+    )
+
+
+def put_off(tx: Tx, copy: Copy, seconds: float) -> None:
+    tx.execute("UPDATE cards SET show_at = :at" + _ONE, at=tx.now + int(seconds * 1000), **copy.key)
+
+
+def fully_shown(tx: Tx, copy: Copy) -> None:
+    tx.execute(
+        "UPDATE cards SET fully_shown_at = COALESCE(fully_shown_at, :now)" + _ONE, now=tx.now, **copy.key
+    )
+
+
+def listed(tx: Tx, copy: Copy, message: str, whole: bool) -> None:
+    drawn(tx, copy, None)
+    tx.execute(
+        "UPDATE cards SET list_message = :message, whole_in_list = :whole" + _ONE,
+        message=message,
+        whole=int(whole),
+        **copy.key,
+    )
+    if whole:
+        fully_shown(tx, copy)
+
+
+def vanished(tx: Tx, message: str, to: routing.Destination) -> None:
+    """Someone deleted the message. What still waits is sent again, and its document too."""
+    anew = ", view = '', fully_shown_at = CASE WHEN whole_in_list = 1 THEN fully_shown_at END"
+    for column, also in (("message", anew), ("list_message", "")):
+        tx.execute(
+            f"""UPDATE cards SET {column} = NULL, unsent_changes = unsent_changes + 1 {also}
+            WHERE {column} = :message AND channel = :channel AND address = :address""",
+            message=message,
+            channel=to[0],
+            address=to[1],
+        )
+
+
+def redraw_waiting(tx: Tx, to: routing.Destination) -> None:
+    tx.execute(
+        """UPDATE cards SET failed = 0, unsent_changes = unsent_changes + 1
+        WHERE channel = :channel AND address = :address
+        AND request_id IN (SELECT id FROM requests WHERE status = 'pending')""",
+        channel=to[0],
+        address=to[1],
+    )
+    tx.posted = True
+
+
+def adopt_bot(tx: Tx, channel: str, bot_id: str) -> None:
+    """Another bot's cards can no longer be answered, so drawing them again sends them anew."""
+    if (before := facts.get(tx, f"bot:{channel}")) != bot_id:
+        facts.put(tx, f"bot:{channel}", bot_id)
+        if before:
+            sql = "SELECT DISTINCT address FROM cards WHERE channel = :channel"
+            for (address,) in tx.rows(sql, channel=channel):
+                redraw_waiting(tx, (channel, address))
+
+
+def show(
+    tx: Tx, ctx: Context, actor: Actor, reference: str, view: str, tapped: str | None
+) -> tuple[str | None, str | None]:
+    """Draw the card in the actor's chat. Returns its code, and the message that already holds it there.
+
+    A crash between sending and recording leaves a message that we do not know. A tap on it makes it the copy.
+    """
+    request = ledger.find(tx, actor, reference)
+    [(message,)] = tx.execute(
+        """INSERT INTO cards
+            (request_id, channel, address, unsent_changes, show_at, view, message, fully_shown_at)
+        VALUES (:id, :channel, :address, 1, 0, :view, :tapped, :fully_shown_at)
+        ON CONFLICT (request_id, channel, address) DO UPDATE SET
+            unsent_changes = cards.unsent_changes + 1, show_at = 0, failed = 0, view = excluded.view,
+            message = COALESCE(excluded.message, cards.message),
+            duplicate_message_id = CASE WHEN excluded.message <> cards.message
+                THEN cards.message ELSE cards.duplicate_message_id END,
+            fully_shown_at = COALESCE(cards.fully_shown_at, excluded.fully_shown_at)
+        RETURNING message""",
+        id=request.id,
+        channel=actor.channel,
+        address=actor.address,
+        view=view,
+        tapped=tapped,
+        fully_shown_at=tx.now if tapped else None,
+    )
+    if not request.carded:
+        ledger.update(tx, replace(request, carded=True))
+    tx.posted = True
+    return request.code, message
+
+
+def failed(tx: Tx, ctx: Context, actor: Actor, copies: Sequence[Copy]) -> None:
+    for copy in copies:
+        tx.execute("UPDATE cards SET failed = 1, unsent_changes = 0" + _ONE, **copy.key)
+        _deny_if_unreachable(tx, ctx, ledger.find(tx, SERVICE, copy.request.id))
+
+
+def channel_failed(tx: Tx, ctx: Context, actor: Actor, channel: str) -> None:
+    """Even a card that was delivered can no longer be answered."""
+    for request in ledger.live(tx):
+        tx.execute(
+            "UPDATE cards SET failed = 1, unsent_changes = 0 WHERE request_id = :id AND channel = :channel",
+            id=request.id,
+            channel=channel,
+        )
+        _deny_if_unreachable(tx, ctx, request)
+
+
+def channel_recovered(tx: Tx, ctx: Context, actor: Actor, channel: str) -> None:
+    """Try again the cards of all that still waits."""
+    tx.execute(
+        """UPDATE cards SET failed = 0, unsent_changes = 1 WHERE channel = :channel AND failed = 1
+        AND request_id IN (SELECT id FROM requests WHERE status = 'pending')""",
+        channel=channel,
+    )
+    tx.posted = True
+
+
+def _deny_if_unreachable(tx: Tx, ctx: Context, request: Request) -> None:
+    if request.status == "pending" and routing.unreachable(tx, ctx.settings, request):
+        ledger.end(tx, SERVICE, request, "unreachable")

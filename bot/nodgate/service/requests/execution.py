@@ -1,0 +1,183 @@
+"""What an agent does once it has asked: wait, give up, consume, report."""
+
+import asyncio
+from functools import partial
+
+from msgspec.structs import replace
+
+from nodgate.core import autonomy, ids, lifecycle, votes
+from nodgate.core.actor import Actor
+from nodgate.core.autonomy import Standing
+from nodgate.core.request import Request
+from nodgate.core.verdict import Verdict
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import WAIT_TOGETHER, Cancel, Consume, Report, Seen, Wait, Withdraw
+from nodgate.protocol.wire import Nothing
+from nodgate.service import backlog
+from nodgate.service.accounts import agents
+from nodgate.service.context import Context
+from nodgate.service.requests import creation, ledger, reruns, submission
+from nodgate.service.threads import judged_off_loop
+from nodgate.service.trust import levels
+from nodgate.store.id_list import Among
+from nodgate.store.transaction import Tx
+from nodgate.store.writer import closed
+
+_AMONG = Among(WAIT_TOGETHER)
+
+
+async def wait(ctx: Context, actor: Actor, wanted: Wait) -> Request:
+    """Wait until a request is decided, or for so many seconds. It may still be pending."""
+    loop = asyncio.get_running_loop()
+    until = loop.time() + wanted.seconds
+    if wanted.lease:
+        await ctx.write(_renew, actor, wanted.id, int((wanted.seconds + wanted.lease) * 1000))
+    while True:
+        with ctx.waiters.watch(ids.normalise(wanted.id), *wanted.others) as watch:
+            request = await ledger.current(ctx.db, actor, wanted.id)
+            if request.status != "pending":
+                return request
+            if wanted.others and (ended := await _first_ended(ctx, actor, wanted.others)):
+                return ended
+            if loop.time() >= until:
+                return request
+            if ctx.waiters.closing:
+                raise closed()
+            left = (lifecycle.closes_at(request) - ctx.db.now()) / 1000
+            if ended := await watch.changed(min(left, until - loop.time())):
+                return ended
+
+
+async def _first_ended(ctx: Context, actor: Actor, request_ids: list[str]) -> Request | None:
+    """Raises unless the actor may see them all."""
+    sql = f"SELECT id, status, due_at, agent_id FROM requests WHERE id {_AMONG}"
+    rows = await ctx.db.read(sql, **_AMONG.values(request_ids))
+    now = ctx.db.now()
+    waiting = {
+        name for name, status, due, agent in rows if status == "pending" and due > now and agent == actor.name
+    }
+    for request_id in request_ids:
+        if (
+            request_id not in waiting
+            and (request := await ledger.current(ctx.db, actor, request_id)).status != "pending"
+        ):
+            return request
+    return None
+
+
+def _renew(tx: Tx, ctx: Context, actor: Actor, reference: str, length: int) -> None:
+    request = _own(tx, actor, reference)
+    if request.status == "pending" and request.abandon_at:
+        ledger.update(tx, replace(request, abandon_at=tx.now + length))
+
+
+def _own(tx: Tx, actor: Actor, reference: str) -> Request:
+    request = ledger.find(tx, actor, reference)
+    if request.agent_id != actor.name:
+        raise NodgateError("forbidden", "Only the agent that asked can do this.")
+    return request
+
+
+def cancel(tx: Tx, ctx: Context, actor: Actor, wanted: Cancel) -> Request:
+    """Cancel a request that waits."""
+    request = ledger.find(tx, actor, wanted.id)
+    if request.status == "cancelled":
+        return request
+    return ledger.conclude(
+        tx, actor, lifecycle.decide(request, "cancelled", "agent", tx.now, note=wanted.note)
+    )
+
+
+def withdraw(tx: Tx, ctx: Context, actor: Actor, wanted: Withdraw) -> Nothing:
+    """Stop waiting for good: cancel the request or void its approval, unless it has a caller's key."""
+    key = creation.stored_key(None, wanted.retry_key) or ""
+    request = _own(tx, actor, wanted.id) if wanted.id else ledger.find_by_key(tx, actor.name, key)
+    while request and request.replaced_by:
+        request = ledger.find(tx, actor, request.replaced_by)
+    if request and not request.keyed:
+        if request.status == "pending":
+            cancel(tx, ctx, actor, Cancel(request.id))
+        elif request.unspent:
+            ledger.end(tx, actor, request, "agent")
+    return Nothing()
+
+
+async def consume(ctx: Context, actor: Actor, wanted: Consume) -> Request:
+    """Spend an approval. Run the call only if this succeeds; repeat it only with the same key."""
+    rejudged = None
+    while True:
+        try:
+            request = await ctx.write(_consume, actor, wanted, rejudged)
+        except backlog.Unread:
+            await backlog.until_read(ctx)
+            continue
+        if request.consumed_at is not None:
+            return request
+        rejudged = await rejudge(ctx, request, seen=submission.seen_by(wanted))
+
+
+async def rejudge(
+    ctx: Context, request: Request, *, seen: Seen = None, guess: bool = False
+) -> tuple[str, Verdict]:
+    """The present policy's version, and its verdict on a call that was made under another."""
+    policy, call = ctx.policy, await ledger.read_detail(ctx.db, request)
+    work = partial(
+        policy.judge,
+        request.tool,
+        call.arguments,
+        agent=request.agent,
+        cwd=request.cwd,
+        seen=seen,
+        guess=guess,
+        lifts=request.lifts,
+        project=request.project,
+    )
+    return policy.version, await judged_off_loop(policy, call, work)
+
+
+def survives(tx: Tx, ctx: Context, request: Request, verdict: Verdict) -> bool:
+    """Whether a request made under an earlier policy meets what the present one demands."""
+    if verdict.action == "deny" or not set(verdict.quorums) <= set(request.quorums):
+        return False
+    if request.cause in ("rule", "level", "watching"):
+        level = levels.record_of(tx, ctx, agents.load(tx, request.agent_id)).level
+        standing = Standing(level, watching=not ctx.settings.approval.enabled)
+        return autonomy.rule(verdict, standing).status == "approved"
+    if request.cause == "grant":
+        return verdict.grantable
+    return request.cause != "timeout" or verdict.approves_on_timeout
+
+
+def _consume(
+    tx: Tx, ctx: Context, actor: Actor, wanted: Consume, rejudged: tuple[str, Verdict] | None
+) -> Request:
+    """Gives the request back unspent if it must first be judged again."""
+    request = _own(tx, actor, wanted.id)
+    if request.unspent:
+        backlog.require_read(tx, ctx)
+        # Another node may still list an approver whom this one does not.
+        holds = votes.without_unlisted(request, ctx.settings.approvers) is request
+        if holds and request.policy_version != ctx.policy.version:
+            if rejudged is None or rejudged[0] != ctx.policy.version:
+                return request
+            holds = survives(tx, ctx, request, rejudged[1])
+        if not holds:
+            with tx.regardless():
+                request = ledger.end(tx, actor, request, "policy_changed")
+    consumed = lifecycle.consume(request, wanted.key, tx.now)
+    if consumed is not request:
+        ledger.record(tx, actor, consumed, "consumed")
+        levels.count_execution(tx, ctx, consumed)
+        reruns.started(tx, consumed)
+    return consumed
+
+
+def report(tx: Tx, ctx: Context, actor: Actor, told: Report) -> Request:
+    """Tell how a call that was consumed ended."""
+    request = _own(tx, actor, told.id)
+    reported = lifecycle.report(request, told.outcome, told.note or None, told.rollback, tx.now)
+    if reported is not request:
+        ledger.record(tx, actor, reported, told.outcome, note=told.note, rollback=told.rollback)
+        levels.count_outcome(tx, ctx, reported)
+        reruns.reported(tx, reported)
+    return reported

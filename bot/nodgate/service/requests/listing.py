@@ -1,0 +1,105 @@
+"""Reading requests."""
+
+from nodgate.core import ids, lifecycle, paging, votes
+from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.request import Detail, Request, shortened
+from nodgate.protocol.panel import Excerpts
+from nodgate.protocol.requests import History, Page, Since
+from nodgate.protocol.wire import Ref
+from nodgate.service import facts
+from nodgate.service.context import Context
+from nodgate.service.requests import ledger, search
+from nodgate.store.id_list import Among
+
+_AT_ONCE = 50
+_AMONG = Among(_AT_ONCE)
+_SHORT = 16_000
+_COUNTED_AT_ONCE = 20_000
+
+
+async def get(ctx: Context, actor: Actor, which: Ref) -> Detail:
+    """One request, with its arguments."""
+    return await ledger.read_detail(ctx.db, await ledger.current(ctx.db, actor, which.id))
+
+
+async def waiting(ctx: Context, actor: Actor, page: Page) -> list[Request]:
+    """What waits for a person, oldest first, without the arguments."""
+    await _catch_up(ctx)
+    sql = "SELECT state FROM requests WHERE status = 'pending' AND id > :after ORDER BY id LIMIT :limit"
+    rows = await ctx.db.read(sql, after=page.after or "", limit=page.limit)
+    return [ledger.decode(state) for (state,) in rows]
+
+
+async def pending(ctx: Context, actor: Actor, page: Page) -> list[Detail]:
+    """What waits for a person, oldest first."""
+    return await _details(ctx, await waiting(ctx, actor, page))
+
+
+async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
+    """What waits for this person, oldest first, without the arguments."""
+    await _catch_up(ctx)
+    rows = await ctx.db.read("SELECT state FROM requests WHERE status = 'pending' ORDER BY id")
+    names = {actor.name}
+    for name in ctx.settings.approvers if actor.role == "approver" else ():
+        if await facts.read(ctx.db, facts.delegation(name)) == actor.name:
+            names.add(name)
+    requests = (ledger.decode(state) for (state,) in rows)
+    return [r for r in requests if not r.quorums or votes.audience(r, names, ctx.db.now())]
+
+
+async def history(ctx: Context, actor: Actor, wanted: History) -> list[Detail]:
+    """Requests, newest first."""
+    await _catch_up(ctx)
+    found, _ = await search.requests(ctx.db, wanted)
+    return await _details(ctx, found)
+
+
+async def browse(ctx: Context, actor: Actor, wanted: History) -> Excerpts:
+    """As `history`, at a bounded cost: only the start of long arguments, and only a stretch of the search."""
+    await _catch_up(ctx)
+    found, older = await search.requests(ctx.db, wanted, stretches=2)
+    short = await _contents(ctx, [request for request in found if request.size <= _SHORT])
+    excerpts = []
+    for request in found:
+        if request.id in short:
+            excerpts.append(ledger.detail(request, *short[request.id]))
+        else:
+            excerpts.append(shortened(await ledger.read_detail(ctx.db, request)))
+    return Excerpts(excerpts, older)
+
+
+async def _details(ctx: Context, requests: list[Request]) -> list[Detail]:
+    requests = requests[: paging.fitting(request.size for request in requests)]
+    contents = await _contents(ctx, requests)
+    return [ledger.detail(request, *contents[request.id]) for request in requests]
+
+
+async def _contents(ctx: Context, requests: list[Request]) -> dict[str, list[str]]:
+    sql = f"SELECT request_id, arguments, context FROM arguments WHERE request_id {_AMONG}"
+    contents: dict[str, list[str]] = {}
+    for start in range(0, len(requests), _AT_ONCE):
+        some = [request.id for request in requests[start : start + _AT_ONCE]]
+        rows = await ctx.db.read(sql, **_AMONG.values(some))
+        contents |= {request_id: content for request_id, *content in rows}
+    return contents
+
+
+async def _catch_up(ctx: Context) -> None:
+    """A list shows what the deadlines say, whether or not the timers have run."""
+    now = ctx.db.now()
+    due = [ledger.decode(state) for (state,) in await ctx.db.read(ledger.DUE, now=now)]
+    if overdue := [request.id for request in due if lifecycle.aged(request, now) is not request]:
+        await ctx.db.write(lambda tx: [ledger.find(tx, SERVICE, request_id) for request_id in overdue])
+
+
+async def count(ctx: Context, actor: Actor, wanted: Since) -> int:
+    """How many requests there are, counted a stretch at a time so that other reads get a turn."""
+    total, after = 0, ids.first_id_at(wanted.since)
+    asked = " AND code IS NOT NULL" * wanted.asked
+    stretch = f"SELECT id FROM requests WHERE id > :after {asked} ORDER BY id LIMIT {_COUNTED_AT_ONCE}"
+    while after:
+        [(found, after)] = await ctx.db.read(
+            f"SELECT COUNT(*), MAX(id) FROM ({stretch}) stretch", after=after
+        )
+        total += found
+    return total

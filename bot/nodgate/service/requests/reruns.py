@@ -1,0 +1,50 @@
+"""Calls that started and never told how they ended. To run one again may do it twice."""
+
+from collections.abc import Iterator
+
+from nodgate.core.actor import SERVICE
+from nodgate.core.request import Request
+from nodgate.service import facts
+from nodgate.service.requests import ledger
+from nodgate.store.transaction import Tx
+
+REMEMBERED = 30 * 24 * 3600_000
+
+
+def _started(tx: Tx, digest: str) -> dict[str, int]:
+    """When each began, by its request's ID."""
+    return facts.get(tx, f"started:{digest}") or {}
+
+
+def _save(tx: Tx, digest: str, runs: dict[str, int]) -> None:
+    if runs:
+        facts.put(tx, f"started:{digest}", runs, tx.now + REMEMBERED)
+    else:
+        facts.forget(tx, f"started:{digest}")
+
+
+def _digests(tx: Tx, request: Request) -> Iterator[str]:
+    """Its own, and those that it was edited from, which a rerun asks for. None if the policy let it run."""
+    if not request.will_report or request.cause in ("rule", "level", "watching"):
+        return
+    yield request.digest
+    while request.replaces:
+        request = ledger.find(tx, SERVICE, request.replaces)
+        yield request.digest
+
+
+def unreported_since(tx: Tx, digest: str) -> int | None:
+    return max(_started(tx, digest).values(), default=None)
+
+
+def started(tx: Tx, request: Request) -> None:
+    """The runs that its card warned of have been weighed, and hold up no later call."""
+    weighed = request.unreported_since or 0
+    for digest in _digests(tx, request):
+        others = {name: at for name, at in _started(tx, digest).items() if at > weighed}
+        _save(tx, digest, others | {request.id: tx.now})
+
+
+def reported(tx: Tx, request: Request) -> None:
+    for digest in _digests(tx, request):
+        _save(tx, digest, {name: at for name, at in _started(tx, digest).items() if name != request.id})

@@ -1,0 +1,301 @@
+"""An agent submits a call or a question, or just tells people something."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nodgate import disk
+from nodgate.core import autonomy, lifecycle
+from nodgate.core.actor import Actor
+from nodgate.core.autonomy import Ruling, Standing
+from nodgate.core.grants import Keys
+from nodgate.core.notice import Notice
+from nodgate.core.request import RISK_NAMES, Request, Risk
+from nodgate.core.track_record import Agent
+from nodgate.core.verdict import Verdict
+from nodgate.errors import LookFirst, NodgateError
+from nodgate.policy.engine import Policy
+from nodgate.protocol.requests import Ask, Consume, Notify, Question, Seen
+from nodgate.protocol.wire import Nothing, duration_ms
+from nodgate.service import backlog
+from nodgate.service.accounts import agents, tokens
+from nodgate.service.context import Context
+from nodgate.service.outbox import routing
+from nodgate.service.requests import creation, ledger, reruns
+from nodgate.service.requests.creation import Content
+from nodgate.service.threads import judged_off_loop
+from nodgate.service.trust import budgets, controls, grants, levels
+from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue, secrets
+
+FORWARDED_TIMEOUT = 3600
+# As a policy's version, it has the call judged again when the approval is spent.
+GUESSED = "guessed"
+# A rerun with the same key joins its request whatever these are. The digest stands for the arguments.
+_NOT_COMPARED: dict[str, Any] = {
+    **dict.fromkeys(("key", "retry_key", "consume_key", "view", "seen")),
+    **dict.fromkeys(("hides_arguments", "will_report"), False),
+    "arguments": {},
+}
+
+
+class Judged(Struct, frozen=True, gc=False):
+    """A call with all the work done that needs no transaction."""
+
+    ask: Ask
+    content: Content
+    fingerprint: str
+    verdict: Verdict
+    keys: Keys
+    policy_version: str
+    caller_looks: bool
+    agent_name: str
+    claimed_risk: Risk | None
+    timeout: int | None
+
+
+class _Renamed(Exception):
+    """The call was judged under a name that the agent no longer has."""
+
+
+class Submitted(NamedTuple):
+    request: Request
+    created: bool
+
+
+def seen_by(caller: Ask | Consume) -> Seen:
+    """None if the service is to look at the files."""
+    return caller.seen or ({} if caller.view and not disk.is_own_view(caller.view) else None)
+
+
+def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool = False) -> Judged:
+    claimed_risk = RISK_NAMES.get(ask.risk_level.strip().lower()) if ask.risk_level else None
+    if ask.risk_level and not claimed_risk:
+        raise NodgateError("invalid_request", "`risk_level` must be low, medium, high or critical.")
+    content = creation.content(
+        agent_id,
+        ask.tool,
+        ask.arguments,
+        ask.cwd,
+        reason=ask.reason,
+        context_summary=ask.context_summary,
+        context=ask.context,
+        echo=ask.echo,
+    )
+    seen = seen_by(ask)
+    verdict = policy.judge(
+        ask.tool,
+        ask.arguments,
+        agent=agent_name,
+        cwd=ask.cwd,
+        seen=seen,
+        guess=guess,
+        lifts=ask.lifts,
+        project=ask.project,
+    )
+    keys = Keys(ask.tool, ask.arguments, verdict)
+    if len(content.arguments) > jsonvalue.HEAVY_BYTES:
+        keys.work_out()
+    submission = replace(ask, **_NOT_COMPARED)
+    return Judged(
+        ask,
+        content,
+        jsonvalue.digest((content.digest, submission))[:32] if ask.key or ask.retry_key else "",
+        verdict,
+        keys,
+        GUESSED if guess else policy.version,
+        guess or seen is not None,
+        agent_name,
+        claimed_risk,
+        None if ask.timeout is None else duration_ms("timeout", ask.timeout),
+    )
+
+
+async def submit(ctx: Context, actor: Actor, ask: Ask) -> Request:
+    """Ask to run a call. Returns at once: approved, denied or pending."""
+    return (await submit_or_join(ctx, actor, ask)).request
+
+
+async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
+    while True:
+        if actor.name not in ctx.agent_names:
+            ctx.agent_names[actor.name] = await agents.name_of(ctx, actor.name)
+        work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask)
+        try:
+            return await ctx.write(_submit, actor, await judged_off_loop(ctx.policy, ask, work))
+        except LookFirst:
+            await tokens.require_valid(ctx, actor)  # The questions tell something of the policy.
+            raise
+        except _Renamed:
+            ctx.agent_names.pop(actor.name, None)
+        except backlog.Unread:
+            await backlog.until_read(ctx)
+
+
+def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
+    ask, verdict = call.ask, call.verdict
+    agent = agents.load_active(tx, actor.name)
+    if agent.name != call.agent_name:
+        raise _Renamed
+    key = creation.stored_key(ask.key, ask.retry_key)
+    # In this process no reply is lost, so the key of `Gate.request` only withdraws what is still open.
+    may_recur = ask.key or actor.token_hash or ask.retry_key != ask.consume_key
+    if may_recur and (earlier := creation.joined(tx, actor, key, call.fingerprint)):
+        return Submitted(earlier, False)
+
+    standing = standing_of(tx, ctx, agent, call)
+    ruling = autonomy.rule(
+        verdict,
+        standing,
+        partial(grants.covering, tx, ctx, agent, ask, call.content.digest, verdict, call.keys),
+    )
+    request = draft(tx, ctx, agent, call, ruling)
+    if ruling.status == "pending":
+        request = with_terms(tx, request, call, standing, ruling)
+        request = creation.ask_people(
+            tx, ctx, actor, request, call.content, key, delay=ask.delay, lease=ask.lease
+        )
+        return Submitted(request, True)
+
+    if ruling.status == "approved":
+        backlog.require_read(tx, ctx)
+    request = lifecycle.decide(request, ruling.status, ruling.cause or "", tx.now)
+    if ruling.status == "approved" and ask.consume_key:
+        request = lifecycle.consume(request, ask.consume_key, tx.now)
+        levels.count_execution(tx, ctx, request)
+        reruns.started(tx, request)
+        key = key if may_recur else None
+    ledger.insert(tx, actor, request, key, call.content.arguments, call.content.context)
+    if ruling.status == "approved":
+        budgets.spend(tx, verdict.budgets)
+    for grant_id in ruling.grants:
+        tx.log("grant_used", actor, request.id, grant=grant_id)
+    if ruling.cause == "handed_over":
+        routing.tell(tx, ctx.settings, Notice("handed_over", request_id=request.id))
+    elif ruling.status == "denied" or verdict.notify:
+        routing.tell(
+            tx, ctx.settings, Notice("denied" if ruling.status == "denied" else "ran", {}, request.id)
+        )
+    return Submitted(request, True)
+
+
+def standing_of(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> Standing:
+    held = controls.load(tx)
+    return Standing(
+        level=levels.record_of(tx, ctx, agent).level,
+        paused=held.is_paused(tx.now),
+        stopped=held.stopped,
+        denied=grants.denies(tx, agent.id, call.keys),
+        watching=not ctx.settings.approval.enabled,
+        over_budget=budgets.exceeded(tx, call.verdict.budgets),
+        claimed_risk=call.claimed_risk,
+        confidence=call.ask.confidence,
+    )
+
+
+def _policy_timeout(ctx: Context, forwarded: bool, timeout: float | None = None) -> int:
+    usual = ctx.settings.approval.timeout
+    return max(1, int(1000 * (timeout or (max(usual, FORWARDED_TIMEOUT) if forwarded else usual))))
+
+
+def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> Request:
+    ask, verdict = call.ask, call.verdict
+    allowed = _policy_timeout(ctx, ask.forwarded, verdict.timeout)
+    timeout = min(allowed, call.timeout or allowed)
+    silence_approves = (
+        verdict.approves_on_timeout
+        and ruling.status == "pending"
+        and ruling.risk in ("low", "medium")
+        and not (ruling.tightened or ask.delay or ask.forwarded or ask.on_behalf_of)
+        and timeout == allowed
+    )
+    return creation.draft(
+        tx,
+        agent,
+        call.content,
+        "call",
+        ruling.risk,
+        timeout,
+        session_id=ask.session_id,
+        cwd=ask.cwd,
+        confidence=ask.confidence,
+        claimed_risk=call.claimed_risk,
+        on_behalf_of=ask.on_behalf_of,
+        accept_edits=ask.accept_edits,
+        has_rollback=ask.has_rollback,
+        lifts=ask.lifts,
+        project=ask.project,
+        hides_arguments=ask.hides_arguments,
+        will_report=ask.will_report,
+        keyed=bool(ask.key),
+        caller_looks=call.caller_looks,
+        fingerprint=call.fingerprint,
+        policy_version=call.policy_version,
+        entry=verdict.entry,
+        why=verdict.why,
+        secret_file=verdict.secret_file,
+        tightened=ruling.tightened,
+        approves_on_timeout=silence_approves,
+    )
+
+
+def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, ruling: Ruling) -> Request:
+    """Add what only a call that goes to a person needs."""
+    verdict, about = call.verdict, call.keys.subject
+    rejection = tx.value(
+        "SELECT state FROM requests WHERE rejected_subject = :subject ORDER BY id DESC LIMIT 1", subject=about
+    )
+    scopes, prefix = grants.offers(call.ask, call.keys, verdict, ruling)
+    unreported_since = reruns.unreported_since(tx, request.digest)
+    return replace(
+        request,
+        quorums=verdict.quorums,
+        subject=about,
+        rejected_before=rejection and ledger.decode(rejection).decided_at,
+        unreported_since=unreported_since,
+        approves_on_timeout=request.approves_on_timeout and not rejection and not unreported_since,
+        grant_scopes=scopes,
+        grant_prefix=prefix,
+        unasked_from=levels.unasked_from(verdict, standing),
+    )
+
+
+def question(tx: Tx, ctx: Context, actor: Actor, asked: Question) -> Request:
+    """Ask people a question. Its answer is text, and never lets a call run."""
+    key = creation.stored_key(asked.key, asked.retry_key)
+    fingerprint = jsonvalue.digest(replace(asked, key=None, retry_key=None))[:32]
+    if earlier := creation.joined(tx, actor, key, fingerprint):
+        return earlier
+    timeout = _policy_timeout(ctx, asked.forwarded)
+    if asked.timeout is not None:
+        timeout = duration_ms("timeout", asked.timeout)
+    arguments = {"text": asked.text, **({"choices": asked.choices} if asked.choices else {})}
+    content = creation.content(actor.name, "question", arguments)
+    request = creation.draft(
+        tx,
+        agents.load_active(tx, actor.name),
+        content,
+        "question",
+        "low",
+        timeout,
+        session_id=asked.session_id,
+        keyed=bool(asked.key),
+        fingerprint=fingerprint,
+    )
+    return creation.ask_people(tx, ctx, actor, request, content, key, delay=asked.delay, lease=asked.lease)
+
+
+def notify(tx: Tx, ctx: Context, actor: Actor, message: Notify) -> Nothing:
+    """Tell people something. There is nothing to decide."""
+    agent, text = agents.load_active(tx, actor.name), secrets.mask(message.text)
+    if controls.load(tx).stopped:
+        raise NodgateError("stopped", "A person has stopped all calls, and notices with them.")
+    if routing.has_more_than(tx, agent.id, limit := ctx.settings.server.max_pending):
+        raise NodgateError(
+            "too_many_pending", f"Over {limit} of this agent's notices wait to be sent. Try again later."
+        )
+    tx.log("notified", actor, agent=agent.name, text=text)
+    routing.tell(tx, ctx.settings, Notice("message", {"agent": agent.name, "text": text}), agent_id=agent.id)
+    return Nothing()

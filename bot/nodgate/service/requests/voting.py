@@ -1,0 +1,121 @@
+"""People approve, reject and answer, and lend their votes."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from nodgate.core import lifecycle, votes
+from nodgate.core.actor import Actor
+from nodgate.core.notice import Notice
+from nodgate.core.request import Request
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import Approval, Ballot, Reply
+from nodgate.protocol.trust import Delegate
+from nodgate.protocol.wire import Nothing, duration_ms
+from nodgate.service import facts
+from nodgate.service.context import Context
+from nodgate.service.identity import documents
+from nodgate.service.outbox import card_messages, routing
+from nodgate.service.requests import ledger
+from nodgate.service.trust import levels, loosening
+from nodgate.store.transaction import Tx
+
+# What a person's decision does besides ending the request, in the same transaction. It may change the ending.
+_EFFECTS: dict[str, Callable[[Tx, Context, Actor, Request], Request]] = {
+    "promotion": levels.answer_offer,
+    "identity": documents.answer_proposal,
+    "control": loosening.answer,
+}
+
+
+def approve(tx: Tx, ctx: Context, actor: Actor, ballot: Approval) -> Request:
+    """Vote for a request. It stays pending until every chain has its quorum."""
+    request = open_to_a_yes(tx, ctx, actor, ballot.id)
+    if request.kind == "question":
+        raise NodgateError("wrong_kind", "This is a question. Answer it instead.")
+    voted = cast(tx, ctx, actor, request, True, ballot.note)
+    confirmed = actor.channel == "cli" if ballot.confirmed is None else ballot.confirmed
+    if request.needs_confirmation and not confirmed:
+        raise NodgateError("not_confirmed", "This is critical. Read its card, and confirm that it may run.")
+    return settle(tx, ctx, actor, voted, ballot.note)
+
+
+def reject(tx: Tx, ctx: Context, actor: Actor, ballot: Ballot) -> Request:
+    """Vote against a request. The note reaches the agent."""
+    request = ledger.find(tx, actor, ballot.id)
+    return settle(tx, ctx, actor, cast(tx, ctx, actor, request, False, ballot.note), ballot.note)
+
+
+def answer(tx: Tx, ctx: Context, actor: Actor, reply: Reply) -> Request:
+    """Answer a question."""
+    request = open_to_a_yes(tx, ctx, actor, reply.id)
+    if request.kind != "question":
+        raise NodgateError("wrong_kind", "This is not a question. Approve or reject it.")
+    answered = replace(cast(tx, ctx, actor, request, True, None), cause="answered", answer=reply.text)
+    return ledger.conclude(tx, actor, answered)
+
+
+def open_to_a_yes(tx: Tx, ctx: Context, actor: Actor, reference: str) -> Request:
+    request = ledger.find(tx, actor, reference)
+    lifecycle.require_pending(request)
+    ctx.require_approving_channel(actor)
+    card_messages.require_shown(tx, ctx, actor, request)
+    return request
+
+
+def cast(tx: Tx, ctx: Context, actor: Actor, request: Request, yes: bool, note: str | None) -> Request:
+    """The request as this vote would leave it. Writes nothing."""
+    lent = routing.lent_votes(tx, ctx.settings) if request.quorums else {}
+    lenders = [name for name, holder in lent.items() if holder == actor.name]
+    note = (note or "").strip() or None
+    return votes.cast(request, actor, yes, note, tx.now, listed=ctx.settings.approvers, lenders=lenders)
+
+
+def settle(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | None) -> Request:
+    """Store a request on which a vote has just been cast."""
+    if request.quorums:
+        vote = request.votes[-1]
+        lenders = sorted({seat for seat in vote.seats if seat and seat != actor.name}) or None
+        ledger.record(
+            tx,
+            actor,
+            request,
+            "voted",
+            approve=vote.approve,
+            channel=actor.channel,
+            lent_by=lenders,
+            note=note,
+        )
+    if request.status == "pending":
+        return request
+    if request.kind == "call":
+        levels.count_answer(tx, ctx, request)
+    elif effect := _EFFECTS.get(request.kind):
+        request = effect(tx, ctx, actor, request)
+    return ledger.conclude(tx, actor, request)
+
+
+def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
+    """Lend your vote to another approver for a time, or take it back. A lent vote cannot be lent on."""
+    fact = facts.delegation(actor.name)
+    if wanted.to is None:
+        facts.forget(tx, fact)
+        tx.log("delegation_ended", actor)
+        routing.tell(tx, ctx.settings, Notice("delegation_ended", {"who": actor.name}))
+        return Nothing()
+    ctx.require_approving_channel(actor)
+    loosening.require_recent(actor)
+    others = [name for name in ctx.settings.approvers if name != actor.name]
+    holder = next((name for name in others if votes.same_person(wanted.to, name)), None)
+    if holder is None:
+        raise NodgateError("not_found", f"Name another approver: {', '.join(others) or 'there is none'}.")
+    length = duration_ms("duration", wanted.duration, 31 * 86400)
+    facts.put(tx, fact, holder, tx.now + length)
+    tx.log("delegated", actor, to=holder, until=tx.now + length)
+    routing.tell(
+        tx, ctx.settings, Notice("delegated", {"who": actor.name, "name": holder, "duration": length})
+    )
+    for request in ledger.live(tx):
+        if request.status == "pending" and request.quorums and votes.audience(request, [actor.name], tx.now):
+            routing.post_cards(tx, ctx.settings, request)
+    return Nothing()

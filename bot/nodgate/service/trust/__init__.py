@@ -1,0 +1,1 @@
+"""What runs unasked: grants, budgets, levels, pauses."""

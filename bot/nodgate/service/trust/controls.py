@@ -1,0 +1,112 @@
+"""What holds for all agents at once: pause, stop and the default level."""
+
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from nodgate.core import audit
+from nodgate.core.actor import Actor
+from nodgate.core.notice import Notice
+from nodgate.core.request import Request
+from nodgate.protocol.status import ServiceStatus
+from nodgate.protocol.trust import Controls, Pause
+from nodgate.protocol.wire import Nothing, duration_ms
+from nodgate.service import facts
+from nodgate.service.context import Context
+from nodgate.service.outbox import routing
+from nodgate.service.requests import ledger
+from nodgate.store.transaction import AUDIT_HEAD, Tx
+
+_FACT = "controls"
+
+
+def load(tx: Tx) -> Controls:
+    if _FACT not in tx.loaded:
+        tx.loaded[_FACT] = msgspec.convert(facts.get(tx, _FACT) or {}, Controls)
+    controls: Controls = tx.loaded[_FACT]
+    return controls
+
+
+def save(tx: Tx, controls: Controls) -> None:
+    tx.loaded[_FACT] = controls
+    facts.put(tx, _FACT, controls)
+
+
+async def read(ctx: Context) -> Controls:
+    return msgspec.convert(await facts.read(ctx.db, _FACT) or {}, Controls)
+
+
+def forget_level(tx: Tx) -> None:
+    """Once the config's level has changed, the one that a person set must not come back with the old."""
+    save(tx, replace(load(tx), level=None, level_in_config=None))
+
+
+def take_back(tx: Tx, actor: Actor, covers: Callable[[Request], bool]) -> None:
+    """When trust shrinks, an approval that rested on it, and that is not spent yet, goes too."""
+    # `|| ''` keeps the database on the index of live requests: that of statuses spans all history.
+    for (state,) in tx.rows(
+        "SELECT state FROM requests WHERE due_at IS NOT NULL AND status || '' = 'approved'"
+    ):
+        request = ledger.up_to_date(tx, ledger.decode(state))
+        if request.unspent and request.cause != "person" and covers(request):
+            ledger.end(tx, actor, request, "policy_changed")
+
+
+def pause(tx: Tx, ctx: Context, actor: Actor, how: Pause) -> Controls:
+    """Make every call ask, grants or not, for a time or until `resume`. A pause is never shortened."""
+    # Whoever types a bare 30 means minutes, and must not be left unguarded after half a minute.
+    duration = (
+        f"{how.duration}m" if isinstance(how.duration, str) and how.duration.isdecimal() else how.duration
+    )
+    length = None if duration is None else duration_ms("duration", duration)
+    if length and (held := load(tx)).is_paused(tx.now):
+        length = held.paused_until and max(length, held.paused_until - tx.now)
+    save(tx, replace(load(tx), paused=True, paused_until=length and tx.now + length))
+    tx.log("paused", actor, until=load(tx).paused_until)
+    take_back(tx, actor, lambda _: True)
+    fields: dict[str, str | int] = {"who": actor.name, **({"duration": length} if length else {})}
+    routing.tell(tx, ctx.settings, Notice("paused_for" if length else "paused", fields))
+    return load(tx)
+
+
+def stop(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
+    """Deny all that waits, void every unspent approval, and deny new calls until `resume`."""
+    save(tx, replace(load(tx), stopped=True))
+    tx.log("stopped", actor)
+    routing.drop_agents_notices(tx)
+    ended = [ledger.end(tx, actor, request, "stopped") for request in ledger.live(tx)]
+    routing.tell(tx, ctx.settings, Notice("stopped", {"who": actor.name, "count": len(ended)}))
+    return load(tx)
+
+
+def resume(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
+    """End a pause or a stop."""
+    save(tx, replace(load(tx), stopped=False, paused=False, paused_until=None))
+    tx.log("resumed", actor)
+    routing.tell(tx, ctx.settings, Notice("resumed", {"who": actor.name}))
+    return load(tx)
+
+
+async def status(ctx: Context, actor: Actor, _: Nothing) -> ServiceStatus:
+    """How the service stands, with the head of the audit log."""
+    controls, now = await read(ctx), ctx.db.now()
+    [(pending,)] = await ctx.db.read("SELECT COUNT(*) FROM requests WHERE status = 'pending'")
+    [(seq, head)] = await ctx.db.read(AUDIT_HEAD) or [(0, audit.GENESIS)]
+    channels = {
+        name: replace(listener.state, conflict=await facts.read(ctx.db, f"conflict:{name}"))
+        for name, listener in list(ctx.listeners.items())
+    }
+    return ServiceStatus(
+        pending=pending,
+        level=controls.default_level(ctx.settings.approval.level),
+        watching=not ctx.settings.approval.enabled,
+        stopped=controls.stopped,
+        paused=controls.is_paused(now),
+        paused_until=controls.paused_until if controls.is_paused(now) else None,
+        channels=channels,
+        policy_version=ctx.policy.version,
+        audit_seq=seq,
+        audit_head=head,
+        conflict=next((state.conflict for state in channels.values() if state.conflict), None),
+    )

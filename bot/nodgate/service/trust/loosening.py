@@ -1,0 +1,147 @@
+"""What loosens the gate takes a channel that may approve. Asked for on any other, it becomes a card."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from nodgate.core.actor import OPERATOR, Actor
+from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
+from nodgate.core.request import Request
+from nodgate.errors import NodgateError
+from nodgate.protocol import wire
+from nodgate.protocol.identity import EditIdentity, InitIdentity, Restore
+from nodgate.protocol.trust import SetLevel
+from nodgate.service.accounts import agents
+from nodgate.service.context import Context
+from nodgate.service.identity import documents, snapshots
+from nodgate.service.requests import creation, ledger
+from nodgate.service.trust import controls, grants, levels
+from nodgate.store.transaction import Tx
+
+TIMEOUT = 3600_000
+
+Change = dict[str, Any]
+"""What an operation would loosen as things stand, for its card."""
+
+
+def _resume(tx: Tx, ctx: Context, _: wire.Nothing) -> Change | None:
+    held = controls.load(tx)
+    if not held.stopped and not held.is_paused(tx.now):
+        return None
+    return {"kind": "stop" if held.stopped else "pause", "paused": held.paused, "until": held.paused_until}
+
+
+def _set_level(tx: Tx, ctx: Context, wanted: SetLevel) -> Change | None:
+    level = levels.number_of(wanted)
+    if wanted.agent is None:
+        old = controls.load(tx).default_level(ctx.settings.approval.level)
+        return {"kind": "default_level", "old_level": old, "level": level} if level > old else None
+    agent = agents.named(tx, wanted.agent)
+    old = levels.record_of(tx, ctx, agent).level
+    # The same level loosens too: it no longer falls with the default, or after failures.
+    return {"kind": "level", "agent": agent.name, "old_level": old, "level": level} if level >= old else None
+
+
+def _revoke(tx: Tx, ctx: Context, which: wire.Ref) -> Change | None:
+    if (grant := grants.find(tx, which.id)).scope != "deny":
+        return None
+    return {"kind": "denial", "agent": grant.agent, "call": ledger.masked_line(tx, grant.request_id)}
+
+
+def _new_documents(tx: Tx, agent_name: str, texts: Mapping[DocumentName, str]) -> Change | None:
+    agent = agents.named(tx, agent_name)
+    old = snapshots.texts(tx, agent.id)
+    diffs = [
+        [FILE_NAMES[name], documents.diff(old[name], new)] for name, new in texts.items() if new != old[name]
+    ]
+    return {"kind": "identity", "agent": agent.name, "diffs": diffs} if diffs else None
+
+
+def _restore(tx: Tx, ctx: Context, wanted: Restore) -> Change | None:
+    texts = snapshots.texts(tx, agents.named(tx, wanted.agent).id, wanted.snapshot)
+    return _new_documents(tx, wanted.agent, texts)
+
+
+class _Control(NamedTuple):
+    takes: type[wire.Input]
+    carry_out: Callable[[Tx, Context, Actor, Any], Any]
+    describe: Callable[[Tx, Context, Any], Change | None]
+
+
+_CONTROLS = {
+    "resume": _Control(wire.Nothing, controls.resume, _resume),
+    "set_level": _Control(SetLevel, levels.set_level, _set_level),
+    "revoke": _Control(wire.Ref, grants.revoke, _revoke),
+    "restore_snapshot": _Control(Restore, documents.restore, _restore),
+    "edit_identity": _Control(
+        EditIdentity,
+        documents.edit,
+        lambda tx, _, edit: _new_documents(tx, edit.agent, {edit.document: edit.text}),
+    ),
+    "init_identity": _Control(
+        InitIdentity,
+        documents.init,
+        lambda tx, _, init: _new_documents(tx, init.agent, init.documents),
+    ),
+}
+
+
+def require_recent(actor: Actor) -> None:
+    if actor.outdated:
+        raise NodgateError("too_old", "That command is too old to be carried out. Send it again.")
+
+
+def guarded(operation: str) -> Callable[[Tx, Context, Actor, Any], Any]:
+    control = _CONTROLS[operation]
+
+    @wraps(control.carry_out)
+    def write(tx: Tx, ctx: Context, actor: Actor, given: wire.Input) -> Any:
+        if (actor.outdated or not ctx.may_approve(actor)) and (change := control.describe(tx, ctx, given)):
+            require_recent(actor)
+            with tx.regardless():
+                request = _ask(tx, ctx, actor, operation, given, change)
+            where = " or ".join(ctx.settings.notification.channels)
+            raise NodgateError(
+                "sent_for_approval",
+                f"Nothing has changed yet. This loosens the gate, so it waits as #{request.code} "
+                f"until someone approves it through {where}.",
+            )
+        return control.carry_out(tx, ctx, actor, given)
+
+    return write
+
+
+async def init_identity(ctx: Context, actor: Actor, wanted: InitIdentity) -> Snapshot:
+    """Write an agent's first documents, from a preset or as given."""
+    written = replace(wanted, documents=await documents.first_texts(ctx, wanted))
+    snapshot: Snapshot = await ctx.write(guarded("init_identity"), actor, written)
+    return snapshot
+
+
+def _ask(tx: Tx, ctx: Context, actor: Actor, operation: str, given: wire.Input, change: Change) -> Request:
+    arguments = {"change": change, "input": given, "by": actor.name, "channel": actor.channel}
+    content = creation.content(OPERATOR.name, operation, arguments)
+    for waiting in ledger.live(tx):
+        if (waiting.kind, waiting.digest) == ("control", content.digest):
+            return waiting
+    request = creation.draft(tx, agents.load(tx, OPERATOR.name), content, "control", "high", TIMEOUT)
+    return creation.ask_people(tx, ctx, actor, request, content)
+
+
+def answer(tx: Tx, ctx: Context, actor: Actor, request: Request) -> Request:
+    """Carry out an approved change, if it is still the one that its card showed."""
+    if request.status != "approved":
+        return request
+    control, stored = _CONTROLS[request.tool], ledger.arguments_of(tx, request)
+    given = msgspec.convert(stored["input"], control.takes)
+    try:
+        if control.describe(tx, ctx, given) == stored["change"]:
+            control.carry_out(tx, ctx, actor, given)
+            return request
+    except NodgateError as error:
+        if error.code not in ("not_found", "stale", "already_exists"):
+            raise
+    return replace(request, status="denied", cause="stale")
