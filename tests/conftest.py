@@ -15,6 +15,8 @@ from support.pacing import unpaced
 from support.telegram import FakeTelegram
 from support.world import World, write_config
 
+pytest_plugins = ["support.cli", "support.http"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

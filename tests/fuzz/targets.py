@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from fuzz import doors, texts
+from fuzz import interfaces, texts
 
 
 def _json(*values):
@@ -46,7 +46,7 @@ _EVENTS = _json(
     _event("Stop", last_assistant_message="done"),
     _event("UserPromptSubmit"),
 )
-_CASES = (Path(__file__).parents[1] / "policy" / "shell.jsonl").read_text("utf-8").splitlines()
+_CASES = (Path(__file__).parents[1] / "policy" / "shell" / "shell.jsonl").read_text("utf-8").splitlines()
 _LINES = [
     *(json.loads(case)["command"] for case in _CASES),
     *("if ls; then { echo 'a' \"b\"; } 2>&1 | cat; fi # c", "cat <<'E'\n$(a)\nE", "cd src && ls *.py ~/x"),
@@ -59,9 +59,9 @@ _LINES = [
 
 TARGETS = {
     "command_text": (texts.command_text, _COMMANDS),
-    "bot_commands": (doors.bot_commands, _COMMANDS),
+    "bot_commands": (interfaces.bot_commands, _COMMANDS),
     "masks": (texts.masks, _SECRETS),
     "cards": (texts.cards, _ARGUMENTS),
-    "hook_events": (doors.hook_events, _EVENTS),
+    "hook_events": (interfaces.hook_events, _EVENTS),
     "shell": (texts.shell, _LINES),
 }

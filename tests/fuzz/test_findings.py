@@ -5,7 +5,7 @@ import json
 import aiohttp
 import pytest
 
-from fuzz import doors
+from fuzz import interfaces
 
 ODD = {
     "a lone surrogate in an argument": {"tool_input": {"command": "\ud800"}},
@@ -34,6 +34,6 @@ async def test_a_hook_event_that_could_be_no_request_is_refused_at_any_moment(st
 
 
 async def test_a_typed_change_that_could_be_no_request_gets_an_answer(tmp_path):
-    async with doors.bot_commands(tmp_path) as say:
+    async with interfaces.bot_commands(tmp_path) as say:
         for value in ('"\\ud800"', '{"\\udc00": 1}', "[" * 900 + "]" * 900, "1e999999"):
             await say(f'/edit k7m2qx {{"a": {value}}}')

@@ -182,7 +182,7 @@ async def test_an_approver_whom_no_card_reaches_is_paired_again(telegram, at_ter
     assert ids(config) == {"admin": ADMIN}
 
 
-async def test_flags_do_it_all_and_a_second_run_changes_nothing(telegram, cli, config, tmp_path):
+async def test_flags_do_it_all_and_a_second_run_changes_nothing(telegram, run_cli, config, tmp_path):
     telegram.topics.add((GROUP, 7))
     given = "--api-url", telegram.url, "--approver", f"ann={ADMIN}", "--approver", f"张三={LEAD}"
     given += "--chat-id", GROUP, "--topic-id", 7, "--preset", "coding", "--workspace", tmp_path
@@ -192,14 +192,14 @@ async def test_flags_do_it_all_and_a_second_run_changes_nothing(telegram, cli, c
     assert ids(config) == {"ann": ADMIN, "张三": LEAD}
     assert load.load(config).approval.workspaces == (str(tmp_path),)
     written = config.read_bytes()
-    assert (await cli("init", *given, "--no-test-card")).status == 0
+    assert (await run_cli("init", *given, "--no-test-card")).status == 0
     assert config.read_bytes() == written
 
 
-async def test_the_shells_proxy_is_used_and_stored(telegram, cli, config, monkeypatch):
+async def test_the_shells_proxy_is_used_and_stored(telegram, run_cli, config, monkeypatch):
     async with Proxy(telegram.url) as proxy:
         monkeypatch.setenv("ALL_PROXY", proxy.url)
-        done = await cli("init", "--api-url", "http://bots.test", "--token", TOKEN, "--approver", "a=111")
+        done = await run_cli("init", "--api-url", "http://bots.test", "--token", TOKEN, "--approver", "a=111")
     assert done.status == 0, done.err
     assert load.load(config).telegram.proxy == proxy.url
     assert "test_card" in (await telegram.card()).text
@@ -218,34 +218,34 @@ async def test_the_shells_proxy_is_used_and_stored(telegram, cli, config, monkey
         (["--token", TOKEN, "--approver", "a=1", "--language", "fr"], '"en", "zh"'),
     ],
 )
-async def test_bad_flags_are_explained_and_write_nothing(telegram, cli, home, more, told):
-    done = await cli("init", "--api-url", telegram.url, *more)
+async def test_bad_flags_are_explained_and_write_nothing(telegram, run_cli, home, more, told):
+    done = await run_cli("init", "--api-url", telegram.url, *more)
     assert done.status == 1 and told in done.err
     assert WRONG_TOKEN not in done.err
     assert list(home.rglob("*")) == []
 
 
-async def test_a_token_that_the_environment_would_override_is_refused(telegram, cli, monkeypatch):
+async def test_a_token_that_the_environment_would_override_is_refused(telegram, run_cli, monkeypatch):
     monkeypatch.setenv("NODGATE_TELEGRAM_TOKEN", WRONG_TOKEN)
-    assert "Unset it" in (await cli(*flags(telegram), "--approver", "a=1")).err
+    assert "Unset it" in (await run_cli(*flags(telegram), "--approver", "a=1")).err
 
 
-async def test_an_approver_who_has_not_pressed_start_is_named(telegram, cli):
+async def test_an_approver_who_has_not_pressed_start_is_named(telegram, run_cli):
     telegram.refused_chats[ADMIN] = BLOCKED
-    done = await cli(*flags(telegram), "--approver", f"ann={ADMIN}", "--no-test-card")
+    done = await run_cli(*flags(telegram), "--approver", f"ann={ADMIN}", "--no-test-card")
     assert "No card can reach ann" in done.err
 
 
 @pytest.mark.parametrize(("default", "buttons"), [("auto_approve", True), ("always_deny", False)])
-async def test_the_phone_hears_whatever_the_default_policy(telegram, cli, tmp_path, default, buttons):
+async def test_the_phone_hears_whatever_the_default_policy(telegram, run_cli, tmp_path, default, buttons):
     config = write_config(tmp_path, f'default_policy = "{default}"', telegram=telegram)
-    assert (await cli("init", config=config)).status == 0
+    assert (await run_cli("init", config=config)).status == 0
     assert bool((await telegram.message("Hello from nodgate")).buttons) == buttons
 
 
-async def test_a_running_service_takes_up_the_connection(telegram, start, cli):
+async def test_a_running_service_takes_up_the_connection(telegram, start, run_cli):
     world = await start()
-    done = await cli(*flags(telegram), config=world.config)
+    done = await run_cli(*flags(telegram), config=world.config)
     assert "The running service has the new settings" in done.out
     await telegram.tap(await telegram.card(), "Approve")
     assert (await world.operator.history())[0].approver == "admin"

@@ -9,9 +9,9 @@ import pytest
 from aiohttp import test_utils, web
 
 from nodgate.web import history
-from panel.scenery import CHANNELS, POLICY, code_for, furnish
 from support.processes import free_port
 from support.world import TEAM
+from web.scenery import CHANNELS, POLICY, code_for, furnish
 
 pytestmark = [pytest.mark.browser, pytest.mark.sqlite_only]
 

@@ -198,7 +198,9 @@ def test_bad_urls_and_headers_are_refused(monkeypatch):
 
 
 @pytest.mark.node
-@pytest.mark.skipif(not FILESYSTEM.exists(), reason="run: npm install --prefix tests/relay --no-package-lock")
+@pytest.mark.skipif(
+    not FILESYSTEM.exists(), reason="run: npm install --prefix tests/mcp_relay --no-package-lock"
+)
 async def test_the_real_filesystem_server(telegram, start, tmp_path):
     world = await start('patterns."fs.read_*".policy = "auto_approve"', telegram=telegram)
     (folder := tmp_path / "files").mkdir()

@@ -21,11 +21,11 @@ pytestmark = pytest.mark.sqlite_only
 
 
 @pytest.fixture
-def doctor(cli):
+def doctor(run_cli):
     """The details of the findings with that result, by check."""
 
     async def doctor(config, *options, result="fault"):
-        done = await cli("doctor", "--json", *options, config=config)
+        done = await run_cli("doctor", "--json", *options, config=config)
         findings = json.loads(done.out)
         assert done.status == any(finding["result"] == "fault" for finding in findings)
         assert TOKEN not in done.out + done.err
@@ -58,9 +58,9 @@ async def world(telegram, start):
     return world
 
 
-async def test_a_sound_service_passes_and_is_not_disturbed(telegram, world, cli, monkeypatch):
+async def test_a_sound_service_passes_and_is_not_disturbed(telegram, world, run_cli, monkeypatch):
     monkeypatch.setenv("SUDO_UID", str(os.geteuid() + 1))
-    done = await cli("doctor", "--probe", config=world.config)
+    done = await run_cli("doctor", "--probe", config=world.config)
     *lines, _, summary = done.out.strip().split("\n")
     checks = ["config", "service", "token", "approvers", "poller", "files", "user", "audit"]
     assert [line.split()[:2] for line in lines] == [["ok", check] for check in checks]
@@ -226,9 +226,9 @@ async def test_a_changed_or_ruined_audit_log_running_or_not(doctor, world):
     assert "restore a backup" in (await doctor(world.config))["audit"]
 
 
-async def test_installed_hooks_are_tried(doctor, world, cli, home, monkeypatch):
+async def test_installed_hooks_are_tried(doctor, world, run_cli, home, monkeypatch):
     monkeypatch.chdir(home)
-    assert (await cli("hook", "install", "claude", "--no-preset", config=world.config)).status == 0
+    assert (await run_cli("hook", "install", "claude", "--no-preset", config=world.config)).status == 0
     assert "hooks" in await doctor(world.config, result="ok")
     await world.stop()
     assert "nodgate serve" in (await doctor(world.config))["hooks"]

@@ -54,7 +54,7 @@ async def test_an_expired_link_pairs_nobody(telegram, start, at_terminal):
     assert "link has expired" in terminal.output and world.config.read_text() == before
 
 
-async def test_a_group_and_its_topic_are_paired_and_removed(telegram, start, at_terminal, cli):
+async def test_a_group_and_its_topic_are_paired_and_removed(telegram, start, at_terminal, run_cli):
     world = await start(telegram=telegram)
     telegram.topics.add((GROUP, 7))
     async with at_terminal("approver", "add", "ops", "--group", "-c", world.config) as terminal:
@@ -67,45 +67,45 @@ async def test_a_group_and_its_topic_are_paired_and_removed(telegram, start, at_
     assert list(world.ctx.settings.approvers) == ["admin"]
     assert (await telegram.card((await world.gate.submit("a")).code, GROUP)).topic == 7
 
-    assert (await cli("approver", "remove", "--group", config=world.config)).status == 0
+    assert (await run_cli("approver", "remove", "--group", config=world.config)).status == 0
     assert (await telegram.card((await world.gate.submit("b")).code)).chat_id == ADMIN
 
 
-async def test_a_removed_approver_can_no_longer_decide(telegram, start, cli):
+async def test_a_removed_approver_can_no_longer_decide(telegram, start, run_cli):
     world = await start(telegram=telegram, approvers=BOTH)
-    token = (await cli("approver", "token", "lead", config=world.config)).out.strip()
+    token = (await run_cli("approver", "token", "lead", config=world.config)).out.strip()
     await telegram.message("A token that decides as lead", LEAD)
-    listed = json.loads((await cli("approver", "list", "--json", config=world.config)).out)
+    listed = json.loads((await run_cli("approver", "list", "--json", config=world.config)).out)
     assert [(person["name"], person["has_token"]) for person in listed] == [("admin", False), ("lead", True)]
     request = await world.gate.submit("deploy")
     card = await telegram.card(request.code, LEAD)
 
     async with Approver.connect(world.url, token) as lead:
         assert len(await lead.pending()) == 1
-        assert (await cli("approver", "remove", "lead", config=world.config)).status == 0
+        assert (await run_cli("approver", "remove", "lead", config=world.config)).status == 0
         with pytest.raises(NodgateError, match="revoked"):
             await lead.approve(request)
     assert "not an approver" in await telegram.tap(card, "Approve")
     assert (await world.operator.get(request)).status == "pending"
-    assert "lead" not in (await cli("approver", "list", config=world.config)).out
+    assert "lead" not in (await run_cli("approver", "list", config=world.config)).out
 
 
-async def test_ids_need_no_terminal_and_no_service(telegram, cli, tmp_path):
+async def test_ids_need_no_terminal_and_no_service(telegram, run_cli, tmp_path):
     config = write_config(tmp_path, telegram=telegram)
-    done = await cli("approver", "add", "lead", "--id", LEAD, "--chat-id", GROUP, config=config)
+    done = await run_cli("approver", "add", "lead", "--id", LEAD, "--chat-id", GROUP, config=config)
     assert "at its next start" in done.out and "nodgate doctor" in done.out
     settings = load.load(config)
     assert (settings.approver_of("telegram", str(LEAD)), settings.telegram.chat_id) == ("lead", GROUP)
     assert telegram.calls == []
 
 
-async def test_the_last_approver_goes_only_if_another_channel_is_left(telegram, cli, tmp_path):
+async def test_the_last_approver_goes_only_if_another_channel_is_left(telegram, run_cli, tmp_path):
     config = write_config(tmp_path, '[notification]\nchannels = ["telegram"]', telegram=telegram)
-    assert "the only one" in (await cli("approver", "remove", "admin", config=config)).err
+    assert "the only one" in (await run_cli("approver", "remove", "admin", config=config)).err
     write_config(tmp_path, telegram=telegram)
-    assert (await cli("approver", "remove", "admin", config=config)).status == 0
+    assert (await run_cli("approver", "remove", "admin", config=config)).status == 0
     assert load.load(config).notification.channels == ("cli",)
-    assert (await cli("approver", "add", "admin", "--id", ADMIN, config=config)).status == 0
+    assert (await run_cli("approver", "add", "admin", "--id", ADMIN, config=config)).status == 0
     assert load.load(config).notification.channels == ("telegram", "cli")
 
 
@@ -121,28 +121,28 @@ async def test_the_last_approver_goes_only_if_another_channel_is_left(telegram, 
         (["remove", "admn"], 'did you mean "admin"'),
     ],
 )
-async def test_a_refusal_names_its_cause_and_changes_nothing(telegram, cli, tmp_path, arguments, told):
+async def test_a_refusal_names_its_cause_and_changes_nothing(telegram, run_cli, tmp_path, arguments, told):
     config = write_config(tmp_path, telegram=telegram)
     before = config.read_text()
-    done = await cli("approver", *arguments, config=config)
+    done = await run_cli("approver", *arguments, config=config)
     assert done.status == 1 and told in done.err
     assert config.read_text() == before
 
 
-async def test_a_change_that_the_service_does_not_get_is_never_called_applied(start, cli):
+async def test_a_change_that_the_service_does_not_get_is_never_called_applied(start, run_cli):
     world = await start(approvers=BOTH)
     other = world.config.with_name("other.toml")
     other.write_text(world.config.read_text())
-    done = await cli("approver", "remove", "lead", config=other)
+    done = await run_cli("approver", "remove", "lead", config=other)
     assert done.status == 1 and "another config file" in done.err
 
     deaf = await start(approvers=BOTH, server={"listen": False})
-    done = await cli("approver", "remove", "lead", config=deaf.config)
+    done = await run_cli("approver", "remove", "lead", config=deaf.config)
     assert done.status == 1 and "SIGHUP" in done.err
 
 
 @pytest.mark.parametrize("command", [["approver", "add"], ["init", "--yes"]])
-async def test_a_groups_id_without_its_minus_is_a_strangers(telegram, cli, tmp_path, command):
+async def test_a_groups_id_without_its_minus_is_a_strangers(telegram, run_cli, tmp_path, command):
     config = write_config(tmp_path, telegram=telegram)
-    assert (await cli(*command, "--chat-id", -GROUP, config=config)).status == 2
+    assert (await run_cli(*command, "--chat-id", -GROUP, config=config)).status == 2
     assert load.load(config).telegram.chat_id is None

@@ -13,9 +13,9 @@ from nodgate.protocol.audit import Verified
 from nodgate.protocol.panel import Excerpts, Statistics
 from nodgate.protocol.status import ServiceStatus
 from nodgate.service.audit import statistics
-from panel.scenery import POLICY, furnish
 from support.processes import ROOT, run
 from support.world import TEAM, World, write_config
+from web.scenery import POLICY, furnish
 
 
 def outcomes(figures):

@@ -29,19 +29,19 @@ async def changes(world):
         ("", {"server": {"listen": "127.0.0.1:1"}}, "restart"),
     ],
 )
-async def test_a_bad_file_changes_nothing(start, cli, policy, tables, told):
+async def test_a_bad_file_changes_nothing(start, run_cli, policy, tables, told):
     world = await start(DENY)
     (cards := world.config.parent / "broken" / "cards").mkdir(parents=True)
     (cards / "title.j2").write_text("{% if")
     write_config(world.config.parent, policy, **tables)
-    done = await cli("reload", config=world.config)
+    done = await run_cli("reload", config=world.config)
     assert done.status == 1 and "The old settings stay" in done.err and told in done.err
     assert (await world.gate.submit("deploy")).status == "denied"
     assert len(await changes(world)) == 1
 
 
 @pytest.mark.parametrize("by_restart", [False, True])
-async def test_a_new_denial_reaches_what_is_in_flight_and_is_told(telegram, start, cli, by_restart):
+async def test_a_new_denial_reaches_what_is_in_flight_and_is_told(telegram, start, run_cli, by_restart):
     world = await start(telegram=telegram)
     approved, waiting = [await world.gate.submit("deploy", {"n": n}) for n in range(2)]
     other = await world.gate.submit("other")
@@ -50,7 +50,7 @@ async def test_a_new_denial_reaches_what_is_in_flight_and_is_told(telegram, star
     if by_restart:
         await world.restart()
     else:
-        assert "tools.deploy.policy" in (await cli("reload", config=world.config)).out
+        assert "tools.deploy.policy" in (await run_cli("reload", config=world.config)).out
     for request in (approved, waiting):
         decision = await world.gate.wait(request)
         assert not decision and decision.cause == "policy_changed"
@@ -59,22 +59,22 @@ async def test_a_new_denial_reaches_what_is_in_flight_and_is_told(telegram, star
     assert "tools.deploy.policy" in (await telegram.message("The settings changed", ADMIN)).text
 
 
-async def test_a_looser_policy_approves_nothing_that_waits(start, cli):
+async def test_a_looser_policy_approves_nothing_that_waits(start, run_cli):
     world = await start()
     request = await world.gate.submit("deploy")
     write_config(world.config.parent, 'default_policy = "auto_approve"')
-    await cli("reload", config=world.config)
+    await run_cli("reload", config=world.config)
     assert (await world.operator.get(request)).status == "pending"
 
 
-async def test_a_removed_approvers_votes_no_longer_count(start, cli):
+async def test_a_removed_approvers_votes_no_longer_count(start, run_cli):
     world = await start(CHAIN, approvers=TEAM)
     lead = await world.approver("lead")
     half, whole = await world.gate.submit("deploy"), await world.gate.submit("single")
     await lead.approve(half)
     await lead.approve(whole)
     write_config(world.config.parent, CHAIN, approvers={"admin": ADMIN, "third": THIRD})
-    await cli("reload", config=world.config)
+    await run_cli("reload", config=world.config)
     assert not await world.gate.wait(whole)
     with pytest.raises(NodgateError, match="not an approver"):
         await lead.approve(half)
@@ -82,7 +82,7 @@ async def test_a_removed_approvers_votes_no_longer_count(start, cli):
     assert (await (await world.approver("third")).approve(half)).status == "approved"
 
 
-async def test_a_name_that_passes_to_another_account_takes_nothing_along(start, cli):
+async def test_a_name_that_passes_to_another_account_takes_nothing_along(start, run_cli):
     world = await start(CHAIN, approvers=TEAM)
     request, lead = await world.gate.submit("deploy"), await world.approver("lead")
     await lead.approve(request)
@@ -90,27 +90,27 @@ async def test_a_name_that_passes_to_another_account_takes_nothing_along(start, 
     await lead.grant(await world.gate.submit("wipe"), "deny")
     await (await world.approver("third")).delegate("lead")
     write_config(world.config.parent, CHAIN, approvers=TEAM | {"lead": LEAD + 1})
-    await cli("reload", config=world.config)
+    await run_cli("reload", config=world.config)
     assert (await (await world.approver("admin")).approve(request)).status == "pending"
     assert [grant.scope for grant in await world.operator.grants()] == ["deny"]
     assert not any(p.delegated_to for p in await world.operator.call("approvers", list[ApproverInfo]))
 
 
-async def test_a_change_that_was_cut_short_is_finished_at_the_next_start(start, cli, monkeypatch):
+async def test_a_change_that_was_cut_short_is_finished_at_the_next_start(start, run_cli, monkeypatch):
     world = await start()
     request = await world.gate.submit("deploy")
     write_config(world.config.parent, DENY)
     with monkeypatch.context() as broken:
         broken.delattr(execution, "rejudge")
-        assert (await cli("reload", config=world.config)).status == 1
+        assert (await run_cli("reload", config=world.config)).status == 1
     await world.restart()
     assert (await world.operator.get(request)).status == "denied"
 
 
-async def test_the_same_settings_are_no_news(telegram, start, cli):
+async def test_the_same_settings_are_no_news(telegram, start, run_cli):
     world = await start(DENY, telegram=telegram)
     world.config.write_text("# A comment.\n" + world.config.read_text())
-    assert json.loads((await cli("reload", "--json", config=world.config)).out) == []
+    assert json.loads((await run_cli("reload", "--json", config=world.config)).out) == []
     await world.restart()
     assert len(await changes(world)) == 1 and telegram.messages == []
 

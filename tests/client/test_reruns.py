@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from guard.test_hidden import Db
+from client.test_hidden import Db
 from nodgate import Denied
 from nodgate.cards.plain import card_text
 from support.processes import NODGATE, finish, process

@@ -22,9 +22,9 @@ from nodgate.errors import HTTP_STATUS
 from nodgate.service.operations import OPERATIONS
 from nodgate.web import site
 from nodgate.web.visit import words
-from panel.scenery import CHANNELS, POLICY, code_for, furnish
 from support.processes import nodgate
 from support.world import TEAM, write_config
+from web.scenery import CHANNELS, POLICY, code_for, furnish
 
 SECRET = "ghp_" + "a1B2" * 9
 

@@ -21,12 +21,12 @@ async def restore(world, backup):
     await world.start()
 
 
-async def test_a_restored_backup_answers_a_request_that_was_pending(telegram, start, cli, tmp_path):
+async def test_a_restored_backup_answers_a_request_that_was_pending(telegram, start, run_cli, tmp_path):
     world = await start(telegram=telegram, remote=True)
     request, spent = await world.gate.submit("deploy", {"n": 1}), await world.gate.submit("pay")
     card = await telegram.card(request.code)
     await telegram.tap(await telegram.card(spent.code), "Approve")
-    backup = Path((await cli("backup", tmp_path, config=world.config)).out.strip())
+    backup = Path((await run_cli("backup", tmp_path, config=world.config)).out.strip())
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
     assert {path.name for path in tmp_path.iterdir()} == {backup.name, "service0"}
     assert await world.gate.wait(spent)
@@ -46,16 +46,16 @@ async def test_a_restored_backup_answers_a_request_that_was_pending(telegram, st
     assert (await world.operator.call("verify", Verified)).fault is None
 
 
-async def test_a_copy_made_amid_writes_is_consistent(start, cli, tmp_path):
+async def test_a_copy_made_amid_writes_is_consistent(start, run_cli, tmp_path):
     world = await start('default_policy = "auto_approve"')
     for _ in range(20):
         await world.gate.request("tool", {"text": "x" * 20_000})
-    copying = asyncio.create_task(cli("backup", tmp_path / "copy.db", config=world.config))
+    copying = asyncio.create_task(run_cli("backup", tmp_path / "copy.db", config=world.config))
     while not copying.done():
         await world.gate.request("tool", {"text": "x" * 20_000})
     await world.stop()
     await restore(world, tmp_path / "copy.db")
-    assert (await cli("audit", "verify", config=world.config)).status == 0
+    assert (await run_cli("audit", "verify", config=world.config)).status == 0
     [(requests, events)] = await world.ctx.db.read(
         "SELECT (SELECT COUNT(*) FROM requests), (SELECT COUNT(*) FROM events WHERE type = 'requested')"
     )
@@ -66,18 +66,18 @@ async def test_a_copy_made_amid_writes_is_consistent(start, cli, tmp_path):
     ("target", "told"),
     [("state/nodgate.db", "exists"), ("no/such.db", "No such file"), ("missing/", "No such file")],
 )
-async def test_a_bad_target_is_refused(start, cli, target, told):
+async def test_a_bad_target_is_refused(start, run_cli, target, told):
     world = await start()
-    done = await cli("backup", f"{world.config.parent}/{target}", config=world.config)
+    done = await run_cli("backup", f"{world.config.parent}/{target}", config=world.config)
     assert done.status == 1 and told in done.err
 
 
-async def test_what_cannot_be_copied_leaves_no_file(cli, tmp_path):
+async def test_what_cannot_be_copied_leaves_no_file(run_cli, tmp_path):
     target, config = tmp_path / "copy.db", write_config(tmp_path)
-    assert "There is no database" in (await cli("backup", target, config=config)).err
+    assert "There is no database" in (await run_cli("backup", target, config=config)).err
     (tmp_path / "state").mkdir()
     (tmp_path / "state/nodgate.db").write_text("not a database")
-    assert "cannot be copied" in (await cli("backup", target, config=config)).err
+    assert "cannot be copied" in (await run_cli("backup", target, config=config)).err
     write_config(tmp_path, server={"database": "postgresql://127.0.0.1:1/gate"})
-    assert "pg_dump" in (await cli("backup", target, config=config)).err
+    assert "pg_dump" in (await run_cli("backup", target, config=config)).err
     assert {path.name for path in tmp_path.iterdir()} == {"config.toml", "state"}

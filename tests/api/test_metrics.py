@@ -47,9 +47,9 @@ async def test_metrics_count_what_happened_and_name_nobody(telegram, start):
     assert values["nodgate_outbox",] >= 1
 
 
-async def test_metrics_need_a_token_that_still_holds(start, cli):
+async def test_metrics_need_a_token_that_still_holds(start, run_cli):
     world = await start()
     token = await world.agent_token("prometheus")
     assert (await scrape(world, token))["nodgate_pending",] == 0
-    await cli("agent", "remove", "prometheus", config=world.config)
+    await run_cli("agent", "remove", "prometheus", config=world.config)
     assert await scrape(world, token) == await scrape(world, "") == 401

@@ -16,7 +16,7 @@ from nodgate.protocol.audit import Exported, Verified
 from nodgate.service.admin import backup
 from nodgate.service.audit import retention
 from nodgate.text.secrets import MASK
-from retention.test_prune import DAY, POLICY, fault, get, prune, tamper
+from service.audit.test_prune import DAY, POLICY, fault, get, prune, tamper
 from support.world import until
 
 SECRET = "Zq8xT3vLp0Rk7WmN"

@@ -36,7 +36,9 @@ def systemd_command(path):
 
 
 @pytest.mark.parametrize("manager", ["systemd", "launchd"])
-async def test_the_installed_command_needs_nothing_from_the_shell(telegram, cli, home, monkeypatch, manager):
+async def test_the_installed_command_needs_nothing_from_the_shell(
+    telegram, run_cli, home, monkeypatch, manager
+):
     (folder := home / 'my "100%" 配置').mkdir()
     (config := folder / "config.toml").write_text(CONFIG)
     async with Proxy(telegram.url) as proxy:
@@ -47,7 +49,7 @@ async def test_the_installed_command_needs_nothing_from_the_shell(telegram, cli,
         }
         for name, value in (shell | {"NODGATE_CONFIG": config}).items():
             monkeypatch.setenv(name, str(value))
-        done = await cli("service", "install", "--manager", manager)
+        done = await run_cli("service", "install", "--manager", manager)
         if manager == "systemd":
             file = home / ".config/systemd/user/nodgate.service"
             command = systemd_command(file)
@@ -79,8 +81,8 @@ def account(monkeypatch, tmp_path):
     return entry
 
 
-async def test_the_hardened_form_runs_as_its_own_user_with_that_users_files(cli, account, tmp_path):
-    done = await cli("service", "install", "--user", "gate", "--manager", "systemd")
+async def test_the_hardened_form_runs_as_its_own_user_with_that_users_files(run_cli, account, tmp_path):
+    done = await run_cli("service", "install", "--user", "gate", "--manager", "systemd")
     assert "sudo systemctl enable --now nodgate" in done.out
     file, state = tmp_path / "systemd/nodgate.service", tmp_path / ".local/state/nodgate"
     service = unit(file)["Service"]
@@ -93,22 +95,24 @@ async def test_the_hardened_form_runs_as_its_own_user_with_that_users_files(cli,
     assert systemd_command(file)[-1] == str(tmp_path / ".config/nodgate/config.toml")
     assert state.stat().st_uid == state.parent.stat().st_uid == account.pw_uid
 
-    await cli("service", "install", "--user", "gate", "--manager", "launchd")
+    await run_cli("service", "install", "--user", "gate", "--manager", "launchd")
     assert plistlib.loads((tmp_path / "launchd/nodgate.plist").read_bytes())["UserName"] == "gate"
 
 
-async def test_the_hardened_form_refuses_a_config_that_another_user_owns(cli, account, tmp_path, monkeypatch):
+async def test_the_hardened_form_refuses_a_config_that_another_user_owns(
+    run_cli, account, tmp_path, monkeypatch
+):
     if os.geteuid() == 0:
         os.chown(tmp_path / ".config", account.pw_uid + 1, -1)
     else:
         other = pwd.struct_passwd((*account[:2], account.pw_uid + 1, *account[3:]))
         monkeypatch.setattr(pwd, "getpwnam", lambda name: other)
-    assert "belongs to another user" in (await cli("service", "install", "--user", "gate")).err
+    assert "belongs to another user" in (await run_cli("service", "install", "--user", "gate")).err
     assert not (tmp_path / "systemd").exists()
 
 
-async def test_what_is_missing_is_named(cli, account, tmp_path):
-    assert "nodgate init" in (await cli("service", "install")).err
-    assert "useradd" in (await cli("service", "install", "--system")).err
+async def test_what_is_missing_is_named(run_cli, account, tmp_path):
+    assert "nodgate init" in (await run_cli("service", "install")).err
+    assert "useradd" in (await run_cli("service", "install", "--system")).err
     (tmp_path / "config.toml").write_text(CONFIG)
-    assert "no token" in (await cli("service", "install", config=tmp_path / "config.toml")).err
+    assert "no token" in (await run_cli("service", "install", config=tmp_path / "config.toml")).err

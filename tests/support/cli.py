@@ -1,0 +1,111 @@
+"""The command line, in this process and at a terminal."""
+
+import asyncio
+import os
+import re
+import sys
+from contextlib import asynccontextmanager
+
+import pytest
+
+from nodgate.cli.main import main
+from nodgate.config import locate
+from support.processes import NODGATE, Finished
+from support.pty_process import CTRL_C, spawn
+
+
+@pytest.fixture
+def run_cli(monkeypatch, capsys):
+    """A command in a thread of this process, which spares the imports. There is no terminal."""
+
+    def run():
+        try:
+            main()
+        except SystemExit as ended:
+            return ended.code or 0
+
+    async def run_cli(*arguments, config=None):
+        capsys.readouterr()
+        options = ["-c", config] if config else []
+        monkeypatch.setattr(sys, "argv", ["nodgate", *map(str, [*arguments, *options])])
+        return Finished(await asyncio.to_thread(run), *capsys.readouterr())
+
+    return run_cli
+
+
+@pytest.fixture
+def cli(monkeypatch, run_cli):
+    """As `run_cli`, on the config of a world."""
+
+    def cli(world, *arguments):
+        monkeypatch.setenv("NODGATE_CONFIG", str(getattr(world, "config", world)))
+        return run_cli(*arguments)
+
+    return cli
+
+
+@pytest.fixture
+def config(home):
+    """Where the config is by default."""
+    return locate.default_config()
+
+
+@pytest.fixture
+def at_terminal(telegram):
+    """Run nodgate at a terminal, whose `press_start` follows the next link as some person."""
+
+    @asynccontextmanager
+    async def at_terminal(*arguments, env=None):
+        async with spawn([NODGATE, *arguments], env) as terminal:
+
+            async def link():
+                await terminal.expect("https://t.me/gate_bot?")
+                terminal.code = re.search(r"=(\w+)", await terminal.expect("\n"))[1]
+
+            async def press_start(user_id, answer="y", **how):
+                telegram.say(user_id, f"/start {terminal.code}", **how)
+                shown = await terminal.expect("[y/N]")
+                terminal.send(answer + "\n")
+                return shown
+
+            async def interrupt():
+                """Python misses a signal that comes between printing a prompt and reading the answer."""
+                terminal.send(CTRL_C)
+                try:
+                    await terminal.expect("Stopped.", seconds=3)
+                except AssertionError:
+                    terminal.send(CTRL_C)
+
+            terminal.link, terminal.press_start, terminal.interrupt = link, press_start, interrupt
+            yield terminal
+
+    return at_terminal
+
+
+class Terminal:
+    """A real pseudo-terminal. Give `inner` to a process as its streams."""
+
+    def __init__(self):
+        self.outer, self.inner = os.openpty()
+        self.streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.inner)
+        self._seen = b""
+        asyncio.get_running_loop().add_reader(self.outer, self._read)
+
+    def _read(self):
+        self._seen += os.read(self.outer, 65536)
+
+    @property
+    def text(self):
+        return self._seen.decode(errors="replace")
+
+    def type(self, text):
+        os.write(self.outer, text.encode())
+
+
+@pytest.fixture
+async def terminal():
+    made = Terminal()
+    yield made
+    asyncio.get_running_loop().remove_reader(made.outer)
+    os.close(made.inner)
+    os.close(made.outer)
