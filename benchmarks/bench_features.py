@@ -69,11 +69,11 @@ async def clients(stack, embedded_config, remote_config):
     for name in ("admin", "lead"):
         token = (await operator.call("approver_token", Credential, name=name)).token
         remote.append(await stack.enter_async_context(Approver.connect(token=token, config=remote_config)))
-    doors = {"embedded": (local, local.approver("admin"), local.approver("lead")), "over HTTP": remote}
-    for gate, admin, _ in doors.values():
+    interfaces = {"embedded": (local, local.approver("admin"), local.approver("lead")), "over HTTP": remote}
+    for gate, admin, _ in interfaces.values():
         await admin.grant(await gate.submit("granted", {"n": 0}), "tool", "1h")
         await admin.identity("default").init("concise")
-    return {door: features(*each) for door, each in doors.items()}
+    return {interface: features(*each) for interface, each in interfaces.items()}
 
 
 async def each(work):
@@ -112,10 +112,10 @@ def main():
 
         stack = AsyncExitStack()
         try:
-            doors = runner.run(clients(stack, write_config(folder / "embedded", POLICY), remote))
-            for door, works in doors.items():
+            interfaces = runner.run(clients(stack, write_config(folder / "embedded", POLICY), remote))
+            for interface, works in interfaces.items():
                 for name, (work, commits) in works.items():
-                    report(f"{name}, {door}", commits, lambda work=work: runner.run(each(work)))
+                    report(f"{name}, {interface}", commits, lambda work=work: runner.run(each(work)))
             report("Approval, blocking", 4, partial(timed, blocking_approval, blocking))
         finally:
             runner.run(stack.aclose())

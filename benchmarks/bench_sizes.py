@@ -1,4 +1,4 @@
-"""Each door with small, 400 kB and 4 MB arguments, and cards with their masks and diffs."""
+"""Each interface with small, 400 kB and 4 MB arguments, and cards with their masks and diffs."""
 
 import asyncio
 import io
@@ -111,7 +111,7 @@ def main():
         runner.run(embedded.__aenter__())
         session = runner.run(opened(env))
         with SyncGate.embedded(write_config(folder / "blocking"), terminal=False) as blocking:
-            doors = {
+            interfaces = {
                 "embedded": lambda arguments: runner.run(embedded.request("read", arguments)),
                 "blocking": lambda arguments: blocking.request("read", arguments),
                 "remote": lambda arguments: runner.run(remote.request("read", arguments)),
@@ -122,8 +122,8 @@ def main():
             }
             for shape, make in SHAPES.items():
                 inputs = {name: make(size) for name, size in SIZES.items()}
-                for door, work in doors.items():
-                    report(f"{shape}, {door}", work, inputs)
+                for interface, work in interfaces.items():
+                    report(f"{shape}, {interface}", work, inputs)
         for each in (session, remote, embedded):
             runner.run(each.close())
 

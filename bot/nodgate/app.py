@@ -18,7 +18,7 @@ from nodgate.service import background
 from nodgate.service.accounts import first_tokens
 from nodgate.service.admin import reconfigure, stores
 from nodgate.service.audit import service_log, stored_secrets
-from nodgate.service.cluster.leadership import Lease, Work
+from nodgate.service.cluster.leadership import Leadership, Work
 from nodgate.service.context import Context
 from nodgate.service.waiters import Waiters
 from nodgate.store.database import Database
@@ -29,7 +29,7 @@ FLUSH_SECONDS = 3.0
 
 
 class Alone:
-    """The one process on a SQLite store. On PostgreSQL, a `Lease` takes its place."""
+    """The one process on a SQLite store. On PostgreSQL, a `Leadership` takes its place."""
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
@@ -65,7 +65,7 @@ class Service:
         self._started = AsyncExitStack()
         self._reloading = asyncio.Lock()
         self.ctx = Context(db, waiters, settings, policy, self.reload)
-        self.node = Lease(self.ctx) if settings.server.database else Alone(self.ctx)
+        self.node = Leadership(self.ctx) if settings.server.database else Alone(self.ctx)
         self.url: str | None = None
 
     @property
@@ -125,7 +125,7 @@ async def running(
         await stack.enter_async_context(service.node.joined())
         await first_tokens.provide(service.ctx, folder)
         await service.node.adopt(SERVICE)
-        # Closed after the doors, so that the last changes still reach the cards.
+        # Closed after the interfaces, so that the last changes still reach the cards.
         stack.push_async_callback(service.stop_channels)
         if settings.server.listen:
             from nodgate.api import server  # Slow to import.

@@ -1,4 +1,4 @@
-"""Every refusal has a stable code, the same through every door."""
+"""Every refusal has a stable code, the same through every interface."""
 
 HTTP_STATUS = {
     "invalid_request": 400,
@@ -44,7 +44,7 @@ class NodgateError(Exception):
     """A refusal or a failure. The message names the cause and, where there is one, the remedy."""
 
     operation: str | None = None
-    """The operation that refused, where a door has noted it."""
+    """The operation that refused, where an interface has noted it."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)

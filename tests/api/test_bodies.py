@@ -38,11 +38,11 @@ BAD = {
 }
 
 
-@pytest.mark.parametrize("door", DOORS)
-async def test_a_bad_body_gets_its_code_and_makes_no_request(start, http, door):
+@pytest.mark.parametrize("interface", DOORS)
+async def test_a_bad_body_gets_its_code_and_makes_no_request(start, http, interface):
     world = await start()
     for what, (body, *refusal) in BAD.items():
-        reply = await http(world, door, io.BytesIO(body), token=world.token("agent"))
+        reply = await http(world, interface, io.BytesIO(body), token=world.token("agent"))
         assert reply.refusal == tuple(refusal), what
     assert await world.operator.history() == []
 

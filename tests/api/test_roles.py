@@ -9,7 +9,7 @@ from nodgate.service.operations import OPERATIONS
 
 AGENT, APPROVER, OPERATOR = "agent", "approver", "operator"
 
-# Written out, so that a change to the desk's table cannot widen a role unnoticed.
+# Written out, so that a change to the service's table cannot widen a role unnoticed.
 API = {
     (AGENT, OPERATOR): "submit question notify cancel withdraw consume report propose",
     (AGENT, APPROVER, OPERATOR): "wait get identity recognise_identity",

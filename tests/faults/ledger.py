@@ -117,7 +117,7 @@ class Ledger:
         voters = {vote.approver for vote in request.votes}
         for holds, promise in (
             (request.pruned or request.arguments == call.arguments, "A request changed"),
-            (status != "pending" and not request.unspent, "A request outlived its deadline"),
+            (status != "pending" and not request.unconsumed, "A request outlived its deadline"),
             (call.statuses | answers.verdicts <= {status}, "A decision was lost"),
             (answers.counted <= voters, "A vote was lost"),
             (

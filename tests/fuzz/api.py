@@ -33,7 +33,7 @@ async def test_no_input_fails_it_or_breaks_its_document(start, name):
     waiting = [await operator.call("submit", object, tool="a", session_id="s") for _ in range(20)]
     waiting += [await operator.call("question", object, text="a", choices=["b"]) for _ in range(5)]
     waiting += [await operator.call("submit", object, tool="read", consume_key="k") for _ in range(5)]
-    # Made-up names would be turned away at the door.
+    # Made-up names would be turned away at the interface.
     real = {"id": [request.id for request in waiting], "agent": ["default"], "to": ["admin"]}
 
     def fuzz():

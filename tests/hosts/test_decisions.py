@@ -76,7 +76,7 @@ async def test_forwarding_the_prompts_of_codex(start, session, home, project, sa
         assert await stages(world) == ["succeeded", "denied", "denied", "ran_locally", "failed", "pending"]
         host.desk_allows = False
         await world.stop()
-    # Expiry and the outage leave it to the desk, which allowed the one and refused the other.
+    # Expiry and the outage leave it to the service, which allowed the one and refused the other.
     assert (made(project), host.prompted) == ({"approved", "expired"}, 2)
     assert "Not on a Friday" in model.results[1]
     assert "touch edited" in model.results[2]

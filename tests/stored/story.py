@@ -98,7 +98,7 @@ async def every_ending(world):
     await admin.approve(await gate.submit("deploy"))
     await world.advance(310)
     await gate.notify("备份完成")
-    await operator.approve(await gate.submit("unspent"))
+    await operator.approve(await gate.submit("unconsumed"))
 
 
 async def trust(world):

@@ -165,7 +165,7 @@ async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, tel
     assert (await (await world.approver("lead")).approve(waiting["deploy"])).status == "approved"
     await world.operator.approve(next(r for r in waiting.values() if r.kind == "identity"))
     assert (await world.gate.identity.read()).instructions == "先问再做。\n"
-    for tool, cause in (("unspent", "person"), ("started", "already_consumed")):
+    for tool, cause in (("unconsumed", "person"), ("started", "already_consumed")):
         assert (await world.gate.wait((await world.operator.history(tool=tool))[0])).cause == cause
 
     verified = await world.operator.call("verify", Verified, head=world.head)

@@ -1,4 +1,4 @@
-"""What every HTTP door shares: the token, the body, and the shape of an error."""
+"""What every HTTP interface shares: the token, the body, and the shape of an error."""
 
 import asyncio
 import logging

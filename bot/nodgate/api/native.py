@@ -1,4 +1,4 @@
-"""`/api`: a route for each operation of the desk."""
+"""`/api`: a route for each operation of the service."""
 
 from functools import partial
 

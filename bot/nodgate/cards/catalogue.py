@@ -78,7 +78,7 @@ def shipped(language: str, folder: str) -> Catalogue:
 
 
 def translated(refusal: NodgateError, language: str) -> Text | None:
-    """A refusal in another language than the desk's own English, by its code and operation."""
+    """A refusal in another language than the service's own English, by its code and operation."""
     if language == "en":
         return None
     if isinstance(refusal.message, Text):  # It came from a catalogue.

@@ -108,7 +108,7 @@ class Listener:
         ctx, name, now = self._ctx, self._name, self._ctx.db.now()
         await ctx.db.write(lambda tx: facts.put(tx, f"conflict:{name}", state.detail, now + CONFLICT_MEMORY))
         if now - self._conflict_told_at > CONFLICT_NOTICE_GAP:
-            await ctx.db.write(lambda tx: routing.tell_platform(tx, ctx.settings, Notice("conflict"), name))
+            await ctx.db.write(lambda tx: routing.announce_on(tx, ctx.settings, Notice("conflict"), name))
             self._conflict_told_at = now
 
     async def attended(self, request: Request) -> bool | None:

@@ -1,4 +1,4 @@
-"""How a client reaches the desk."""
+"""How a client reaches the service."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeVar
@@ -14,4 +14,4 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
     async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
-        """Perform one operation of the desk's table. Raises NodgateError."""
+        """Perform one operation of the service's table. Raises NodgateError."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from nodgate.core.request import Outcome, Quorum, Request, Rollback, Status
 from nodgate.errors import NodgateError
 
-SPEND_WITHIN = 5 * 60_000
+CONSUME_WITHIN = 5 * 60_000
 # A request that silence approves stays open this much longer, while a channel shows that it was listening.
 SILENCE_GRACE = 15_000
 
@@ -29,7 +29,7 @@ def escalates_at(request: Request, quorum: Quorum) -> int | None:
 def due_at(request: Request) -> int | None:
     """When time alone next changes the request."""
     if request.status != "pending":
-        return request.expires_at if request.unspent else None
+        return request.expires_at if request.unconsumed else None
     alarms = [request.remind_at, request.abandon_at, *(escalates_at(request, q) for q in request.quorums)]
     return min([request.deadline_at, *(at for at in alarms if at is not None and at > request.alarmed_at)])
 
@@ -39,7 +39,7 @@ def aged(request: Request, now: int) -> Request:
     if request.status == "pending":
         if now >= closes_at(request):
             return decide(request, "expired", "timeout", request.deadline_at)
-    elif request.unspent and now >= (request.expires_at or 0):
+    elif request.unconsumed and now >= (request.expires_at or 0):
         return void(request, "lapsed")
     return request
 
@@ -53,7 +53,7 @@ def require_pending(request: Request) -> None:
 def decide(request: Request, status: Status, cause: str, now: int, **changes: Any) -> Request:
     require_pending(request)
     now = max(now, request.created_at)
-    expires_at = now + SPEND_WITHIN if status == "approved" and request.kind == "call" else None
+    expires_at = now + CONSUME_WITHIN if status == "approved" and request.kind == "call" else None
     return replace(request, status=status, cause=cause, decided_at=now, expires_at=expires_at, **changes)
 
 

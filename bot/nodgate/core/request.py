@@ -155,7 +155,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         return self.kind != "call" or self.needs_confirmation or bool(warned)
 
     @property
-    def unspent(self) -> bool:
+    def unconsumed(self) -> bool:
         return self.expires_at is not None and self.consumed_at is None and self.voided is None
 
     @property

@@ -19,7 +19,7 @@ from nodgate.delivery.pacing import backoff
 from nodgate.errors import NodgateError
 from nodgate.service.context import Context
 from nodgate.service.outbox import card_messages, notices
-from nodgate.service.outbox.card_messages import Copy
+from nodgate.service.outbox.card_messages import CardMessage
 from nodgate.service.outbox.notices import Batch
 from nodgate.service.outbox.routing import Destination
 from nodgate.service.requests import ledger
@@ -37,11 +37,11 @@ REPLY_TRIES = 5
 _ROOM_FOR_THE_COUNT = 100
 
 
-def riskiest_first(copy: Copy) -> tuple[int, str]:
+def riskiest_first(copy: CardMessage) -> tuple[int, str]:
     return -RISK_RANK[copy.request.risk_level], copy.request.id
 
 
-class Lane:
+class ChatQueue:
     def __init__(self, ctx: Context, renderer: Renderer, channel: Channel | None, to: Destination) -> None:
         self._ctx = ctx
         self._renderer = renderer
@@ -102,10 +102,12 @@ class Lane:
             return False
         return True
 
-    async def _each(self, group: Sequence[Copy], write: Callable[[Tx, Copy], object]) -> None:
+    async def _each(self, group: Sequence[CardMessage], write: Callable[[Tx, CardMessage], object]) -> None:
         await self._ctx.db.write(lambda tx: [write(tx, copy) for copy in group])
 
-    async def _try(self, group: list[Copy], send: Callable[[list[Copy]], Awaitable[None]]) -> None:
+    async def _try(
+        self, group: list[CardMessage], send: Callable[[list[CardMessage]], Awaitable[None]]
+    ) -> None:
         try:
             await send(group)
         except Vanished as gone:
@@ -122,11 +124,11 @@ class Lane:
             return await self._each(group, partial(card_messages.put_off, seconds=backoff(failures)))
         return self._forget(group)
 
-    def _forget(self, group: Sequence[Copy]) -> None:
+    def _forget(self, group: Sequence[CardMessage]) -> None:
         for copy in group:
             del self._failures[copy.request.id]
 
-    async def _card(self, group: list[Copy]) -> None:
+    async def _card(self, group: list[CardMessage]) -> None:
         [copy], db, channel = group, self._ctx.db, self._channel
         detail = await ledger.read_detail(db, copy.request)
         card = await off_loop_if_large(detail, partial(self._renderer.card, detail, db.now()))
@@ -136,7 +138,7 @@ class Lane:
             return
         message = await channel.draw_card(self._address, copy.message, card, copy.view)
 
-        def record(tx: Tx, copy: Copy) -> None:
+        def record(tx: Tx, copy: CardMessage) -> None:
             card_messages.drawn(tx, copy, message)
             card_messages.fully_shown(tx, copy)
 
@@ -148,10 +150,10 @@ class Lane:
                 await self._redraw_list(group)
         await self._each(group, record)
 
-    async def _lines(self, group: Sequence[Copy]) -> list[Line]:
+    async def _lines(self, group: Sequence[CardMessage]) -> list[Line]:
         return [self._renderer.line(await ledger.read_detail(self._ctx.db, copy.request)) for copy in group]
 
-    async def _new_list(self, group: list[Copy]) -> None:
+    async def _new_list(self, group: list[CardMessage]) -> None:
         lines = await self._lines(group)
         message = await self._channel.draw_list(self._address, None, lines)
         whole = {line.request.id: line.whole for line in lines}
@@ -159,7 +161,7 @@ class Lane:
             group, lambda tx, copy: card_messages.listed(tx, copy, message, whole[copy.request.id])
         )
 
-    async def _redraw_list(self, group: list[Copy]) -> None:
+    async def _redraw_list(self, group: list[CardMessage]) -> None:
         message = group[0].list_message or ""
         listed = sorted(await card_messages.in_list(self._ctx.db, *self._to, message), key=riskiest_first)
         await self._channel.draw_list(self._address, message, await self._lines(listed))

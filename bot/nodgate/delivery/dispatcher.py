@@ -1,4 +1,4 @@
-"""Runs a lane for each chat that is owed something, so that no chat holds up another."""
+"""Runs a queue for each chat that is owed something, so that no chat holds up another."""
 
 import asyncio
 import contextlib
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from nodgate.cards.renderer import Renderer
 from nodgate.delivery.channel import Channel
-from nodgate.delivery.chat_queue import Lane
+from nodgate.delivery.chat_queue import ChatQueue
 from nodgate.delivery.pacing import backoff
 from nodgate.errors import NodgateError
 from nodgate.service import waiters
@@ -27,16 +27,16 @@ class Dispatcher:
         self._renderer = renderer
         self._channels = channels
         self._busy: set[Destination] = set()
-        self._lanes: dict[Destination, Lane] = {}
+        self._queues: dict[Destination, ChatQueue] = {}
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as lanes:
+        async with asyncio.TaskGroup() as queues:
             while True:
                 with self._ctx.waiters.watch(waiters.OUTBOX) as watch:
                     try:
                         for to in set(await notices.destinations(self._ctx.db)) - self._busy:
                             self._busy.add(to)
-                            lanes.create_task(self._drain(to))
+                            queues.create_task(self._drain(to))
                     except NodgateError as error:
                         log.warning("The outbox cannot be read: %s", error)
                     # Under a flood of commits, looking after each would cost more than sending.
@@ -44,21 +44,21 @@ class Dispatcher:
                     await watch.changed(LOOK_EVERY)
 
     async def _drain(self, to: Destination) -> None:
-        new = Lane(self._ctx, self._renderer, self._channels.get(to[0]), to)
-        lane, failures = self._lanes.setdefault(to, new), 0
+        new = ChatQueue(self._ctx, self._renderer, self._channels.get(to[0]), to)
+        queue, failures = self._queues.setdefault(to, new), 0
         while True:
             try:
                 with self._ctx.waiters.watch(waiters.OUTBOX) as watch:
-                    if not await lane.step():
+                    if not await queue.step():
                         await asyncio.sleep(0.02)
                         if not watch.future.done():
                             self._busy.remove(to)
                             if not self._ctx.settings.is_our_chat(*to) and to[0] != routing.ONLOOKERS:
-                                del self._lanes[to]  # Strangers come without end.
+                                del self._queues[to]  # Strangers come without end.
                             return
                 failures = 0
             except Exception as error:
-                lane.warn(error)
+                queue.warn(error)
                 await asyncio.sleep(backoff(failures))
                 failures += 1
 
@@ -67,7 +67,7 @@ class Dispatcher:
         with contextlib.suppress(TimeoutError, NodgateError):
             async with asyncio.timeout(seconds):
                 while await notices.destinations(self._ctx.db):
-                    for lane in self._lanes.values():
-                        lane.quiet_until = 0
+                    for queue in self._queues.values():
+                        queue.quiet_until = 0
                     self._ctx.waiters.wake(waiters.OUTBOX)
                     await asyncio.sleep(0.02)

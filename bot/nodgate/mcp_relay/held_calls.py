@@ -11,14 +11,14 @@ from nodgate.client.decision import Decision
 from nodgate.client.gate import Gate
 from nodgate.client.transport import Transport
 from nodgate.core import times
-from nodgate.core.lifecycle import SPEND_WITHIN
+from nodgate.core.lifecycle import CONSUME_WITHIN
 from nodgate.core.request import Detail, Request
 from nodgate.errors import NodgateError
 from nodgate.protocol.wire import given
 
 PROGRESS_SECONDS = 10
 # Counted from the end of a wait, so a request ends within a minute of a relay that is killed.
-LEASE_SECONDS = 60 - PROGRESS_SECONDS
+ABANDON_SECONDS = 60 - PROGRESS_SECONDS
 # A day, since a change by an approver has a later deadline than the one we saw.
 _KEPT_PAST_DEADLINE = 86_400_000
 
@@ -39,7 +39,7 @@ class _Ticket:
 def _is_over(request: Request) -> bool:
     """Whether a retry must ask afresh. A denial is not over until the model has heard it."""
     if request.consumed_at is not None:  # The reply to our own consuming came too late.
-        return times.now() >= request.consumed_at + SPEND_WITHIN
+        return times.now() >= request.consumed_at + CONSUME_WITHIN
     return request.status in ("expired", "cancelled") or request.voided == "lapsed"
 
 
@@ -51,7 +51,7 @@ class Holder(Gate):
     async def hold(
         self, identity: str, tool: str, arguments: Any, seconds: float, on_wait: OnWait, **options: Any
     ) -> Decision | Request:
-        """The decision, or after `seconds` the request, which stays unspent until `identity` comes again."""
+        """The decision, or after `seconds` the request, which stays unconsumed until `identity` comes again."""
         ticket = self._unpark(identity)
         fresh, ticket = ticket is None, ticket or _Ticket(identity, options)
         try:
@@ -97,7 +97,7 @@ class Holder(Gate):
         await asyncio.gather(*(self._withdraw(retry_key=ticket.retry_key) for ticket in self._parked))
 
     async def _renew(self, request_id: str, seconds: float = 0) -> Request:
-        fields = {"id": request_id, "seconds": seconds, "lease": LEASE_SECONDS}
+        fields = {"id": request_id, "seconds": seconds, "lease": ABANDON_SECONDS}
         return await self._transport.call("wait", Request, fields)
 
     async def _submit(self, ticket: _Ticket, tool: str, arguments: Any) -> Request:
@@ -106,7 +106,7 @@ class Holder(Gate):
             arguments=arguments,
             retry_key=ticket.retry_key,
             consume_key=ticket.claim,
-            lease=LEASE_SECONDS,
+            lease=ABANDON_SECONDS,
             **ticket.options,
         )
         return await self._follow(ticket, await self._transport.call("submit", Request, fields))

@@ -29,7 +29,7 @@ from mcp_types import (
 
 from nodgate.client import outcomes
 from nodgate.client.decision import Decision
-from nodgate.core.lifecycle import SPEND_WITHIN
+from nodgate.core.lifecycle import CONSUME_WITHIN
 from nodgate.core.request import Outcome, Request
 from nodgate.errors import NodgateError
 from nodgate.mcp_relay.call import Call, key_of, outcome, reads_as, still_pending, tell
@@ -240,7 +240,7 @@ class Relay:
         if isinstance(reply, JSONRPCResponse) and reply.result.get("resultType") == "input_required":
             self._forget_continuations()
             waiting = self._continuations.setdefault(call.identity(reply.result.get("requestState")), [])
-            waiting.append((time.monotonic() + SPEND_WITHIN / 1000, decision))
+            waiting.append((time.monotonic() + CONSUME_WITHIN / 1000, decision))
         else:
             self._report(decision, *outcome(reply))
             if note := outcomes.edit_note(decision):

@@ -37,7 +37,7 @@ class Ask(Input, frozen=True):
     consume_key: Name | None = None
     """Consumes at once a call that runs unasked."""
     echo: dict[str, Any] | None = None
-    """What a door needs to give the submission back in its own form."""
+    """What an interface needs to give the submission back in its own form."""
     delay: Annotated[float, Meta(ge=0, le=3600)] = 0
     """Seconds before the card is sent, for someone at the desk to answer first."""
     lease: Annotated[float, Meta(gt=0, le=3600)] | None = None

@@ -19,6 +19,6 @@ class Pruned(Struct):
     after: str | None
     pruned: int = 0
     unfinished: int = 0
-    """Made before that time and left, since they wait, are unspent or changed after it."""
+    """Made before that time and left, since they wait, are unconsumed or changed after it."""
     damaged: list[str] = []
     """The IDs of those left as evidence, since they are not what the audit log recorded."""

@@ -137,7 +137,7 @@ OPERATIONS = {
 
 
 async def admit(ctx: Context, actor: Actor, roles: tuple[Role, ...]) -> None:
-    """A door may call this early, to refuse before it reads a body."""
+    """An interface may call this early, to refuse before it reads a body."""
     if actor.role not in roles:
         await tokens.require_valid(ctx, actor)
         raise NodgateError(

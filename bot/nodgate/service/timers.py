@@ -70,7 +70,7 @@ def _advance(tx: Tx, ctx: Context, actor: Actor, request_id: str, attended: bool
             for name in silent
             if shown & routing.chats(ctx.settings, [name]) and not votes.is_requester(request, name)
         ]
-        routing.tell(tx, ctx.settings, Notice("reminder", request_id=request.id), people)
+        routing.announce(tx, ctx.settings, Notice("reminder", request_id=request.id), people)
     for quorum in request.quorums:
         if rings(lifecycle.escalates_at(request, quorum)):
             ledger.record(tx, actor, moved_on, "escalated", to=quorum.escalate_to)

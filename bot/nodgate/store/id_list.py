@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 
-class Among:
+class IdList:
     """Always as many parameters, so that a database prepares one statement. Format it into the SQL."""
 
     def __init__(self, most: int) -> None:

@@ -187,7 +187,7 @@ class Panel:
         return stream
 
     async def sign_in_page(self, request: web.Request) -> web.Response:
-        """The link's code follows a `#`, so no log sees it and no preview of the link spends it."""
+        """The link's code follows a `#`, so no log sees it and no preview of the link consumes it."""
         return _html(draw("signed_out.html", self._language(request), signing_in=True))
 
     async def sign_in(self, request: web.Request) -> web.Response:

@@ -79,7 +79,7 @@ async def test_one_bad_card_holds_up_no_other(telegram, start, monkeypatch, faul
 
 async def test_one_bad_notice_holds_up_no_other(telegram, start, caplog):
     world = await start(telegram=telegram)
-    await world.ctx.db.write(lambda tx: routing.tell(tx, world.ctx.settings, Notice("paused")))
+    await world.ctx.db.write(lambda tx: routing.announce(tx, world.ctx.settings, Notice("paused")))
     await world.gate.notify("Done")
     await telegram.message("Done")
     assert "cannot be worded" in caplog.text

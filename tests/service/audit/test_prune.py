@@ -83,8 +83,8 @@ async def test_old_arguments_go_and_the_log_still_verifies(start_either):
 
 async def test_what_waits_is_unspent_or_ended_lately_is_left(start):
     world = await start(POLICY)
-    waiting, unspent, lately = [await world.gate.submit("deploy", {"n": n}) for n in range(3)]
-    await world.operator.approve(unspent.id)
+    waiting, unconsumed, lately = [await world.gate.submit("deploy", {"n": n}) for n in range(3)]
+    await world.operator.approve(unconsumed.id)
     await world.advance(120)
     await world.operator.reject(lately.id)
 
@@ -92,7 +92,7 @@ async def test_what_waits_is_unspent_or_ended_lately_is_left(start):
 
     assert (result.pruned, result.unfinished) == (0, 3)
     assert (await get(world, waiting)).arguments == {"n": 0}
-    assert (await world.gate.wait(unspent)).arguments == {"n": 1}
+    assert (await world.gate.wait(unconsumed)).arguments == {"n": 1}
 
 
 async def test_identity_versions_and_the_proposals_that_made_them_stay(start):

@@ -42,7 +42,7 @@ class Call:
 
 
 class Model:
-    """Each method says whether the desk should accept that step."""
+    """Each method says whether the service should accept that step."""
 
     def __init__(self):
         self.calls, self.lent, self.now, self.stopped = [], {}, 0, False

@@ -52,7 +52,7 @@ async def test_a_card_lifts_nothing_that_came_after_it(telegram, world, later):
     telegram.say(ADMIN, later)
     telegram.say(ADMIN, f"/approve {request.code}")
     await telegram.until(lambda: "Denied" in card.text)
-    assert not (await world.gate.submit("read")).unspent
+    assert not (await world.gate.submit("read")).unconsumed
 
 
 @pytest.mark.parametrize("agent", [None, "default"])

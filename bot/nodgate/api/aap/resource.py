@@ -59,7 +59,7 @@ def ask_from(key: str, body: object) -> Ask:
 
 
 def resource(request: Request, sent: Ask | Detail) -> dict[str, Any]:
-    # A call that came through another door has no echo.
+    # A call that came through another interface has no echo.
     window = max(1, (request.deadline_at - request.created_at) // 1000)
     echo = sent.echo or {"tool": request.tool, "timeout": f"{window}s"}
     if isinstance(sent, Detail) and sent.pruned:

@@ -17,7 +17,7 @@ from nodgate.service.requests import hook_calls
 
 HOLD_SECONDS = 10
 # Counted from the end of the hold, so a request ends within a minute of its hook.
-LEASE_SECONDS = 60 - HOLD_SECONDS
+ABANDON_SECONDS = 60 - HOLD_SECONDS
 
 
 class StillWaiting(Exception):
@@ -52,7 +52,7 @@ class Exchange(Struct, frozen=True):
             session_id=self.event.session_id,
             forwarded=self.forwarded,
             delay=self.terms.delay if self.forwarded and not number else 0,
-            lease=LEASE_SECONDS + HOLD_SECONDS,
+            lease=ABANDON_SECONDS + HOLD_SECONDS,
             **fields,
         )
         return request
@@ -64,7 +64,7 @@ class Exchange(Struct, frozen=True):
         spent = time.monotonic() - self.began
         last = self.terms.left <= HOLD_SECONDS * self.terms.hold
         seconds = max(0, min(self.terms.left, HOLD_SECONDS * self.terms.hold) - spent)
-        request = await self.perform("wait", id=request.id, seconds=seconds, lease=LEASE_SECONDS)
+        request = await self.perform("wait", id=request.id, seconds=seconds, lease=ABANDON_SECONDS)
         if request.status == "pending":
             if not last:
                 raise StillWaiting

@@ -131,7 +131,7 @@ def retire(tx: Tx, actor: Actor, agent: Agent) -> Agent:
     tx.execute("DELETE FROM grants WHERE agent_id = :id", id=agent.id)
     tx.log("agent_removed", actor, agent=agent.id, name=agent.name)
     for request in ledger.live(tx):
-        if request.agent_id == agent.id and request.unspent:
+        if request.agent_id == agent.id and request.unconsumed:
             ledger.end(tx, actor, request, "agent_removed")
         elif request.agent_id == agent.id:
             ledger.conclude(tx, actor, lifecycle.decide(request, "cancelled", "agent_removed", tx.now))

@@ -71,7 +71,7 @@ def approver_token(tx: Tx, ctx: Context, actor: Actor, named: Named) -> Credenti
         raise NodgateError("not_found", f"No approver has that name. The config lists: {known}.")
     token = new_token()
     issue(tx, actor, "approver", named.name, token)
-    routing.tell(tx, ctx.settings, Notice("token_issued", {"name": named.name}), [named.name])
+    routing.announce(tx, ctx.settings, Notice("token_issued", {"name": named.name}), [named.name])
     return Credential(named.name, named.name, token)
 
 

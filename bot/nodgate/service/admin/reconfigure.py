@@ -42,7 +42,7 @@ async def adopt(ctx: Context, actor: Actor) -> list[str]:
         for (state,) in await ctx.db.read("SELECT state FROM requests WHERE due_at IS NOT NULL"):
             request = ledger.decode(state)
             verdict = None
-            if request.kind == "call":  # A caller that looks does so when it spends the approval.
+            if request.kind == "call":  # A caller that looks does so when it consumes the approval.
                 _, verdict = await execution.rejudge(ctx, request, guess=request.caller_looks)
             await ctx.write(_apply, actor, request.id, verdict)
         await ctx.db.write(lambda tx: facts.forget(tx, _UNAPPLIED))
@@ -103,14 +103,14 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], 
     return changes, [key for key in changes if key != "policy_version"] or list(changes)
 
 
-def tell_difference(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
+def announce_difference(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
     """Log and announce settings that only some nodes have, once a day however often they restart."""
     changes, keys = _changes(old := facts.get(tx, _FACT) or {}, _loggable(ctx))
     _dismiss(tx, ctx, actor, old, changes)  # This does not wait for the other nodes.
     if changes and not facts.get(tx, told := f"settings_differ:{digest(ctx)}"):
         facts.put(tx, told, True, tx.now + 24 * 3600_000)
         tx.log("settings_differ", actor, changes=changes)
-        routing.tell(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
+        routing.announce(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
     return keys
 
 
@@ -126,7 +126,7 @@ def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
         controls.forget_level(tx)
     _dismiss(tx, ctx, actor, old or {}, changes)
     if old is not None:
-        routing.tell(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
+        routing.announce(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
     return keys
 
 
@@ -162,7 +162,7 @@ def _dismiss(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: d
 
 def _apply(tx: Tx, ctx: Context, actor: Actor, request_id: str, verdict: Verdict | None) -> None:
     request = ledger.find(tx, actor, request_id)
-    if request.status != "pending" and not request.unspent:
+    if request.status != "pending" and not request.unconsumed:
         return
     if verdict and not execution.survives(tx, ctx, request, verdict):
         ledger.end(tx, actor, request, "policy_changed")

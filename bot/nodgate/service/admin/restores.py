@@ -9,10 +9,10 @@ from nodgate.store.transaction import Tx
 
 def void_approvals(tx: Tx) -> int:
     """They may have been spent since, and would then let a call run a second time."""
-    unspent = [request for request in ledger.live(tx) if request.unspent]
-    for request in unspent:
+    unconsumed = [request for request in ledger.live(tx) if request.unconsumed]
+    for request in unconsumed:
         ledger.end(tx, SERVICE, request, "restored")
-    return len(unspent)
+    return len(unconsumed)
 
 
 def distrust(tx: Tx) -> None:

@@ -175,7 +175,7 @@ def as_logged(
             sealed = msgspec.json.decode(masked, type=_Masking).seal == masking.seal(
                 request, arguments, context
             )
-            intact = sealed and request.status != "pending" and not request.unspent
+            intact = sealed and request.status != "pending" and not request.unconsumed
     except msgspec.DecodeError:
         return False
     return bool(intact and request.digest == logged["digest"])

@@ -15,7 +15,7 @@ from nodgate.protocol.wire import duration_ms
 from nodgate.service.audit import audit_log, stored_secrets
 from nodgate.service.context import Context
 from nodgate.service.requests import ledger
-from nodgate.store.id_list import Among
+from nodgate.store.id_list import IdList
 from nodgate.store.transaction import Row, Tx
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 # No read or write takes on more than this, so none holds up an ask.
 _LOOKED_AT = 2000
 _AT_ONCE = 100
-_AMONG = Among(_AT_ONCE)
+_IN_IDS = IdList(_AT_ONCE)
 _BYTES_AT_ONCE = 1024 * 1024
 _STRETCHES_PER_RING = 10
 _ROUND_EVERY = 3600_000
@@ -97,16 +97,16 @@ def _choose(rows: list[Row], result: Pruned) -> list[str]:
 
 def _finished(request: Request, before: int) -> bool:
     changed_at = request.reported_at or request.consumed_at or request.decided_at
-    return changed_at is not None and changed_at < before and not request.unspent
+    return changed_at is not None and changed_at < before and not request.unconsumed
 
 
 def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) -> int:
     """Another node may have pruned some meanwhile, or an agent reported on one."""
     rows = tx.rows(
-        f"SELECT state FROM requests JOIN arguments ON request_id = id WHERE id {_AMONG} "
+        f"SELECT state FROM requests JOIN arguments ON request_id = id WHERE id {_IN_IDS} "
         "AND context NOT LIKE :stub ORDER BY id",
         stub=_STUBS,
-        **_AMONG.values(chosen),
+        **_IN_IDS.values(chosen),
     )
     requests = [request for (state,) in rows if _finished(request := ledger.decode(state), before)]
     if not requests:
@@ -114,12 +114,12 @@ def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) ->
     seals = {request.id: pruning.seal(request) for request in requests}
     tx.log("pruned", actor, count=len(seals), before=before, requests=seals)
     # Not an update, after which SQLite would leave its pages half empty for good.
-    tx.execute(f"DELETE FROM arguments WHERE request_id {_AMONG}", **_AMONG.values(list(seals)))
+    tx.execute(f"DELETE FROM arguments WHERE request_id {_IN_IDS}", **_IN_IDS.values(list(seals)))
     tx.execute(
-        f"INSERT INTO arguments SELECT id, :nothing, :stub FROM requests WHERE id {_AMONG}",
+        f"INSERT INTO arguments SELECT id, :nothing, :stub FROM requests WHERE id {_IN_IDS}",
         nothing=pruning.NO_ARGUMENTS,
         stub=pruning.stub(tx.events[-1].seq),
-        **_AMONG.values(list(seals)),
+        **_IN_IDS.values(list(seals)),
     )
     for request in requests:
         # An edit's note spells out arguments.

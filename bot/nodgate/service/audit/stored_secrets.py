@@ -18,7 +18,7 @@ from nodgate.service import facts
 from nodgate.service.audit import audit_log
 from nodgate.service.requests import ledger
 from nodgate.store.database import Database
-from nodgate.store.id_list import Among
+from nodgate.store.id_list import IdList
 from nodgate.store.restores import HEAD
 from nodgate.store.transaction import Row, Tx
 
@@ -29,14 +29,14 @@ DAY = 86_400_000
 _FACT = "masking"
 # No read or write takes on more than this, so none holds up an ask.
 _AT_ONCE = 100
-_AMONG = Among(_AT_ONCE)
+_IN_IDS = IdList(_AT_ONCE)
 _BYTES_AT_ONCE = 1024 * 1024
 
 _EVENTS = f"""SELECT seq, at, type, request_id, COALESCE((SELECT size FROM requests WHERE id = request_id), 0)
     FROM events WHERE seq > :done ORDER BY seq LIMIT {_AT_ONCE}"""
 _STORED = f"""SELECT state, arguments, context, {audit_log.masking_of("r.id")}, e.data
     FROM requests r JOIN arguments a ON a.request_id = r.id
-    JOIN events e ON e.request_id = r.id AND e.type = 'requested' AND e.seq > :since WHERE r.id {_AMONG}"""
+    JOIN events e ON e.request_id = r.id AND e.type = 'requested' AND e.seq > :since WHERE r.id {_IN_IDS}"""
 
 
 class Progress(NamedTuple):
@@ -69,12 +69,12 @@ async def mask_next(db: Database, age: int = DAY) -> Progress:
     if not (events := _fitting(old)):
         return Progress(more=False, changed=False)
     request_ids = [request_id for _, _, _, request_id, _ in events if request_id]
-    rows = await db.read(_STORED, since=place["since"], **_AMONG.values(request_ids)) if request_ids else []
+    rows = await db.read(_STORED, since=place["since"], **_IN_IDS.values(request_ids)) if request_ids else []
     voided = {request_id for _, _, kind, request_id, _ in events if kind == "voided"}
 
     def is_due(request: Request) -> bool:
         ended_at = request.consumed_at or request.expires_at or request.decided_at
-        return request.id in voided or (ended_at is not None and not request.unspent and is_old(ended_at))
+        return request.id in voided or (ended_at is not None and not request.unconsumed and is_old(ended_at))
 
     def choose() -> list[_Change]:
         stored = ((audit_log.decoded(row[0]), row) for row in rows)

@@ -87,7 +87,7 @@ class _Elsewhere:
         return False
 
 
-class Lease:
+class Leadership:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._node = ctx.node = Membership(secrets.token_hex(8))
@@ -200,7 +200,7 @@ class Lease:
         await self._renew()
         if self._agreed:
             return await reconfigure.adopt(self._ctx, actor)
-        return await self._ctx.write(reconfigure.tell_difference, actor)
+        return await self._ctx.write(reconfigure.announce_difference, actor)
 
     async def _adopt_when_agreed(self) -> None:
         """The last node with other settings may simply go away. The leader then adopts those that remain."""

@@ -24,7 +24,7 @@ OPENED = "card"
 """The view of a card that someone asked for, which is therefore sent even in a burst or after the end."""
 
 
-class Copy(NamedTuple):
+class CardMessage(NamedTuple):
     request: Request
     channel: str
     address: str
@@ -44,12 +44,14 @@ class Copy(NamedTuple):
         return {"id": self.request.id, "channel": self.channel, "address": self.address}
 
 
-async def _select(db: Database, condition: str, channel: str, address: str, **params: object) -> list[Copy]:
+async def _select(
+    db: Database, condition: str, channel: str, address: str, **params: object
+) -> list[CardMessage]:
     rows = await db.read(f"{_SELECT} AND {condition}", channel=channel, address=address, **params)
-    return [Copy(ledger.decode(state), *rest) for state, *rest in rows]
+    return [CardMessage(ledger.decode(state), *rest) for state, *rest in rows]
 
 
-async def outdated(db: Database, channel: str, address: str) -> list[Copy]:
+async def outdated(db: Database, channel: str, address: str) -> list[CardMessage]:
     """Those that someone waits to see. If there are none, the next to be brought up to date."""
     awaited = """AND (COALESCE(message, list_message) IS NULL
         OR view <> '' AND (message IS NULL OR status = 'pending'))"""
@@ -60,11 +62,11 @@ async def outdated(db: Database, channel: str, address: str) -> list[Copy]:
     return []
 
 
-async def in_list(db: Database, channel: str, address: str, message: str) -> list[Copy]:
+async def in_list(db: Database, channel: str, address: str, message: str) -> list[CardMessage]:
     return await _select(db, "list_message = :message", channel, address, message=message)
 
 
-async def in_message(db: Database, channel: str, address: str, message: str) -> Copy | None:
+async def in_message(db: Database, channel: str, address: str, message: str) -> CardMessage | None:
     return next(iter(await _select(db, "message = :message", channel, address, message=message)), None)
 
 
@@ -105,7 +107,7 @@ def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:
         raise NodgateError("not_shown", "You have not been shown the whole request yet. Open its card first.")
 
 
-def drawn(tx: Tx, copy: Copy, message: str | None) -> None:
+def drawn(tx: Tx, copy: CardMessage, message: str | None) -> None:
     """The copy is now as the request stood when it was read."""
     tx.execute(
         """UPDATE cards SET message = COALESCE(message, :message),
@@ -117,17 +119,17 @@ def drawn(tx: Tx, copy: Copy, message: str | None) -> None:
     )
 
 
-def put_off(tx: Tx, copy: Copy, seconds: float) -> None:
+def put_off(tx: Tx, copy: CardMessage, seconds: float) -> None:
     tx.execute("UPDATE cards SET show_at = :at" + _ONE, at=tx.now + int(seconds * 1000), **copy.key)
 
 
-def fully_shown(tx: Tx, copy: Copy) -> None:
+def fully_shown(tx: Tx, copy: CardMessage) -> None:
     tx.execute(
         "UPDATE cards SET fully_shown_at = COALESCE(fully_shown_at, :now)" + _ONE, now=tx.now, **copy.key
     )
 
 
-def listed(tx: Tx, copy: Copy, message: str, whole: bool) -> None:
+def listed(tx: Tx, copy: CardMessage, message: str, whole: bool) -> None:
     drawn(tx, copy, None)
     tx.execute(
         "UPDATE cards SET list_message = :message, whole_in_list = :whole" + _ONE,
@@ -205,7 +207,7 @@ def show(
     return request.code, message
 
 
-def failed(tx: Tx, ctx: Context, actor: Actor, copies: Sequence[Copy]) -> None:
+def failed(tx: Tx, ctx: Context, actor: Actor, copies: Sequence[CardMessage]) -> None:
     for copy in copies:
         tx.execute("UPDATE cards SET failed = 1, unsent_changes = 0" + _ONE, **copy.key)
         _deny_if_unreachable(tx, ctx, ledger.find(tx, SERVICE, copy.request.id))

@@ -98,11 +98,11 @@ def _priority(tx: Tx, notice: Notice) -> Priority:
     allowance = [Budget(f"handovers:{agent_id}", HANDOVERS_PER_MINUTE, 60)]
     if budgets.exceeded(tx, allowance):
         return Priority.FOLDED
-    budgets.spend(tx, allowance)
+    budgets.use(tx, allowance)
     return Priority.CONTROL
 
 
-def tell(
+def announce(
     tx: Tx, settings: Settings, notice: Notice, people: Iterable[str] | None = None, *, agent_id: str = ""
 ) -> None:
     """To some approvers, or to all of them and the notification URLs. `agent_id` is its author."""
@@ -110,7 +110,7 @@ def tell(
     post(tx, notice, destinations | _onlookers(settings) if people is None else destinations, agent_id)
 
 
-def tell_platform(tx: Tx, settings: Settings, notice: Notice, platform: str) -> None:
+def announce_on(tx: Tx, settings: Settings, notice: Notice, platform: str) -> None:
     ours = {to for to in chats(settings, settings.approvers) if to[0] == platform}
     post(tx, notice, ours | _onlookers(settings))
 

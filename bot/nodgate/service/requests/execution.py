@@ -19,11 +19,11 @@ from nodgate.service.context import Context
 from nodgate.service.requests import creation, ledger, reruns, submission
 from nodgate.service.threads import judged_off_loop
 from nodgate.service.trust import levels
-from nodgate.store.id_list import Among
+from nodgate.store.id_list import IdList
 from nodgate.store.transaction import Tx
 from nodgate.store.writer import closed
 
-_AMONG = Among(WAIT_TOGETHER)
+_IN_IDS = IdList(WAIT_TOGETHER)
 
 
 async def wait(ctx: Context, actor: Actor, wanted: Wait) -> Request:
@@ -50,8 +50,8 @@ async def wait(ctx: Context, actor: Actor, wanted: Wait) -> Request:
 
 async def _first_ended(ctx: Context, actor: Actor, request_ids: list[str]) -> Request | None:
     """Raises unless the actor may see them all."""
-    sql = f"SELECT id, status, due_at, agent_id FROM requests WHERE id {_AMONG}"
-    rows = await ctx.db.read(sql, **_AMONG.values(request_ids))
+    sql = f"SELECT id, status, due_at, agent_id FROM requests WHERE id {_IN_IDS}"
+    rows = await ctx.db.read(sql, **_IN_IDS.values(request_ids))
     now = ctx.db.now()
     waiting = {
         name for name, status, due, agent in rows if status == "pending" and due > now and agent == actor.name
@@ -97,13 +97,13 @@ def withdraw(tx: Tx, ctx: Context, actor: Actor, wanted: Withdraw) -> Nothing:
     if request and not request.keyed:
         if request.status == "pending":
             cancel(tx, ctx, actor, Cancel(request.id))
-        elif request.unspent:
+        elif request.unconsumed:
             ledger.end(tx, actor, request, "agent")
     return Nothing()
 
 
 async def consume(ctx: Context, actor: Actor, wanted: Consume) -> Request:
-    """Spend an approval. Run the call only if this succeeds; repeat it only with the same key."""
+    """Consume an approval. Run the call only if this succeeds; repeat it only with the same key."""
     rejudged = None
     while True:
         try:
@@ -151,9 +151,9 @@ def survives(tx: Tx, ctx: Context, request: Request, verdict: Verdict) -> bool:
 def _consume(
     tx: Tx, ctx: Context, actor: Actor, wanted: Consume, rejudged: tuple[str, Verdict] | None
 ) -> Request:
-    """Gives the request back unspent if it must first be judged again."""
+    """Gives the request back unconsumed if it must first be judged again."""
     request = _own(tx, actor, wanted.id)
-    if request.unspent:
+    if request.unconsumed:
         backlog.require_read(tx, ctx)
         # Another node may still list an approver whom this one does not.
         holds = votes.without_unlisted(request, ctx.settings.approvers) is request

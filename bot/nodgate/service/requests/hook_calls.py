@@ -94,7 +94,7 @@ def ran(tx: Tx, ctx: Context, actor: Actor, told: Report, note: str) -> None:
         execution.report(tx, ctx, actor, told)
         return
     request = close_prompt(tx, ctx, actor, request.id, note)
-    if request.unspent:
+    if request.unconsumed:
         request = ledger.end(tx, actor, request, "agent")
     request = replace(
         request, ran_locally=True, outcome=told.outcome, outcome_note=told.note, reported_at=tx.now
@@ -104,7 +104,7 @@ def ran(tx: Tx, ctx: Context, actor: Actor, told: Report, note: str) -> None:
     if request.status == "denied" and request.approver:
         objectors.add(request.approver)
     people = objectors & set(ctx.settings.approvers)
-    routing.tell(tx, ctx.settings, Notice("ran_locally", request_id=request.id), people)
+    routing.announce(tx, ctx.settings, Notice("ran_locally", request_id=request.id), people)
 
 
 async def denial(ctx: Context, actor: Actor, ask: Ask) -> Request | None:

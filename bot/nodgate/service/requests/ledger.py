@@ -51,7 +51,7 @@ def live(tx: Tx) -> list[Request]:
     """Those that wait for a person, and approvals that are not spent."""
     rows = tx.rows("SELECT state FROM requests WHERE due_at IS NOT NULL")
     requests = (up_to_date(tx, decode(state)) for (state,) in rows)
-    return [request for request in requests if request.status == "pending" or request.unspent]
+    return [request for request in requests if request.status == "pending" or request.unconsumed]
 
 
 def up_to_date(tx: Tx, request: Request) -> Request:

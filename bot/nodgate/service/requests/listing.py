@@ -9,10 +9,10 @@ from nodgate.protocol.wire import Ref
 from nodgate.service import facts
 from nodgate.service.context import Context
 from nodgate.service.requests import ledger, search
-from nodgate.store.id_list import Among
+from nodgate.store.id_list import IdList
 
 _AT_ONCE = 50
-_AMONG = Among(_AT_ONCE)
+_IN_IDS = IdList(_AT_ONCE)
 _SHORT = 16_000
 _COUNTED_AT_ONCE = 20_000
 
@@ -75,11 +75,11 @@ async def _details(ctx: Context, requests: list[Request]) -> list[Detail]:
 
 
 async def _contents(ctx: Context, requests: list[Request]) -> dict[str, list[str]]:
-    sql = f"SELECT request_id, arguments, context FROM arguments WHERE request_id {_AMONG}"
+    sql = f"SELECT request_id, arguments, context FROM arguments WHERE request_id {_IN_IDS}"
     contents: dict[str, list[str]] = {}
     for start in range(0, len(requests), _AT_ONCE):
         some = [request.id for request in requests[start : start + _AT_ONCE]]
-        rows = await ctx.db.read(sql, **_AMONG.values(some))
+        rows = await ctx.db.read(sql, **_IN_IDS.values(some))
         contents |= {request_id: content for request_id, *content in rows}
     return contents
 

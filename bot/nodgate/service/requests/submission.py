@@ -169,13 +169,13 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
         key = key if may_recur else None
     ledger.insert(tx, actor, request, key, call.content.arguments, call.content.context)
     if ruling.status == "approved":
-        budgets.spend(tx, verdict.budgets)
+        budgets.use(tx, verdict.budgets)
     for grant_id in ruling.grants:
         tx.log("grant_used", actor, request.id, grant=grant_id)
     if ruling.cause == "handed_over":
-        routing.tell(tx, ctx.settings, Notice("handed_over", request_id=request.id))
+        routing.announce(tx, ctx.settings, Notice("handed_over", request_id=request.id))
     elif ruling.status == "denied" or verdict.notify:
-        routing.tell(
+        routing.announce(
             tx, ctx.settings, Notice("denied" if ruling.status == "denied" else "ran", {}, request.id)
         )
     return Submitted(request, True)
@@ -297,5 +297,7 @@ def notify(tx: Tx, ctx: Context, actor: Actor, message: Notify) -> Nothing:
             "too_many_pending", f"Over {limit} of this agent's notices wait to be sent. Try again later."
         )
     tx.log("notified", actor, agent=agent.name, text=text)
-    routing.tell(tx, ctx.settings, Notice("message", {"agent": agent.name, "text": text}), agent_id=agent.id)
+    routing.announce(
+        tx, ctx.settings, Notice("message", {"agent": agent.name, "text": text}), agent_id=agent.id
+    )
     return Nothing()

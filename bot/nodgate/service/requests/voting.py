@@ -101,7 +101,7 @@ def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
     if wanted.to is None:
         facts.forget(tx, fact)
         tx.log("delegation_ended", actor)
-        routing.tell(tx, ctx.settings, Notice("delegation_ended", {"who": actor.name}))
+        routing.announce(tx, ctx.settings, Notice("delegation_ended", {"who": actor.name}))
         return Nothing()
     ctx.require_approving_channel(actor)
     loosening.require_recent(actor)
@@ -112,7 +112,7 @@ def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
     length = duration_ms("duration", wanted.duration, 31 * 86400)
     facts.put(tx, fact, holder, tx.now + length)
     tx.log("delegated", actor, to=holder, until=tx.now + length)
-    routing.tell(
+    routing.announce(
         tx, ctx.settings, Notice("delegated", {"who": actor.name, "name": holder, "duration": length})
     )
     for request in ledger.live(tx):

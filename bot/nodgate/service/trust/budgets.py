@@ -23,7 +23,7 @@ def exceeded(tx: Tx, budgets: Sequence[Budget]) -> bool:
     return False
 
 
-def spend(tx: Tx, budgets: Sequence[Budget]) -> None:
+def use(tx: Tx, budgets: Sequence[Budget]) -> None:
     for budget in budgets:
         number = _latest(tx, budget) + 1
         tx.execute(

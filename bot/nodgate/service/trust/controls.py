@@ -49,7 +49,7 @@ def take_back(tx: Tx, actor: Actor, covers: Callable[[Request], bool]) -> None:
         "SELECT state FROM requests WHERE due_at IS NOT NULL AND status || '' = 'approved'"
     ):
         request = ledger.up_to_date(tx, ledger.decode(state))
-        if request.unspent and request.cause != "person" and covers(request):
+        if request.unconsumed and request.cause != "person" and covers(request):
             ledger.end(tx, actor, request, "policy_changed")
 
 
@@ -66,17 +66,17 @@ def pause(tx: Tx, ctx: Context, actor: Actor, how: Pause) -> Controls:
     tx.log("paused", actor, until=load(tx).paused_until)
     take_back(tx, actor, lambda _: True)
     fields: dict[str, str | int] = {"who": actor.name, **({"duration": length} if length else {})}
-    routing.tell(tx, ctx.settings, Notice("paused_for" if length else "paused", fields))
+    routing.announce(tx, ctx.settings, Notice("paused_for" if length else "paused", fields))
     return load(tx)
 
 
 def stop(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
-    """Deny all that waits, void every unspent approval, and deny new calls until `resume`."""
+    """Deny all that waits, void every unconsumed approval, and deny new calls until `resume`."""
     save(tx, replace(load(tx), stopped=True))
     tx.log("stopped", actor)
     routing.drop_agents_notices(tx)
     ended = [ledger.end(tx, actor, request, "stopped") for request in ledger.live(tx)]
-    routing.tell(tx, ctx.settings, Notice("stopped", {"who": actor.name, "count": len(ended)}))
+    routing.announce(tx, ctx.settings, Notice("stopped", {"who": actor.name, "count": len(ended)}))
     return load(tx)
 
 
@@ -84,7 +84,7 @@ def resume(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
     """End a pause or a stop."""
     save(tx, replace(load(tx), stopped=False, paused=False, paused_until=None))
     tx.log("resumed", actor)
-    routing.tell(tx, ctx.settings, Notice("resumed", {"who": actor.name}))
+    routing.announce(tx, ctx.settings, Notice("resumed", {"who": actor.name}))
     return load(tx)
 
 

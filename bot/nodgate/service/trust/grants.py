@@ -132,7 +132,7 @@ def revoke(tx: Tx, ctx: Context, actor: Actor, which: Ref) -> Grant:
     tx.execute("DELETE FROM grants WHERE id = :id", id=grant.id)
     tx.log("grant_revoked", actor, grant.request_id, grant=grant.id)
     if grant.scope == "deny":
-        routing.tell(tx, ctx.settings, Notice("denial_revoked", {"who": actor.name}, grant.request_id))
+        routing.announce(tx, ctx.settings, Notice("denial_revoked", {"who": actor.name}, grant.request_id))
     else:
         controls.take_back(
             tx, actor, lambda r: (r.cause, r.agent_id, r.tool) == ("grant", grant.agent_id, grant.tool)

@@ -162,7 +162,7 @@ def _change(tx: Tx, ctx: Context, actor: Actor, agent: Agent, level: int | None,
         "who": actor.name,
     }
     kind = "level_lost" if cause == "failures" else "level_changed"
-    routing.tell(tx, ctx.settings, Notice(kind, {**fields, "count": old.failures_in_a_row}))
+    routing.announce(tx, ctx.settings, Notice(kind, {**fields, "count": old.failures_in_a_row}))
     if cause != "promotion":
         _withdraw_offer(tx, old)
     if new.level < old.level:
@@ -194,7 +194,7 @@ def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
     controls.save(tx, replace(held, level=level, level_in_config=configured))
     tx.log("level_changed", actor, old=old, new=level, cause="person")
     notice = Notice("default_level_changed", {"old_level": old, "level": level, "who": actor.name})
-    routing.tell(tx, ctx.settings, notice)
+    routing.announce(tx, ctx.settings, notice)
     controls.take_back(
         tx, actor, lambda r: agents.load(tx, r.agent_id).level is None and _needs_more_than(level, r)
     )

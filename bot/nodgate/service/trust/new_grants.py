@@ -51,7 +51,7 @@ async def _deny_in_flight(ctx: Context, actor: Actor, denial: Grant) -> None:
 
     def end(tx: Tx, request_id: str) -> None:
         request = ledger.find(tx, actor, request_id)
-        if request.status == "pending" or request.unspent:
+        if request.status == "pending" or request.unconsumed:
             ledger.end(tx, actor, request, "standing_denial")
 
     denied = ("call", denial.agent_id, for_denials(denial.tool))
