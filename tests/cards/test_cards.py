@@ -8,7 +8,8 @@ from nodgate.cards.catalogue import Catalogue, placeholders
 from nodgate.cards.renderer import Renderer
 from nodgate.chat import layout
 from nodgate.config import load
-from nodgate.core.request import Detail, Quorum, Vote
+from nodgate.core.request import Detail
+from nodgate.core.request_fields import Quorum, Vote
 from support import read_back, telegram_cards
 
 LINKS = "/approve_k7m2qx @someone https://evil.com <b>bold</b>"

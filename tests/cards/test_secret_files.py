@@ -6,7 +6,7 @@ import pytest
 
 from nodgate.cards import change, plain
 from nodgate.cards.renderer import Renderer
-from nodgate.channels.telegram import draw
+from nodgate.chat import layout
 from nodgate.cli import display
 from nodgate.config.settings import Notification
 from nodgate.core.notice import Notice
@@ -43,7 +43,7 @@ def test_every_view(call):
     renderer = Renderer(Notification())
     views = [
         card_text(call),
-        draw.document(renderer.card(call, 0)).decode(),
+        layout.document(renderer.card(call, 0)).decode(),
         renderer.line(call).text,
         renderer.line(shortened(call)).text,
         renderer.notice(Notice("handed_over"), call, 0),

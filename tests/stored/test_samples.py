@@ -13,7 +13,7 @@ from typing import get_args
 import pytest
 
 from nodgate.core.grants import Scope
-from nodgate.core.request import Kind, Outcome, Status
+from nodgate.core.request_fields import Kind, Outcome, Status
 from nodgate.protocol.audit import Verified
 from nodgate.service.accounts import sign_in
 from nodgate.service.admin import backup

@@ -10,7 +10,8 @@ from nodgate.client.transport import Transport
 from nodgate.config import locate
 from nodgate.core import paging
 from nodgate.core.grants import Grant, Scope
-from nodgate.core.request import Detail, Request, Status
+from nodgate.core.request import Detail, Request
+from nodgate.core.request_fields import Status
 from nodgate.protocol import wire
 from nodgate.protocol.status import ServiceStatus
 from nodgate.protocol.trust import Controls, Levels

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nodgate.client.transport import Transport
-from nodgate.core.request import Outcome, Request, Rollback, Status, refusal
+from nodgate.core.request import Request, refusal
+from nodgate.core.request_fields import Outcome, Rollback, Status
 from nodgate.errors import NodgateError
 from nodgate.protocol.wire import given
 

@@ -14,7 +14,8 @@ from nodgate.client.transport import Transport
 from nodgate.client.waiting import Waiting
 from nodgate.config import locate
 from nodgate.core import ids, times
-from nodgate.core.request import Detail, Request, Status
+from nodgate.core.request import Detail, Request
+from nodgate.core.request_fields import Status
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
 from nodgate.protocol.wire import given

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar, cast
 from nodgate.client import frameworks, outcomes
 from nodgate.client.binding import Call, carries_state, hints_of
 from nodgate.client.decision import Decision, Denied
-from nodgate.core.request import Rollback
+from nodgate.core.request_fields import Rollback
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue, secrets
 

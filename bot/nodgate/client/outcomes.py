@@ -3,7 +3,7 @@
 import logging
 
 from nodgate.client.decision import Decision
-from nodgate.core.request import Outcome, Rollback
+from nodgate.core.request_fields import Outcome, Rollback
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue
 

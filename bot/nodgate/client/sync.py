@@ -15,7 +15,8 @@ from nodgate.client import guard
 from nodgate.client.decision import Answer, Decision, Ruled
 from nodgate.client.gate import Gate, Options
 from nodgate.config.locate import ConfigPath
-from nodgate.core.request import Outcome, Request, Rollback
+from nodgate.core.request import Request
+from nodgate.core.request_fields import Outcome, Rollback
 
 T = TypeVar("T")
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from nodgate.core.request import RISK_RANK, Risk, Status, highest
+from nodgate.core.request import RISK_RANK, highest
+from nodgate.core.request_fields import Risk, Status
 from nodgate.core.verdict import Part, Verdict
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nodgate.core.request import Outcome, Quorum, Request, Rollback, Status
+from nodgate.core.request import Request
+from nodgate.core.request_fields import Outcome, Quorum, Rollback, Status
 from nodgate.errors import NodgateError
 
 CONSUME_WITHIN = 5 * 60_000

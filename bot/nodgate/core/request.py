@@ -1,19 +1,12 @@
 """A request, and the terms on which it is decided."""
 
-from typing import Any, Literal
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from nodgate.core.request_fields import Execution, Risk
 from nodgate.text import jsonvalue
 from nodgate.text.excerpt import excerpt
-
-Risk = Literal["low", "medium", "high", "critical"]
-Kind = Literal["call", "question", "promotion", "identity", "control"]
-Status = Literal["pending", "approved", "denied", "expired", "cancelled"]
-Outcome = Literal["succeeded", "failed", "finished"]
-"""`finished` is for a call that has ended, of which nobody can tell whether it worked."""
-Rollback = Literal["succeeded", "failed"]
 
 RISKS: tuple[Risk, ...] = ("low", "medium", "high", "critical")
 RISK_RANK = {risk: rank for rank, risk in enumerate(RISKS)}
@@ -29,110 +22,9 @@ def highest(*risks: Risk) -> Risk:
     return max(risks, key=RISK_RANK.__getitem__)
 
 
-class Quorum(Struct, frozen=True, omit_defaults=True):
-    """So many people out of a list: a chain, or the approvers to whom an entry routes."""
-
-    name: str
-    approvers: tuple[str, ...]
-    required: int = 1
-    chain: bool = False
-    any_can_reject: bool = True
-    escalate_after: float | None = None
-    escalate_to: tuple[str, ...] = ()
-
-
-class Vote(Struct, frozen=True, omit_defaults=True, gc=False):
-    approver: str
-    approve: bool
-    at: int
-    seats: tuple[str | None, ...] = ()
-    """For each quorum, whose place the vote fills: the voter's, that of someone who delegated, or none."""
-    by_operator: bool = False
-
-
-class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+class Request(Execution, frozen=True, kw_only=True):
     """All about a request but what the agent wrote at length, which is in `Detail`."""
 
-    id: str
-    agent_id: str
-    agent: str
-    tool: str
-    digest: str
-    risk_level: Risk
-    created_at: int
-    deadline_at: int
-    status: Status
-    kind: Kind = "call"
-    code: str | None = None
-    size: int = 0
-    """The length of its stored arguments and context."""
-
-    # What the caller said.
-    session_id: str | None = None
-    cwd: str | None = None
-    confidence: float | None = None
-    claimed_risk: Risk | None = None
-    on_behalf_of: str | None = None
-    accept_edits: bool = False
-    has_rollback: bool | None = None
-    lifts: str | None = None
-    project: str | None = None
-    hides_arguments: bool = False
-    will_report: bool = False
-    keyed: bool = False
-    caller_looks: bool = False
-    """Whether its files are other ones than the service sees."""
-    fingerprint: str = ""
-    """A hash of the whole submission, which a rerun with the same key must match."""
-
-    # What the policy said.
-    policy_version: str = ""
-    entry: str = ""
-    why: str | None = None
-    secret_file: bool = False
-    tightened: str | None = None
-    """What made it ask although the policy might have let it run."""
-    quorums: tuple[Quorum, ...] = ()
-    approves_on_timeout: bool = False
-    grant_scopes: tuple[str, ...] = ()
-    grant_prefix: tuple[str, ...] = ()
-    subject: str | None = None
-    """What makes two calls the same to a person. Rejections and standing denials are found by it."""
-    rejected_before: int | None = None
-    unreported_since: int | None = None
-    """When the same call started, if it has not told how it ended."""
-    unasked_from: int | None = None
-    """The lowest autonomy level at which it would not have asked."""
-
-    # Delivery and timers.
-    carded: bool = False
-    """Whether the outbox holds copies of its card."""
-    show_at: int | None = None
-    remind_at: int | None = None
-    abandon_at: int | None = None
-    alarmed_at: int = 0
-
-    # What happened.
-    votes: tuple[Vote, ...] = ()
-    cause: str | None = None
-    approver: str | None = None
-    note: str | None = None
-    answer: str | None = None
-    replaces: str | None = None
-    replaced_by: str | None = None
-    decided_at: int | None = None
-    expires_at: int | None = None
-    """Until when an approval can be consumed."""
-    voided: str | None = None
-    """Why an approval can no longer be consumed."""
-    consumed_at: int | None = None
-    consume_key: str | None = None
-    ran_locally: bool = False
-    """Whether someone let it run at its host's own prompt, whatever became of the card."""
-    outcome: Outcome | None = None
-    outcome_note: str | None = None
-    rollback: Rollback | None = None
-    reported_at: int | None = None
     restored: bool = False
     """Whether it was waiting in a backup that was restored, and so may have run since."""
     masked: bool = False

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nodgate.core.request import Quorum, Risk
+from nodgate.core.request_fields import Quorum, Risk
 
 Action = Literal["allow", "level", "ask", "deny"]
 """From the loosest to the strictest. `level` leaves it to the agent's autonomy level."""

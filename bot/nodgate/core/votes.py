@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
-from nodgate.core.request import Quorum, Request, Vote
+from nodgate.core.request import Request
+from nodgate.core.request_fields import Quorum, Vote
 from nodgate.errors import NodgateError
 
 Seats = tuple[str | None, ...]

@@ -12,7 +12,8 @@ from mcp.shared.dispatcher import coerce_request_id
 from mcp_types import ErrorData, JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
 from nodgate.client.decision import Decision
-from nodgate.core.request import Outcome, Request
+from nodgate.core.request import Request
+from nodgate.core.request_fields import Outcome
 from nodgate.errors import NodgateError
 from nodgate.mcp_relay.upstream import part, stated_version
 from nodgate.text import jsonvalue

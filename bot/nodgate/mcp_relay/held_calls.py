@@ -51,7 +51,7 @@ class Holder(Gate):
     async def hold(
         self, identity: str, tool: str, arguments: Any, seconds: float, on_wait: OnWait, **options: Any
     ) -> Decision | Request:
-        """The decision, or after `seconds` the request, which stays unconsumed until `identity` comes again."""
+        """The decision, or after `seconds` the request, which is kept until `identity` comes again."""
         ticket = self._unpark(identity)
         fresh, ticket = ticket is None, ticket or _Ticket(identity, options)
         try:

@@ -30,7 +30,8 @@ from mcp_types import (
 from nodgate.client import outcomes
 from nodgate.client.decision import Decision
 from nodgate.core.lifecycle import CONSUME_WITHIN
-from nodgate.core.request import Outcome, Request
+from nodgate.core.request import Request
+from nodgate.core.request_fields import Outcome
 from nodgate.errors import NodgateError
 from nodgate.mcp_relay.call import Call, key_of, outcome, reads_as, still_pending, tell
 from nodgate.mcp_relay.held_calls import Holder

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from nodgate.core import tool_names
-from nodgate.core.request import RISK_RANK, Quorum, Risk, highest
+from nodgate.core.request import RISK_RANK, highest
+from nodgate.core.request_fields import Quorum, Risk
 from nodgate.core.verdict import ACTION_RANK, Action, Budget, Part, Verdict
 from nodgate.policy.entries import PolicySettings
 from nodgate.policy.rules import ACTIONS, BUILT_IN, Hit

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from nodgate.core import tool_names
-from nodgate.core.request import Risk
+from nodgate.core.request_fields import Risk
 from nodgate.core.verdict import Action
 from nodgate.policy import precedence
 from nodgate.policy.call import Call

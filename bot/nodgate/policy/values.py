@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from nodgate.core import times
-from nodgate.core.request import RISK_NAMES, Risk
+from nodgate.core.request import RISK_NAMES
+from nodgate.core.request_fields import Risk
 
 
 class Table(BaseModel):

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from nodgate.core.request import Detail, Quorum, Risk
+from nodgate.core.request import Detail
+from nodgate.core.request_fields import Quorum, Risk
 from nodgate.protocol.wire import Input, Name, Path
 
 Period = Literal["day", "week", "month"]

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, field
 
-from nodgate.core.request import Kind, Outcome, Rollback, Status
+from nodgate.core.request_fields import Kind, Outcome, Rollback, Status
 from nodgate.core.times import MAX_SECONDS
 from nodgate.protocol.wire import Count, Duration, Input, Name, Note, PageSize, Path, Ref
 
@@ -40,7 +40,7 @@ class Ask(Input, frozen=True):
     """What an interface needs to give the submission back in its own form."""
     delay: Annotated[float, Meta(ge=0, le=3600)] = 0
     """Seconds before the card is sent, for someone at the desk to answer first."""
-    lease: Annotated[float, Meta(gt=0, le=3600)] | None = None
+    abandon_after: Annotated[float, Meta(gt=0, le=3600)] | None = field(default=None, name="lease")
     """Withdraws the request when nobody has waited on it for this many seconds."""
     forwarded: bool = False
     """A prompt that its host shows too. It waits an hour where no entry sets a timeout."""
@@ -64,14 +64,14 @@ class Question(Input, frozen=True):
     key: Name | None = None
     retry_key: Name | None = None
     delay: Annotated[float, Meta(ge=0, le=3600)] = 0
-    lease: Annotated[float, Meta(gt=0, le=3600)] | None = None
+    abandon_after: Annotated[float, Meta(gt=0, le=3600)] | None = field(default=None, name="lease")
     forwarded: bool = False
 
 
 class Wait(Ref, frozen=True):
     seconds: Annotated[float, Meta(ge=0, le=MAX_SECONDS)] = 30
-    lease: Annotated[float, Meta(gt=0, le=3600)] | None = None
-    """Renews the request's lease, to run this long after the wait."""
+    abandon_after: Annotated[float, Meta(gt=0, le=3600)] | None = field(default=None, name="lease")
+    """Puts off the request's abandonment until this long after the wait."""
     others: Annotated[list[Name], Meta(max_length=WAIT_TOGETHER - 1)] = []
     """The IDs of more requests. If one of them ends first, that one is given."""
 

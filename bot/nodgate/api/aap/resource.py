@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from nodgate.core.request import Detail, Outcome, Request, refusal
+from nodgate.core.request import Detail, Request, refusal
+from nodgate.core.request_fields import Outcome
 from nodgate.core.times import iso
 from nodgate.protocol import wire
 from nodgate.protocol.requests import Ask

@@ -5,7 +5,7 @@ from typing import Any
 
 from nodgate.api.hooks.events import Event
 from nodgate.core.hosts import CODEX, GEMINI
-from nodgate.core.request import Outcome
+from nodgate.core.request_fields import Outcome
 
 Ending = tuple[Outcome, str]
 """With what the host says of it, which may be nothing."""

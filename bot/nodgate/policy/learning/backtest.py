@@ -21,7 +21,7 @@ def was_approved(call: Detail) -> bool:
 
 
 def _unseen(call: Detail) -> bool:
-    return call.caller_looks and not os.path.isdir(call.cwd or "")
+    return call.caller_checks_files and not os.path.isdir(call.cwd or "")
 
 
 class Tally(Struct):

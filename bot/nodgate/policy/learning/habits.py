@@ -10,7 +10,8 @@ from itertools import takewhile
 from typing import Any
 
 from nodgate.core import breadth, grants
-from nodgate.core.request import RISK_RANK, RISKS, Detail, Risk, highest
+from nodgate.core.request import RISK_RANK, RISKS, Detail, highest
+from nodgate.core.request_fields import Risk
 from nodgate.core.verdict import Verdict
 from nodgate.policy import host_guards
 from nodgate.policy.learning.backtest import was_approved

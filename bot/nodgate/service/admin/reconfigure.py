@@ -43,7 +43,7 @@ async def adopt(ctx: Context, actor: Actor) -> list[str]:
             request = ledger.decode(state)
             verdict = None
             if request.kind == "call":  # A caller that looks does so when it consumes the approval.
-                _, verdict = await execution.rejudge(ctx, request, guess=request.caller_looks)
+                _, verdict = await execution.rejudge(ctx, request, guess=request.caller_checks_files)
             await ctx.write(_apply, actor, request.id, verdict)
         await ctx.db.write(lambda tx: facts.forget(tx, _UNAPPLIED))
     return changed

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from nodgate.core import ids, lifecycle
 from nodgate.core.actor import Actor
-from nodgate.core.request import Kind, Request, Risk, call_digest
+from nodgate.core.request import Request, call_digest
+from nodgate.core.request_fields import Kind, Risk
 from nodgate.core.track_record import Agent
 from nodgate.errors import NodgateError
 from nodgate.service.context import Context
@@ -78,7 +79,7 @@ def ask_people(
     key: str | None = None,
     *,
     delay: float = 0,
-    lease: float | None = None,
+    abandon_after: float | None = None,
 ) -> Request:
     settings = ctx.settings
     if actor.role == "agent" or request.agent_id == actor.name:
@@ -91,7 +92,7 @@ def ask_people(
         code=ledger.unused_code(tx),
         carded=carded,
         show_at=tx.now + int(delay * 1000) if delay else None,
-        abandon_at=tx.now + int(lease * 1000) if lease else None,
+        abandon_at=tx.now + int(abandon_after * 1000) if abandon_after else None,
         remind_at=request.deadline_at - lead if reminds else None,
     )
     if controls.load(tx).stopped and request.kind != "control":  # It may be the request to resume.

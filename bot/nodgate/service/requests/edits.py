@@ -49,7 +49,9 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
     call = await judged_off_loop(
         ctx.policy,
         ask,
-        partial(submission.judge, ctx.policy, original.agent_id, original.agent, ask, original.caller_looks),
+        partial(
+            submission.judge, ctx.policy, original.agent_id, original.agent, ask, original.caller_checks_files
+        ),
     )
     if call.content.digest == original.digest:
         raise NodgateError("invalid_request", "The arguments are unchanged. Approve the request instead.")
@@ -109,8 +111,8 @@ def _successor(tx: Tx, ctx: Context, actor: Actor, original: Request, call: subm
         return request
     request = submission.with_terms(tx, request, call, standing, ruling)
     request = replace(request, unreported_since=request.unreported_since or original.unreported_since)
-    lease = original.abandon_at and max(60, (original.abandon_at - tx.now) / 1000)
-    request = creation.ask_people(tx, ctx, actor, request, call.content, lease=lease)
+    abandon_after = original.abandon_at and max(60, (original.abandon_at - tx.now) / 1000)
+    request = creation.ask_people(tx, ctx, actor, request, call.content, abandon_after=abandon_after)
     # Those who edited see what became of it, even if their own vote ends it before its card is sent.
     card_messages.open_everywhere(tx, request)
     return request

@@ -30,8 +30,8 @@ async def wait(ctx: Context, actor: Actor, wanted: Wait) -> Request:
     """Wait until a request is decided, or for so many seconds. It may still be pending."""
     loop = asyncio.get_running_loop()
     until = loop.time() + wanted.seconds
-    if wanted.lease:
-        await ctx.write(_renew, actor, wanted.id, int((wanted.seconds + wanted.lease) * 1000))
+    if wanted.abandon_after:
+        await ctx.write(_renew, actor, wanted.id, int((wanted.seconds + wanted.abandon_after) * 1000))
     while True:
         with ctx.waiters.watch(ids.normalise(wanted.id), *wanted.others) as watch:
             request = await ledger.current(ctx.db, actor, wanted.id)

@@ -12,7 +12,8 @@ from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling, Standing
 from nodgate.core.grants import Keys
 from nodgate.core.notice import Notice
-from nodgate.core.request import RISK_NAMES, Request, Risk
+from nodgate.core.request import RISK_NAMES, Request
+from nodgate.core.request_fields import Risk
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Verdict
 from nodgate.errors import LookFirst, NodgateError
@@ -50,7 +51,7 @@ class Judged(Struct, frozen=True, gc=False):
     verdict: Verdict
     keys: Keys
     policy_version: str
-    caller_looks: bool
+    caller_checks_files: bool
     agent_name: str
     claimed_risk: Risk | None
     timeout: int | None
@@ -155,7 +156,7 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
     if ruling.status == "pending":
         request = with_terms(tx, request, call, standing, ruling)
         request = creation.ask_people(
-            tx, ctx, actor, request, call.content, key, delay=ask.delay, lease=ask.lease
+            tx, ctx, actor, request, call.content, key, delay=ask.delay, abandon_after=ask.abandon_after
         )
         return Submitted(request, True)
 
@@ -230,7 +231,7 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
         hides_arguments=ask.hides_arguments,
         will_report=ask.will_report,
         keyed=bool(ask.key),
-        caller_looks=call.caller_looks,
+        caller_checks_files=call.caller_checks_files,
         fingerprint=call.fingerprint,
         policy_version=call.policy_version,
         entry=verdict.entry,
@@ -284,7 +285,9 @@ def question(tx: Tx, ctx: Context, actor: Actor, asked: Question) -> Request:
         keyed=bool(asked.key),
         fingerprint=fingerprint,
     )
-    return creation.ask_people(tx, ctx, actor, request, content, key, delay=asked.delay, lease=asked.lease)
+    return creation.ask_people(
+        tx, ctx, actor, request, content, key, delay=asked.delay, abandon_after=asked.abandon_after
+    )
 
 
 def notify(tx: Tx, ctx: Context, actor: Actor, message: Notify) -> Nothing:

@@ -10,7 +10,7 @@ from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling
 from nodgate.core.grants import Grant, Keys
 from nodgate.core.notice import Notice
-from nodgate.core.request import Quorum
+from nodgate.core.request_fields import Quorum
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Part, Verdict
 from nodgate.errors import NodgateError
