@@ -13,7 +13,8 @@ from pathlib import Path
 
 from nodgate import app
 from nodgate.config.settings import Settings
-from nodgate.core import audit, ids, times
+from nodgate.core import ids, times
+from nodgate.core.history import audit
 from nodgate.core.request import Request, call_digest
 from nodgate.core.track_record import Agent, TrackRecord
 from nodgate.store.sqlite import FILE_NAME

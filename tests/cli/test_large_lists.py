@@ -5,8 +5,8 @@ import tracemalloc
 
 import pytest
 
-from nodgate.core import paging
 from nodgate.core.request import Detail
+from nodgate.protocol import paging
 from support.world import ADMIN
 
 SIZE, COUNT = 100_000, 60

@@ -18,7 +18,7 @@ from faults.phones import Phones
 from faults.service import Service
 from nodgate import Approver, Gate, NodgateError
 from nodgate.cli.verification import verified
-from nodgate.core.audit import Event
+from nodgate.core.history.audit import Event
 from nodgate.protocol.accounts import Credential
 from support.world import ADMIN, LEAD, write_config
 

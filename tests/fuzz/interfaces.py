@@ -10,7 +10,7 @@ import aiohttp
 
 from nodgate import app
 from nodgate.chat import parse
-from nodgate.core.hosts import HOSTS
+from nodgate.protocol.hosts import HOSTS
 from support.pacing import unpaced
 from support.telegram import FakeTelegram
 from support.world import ADMIN, TEAM, World, write_config

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from nodgate.api.hooks.events import Terms, read_event
-from nodgate.core.hosts import HOSTS
+from nodgate.protocol.hosts import HOSTS
 from support.processes import run
 
 HOOK = str(Path(sys.executable).with_name("nodgate-hook"))

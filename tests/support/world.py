@@ -12,7 +12,7 @@ from nodgate.client.local import Local
 from nodgate.config import load
 from nodgate.core import times
 from nodgate.core.actor import OPERATOR, SERVICE, Actor
-from nodgate.core.audit import Event
+from nodgate.core.history.audit import Event
 from nodgate.protocol.accounts import Credential
 from nodgate.service import timers
 from nodgate.service.accounts import agents

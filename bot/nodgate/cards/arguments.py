@@ -9,7 +9,7 @@ import msgspec
 from nodgate.cards import escape
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text, code
-from nodgate.core import pruning
+from nodgate.core.history import pruning
 from nodgate.core.request import Detail, Request
 from nodgate.text import jsonvalue, secrets
 from nodgate.text.diff import diff_lines

@@ -14,8 +14,8 @@ from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text, code, join, quote
 from nodgate.config import locate
 from nodgate.config.settings import Notification
-from nodgate.core import pruning
 from nodgate.core.grants import Scope
+from nodgate.core.history import pruning
 from nodgate.core.identity import FILE_NAMES
 from nodgate.core.notice import Notice
 from nodgate.core.request import Detail

@@ -15,7 +15,7 @@ from nodgate.client.decision import Denied
 from nodgate.client.gate import Gate
 from nodgate.config import load, state
 from nodgate.config.settings import Settings
-from nodgate.core.audit import Event
+from nodgate.core.history.audit import Event
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue
 

@@ -10,7 +10,7 @@ import typer
 from nodgate.cards import escape, plain
 from nodgate.cli.common import complain
 from nodgate.core import times
-from nodgate.core.audit import Event
+from nodgate.core.history.audit import Event
 from nodgate.core.request import Detail, Request
 from nodgate.errors import ConfigError, NodgateError
 from nodgate.text import secrets

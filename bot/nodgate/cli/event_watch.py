@@ -8,7 +8,7 @@ from nodgate.cli.common import complain, local_time, print_json
 from nodgate.client.approver import Approver
 from nodgate.client.remote import Remote
 from nodgate.config import locate
-from nodgate.core.audit import Event
+from nodgate.core.history.audit import Event
 from nodgate.core.request import Detail
 from nodgate.text import jsonvalue
 

@@ -8,11 +8,10 @@ from typing import Any, Literal, Self, TypeVar
 from nodgate.client.identity import IdentityEditor
 from nodgate.client.transport import Transport
 from nodgate.config import locate
-from nodgate.core import paging
 from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail, Request
 from nodgate.core.request_fields import Status
-from nodgate.protocol import wire
+from nodgate.protocol import paging, wire
 from nodgate.protocol.status import ServiceStatus
 from nodgate.protocol.trust import Controls, Levels
 from nodgate.protocol.wire import given

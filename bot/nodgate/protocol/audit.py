@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from nodgate.core.audit import Event
+from nodgate.core.history.audit import Event
 from nodgate.protocol.wire import Count, Input, PageSize
 
 

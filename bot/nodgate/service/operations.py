@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nodgate.core.actor import Actor, Role
-from nodgate.core.audit import Event
 from nodgate.core.grants import Grant
+from nodgate.core.history.audit import Event
 from nodgate.core.identity import DocumentName, Documents, Snapshot
 from nodgate.core.request import Detail, Request
 from nodgate.core.track_record import Agent

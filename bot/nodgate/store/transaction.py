@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from nodgate.core import audit
 from nodgate.core.actor import Actor
+from nodgate.core.history import audit
 from nodgate.core.request import Request
 from nodgate.text import jsonvalue
 

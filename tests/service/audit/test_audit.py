@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from nodgate.core import audit as chain
-from nodgate.core import paging
-from nodgate.core.audit import Event
+from nodgate.core.history import audit as chain
+from nodgate.core.history.audit import Event
+from nodgate.protocol import paging
 from nodgate.protocol.audit import Exported
 from nodgate.protocol.retention import Pruned
 from nodgate.service.audit import audit_log

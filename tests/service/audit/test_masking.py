@@ -10,7 +10,7 @@ import pytest
 
 from nodgate.cards.plain import card_text
 from nodgate.cli.verification import verified
-from nodgate.core import masking
+from nodgate.core.history import masking
 from nodgate.core.request import Request
 from nodgate.protocol.audit import Exported, Verified
 from nodgate.service.admin import backup

@@ -15,7 +15,7 @@ import pytest
 from nodgate.cards.plain import card_text
 from nodgate.cli import export
 from nodgate.cli.verification import verified
-from nodgate.core import pruning
+from nodgate.core.history import pruning
 from nodgate.core.identity import Documents, Snapshot
 from nodgate.core.request import Detail, Request
 from nodgate.errors import NodgateError

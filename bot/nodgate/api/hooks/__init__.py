@@ -11,8 +11,8 @@ from nodgate.api.hooks.dialects import DIALECTS
 from nodgate.api.hooks.events import Terms, read_event
 from nodgate.api.hooks.exchange import Exchange, StillWaiting
 from nodgate.api.http import CONTEXT, actor_of, read_body
-from nodgate.core.hosts import HOSTS
 from nodgate.errors import LookFirst, NodgateError
+from nodgate.protocol.hosts import HOSTS
 from nodgate.service.operations import AGENT, admit
 from nodgate.text import jsonvalue
 

@@ -5,10 +5,10 @@ from typing import Any
 from nodgate.api.hooks import guards, questions
 from nodgate.api.hooks.dialects import Allow, Deny, Opinion, changed_by
 from nodgate.api.hooks.exchange import Exchange
-from nodgate.core.hosts import PROBE_REPLY, PROBE_TOOL
 from nodgate.core.request import Request, refusal
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
+from nodgate.protocol.hosts import PROBE_REPLY, PROBE_TOOL
 from nodgate.protocol.requests import Ask
 from nodgate.service.accounts import tokens
 from nodgate.service.requests import hook_calls

@@ -6,10 +6,10 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from nodgate.core.hosts import CODEX, Host, Moment
 from nodgate.core.times import MAX_SECONDS
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
+from nodgate.protocol.hosts import CODEX, Host, Moment
 from nodgate.protocol.requests import Ask
 
 T = TypeVar("T")

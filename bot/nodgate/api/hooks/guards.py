@@ -3,7 +3,7 @@
 import re
 
 from nodgate.api.hooks.events import Event
-from nodgate.core.hosts import CODEX
+from nodgate.protocol.hosts import CODEX
 
 _EDITS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "apply_patch")
 _ALLOWED_IN_PLAN = ("Read", "Glob", "Grep", "WebFetch", "WebSearch", "AskUserQuestion", "ExitPlanMode")

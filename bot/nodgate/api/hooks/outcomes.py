@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from nodgate.api.hooks.events import Event
-from nodgate.core.hosts import CODEX, GEMINI
 from nodgate.core.request_fields import Outcome
+from nodgate.protocol.hosts import CODEX, GEMINI
 
 Ending = tuple[Outcome, str]
 """With what the host says of it, which may be nothing."""

@@ -29,7 +29,7 @@ from nodgate.cli.common import (
 )
 from nodgate.client.approver import Approver
 from nodgate.core import ids, lifecycle, times
-from nodgate.core.audit import Event
+from nodgate.core.history.audit import Event
 from nodgate.core.request import Detail, Request
 from nodgate.core.request_fields import Status
 from nodgate.errors import NodgateError

@@ -11,8 +11,8 @@ from nodgate.cli.hooks import entries, places
 from nodgate.cli.hooks.places import Place
 from nodgate.cli.hooks.settings_file import Hooks
 from nodgate.config import locate
-from nodgate.core.hosts import HOSTS, PROBE_REPLY, PROBE_TOOL
 from nodgate.errors import NodgateError
+from nodgate.protocol.hosts import HOSTS, PROBE_REPLY, PROBE_TOOL
 
 _PROBE_SECONDS = 2
 _MODES = {"before": "enforce", "prompt": "forward"}

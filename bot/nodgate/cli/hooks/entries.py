@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from nodgate.cli.hooks import command_line
 from nodgate.cli.hooks.settings_file import Hooks
-from nodgate.core.hosts import HOSTS, Moment
 from nodgate.errors import NodgateError
+from nodgate.protocol.hosts import HOSTS, Moment
 
 EXECUTABLE = "nodgate-hook"
 # The hook gives up at most `hook.GRACE` seconds after its wait.

@@ -13,9 +13,9 @@ from nodgate.cli.hooks.places import Place
 from nodgate.cli.hooks.settings_file import Hooks, SettingsFile
 from nodgate.client import address
 from nodgate.config import locate, state
-from nodgate.core.hosts import HOSTS
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
+from nodgate.protocol.hosts import HOSTS
 from nodgate.text import secrets
 
 DEFAULT_DELAY = 15

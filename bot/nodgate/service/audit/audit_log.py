@@ -5,10 +5,11 @@ from typing import Any
 
 import msgspec
 
-from nodgate.core import audit, masking, paging, pruning
 from nodgate.core.actor import Actor
-from nodgate.core.audit import Event
+from nodgate.core.history import audit, masking, pruning
+from nodgate.core.history.audit import Event
 from nodgate.core.request import Request, call_digest
+from nodgate.protocol import paging
 from nodgate.protocol.audit import Events, Export, Exported, Verified, Verify
 from nodgate.protocol.wire import Ref
 from nodgate.service import waiters

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from nodgate.core import ids, pruning
+from nodgate.core import ids
 from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.history import pruning
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError
 from nodgate.protocol.retention import Prune, Pruned

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nodgate.core import masking, pruning
 from nodgate.core.actor import SERVICE
+from nodgate.core.history import masking, pruning
 from nodgate.core.request import Request
 from nodgate.service import facts
 from nodgate.service.audit import audit_log

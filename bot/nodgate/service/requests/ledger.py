@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
-from nodgate.core import audit, ids, lifecycle
+from nodgate.core import ids, lifecycle
 from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.history import audit
 from nodgate.core.request import Detail, Request
 from nodgate.errors import NodgateError
 from nodgate.store.database import Database

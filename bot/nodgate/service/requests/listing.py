@@ -1,8 +1,9 @@
 """Reading requests."""
 
-from nodgate.core import ids, lifecycle, paging, votes
+from nodgate.core import ids, lifecycle, votes
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.request import Detail, Request, shortened
+from nodgate.protocol import paging
 from nodgate.protocol.panel import Excerpts
 from nodgate.protocol.requests import History, Page, Since
 from nodgate.protocol.wire import Ref

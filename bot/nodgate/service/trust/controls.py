@@ -5,8 +5,8 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from nodgate.core import audit
 from nodgate.core.actor import Actor
+from nodgate.core.history import audit
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
 from nodgate.protocol.status import ServiceStatus
