@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
-NEEDS_MORE := browser or frameworks or node
+NEEDS_MORE := browser or frameworks or node or postgres or programs
 
 .PHONY: demo test test-extended test-hosts lint bench faults fuzz pins
 
@@ -13,7 +13,7 @@ test: .venv/dev
 
 # Needs Chromium, Node.js, PostgreSQL, git, jq and ripgrep. .ci/run shows how to get them.
 test-extended: .venv/extended
-	$(BIN)/pytest -q -rfEs -n 2 --no-skips -m "$(NEEDS_MORE) or postgres or programs"
+	$(BIN)/pytest -q -rfEs -n 2 --no-skips -m "$(NEEDS_MORE)"
 
 # Needs Linux, root, Node.js, bubblewrap and PowerShell. The coding agents get no network but loopback.
 test-hosts: .venv/dev

@@ -35,5 +35,8 @@ async def test_a_hook_event_that_could_be_no_request_is_refused_at_any_moment(st
 
 async def test_a_typed_change_that_could_be_no_request_gets_an_answer(tmp_path):
     async with interfaces.bot_commands(tmp_path) as say:
-        for value in ('"\\ud800"', '{"\\udc00": 1}', "[" * 900 + "]" * 900, "1e999999"):
-            await say(f'/edit k7m2qx {{"a": {value}}}')
+        for value in ('"\\ud800"', '{"\\udc00": 1}', "[" * 900 + "]" * 900):
+            [answer] = await say(f'/edit k7m2qx {{"a": {value}}}')
+            assert "or the changed arguments as JSON" in answer
+        [preview] = await say('/edit k7m2qx {"a": 1e999999}')
+        assert "like this?" in preview and "a: 1E+999999" in preview

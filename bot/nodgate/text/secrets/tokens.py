@@ -27,7 +27,7 @@ _SHAPED = [
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"SG\.(?<![\w/.-]SG\.)([\w-]{22}\.[\w-]{43})(?![\w/-]|\.\w)",
-        r":(?<=\d{5}:)([\w-]{34,46}+)(?!\.\w)",  # a Telegram bot's token
+        r":(?<=\d{5}:)([\w-]{34,46}+)(?!\.\w)",  # a chat bot's token
         r"eyJ(?<![\w/.-]eyJ)([\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{16,}+)(?!/|\.\w)",  # a JSON web token
     )
 ]
