@@ -14,13 +14,16 @@ from nodgate.chat.platform import Button, Limits, Message
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError
-from nodgate.service import facts, operations
+from nodgate.service import operations
 from nodgate.service.context import Context
 from nodgate.service.outbox import card_messages
 from nodgate.service.requests import ledger
+from nodgate.store.records import Record
 
 # How long after a chat has a card we may still be recording that it was sent.
 _RECORDING_SECONDS = 0.3
+# The comment of an approval that awaits its confirmation, by request and approver.
+_NOTE = Record("note", str)
 
 
 @dataclass
@@ -68,24 +71,21 @@ class Conversation:
             return self.result(await self.do(operation, id=reference, **fields))
         except NodgateError as refusal:
             if refusal.code == "not_confirmed":
-                return await self._ask_to_confirm(reference, fields.get("note"))
+                return await self._ask_to_confirm(reference, str(fields.get("note") or ""))
             return await self.explain(refusal, reference)
 
-    async def _ask_to_confirm(self, reference: str, note: object) -> Text:
+    async def _ask_to_confirm(self, reference: str, note: str) -> Text:
         request = await ledger.read(self.ctx.db, self.actor, reference)
         await self.ctx.db.write(
-            lambda tx: facts.put(tx, self._note_fact(request.id), note, request.deadline_at)
+            lambda tx: _NOTE.put(tx, request.id, self.actor.name, value=note, expires_at=request.deadline_at)
         )
         await self.ctx.write(card_messages.show, self.actor, request.id, self.confirming, None)
         return self.t("reply.confirm")
 
     async def confirm(self, request_id: str) -> Text:
         """The second step, with any comment that was typed at the first."""
-        note = await facts.read(self.ctx.db, self._note_fact(request_id))
+        note = await _NOTE.read(self.ctx.db, request_id, self.actor.name) or None
         return await self.decide("approve", request_id, note=note, confirmed=True)
-
-    def _note_fact(self, request_id: str) -> str:
-        return f"note:{request_id}:{self.actor.name}"
 
     def result(self, request: Request) -> Text:
         return status.receipt(self.t, request)

@@ -9,7 +9,7 @@ from nodgate.chat import layout
 from nodgate.chat.conversation import Conversation
 from nodgate.chat.platform import Button, Message
 from nodgate.core.request import Detail, Request
-from nodgate.service import facts
+from nodgate.service.requests.edits import DRAFT, Draft
 from nodgate.service.threads import off_loop_if_large
 
 
@@ -24,8 +24,8 @@ async def preview(chat: Conversation, reference: str, typed: str) -> None:
         return chat.say(t("reply.edit_too_long"))
 
     ticket = secrets.token_hex(8)
-    draft = {"id": request.id, "arguments": changed.arguments, "by": chat.actor.name}
-    await chat.ctx.db.write(lambda tx: facts.put(tx, f"edit:{ticket}", draft, request.deadline_at))
+    draft = Draft(request.id, changed.arguments, chat.actor.name)
+    await chat.ctx.db.write(lambda tx: DRAFT.put(tx, ticket, value=draft, expires_at=request.deadline_at))
     question = t("reply.edit_preview", code=Text(request.code or ""))
     caveat = [] if request.accept_edits else [t("reply.edit_as_note")]
     button = Button(t("button.confirm_edit"), f"edit:{request.code}:{ticket}")
@@ -33,12 +33,12 @@ async def preview(chat: Conversation, reference: str, typed: str) -> None:
 
 
 async def confirm(chat: Conversation, reference: str, ticket: str) -> Text:
-    draft = await facts.read(chat.ctx.db, f"edit:{ticket}")
+    draft = await DRAFT.read(chat.ctx.db, ticket)
     if draft is None:
         return chat.late(await chat.do("get", id=reference))
-    if draft["by"] != chat.actor.name:
+    if draft.by != chat.actor.name:
         return chat.t("refusal.not_eligible")
-    request: Request = await chat.do("edit", id=draft["id"], arguments=draft["arguments"])
+    request: Request = await chat.do("edit", id=draft.id, arguments=draft.arguments)
     if request.replaces and request.status == "pending":
         return chat.t("reply.edit_done", code=Text(request.code or ""))
     if request.code is None:

@@ -17,17 +17,18 @@ from nodgate.chat.sender import Sender
 from nodgate.core.actor import Actor
 from nodgate.errors import NodgateError
 from nodgate.protocol.accounts import Candidate
-from nodgate.service import facts
 from nodgate.service.accounts import pairing
 from nodgate.service.context import Context
 from nodgate.service.outbox import card_messages, routing
 from nodgate.service.requests import ledger
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 
 STALE_COMMAND_SECONDS = 600
 STRANGERS_PER_MINUTE = 5
 # Longer than any platform keeps an event that was not confirmed.
 _HANDLED_KEPT = 25 * 3600_000
+_HANDLED = Record("handled", bool)
 
 
 class Inbox:
@@ -106,7 +107,7 @@ class Inbox:
             return
 
         # An event comes again until it is confirmed, as after a crash.
-        if await facts.read(self._ctx.db, handled := f"handled:{self._name}:{said.message_id}"):
+        if await _HANDLED.read(self._ctx.db, self._name, said.message_id):
             return
         try:
             await self._obey(chat, said, command)
@@ -114,7 +115,7 @@ class Inbox:
             chat.say(await chat.explain(refusal))
 
         def finish(tx: Tx) -> None:
-            facts.put(tx, handled, True, tx.now + _HANDLED_KEPT)
+            _HANDLED.put(tx, self._name, said.message_id, value=True, expires_at=tx.now + _HANDLED_KEPT)
             self._post(tx, address, said.place, chat.replies)
 
         await self._ctx.db.write(finish)
@@ -144,7 +145,7 @@ class Inbox:
         )
 
     async def _pairs(self, said: Said, code: str) -> bool:
-        if not code.isalnum() or not await facts.read(self._ctx.db, f"pairing:{code}"):
+        if not code.isalnum() or not await pairing.PAIRING.read(self._ctx.db, code):
             return False
         place = said.place
         title = said.group_title if place.is_group else None

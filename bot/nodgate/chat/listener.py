@@ -13,9 +13,10 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
-from nodgate.service import background, backlog, facts, waiters
+from nodgate.service import background, backlog, waiters
 from nodgate.service.context import Context
 from nodgate.service.outbox import card_messages, routing
+from nodgate.service.trust.controls import CONFLICT
 from nodgate.text import secrets
 
 log = logging.getLogger(__name__)
@@ -106,7 +107,8 @@ class Listener:
 
     async def _record_conflict(self, state: ChannelState) -> None:
         ctx, name, now = self._ctx, self._name, self._ctx.db.now()
-        await ctx.db.write(lambda tx: facts.put(tx, f"conflict:{name}", state.detail, now + CONFLICT_MEMORY))
+        until = now + CONFLICT_MEMORY
+        await ctx.db.write(lambda tx: CONFLICT.put(tx, name, value=state.detail or "", expires_at=until))
         if now - self._conflict_told_at > CONFLICT_NOTICE_GAP:
             await ctx.db.write(lambda tx: routing.announce_on(tx, ctx.settings, Notice("conflict"), name))
             self._conflict_told_at = now

@@ -12,14 +12,16 @@ from nodgate.chat import layout, replies
 from nodgate.chat.platform import GroupMoved, Message, Place, Platform, RateLimited
 from nodgate.core.actor import SERVICE
 from nodgate.delivery.pacing import Pacer
-from nodgate.service import facts
 from nodgate.service.context import Context
 from nodgate.service.outbox import card_messages
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+_NEW_GROUP_ID = Record("moved", str)
 
 
 class Sender:
@@ -44,12 +46,12 @@ class Sender:
         if address != table.group:
             return Place(address)
         if address not in self._moved:
-            self._moved[address] = await facts.read(self._ctx.db, f"moved:{self._name}:{address}") or address
+            self._moved[address] = await _NEW_GROUP_ID.read(self._ctx.db, self._name, address) or address
         return Place(self._moved[address], True, table.thread)
 
     async def follow_move(self, address: str, new: str) -> None:
         def record(tx: Tx) -> None:
-            facts.put(tx, f"moved:{self._name}:{address}", new)
+            _NEW_GROUP_ID.put(tx, self._name, address, value=new)
             card_messages.redraw_waiting(tx, (self._name, address))
             tx.log("chat_moved", SERVICE, channel=self._name, old=address, new=new)
 

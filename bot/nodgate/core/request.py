@@ -51,6 +51,11 @@ class Request(Execution, frozen=True, kw_only=True):
         return self.expires_at is not None and self.consumed_at is None and self.voided is None
 
     @property
+    def is_live(self) -> bool:
+        """Whether it may still let a call run."""
+        return self.status == "pending" or self.unconsumed
+
+    @property
     def stage(self) -> str:
         """One word that tells apart all the ways in which a request stands or ends."""
         if self.ran_locally:

@@ -117,7 +117,7 @@ OPERATIONS = {
     "add_agent": Operation(OPERATOR, Named, Credential, agents.add),
     "remove_agent": Operation(OPERATOR, Named, Agent, agents.remove),
     "begin_pairing": Operation(OPERATOR, wire.Nothing, Pairing, pairing.begin),
-    "pairing": Operation(OPERATOR, wire.Ref, Pairing, pairing.look),
+    "pairing": Operation(OPERATOR, wire.Ref, Pairing, pairing.read),
     "end_pairing": Operation(OPERATOR, wire.Ref, wire.Nothing, pairing.end),
     "reload": Operation(OPERATOR, wire.Nothing, list[str], reconfigure.reload),
     "export": Operation(PERSON, Export, list[Exported], audit_log.export),

@@ -12,7 +12,8 @@ from nodgate.service.accounts import agents
 from nodgate.service.context import Context
 from nodgate.service.outbox import card_messages, routing, stop_notices
 from nodgate.service.requests import ledger
-from nodgate.service.trust import controls, levels
+from nodgate.service.trust import controls, grants, levels
+from nodgate.store import records
 from nodgate.store.transaction import Tx
 
 _BATCH = 200
@@ -25,8 +26,7 @@ async def sweep(ctx: Context) -> None:
     await stop_notices.send_due(ctx)
     while True:
         now = ctx.db.now()
-        rows = await ctx.db.read(f"{ledger.DUE} ORDER BY due_at LIMIT {_BATCH}", now=now)
-        due = [ledger.decode(state) for (state,) in rows]
+        due = await ledger.read_due(ctx.db, now, _BATCH)
         await asyncio.gather(*(_run(ctx, request, now) for request in due))
         if len(due) < _BATCH:
             return
@@ -89,5 +89,5 @@ def _silence_may_approve(tx: Tx, ctx: Context, request: Request) -> bool:
 
 
 def tidy(tx: Tx) -> None:
-    for table in ("facts", "grants"):
-        tx.execute(f"DELETE FROM {table} WHERE expires_at <= :now", now=tx.now)
+    records.delete_expired(tx)
+    grants.delete_expired(tx)

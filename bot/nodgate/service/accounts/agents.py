@@ -11,6 +11,7 @@ from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import tokens
 from nodgate.service.context import Context, unauthenticated
 from nodgate.service.requests import ledger
+from nodgate.service.trust import grants
 from nodgate.store.transaction import Row, Tx
 from nodgate.text import jsonvalue
 
@@ -128,7 +129,7 @@ def retire(tx: Tx, actor: Actor, agent: Agent) -> Agent:
     agent.removed = True
     _write(tx, agent)
     tokens.revoke(tx, "agent", agent.id)
-    tx.execute("DELETE FROM grants WHERE agent_id = :id", id=agent.id)
+    grants.delete_of_agent(tx, agent.id)
     tx.log("agent_removed", actor, agent=agent.id, name=agent.name)
     for request in ledger.live(tx):
         if request.agent_id == agent.id and request.unconsumed:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from nodgate.config import locate, state
-from nodgate.core.actor import SERVICE, Role
-from nodgate.service.accounts import agents, tokens
+from nodgate.core.actor import SERVICE
+from nodgate.service.accounts import agents, token_holders, tokens
 from nodgate.service.cluster import nodes
-from nodgate.service.context import TOKEN_HOLDER, Context
+from nodgate.service.context import Context
 from nodgate.store.transaction import Tx
 
 # On a node, the hash of the operator token that it registered, which a new one replaces.
@@ -24,21 +24,10 @@ def _token_in(path: Path) -> str:
     return token
 
 
-def _add(tx: Tx, role: Role, name: str, token: str) -> None:
-    """Beside the tokens that other nodes have for the same holder."""
-    if tx.execute(
-        "INSERT INTO tokens VALUES (:hash, :role, :name) ON CONFLICT DO NOTHING RETURNING 1",
-        hash=tokens.hashed(token),
-        role=role,
-        name=name,
-    ):
-        tx.log("token_issued", SERVICE, role=role, name=name)
-
-
 async def provide(ctx: Context, folder: Path) -> None:
     file, earlier = folder / locate.OPERATOR_TOKEN_FILE, _content(folder / _REGISTERED_FILE)
     operator = _token_in(file)
-    known = await ctx.db.read(TOKEN_HOLDER, hash=tokens.hashed(operator))
+    known = await token_holders.read(ctx.db, tokens.hashed(operator))
     new_store = not await ctx.db.read("SELECT 1 FROM agents LIMIT 1")
     # Another node has revoked this one's token, which must not come back.
     if revoked := earlier == tokens.hashed(operator) and not known and not new_store:
@@ -52,8 +41,8 @@ async def provide(ctx: Context, folder: Path) -> None:
         if earlier != operator_hash:
             tx.execute("DELETE FROM tokens WHERE hash = :hash AND role = 'operator'", hash=earlier)
         if revoked or len(nodes.load(tx).nodes) > 1:
-            _add(tx, "operator", "operator", operator)
-        elif not tx.rows(TOKEN_HOLDER, hash=operator_hash):
+            tokens.add(tx, SERVICE, "operator", "operator", operator)
+        elif not token_holders.exists(tx, operator_hash):
             tokens.issue(tx, SERVICE, "operator", "operator", operator)
         if agent:
             if not tx.rows("SELECT 1 FROM agents LIMIT 1"):
@@ -61,7 +50,7 @@ async def provide(ctx: Context, folder: Path) -> None:
             # Only the first agent of all: a later one of that name is someone else.
             [(agent_id, removed)] = tx.rows("SELECT id, removed FROM agents ORDER BY id LIMIT 1")
             if not removed:
-                _add(tx, "agent", agent_id, agent)
+                tokens.add(tx, SERVICE, "agent", agent_id, agent)
 
     await ctx.db.write(register)
     if ctx.node and earlier != operator_hash:

@@ -2,18 +2,32 @@
 
 import secrets
 
+from msgspec import Struct
+
 from nodgate.core import ids
 from nodgate.core.actor import OPERATOR, Actor
 from nodgate.core.track_record import Agent
 from nodgate.errors import NodgateError
 from nodgate.protocol.accounts import Credential
-from nodgate.service import facts
 from nodgate.service.accounts import agents, tokens
 from nodgate.service.context import Context
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
 
 KEYS_KEPT = 30 * 24 * 3600_000
+
+
+class _Result(Struct, omit_defaults=True):
+    """What an idempotency key was used for. Only provisioning has an ID and a salt."""
+
+    asked: str | None
+    name: str
+    id: str = ""
+    salt: str = ""
+
+
+_RESULT = Record("instance", _Result)
 
 
 def _unknown() -> NodgateError:
@@ -26,13 +40,8 @@ def _load(tx: Tx, instance_id: str) -> Agent:
     return agents.load(tx, instance_id.lower())
 
 
-def _fact(actor: Actor, *scope: str) -> str:
-    return "instance:" + jsonvalue.digest([actor.token_hash, *scope])
-
-
-def _earlier(tx: Tx, fact: str, name: str | None) -> dict[str, str] | None:
-    earlier: dict[str, str] | None = facts.get(tx, fact)
-    if earlier and earlier["asked"] != name:
+def _earlier(tx: Tx, scope: str, name: str | None) -> _Result | None:
+    if (earlier := _RESULT.get(tx, scope)) and earlier.asked != name:
         raise NodgateError("idempotency_conflict", "That key was used with other values. Use a new key.")
     return earlier
 
@@ -41,16 +50,16 @@ def provision(
     tx: Tx, ctx: Context, actor: Actor, key: str, name: str | None, provisioner_token: str
 ) -> tuple[Credential, bool]:
     """The credential, and whether it is new."""
-    fact = _fact(actor, "provision", key)
-    if earlier := _earlier(tx, fact, name):
-        if agents.load(tx, earlier["id"]).removed:
+    scope = jsonvalue.digest([actor.token_hash, "provision", key])
+    if earlier := _earlier(tx, scope, name):
+        if agents.load(tx, earlier.id).removed:
             raise NodgateError("instance_deleted", "That key's instance was deleted. Use a new key.")
-        token = tokens.derived(provisioner_token, earlier["salt"])
-        return Credential(earlier["id"], earlier["name"], token), False
+        token = tokens.derived(provisioner_token, earlier.salt)
+        return Credential(earlier.id, earlier.name, token), False
     agent, salt = agents.create(tx, actor, name or f"instance-{ids.new_code()}"), secrets.token_hex(16)
     token = tokens.derived(provisioner_token, salt)
     tokens.issue(tx, actor, "agent", agent.id, token)
-    facts.put(tx, fact, {"asked": name, "id": agent.id, "name": agent.name, "salt": salt}, tx.now + KEYS_KEPT)
+    _RESULT.put(tx, scope, value=_Result(name, agent.name, agent.id, salt), expires_at=tx.now + KEYS_KEPT)
     return Credential(agent.id, agent.name, token), True
 
 
@@ -63,12 +72,12 @@ def get(tx: Tx, ctx: Context, actor: Actor, instance_id: str) -> Agent:
 def update(tx: Tx, ctx: Context, actor: Actor, instance_id: str, key: str, name: str | None) -> str:
     """The name that this update left. A replay tells the same, and undoes no later update."""
     agent = get(tx, ctx, actor, instance_id)
-    fact = _fact(actor, "update", agent.id, key)
-    if earlier := _earlier(tx, fact, name):
-        return earlier["name"]
+    scope = jsonvalue.digest([actor.token_hash, "update", agent.id, key])
+    if earlier := _earlier(tx, scope, name):
+        return earlier.name
     if name and name != agent.name:
         agents.rename(tx, actor, agent, name)
-    facts.put(tx, fact, {"asked": name, "name": agent.name}, tx.now + KEYS_KEPT)
+    _RESULT.put(tx, scope, value=_Result(name, agent.name), expires_at=tx.now + KEYS_KEPT)
     return agent.name
 
 

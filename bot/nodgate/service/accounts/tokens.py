@@ -11,8 +11,8 @@ from nodgate.core.notice import Notice
 from nodgate.errors import NodgateError
 from nodgate.protocol.accounts import ApproverInfo, Credential, Named
 from nodgate.protocol.wire import Nothing
-from nodgate.service import facts
-from nodgate.service.context import TOKEN_HOLDER, Context, unauthenticated
+from nodgate.service.accounts import token_holders
+from nodgate.service.context import Context, unauthenticated
 from nodgate.service.outbox import routing
 from nodgate.store.transaction import Tx
 
@@ -33,33 +33,40 @@ def hashed(token: str) -> str:
     return sha256(token.encode(errors="replace")).hexdigest()
 
 
-def revoke(tx: Tx, role: Role, name: str) -> None:
+def revoke(tx: Tx, role: Role, name: str) -> bool:
+    """False if they held none."""
     revoked = tx.execute(
         "DELETE FROM tokens WHERE role = :role AND name = :name RETURNING hash", role=role, name=name
     )
     for (token_hash,) in revoked:
         tx.loaded.pop(token_hash, None)
+    return bool(revoked)
 
 
 def issue(tx: Tx, actor: Actor, role: Role, name: str, token: str) -> None:
     """Replaces any earlier token of the same holder."""
     revoke(tx, role, name)
-    tx.execute("INSERT INTO tokens VALUES (:hash, :role, :name)", hash=hashed(token), role=role, name=name)
-    tx.log("token_issued", actor, role=role, name=name)
+    add(tx, actor, role, name, token)
+
+
+def add(tx: Tx, actor: Actor, role: Role, name: str, token: str) -> None:
+    """Beside any that other nodes have for the same holder."""
+    sql = "INSERT INTO tokens VALUES (:hash, :role, :name) ON CONFLICT DO NOTHING RETURNING 1"
+    if tx.execute(sql, hash=hashed(token), role=role, name=name):
+        tx.log("token_issued", actor, role=role, name=name)
 
 
 async def authenticate(ctx: Context, token: str) -> Actor:
     token_hash = hashed(token)
     if token_hash not in ctx.known_tokens:
-        rows = await ctx.db.read(TOKEN_HOLDER, hash=token_hash)
-        if not rows:
+        if not (holder := await token_holders.read(ctx.db, token_hash)):
             raise unauthenticated()
-        ctx.known_tokens[token_hash] = Actor(rows[0][0], rows[0][1], token_hash=token_hash)
+        ctx.known_tokens[token_hash] = Actor(holder[0], holder[1], token_hash=token_hash)
     return ctx.known_tokens[token_hash]
 
 
 async def require_valid(ctx: Context, actor: Actor) -> None:
-    if actor.token_hash and not await ctx.db.lookup(TOKEN_HOLDER, hash=actor.token_hash):
+    if actor.token_hash and not await token_holders.read(ctx.db, actor.token_hash):
         raise unauthenticated()
     ctx.require_listed(actor)
 
@@ -82,7 +89,7 @@ async def approvers(ctx: Context, actor: Actor, _: Nothing) -> list[ApproverInfo
         msgspec.convert(
             person.model_dump()
             | {"name": name, "has_token": name in holders}
-            | {"delegated_to": await facts.read(ctx.db, facts.delegation(name))}
+            | {"delegated_to": await routing.DELEGATE.read(ctx.db, name)}
             | {"accounts": ctx.settings.accounts_of(name)},
             ApproverInfo,
         )

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from nodgate.config.settings import Server
 from nodgate.errors import NodgateError
-from nodgate.service import facts
 from nodgate.service.admin import restores, stores
 from nodgate.service.audit import stored_secrets
+from nodgate.service.requests import edits
 from nodgate.store import backup
+from nodgate.store.records import Record
 from nodgate.store.sqlite import FILE_NAME
 from nodgate.store.transaction import Tx
+
+_STAMP = Record("stamp", str)
 
 
 async def make_safe(file: Path) -> None:
@@ -26,10 +29,9 @@ async def make_safe(file: Path) -> None:
 
 def _retire(tx: Tx) -> None:
     restores.void_approvals(tx)
-    # Changes that were typed in a chat and not confirmed. They spell out arguments.
-    tx.execute("DELETE FROM facts WHERE name LIKE 'edit:%'")
+    edits.DRAFT.delete_all(tx)  # They spell out arguments.
     # It matches no witness, so that a service that starts on this file knows it for a copy.
-    facts.put(tx, "stamp", "backup")
+    _STAMP.put(tx, value="backup")
 
 
 async def write(settings: Server, target: Path) -> None:

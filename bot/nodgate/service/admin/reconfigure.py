@@ -4,28 +4,27 @@ import asyncio
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from nodgate.config.settings import Settings
 from nodgate.core import votes
 from nodgate.core.actor import Actor
-from nodgate.core.grants import Grant
 from nodgate.core.notice import Notice
 from nodgate.core.request import highest
 from nodgate.core.verdict import Verdict
-from nodgate.protocol.wire import Nothing, Ref
-from nodgate.service import facts
+from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import tokens
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import execution, ledger
 from nodgate.service.trust import controls, grants
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue, secrets
 
-_FACT = "settings"
-_UNAPPLIED = "settings_unapplied"
+_SETTINGS = Record("settings", dict[str, object])
+_UNAPPLIED = Record("settings_unapplied", bool)
+_DIFFERENCE_ANNOUNCED = Record("settings_differ", bool)
 
 
 async def reload(ctx: Context, actor: Actor, _: Nothing) -> list[str]:
@@ -38,14 +37,13 @@ async def adopt(ctx: Context, actor: Actor) -> list[str]:
     """Call once `ctx` has the new settings and policy. Returns the keys that changed."""
     changed = await ctx.write(_record, actor)
     # Stored, so that the next start finishes what a crash cut short.
-    if await facts.read(ctx.db, _UNAPPLIED):
-        for (state,) in await ctx.db.read("SELECT state FROM requests WHERE due_at IS NOT NULL"):
-            request = ledger.decode(state)
+    if await _UNAPPLIED.read(ctx.db):
+        for request in await ledger.read_live(ctx.db):
             verdict = None
             if request.kind == "call":  # A caller that looks does so when it consumes the approval.
                 _, verdict = await execution.rejudge(ctx, request, guess=request.caller_checks_files)
             await ctx.write(_apply, actor, request.id, verdict)
-        await ctx.db.write(lambda tx: facts.forget(tx, _UNAPPLIED))
+        await ctx.db.write(_UNAPPLIED.delete)
     return changed
 
 
@@ -105,23 +103,23 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], 
 
 def announce_difference(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
     """Log and announce settings that only some nodes have, once a day however often they restart."""
-    changes, keys = _changes(old := facts.get(tx, _FACT) or {}, _loggable(ctx))
+    changes, keys = _changes(old := _SETTINGS.get(tx) or {}, _loggable(ctx))
     _dismiss(tx, ctx, actor, old, changes)  # This does not wait for the other nodes.
-    if changes and not facts.get(tx, told := f"settings_differ:{digest(ctx)}"):
-        facts.put(tx, told, True, tx.now + 24 * 3600_000)
+    if changes and not _DIFFERENCE_ANNOUNCED.get(tx, digest(ctx)):
+        _DIFFERENCE_ANNOUNCED.put(tx, digest(ctx), value=True, expires_at=tx.now + 24 * 3600_000)
         tx.log("settings_differ", actor, changes=changes)
         routing.announce(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
     return keys
 
 
 def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
-    old, new = facts.get(tx, _FACT), _loggable(ctx)
+    old, new = _SETTINGS.get(tx), _loggable(ctx)
     changes, keys = _changes(old or {}, new)
     if not changes:
         return []
-    facts.put(tx, _FACT, new)
+    _SETTINGS.put(tx, value=new)
     tx.log("settings_changed", actor, changes=changes)
-    facts.put(tx, _UNAPPLIED, True)
+    _UNAPPLIED.put(tx, value=True)
     if "level" in changes:
         controls.forget_level(tx)
     _dismiss(tx, ctx, actor, old or {}, changes)
@@ -140,18 +138,13 @@ def _dismiss(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: d
     }
     if not gone:
         return
-    for (name,) in tx.rows("SELECT name FROM tokens WHERE role = 'approver'"):
-        if name in gone:
-            tokens.revoke(tx, "approver", name)
+    for name in sorted(gone):
+        if tokens.revoke(tx, "approver", name):
             tx.log("token_revoked", actor, role="approver", name=name)
     for name in {*ctx.settings.approvers, *gone}:
-        if (holder := facts.get(tx, facts.delegation(name))) and gone & {name, holder}:
-            facts.forget(tx, facts.delegation(name))
-    lasting = "SELECT state FROM grants WHERE denies = 0 AND (expires_at IS NULL OR expires_at > :now)"
-    for (state,) in tx.rows(lasting, now=tx.now):
-        grant = msgspec.json.decode(state, type=Grant)
-        if grant.approver in gone and not grant.by_operator:
-            grants.revoke(tx, ctx, actor, Ref(grant.id))
+        if (holder := routing.DELEGATE.get(tx, name)) and gone & {name, holder}:
+            routing.DELEGATE.delete(tx, name)
+    grants.revoke_given_by(tx, ctx, actor, gone)
     for request in ledger.live(tx):
         counted = votes.without_unlisted(request, ctx.settings.approvers.keys() - gone)
         if counted is not request and request.status == "pending":
@@ -162,7 +155,7 @@ def _dismiss(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: d
 
 def _apply(tx: Tx, ctx: Context, actor: Actor, request_id: str, verdict: Verdict | None) -> None:
     request = ledger.find(tx, actor, request_id)
-    if request.status != "pending" and not request.unconsumed:
+    if not request.is_live:
         return
     if verdict and not execution.survives(tx, ctx, request, verdict):
         ledger.end(tx, actor, request, "policy_changed")

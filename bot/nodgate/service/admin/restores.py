@@ -4,12 +4,13 @@ from msgspec.structs import replace
 
 from nodgate.core.actor import SERVICE
 from nodgate.service.requests import ledger
+from nodgate.service.trust import grants
 from nodgate.store.transaction import Tx
 
 
 def void_approvals(tx: Tx) -> int:
     """They may have been spent since, and would then let a call run a second time."""
-    unconsumed = [request for request in ledger.live(tx) if request.unconsumed]
+    unconsumed = ledger.unconsumed(tx)
     for request in unconsumed:
         ledger.end(tx, SERVICE, request, "restored")
     return len(unconsumed)
@@ -18,8 +19,8 @@ def void_approvals(tx: Tx) -> int:
 def distrust(tx: Tx) -> None:
     voided, waiting = void_approvals(tx), ledger.live(tx)
     # A grant may have been revoked since, or have covered a call that is now forgotten.
-    grants = tx.execute("DELETE FROM grants WHERE denies = 0 AND expires_at > :now RETURNING id", now=tx.now)
-    tx.log("restored", SERVICE, voided=voided, waiting=len(waiting), grants=[grant for (grant,) in grants])
+    revoked = grants.delete_allowances(tx)
+    tx.log("restored", SERVICE, voided=voided, waiting=len(waiting), grants=revoked)
     for request in waiting:
         # Only a person who has been told can let it run. Recording it brings its card back too.
         ledger.record(tx, SERVICE, replace(request, restored=True, approves_on_timeout=False), "reopened")

@@ -176,7 +176,7 @@ def as_logged(
             sealed = msgspec.json.decode(masked, type=_Masking).seal == masking.seal(
                 request, arguments, context
             )
-            intact = sealed and request.status != "pending" and not request.unconsumed
+            intact = sealed and not request.is_live
     except msgspec.DecodeError:
         return False
     return bool(intact and request.digest == logged["digest"])

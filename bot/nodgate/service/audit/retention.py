@@ -114,14 +114,7 @@ def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) ->
         return 0
     seals = {request.id: pruning.seal(request) for request in requests}
     tx.log("pruned", actor, count=len(seals), before=before, requests=seals)
-    # Not an update, after which SQLite would leave its pages half empty for good.
-    tx.execute(f"DELETE FROM arguments WHERE request_id {_IN_IDS}", **_IN_IDS.values(list(seals)))
-    tx.execute(
-        f"INSERT INTO arguments SELECT id, :nothing, :stub FROM requests WHERE id {_IN_IDS}",
-        nothing=pruning.NO_ARGUMENTS,
-        stub=pruning.stub(tx.events[-1].seq),
-        **_IN_IDS.values(list(seals)),
-    )
+    ledger.drop_contents(tx, _IN_IDS, list(seals), pruning.stub(tx.events[-1].seq))
     for request in requests:
         # An edit's note spells out arguments.
         bare = replace(request, outcome_note=None, note=None if request.cause == "edited" else request.note)

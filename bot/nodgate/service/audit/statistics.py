@@ -10,9 +10,9 @@ from itertools import accumulate
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
 from nodgate.protocol.panel import Bar, Recent, Statistics
-from nodgate.service import facts
 from nodgate.service.context import Context
 from nodgate.service.requests import ledger
+from nodgate.store.records import Record
 from nodgate.store.transaction import Row, Tx
 from nodgate.text import jsonvalue, secrets
 
@@ -21,7 +21,7 @@ DAY = 24 * HOUR
 PERIODS = {"day": (24, HOUR), "week": (28, 6 * HOUR), "month": (30, DAY)}
 """How many bars, and how long each is."""
 
-_CURSOR = "counted_events"
+_CURSOR = Record("counted_events", int)
 _BATCH = 500
 _BATCHES_AT_ONCE = 40
 _LAG = 10_000
@@ -62,9 +62,9 @@ def _count(rows: list[Row]) -> Counts:
 
 
 def _add(tx: Tx, after: int, last: int, counts: Counts) -> None:
-    if (facts.get(tx, _CURSOR) or 0) != after:
+    if (_CURSOR.get(tx) or 0) != after:
         return  # Another page, or another node, has counted these.
-    facts.put(tx, _CURSOR, last)
+    _CURSOR.put(tx, value=last)
     for (topic, span, start, name), calls in counts.items():
         if calls and start >= tx.now - _KEPT:
             tx.execute(
@@ -86,7 +86,7 @@ def _add(tx: Tx, after: int, last: int, counts: Counts) -> None:
 async def catch_up(ctx: Context) -> bool:
     """Count the next stretch of the log, in short transactions. True if that reached its end."""
     for _ in range(_BATCHES_AT_ONCE):
-        after = await facts.read(ctx.db, _CURSOR) or 0
+        after = await _CURSOR.read(ctx.db) or 0
         rows = await ctx.db.read(
             f"""SELECT seq, type, data, state FROM events
             LEFT JOIN requests ON id = request_id AND kind = 'call' AND type NOT IN ('consumed', 'succeeded')
@@ -103,7 +103,7 @@ async def catch_up(ctx: Context) -> bool:
 
 async def keep_up(ctx: Context) -> None:
     """For the timers. It lets events gather, so that counting adds few commits."""
-    after = await facts.read(ctx.db, _CURSOR) or 0
+    after = await _CURSOR.read(ctx.db) or 0
     oldest = await ctx.db.read("SELECT at FROM events WHERE seq > :after ORDER BY seq LIMIT 1", after=after)
     if oldest and oldest[0][0] <= ctx.db.now() - _LAG:
         await catch_up(ctx)

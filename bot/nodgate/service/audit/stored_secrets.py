@@ -9,16 +9,17 @@ from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from nodgate.core.actor import SERVICE
 from nodgate.core.history import masking, pruning
 from nodgate.core.request import Request
-from nodgate.service import facts
 from nodgate.service.audit import audit_log
 from nodgate.service.requests import ledger
 from nodgate.store.database import Database
 from nodgate.store.id_list import IdList
+from nodgate.store.records import Record
 from nodgate.store.restores import HEAD
 from nodgate.store.transaction import Row, Tx
 
@@ -26,7 +27,6 @@ log = logging.getLogger(__name__)
 
 DAY = 86_400_000
 
-_FACT = "masking"
 # No read or write takes on more than this, so none holds up an ask.
 _AT_ONCE = 100
 _IN_IDS = IdList(_AT_ONCE)
@@ -37,6 +37,16 @@ _EVENTS = f"""SELECT seq, at, type, request_id, COALESCE((SELECT size FROM reque
 _STORED = f"""SELECT state, arguments, context, {audit_log.masking_of("r.id")}, e.data
     FROM requests r JOIN arguments a ON a.request_id = r.id
     JOIN events e ON e.request_id = r.id AND e.type = 'requested' AND e.seq > :since WHERE r.id {_IN_IDS}"""
+
+
+class _Cursor(Struct):
+    """Event numbers: the last before masking began, and the last that it has dealt with."""
+
+    since: int
+    done: int
+
+
+_CURSOR = Record("masking", _Cursor)
 
 
 class Progress(NamedTuple):
@@ -52,24 +62,24 @@ class _Change(NamedTuple):
 
 def start(tx: Tx) -> None:
     """The requests of a version that did not mask stay as they are."""
-    if facts.get(tx, _FACT) is None:
+    if _CURSOR.get(tx) is None:
         head = tx.value(HEAD)
-        facts.put(tx, _FACT, {"since": head, "done": head})
+        _CURSOR.put(tx, value=_Cursor(head, head))
 
 
 async def mask_next(db: Database, age: int = DAY) -> Progress:
     """The next stretch of the requests that ended at least `age` ago."""
-    place, now = await facts.read(db, _FACT), db.now()
+    cursor, now = await _CURSOR.read(db), db.now()
 
     def is_old(moment: int) -> bool:
         return abs(now - moment) >= age  # A clock that once ran ahead must not hold up all that follows.
 
-    page = await db.read(_EVENTS, done=place["done"]) if place else []
+    page = await db.read(_EVENTS, done=cursor.done) if cursor else []
     old = list(takewhile(lambda event: is_old(event[1]), page))
-    if not (events := _fitting(old)):
+    if not cursor or not (events := _fitting(old)):
         return Progress(more=False, changed=False)
     request_ids = [request_id for _, _, _, request_id, _ in events if request_id]
-    rows = await db.read(_STORED, since=place["since"], **_IN_IDS.values(request_ids)) if request_ids else []
+    rows = await db.read(_STORED, since=cursor.since, **_IN_IDS.values(request_ids)) if request_ids else []
     voided = {request_id for _, _, kind, request_id, _ in events if kind == "voided"}
 
     def is_due(request: Request) -> bool:
@@ -82,7 +92,7 @@ async def mask_next(db: Database, age: int = DAY) -> Progress:
         return [change for change in changes if change]
 
     changes = await asyncio.to_thread(choose)
-    await db.write(partial(_apply, changes=changes, before=place, done=events[-1][0]))
+    await db.write(partial(_apply, changes=changes, before=cursor, done=events[-1][0]))
     return Progress(more=len(events) < len(old) or len(old) == _AT_ONCE, changed=bool(changes))
 
 
@@ -108,21 +118,16 @@ def _change(
     return _Change(state, bare, content) if content or bare != request else None
 
 
-def _apply(tx: Tx, changes: list[_Change], before: dict[str, int], done: int) -> None:
+def _apply(tx: Tx, changes: list[_Change], before: _Cursor, done: int) -> None:
     """If another node, a pruning or an outcome came between, the stretch is simply read again."""
-    if facts.get(tx, _FACT) != before or not all(_still_holds(tx, change) for change in changes):
+    if _CURSOR.get(tx) != before or not all(_still_holds(tx, change) for change in changes):
         return
     for _, request, content in changes:
         ledger.update(tx, request)
         if content:
-            tx.execute(
-                "UPDATE arguments SET arguments = :arguments, context = :context WHERE request_id = :id",
-                id=request.id,
-                arguments=content[0],
-                context=content[1],
-            )
+            ledger.replace_content(tx, request.id, *content)
             tx.log("masked", SERVICE, request.id, code=request.code, seal=masking.seal(request, *content))
-    facts.put(tx, _FACT, before | {"done": done})
+    _CURSOR.put(tx, value=_Cursor(before.since, done))
 
 
 def _still_holds(tx: Tx, change: _Change) -> bool:

@@ -1,17 +1,14 @@
 """The nodes that share a database: which are alive, which one leads, and whether their settings agree."""
 
-import msgspec
 from msgspec import Struct
 
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
-from nodgate.service import facts
 from nodgate.service.context import Context
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 
 LEASE_MS = 5000
-
-_FACT = "nodes"
 
 
 class Node(Struct):
@@ -31,19 +28,22 @@ class Roster(Struct):
         return len({node.settings for node in self.nodes.values()}) <= 1
 
 
-def _living(stored: object, now: int) -> Roster:
-    roster = msgspec.convert(stored or {}, Roster)
+_ROSTER = Record("nodes", Roster)
+
+
+def _living(stored: Roster | None, now: int) -> Roster:
+    roster = stored or Roster()
     nodes = {name: node for name, node in roster.nodes.items() if node.expires_at > now}
     return Roster(nodes, roster.leader if roster.leader in nodes else None)
 
 
 def load(tx: Tx) -> Roster:
-    return _living(facts.get(tx, _FACT), tx.now)
+    return _living(_ROSTER.get(tx), tx.now)
 
 
 def named_leader(tx: Tx) -> str | None:
     """Even if its lease has run out, so long as no other node has noticed."""
-    return msgspec.convert(facts.get(tx, _FACT) or {}, Roster).leader
+    return (_ROSTER.get(tx) or Roster()).leader
 
 
 def beat(tx: Tx, name: str, settings: str, chats: dict[str, ChannelState], *, candidate: bool) -> Roster:
@@ -52,21 +52,21 @@ def beat(tx: Tx, name: str, settings: str, chats: dict[str, ChannelState], *, ca
     roster.nodes[name] = Node(settings, tx.now + LEASE_MS, chats)
     if roster.leader in (None, name):
         roster.leader = name if candidate else None
-    facts.put(tx, _FACT, roster)
+    _ROSTER.put(tx, value=roster)
     return roster
 
 
 def leave(tx: Tx, name: str) -> None:
     roster = load(tx)
     roster.nodes.pop(name, None)
-    facts.put(tx, _FACT, roster)
+    _ROSTER.put(tx, value=roster)
 
 
 async def health(ctx: Context) -> dict[str, object]:
     """For anyone to see, so it names no node. One that can read but not write takes no requests."""
     if ctx.node is None or ctx.node.fault:
         raise NodgateError("unavailable", "This node cannot write to the database. Its log tells why.")
-    roster = _living(await facts.read(ctx.db, _FACT), ctx.db.now())
+    roster = _living(await _ROSTER.read(ctx.db), ctx.db.now())
     return {
         "count": len(roster.nodes),
         "leading": roster.leader == ctx.node.name,

@@ -117,12 +117,7 @@ def keep(tx: Tx, agent: Agent, texts: Mapping[DocumentName, str]) -> dict[Docume
 
 
 def proposals(tx: Tx, agent_id: str, document: DocumentName) -> list[Request]:
-    rows = tx.rows(
-        "SELECT state FROM requests WHERE agent_id = :agent AND status = 'pending' AND kind = 'identity'",
-        agent=agent_id,
-    )
-    requests = (ledger.up_to_date(tx, ledger.decode(state)) for (state,) in rows)
-    return [r for r in requests if r.status == "pending" and r.tool == tool_of(document)]
+    return ledger.proposals(tx, agent_id, tool_of(document))
 
 
 def take(

@@ -8,17 +8,18 @@ from msgspec.structs import replace
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError
-from nodgate.service import facts
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger
 from nodgate.store.database import Database
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 
 _SELECT = """SELECT state, channel, address, unsent_changes, view, message, duplicate_message_id,
     list_message, whole_in_list, fully_shown_at FROM cards JOIN requests ON id = request_id
     WHERE channel = :channel AND address = :address"""
 _ONE = " WHERE request_id = :id AND channel = :channel AND address = :address"
+_BOT_ID = Record("bot", str)
 
 OPENED = "card"
 """The view of a card that someone asked for, which is therefore sent even in a burst or after the end."""
@@ -167,8 +168,8 @@ def redraw_waiting(tx: Tx, to: routing.Destination) -> None:
 
 def adopt_bot(tx: Tx, channel: str, bot_id: str) -> None:
     """Another bot's cards can no longer be answered, so drawing them again sends them anew."""
-    if (before := facts.get(tx, f"bot:{channel}")) != bot_id:
-        facts.put(tx, f"bot:{channel}", bot_id)
+    if (before := _BOT_ID.get(tx, channel)) != bot_id:
+        _BOT_ID.put(tx, channel, value=bot_id)
         if before:
             sql = "SELECT DISTINCT address FROM cards WHERE channel = :channel"
             for (address,) in tx.rows(sql, channel=channel):

@@ -7,8 +7,8 @@ from nodgate.core import ids, votes
 from nodgate.core.notice import Notice, Priority
 from nodgate.core.request import Request
 from nodgate.core.verdict import Budget
-from nodgate.service import facts
 from nodgate.service.trust import budgets
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
 
@@ -19,6 +19,9 @@ ONLOOKERS = "apprise"
 """The channel of the notification URLs, where nobody answers."""
 
 HANDOVERS_PER_MINUTE = 5
+
+DELEGATE = Record("delegation", str)
+"""Who holds an approver's vote."""
 
 _PRIORITIES = {
     "reply": Priority.REPLY,
@@ -47,7 +50,7 @@ def has_channels(settings: Settings) -> bool:
 
 def lent_votes(tx: Tx, settings: Settings) -> dict[str, str]:
     """Who holds the vote of each approver who has delegated."""
-    holders = {name: facts.get(tx, facts.delegation(name)) for name in settings.approvers}
+    holders = {name: DELEGATE.get(tx, name) for name in settings.approvers}
     return {name: holder for name, holder in holders.items() if holder in settings.approvers}
 
 
@@ -71,6 +74,12 @@ def post_cards(tx: Tx, settings: Settings, request: Request) -> None:
             address=address,
             show_at=request.show_at or 0,
         )
+    tx.posted = True
+
+
+def refresh_cards(tx: Tx, request: Request) -> None:
+    sql = "UPDATE cards SET unsent_changes = unsent_changes + 1 WHERE request_id = :id AND failed = 0"
+    tx.execute(sql, id=request.id)
     tx.posted = True
 
 

@@ -1,19 +1,27 @@
 """Tells people that a coding agent has stopped, unless someone at the desk goes on with it first."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.errors import NodgateError
 from nodgate.protocol.requests import Notify
-from nodgate.service import facts
 from nodgate.service.context import Context
 from nodgate.service.requests import submission
 from nodgate.service.trust import controls
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
 
-# All in one fact, which the timers read every second: for each session, when it is due, the agent, the text.
-_FACT = "stop_notices"
+
+class _Held(NamedTuple):
+    due_at: int
+    agent_id: str
+    text: str
+
+
+# Those of all sessions in one record, since the timers read it every second.
+_HELD = Record("stop_notices", dict[str, _Held])
 _MOST_HELD = 100
 
 
@@ -22,33 +30,34 @@ def _key(actor: Actor, session: str) -> str:
 
 
 def hold(tx: Tx, ctx: Context, actor: Actor, session: str | None, text: str, seconds: float) -> None:
-    held = facts.get(tx, _FACT) or {}
+    held = _HELD.get(tx) or {}
     if session and seconds and len(held) < _MOST_HELD:
-        facts.put(tx, _FACT, held | {_key(actor, session): (tx.now + int(seconds * 1000), actor.name, text)})
+        held[_key(actor, session)] = _Held(tx.now + int(seconds * 1000), actor.name, text)
+        _HELD.put(tx, value=held)
     elif not controls.load(tx).stopped:
         submission.notify(tx, ctx, actor, Notify(text))
 
 
 async def drop(ctx: Context, actor: Actor, session: str) -> None:
-    if _key(actor, session) in (await facts.read(ctx.db, _FACT) or {}):
+    if _key(actor, session) in (await _HELD.read(ctx.db) or {}):
         await ctx.write(_drop, actor, session)
 
 
 def _drop(tx: Tx, ctx: Context, actor: Actor, session: str) -> None:
-    held = facts.get(tx, _FACT) or {}
+    held = _HELD.get(tx) or {}
     held.pop(_key(actor, session), None)
-    facts.put(tx, _FACT, held)
+    _HELD.put(tx, value=held)
 
 
 async def send_due(ctx: Context) -> None:
-    if any(due <= ctx.db.now() for due, _, _ in (await facts.read(ctx.db, _FACT) or {}).values()):
+    if any(due <= ctx.db.now() for due, _, _ in (await _HELD.read(ctx.db) or {}).values()):
         await ctx.write(_send_due, SERVICE)
 
 
 def _send_due(tx: Tx, ctx: Context, actor: Actor) -> None:
-    held = facts.get(tx, _FACT) or {}
+    held = _HELD.get(tx) or {}
     for key in [key for key, (due, _, _) in held.items() if due <= tx.now]:
         _, agent, text = held.pop(key)
         with suppress(NodgateError):  # The agent has been removed or stopped, or the outbox is full.
             submission.notify(tx, ctx, Actor("agent", agent), Notify(text))
-    facts.put(tx, _FACT, held)
+    _HELD.put(tx, value=held)

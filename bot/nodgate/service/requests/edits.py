@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from nodgate.core import autonomy, lifecycle
@@ -14,10 +15,22 @@ from nodgate.service.context import Context
 from nodgate.service.outbox import card_messages
 from nodgate.service.requests import creation, ledger, submission, voting
 from nodgate.service.threads import judged_off_loop
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
 
 _NOTE_ROOM = 60_000
+
+
+class Draft(Struct):
+    """A change that was typed in a chat, and is not confirmed yet."""
+
+    id: str
+    arguments: dict[str, object]
+    by: str
+
+
+DRAFT = Record("edit", Draft)
 
 
 async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:

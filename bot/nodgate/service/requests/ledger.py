@@ -6,15 +6,17 @@ import msgspec
 
 from nodgate.core import ids, lifecycle
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.history import audit
+from nodgate.core.history import audit, pruning
 from nodgate.core.request import Detail, Request
 from nodgate.errors import NodgateError
+from nodgate.service.outbox import routing
 from nodgate.store.database import Database
+from nodgate.store.id_list import IdList
 from nodgate.store.transaction import Row, Tx
 from nodgate.text import jsonvalue, secrets
 from nodgate.text.excerpt import excerpt
 
-DUE = "SELECT state FROM requests WHERE due_at <= :now"
+_LIVE = "SELECT state FROM requests WHERE due_at IS NOT NULL"
 _CONTENT = "SELECT arguments, context FROM arguments WHERE request_id = :id"
 
 decode = msgspec.json.Decoder(Request).decode
@@ -48,11 +50,41 @@ def find_by_key(tx: Tx, agent_id: str, key: str) -> Request | None:
     return up_to_date(tx, decode(state)) if state else None
 
 
+def _current(tx: Tx, sql: str, /, **params: object) -> list[Request]:
+    return [up_to_date(tx, decode(state)) for (state,) in tx.rows(sql, **params)]
+
+
 def live(tx: Tx) -> list[Request]:
-    """Those that wait for a person, and approvals that are not spent."""
-    rows = tx.rows("SELECT state FROM requests WHERE due_at IS NOT NULL")
-    requests = (up_to_date(tx, decode(state)) for (state,) in rows)
-    return [request for request in requests if request.status == "pending" or request.unconsumed]
+    """Those that wait for a person, and unconsumed approvals."""
+    return [request for request in _current(tx, _LIVE) if request.is_live]
+
+
+def unconsumed(tx: Tx) -> list[Request]:
+    # `|| ''` keeps the database on the index of live requests.
+    return [
+        request for request in _current(tx, f"{_LIVE} AND status || '' = 'approved'") if request.unconsumed
+    ]
+
+
+def proposals(tx: Tx, agent_id: str, tool: str) -> list[Request]:
+    sql = "SELECT state FROM requests WHERE agent_id = :agent AND status = 'pending' AND kind = 'identity'"
+    return [r for r in _current(tx, sql, agent=agent_id) if r.status == "pending" and r.tool == tool]
+
+
+async def select(db: Database, sql: str, /, **params: object) -> list[Request]:
+    return [decode(state) for (state,) in await db.read(sql, **params)]
+
+
+async def read_live(db: Database) -> list[Request]:
+    return await select(db, _LIVE)
+
+
+async def read_due(db: Database, now: int, limit: int = 2**62) -> list[Request]:
+    return await select(db, f"{_LIVE} AND due_at <= :now ORDER BY due_at LIMIT :limit", now=now, limit=limit)
+
+
+async def count_pending(db: Database) -> int:
+    return int((await db.read("SELECT COUNT(*) FROM requests WHERE status = 'pending'"))[0][0])
 
 
 def up_to_date(tx: Tx, request: Request) -> Request:
@@ -64,8 +96,7 @@ def up_to_date(tx: Tx, request: Request) -> Request:
 
 
 def arguments_of(tx: Tx, request: Request) -> dict[str, Any]:
-    text = tx.value("SELECT arguments FROM arguments WHERE request_id = :id", id=request.id)
-    arguments: dict[str, Any] = jsonvalue.decode(text)
+    arguments: dict[str, Any] = jsonvalue.decode(tx.value(_CONTENT, id=request.id))
     return arguments
 
 
@@ -160,6 +191,18 @@ def update(tx: Tx, request: Request) -> None:
     )
 
 
+def replace_content(tx: Tx, request_id: str, arguments: str, context: str) -> None:
+    sql = "UPDATE arguments SET arguments = :arguments, context = :context WHERE request_id = :id"
+    tx.execute(sql, id=request_id, arguments=arguments, context=context)
+
+
+def drop_contents(tx: Tx, in_ids: IdList, request_ids: list[str], stub: str) -> None:
+    # Not an update, after which SQLite would leave its pages half empty for good.
+    tx.execute(f"DELETE FROM arguments WHERE request_id {in_ids}", **in_ids.values(request_ids))
+    sql = f"INSERT INTO arguments SELECT id, :nothing, :stub FROM requests WHERE id {in_ids}"
+    tx.execute(sql, nothing=pruning.NO_ARGUMENTS, stub=stub, **in_ids.values(request_ids))
+
+
 def record(tx: Tx, actor: Actor, request: Request, event: str, /, **data: Any) -> Request:
     """Store a change, log it, and have every copy of the card follow."""
     update(tx, request)
@@ -208,8 +251,4 @@ def _publish(tx: Tx, actor: Actor, request: Request, event: str, data: dict[str,
     tx.log(event, actor, request.id, code=request.code, **data)
     tx.changed[request.id] = request
     if request.carded:
-        tx.execute(
-            "UPDATE cards SET unsent_changes = unsent_changes + 1 WHERE request_id = :id AND failed = 0",
-            id=request.id,
-        )
-        tx.posted = True
+        routing.refresh_cards(tx, request)

@@ -7,8 +7,8 @@ from nodgate.protocol import paging
 from nodgate.protocol.panel import Excerpts
 from nodgate.protocol.requests import History, Page, Since
 from nodgate.protocol.wire import Ref
-from nodgate.service import facts
 from nodgate.service.context import Context
+from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger, search
 from nodgate.store.id_list import IdList
 
@@ -27,8 +27,7 @@ async def waiting(ctx: Context, actor: Actor, page: Page) -> list[Request]:
     """What waits for a person, oldest first, without the arguments."""
     await _catch_up(ctx)
     sql = "SELECT state FROM requests WHERE status = 'pending' AND id > :after ORDER BY id LIMIT :limit"
-    rows = await ctx.db.read(sql, after=page.after or "", limit=page.limit)
-    return [ledger.decode(state) for (state,) in rows]
+    return await ledger.select(ctx.db, sql, after=page.after or "", limit=page.limit)
 
 
 async def pending(ctx: Context, actor: Actor, page: Page) -> list[Detail]:
@@ -39,12 +38,11 @@ async def pending(ctx: Context, actor: Actor, page: Page) -> list[Detail]:
 async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
     """What waits for this person, oldest first, without the arguments."""
     await _catch_up(ctx)
-    rows = await ctx.db.read("SELECT state FROM requests WHERE status = 'pending' ORDER BY id")
+    requests = await ledger.select(ctx.db, "SELECT state FROM requests WHERE status = 'pending' ORDER BY id")
     names = {actor.name}
     for name in ctx.settings.approvers if actor.role == "approver" else ():
-        if await facts.read(ctx.db, facts.delegation(name)) == actor.name:
+        if await routing.DELEGATE.read(ctx.db, name) == actor.name:
             names.add(name)
-    requests = (ledger.decode(state) for (state,) in rows)
     return [r for r in requests if not r.quorums or votes.audience(r, names, ctx.db.now())]
 
 
@@ -88,7 +86,7 @@ async def _contents(ctx: Context, requests: list[Request]) -> dict[str, list[str
 async def _catch_up(ctx: Context) -> None:
     """A list shows what the deadlines say, whether or not the timers have run."""
     now = ctx.db.now()
-    due = [ledger.decode(state) for (state,) in await ctx.db.read(ledger.DUE, now=now)]
+    due = await ledger.read_due(ctx.db, now)
     if overdue := [request.id for request in due if lifecycle.aged(request, now) is not request]:
         await ctx.db.write(lambda tx: [ledger.find(tx, SERVICE, request_id) for request_id in overdue])
 

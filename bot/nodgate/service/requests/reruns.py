@@ -4,23 +4,24 @@ from collections.abc import Iterator
 
 from nodgate.core.actor import SERVICE
 from nodgate.core.request import Request
-from nodgate.service import facts
 from nodgate.service.requests import ledger
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 
 REMEMBERED = 30 * 24 * 3600_000
+# By the digest of a call: when each of its runs began, by request ID.
+_STARTED = Record("started", dict[str, int])
 
 
 def _started(tx: Tx, digest: str) -> dict[str, int]:
-    """When each began, by its request's ID."""
-    return facts.get(tx, f"started:{digest}") or {}
+    return _STARTED.get(tx, digest) or {}
 
 
 def _save(tx: Tx, digest: str, runs: dict[str, int]) -> None:
     if runs:
-        facts.put(tx, f"started:{digest}", runs, tx.now + REMEMBERED)
+        _STARTED.put(tx, digest, value=runs, expires_at=tx.now + REMEMBERED)
     else:
-        facts.forget(tx, f"started:{digest}")
+        _STARTED.delete(tx, digest)
 
 
 def _digests(tx: Tx, request: Request) -> Iterator[str]:

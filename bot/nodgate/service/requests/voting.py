@@ -12,7 +12,6 @@ from nodgate.errors import NodgateError
 from nodgate.protocol.requests import Approval, Ballot, Reply
 from nodgate.protocol.trust import Delegate
 from nodgate.protocol.wire import Nothing, duration_ms
-from nodgate.service import facts
 from nodgate.service.context import Context
 from nodgate.service.identity import documents
 from nodgate.service.outbox import card_messages, routing
@@ -97,9 +96,8 @@ def settle(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | Non
 
 def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
     """Lend your vote to another approver for a time, or take it back. A lent vote cannot be lent on."""
-    fact = facts.delegation(actor.name)
     if wanted.to is None:
-        facts.forget(tx, fact)
+        routing.DELEGATE.delete(tx, actor.name)
         tx.log("delegation_ended", actor)
         routing.announce(tx, ctx.settings, Notice("delegation_ended", {"who": actor.name}))
         return Nothing()
@@ -110,7 +108,7 @@ def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
     if holder is None:
         raise NodgateError("not_found", f"Name another approver: {', '.join(others) or 'there is none'}.")
     length = duration_ms("duration", wanted.duration, 31 * 86400)
-    facts.put(tx, fact, holder, tx.now + length)
+    routing.DELEGATE.put(tx, actor.name, value=holder, expires_at=tx.now + length)
     tx.log("delegated", actor, to=holder, until=tx.now + length)
     routing.announce(
         tx, ctx.settings, Notice("delegated", {"who": actor.name, "name": holder, "duration": length})

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import msgspec
 from msgspec.structs import replace
 
 from nodgate.core.actor import Actor
@@ -12,29 +11,31 @@ from nodgate.core.request import Request
 from nodgate.protocol.status import ServiceStatus
 from nodgate.protocol.trust import Controls, Pause
 from nodgate.protocol.wire import Nothing, duration_ms
-from nodgate.service import facts
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger
+from nodgate.store.records import Record
 from nodgate.store.transaction import AUDIT_HEAD, Tx
 
-_FACT = "controls"
+_CONTROLS = Record("controls", Controls)
+CONFLICT = Record("conflict", str)
+"""By platform: that another program has lately taken the bot's messages."""
 
 
 def load(tx: Tx) -> Controls:
-    if _FACT not in tx.loaded:
-        tx.loaded[_FACT] = msgspec.convert(facts.get(tx, _FACT) or {}, Controls)
-    controls: Controls = tx.loaded[_FACT]
+    if _CONTROLS not in tx.loaded:
+        tx.loaded[_CONTROLS] = _CONTROLS.get(tx) or Controls()
+    controls: Controls = tx.loaded[_CONTROLS]
     return controls
 
 
 def save(tx: Tx, controls: Controls) -> None:
-    tx.loaded[_FACT] = controls
-    facts.put(tx, _FACT, controls)
+    tx.loaded[_CONTROLS] = controls
+    _CONTROLS.put(tx, value=controls)
 
 
 async def read(ctx: Context) -> Controls:
-    return msgspec.convert(await facts.read(ctx.db, _FACT) or {}, Controls)
+    return await _CONTROLS.read(ctx.db) or Controls()
 
 
 def forget_level(tx: Tx) -> None:
@@ -44,12 +45,8 @@ def forget_level(tx: Tx) -> None:
 
 def take_back(tx: Tx, actor: Actor, covers: Callable[[Request], bool]) -> None:
     """When trust shrinks, an approval that rested on it, and that is not spent yet, goes too."""
-    # `|| ''` keeps the database on the index of live requests: that of statuses spans all history.
-    for (state,) in tx.rows(
-        "SELECT state FROM requests WHERE due_at IS NOT NULL AND status || '' = 'approved'"
-    ):
-        request = ledger.up_to_date(tx, ledger.decode(state))
-        if request.unconsumed and request.cause != "person" and covers(request):
+    for request in ledger.unconsumed(tx):
+        if request.cause != "person" and covers(request):
             ledger.end(tx, actor, request, "policy_changed")
 
 
@@ -91,14 +88,13 @@ def resume(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
 async def status(ctx: Context, actor: Actor, _: Nothing) -> ServiceStatus:
     """How the service stands, with the head of the audit log."""
     controls, now = await read(ctx), ctx.db.now()
-    [(pending,)] = await ctx.db.read("SELECT COUNT(*) FROM requests WHERE status = 'pending'")
     [(seq, head)] = await ctx.db.read(AUDIT_HEAD) or [(0, audit.GENESIS)]
     channels = {
-        name: replace(listener.state, conflict=await facts.read(ctx.db, f"conflict:{name}"))
+        name: replace(listener.state, conflict=await CONFLICT.read(ctx.db, name))
         for name, listener in list(ctx.listeners.items())
     }
     return ServiceStatus(
-        pending=pending,
+        pending=await ledger.count_pending(ctx.db),
         level=controls.default_level(ctx.settings.approval.level),
         watching=not ctx.settings.approval.enabled,
         stopped=controls.stopped,

@@ -140,6 +140,25 @@ def revoke(tx: Tx, ctx: Context, actor: Actor, which: Ref) -> Grant:
     return grant
 
 
+def revoke_given_by(tx: Tx, ctx: Context, actor: Actor, approvers: Set[str]) -> None:
+    for (state,) in tx.rows(f"SELECT state FROM grants WHERE denies = 0 AND {_LIVE}", now=tx.now):
+        if (grant := _decode(state)).approver in approvers and not grant.by_operator:
+            revoke(tx, ctx, actor, Ref(grant.id))
+
+
+def delete_allowances(tx: Tx) -> list[str]:
+    sql = "DELETE FROM grants WHERE denies = 0 AND expires_at > :now RETURNING id"
+    return [grant_id for (grant_id,) in tx.execute(sql, now=tx.now)]
+
+
+def delete_of_agent(tx: Tx, agent_id: str) -> None:
+    tx.execute("DELETE FROM grants WHERE agent_id = :id", id=agent_id)
+
+
+def delete_expired(tx: Tx) -> None:
+    tx.execute("DELETE FROM grants WHERE expires_at <= :now", now=tx.now)
+
+
 async def live(ctx: Context, actor: Actor, _: Nothing) -> list[Grant]:
     """The grants and standing denials that hold now, newest first."""
     rows = await ctx.db.read(f"SELECT state FROM grants WHERE {_LIVE}", now=ctx.db.now())

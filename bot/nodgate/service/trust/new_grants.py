@@ -51,12 +51,11 @@ async def _deny_in_flight(ctx: Context, actor: Actor, denial: Grant) -> None:
 
     def end(tx: Tx, request_id: str) -> None:
         request = ledger.find(tx, actor, request_id)
-        if request.status == "pending" or request.unconsumed:
+        if request.is_live:
             ledger.end(tx, actor, request, "standing_denial")
 
     denied = ("call", denial.agent_id, for_denials(denial.tool))
-    for (state,) in await ctx.db.read("SELECT state FROM requests WHERE due_at IS NOT NULL"):
-        other = ledger.decode(state)
+    for other in await ledger.read_live(ctx.db):
         if (other.kind, other.agent_id, for_denials(other.tool)) == denied and (
             await asyncio.to_thread(falls_under, await ledger.read_detail(ctx.db, other))
         ):
