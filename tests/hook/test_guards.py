@@ -4,7 +4,7 @@ import pytest
 
 from nodgate.api.hooks import guards
 from nodgate.hook import transcript
-from support.hooks import allowed, as_read, event, fire, reason
+from support.hooks import allowed, as_read, event, fire, reason, to_reach
 
 pytestmark = pytest.mark.sqlite_only
 LS, PLAN = {"command": "ls"}, {"permission_mode": "plan"}
@@ -13,7 +13,7 @@ PATCH = {"command": "*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch"}
 DENY_RM = '[[rules]]\ntools = ["Bash"]\ncommands = ["rm *"]\npolicy = "always_deny"'
 
 
-def to_reach(target, command="ls"):
+def worded(target, command="ls"):
     return {"command": command, "description": f"network-access {target}"}
 
 
@@ -52,7 +52,7 @@ async def world(start, shop):
         ),
         ("claude", "enforce", "WebSearch", {"allowed_domains": ["a.io"]}, {}, []),
         ("claude", "forward", "SandboxNetworkAccess", {"host": "a.io"}, {}, ["network:a.io"]),
-        ("claude", "forward", "Bash", to_reach("https://a.io:443"), {}, []),
+        ("claude", "forward", "Bash", worded("https://a.io:443"), {}, []),
         ("claude", "enforce", "Edit", {"file_path": "a.py"}, PLAN, ["plan"]),
         ("claude", "enforce", "Bash", LS, PLAN, ["plan"]),
         ("claude", "forward", "mcp__db__drop", {}, PLAN, ["plan"]),
@@ -65,16 +65,17 @@ async def world(start, shop):
         ("codex", "forward", "apply_patch", PATCH, {}, ["sandbox"]),
         ("codex", "forward", "request_permissions", {"permissions": {}}, {}, ["sandbox"]),
         ("codex", "forward", "mcp__db__query", {}, {}, []),
-        ("codex", "forward", "Bash", to_reach("https://A.io:443"), {}, ["network:a.io"]),
-        ("codex", "forward", "Bash", to_reach("socks5-tcp://[::1]:22"), {}, ["network:[::1]"]),
-        ("codex", "forward", "Bash", to_reach("for the tests"), {}, ["sandbox"]),
+        ("codex", "forward", "Bash", worded("https://A.io:443"), {}, ["network:a.io"]),
+        ("codex", "forward", "Bash", worded("socks5-tcp://[::1]:22"), {}, ["network:[::1]"]),
+        ("codex", "forward", "Bash", worded("for the tests"), {}, ["sandbox"]),
         ("codex", "enforce", "apply_patch", PATCH, {"tool_target_is_remote": True}, ["remote"]),
         ("codex", "enforce", "apply_patch", PATCH, {"tool_target_is_remote": False} | PLAN, ["plan"]),
         ("gemini", "enforce", None, LS | {"additional_permissions": {"network": True}}, {}, ["sandbox"]),
     ],
 )
 def test_what_a_yes_would_lift(host, mode, tool, arguments, fields, lifted):
-    assert guards.lifted(as_read(host, event(host, mode, tool, arguments, **fields))) == lifted
+    sent = event(host, mode, tool, arguments, **fields)
+    assert guards.lifted(as_read(host, sent, network_prompt=True)) == lifted
 
 
 @pytest.mark.parametrize(
@@ -93,11 +94,8 @@ def test_a_model_cannot_pass_off_leaving_the_sandbox_as_reaching_a_host(tmp_path
         "arguments": arguments,
     }
     (path := tmp_path / "rollout.jsonl").write_text(json.dumps({"payload": step}) + "\n")
-    sent = event("codex", "forward", arguments=to_reach("https://a.io:443"), transcript_path=str(path))
-    assert bool(transcript.findings(json.dumps(sent).encode())) == forged
-    assert guards.lifted(as_read("codex", sent, own_words=forged)) == [
-        "sandbox" if forged else "network:a.io"
-    ]
+    sent = event("codex", "forward", arguments=worded("https://a.io:443"), transcript_path=str(path))
+    assert transcript.findings(json.dumps(sent).encode()) == ("" if forged else "&network_prompt=true")
 
 
 async def asks(world, host, sent, **options):
@@ -141,37 +139,42 @@ async def test_a_cd_does_not_move_the_project(world, shop):
     assert (await asks(world, "claude", write_in(shop.with_name("bank")), env=env)).project == str(shop)
 
 
-@pytest.mark.parametrize(
-    ("host", "given", "others"),
-    [
-        ("claude", {"command": "npm test"}, [{"command": "npm test", "dangerouslyDisableSandbox": True}]),
-        (
-            "codex",
-            to_reach("https://a.io:443", "npm test"),
-            [to_reach("https://b.io:443", "npm test"), {"command": "npm test"}],
-        ),
-    ],
-)
-async def test_a_grant_lifts_only_the_guard_that_it_was_given_for(world, shop, host, given, others):
-    sent = event(host, "forward", arguments=given, cwd=str(shop))
+async def granted(world, host, sent):
     hook = fire(world, host, sent)
     [request] = await world.pending()
     await world.operator.call("grant", dict, id=request.id, scope=request.grant_scopes[-1])
     assert await hook == await fire(world, host, sent) == allowed(host, "forward")
-    for other in others:
-        assert (await asks(world, host, sent | {"tool_input": other})).lifts != request.lifts
+
+
+async def test_a_grant_does_not_lift_the_sandbox(world, shop):
+    sent = event("claude", "forward", arguments={"command": "npm test"}, cwd=str(shop))
+    await granted(world, "claude", sent)
+    sent["tool_input"]["dangerouslyDisableSandbox"] = True
+    assert (await asks(world, "claude", sent)).lifts == "sandbox"
+
+
+async def test_a_grant_for_a_host_needs_that_host_and_a_transcript_that_confirms_it(world, shop, tmp_path):
+    sent = event("codex", "forward", cwd=str(shop), **to_reach(tmp_path, "https://a.io:443", "npm test"))
+    await granted(world, "codex", sent)
+    for change, lifts in [
+        ({"tool_input": worded("https://b.io:443", "npm test")}, "network:b.io"),
+        ({"tool_input": {"command": "npm test"}}, "sandbox"),
+        ({"transcript_path": None}, "sandbox"),
+        ({"transcript_path": str(tmp_path / "missing")}, "sandbox"),
+    ]:
+        assert (await asks(world, "codex", sent | change)).lifts == lifts
 
 
 async def test_a_command_rule_holds_whichever_way_the_line_comes(start):
     world = await start(DENY_RM)
-    for name, tool, option in [
-        ("PreToolUse", "Monitor", "--enforce"),
-        ("PreToolUse", "PowerShell", "--enforce"),
-        ("PreSkillShellCommand", "Bash", "--enforce"),
-        ("PreSkillShellCommand", "Bash", "--forward"),
+    for name, tool, options in [
+        ("PreToolUse", "Monitor", []),
+        ("PreToolUse", "PowerShell", []),
+        ("PreSkillShellCommand", "Bash", []),
+        ("PreSkillShellCommand", "Bash", ["--forward"]),
     ]:
         sent = event("claude", name, tool, {"command": "rm -r build"})
-        output = (await fire(world, "claude", sent, option))["hookSpecificOutput"]
+        output = (await fire(world, "claude", sent, *options))["hookSpecificOutput"]
         assert (output["hookEventName"], output["permissionDecision"]) == (name, "deny")
     assert [request.cause for request in await world.operator.history()] == ["rule"] * 4
 

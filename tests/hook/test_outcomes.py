@@ -6,7 +6,7 @@ import pytest
 
 from nodgate.api.hooks import outcomes
 from nodgate.hook import backlog, transcript
-from support.hooks import allowed, as_read, event, fire
+from support.hooks import allowed, as_read, event, fire, to_reach
 from support.world import ADMIN, LEAD, TEAM, until
 
 ALLOW_ALL = 'default_policy = "auto_approve"'
@@ -92,6 +92,8 @@ def test_the_exit_code_is_in_the_transcript_of_codex(tmp_path, steps, found):
     [
         ("claude", lambda text: {"stdout": text, "structuredContent": [text]}, "succeeded"),
         ("gemini", lambda text: gemini(f"Output: {text}\nExit Code: 3{PGID}"), "failed"),
+        ("claude", lambda _: {"files": {str(n): "字" * 29_000 for n in range(50)}}, "succeeded"),
+        ("claude", lambda text: {text: 1, "isError": True}, "failed"),
     ],
 )
 async def test_a_huge_result_has_an_outcome_too(start, host, response, outcome):
@@ -151,7 +153,7 @@ async def test_a_call_that_ran_despite_a_late_no_is_recorded_and_told(telegram, 
 
 
 @pytest.mark.parametrize("ending", ["expiry", "edit"])
-async def test_it_ran_at_the_desk_whatever_became_of_its_card(start, ending):
+async def test_it_ran_at_the_terminal_whatever_became_of_its_card(start, ending):
     world = await start()
     hook = fire(world, "claude", event("claude", "forward"))
     [request] = await world.pending()
@@ -164,20 +166,27 @@ async def test_it_ran_at_the_desk_whatever_became_of_its_card(start, ending):
     assert (await stages(world))[-1] == "ran_locally"
 
 
-@pytest.mark.parametrize(
-    ("host", "mode", "description", "then"),
-    [
-        ("claude", "enforce", "", None),
-        ("claude", "forward", "", "Stop"),
-        ("codex", "forward", "network-access https://a.example:443", None),
-    ],
-    ids=["no prompt at the desk", "a later turn", "only a host was refused"],
-)
-async def test_a_no_that_held_stays_a_no(start, host, mode, description, then):
+@pytest.mark.parametrize("rejected", [True, False])
+async def test_typing_while_a_call_runs_does_not_hide_that_it_ran(start, rejected):
     world = await start()
-    hook = fire(
-        world, host, event(host, mode, arguments={"command": "make deploy", "description": description})
-    )
+    hook = fire(world, "claude", event("claude", "forward"))
+    [request] = await world.pending()
+    if rejected:
+        await world.operator.reject(request.id)
+    await fire(world, "claude", event("claude", "UserPromptSubmit", prompt="Also fix x", source="user"))
+    await hook
+    await fire(world, "claude", event("claude", "PostToolUse"))
+    assert await stages(world) == ["ran_locally"]
+
+
+@pytest.mark.parametrize(
+    ("host", "mode", "then"),
+    [("claude", "enforce", None), ("claude", "forward", "Stop"), ("codex", "forward", None)],
+    ids=["no prompt at the terminal", "a later turn", "only a host was refused"],
+)
+async def test_a_no_that_held_stays_a_no(start, tmp_path, host, mode, then):
+    world = await start()
+    hook = fire(world, host, event(host, mode, **to_reach(tmp_path, "https://a.example:443", "make deploy")))
     await world.operator.reject((await world.pending())[0].id)
     await hook
     if then:

@@ -74,7 +74,7 @@ async def test_forwarding_the_prompts_of_codex(start, session, home, project, sa
         await world.operator.approve((await asked(world, "exit 3")).id)
         await asked(world, "dead")
         assert await stages(world) == ["succeeded", "denied", "denied", "ran_locally", "failed", "pending"]
-        host.desk_allows = False
+        host.user_allows = False
         await world.stop()
     # Expiry and the outage leave it to the service, which allowed the one and refused the other.
     assert (made(project), host.prompted) == ({"approved", "expired"}, 2)

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from support.hooks import event, fire, to_reach
 from support.real_hosts import Codex, Gemini
 from support.world import until
 
@@ -45,6 +46,21 @@ async def test_no_preset_takes_codex_out_of_its_sandbox(start, session, home, pr
         requests = await reject_all(world, 3)
     assert [(request.lifts, request.project) for request in requests] == [("sandbox", str(project))] * 3
     assert not (project.parent / "other").exists()
+
+
+async def test_without_a_transcript_a_grant_for_a_host_lifts_no_sandbox(start, session, home, project):
+    world, target = await start(), "http://127.0.0.1:1"
+    hook = fire(
+        world, "codex", event("codex", "forward", cwd=str(project), **to_reach(home, target, "touch a"))
+    )
+    await world.operator.grant((await until(world.operator.pending, 20))[0], "prefix", "1h")
+    await hook
+    host = Codex(home, project, sandbox=True, prompts=True)
+    host.ephemeral = True
+    way_out = {"justification": f"network-access {target}", "sandbox_permissions": "require_escalated"}
+    async with session(world, host, [host.shell("touch ../escaped", **way_out)]):
+        [request] = await reject_all(world, 1)
+    assert request.lifts == "sandbox" and not (project.parent / "escaped").exists()
 
 
 async def test_no_rule_widens_the_sandbox_of_gemini(start, session, home, project):

@@ -25,6 +25,14 @@ def event(host, name, tool=None, arguments=None, **fields):
     return {"session_id": "s1", "cwd": "/shop", "transcript_path": "/t", "hook_event_name": name, **fields}
 
 
+def to_reach(folder, target, command="ls"):
+    """The fields of Codex's own prompt for a network host, with the transcript that confirms it."""
+    step = {"type": "function_call", "name": "exec_command", "arguments": json.dumps({"cmd": command})}
+    (path := folder / "rollout.jsonl").write_text(json.dumps({"payload": step}) + "\n")
+    arguments = {"command": command, "description": f"network-access {target}"}
+    return {"arguments": arguments, "transcript_path": str(path)}
+
+
 def as_read(host, sent, **terms):
     """The event as the service reads it."""
     return read_event(HOSTS[host], Terms("k" * 16, 1, 1, **terms), json.loads(json.dumps(sent)))

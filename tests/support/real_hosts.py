@@ -60,7 +60,9 @@ def _kill_group(child):
 
 class Codex(RealHost):
     name = "codex"
-    desk_allows = True
+    user_allows = True
+    ephemeral = False
+    """Whether it writes no transcript."""
 
     @staticmethod
     def shell(command, **more):
@@ -89,6 +91,7 @@ class Codex(RealHost):
                 cwd=str(self.project),
                 approvalPolicy="on-request" if self.sandbox else "untrusted",
                 config={"bypass_hook_trust": True},
+                ephemeral=self.ephemeral,
             )
             text = {"type": "text", "text": "Go"}
             await self._call("turn/start", threadId=started["thread"]["id"], input=[text])
@@ -101,7 +104,7 @@ class Codex(RealHost):
         while not wanted(message := json.loads(await self._server.stdout.readline())):
             if message.get("method", "").endswith("/requestApproval"):
                 self.prompted += 1
-                self._send(id=message["id"], result={"decision": "accept" if self.desk_allows else "decline"})
+                self._send(id=message["id"], result={"decision": "accept" if self.user_allows else "decline"})
         return message
 
     async def _call(self, method, **params):

@@ -207,12 +207,13 @@ def _loads(text: bytes) -> dict[str, object]:
     return value if isinstance(value, dict) else {}
 
 
-def _shortened(value: object, depth: int = 3) -> object:
-    """Hosts tell how a call ended at the two ends of a text, or in the outer fields."""
+def _shortened(value: object, room: int = 30_000) -> object:
+    """To `room` characters in all. An outcome shows at the two ends of a text, or in the outer fields."""
     if isinstance(value, dict):
-        return {key: _shortened(item, depth - 1) for key, item in list(value.items())[:50] if depth}
-    if isinstance(value, str) and len(value) > 30_000:
-        return f"{value[:25_000]}\n{value[-1000:]}"
+        keys = [key for key in value if len(key) < 50][: min(50, room // 100)]
+        return {key: _shortened(value[key], room // len(keys) - 50) for key in keys}
+    if isinstance(value, str) and len(value) > room:
+        return f"{value[: room * 5 // 6]}\n{value[-room // 6 :]}"
     return [] if isinstance(value, list) else value
 
 
@@ -230,7 +231,7 @@ class Invocation:
     def __init__(self, arguments: list[str]) -> None:
         """Raises LookupError or ValueError."""
         self.forward = "--forward" in arguments
-        self.host, *rest = (word for word in arguments if word not in ("--forward", "--enforce"))
+        self.host, *rest = (word for word in arguments if word != "--forward")
         options = dict(zip(rest[::2], rest[1::2], strict=True))
         self.wait = float(options.pop("--wait", DEFAULT_WAIT[self.host]))
         self.delay = float(options.pop("--delay", 0))

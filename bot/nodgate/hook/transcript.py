@@ -77,6 +77,6 @@ def findings(text: bytes) -> str:
     if _field(event, "hook_event_name") == "PostToolUse":
         return f"&exit_code={code}" if type(code := _exit_code(event, path)) is int else ""
     why = str(_field(event, "tool_input", "description"))
-    if why.startswith("network-access ") and _may_be_the_models_words(event, path):
-        return "&own_words=true"
+    if why.startswith("network-access ") and not _may_be_the_models_words(event, path):
+        return "&network_prompt=true"
     return ""

@@ -32,8 +32,8 @@ class Terms(Struct, frozen=True):
     """How many bytes of answers about files stand before the event."""
     project: str = ""
     exit_code: int | None = None
-    own_words: bool = False
-    """Whether the model may have written a description that reads like its host's."""
+    network_prompt: bool = False
+    """Whether Codex's transcript confirms that Codex, and not its model, worded a prompt to reach a host."""
 
 
 class _McpContext(Struct):
@@ -77,7 +77,7 @@ class Event(NamedTuple):
     tool: str
     arguments: dict[str, Any]
     reason: str | None
-    reason_is_the_models: bool
+    network_prompt: bool
     planning: bool
     remote: bool
     review_only: bool
@@ -137,7 +137,7 @@ def read_event(host: Host, terms: Terms, body: object) -> Event:
         tool=tool,
         arguments=arguments,
         reason=reason,
-        reason_is_the_models=terms.own_words,
+        network_prompt=terms.network_prompt,
         planning=fields.permission_mode == "plan",
         remote=bool(fields.tool_target_is_remote),
         review_only=bool(fields.review_only),

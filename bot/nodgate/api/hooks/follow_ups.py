@@ -26,6 +26,7 @@ async def follow_up(exchange: Exchange) -> str | None:
         if event.moment != "after" and not event.by_machine:
             # No event tells of a prompt that was refused at the terminal, but by now none is open.
             await hook_calls.close_prompts(ctx, actor, event.session_id, note)
+        if event.moment == "stopped":  # Typing ends no turn: the user may type while a call runs.
             await ctx.write(hook_calls.end_turn, actor, event.session_id)
     if event.moment == "stopped":
         text = exchange.say("stopped", host=event.host.title, cwd=_excerpt(event.cwd or "?", 200))

@@ -37,8 +37,8 @@ def host_must_judge(event: Event) -> bool:
 
 
 def prompted_host(event: Event) -> str | None:
-    """The one that a command of Codex wants to reach, while it is running."""
-    if event.host is not CODEX or event.moment != "prompt" or event.reason_is_the_models:
+    """The network host that a command of Codex wants to reach, while it is running."""
+    if event.host is not CODEX or event.moment != "prompt" or not event.network_prompt:
         return None
     return found[1] if (found := _NETWORK_PROMPT.fullmatch(event.reason or "")) else None
 
