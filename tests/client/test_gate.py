@@ -235,8 +235,8 @@ async def test_the_scheduler_expires_what_nobody_looks_at(start):
 
 
 async def test_many_waiters_share_calls_and_each_gets_its_own_ending(start_either, monkeypatch):
-    monkeypatch.setattr(waiting, "ALONE", 2)
-    monkeypatch.setattr(waiting, "BRIEFLY", 0)
+    monkeypatch.setattr(waiting, "MAX_SINGLE_WAITS", 2)
+    monkeypatch.setattr(waiting, "BRIEF_SECONDS", 0)
     world = await start_either()
     calls = [asyncio.create_task(world.gate.request("deploy", {"n": n}, timeout=60 + n)) for n in range(130)]
     requests = sorted(await world.pending(130), key=lambda request: request.arguments["n"])

@@ -13,6 +13,7 @@ import trustme
 
 from nodgate import hook
 from nodgate.config import locate
+from nodgate.hook import connection
 from support.hooks import HOOK, MODES, allowed, assert_failed_safely, event, fire, reason
 from support.processes import free_port, process, run
 
@@ -72,7 +73,7 @@ async def test_garbage(start, host, mode):
         event(host, mode) | {"hook_event_name": ["Stop"]},
         event(host, mode, arguments={"command": "x" * 5_000_000}),
     ]:
-        answer = await fire(world, host, garbage, f"--{mode}")
+        answer = await fire(world, host, garbage, *["--forward"] * (mode == "forward"))
         assert_failed_safely(host, mode, answer, "could not check it")
     assert await world.operator.history() == []
 
@@ -122,7 +123,7 @@ async def test_events_that_decide_nothing_neither_block_nor_wait_for_the_service
 
 async def test_a_frozen_service_does_not_use_up_the_hooks_patience(start):
     world, sent = await start(), json.dumps(event("claude", "enforce")).encode()
-    hurried = "from nodgate import hook; hook.REPLY_SECONDS = hook.PATIENCE = 0.1; hook.main()"
+    hurried = "from nodgate import hook; hook.connection.REPLY_SECONDS = hook.PATIENCE = 0.1; hook.main()"
     done = asyncio.ensure_future(
         run(sys.executable, "-c", hurried, "claude", "--state", world.state, stdin=sent)
     )
@@ -142,12 +143,12 @@ async def test_a_frozen_service_does_not_use_up_the_hooks_patience(start):
     ],
 )
 def test_a_machine_that_falls_silent_is_waited_for(monkeypatch, fault, reached, frozen):
-    monkeypatch.setattr(hook.Service, "_connect", Mock(side_effect=fault))
+    monkeypatch.setattr(connection.Service, "_connect", Mock(side_effect=fault))
     for name, value in at(1).items():
         monkeypatch.setenv(name, value)
-    with pytest.raises(hook.Away) as caught:
-        hook.Service(None).post("/", b"", reached=reached)
-    assert isinstance(caught.value, hook.Frozen) == frozen
+    with pytest.raises(connection.Away) as caught:
+        connection.Service(None).post("/", b"", reached=reached)
+    assert isinstance(caught.value, connection.Frozen) == frozen
 
 
 async def test_it_answers_when_something_hangs():
@@ -159,8 +160,8 @@ async def test_it_answers_when_something_hangs():
 def test_the_local_token_goes_to_no_other_machine(tmp_path, monkeypatch, url):
     (tmp_path / "agent.token").write_text("nodgate_local")
     monkeypatch.setenv("NODGATE_URL", url)
-    with pytest.raises(hook.Failure, match="Set NODGATE_TOKEN"):
-        hook.Service(str(tmp_path))
+    with pytest.raises(connection.Failure, match="Set NODGATE_TOKEN"):
+        connection.Service(str(tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -174,7 +175,7 @@ def test_the_local_token_goes_to_no_other_machine(tmp_path, monkeypatch, url):
 def test_urls(monkeypatch, url, parts):
     monkeypatch.setenv("NODGATE_URL", url)
     monkeypatch.setenv("NODGATE_TOKEN", "nodgate_x")
-    service = hook.Service(None)
+    service = connection.Service(None)
     assert (service.tls, service.host, service.port, service.prefix) == parts
 
 
@@ -200,7 +201,7 @@ def test_it_finds_the_same_state_folder_as_the_other_clients(home, monkeypatch, 
     if config:
         locate.default_config().parent.mkdir(parents=True)
         locate.default_config().write_text(config, "utf-8", newline="")
-    assert Path(hook.state_dir()) == locate.state_dir()
+    assert Path(connection.state_dir()) == locate.state_dir()
     assert (locate.URL_FILE, locate.AGENT_TOKEN_FILE) == ("url", "agent.token")
 
 
@@ -212,7 +213,13 @@ async def test_a_call_that_goes_well_imports_next_to_nothing(start):
         return {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
 
     used = await imports("from nodgate.hook import main; main()", "claude", "--state", world.state)
-    assert used - await imports("pass") == {"nodgate", "nodgate.hook", "nodgate.disk", "_socket"}
+    assert used - await imports("pass") == {
+        "nodgate",
+        "nodgate.hook",
+        "nodgate.hook.connection",
+        "nodgate.disk",
+        "_socket",
+    }
     sent = json.dumps(event("codex", "PostToolUse", transcript_path=__file__)).encode()
     more = await imports("from nodgate.hook import main; main()", "codex", "--state", world.state)
     assert more - used == {"nodgate.hook.transcript", "_json"}
@@ -220,12 +227,12 @@ async def test_a_call_that_goes_well_imports_next_to_nothing(start):
 
 def test_the_local_token_goes_nowhere_until_its_service_has_listened(tmp_path, monkeypatch):
     (tmp_path / "agent.token").write_text("nodgate_local")
-    with pytest.raises(hook.Away, match="No service has listened"):
-        hook.Service(str(tmp_path))
-    monkeypatch.setenv("NODGATE_URL", hook.DEFAULT_URL)
+    with pytest.raises(connection.Away, match="No service has listened"):
+        connection.Service(str(tmp_path))
+    monkeypatch.setenv("NODGATE_URL", connection.DEFAULT_URL)
     for own_url in ("", "https://gate.example:8787"):
         (tmp_path / "url").write_text(own_url)
-        with pytest.raises(hook.Failure, match="Set NODGATE_TOKEN"):
-            hook.Service(str(tmp_path))
+        with pytest.raises(connection.Failure, match="Set NODGATE_TOKEN"):
+            connection.Service(str(tmp_path))
     (tmp_path / "url").write_text("http://localhost:8787\n")
-    assert hook.Service(str(tmp_path)).token == "nodgate_local"
+    assert connection.Service(str(tmp_path)).token == "nodgate_local"

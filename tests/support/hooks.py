@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from nodgate.api.hooks.events import Terms, read_event
+from nodgate.api.hooks.events import HookOptions, read_event
 from nodgate.protocol.hosts import HOSTS
 from support.processes import run
 
@@ -35,7 +35,7 @@ def to_reach(folder, target, command="ls"):
 
 def as_read(host, sent, **terms):
     """The event as the service reads it."""
-    return read_event(HOSTS[host], Terms("k" * 16, 1, 1, **terms), json.loads(json.dumps(sent)))
+    return read_event(HOSTS[host], HookOptions("k" * 16, 1, 1, **terms), json.loads(json.dumps(sent)))
 
 
 def fire(world, host, sent, *options, env=None):

@@ -1,4 +1,4 @@
-"""What the commands share that ask as an agent."""
+"""Shared by the commands that ask as an agent."""
 
 import asyncio
 import signal
@@ -18,7 +18,7 @@ Key = Annotated[str | None, typer.Option(help="A rerun with the same key joins t
 
 
 def connect(config: Path | None) -> Gate:
-    """Rides out a restart, but tells soon of a service that was never there."""
+    """Rides out a restart, but fails soon if the service was never there."""
     from nodgate.client.remote import Remote
 
     return Gate(Remote(None, None, config, locate.AGENT_TOKEN_FILE, patience=30, first_patience=2))

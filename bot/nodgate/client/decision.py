@@ -11,11 +11,11 @@ from nodgate.protocol.wire import given
 
 
 @dataclass(frozen=True, slots=True)
-class Ruled:
-    """True only if the call is approved, and this caller has spent the approval."""
+class BaseDecision:
+    """True only if the call is approved, and this caller has consumed the approval."""
 
     status: Status
-    """For this caller: an approval that another run has spent is `denied`, one that lapsed `expired`."""
+    """For this caller: an approval that another run has consumed is `denied`, one that lapsed `expired`."""
     cause: str | None
     arguments: dict[str, Any] = field(repr=False)
     """What to run. They differ from those sent only with `accept_edits`."""
@@ -47,13 +47,13 @@ class Ruled:
 
 
 @dataclass(frozen=True, slots=True)
-class Decision(Ruled):
+class Decision(BaseDecision):
     _transport: Transport = field(repr=False)
 
     async def report(
         self, outcome: Outcome, note: str | None = None, *, rollback: Rollback | None = None
     ) -> None:
-        """Tell how the call ended: "succeeded", "failed", or "finished" if nobody can tell which."""
+        """Report how the call ended: "succeeded", "failed", or "finished" if nobody can tell which."""
         if not self:
             raise NodgateError("not_consumed", "Only a call that was allowed to run has an outcome.")
         fields = given(id=self.request.id, outcome=outcome, note=note, rollback=rollback)
@@ -77,6 +77,6 @@ class Answer:
 class Denied(Exception):
     """A guarded function was not run."""
 
-    def __init__(self, decision: Ruled, message: str | None = None) -> None:
+    def __init__(self, decision: BaseDecision, message: str | None = None) -> None:
         super().__init__(message or decision.message)
         self.decision = decision

@@ -15,9 +15,9 @@ from nodgate.client.waiting import Waiting
 from nodgate.config import locate
 from nodgate.core import ids, times
 from nodgate.core.request import Detail, Request
-from nodgate.core.request_fields import Status
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
+from nodgate.protocol.settlement import settle
 from nodgate.protocol.wire import given
 from nodgate.text import jsonvalue
 
@@ -43,12 +43,12 @@ class Options(TypedDict, total=False):
     will_report: bool
 
 
-def _once() -> str:
+def _new_key() -> str:
     return ids.new_id(times.now())
 
 
 def _keyed(fields: dict[str, Any]) -> dict[str, Any]:
-    return fields if "key" in fields else {**fields, "retry_key": _once()}
+    return fields if "key" in fields else {**fields, "retry_key": _new_key()}
 
 
 class Gate:
@@ -111,17 +111,17 @@ class Gate:
         self, tool: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[Options]
     ) -> Decision:
         """Ask, and wait for the decision. Run the call only if the decision is true."""
-        shown, claim = jsonvalue.plain({} if arguments is None else arguments), _once()
-        # The claim is random too, so it serves as the key when the caller has none.
-        retry_key = None if options.get("key") else claim
+        shown, consume_key = jsonvalue.plain({} if arguments is None else arguments), _new_key()
+        # The consume key is random too, so it serves as the key when the caller has none.
+        retry_key = None if options.get("key") else consume_key
         submitting = self._transport.call(
             "submit",
             Request,
-            given(tool=tool, arguments=shown, consume_key=claim, retry_key=retry_key, **options),
+            given(tool=tool, arguments=shown, consume_key=consume_key, retry_key=retry_key, **options),
         )
         del arguments, options  # Thousands may wait here for hours.
         try:
-            return await self._decision(await submitting, claim, shown)
+            return await self._decision(await submitting, consume_key, shown)
         except asyncio.CancelledError:
             await self._withdraw(retry_key=retry_key)
             raise
@@ -135,11 +135,11 @@ class Gate:
         )
 
     async def wait(self, request: Request | str) -> Decision:
-        """Wait for a submitted request, given as it is or by its ID or code, and spend its approval."""
+        """Wait for a submitted request, given as it is or by its ID or code, and consume its approval."""
         reference = request if isinstance(request, str) else request.id
         try:
             detail = await self._transport.call("get", Detail, {"id": reference})
-            return await self._decision(detail, _once(), detail.arguments)
+            return await self._decision(detail, _new_key(), detail.arguments)
         except asyncio.CancelledError:
             await self._withdraw(id=reference)
             raise
@@ -168,42 +168,23 @@ class Gate:
         return Answer(ended.answer, ended.approver, ended.stage, ended)
 
     async def notify(self, text: str) -> None:
-        """Just tell people."""
+        """Send people a message that needs no answer."""
         await self._transport.call("notify", wire.Nothing, {"text": text})
 
     def guard(self, tool: str | None = None, **settings: Unpack[guard.Settings]) -> guard.Decorator:
         """Decorate an async function so that each call asks first. See `guard.Settings`."""
         return guard.decorator(tool, settings, self.request, block=None)
 
-    async def _decision(self, request: Request, claim: str, arguments: dict[str, Any]) -> Decision:
-        transport = self._transport
-        while request.status == "pending" or request.replaced_by:
-            if request.replaced_by:
-                request = await transport.call("get", Detail, {"id": request.replaced_by})
-                arguments = request.arguments
-            else:
-                ending = self._waiting.ended(request.id)
-                del request
-                request = await ending
-        status: Status = request.status
-        cause = request.cause
-        if status == "approved" and request.consume_key != claim:
-            try:
-                request = await transport.call("consume", Request, {"id": request.id, "key": claim})
-            except NodgateError as refusal:
-                if refusal.code not in ("already_consumed", "approval_expired"):
-                    raise
-                request = await transport.call("wait", Request, {"id": request.id, "seconds": 0})
-                cause = request.voided or refusal.code
-                status = "expired" if cause == "lapsed" else "denied"
-        return Decision(status, cause, arguments, request, transport)
+    async def _decision(self, request: Request, consume_key: str, arguments: dict[str, Any]) -> Decision:
+        settling = settle(self._transport.call, request, arguments, consume_key, self._waiting.ended)
+        del request
+        return Decision(*await settling, self._transport)
 
     async def _withdraw(self, **which: str | None) -> None:
         if not any(which.values()):
             return
-        # Its own task, so that it goes out even if the caller is cancelled again.
-        withdrawal = asyncio.ensure_future(self._try_withdrawing(which))
-        await asyncio.shield(withdrawal)
+        # Shielded, so that it goes out even if the caller is cancelled again.
+        await asyncio.shield(self._try_withdrawing(which))
 
     async def _try_withdrawing(self, which: Mapping[str, str | None]) -> None:
         with contextlib.suppress(NodgateError, TimeoutError):  # It then ends at its deadline.

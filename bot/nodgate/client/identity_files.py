@@ -23,7 +23,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def _content(path: Path) -> bytes:
-    """Enough of it to tell that it is too long."""
+    """Only enough of it to know whether it is too long."""
     with _explained(path), path.open("rb") as file:
         return file.read(_MAX_BYTES + 1)
 
@@ -67,7 +67,7 @@ def survey(folder: Path) -> tuple[dict[DocumentName, Path], dict[DocumentName, s
 
 
 def replace(path: Path, text: str) -> None:
-    """Whole or not at all. It keeps its permissions, since the agent may run as another user."""
+    """Atomically. It keeps its permissions, since the agent may run as another user."""
     scratch = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
     with _explained(path):
         try:

@@ -1,4 +1,4 @@
-"""What those who run a call for an agent tell its model, and the log."""
+"""Notes for the model and reports to the service, shared by `guard` and the MCP relay."""
 
 import logging
 

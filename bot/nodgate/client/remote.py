@@ -34,7 +34,7 @@ _REPEATABLE = {
 _LONGEST_PAUSE = 0.5
 
 
-class _Away(Exception):
+class _Unreachable(Exception):
     def __init__(self, cause: str, *, may_have_arrived: bool) -> None:
         super().__init__(cause)
         self.may_have_arrived = may_have_arrived
@@ -60,7 +60,7 @@ class Remote:
     ) -> None:
         """`patience` is how many seconds the service may stay away; `first_patience`, before any reply."""
         self._where = (url, token, config, token_file)
-        self._view = disk.view()
+        self._filesystem_id = disk.view()
         self._patience = patience
         self._first_patience = first_patience
         self._found: address.Address | None = None
@@ -98,13 +98,13 @@ class Remote:
     async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
         if operation not in ("submit", "consume"):
             return await self._exchange(operation, gives, fields)
-        fields, files = {**fields, "view": self._view}, disk.Disk()
+        fields, files = {**fields, "view": self._filesystem_id}, disk.Disk()
         while True:
             try:
                 return await self._exchange(operation, gives, fields)
-            except LookFirst as look:
-                told = await asyncio.to_thread(files.tell, look.questions)
-                fields = {**fields, "seen": fields.get("seen", {}) | told}
+            except LookFirst as check:
+                facts = await asyncio.to_thread(files.tell, check.questions)
+                fields = {**fields, "seen": fields.get("seen", {}) | facts}
 
     async def _exchange(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
         body, decoder = wire.encode(fields)[1], _decoder(cast(Hashable, gives))
@@ -118,11 +118,13 @@ class Remote:
                 raise NodgateError(
                     "unavailable", "What answers at the service's URL is not nodgate."
                 ) from None
-            except _Away as away:
+            except _Unreachable as outage:
                 patience = self._patience if self._first_patience is None else self._first_patience
                 give_up_at = give_up_at or time.monotonic() + patience
-                if time.monotonic() >= give_up_at or (away.may_have_arrived and operation not in _REPEATABLE):
-                    raise NodgateError("unavailable", str(away)) from None
+                if time.monotonic() >= give_up_at or (
+                    outage.may_have_arrived and operation not in _REPEATABLE
+                ):
+                    raise NodgateError("unavailable", str(outage)) from None
                 if pause < _LONGEST_PAUSE <= pause * 2 and self._first_patience is None:
                     log.warning("The service is away. Trying again for up to %g s.", patience)
                 if fields.get("seconds"):
@@ -138,7 +140,7 @@ class Remote:
             url, token, proxy = self._found = self._found or address.find(*self._where)
         except NodgateError as error:
             if error.code == "unavailable":
-                raise _Away(error.message, may_have_arrived=False) from None
+                raise _Unreachable(error.message, may_have_arrived=False) from None
             raise
         try:
             async with (await self._session()).post(
@@ -163,19 +165,19 @@ class Remote:
                 " The call went through your environment's proxy, which NO_PROXY bypasses." if proxy else ""
             )
             cause = f"nodgate does not answer at {url}. {remedy}{detour}"
-            raise _Away(cause, may_have_arrived=not unsent) from None
+            raise _Unreachable(cause, may_have_arrived=not unsent) from None
         if response.status == 200:
             return reply
         refusal = NodgateError(
             "unavailable", f"{url} answers with status {response.status}, and not as nodgate."
         )
         with contextlib.suppress(msgspec.DecodeError, KeyError, TypeError):
-            told = jsonvalue.decode(reply)["error"]
-            refusal = NodgateError(told["code"], told["message"])
-            refusal = LookFirst(told["questions"]) if refusal.code == "look_first" else refusal
+            error_body = jsonvalue.decode(reply)["error"]
+            refusal = NodgateError(error_body["code"], error_body["message"])
+            refusal = LookFirst(error_body["questions"]) if refusal.code == "look_first" else refusal
         if response.status in (502, 503, 504):
-            raise _Away(refusal.message, may_have_arrived=True)
+            raise _Unreachable(refusal.message, may_have_arrived=True)
         if refusal.code in ("unauthenticated", "forbidden") and token == address.shell_token():
-            # An agent's, exported a while ago, hides the operator's.
+            # An agent's token that is still exported takes precedence over the operator's.
             raise NodgateError(refusal.code, f"{refusal} This one is from NODGATE_TOKEN.")
         raise refusal

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, Unpack
 
 from nodgate.client import guard
-from nodgate.client.decision import Answer, Decision, Ruled
+from nodgate.client.decision import Answer, BaseDecision, Decision
 from nodgate.client.gate import Gate, Options
 from nodgate.config.locate import ConfigPath
 from nodgate.core.request import Request
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class SyncDecision(Ruled):
+class SyncDecision(BaseDecision):
     _report: Callable[..., None] = field(repr=False)
 
     def report(self, outcome: Outcome, note: str | None = None, *, rollback: Rollback | None = None) -> None:

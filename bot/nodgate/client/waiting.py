@@ -9,9 +9,9 @@ from nodgate.core.request import Request
 from nodgate.errors import NodgateError
 from nodgate.protocol.requests import WAIT_TOGETHER
 
-ALONE = 256
-BRIEFLY = 1.0
-# A call is begun anew for a newcomer at most this often.
+MAX_SINGLE_WAITS = 256
+BRIEF_SECONDS = 1.0
+# A group's call is restarted for a new member at most this often.
 JOIN_SECONDS = 0.1
 
 
@@ -38,7 +38,7 @@ class _Group:
 
     async def _run(self) -> None:
         while True:
-            await asyncio.sleep(0)  # Those who were answered leave, and those who come together join.
+            await asyncio.sleep(0)  # Lets answered waiters leave, and new ones join.
             self._joined = asyncio.get_running_loop().create_future()
             if not (waiting := {future: name for future, name in self.waiters.items() if not future.done()}):
                 continue
@@ -75,7 +75,9 @@ class Waiting:
 
     async def ended(self, request_id: str) -> Request:
         # Joining a group takes a moment, so half the calls are kept for an answer that comes at once.
-        if self._alone < ALONE and (ended := await self._by_itself(request_id, self._alone >= ALONE // 2)):
+        if self._alone < MAX_SINGLE_WAITS and (
+            ended := await self._wait_alone(request_id, self._alone >= MAX_SINGLE_WAITS // 2)
+        ):
             return ended
         groups = self._groups.setdefault(asyncio.get_running_loop(), [])
         group = _with_room(groups, self._transport)
@@ -83,16 +85,16 @@ class Waiting:
         try:
             return await future
         except NodgateError as error:
-            if error.code != "not_found":  # Which may be about another of the group, so each asks alone.
+            if error.code != "not_found":  # That may be about another member, so each then waits alone.
                 raise
         finally:
             group.leave(future)
             if not group.waiters:
                 groups.remove(group)
-        return cast(Request, await self._by_itself(request_id, briefly=False))
+        return cast(Request, await self._wait_alone(request_id, briefly=False))
 
-    async def _by_itself(self, request_id: str, briefly: bool) -> Request | None:
-        fields = {"id": request_id, "seconds": BRIEFLY if briefly else self._transport.longest_wait}
+    async def _wait_alone(self, request_id: str, briefly: bool) -> Request | None:
+        fields = {"id": request_id, "seconds": BRIEF_SECONDS if briefly else self._transport.longest_wait}
         self._alone += 1
         try:
             while (request := await self._transport.call("wait", Request, fields)).status == "pending":

@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
-from nodgate.hook import Away, Failure, Service
+from nodgate.hook.connection import Away, Failure, Service
 
 # The oldest are kept: later calls began during the outage, so the service knows nothing of them.
 MOST_KEPT = 100

@@ -25,7 +25,7 @@ NOT_RUN = -31000
 
 
 def reads_as(text: str, word: str) -> bool:
-    """To a lenient server. Go's JSON decoder, for one, takes `Name` for `name`."""
+    """Whether a lenient server may take `text` for `word`. Go's JSON decoder ignores case."""
     return re.sub(r"[^a-z/]", "", text.casefold()) == word
 
 
@@ -58,9 +58,13 @@ class Call:
 
     @property
     def well_formed(self) -> bool:
-        twins = (key != word and reads_as(key, word) for key in self.params for word in ("name", "arguments"))
+        lookalikes = (
+            key != word and reads_as(key, word) for key in self.params for word in ("name", "arguments")
+        )
         return (
-            isinstance(self.params.get("name"), str) and isinstance(self.arguments, dict) and not any(twins)
+            isinstance(self.params.get("name"), str)
+            and isinstance(self.arguments, dict)
+            and not any(lookalikes)
         )
 
     @property
@@ -76,7 +80,7 @@ class Call:
     def wants_task(self) -> bool:
         return self.params.get("task") is not None
 
-    def identity(self, *more: object) -> str:
+    def digest(self, *more: object) -> str:
         return jsonvalue.digest([self.params.get("name"), self.arguments, *more])
 
     def approved(self, decision: Decision) -> JSONRPCRequest:
@@ -115,7 +119,7 @@ def still_pending(request: Request) -> str:
     )
 
 
-def tell(reply: JSONRPCResponse | JSONRPCError, note: str) -> None:
+def append_note(reply: JSONRPCResponse | JSONRPCError, note: str) -> None:
     if isinstance(reply, JSONRPCError):
         reply.error.message += f"\n{note}"
     elif isinstance(content := reply.result.setdefault("content", []), list):

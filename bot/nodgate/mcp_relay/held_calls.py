@@ -5,15 +5,17 @@ import contextlib
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from nodgate.client.decision import Decision
 from nodgate.client.gate import Gate
 from nodgate.client.transport import Transport
 from nodgate.core import times
 from nodgate.core.lifecycle import CONSUME_WITHIN
-from nodgate.core.request import Detail, Request
+from nodgate.core.request import Request
 from nodgate.errors import NodgateError
+from nodgate.protocol.settlement import latest, settle
 from nodgate.protocol.wire import given
 
 PROGRESS_SECONDS = 10
@@ -27,12 +29,12 @@ OnWait = Callable[[Request], Awaitable[None]]
 
 @dataclass
 class _Ticket:
-    """What makes a second submission the same request. It never leaves this process but for the service."""
+    """The keys by which a retry joins the same request. Only the service ever gets them."""
 
-    identity: str
+    digest: str
     options: dict[str, Any]
     retry_key: str = field(default_factory=secrets.token_urlsafe)
-    claim: str = field(default_factory=secrets.token_urlsafe)
+    consume_key: str = field(default_factory=secrets.token_urlsafe)
     request: Request | None = None
 
 
@@ -49,23 +51,20 @@ class Holder(Gate):
         self._parked: list[_Ticket] = []
 
     async def hold(
-        self, identity: str, tool: str, arguments: Any, seconds: float, on_wait: OnWait, **options: Any
+        self, digest: str, tool: str, arguments: Any, seconds: float, on_wait: OnWait, **options: Any
     ) -> Decision | Request:
-        """The decision, or after `seconds` the request, which is kept until `identity` comes again."""
-        ticket = self._unpark(identity)
-        fresh, ticket = ticket is None, ticket or _Ticket(identity, options)
+        """The decision, or after `seconds` the request, which is kept for a retry with the same `digest`."""
+        ticket = self._unpark(digest)
+        fresh, ticket = ticket is None, ticket or _Ticket(digest, options)
         try:
             async with asyncio.timeout(seconds):
                 request = await self._submit(ticket, tool, arguments)
                 if not fresh and _is_over(request):
-                    ticket = _Ticket(identity, options)
+                    ticket = _Ticket(digest, options)
                     request = await self._submit(ticket, tool, arguments)
-                while request.status == "pending":
-                    await on_wait(request)
-                    request = await self._follow(ticket, await self._renew(request.id, PROGRESS_SECONDS))
-                if request.replaces:
-                    arguments = (await self._transport.call("get", Detail, {"id": request.id})).arguments
-                return await self._decision(request, ticket.claim, arguments)
+                wait = partial(self._wait, ticket, on_wait)
+                settlement = await settle(self._transport.call, request, arguments, ticket.consume_key, wait)
+                return Decision(*settlement, self._transport)
         except asyncio.CancelledError:
             await self._withdraw(retry_key=ticket.retry_key)
             raise
@@ -80,8 +79,12 @@ class Holder(Gate):
             await self._withdraw(retry_key=ticket.retry_key)
             raise NodgateError("unavailable", "nodgate did not answer in time.") from None
 
+    async def _wait(self, ticket: _Ticket, on_wait: OnWait, request_id: str) -> Request:
+        await on_wait(cast(Request, ticket.request))
+        return await self._renew(ticket, request_id, PROGRESS_SECONDS)
+
     async def keep_parked(self) -> None:
-        """Renews the leases of the requests that wait for a retry, until it is cancelled."""
+        """Keeps the requests that wait for a retry from being abandoned. Runs until cancelled."""
         while True:
             await asyncio.sleep(PROGRESS_SECONDS)
             horizon = times.now() - _KEPT_PAST_DEADLINE
@@ -91,33 +94,32 @@ class Holder(Gate):
     async def _keep(self, ticket: _Ticket) -> None:
         if ticket.request and ticket.request.status == "pending":
             with contextlib.suppress(NodgateError):
-                await self._follow(ticket, await self._renew(ticket.request.id))
+                await self._renew(ticket, ticket.request.id)
 
     async def withdraw_parked(self) -> None:
         await asyncio.gather(*(self._withdraw(retry_key=ticket.retry_key) for ticket in self._parked))
 
-    async def _renew(self, request_id: str, seconds: float = 0) -> Request:
+    async def _renew(self, ticket: _Ticket, request_id: str, seconds: float = 0) -> Request:
         fields = {"id": request_id, "seconds": seconds, "lease": ABANDON_SECONDS}
-        return await self._transport.call("wait", Request, fields)
+        return await self._update(ticket, "wait", fields)
 
     async def _submit(self, ticket: _Ticket, tool: str, arguments: Any) -> Request:
         fields = given(
             tool=tool,
             arguments=arguments,
             retry_key=ticket.retry_key,
-            consume_key=ticket.claim,
+            consume_key=ticket.consume_key,
             lease=ABANDON_SECONDS,
             **ticket.options,
         )
-        return await self._follow(ticket, await self._transport.call("submit", Request, fields))
+        return await self._update(ticket, "submit", fields)
 
-    async def _follow(self, ticket: _Ticket, request: Request) -> Request:
-        while request.replaced_by:
-            request = await self._renew(request.replaced_by)
-        ticket.request = request
-        return request
+    async def _update(self, ticket: _Ticket, operation: str, fields: dict[str, Any]) -> Request:
+        request = await self._transport.call(operation, Request, fields)
+        ticket.request = await latest(self._transport.call, request)
+        return ticket.request
 
-    def _unpark(self, identity: str) -> _Ticket | None:
-        if ticket := next((ticket for ticket in self._parked if ticket.identity == identity), None):
+    def _unpark(self, digest: str) -> _Ticket | None:
+        if ticket := next((ticket for ticket in self._parked if ticket.digest == digest), None):
             self._parked.remove(ticket)
         return ticket

@@ -33,7 +33,7 @@ from nodgate.core.lifecycle import CONSUME_WITHIN
 from nodgate.core.request import Request
 from nodgate.core.request_fields import Outcome
 from nodgate.errors import NodgateError
-from nodgate.mcp_relay.call import Call, key_of, outcome, reads_as, still_pending, tell
+from nodgate.mcp_relay.call import Call, append_note, key_of, outcome, reads_as, still_pending
 from nodgate.mcp_relay.held_calls import Holder
 from nodgate.mcp_relay.upstream import Upstream
 
@@ -144,7 +144,7 @@ class Relay:
             self._abandon(request_id, "The connection ended")
 
     def _report(self, decision: Decision, ending: Outcome, note: str | None) -> None:
-        """Beside the reply, which does not wait for the log."""
+        """In the background, so that the reply does not wait for it."""
         self._start(outcomes.report(decision, ending, note))
 
     async def _hold(self, call: Call) -> None:
@@ -183,7 +183,7 @@ class Relay:
         destructive = await self._upstream.is_destructive(call.params["name"], call.request, self._wait / 2)
         responses = call.params.get("inputResponses")
         return await self._holder.hold(
-            call.identity(call.params.get("requestState"), responses),
+            call.digest(call.params.get("requestState"), responses),
             tool,
             call.arguments,
             self._wait - call.age,
@@ -191,7 +191,7 @@ class Relay:
             session_id=self._session,
             risk_level="high" if destructive and self._terms.annotations else None,
             context=None if responses is None else {"inputResponses": responses},
-            # The reply to a call that is run as a task has no room to tell of a change.
+            # The reply to a call that is run as a task has no room for a note about an edit.
             accept_edits=not call.wants_task,
             hides_arguments=call.continues,
             will_report=True,
@@ -206,25 +206,25 @@ class Relay:
         if not call.continues:
             return None
         self._forget_continuations()
-        waiting = self._continuations.get(call.identity(call.params.get("requestState")))
+        waiting = self._continuations.get(call.digest(call.params.get("requestState")))
         return waiting.pop(0)[1] if waiting else None
 
     def _forget_continuations(self) -> None:
         now = time.monotonic()
         self._continuations = {
-            identity: live
-            for identity, waiting in self._continuations.items()
+            digest: live
+            for digest, waiting in self._continuations.items()
             if (live := [(until, decision) for until, decision in waiting if until > now])
         }
 
     async def _read_server(self) -> None:
         with contextlib.suppress(*_CLOSED):
             async for item in self._from_server:
-                if isinstance(item, SessionMessage) and self._upstream.hear(item.message):
+                if isinstance(item, SessionMessage) and self._upstream.observe(item.message):
                     self._follow(item.message)
                     await self._reply(item.message)
                     if getattr(item.metadata, "error_type", None) is SessionNotFoundError:
-                        return  # Only a client that starts us anew shakes hands again.
+                        return  # The client repeats the handshake only when it restarts the relay.
 
     def _follow(self, message: JSONRPCMessage) -> None:
         if isinstance(message, JSONRPCResponse | JSONRPCError):
@@ -240,9 +240,9 @@ class Relay:
     def _finish(self, call: Call, decision: Decision, reply: JSONRPCResponse | JSONRPCError) -> None:
         if isinstance(reply, JSONRPCResponse) and reply.result.get("resultType") == "input_required":
             self._forget_continuations()
-            waiting = self._continuations.setdefault(call.identity(reply.result.get("requestState")), [])
+            waiting = self._continuations.setdefault(call.digest(reply.result.get("requestState")), [])
             waiting.append((time.monotonic() + CONSUME_WITHIN / 1000, decision))
         else:
             self._report(decision, *outcome(reply))
             if note := outcomes.edit_note(decision):
-                tell(reply, note)
+                append_note(reply, note)

@@ -47,7 +47,7 @@ class Upstream:
             SessionMessage(message, ClientMessageMetadata(headers=self._headers(message)))
         )
 
-    def hear(self, message: JSONRPCMessage) -> bool:
+    def observe(self, message: JSONRPCMessage) -> bool:
         """Learn from a message of the server. False if it answers a request of the relay's own."""
         if not isinstance(message, JSONRPCResponse | JSONRPCError):
             if message.method == "notifications/tools/list_changed":
@@ -73,7 +73,7 @@ class Upstream:
                         await self._list(call)
                         self._listed = True
             except TimeoutError:
-                return True  # A slow server must not lose a call its scrutiny.
+                return True  # The cautious answer, when the server is too slow to say.
         return part(self._tools.get(name), "annotations").get("destructiveHint") is True
 
     async def _list(self, call: JSONRPCRequest) -> None:

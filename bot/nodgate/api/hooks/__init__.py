@@ -8,7 +8,7 @@ from aiohttp import web
 from nodgate import disk
 from nodgate.api.hooks import decisions, follow_ups
 from nodgate.api.hooks.dialects import DIALECTS
-from nodgate.api.hooks.events import Terms, read_event
+from nodgate.api.hooks.events import HookOptions, read_event
 from nodgate.api.hooks.exchange import Exchange, StillWaiting
 from nodgate.api.http import CONTEXT, actor_of, read_body
 from nodgate.errors import LookFirst, NodgateError
@@ -29,25 +29,25 @@ async def _handle(request: web.Request) -> web.Response:
     ctx, actor, name = request.app[CONTEXT], await actor_of(request), request.match_info["host"]
     await admit(ctx, actor, AGENT)
     try:
-        terms = msgspec.convert(dict(request.query), Terms, strict=False)
+        terms = msgspec.convert(dict(request.query), HookOptions, strict=False)
     except msgspec.ValidationError as error:
         raise NodgateError("invalid_request", f"The hook's options are wrong: {error}.") from None
     event = await read_body(request, partial(read_event, HOSTS[name], terms), terms.seen)
     try:
-        seen = disk.unpack((await request.read())[: terms.seen])
+        file_facts = disk.unpack((await request.read())[: terms.seen])
     except ValueError:
-        raise NodgateError("invalid_request", "The hook's answers about files are malformed.") from None
-    exchange, dialect = Exchange(ctx, actor, terms, event, seen), DIALECTS[name]
+        raise NodgateError("invalid_request", "The hook's file facts are malformed.") from None
+    exchange, dialect = Exchange(ctx, actor, terms, event, file_facts), DIALECTS[name]
     if event.moment in ("before", "skill", "prompt"):
         try:
             opinion = await decisions.decide(exchange)
         except StillWaiting:
             return _reply(None, 202)
-        except LookFirst as look:
-            return _reply(disk.pack(look.questions), look.http_status)
+        except LookFirst as check:
+            return _reply(disk.pack(check.questions), check.http_status)
         return _reply(opinion and dialect(event, opinion))
-    if told := await follow_ups.follow_up(exchange):
-        return _reply({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": told}})
+    if note := await follow_ups.follow_up(exchange):
+        return _reply({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": note}})
     return _reply(None)
 
 

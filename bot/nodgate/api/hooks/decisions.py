@@ -1,4 +1,4 @@
-"""What to tell a host before a call, or at a prompt."""
+"""The answer to a host before a call, or at a prompt."""
 
 from typing import Any
 
@@ -6,10 +6,10 @@ from nodgate.api.hooks import guards, questions
 from nodgate.api.hooks.dialects import Allow, Deny, Opinion, changed_by
 from nodgate.api.hooks.exchange import Exchange
 from nodgate.core.request import Request, refusal
-from nodgate.errors import NodgateError
 from nodgate.protocol import wire
 from nodgate.protocol.hosts import PROBE_REPLY, PROBE_TOOL
 from nodgate.protocol.requests import Ask
+from nodgate.protocol.settlement import settle
 from nodgate.service.accounts import tokens
 from nodgate.service.requests import hook_calls
 
@@ -35,6 +35,10 @@ async def decide(exchange: Exchange) -> Opinion | None:
     return Deny(refusal(result))
 
 
+def _file_fields(exchange: Exchange) -> dict[str, Any]:
+    return {"view": exchange.terms.view, "seen": exchange.file_facts}
+
+
 def _ask(exchange: Exchange) -> dict[str, Any]:
     event = exchange.event
     return {
@@ -44,8 +48,7 @@ def _ask(exchange: Exchange) -> dict[str, Any]:
         "cwd": event.cwd,
         "project": event.project,
         "lifts": next(iter(guards.lifted(event)), None),
-        "view": exchange.terms.view,
-        "seen": exchange.seen,
+        **_file_fields(exchange),
     }
 
 
@@ -64,23 +67,16 @@ async def _call(exchange: Exchange) -> Allow | Request | None:
         accept_edits=event.moment in event.host.edits,
         consume_key=key,
     )
-    allow = Allow(event.arguments if questions.is_interactive(event) else None)
-    while (request := await exchange.ended(request)).replaced_by:
-        successor = await exchange.perform("get", id=request.replaced_by)
-        allow = Allow(successor.arguments, changed_by(request.approver, successor.arguments))
-        request = successor
-    if request.status != "approved":
+    status, _, arguments, request = await settle(
+        exchange.perform, request, event.arguments, key, exchange.ended, **_file_fields(exchange)
+    )
+    if status != "approved":
         return request
-    if request.consume_key != key:
-        try:
-            await exchange.perform(
-                "consume", id=request.id, key=key, view=exchange.terms.view, seen=exchange.seen
-            )
-        except NodgateError as error:
-            if error.code != "approval_expired":
-                raise
-            voided: Request = await exchange.perform("wait", id=request.id, seconds=0)
-            return voided
     if request.cause != "person" and guards.host_must_judge(event):
         return None
-    return allow if request.cause in _YES else None
+    if request.cause not in _YES:
+        return None
+    if request.replaces:
+        editor = (await exchange.perform("wait", Request, {"id": request.replaces, "seconds": 0})).approver
+        return Allow(arguments, changed_by(editor, arguments))
+    return Allow(arguments if questions.is_interactive(event) else None)

@@ -1,4 +1,4 @@
-"""How each host is told yes or no. Silence leaves the call to the host's own permissions."""
+"""Each host's format for a yes or a no. Silence leaves the call to the host's own permissions."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -17,7 +17,7 @@ T = TypeVar("T")
 _SHELLS = ("Bash", "PowerShell", "Monitor", "run_shell_command")
 
 
-class Terms(Struct, frozen=True):
+class HookOptions(Struct, frozen=True):
     """The parameters of the hook's URL."""
 
     key: Annotated[str, Meta(min_length=16, max_length=64)]
@@ -29,7 +29,7 @@ class Terms(Struct, frozen=True):
     forward: bool = False
     view: str | None = None
     seen: Annotated[int, Meta(ge=0)] = 0
-    """How many bytes of answers about files stand before the event."""
+    """How many bytes of file facts stand before the event."""
     project: str = ""
     exit_code: int | None = None
     network_prompt: bool = False
@@ -89,7 +89,7 @@ class Event(NamedTuple):
     interrupted: bool
 
     by_machine: bool
-    """Whether the next turn starts on a timer or a notification, with nobody at the desk."""
+    """Whether the next turn starts on a timer or a notification, with nobody at the terminal."""
     last_words: str
 
     @property
@@ -104,7 +104,7 @@ def convert(value: object, model: type[T]) -> T:
         raise NodgateError("invalid_request", f"This is not a hook event: {str(error)[:300]}.") from None
 
 
-def read_event(host: Host, terms: Terms, body: object) -> Event:
+def read_event(host: Host, terms: HookOptions, body: object) -> Event:
     fields = convert(body, _Fields)
     moment = host.events.get(fields.hook_event_name)
     if moment is None:

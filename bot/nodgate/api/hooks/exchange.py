@@ -1,12 +1,13 @@
 """One exchange with a hook. While people decide, the hook sends the same event again under the same key."""
 
 import time
-from typing import Any
+from collections.abc import Mapping
+from typing import TypeVar
 
 from msgspec import Struct, field
 
 from nodgate.api.hooks import guards
-from nodgate.api.hooks.events import Event, Terms
+from nodgate.api.hooks.events import Event, HookOptions
 from nodgate.cards import catalogue
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
@@ -14,6 +15,8 @@ from nodgate.disk import Answer
 from nodgate.service import operations
 from nodgate.service.context import Context
 from nodgate.service.requests import hook_calls
+
+T = TypeVar("T")
 
 HOLD_SECONDS = 10
 # Counted from the end of the hold, so a request ends within a minute of its hook.
@@ -27,9 +30,9 @@ class StillWaiting(Exception):
 class Exchange(Struct, frozen=True):
     ctx: Context
     actor: Actor
-    terms: Terms
+    terms: HookOptions
     event: Event
-    seen: dict[str, Answer]
+    file_facts: dict[str, Answer]
     began: float = field(default_factory=time.monotonic)
 
     @property
@@ -39,32 +42,31 @@ class Exchange(Struct, frozen=True):
     def say(self, key: str, **fields: str) -> str:
         return catalogue.shipped(self.ctx.settings.notification.language, "hooks").words[key].format(**fields)
 
-    async def perform(self, operation: str, **fields: object) -> Any:
-        return await operations.call(self.ctx, self.actor, operation, fields)
+    async def perform(self, operation: str, gives: type[T], fields: Mapping[str, object]) -> T:
+        result: T = await operations.call(self.ctx, self.actor, operation, fields)
+        return result
 
     async def open(self, operation: str, number: int = 0, **fields: object) -> Request:
         """Submit the event's call or one of its questions, or join it if an earlier exchange has."""
         prompt = hook_calls.SUBAGENT_PROMPT if self.event.by_subagent else hook_calls.PROMPT
         prompt += hook_calls.MIDWAY if guards.prompted_host(self.event) else ""
-        request: Request = await self.perform(
-            operation,
-            retry_key=f"{prompt if self.forwarded else 'hook:'}{self.terms.key}:{number}",
-            session_id=self.event.session_id,
-            forwarded=self.forwarded,
-            delay=self.terms.delay if self.forwarded and not number else 0,
-            lease=ABANDON_SECONDS + HOLD_SECONDS,
-            **fields,
-        )
-        return request
+        fields |= {
+            "retry_key": f"{prompt if self.forwarded else 'hook:'}{self.terms.key}:{number}",
+            "session_id": self.event.session_id,
+            "forwarded": self.forwarded,
+            "delay": self.terms.delay if self.forwarded and not number else 0,
+            "lease": ABANDON_SECONDS + HOLD_SECONDS,
+        }
+        return await self.perform(operation, Request, fields)
 
-    async def ended(self, request: Request) -> Request:
+    async def ended(self, request_id: str) -> Request:
         """Raises StillWaiting, unless it ends during this exchange or the hook's time runs out."""
-        if request.status != "pending":
-            return request
-        spent = time.monotonic() - self.began
+        elapsed = time.monotonic() - self.began
         last = self.terms.left <= HOLD_SECONDS * self.terms.hold
-        seconds = max(0, min(self.terms.left, HOLD_SECONDS * self.terms.hold) - spent)
-        request = await self.perform("wait", id=request.id, seconds=seconds, lease=ABANDON_SECONDS)
+        seconds = max(0, min(self.terms.left, HOLD_SECONDS * self.terms.hold) - elapsed)
+        request = await self.perform(
+            "wait", Request, {"id": request_id, "seconds": seconds, "lease": ABANDON_SECONDS}
+        )
         if request.status == "pending":
             if not last:
                 raise StillWaiting

@@ -4,6 +4,7 @@ from nodgate.api.hooks import outcomes, questions
 from nodgate.api.hooks.dialects import changed_by
 from nodgate.api.hooks.exchange import Exchange
 from nodgate.cards import escape
+from nodgate.core.request import Detail
 from nodgate.protocol.requests import Report
 from nodgate.service.outbox import stop_notices
 from nodgate.service.requests import hook_calls
@@ -18,13 +19,13 @@ def _excerpt(text: str, length: int) -> str:
 
 
 async def follow_up(exchange: Exchange) -> str | None:
-    """Gives what the model should be told."""
+    """Gives a note for the model, if there is one."""
     ctx, actor, event = exchange.ctx, exchange.actor, exchange.event
     note = exchange.say("answered_locally")
     if event.session_id and not event.by_subagent:
         await stop_notices.drop(ctx, actor, event.session_id)
         if event.moment != "after" and not event.by_machine:
-            # No event tells of a prompt that was refused at the terminal, but by now none is open.
+            # No event reports a prompt that was refused at the terminal, but by now none is open.
             await hook_calls.close_prompts(ctx, actor, event.session_id, note)
         if event.moment == "stopped":  # Typing ends no turn: the user may type while a call runs.
             await ctx.write(hook_calls.end_turn, actor, event.session_id)
@@ -39,9 +40,9 @@ async def follow_up(exchange: Exchange) -> str | None:
     spellings = [event.arguments]
     if event.tool == "apply_patch":  # Codex trims a patch for its prompt, and not afterwards.
         spellings.append(event.arguments | {"command": str(event.arguments.get("command")).strip()})
-    (outcome, why), told = outcomes.read(event), None
+    (outcome, why), edit_note = outcomes.read(event), None
     for call in await hook_calls.matching(ctx, actor, event.session_id, event.tool, spellings):
         await ctx.write(hook_calls.ran, actor, Report(call.id, outcome, _excerpt(why, 300) or None), note)
         if call.replaces:
-            told = changed_by(None, (await exchange.perform("get", id=call.id)).arguments)
-    return told
+            edit_note = changed_by(None, (await exchange.perform("get", Detail, {"id": call.id})).arguments)
+    return edit_note

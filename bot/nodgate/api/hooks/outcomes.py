@@ -1,4 +1,4 @@
-"""How a call ended, as far as its host tells. Nothing that a command prints can make it a success."""
+"""How a call ended, as far as its host reports. Nothing that a command prints can make it a success."""
 
 import re
 from typing import Any

@@ -48,11 +48,10 @@ async def ask(exchange: Exchange) -> Opinion | Request:
     return replace(result, tool=exchange.event.tool) if isinstance(result, Request) else result
 
 
-async def _put(exchange: Exchange, number: int, text: str, choices: list[str]) -> Request:
+async def _ask_one(exchange: Exchange, number: int, text: str, choices: list[str]) -> Request:
     timeout = exchange.terms.wait if exchange.forwarded else None
-    return await exchange.ended(
-        await exchange.open("question", number, text=text, choices=choices, timeout=timeout)
-    )
+    request = await exchange.open("question", number, text=text, choices=choices, timeout=timeout)
+    return await exchange.ended(request.id) if request.status == "pending" else request
 
 
 async def _questions(exchange: Exchange) -> Opinion | Request:
@@ -61,7 +60,9 @@ async def _questions(exchange: Exchange) -> Opinion | Request:
     for number, asked in enumerate(convert(arguments, _Questions).questions):
         lines = [asked.question, *(f"- {o.label}: {o.description}" for o in asked.options if o.description)]
         lines += [exchange.say("several")] * asked.multi_select
-        request = await _put(exchange, number, "\n".join(lines), [option.label for option in asked.options])
+        request = await _ask_one(
+            exchange, number, "\n".join(lines), [option.label for option in asked.options]
+        )
         if request.answer is None:
             return request
         answers[asked.question] = request.answer
@@ -71,7 +72,7 @@ async def _questions(exchange: Exchange) -> Opinion | Request:
 async def _plan(exchange: Exchange) -> Opinion | Request:
     arguments, go = exchange.event.arguments, exchange.say("go_ahead")
     text = exchange.say("plan", plan=str(arguments.get("plan") or arguments.get("planFilePath") or ""))
-    request = await _put(exchange, 0, text, [go, exchange.say("keep_planning")])
+    request = await _ask_one(exchange, 0, text, [go, exchange.say("keep_planning")])
     if request.answer is None:
         return request
     if request.answer.strip().casefold() == go.casefold():

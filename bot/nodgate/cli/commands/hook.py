@@ -31,7 +31,8 @@ def install(
     ] = False,
     project: Project = False,
     delay: Annotated[
-        str | None, typer.Option(help="Time to answer at the desk before the phone is asked. Default: 15s.")
+        str | None,
+        typer.Option(help="Time to answer locally before the phone is asked. Default: 15s."),
     ] = None,
     wait: Annotated[str, typer.Option(help="The longest that a call waits for a person.")] = "1h",
     tell_stop: Annotated[

@@ -81,10 +81,10 @@ def install(place: Place, choices: Choices, config: Path | None, dry_run: bool) 
         print(f"The hook's URL and token are kept in {folder}.")
     else:
         shutil.rmtree(place.private_folder, ignore_errors=True)
-    _tell_what_follows(place, choices)
+    _print_next_steps(place, choices)
 
 
-def _tell_what_follows(place: Place, choices: Choices) -> None:
+def _print_next_steps(place: Place, choices: Choices) -> None:
     title = HOSTS[place.host].title
     if choices.enforce:
         print(f"Every call of {title} now goes through nodgate, and is blocked while the service is down.")

@@ -1,4 +1,4 @@
-"""Offers the `coding` preset, without which every look at a file would ask."""
+"""Offers the `coding` preset, without which every read of a file would ask."""
 
 import sys
 from pathlib import Path

@@ -89,7 +89,7 @@ class SettingsFile:
         return source[:start] + value + source[end:]
 
     def write(self, text: str) -> None:
-        """Whole or not at all, through a link, and with the mode that it had."""
+        """Atomically, through a link, and with the mode that it had."""
         path = self.path.resolve()
         try:
             mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600

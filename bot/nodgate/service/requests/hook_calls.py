@@ -23,7 +23,7 @@ from nodgate.text import jsonvalue
 # A retry key that starts so marks a prompt that its host shows too. A subagent's outlives the turn.
 SUBAGENT_PROMPT = "prompt:sub:"
 PROMPT = "prompt:main:"
-# After either, it marks a prompt from a call that is already running, and that ends whatever the answer.
+# Follows either prefix for a call that is already running, and so reports an outcome even after a no.
 MIDWAY = "midway:"
 
 # `|| ''` keeps the database on the session's index: those by agent and by tool span all history.
@@ -85,21 +85,21 @@ def _match(rows: list[Any], agent: str, tool: str, spellings: list[Any], since: 
     return found
 
 
-def ran(tx: Tx, ctx: Context, actor: Actor, told: Report, note: str) -> None:
+def ran(tx: Tx, ctx: Context, actor: Actor, report: Report, note: str) -> None:
     """Unless the hook let it run, someone did at the terminal, whatever its card says by now."""
-    request = ledger.find(tx, actor, told.id)
+    request = ledger.find(tx, actor, report.id)
     if request.outcome:
         return
     if request.consumed_at is not None:
-        execution.report(tx, ctx, actor, told)
+        execution.report(tx, ctx, actor, report)
         return
     request = close_prompt(tx, ctx, actor, request.id, note)
     if request.unconsumed:
         request = ledger.end(tx, actor, request, "agent")
     request = replace(
-        request, ran_locally=True, outcome=told.outcome, outcome_note=told.note, reported_at=tx.now
+        request, ran_locally=True, outcome=report.outcome, outcome_note=report.note, reported_at=tx.now
     )
-    ledger.record(tx, actor, request, "ran_locally", outcome=told.outcome, note=told.note)
+    ledger.record(tx, actor, request, "ran_locally", outcome=report.outcome, note=report.note)
     objectors = {vote.approver for vote in request.votes if not vote.approve}
     if request.status == "denied" and request.approver:
         objectors.add(request.approver)
