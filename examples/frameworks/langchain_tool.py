@@ -13,7 +13,7 @@ gate = SyncGate.connect()
 
 
 @tool
-@gate.guard(key=lambda order, amount: f"refund {order}")
+@gate.guard(as_tool=True, key=lambda order, amount: f"refund {order}")
 def refund(order: str, amount: int) -> str:
     """Refund an order."""
     return f"Refunded {amount} on {order}."

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from agents import Agent, Runner, function_tool, set_tracing_disabled
 from agents.testing import ScriptedModel, assistant_message, function_call
+from agents.tool_context import ToolContext
 
 from nodgate import Gate
 
@@ -12,8 +13,8 @@ gate = Gate.connect()
 
 
 @function_tool
-@gate.guard(key=lambda order, amount: f"refund {order}")
-async def refund(order: str, amount: int) -> str:
+@gate.guard(as_tool=True, key=lambda ctx, order, amount: f"refund {order}")
+async def refund(ctx: ToolContext, order: str, amount: int) -> str:
     """Refund an order."""
     return f"Refunded {amount} on {order}."
 

@@ -1,6 +1,7 @@
 """`guard` on the real frameworks, with scripted models. Each is imported only by a test that runs."""
 
 import asyncio
+import contextlib
 import functools
 import sys
 import uuid
@@ -141,7 +142,10 @@ def refund(world, framework, style):
 
     function = {"async": a, "plain": b, "async with context": c, "plain with context": d}[style]
     function.__name__, function.__doc__, function.paid = "refund", "Refund.", paid
-    return (world.gate if style.startswith("async") else world.sync_gate).guard()(function)
+    settings = {"as_tool": True}
+    if framework is not langchain and "context" not in style:  # Only the context gives them a call's ID.
+        settings["key"] = None
+    return (world.gate if style.startswith("async") else world.sync_gate).guard(**settings)(function)
 
 
 async def decided(world, run, method, *arguments):
@@ -168,13 +172,44 @@ async def test_an_edit_is_followed_and_the_model_is_told(world, framework, refun
 async def test_a_replayed_step_does_not_run_twice_but_a_new_call_does(world, framework, refund, style):
     run = await framework(refund)
     assert "changed" not in await decided(world, run, "approve")
-    if (framework, style) == (openai_agents, "plain"):  # It cannot know the call's ID, so it asks again.
-        await decided(world, run, "reject")
-    else:
+    if framework is langchain or "context" in style:
         assert "has been run before" in await run()
+    else:  # With `key=None` it asks again.
+        await decided(world, run, "reject")
     assert refund.paid == [90]
     await decided(world, await framework(refund), "approve")
     assert refund.paid == [90, 90]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("has_context", [False, True])
+@pytest.mark.parametrize("settings", [{}, {"key": "job"}], ids=["no key", "key"])
+async def test_without_as_tool_a_replay_still_never_runs_twice(
+    start, framework, is_async, has_context, settings, caplog
+):
+    world, paid = await start('default_policy = "auto_approve"'), []
+
+    def without(amount: int):
+        paid.append(amount)
+
+    def with_context(runtime: context_type(framework), amount: int):
+        paid.append(amount)
+
+    function = with_context if has_context else without
+    function.__name__, function.__doc__ = "refund", "Refund."
+
+    @functools.wraps(function)
+    async def as_async(*args, **kwargs):
+        function(*args, **kwargs)
+
+    with SyncGate.connect(config=world.config) as gate:
+        run = await framework(gate.guard(**settings)(as_async if is_async else function))
+        for _ in range(2):
+            with contextlib.suppress(Denied, TypeError):
+                await run()
+    recognisable = has_context or settings or framework is langchain
+    assert paid == ([90] if recognisable else [])
+    assert ("give guard a `key`" in caplog.text) == (not recognisable)
 
 
 async def test_an_outage_reaches_the_model_as_text(world, framework, refund):
@@ -184,11 +219,11 @@ async def test_an_outage_reaches_the_model_as_text(world, framework, refund):
 
 @pytest.mark.parametrize("in_thread", [False, True])
 async def test_a_guarded_function_that_a_tool_calls_still_raises(world, framework, in_thread):
-    @world.sync_gate.guard()
+    @world.sync_gate.guard(key=None)
     def pay(amount):
         return "paid"
 
-    @world.gate.guard("pay")
+    @world.gate.guard("pay", key=None)
     async def refund(amount):
         return "paid"
 
@@ -222,7 +257,7 @@ async def test_a_helper_that_gets_the_context_in_a_thread_still_raises(world, fr
 
 
 async def test_a_plain_openai_tool_under_another_name_is_not_run_twice(world):
-    @world.sync_gate.guard()
+    @world.sync_gate.guard(as_tool=True)
     def pay(runtime: context_type(openai_agents), amount: int):
         return "paid"
 
@@ -244,16 +279,36 @@ async def test_another_decorator_may_stand_between(world, framework, refund, sty
     assert "rejected it" in await decided(world, run, "reject")
 
 
-async def test_behind_a_decorator_of_another_shape_a_denial_is_raised(world):
+async def test_a_decorator_of_any_shape_may_stand_between(world):
     from tenacity import retry, stop_after_attempt
 
     @retry(stop=stop_after_attempt(1), reraise=True)
-    @world.gate.guard()
+    @world.gate.guard(as_tool=True)
     async def refund(amount: int):
         """Refund."""
 
+    assert "rejected it" in await decided(world, await langchain(refund), "reject")
+
+
+async def test_a_tool_raises_outside_an_agent(world, framework):
+    context_type(framework)  # Which imports it.
+
+    @world.gate.guard(as_tool=True)
+    async def refund(amount: int): ...
+
     with pytest.raises(Denied):
-        await decided(world, await langchain(refund), "reject")
+        await decided(world, lambda: refund(90), "reject")
+
+
+async def test_a_langchain_tool_that_is_invoked_by_hand_gives_text(world):
+    from langchain_core.tools import tool
+
+    @tool
+    @world.gate.guard(as_tool=True)
+    async def refund(amount: int):
+        """Refund."""
+
+    assert "rejected it" in await decided(world, lambda: refund.ainvoke({"amount": 90}), "reject")
 
 
 async def test_langchains_injected_parameters_and_its_kinds_of_result(world):
@@ -264,13 +319,13 @@ async def test_langchains_injected_parameters_and_its_kinds_of_result(world):
     from langgraph.types import Command
 
     @tool("refund", response_format="content_and_artifact")
-    @world.gate.guard("refund")
+    @world.gate.guard("refund", as_tool="content_and_artifact")
     async def pair(amount: int, config: RunnableConfig, state: Annotated[dict, InjectedState]):
         """Refund."""
         return "paid", {"receipt": 1}
 
     @tool("refund")
-    @world.gate.guard("refund")
+    @world.gate.guard("refund", as_tool=True)
     async def command(amount: int, call_id: Annotated[str, InjectedToolCallId]):
         """Refund."""
         return Command(update={"messages": [ToolMessage("paid", tool_call_id=call_id)]})

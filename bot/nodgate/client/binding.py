@@ -72,8 +72,8 @@ class Call:
         )
         return shown
 
-    def become(self, approved: dict[str, Any]) -> None:
-        """Take on exactly the approved arguments. Raises ValueError if that cannot be done."""
+    def apply(self, approved: dict[str, Any]) -> None:
+        """Switch to exactly the approved arguments. Raises ValueError if that cannot be done."""
         shown = jsonvalue.digest(self.shown)
         try:
             intact = jsonvalue.digest(self._arguments()) == shown
@@ -106,18 +106,16 @@ class Call:
         except (pydantic.ValidationError, pydantic.PydanticUserError):
             raise ValueError(f"the change to {name!r} is not of the type that it takes") from None
 
-    async def run(self, function: Callable[..., Any], can_await: bool) -> Any:
+    def run(self, function: Callable[..., Any], can_await: bool) -> Any:
         result = function(*self.bound.args, **self.bound.kwargs)
-        if can_await:
-            return await result if inspect.isawaitable(result) else result
-        if inspect.iscoroutine(result):
+        if inspect.iscoroutine(result) and not can_await:
             result.close()
             raise TypeError("A plain function gave a coroutine, whose end is unknown. Guard an `async def`.")
         return result
 
 
 def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """Each by itself, since a name that is imported only for type checkers must not cost the others."""
+    """Resolved one by one, since a name that is imported only for type checkers would fail them all."""
     scope = getattr(inspect.unwrap(function), "__globals__", {})
     hints: dict[str, Any] = {}
     for name, parameter in inspect.signature(function).parameters.items():

@@ -3,9 +3,8 @@
 import functools
 import inspect
 import logging
-import sys
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
-from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar, cast
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, cast
 
 from nodgate.client import frameworks, outcomes
 from nodgate.client.binding import Call, carries_state, hints_of
@@ -36,6 +35,8 @@ class Settings(TypedDict, total=False):
     risk_level: PerCall[str]
     on_behalf_of: PerCall[str]
     accept_edits: bool
+    as_tool: bool | Literal["content_and_artifact"]
+    """The function is an agent framework's tool, so a denial or an edit goes to the model as text."""
     ignore: Collection[str]
     """Parameters that are no part of the call, such as a database session. Nobody sees them."""
     rollback: Callable[..., object]
@@ -44,6 +45,10 @@ class Settings(TypedDict, total=False):
 
 class Decorator(Protocol):
     def __call__(self, function: F, /) -> F: ...
+
+
+class _Stopped(Exception):
+    """Carries a plain function's StopIteration out of a coroutine, which would make it a RuntimeError."""
 
 
 def _check(function: Callable[..., Any], can_block: bool, rollback: object) -> None:
@@ -70,7 +75,11 @@ def decorator(
         raise TypeError('Write @gate.guard("name") or @gate.guard(), with the brackets.')
     if unknown := settings.keys() - Settings.__annotations__.keys():
         raise TypeError(f"guard() has no option {unknown.pop()!r}")
-    options = {name: value for name, value in settings.items() if name not in ("ignore", "rollback")}
+    options = {
+        name: value for name, value in settings.items() if name not in ("as_tool", "ignore", "rollback")
+    }
+    as_tool = settings.get("as_tool")
+    has_artifact = as_tool == "content_and_artifact"
     rollback, ignore = settings.get("rollback"), settings.get("ignore", ())
     ignored = {ignore} if isinstance(ignore, str) else set(ignore)
 
@@ -93,56 +102,70 @@ def decorator(
         async def at_gate(work: Coroutine[Any, Any, T]) -> T:
             return cast(T, await bridge(work) if is_async or block is None else block(work))
 
-        async def approval(call: Call, caller: frameworks.ToolCall | None) -> Decision:
+        async def approval(call: Call, tool_call: frameworks.ToolCall | None) -> Decision:
+            if tool_call and tool_call.missing_parameter and "key" not in options:
+                fault = (
+                    f"{name} was not run, because a replayed step could run it twice. "
+                    f"Give it the parameter `{tool_call.missing_parameter}`, or give guard a `key`."
+                )
+                log.error("%s", fault)  # OpenAI Agents hides a tool's exception.
+                raise TypeError(fault)
             asked: dict[str, Any] = {
                 "accept_edits": True,
                 "has_rollback": rollback is not None,
                 "hides_arguments": call.hides_arguments or carries_state(function),
                 "will_report": True,
             }
-            asked |= _from_framework(caller, name, call.shown) if caller else {}
+            asked |= _from_framework(tool_call, name, call.shown) if tool_call else {}
             for option, value in options.items():
                 asked[option] = value(*call.bound.args, **call.bound.kwargs) if callable(value) else value
             decision = await at_gate(request(name, call.shown, **asked))
             if not decision:
                 raise Denied(decision)
             try:
-                call.become(decision.arguments)
+                call.apply(decision.arguments)
             except ValueError as misfit:
                 await at_gate(outcomes.report(decision, "failed", f"Not run: {misfit}."))
                 raise Denied(decision, f"{name} was not run: {misfit}.") from None
             return decision
 
         async def guarded(*args: Any, **kwargs: Any) -> Any:
-            caller = frameworks.tool_call(sys._getframe(1), function, args)
             call = Call(signature.bind(*args, **kwargs), *shape())
+            tool_call = frameworks.current_tool_call([*args, *kwargs.values()])
             try:
-                decision = await approval(call, caller)
+                decision = await approval(call, tool_call)
             except (Denied, NodgateError) as refusal:
-                if caller is None:
+                if not (as_tool and tool_call):
                     raise
-                if isinstance(refusal, Denied):
-                    return caller.refuse(str(refusal))
-                log.warning("%s", why := outcomes.not_run(name, refusal))
-                return caller.refuse(why)
+                why = str(refusal)
+                if isinstance(refusal, NodgateError):
+                    log.warning("%s", why := outcomes.not_run(name, refusal))
+                return (tool_call.refuse(why), None) if has_artifact else tool_call.refuse(why)
             try:
-                result = await call.run(function, is_async)
+                result = call.run(function, is_async)
+                result = await result if is_async else result
             except BaseException as error:
                 undone: Rollback | None = None
                 try:
                     if rollback:
                         undone = "failed"
-                        await call.run(rollback, is_async)
+                        if inspect.isawaitable(undoing := call.run(rollback, is_async)) and is_async:
+                            await undoing
                         undone = "succeeded"
                 except Exception as second:
                     log.error("The rollback of %s failed: %s", name, secrets.mask(repr(second)))
                 finally:
                     cause = f"{type(error).__name__}: {error}".removesuffix(": ")
                     await at_gate(outcomes.report(decision, "failed", cause, undone))
+                if isinstance(error, StopIteration):
+                    raise _Stopped(error) from None
                 raise
             await at_gate(outcomes.report(decision, "succeeded"))
-            note = caller and outcomes.edit_note(decision)
-            return caller.tell(result, note) if caller and note else result
+            if not (as_tool and tool_call and (note := outcomes.edit_note(decision))):
+                return result
+            if has_artifact:
+                return tool_call.with_note(result[0], note), result[1]
+            return tool_call.with_note(result, note)
 
         def blocking(*args: Any, **kwargs: Any) -> Any:
             # Around a plain function nothing in `guarded` suspends, so one step runs it to its end.
@@ -150,19 +173,17 @@ def decorator(
                 guarded(*args, **kwargs).send(None)
             except StopIteration as end:
                 return end.value
-            except RuntimeError as error:
-                if str(error) == "coroutine raised StopIteration" and error.__cause__:
-                    raise error.__cause__ from None
-                raise
+            except _Stopped as stopped:
+                raise stopped.args[0] from None
 
         return cast(F, functools.wraps(function)(guarded if is_async else blocking))
 
     return decorate
 
 
-def _from_framework(caller: frameworks.ToolCall, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """A replayed step comes with the same key, and so finds its own request, spent if it has run."""
+def _from_framework(call: frameworks.ToolCall, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A replayed step comes with the same key, and so finds its own request, consumed if it has run."""
     return {
-        "key": caller.id and jsonvalue.digest([caller.scope, caller.id, tool, arguments]),
-        "session_id": caller.session if 0 < len(caller.session or "") <= 256 else None,
+        "key": call.id and jsonvalue.digest([call.scope, call.id, tool, arguments]),
+        "session_id": call.session if 0 < len(call.session or "") <= 256 else None,
     }
