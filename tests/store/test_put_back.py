@@ -1,4 +1,4 @@
-"""A copy of a SQLite store that is put back is told from the original."""
+"""A copy of a SQLite store that is put back is distinguished from the original."""
 
 import json
 import shutil
@@ -26,7 +26,7 @@ def into_a_new_folder(copy, state):
 
 
 @pytest.mark.parametrize("put_back", [over_the_file, as_a_folder, into_a_new_folder])
-async def test_an_approval_that_was_spent_since_is_void(start, tmp_path, put_back):
+async def test_an_approval_that_was_consumed_since_is_void(start, tmp_path, put_back):
     world = await start()
     request = await world.gate.submit("refund")
     await world.operator.approve(request.id)
@@ -51,7 +51,7 @@ async def test_a_store_that_is_begun_anew_is_no_restore(start):
     assert "restored" not in [event.type for event in await (await world.start()).events()]
 
 
-async def test_what_waited_in_a_backup_and_ran_since_needs_a_person_who_is_told(telegram, start, tmp_path):
+async def test_what_waited_in_a_backup_and_ran_since_needs_a_person_who_is_warned(telegram, start, tmp_path):
     world = await start(
         '[tools.deploy]\npolicy = "require_approval"\non_timeout = "approve"', telegram=telegram
     )

@@ -54,7 +54,7 @@ class Deployment:
         return None
 
     async def agent(self, name):
-        """Three rivals try to spend each approval. The load's cards are delayed, to leave the chat free."""
+        """Three rivals try to consume each approval. The load's cards are delayed, to leave the chat free."""
         numbers = itertools.count()
         while self.loaded:
             key = f"{name}-{next(numbers)}"
@@ -63,10 +63,10 @@ class Deployment:
             vote = await self.call("operator", "approve", id=request_id)
             assert "error" not in vote or vote["error"]["code"] == "already_terminal"
             self.approved.append(request_id)
-            for spent in await asyncio.gather(
+            for reply in await asyncio.gather(
                 *(self.call("agent", "consume", id=request_id, key=f"rival{n}") for n in range(3))
             ):
-                self.runs[request_id] += "error" not in spent
+                self.runs[request_id] += "error" not in reply
 
     async def makes_progress(self):
         before = len(self.runs)
@@ -74,7 +74,7 @@ class Deployment:
 
 
 async def put_through_faults(telegram, folder):
-    """Asserts that nothing is lost or spent twice. Returns the seconds from each fault to a new card."""
+    """Asserts that nothing is lost or consumed twice. Returns the seconds from each fault to a new card."""
     seconds, codes = {}, set()
     async with AsyncExitStack() as stack:
         server = await stack.enter_async_context(cluster())

@@ -1,4 +1,4 @@
-"""What the desk needs of a database."""
+"""What the service needs of a database."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,10 +7,6 @@ from typing import Any, Protocol, TypeVar
 from nodgate.store.transaction import Row, Tx
 
 T = TypeVar("T")
-
-
-class Again(Exception):
-    """Raised by a connection when nothing was committed, and the same writes may well succeed at once."""
 
 
 class Database(Protocol):

@@ -1,4 +1,4 @@
-"""Tells a restored database from the original, before anything else is written to it.
+"""Detects a restored database, before anything else is written to it.
 
 The database holds a stamp that a copy cannot match: where PostgreSQL keeps it, or the inode of a file beside
 SQLite's. That file, the witness, also remembers how long the audit log was, which shows a rollback in place.

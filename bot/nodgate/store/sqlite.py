@@ -15,14 +15,15 @@ from nodgate.errors import NodgateError
 from nodgate.store import schema
 from nodgate.store.restores import HEAD, STAMP, Origin, RestoreCheck, Witness
 from nodgate.store.transaction import Params, Row, Tx
-from nodgate.store.writer import Writer, closed
+from nodgate.store.worker import closed
+from nodgate.store.writer import Writer
 
 T = TypeVar("T")
 
 FILE_NAME = "nodgate.db"
 _ROWS_PER_INSERT = 100
 _LOOKUPS_PER_TURN = 500
-_SCRUB_PATIENCE_MS = 50
+_SCRUB_TIMEOUT_MS = 50
 
 
 class _Connection:
@@ -35,7 +36,7 @@ class _Connection:
             schema.migrate(self, row_number_key="INTEGER PRIMARY KEY")
             self.db.commit()
             self.db.execute("PRAGMA journal_mode = WAL")
-            # With less than FULL, a power cut could bring back a spent approval.
+            # With less than FULL, a power cut could bring back a consumed approval.
             self.db.execute("PRAGMA synchronous = FULL")
             self.db.execute("PRAGMA fullfsync = ON")
             # What is pruned or masked must not linger in free pages.
@@ -135,13 +136,13 @@ class Sqlite:
 
     async def scrub(self) -> bool:
         """Old pages stay in the write-ahead log, and in the file itself until the next checkpoint."""
-        [(patience,)] = await self.read("PRAGMA busy_timeout")
+        [(timeout,)] = await self.read("PRAGMA busy_timeout")
         # The writer stands still while this waits for a long reader, such as a backup.
-        await self.read(f"PRAGMA busy_timeout = {_SCRUB_PATIENCE_MS}")
+        await self.read(f"PRAGMA busy_timeout = {_SCRUB_TIMEOUT_MS}")
         try:
             [(busy, _, _)] = await self.read("PRAGMA wal_checkpoint(TRUNCATE)")
         finally:
-            await self.read(f"PRAGMA busy_timeout = {patience}")
+            await self.read(f"PRAGMA busy_timeout = {timeout}")
         return not busy
 
     async def close(self) -> None:

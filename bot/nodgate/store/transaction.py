@@ -19,7 +19,7 @@ class Connection(Protocol):
     """The writer's connection. SQL has `:name` parameters."""
 
     def begin(self) -> int:
-        """Take the write lock, and tell the time."""
+        """Take the write lock, and return the time."""
 
     def run(self, sql: str, params: Params) -> list[Row]: ...
     def insert(self, table: str, rows: Sequence[Row]) -> None: ...

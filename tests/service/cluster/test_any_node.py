@@ -8,7 +8,8 @@ from nodgate import Approver, Gate
 from nodgate.errors import NodgateError
 from nodgate.protocol.audit import Verified
 from nodgate.service.cluster import remote_commits
-from nodgate.store.postgres.database import Postgres
+from nodgate.store.postgres import database
+from support.postgres import sql
 from support.world import until
 
 pytestmark = pytest.mark.postgres
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.postgres
 BY_LEVEL = '[tools.save]\nrisk_level = "low"'
 
 
-async def parked(world, requests):
+async def start_waiting(world, requests):
     """Tasks that wait for the requests, once they have stopped reading."""
     tasks = [asyncio.ensure_future(world.gate.wait(request)) for request in requests]
     await until(lambda: all(request.id in world.ctx.waiters._futures for request in requests))
@@ -28,21 +29,24 @@ async def test_a_notification_wakes_a_waiter_on_another_node(node, monkeypatch):
     monkeypatch.setattr(remote_commits, "POLL_SECONDS", 3600)
     a, b = await node(), await node()
     request = await a.gate.submit("refund")
-    [waiting] = await parked(a, [request])
+    [waiting] = await start_waiting(a, [request])
     await b.operator.approve(request)
     assert await asyncio.wait_for(waiting, 20)
 
 
-async def test_without_notifications_one_poll_wakes_all_waiters(node, monkeypatch):
-    monkeypatch.setattr(Postgres, "_listen", lambda *_: None)
+async def test_without_notifications_one_poll_wakes_all_waiters(node, url, monkeypatch):
+    monkeypatch.setattr(database, "RECONNECT_SECONDS", 3600)
     monkeypatch.setattr(remote_commits, "POLL_SECONDS", 0.2)
-    b, a = await node(), await node()
+    b, a = await node(), await node(database=f"{url}&application_name={(name := url[-12:])}")
+    cut = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE application_name = %s AND query LIKE 'LISTEN%%'"""
+    await until(lambda: sql(url, cut, name))
     requests = await asyncio.gather(*(a.gate.submit("refund", {"n": n}) for n in range(50)))
-    waiting, queries, read = await parked(a, requests), [], a.ctx.db.read
-    monkeypatch.setattr(a.ctx.db, "read", lambda sql, **params: queries.append(sql) or read(sql, **params))
+    waiting, queries, read = await start_waiting(a, requests), [], a.ctx.db.read
+    monkeypatch.setattr(a.ctx.db, "read", lambda text, **params: queries.append(text) or read(text, **params))
     await asyncio.gather(*(b.operator.reject(request, "no") for request in requests))
     assert {decision.note for decision in await asyncio.wait_for(asyncio.gather(*waiting), 20)} == {"no"}
-    assert set(queries) == {remote_commits._SINCE}
+    assert len(set(queries)) == 1 and len(queries) < len(requests)
 
 
 async def test_a_watcher_of_the_audit_log_hears_of_other_nodes(node):
@@ -51,7 +55,7 @@ async def test_a_watcher_of_the_audit_log_hears_of_other_nodes(node):
     watching = asyncio.ensure_future(a.operator.call("events", list, after=head, seconds=100))
     await until(lambda: "*event" in a.ctx.waiters._futures)
     await b.operator.pause()
-    while not (events := await asyncio.wait_for(watching, 20)):  # Woken by the news of b's own start.
+    while not (events := await asyncio.wait_for(watching, 20)):  # Woken by b's own start.
         watching = a.operator.call("events", list, after=head, seconds=100)
     assert [event.type for event in events] == ["paused"]
 

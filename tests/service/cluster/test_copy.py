@@ -37,9 +37,9 @@ def sqlite(file, query):
 async def test_the_whole_store_arrives_and_the_service_goes_on(telegram, old, url):
     for number in range(120):
         await old.gate.submit("read", {"n": number, "text": "中\x00'\\"})
-    spent, waiting = await old.gate.submit("refund"), await old.gate.submit("deploy")
-    await old.operator.grant(spent, "tool", "1h")
-    assert await old.gate.wait(spent)
+    consumed, waiting = await old.gate.submit("refund"), await old.gate.submit("deploy")
+    await old.operator.grant(consumed, "tool", "1h")
+    assert await old.gate.wait(consumed)
     card = await telegram.card(waiting.code)
     await old.operator.call("init_identity", object, agent="default", documents={"soul": "Calm."})
     await old.operator.call("name_snapshot", object, agent="default", name="first")
@@ -56,15 +56,15 @@ async def test_the_whole_store_arrives_and_the_service_goes_on(telegram, old, ur
 
     done = await nodgate("copy", "--json", config=old.config)
     assert done.status == 0, done.err
-    told = json.loads(done.out)
-    assert (told["audit"]["head"], told["rows"]["requests"]) == (head, 122)
+    report = json.loads(done.out)
+    assert (report["audit"]["head"], report["rows"]["requests"]) == (head, 122)
     assert not (old.state / "nodgate.db").exists()
     for (table,) in sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"):
         query = f"SELECT * FROM {table}" + " WHERE name <> 'stamp'" * (table == "facts")
         assert set(sql(url, query)) == set(sqlite(before, query)) != set(), table
 
     await old.start()
-    assert (await old.gate.wait(spent)).cause == "already_consumed"
+    assert (await old.gate.wait(consumed)).cause == "already_consumed"
     assert (await old.gate.submit("refund")).cause == "grant"
     await telegram.tap(card, "Approve")
     assert await old.gate.wait(waiting)
@@ -96,7 +96,7 @@ async def test_a_copy_that_fails_leaves_nothing_behind(old, url):
     assert (old.state / "nodgate.db").exists()
 
 
-async def test_a_log_that_was_tampered_with_is_told(old, url):
+async def test_a_log_that_was_tampered_with_is_reported(old, url):
     await stop_and_point_at(old, url)
     sqlite(old.state / "nodgate.db", "UPDATE events SET actor = 'someone' WHERE seq = 2")
     done = await nodgate("copy", config=old.config)

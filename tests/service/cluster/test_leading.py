@@ -126,7 +126,7 @@ async def test_a_reload_holds_at_once_for_the_leaders_work(telegram, node):
     card = await telegram.card((await world.gate.submit("refund")).code, LEAD)
     write_config(world.config.parent, telegram=telegram)
     await world.service.reload(SERVICE)
-    assert str(LEAD) in await telegram.tap(card, "Approve")  # As any stranger is told.
+    assert str(LEAD) in await telegram.tap(card, "Approve")  # The reply that any stranger gets.
     assert await world.operator.pending()
 
 
@@ -180,7 +180,7 @@ async def test_the_settings_that_remain_apply_once_the_other_node_is_gone(node):
     assert (await b.gate.wait(request)).cause == "policy_changed"
 
 
-async def test_doctor_tells_when_the_policies_differ(node):
+async def test_doctor_reports_when_the_policies_differ(node):
     a, b = await node(), await node(STRICT)
     a.config.chmod(0o600)
     assert "different policies" in (await nodgate("doctor", config=a.config)).out

@@ -8,10 +8,10 @@ import aiohttp
 import pytest
 
 from nodgate.errors import NodgateError
-from nodgate.store.postgres import session, writer
-from nodgate.store.postgres.database import migrated
-from nodgate.store.postgres.session import Outage, connection_options
-from nodgate.store.postgres.writer import Connection
+from nodgate.store.postgres import session
+from nodgate.store.postgres.session import Outage
+from nodgate.store.postgres.writer import IDLE_MS, connect, migrated
+from nodgate.store.writer import Writer
 from support.postgres import cluster, sql
 from support.processes import free_port, nodgate
 from support.world import World, until, write_config
@@ -50,8 +50,8 @@ async def test_connections_that_were_dropped_while_idle_cost_no_caller_an_error(
 
 @pytest.mark.postgres
 async def test_a_database_that_goes_silent_is_an_outage_too(relay, node, monkeypatch):
-    world = await node(READ, database=relay.url)
-    monkeypatch.setattr(session, "SILENT_SECONDS", 2)
+    world = await node(READ, database=relay.url + "&connect_timeout=2")
+    monkeypatch.setattr(session, "TIMEOUT_SECONDS", 1)
     await relay.disconnect()
     await world.gate.request("read")
     relay.silent = True
@@ -61,6 +61,22 @@ async def test_a_database_that_goes_silent_is_an_outage_too(relay, node, monkeyp
         assert failure.code == "unavailable"
     relay.silent = False
     await relay.disconnect()
+
+
+@pytest.mark.postgres
+async def test_a_commit_that_is_never_answered_is_not_repeated(relay, monkeypatch):
+    monkeypatch.setattr(session, "TIMEOUT_SECONDS", 1)
+    connection = await asyncio.to_thread(connect, relay.url, lambda: 0)
+    writer, runs = Writer(connection, Outage, lambda tx: None, None), []
+
+    def write(tx):
+        runs.append(tx.value("SELECT 1"))
+        relay.silent = True
+
+    with pytest.raises(NodgateError, match=r"has not answered for 1 s\. The write may have been made"):
+        await writer.submit(write)
+    assert runs == [1]
+    await writer.close()
 
 
 @pytest.mark.postgres
@@ -81,34 +97,24 @@ async def test_a_commit_whose_reply_is_lost_counts_once(relay, node, step):
 @pytest.mark.parametrize("halfway", [False, True], ids=["idle", "halfway through sending"])
 async def test_a_frozen_node_loses_the_write_lock_and_its_writes(node, url, halfway):
     world = await node(READ)
-    with closing(Connection(connection_options(url), lambda: 0)) as frozen:
+    with closing(connect(url, lambda: 0)) as frozen:
         await asyncio.to_thread(frozen.begin)
         frozen.run("INSERT INTO facts VALUES ('frozen', '1', NULL)", {})
-        if halfway:
-            frozen._session._pg.flush()
-        else:
+        if not halfway:  # Only a statement that gives rows ends the exchange with the server.
             frozen.run("SELECT 1", {})
         assert await asyncio.wait_for(world.gate.request("read"), 20)
         with pytest.raises(Outage):
-            frozen.finish()
+            frozen.run("COMMIT", {})
     assert await world.ctx.db.read("SELECT 1 FROM facts WHERE name = 'frozen'") == []
 
 
 @pytest.mark.postgres
-async def test_a_node_waits_at_its_start_for_anothers_long_migration(url, monkeypatch):
-    monkeypatch.setattr(writer, "_SETUP", ("SET lock_timeout = 50",))
-    with closing(Connection(connection_options(url), lambda: 0)) as migrating:
-        migrating.begin_at_length()
-        busy = asyncio.ensure_future(asyncio.to_thread(migrating.run, "SELECT pg_sleep(1)", {}))
-        starting = asyncio.ensure_future(asyncio.to_thread(migrating_too, url))
-        await busy
-        migrating.finish()
-    await starting
-
-
-def migrating_too(url):
-    with closing(Connection(connection_options(url), lambda: 0)) as connection, migrated(connection):
-        pass
+async def test_a_node_waits_at_its_start_for_anothers_long_migration(node, url):
+    with migrated(url) as migrating:
+        starting = asyncio.ensure_future(node(READ))
+        await asyncio.to_thread(migrating.run, "SELECT pg_sleep(:ms / 1000.0)", {"ms": IDLE_MS + 1000})
+        assert not starting.done()
+    assert await (await starting).gate.request("read")
 
 
 @pytest.mark.postgres
@@ -159,7 +165,7 @@ async def test_no_connection_outlives_its_failure_or_its_node(relay, node, url):
         "postgresql://127.0.0.1:{port}/db?password=a&Secret",
     ],
 )
-async def test_no_error_tells_the_password(tmp_path, url):
+async def test_no_error_shows_the_password(tmp_path, url):
     with pytest.raises(NodgateError) as refusal:
         await World(write_config(tmp_path, database=url.format(port=free_port()))).start()
     assert "Secret" not in "".join(traceback.format_exception(refusal.value, limit=0))

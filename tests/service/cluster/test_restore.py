@@ -1,4 +1,4 @@
-"""A restored PostgreSQL database is told from the original, with the real programs."""
+"""A restored PostgreSQL database is distinguished from the original, with the real programs."""
 
 import json
 import secrets
@@ -50,7 +50,7 @@ async def approved(world):
     return request
 
 
-async def dumped_and_then_spent(world, url, dump, *options):
+async def dumped_and_then_consumed(world, url, dump, *options):
     request = await approved(world)
     await pg("pg_dump", "-d", url, "-f", dump, *options)
     assert await world.gate.wait(request)
@@ -77,7 +77,7 @@ def empty(url):
 
 
 async def test_a_dump_that_is_loaded_into_a_new_database(node, url, databases, tmp_path):
-    request = await dumped_and_then_spent(await node(), url, tmp_path / "dump")
+    request = await dumped_and_then_consumed(await node(), url, tmp_path / "dump")
     await pg("psql", "-d", other := databases(), "-v", "ON_ERROR_STOP=1", "-f", tmp_path / "dump")
     await assert_void(restored := await node(database=other), request)
     request = await approved(restored)
@@ -87,7 +87,7 @@ async def test_a_dump_that_is_loaded_into_a_new_database(node, url, databases, t
 @pytest.mark.parametrize("how", ["--clean", "--data-only"])
 async def test_a_dump_that_is_loaded_over_the_original(node, url, tmp_path, how):
     world = await node()
-    request = await dumped_and_then_spent(world, url, tmp_path / "dump", "-Fc")
+    request = await dumped_and_then_consumed(world, url, tmp_path / "dump", "-Fc")
     await world.stop()
     empty(url)
     await pg("pg_restore", "-d", url, how, tmp_path / "dump")
@@ -96,7 +96,7 @@ async def test_a_dump_that_is_loaded_over_the_original(node, url, tmp_path, how)
 
 async def test_a_restore_under_running_nodes(node, url, tmp_path):
     first, second = await node(), await node()
-    request = await dumped_and_then_spent(first, url, dump := tmp_path / "dump", "-Fc")
+    request = await dumped_and_then_consumed(first, url, dump := tmp_path / "dump", "-Fc")
     for _ in range(20):  # Each node is now well ahead of the dump.
         await second.gate.notify("Later")
     sql(url, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
@@ -112,7 +112,7 @@ async def test_a_restore_under_running_nodes(node, url, tmp_path):
 
 async def test_nothing_is_written_between_the_tables_of_a_restore(node, url, tmp_path):
     world = await node()
-    request = await dumped_and_then_spent(world, url, dump := tmp_path / "dump", "-Fc")
+    request = await dumped_and_then_consumed(world, url, dump := tmp_path / "dump", "-Fc")
     await world.stop()
     empty(url)
     await pg("pg_restore", "-d", url, "--data-only", "-tfacts", "-tevents", "-tmigrations", "-tagents", dump)
@@ -165,6 +165,6 @@ async def test_a_copy_of_the_servers_files(node, kind):
 @pytest.mark.parametrize("options", [["--single-transaction"], []])
 async def test_the_restore_in_the_manual_under_a_running_node(node, url, tmp_path, options):
     world = await node()
-    request = await dumped_and_then_spent(world, url, tmp_path / "dump", "-Fc")
+    request = await dumped_and_then_consumed(world, url, tmp_path / "dump", "-Fc")
     await pg("pg_restore", "-d", url, "--clean", *options, tmp_path / "dump")
     await assert_void(world, request)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import traceback
 
 import pytest
 
@@ -66,6 +67,32 @@ async def test_a_read_that_fails_takes_no_other_with_it(start):
     first, failure, third = await asyncio.gather(*map(db.read, reads), return_exceptions=True)
     assert (first, third) == ([(1,)], [(3,)])
     assert "nowhere" in str(failure)
+
+
+async def test_writes_go_on_after_rollbacks_and_failures_among_prepared_statements(start):
+    db = (await start()).ctx.db
+
+    def undone(tx):
+        facts.put(tx, "undone", 1)
+        raise NodgateError("stale", "Late.")
+
+    for value in range(3):
+        writes = [*(put(f"n{n}", value) for n in range(10)), undone, put("last", value)]
+        if value == 1:
+            writes.insert(7, lambda tx: tx.execute("INSERT INTO migrations VALUES (1)"))
+        results = await asyncio.gather(*map(db.write, writes), return_exceptions=True)
+        assert results.count(None) == 11
+        assert [await facts.read(db, name) for name in ("n9", "last", "undone")] == [value, value, None]
+
+
+@pytest.mark.postgres
+async def test_no_error_or_log_quotes_a_row(node, caplog):
+    db = (await node()).ctx.db
+    insert = "INSERT INTO facts VALUES (:name, '1', NULL)"
+    await db.write(lambda tx: tx.execute(insert, name="Secret"))
+    with pytest.raises(Exception, match="duplicate key") as failure:
+        await db.write(lambda tx: tx.execute(insert, name="Secret"))
+    assert "Secret" not in "".join(traceback.format_exception(failure.value, limit=0)) + caplog.text
 
 
 async def test_a_request_near_the_size_limit_comes_back_whole(start):

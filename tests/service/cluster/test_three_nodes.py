@@ -1,4 +1,4 @@
-"""Three processes under load. How soon cards flow again is for benchmarks/bench_takeover.py to tell."""
+"""Three processes under load. How soon cards flow again is measured by benchmarks/bench_takeover.py."""
 
 import pytest
 
@@ -7,5 +7,5 @@ from support.three_nodes import put_through_faults
 
 @pytest.mark.postgres
 @pytest.mark.timeout(900)
-async def test_nothing_is_lost_or_spent_twice_and_cards_flow_again(telegram, tmp_path):
+async def test_nothing_is_lost_or_consumed_twice_and_cards_flow_again(telegram, tmp_path):
     assert list(await put_through_faults(telegram, tmp_path)) == ["freeze", "restart", "kill"]

@@ -25,7 +25,7 @@ async def reload(world, policy="", **settings):
         (BY_LEVEL, f'level = "supervised"\n{BY_LEVEL}'),
     ],
 )
-async def test_what_ran_unasked_elsewhere_is_not_spent_here(node, old, new):
+async def test_what_ran_unasked_elsewhere_is_not_consumed_here(node, old, new):
     a, b = await node(old), await node(old)
     await reload(b, new)
     request = await a.gate.submit("refund")
@@ -33,7 +33,7 @@ async def test_what_ran_unasked_elsewhere_is_not_spent_here(node, old, new):
     assert (await b.gate.wait(request)).cause == "policy_changed"
 
 
-async def test_a_yes_that_a_removed_approver_gives_elsewhere_is_not_spent_here(node):
+async def test_a_yes_that_a_removed_approver_gives_elsewhere_is_not_consumed_here(node):
     a, b = await node(approvers=BOTH), await node(approvers=BOTH)
     await reload(b)
     request = await b.gate.submit("refund")

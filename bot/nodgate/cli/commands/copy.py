@@ -50,15 +50,15 @@ async def _copy(config: Path | None) -> Copied:
     stores.require_postgres()
     from nodgate.store.postgres.copy import to_postgres
 
-    settings.policy()  # A fault in it is told before anything is copied.
+    settings.policy()  # A fault in it is reported before anything is copied.
     if not file.exists():
         raise NodgateError("not_found", f"There is no SQLite store at {file}. Check server.state_dir.")
     async with AsyncExitStack() as stack:
         stack.callback(state.claim(file.parent).release)
         async with stores.file_alone(file, RestoreCheck(file.parent, restores.distrust)) as db:
-            await db.write(lambda tx: None)  # It is now up to date, and known if it is a restored one.
+            await db.write(lambda tx: None)  # Migrates it, and voids approvals if it was restored.
         rows = to_postgres(file, url)
-        # Were it ever served again, it would hold approvals that have been spent since.
+        # Were it ever served again, it would hold approvals that have been consumed since.
         old_file = file.rename(file.with_name(f"copied-{times.now()}.db"))
         await backup.make_safe(old_file)
         db = await stack.enter_async_context(stores.opened(settings.server, Waiters()))

@@ -1,5 +1,6 @@
 """Opens the store that the settings name, with its commits waking this process's waiters."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib.util import find_spec
@@ -10,7 +11,7 @@ from nodgate.core import times
 from nodgate.errors import ConfigError, NodgateError
 from nodgate.service import background
 from nodgate.service.admin import restores
-from nodgate.service.cluster.remote_commits import News
+from nodgate.service.cluster.remote_commits import RemoteCommits
 from nodgate.service.waiters import Waiters
 from nodgate.store.database import Database
 from nodgate.store.restores import RestoreCheck
@@ -59,12 +60,13 @@ async def _postgres(
     url: str, waiters: Waiters, skew: Callable[[], int], check: RestoreCheck
 ) -> AsyncIterator[Database]:
     from nodgate.store.postgres.database import Postgres
+    from nodgate.store.postgres.writer import connect
 
-    news = News(waiters)
-    db = await Postgres.open(url, skew, waiters.committed, news.ring, check)
+    remote = RemoteCommits(waiters)
+    db = Postgres(await asyncio.to_thread(connect, url, skew), waiters.committed, remote.notified, check)
     try:
-        await news.skip_the_past(db)
-        async with background.running(news.follow(db)):
+        await remote.skip_to_head(db)
+        async with background.running(remote.follow(db)):
             yield db
     finally:
         await db.close()

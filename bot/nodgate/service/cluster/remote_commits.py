@@ -15,52 +15,52 @@ _PAGE = 1000
 
 # The event that ends a request is named after its status.
 _SINCE = f"""SELECT seq, code, CASE WHEN type = status THEN state END
-    FROM (SELECT seq, type, request_id FROM events WHERE seq >= :seen ORDER BY seq LIMIT {_PAGE}) AS latest
+    FROM (SELECT seq, type, request_id FROM events WHERE seq >= :since ORDER BY seq LIMIT {_PAGE}) AS latest
     LEFT JOIN requests ON id = request_id ORDER BY seq"""
 
 
-class News:
+class RemoteCommits:
     """A notification only says that there is something to read, so losing one costs a second."""
 
     def __init__(self, waiting: waiters.Waiters) -> None:
         self._waiters = waiting
-        self._bell = asyncio.Event()
-        self._seen = 0
+        self._check_now = asyncio.Event()
+        self._last_seq = 0
         waiting.observers.append(self._committed_here)
 
-    def ring(self) -> None:
-        self._bell.set()
+    def notified(self) -> None:
+        self._check_now.set()
         self._waiters.wake(waiters.OUTBOX)
 
     def _committed_here(self, tx: Tx) -> None:
-        if tx.events and tx.events[0].seq <= self._seen + 1:
-            self._seen = tx.events[-1].seq
+        if tx.events and tx.events[0].seq <= self._last_seq + 1:
+            self._last_seq = tx.events[-1].seq
 
-    async def skip_the_past(self, db: Database) -> None:
-        [(self._seen,)] = await db.read(HEAD)
+    async def skip_to_head(self, db: Database) -> None:
+        [(self._last_seq,)] = await db.read(HEAD)
 
     async def follow(self, db: Database) -> None:
         while True:
-            poll = asyncio.get_running_loop().call_later(POLL_SECONDS, self._bell.set)
+            poll = asyncio.get_running_loop().call_later(POLL_SECONDS, self._check_now.set)
             try:
-                await self._bell.wait()
+                await self._check_now.wait()
             finally:
                 poll.cancel()
-            self._bell.clear()
+            self._check_now.clear()
             with suppress(NodgateError):
                 await self._catch_up(db)
 
     async def _catch_up(self, db: Database) -> None:
-        seen = self._seen
-        page = await db.read(_SINCE, seen=seen)
-        if seen and not page:  # A restore has made the log shorter.
-            await self.skip_the_past(db)
-        rows = [row for row in page if row[0] > seen]
+        last_seq = self._last_seq
+        page = await db.read(_SINCE, since=last_seq)
+        if last_seq and not page:  # A restore has made the log shorter.
+            await self.skip_to_head(db)
+        rows = [row for row in page if row[0] > last_seq]
         for _, code, ended in rows:
             if code:
                 self._waiters.card_changed(ended and ledger.decode(ended))
         if rows:
-            self._seen = max(self._seen, rows[-1][0])
+            self._last_seq = max(self._last_seq, rows[-1][0])
             self._waiters.wake(waiters.ANY_EVENT)
         if len(page) == _PAGE:
-            self._bell.set()
+            self._check_now.set()

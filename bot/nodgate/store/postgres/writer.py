@@ -1,18 +1,18 @@
 """The writer's connection to PostgreSQL: one advisory lock orders the writes of all nodes."""
 
 import math
+import re
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 
+from nodgate.errors import NodgateError
 from nodgate.store import schema
-from nodgate.store.database import Again
-from nodgate.store.postgres.session import SILENT_SECONDS, Outage, Session, StatementError
+from nodgate.store.postgres.session import Outage, Session, StatementError, connection_options
 from nodgate.store.restores import HEAD, STAMP, Origin, Witness
 from nodgate.store.transaction import Params, Row, Tx
+from nodgate.store.writer import Retry
 
 IDLE_MS = 2500
 """How long a node that has frozen keeps the write lock."""
@@ -24,7 +24,7 @@ _NOW = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)"
 _SETUP = (
     f"SET idle_in_transaction_session_timeout = {IDLE_MS}",
     f"SET lock_timeout = {IDLE_MS + 500}",
-    # Otherwise a crash could bring back a spent approval. A stricter setting stays.
+    # Otherwise a crash could bring back a consumed approval. A stricter setting stays.
     """SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'""",
 )
@@ -32,7 +32,7 @@ _OWN_SCHEMA = "FROM pg_namespace WHERE nspname = current_schema()"
 # A standby that takes over, and a recovery to a point in time, begin a new timeline.
 _SERVER = """(SELECT system_identifier FROM pg_control_system())
     || '/' || SUBSTR(pg_walfile_name(pg_current_wal_lsn()), 1, 8)"""
-_WHERE_WE_ARE = f"SELECT CAST(oid AS INTEGER), current_setting('server_encoding'), {_SERVER} {_OWN_SCHEMA}"
+_LOCATION = f"SELECT CAST(oid AS INTEGER), current_setting('server_encoding'), {_SERVER} {_OWN_SCHEMA}"
 # A restore writes the stamp's row anew, in another transaction than the one that it names. VACUUM keeps both.
 _TRUE_STAMP = """'"' || :server || '/' || CAST(to_regclass('requests') AS OID) || '/' || xmin || '"'"""
 _BEGIN = f"""SELECT {_NOW}, ({schema.VERSION}), (SELECT CAST(oid AS INTEGER) {_OWN_SCHEMA}),
@@ -46,69 +46,55 @@ _EVICT = f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activit
     WHERE locktype = 'advisory' AND granted AND datname = current_database() AND wait_event_type = 'Client'
     AND classid = {_LOCK_CLASS} AND CAST(objid AS INTEGER) = :schema
     AND GREATEST(query_start, state_change) < clock_timestamp() - INTERVAL '{IDLE_MS} ms'"""
+_WRITE = re.compile(r"\s*(INSERT|UPDATE|DELETE)\b")
 
 
-class _Repeatable(Outage, Again):
+class _RetryableOutage(Outage, Retry):
     pass
-
-
-@lru_cache(1024)
-def _gives_rows(sql: str) -> bool:
-    words = sql.upper().split()
-    return words[0] not in ("INSERT", "UPDATE", "DELETE") or "RETURNING" in words
 
 
 class Connection:
     """A statement that gives no rows travels with the next one that does, which halves the round trips.
 
-    Its failure then meets another write. So after any failure before the commit, the transaction is run
-    once more, waiting for each statement.
+    Its failure then surfaces in another write. So after any failure before the commit, the transaction is
+    retried once, waiting for each statement.
     """
 
-    def __init__(self, options: Mapping[str, Any], skew: Callable[[], int]) -> None:
+    def __init__(self, url: str, skew: Callable[[], int]) -> None:
         self.name = secrets.token_hex(8)
-        self._options = options
+        self.options = connection_options(url)
         self._skew = skew
-        self._session: Session | None = None
-        self._careful = False
-        self._failed = False
-        self._schema = 0
-        self._server = ""
-        self._origin = Origin(None, False, 0)
+        self._retrying = False
         self._was_stamped = False
-        self._epoch = 0.0
+        self._connect()
 
-    @property
-    def channel(self) -> str:
-        """Like the lock, it belongs to the schema, so that deployments can share a database."""
-        return f"nodgate_{abs(self._schema)}"
+    def _connect(self) -> None:
+        self._session = Session(self.options, *_SETUP)
+        [(self._schema, encoding, self._server)] = self._session.run(_LOCATION, {}) or [(0, "", "")]
+        if encoding != "UTF8":
+            self.close()
+            raise Outage(
+                f"its encoding is {encoding}; create it with ENCODING 'UTF8'"
+                if encoding
+                else "the search_path names no schema that this user may use"
+            )
+        # Like the lock, the channel belongs to the schema, so that deployments can share a database.
+        self.channel = f"nodgate_{abs(self._schema)}"
 
     def now(self) -> int:
         """The database's time at the last transaction, and what has passed since."""
         return int(self._epoch + time.monotonic() * 1000) + self._skew()
 
-    def _connected(self) -> Session:
-        if self._session is None:
-            self._session = Session(self._options, *_SETUP)
-            [(self._schema, encoding, self._server)] = self._session.run(_WHERE_WE_ARE) or [(0, "", "")]
-            if encoding != "UTF8":
-                self.close()
-                raise Outage(
-                    f"its encoding is {encoding}; create it with ENCODING 'UTF8'"
-                    if encoding
-                    else "the search_path names no schema that this user may use"
-                )
-        return self._session
-
     def begin(self) -> int:
-        self._connected()  # A second try at connecting would only make callers wait twice as long.
+        if self._session.closed.is_set():
+            self._connect()  # Not retried, since that would only make callers wait twice as long.
         try:
             now, version, schema_now, stamp, matches, head = self._lock(_BEGIN)
         except Outage as outage:
-            raise self._once_more(outage) from None
+            raise self._retry_once(outage) from None
         if schema_now != self._schema:  # The lock belongs to the schema, so this one keeps no other node out.
             self.close()
-            raise self._once_more(Outage("its schema was made anew"))
+            raise self._retry_once(Outage("its schema was made anew"))
         self._origin = Origin(stamp, bool(matches), head)
         self._was_stamped |= bool(matches)
         # Another node may have been upgraded, and this one would drop what it does not know.
@@ -134,22 +120,21 @@ class Connection:
 
     def _lock(self, then: str) -> Row:
         """`then` gives one row, which begins with the time."""
-        session, self._failed = self._connected(), False
         try:
             # At any stricter level the snapshot would date from before the wait for the lock.
-            session.send("BEGIN ISOLATION LEVEL READ COMMITTED", {})
-            session.send(f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {self._schema})", {})
-            [row] = session.run(then, server=self._server)
+            self._session.send("BEGIN ISOLATION LEVEL READ COMMITTED", {})
+            self._session.send(f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {self._schema})", {})
+            [row] = self._session.run(then, {"server": self._server})
         except Outage as outage:
-            self.close()
             if outage.sqlstate == _LOCK_TIMED_OUT:
-                self._connected().run(_EVICT, schema=self._schema)
+                self._connect()
+                self._session.run(_EVICT, {"schema": self._schema})
             raise
-        self._epoch = row[0] - time.monotonic() * 1000
+        self._epoch: float = row[0] - time.monotonic() * 1000
         return row
 
-    def begin_at_length(self) -> None:
-        """Begin with the tables up to date, for work that may take long. End with `finish`."""
+    def begin_migration(self) -> None:
+        """Begin a transaction that has no time limit, and bring the tables up to date in it."""
         while True:
             try:
                 self._lock(f"SELECT {_NOW}")
@@ -157,67 +142,63 @@ class Connection:
             except Outage as outage:
                 if outage.sqlstate != _LOCK_TIMED_OUT:  # Another node's migration is worth the wait.
                     raise
-        self._careful = True
-        self._connected().patience = math.inf
+        self._session.timeout = math.inf
         self.run("SET LOCAL idle_in_transaction_session_timeout = 0", {})
         # IDs are compared byte by byte, as in SQLite, whatever the database's locale is.
         schema.migrate(self, row_number_key="BIGINT PRIMARY KEY", text='TEXT COLLATE "C"')
-        self._careful = False
-
-    def finish(self) -> None:
-        self.run("COMMIT", {})
-        self._connected().patience = SILENT_SECONDS
 
     def run(self, sql: str, params: Params) -> list[Row]:
-        session = self._session
-        if session is None or self._failed:
-            raise Outage("the transaction has failed")
         try:
-            session.send(sql, params)
-            return session.results()[-1] if self._careful or _gives_rows(sql) else []
+            if self._retrying or not _WRITE.match(sql) or "RETURNING" in sql.upper():
+                return self._session.run(sql, params)
+            self._session.send(sql, params)
+            return []
         except Outage as outage:
-            self.close()
-            raise self._once_more(outage) from None
+            raise self._retry_once(outage) from None
         except StatementError as error:
-            self._failed = True
-            raise (error if self._careful else self._once_more(error)) from None
+            raise (error if self._retrying else self._retry_once(error)) from None
 
-    def _once_more(self, cause: Exception) -> Outage:
-        self._careful = not self._careful
-        return _Repeatable(cause) if self._careful else Outage(cause)
+    def _retry_once(self, cause: Exception) -> Outage:
+        self._retrying = not self._retrying
+        return _RetryableOutage(cause) if self._retrying else Outage(cause)
 
-    def insert(self, table: str, rows: Sequence[Row]) -> None:
-        names = [f"c{column}" for column in range(len(rows[0]) if rows else 0)]
-        sql = f"INSERT INTO {table} VALUES (:{', :'.join(names)})"
+    def insert(self, table: str, rows: Iterable[Row]) -> None:
         for row in rows:
-            self.run(sql, dict(zip(names, row, strict=True)))
+            params = {f"c{column}": value for column, value in enumerate(row)}
+            self.run(f"INSERT INTO {table} VALUES (:{', :'.join(params)})", params)
 
     def commit(self, tx: Tx) -> None:
-        session = self._session
-        if session is None or self._failed:
-            raise Outage("the transaction has failed")
         try:
             if tx.events or tx.posted:
-                session.send(f"NOTIFY {self.channel}, '{self.name}'", {})
-            session.run("COMMIT")
+                self._session.send(f"NOTIFY {self.channel}, '{self.name}'", {})
+            self._session.run("COMMIT", {})
         except StatementError as error:
-            raise self._once_more(error) from None
+            raise self._retry_once(error) from None
         except Outage as outage:
-            self._careful = False
-            self.close()
+            self._retrying = False
             raise Outage(f"{outage}. The write may have been made all the same") from None
-        self._careful = False
+        self._retrying = False
 
     def rollback(self) -> None:
-        try:
-            if self._session is not None:
-                with suppress(StatementError):
-                    self._session.results()
-                self._session.run("ROLLBACK")
-        except Outage:
-            self.close()
+        with suppress(Outage, StatementError):  # The session is then closed, which rolls back too.
+            self._session.run("ROLLBACK", {})
 
     def close(self) -> None:
-        session, self._session = self._session, None
-        if session is not None:
-            session.close()
+        self._session.close()
+
+
+@contextmanager
+def migrated(url: str, skew: Callable[[], int] = lambda: 0) -> Iterator[Connection]:
+    """One transaction, with the tables up to date. A later one reconnects, and has the usual time limits."""
+    try:
+        with closing(Connection(url, skew)) as connection:
+            connection.begin_migration()
+            yield connection
+            connection.run("COMMIT", {})
+    except (Outage, StatementError) as error:
+        raise NodgateError("unavailable", f"The database cannot be used: {error}.") from None
+
+
+def connect(url: str, skew: Callable[[], int]) -> Connection:
+    with migrated(url, skew) as connection:
+        return connection
