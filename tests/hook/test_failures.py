@@ -143,7 +143,7 @@ async def test_a_frozen_service_does_not_use_up_the_hooks_patience(start):
     ],
 )
 def test_a_machine_that_falls_silent_is_waited_for(monkeypatch, fault, reached, frozen):
-    monkeypatch.setattr(connection.Service, "_connect", Mock(side_effect=fault))
+    monkeypatch.setattr("_socket.getaddrinfo", Mock(side_effect=fault))
     for name, value in at(1).items():
         monkeypatch.setenv(name, value)
     with pytest.raises(connection.Away) as caught:
@@ -152,7 +152,10 @@ def test_a_machine_that_falls_silent_is_waited_for(monkeypatch, fault, reached, 
 
 
 async def test_it_answers_when_something_hangs():
-    async with process(HOOK, "gemini", "--wait", 0.1) as child:  # Its input never ends.
+    hurried = "from nodgate import hook; hook.GRACE = 0; hook.main()"
+    async with process(
+        sys.executable, "-c", hurried, "gemini", "--wait", 0.1
+    ) as child:  # Its input stays open.
         assert "in time" in reason("gemini", "enforce", json.loads(await child.stdout.read()))
 
 

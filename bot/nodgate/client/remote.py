@@ -26,7 +26,7 @@ T = TypeVar("T")
 REPLY_SECONDS = 30
 # Doing one of these twice is the same as once, so it is sent again even if it may have arrived.
 _REPEATABLE = {
-    *("submit", "question", "wait", "cancel", "withdraw", "consume", "report"),
+    *("wait", "cancel", "withdraw", "report"),
     *("get", "pending", "waiting", "history", "browse", "count"),
     *("events", "story", "verify", "export", "prune"),
     *("status", "levels", "grants", "agents", "approvers"),
@@ -108,6 +108,8 @@ class Remote:
 
     async def _exchange(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
         body, decoder = wire.encode(fields)[1], _decoder(cast(Hashable, gives))
+        # An idempotency key makes a repeat join the first call.
+        repeatable = operation in _REPEATABLE or fields.get("key") or fields.get("retry_key")
         give_up_at, pause = None, 0.02
         while True:
             try:
@@ -121,9 +123,7 @@ class Remote:
             except _Unreachable as outage:
                 patience = self._patience if self._first_patience is None else self._first_patience
                 give_up_at = give_up_at or time.monotonic() + patience
-                if time.monotonic() >= give_up_at or (
-                    outage.may_have_arrived and operation not in _REPEATABLE
-                ):
+                if time.monotonic() >= give_up_at or (outage.may_have_arrived and not repeatable):
                     raise NodgateError("unavailable", str(outage)) from None
                 if pause < _LONGEST_PAUSE <= pause * 2 and self._first_patience is None:
                     log.warning("The service is away. Trying again for up to %g s.", patience)

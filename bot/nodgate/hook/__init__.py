@@ -114,7 +114,8 @@ class Invocation:
             try:
                 return service.post(f"{target}&seen={len(facts)}", facts + self.event, reached=reached)
             except FileCheck as check:
-                facts += disk.pack(files.tell(disk.unpack(check.args[0])))
+                questions = {key: words or [] for key, words in disk.unpack(check.args[0]).items()}
+                facts += disk.pack(files.tell(questions))
 
     def _event_name(self) -> object:
         return json_object(self.event).get("hook_event_name")

@@ -16,7 +16,7 @@ from typer.core import TyperCommand
 
 from nodgate.cli import agent_calls
 from nodgate.cli.common import Config, complain
-from nodgate.client.decision import Decision
+from nodgate.client import outcomes
 from nodgate.client.gate import Options
 from nodgate.errors import NodgateError
 
@@ -37,13 +37,6 @@ def command_line(argv: list[str]) -> str:
 def _has_hidden_input() -> bool:
     """The card of `psql < script.sql` shows only `psql`. A terminal and /dev/null hold nothing yet."""
     return sys.stdin is not None and not stat.S_ISCHR(os.fstat(0).st_mode)
-
-
-async def _report(decision: Decision, succeeded: bool, note: str | None) -> None:
-    try:
-        await decision.report("succeeded" if succeeded else "failed", note)
-    except NodgateError as error:
-        complain(f"The outcome could not be reported. {error}")
 
 
 async def _run(argv: list[str], config: Path | None, options: Options) -> int:
@@ -68,11 +61,11 @@ async def _run(argv: list[str], config: Path | None, options: Options) -> int:
                 child = subprocess.Popen(argv, close_fds=False)
             except OSError as error:
                 complain(f"{argv[0]} could not be started: {error.strerror}.")
-                await _report(decision, False, f"It could not be started: {error.strerror}.")
+                await outcomes.report(decision, "failed", f"It could not be started: {error.strerror}.")
                 return NOT_RUN
             status = await asyncio.to_thread(child.wait)
             ending = f"Exit status {status}." if status > 0 else f"Ended by signal {-status}."
-            await _report(decision, status == 0, ending if status else None)
+            await outcomes.report(decision, "failed" if status else "succeeded", ending if status else None)
             return status
 
 

@@ -1,4 +1,4 @@
-"""Sends a sample event through each installed hook. The service answers it and tells nobody."""
+"""Sends a sample event through each installed hook. The service answers it and notifies nobody."""
 
 import json
 import subprocess
