@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import msgspec
+
 from nodgate.cards import arguments, plain, typography
 from nodgate.cards.arguments import Block
 from nodgate.cards.escape import NUMBERED_MASK, Masker
@@ -13,7 +15,7 @@ from nodgate.errors import NodgateError
 from nodgate.protocol import wire
 from nodgate.text import jsonvalue, secrets
 from nodgate.text.diff import diff_lines, hunks
-from nodgate.text.secrets import shell
+from nodgate.text.secrets import Place, shell
 from nodgate.text.secrets.values import INERT
 
 _JSON_START = re.compile(r'[{｛]\s*["“”„]')
@@ -56,12 +58,32 @@ def _requoted(typed: str, shown: str, masker: Masker) -> str:
     return "".join([*pieces, typed[position:]])
 
 
+def _numbered(request: Detail) -> tuple[Masker, Place, list[str]]:
+    """The arguments as the card shows them, and a masker that has the card's numbers for their secrets."""
+    masker, place = Masker(), arguments.place_of(request)
+    return masker, place, list(plain.block_lines(arguments.blocks(request.arguments, masker, place)))
+
+
+def editable(request: Detail) -> str:
+    """What an edit starts from: the arguments that come back the same from being shown and typed."""
+    masker, place, _ = _numbered(request)
+    shown = secrets.map_text(
+        request.arguments, lambda text, at: masker.show(text, at).replace("␊", "\n"), place
+    )
+    back = secrets.map_text(shown, lambda text, _: masker.restore(text))
+    same = {
+        key: shown[key] for key, value in request.arguments.items() if key in shown and back[key] == value
+    }
+    if set(same) == {"command"} and isinstance(same["command"], str) and not same["command"].startswith("{"):
+        return same["command"]
+    return msgspec.json.format(jsonvalue.dumps(same), indent=2)
+
+
 def read(request: Detail, typed: str) -> Change | None:
     """A new command, or JSON where null removes an argument. None if it is neither, or changes nothing."""
     if (changes := _typed(request, typed)) is None:
         return None
-    masker, place = Masker(), arguments.place_of(request)
-    before = list(plain.block_lines(arguments.blocks(request.arguments, masker, place)))
+    masker, place, before = _numbered(request)
     command, original = changes.get("command"), request.arguments.get("command")
     if isinstance(command, str) and isinstance(original, str):
         # Before the secrets go back in, so that no character of one is taken for a phone's.

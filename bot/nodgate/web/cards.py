@@ -4,16 +4,15 @@ import asyncio
 from collections.abc import Iterable
 from dataclasses import replace as changed
 
-import msgspec
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from nodgate.cards import arguments, escape
+from nodgate.cards import change, escape
 from nodgate.cards.arguments import Block
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text
 from nodgate.core.request import Detail, Request, shortened
-from nodgate.text import jsonvalue, secrets
+from nodgate.text import jsonvalue
 from nodgate.web.visit import Visit
 
 # In a list, a card past these shows its start. It is approved on its own page, which shows all of it.
@@ -25,22 +24,6 @@ _LISTED_BYTES = 64 * 1024
 def stamp(request: Request) -> str:
     """Changes whenever the card would."""
     return jsonvalue.digest([request.stage, request.votes, request.alarmed_at])[:8]
-
-
-def _editable(request: Detail) -> str:
-    """What an edit starts from: the arguments that come back the same from being shown and typed."""
-    masker, place = Masker(), arguments.place_of(request)
-    arguments.blocks(request.arguments, masker, place)  # Numbers the secrets as the card does.
-    shown = secrets.map_text(
-        request.arguments, lambda text, at: masker.show(text, at).replace("␊", "\n"), place
-    )
-    back = secrets.map_text(shown, lambda text, _: masker.restore(text))
-    same = {
-        key: shown[key] for key, value in request.arguments.items() if key in shown and back[key] == value
-    }
-    if set(same) == {"command"} and isinstance(same["command"], str) and not same["command"].startswith("{"):
-        return same["command"]
-    return msgspec.json.format(jsonvalue.dumps(same), indent=2)
 
 
 def _start(blocks: list[Block]) -> list[Block]:
@@ -65,7 +48,7 @@ def _draw(visit: Visit, request: Detail, listed: bool) -> Markup:
     expiry = t("card.expires", duration=t.duration(request.deadline_at - now))
     card = changed(card, body=Text(card.body.removesuffix(f" · {expiry}")))
     edits = whole and card.pending and request.kind == "call" and visit.approves
-    editable = _editable(request) if edits else None
+    editable = change.editable(request) if edits else None
     html = visit.draw(
         "card.html",
         card=card,

@@ -1,12 +1,11 @@
 """An agent's documents, its proposals and its snapshots."""
 
 import asyncio
-import re
 from itertools import count
 
 from nodgate.cards import diffs
 from nodgate.cards.arguments import Block
-from nodgate.cards.escape import Masker
+from nodgate.cards.escape import NUMBERED_MASK, Masker
 from nodgate.cards.text import Text
 from nodgate.core.identity import FILE_NAMES, DocumentName, Documents
 from nodgate.core.track_record import Agent
@@ -16,7 +15,6 @@ from nodgate.web import cards
 from nodgate.web.visit import Done, Fields, Visit
 
 _SNAPSHOTS, _PROPOSALS = 20, 10
-_MASK = re.compile(r"⟦secret \d+⟧")
 
 
 def _unix(text: str) -> str:
@@ -25,7 +23,7 @@ def _unix(text: str) -> str:
 
 def _hide(text: str) -> tuple[str, dict[str, str]]:
     """For a text box, so nothing but secrets is changed. Also gives what each mask stands for."""
-    pieces, taken = secrets.split(text), set(_MASK.findall(text))
+    pieces, taken = secrets.split(text), {mask[0] for mask in NUMBERED_MASK.finditer(text)}
     masks = (mask for n in count(1) if (mask := f"⟦secret {n}⟧") not in taken)
     hidden = {next(masks): secret for secret in pieces[1::2]}
     pieces[1::2] = hidden
@@ -98,7 +96,7 @@ async def edit(visit: Visit, form: Fields) -> Done:
     document, text = form.get("document"), _unix(form.get("text", ""))
     was = next((old[name] for name in FILE_NAMES if name == document), "")
     _, hidden = await asyncio.to_thread(_hide, was)
-    text = _MASK.sub(lambda mask: hidden.get(mask[0], mask[0]), text)
+    text = NUMBERED_MASK.sub(lambda mask: hidden.get(mask[0], mask[0]), text)
     if text == _unix(was):
         text = was
     elif 2 * was.count("\r\n") > was.count("\n"):
