@@ -8,7 +8,6 @@ import aiohttp
 import pytest
 from aiohttp import test_utils, web
 
-from nodgate.web import history
 from support.processes import free_port
 from support.world import TEAM
 from web.scenery import CHANNELS, POLICY, code_for, furnish
@@ -242,20 +241,6 @@ async def test_select_all_leaves_out_the_critical_and_the_unseen(world, page, ex
     assert await world.gate.wait(first)
     assert await world.gate.wait(last)
     assert {critical.id, between[10].id} <= {request.id for request in await world.operator.pending()}
-
-
-async def test_history_searches_on_by_itself(world, page, expect, monkeypatch):
-    monkeypatch.setattr(history, "PAGE", 1)
-    await world.operator.pause()
-    await world.gate.submit("read", {"path": "needle"})
-    await world.operator.resume()
-    await world.advance(1)
-    await asyncio.gather(*(world.gate.submit(tool) for tool in ("read", "refund") * 50))
-    await page.goto(f"{world.url}/history?tool=read&asked=1")
-    await expect(page.locator("#found li")).to_contain_text("needle")
-    await expect(page.locator(".empty")).to_be_hidden()
-    await page.goto(f"{world.url}/history?tool=refund&status=approved")
-    await expect(page.locator(".empty")).to_be_visible()
 
 
 async def test_a_signed_out_visitor_sees_nothing(world, page, expect):

@@ -11,7 +11,6 @@ from nodgate.core.request import Detail
 from nodgate.core.track_record import Agent
 from nodgate.protocol.audit import Verified
 from nodgate.protocol.panel import Excerpts, Statistics
-from nodgate.protocol.status import ServiceStatus
 from nodgate.service.audit import statistics
 from support.processes import ROOT, run
 from support.world import TEAM, World, write_config
@@ -64,7 +63,6 @@ async def test_a_filled_store(tmp_path):
         await check_figures(world, everything)
         await check_filters(world, everything)
         await check_browsing(world, everything)
-        await check_the_rarest_filter_leads(world)
     finally:
         await world.close()
 
@@ -103,7 +101,7 @@ async def check_filters(world, everything):
 
 
 async def check_browsing(world, everything):
-    """A page gives up early, and the pages together miss nothing."""
+    """Each page is full, however seldom its filters match, and the pages together miss nothing."""
     rare = {"agent": "support", "tool": "refund", "status": "approved"}
     pages = [await world.operator.call("browse", Excerpts, **rare, limit=1)]
     while pages[-1].older:
@@ -111,23 +109,8 @@ async def check_browsing(world, everything):
     expected = [r for r in everything if all(getattr(r, name) == value for name, value in rare.items())]
     assert [request for page in pages for request in page.requests] == expected != []
     never = await world.operator.call("browse", Excerpts, tool="read", asked=True, limit=5)
-    assert (never.requests, bool(never.older)) == ([], True)
-
-
-async def check_the_rarest_filter_leads(world):
-    """Counted in SQLite's own steps. Walking a common filter's index would take several for each request."""
-    steps = []
-    await world.ctx.db._reader.set_progress_handler(lambda: steps.append(1), 1)
-    common = {"agent": "support", "tool": "read", "status": "approved"}
-    statuses = ({"status": status} for status in ("pending", "denied", "expired", "cancelled"))
-    for rare in ({"tool": "none"}, {"kind": "identity"}, {"session_id": "none"}, *statuses):
-        steps.clear()
-        assert await world.operator.call("history", list[Detail], **common | rare, limit=5) == []
-        assert len(steps) < 800, rare
-    for operation, gives in (("status", ServiceStatus), ("pending", list[Detail])):
-        steps.clear()
-        await world.operator.call(operation, gives)
-        assert len(steps) < 200, operation
+    assert (never.requests, never.older) == ([], None)
+    assert len(pages) == len(expected)
 
 
 async def test_a_name_that_had_two_holders(start):

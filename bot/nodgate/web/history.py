@@ -23,7 +23,6 @@ async def page(visit: Visit, query: Fields) -> str:
         "history.html",
         requests=found.requests,
         older=found.older,
-        size=PAGE,
         paged="after" in query,
         filters=filters,
         agents=await visit.do("agents"),

@@ -185,23 +185,6 @@ function listen() {
   stream.onmessage = stream.onerror = refresh;
 }
 
-// History
-
-/** One page searches only so far, so this reads on until the list is full or the store ends. */
-async function fillHistory() {
-  const found = $("#found");
-  const next = document.createElement("template");
-  while ($("#older") && found.children.length < found.dataset.size) {
-    const response = await fetch($("#older").href);
-    if (!response.ok) return;
-    next.innerHTML = await response.text();
-    showTimes(next.content);
-    found.append(...$("#found", next.content).children);
-    $("#older").replaceWith($("#older", next.content) ?? "");
-  }
-  $("#older")?.replaceChildren(found.dataset.older);
-}
-
 // Forms
 
 function toast(message, failed) {
@@ -283,7 +266,6 @@ if ($("#sign-in")) {
   $("#whose")?.addEventListener("change", ({ target }) => target.form.submit());
   document.addEventListener("visibilitychange", listen);
   listen();
-  if ($("#found")) fillHistory();
   for (const card of $$(".card")) watch(card);
   setInterval(() => (countDown(), tidy()), 1000);
   setInterval(() => (document.hidden ? refresh() : stream.readyState === EventSource.CLOSED && listen()), HIDDEN_POLL_MS);

@@ -77,6 +77,12 @@ async def id_of(ctx: Context, name: str) -> str:
     return _only(await ctx.db.read(_NAMED, name=name))
 
 
+async def ever_named(ctx: Context, name: str) -> list[str]:
+    """The IDs of all who have this name, removed or not. If none has, it is taken for an ID."""
+    rows = await ctx.db.read("SELECT id FROM agents WHERE name = :name", name=name)
+    return [agent_id for (agent_id,) in rows] or [name]
+
+
 async def name_of(ctx: Context, agent_id: str) -> str:
     rows = await ctx.db.read("SELECT name FROM agents WHERE id = :id", id=agent_id)
     return str(rows[0][0]) if rows else agent_id

@@ -7,13 +7,15 @@ from nodgate.protocol import paging
 from nodgate.protocol.panel import Excerpts
 from nodgate.protocol.requests import History, Page, Since
 from nodgate.protocol.wire import Ref
+from nodgate.service.accounts import agents
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
-from nodgate.service.requests import ledger, search
+from nodgate.service.requests import ledger
 from nodgate.store.id_list import IdList
 
 _AT_ONCE = 50
 _IN_IDS = IdList(_AT_ONCE)
+_AFTER_EVERY_ID = "g"
 _SHORT = 16_000
 _COUNTED_AT_ONCE = 20_000
 
@@ -25,7 +27,7 @@ async def get(ctx: Context, actor: Actor, which: Ref) -> Detail:
 
 async def waiting(ctx: Context, actor: Actor, page: Page) -> list[Request]:
     """What waits for a person, oldest first, without the arguments."""
-    await _catch_up(ctx)
+    await _expire_overdue(ctx)
     sql = "SELECT state FROM requests WHERE status = 'pending' AND id > :after ORDER BY id LIMIT :limit"
     return await ledger.select(ctx.db, sql, after=page.after or "", limit=page.limit)
 
@@ -37,7 +39,7 @@ async def pending(ctx: Context, actor: Actor, page: Page) -> list[Detail]:
 
 async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
     """What waits for this person, oldest first, without the arguments."""
-    await _catch_up(ctx)
+    await _expire_overdue(ctx)
     requests = await ledger.select(ctx.db, "SELECT state FROM requests WHERE status = 'pending' ORDER BY id")
     names = {actor.name}
     for name in ctx.settings.approvers if actor.role == "approver" else ():
@@ -48,15 +50,14 @@ async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
 
 async def history(ctx: Context, actor: Actor, wanted: History) -> list[Detail]:
     """Requests, newest first."""
-    await _catch_up(ctx)
-    found, _ = await search.requests(ctx.db, wanted)
-    return await _details(ctx, found)
+    return await _details(ctx, await _search(ctx, wanted, wanted.limit))
 
 
 async def browse(ctx: Context, actor: Actor, wanted: History) -> Excerpts:
-    """As `history`, at a bounded cost: only the start of long arguments, and only a stretch of the search."""
-    await _catch_up(ctx)
-    found, older = await search.requests(ctx.db, wanted, stretches=2)
+    """As `history`, with only the start of long arguments."""
+    found = await _search(ctx, wanted, wanted.limit + 1)
+    older = found[wanted.limit - 1].id if len(found) > wanted.limit else None
+    del found[wanted.limit :]
     short = await _contents(ctx, [request for request in found if request.size <= _SHORT])
     excerpts = []
     for request in found:
@@ -65,6 +66,30 @@ async def browse(ctx: Context, actor: Actor, wanted: History) -> Excerpts:
         else:
             excerpts.append(shortened(await ledger.read_detail(ctx.db, request)))
     return Excerpts(excerpts, older)
+
+
+async def _search(ctx: Context, wanted: History, limit: int) -> list[Request]:
+    await _expire_overdue(ctx)
+    # The status and the kind are checked words of ours. A partial index is used only if they are literals.
+    filters = {
+        "id >= :since AND id < :before": True,
+        "agent_id = :agent": wanted.agent,
+        "session_id = :session": wanted.session_id,
+        "tool = :tool": wanted.tool,
+        f"status = '{wanted.status}'": wanted.status,
+        f"kind = '{wanted.kind}'": wanted.kind,
+        "kind <> 'call'": wanted.kind not in (None, "call"),
+        "code IS NOT NULL": wanted.asked,
+    }
+    where = " AND ".join(condition for condition, applies in filters.items() if applies)
+    sql = f"SELECT state FROM requests WHERE {where} ORDER BY id DESC LIMIT :limit"
+    span = {"since": ids.first_id_at(wanted.since or 0), "before": wanted.after or _AFTER_EVERY_ID}
+    found: list[Request] = []
+    for agent_id in await agents.ever_named(ctx, wanted.agent) if wanted.agent else [""]:
+        found += await ledger.select(
+            ctx.db, sql, agent=agent_id, session=wanted.session_id, tool=wanted.tool, limit=limit, **span
+        )
+    return sorted(found, key=lambda request: request.id, reverse=True)[:limit]
 
 
 async def _details(ctx: Context, requests: list[Request]) -> list[Detail]:
@@ -83,7 +108,7 @@ async def _contents(ctx: Context, requests: list[Request]) -> dict[str, list[str
     return contents
 
 
-async def _catch_up(ctx: Context) -> None:
+async def _expire_overdue(ctx: Context) -> None:
     """A list shows what the deadlines say, whether or not the timers have run."""
     now = ctx.db.now()
     due = await ledger.read_due(ctx.db, now)
