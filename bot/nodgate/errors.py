@@ -43,13 +43,14 @@ HTTP_STATUS = {
 class NodgateError(Exception):
     """A refusal or a failure. The message names the cause and, where there is one, the remedy."""
 
-    operation: str | None = None
-    """The operation that refused, where an interface has noted it."""
+    key: str | None = None
+    """Names the message in templates/refusals, if a person can meet it in a chat or the panel."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message
+        self.fields: dict[str, object] = {}
 
     def __str__(self) -> str:
         return self.message
@@ -59,8 +60,16 @@ class NodgateError(Exception):
         return HTTP_STATUS.get(self.code, 500)
 
 
+def refused(key: str, text: str, /, **fields: object) -> NodgateError:
+    """An error that can be translated. Its key starts with its code. A tuple lists alternatives."""
+    written = {name: " or ".join(v) if isinstance(v, tuple) else v for name, v in fields.items()}
+    error = NodgateError(key.partition(".")[0], text.format_map(written))
+    error.key, error.fields = key, fields
+    return error
+
+
 class LookFirst(NodgateError):
-    """The verdict depends on files, and the caller has offered to look at them."""
+    """The verdict depends on files, and the caller has offered to check them."""
 
     def __init__(self, questions: dict[str, list[str]]) -> None:
         super().__init__(

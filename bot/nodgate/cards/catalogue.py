@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from nodgate.cards.text import Text, quote
+from nodgate.cards.text import Text, join, quote
 from nodgate.config import locate
 from nodgate.core.autonomy import LEVELS
 from nodgate.errors import ConfigError, NodgateError
@@ -77,12 +77,19 @@ def shipped(language: str, folder: str) -> Catalogue:
     return Catalogue(language, folder=folder)
 
 
-def translated(refusal: NodgateError, language: str) -> Text | None:
-    """A refusal in another language than the service's own English, by its code and operation."""
+def translated(error: NodgateError, language: str) -> Text | None:
+    """None where the error's own message, which is English, is to be shown."""
     if language == "en":
         return None
-    if isinstance(refusal.message, Text):  # It came from a catalogue.
-        return refusal.message
-    words = shipped(language, "refusals").words
-    keys = (f"{refusal.operation}.{refusal.code}", refusal.code, "internal")
-    return Text(next(words[key] for key in keys if key in words))
+    t = shipped(language, "refusals")
+    if error.key is None:
+        return t(key, message=error.message) if (key := f"other.{error.code}") in t.words else None
+
+    def field(name: str, value: object) -> Text:
+        if isinstance(value, tuple):
+            return join(t("word.or"), (field(name, alternative) for alternative in value))
+        if name == "cause":
+            return shipped(language, "locales").cause(str(value))
+        return t(f"word.{value}") if name in ("status", "role", "roles") else quote(value)
+
+    return t(error.key, **{name: field(name, value) for name, value in error.fields.items()})

@@ -22,6 +22,8 @@ from nodgate.store.records import Record
 
 # How long after a chat has a card we may still be recording that it was sent.
 _RECORDING_SECONDS = 0.3
+# "Not found" would not say whom one may name.
+_ALWAYS_IN_FULL = ("not_found.delegate", "not_found.delegate_none")
 # The comment of an approval that awaits its confirmation, by request and approver.
 _NOTE = Record("note", str)
 
@@ -101,8 +103,8 @@ class Conversation:
             await self.open(reference)
         if refusal.code == "too_old":
             return t("reply.old_command")
-        # Whom one may name as a delegate takes more words than "not found".
-        if (key := f"refusal.{refusal.code}") in t.words and refusal.operation != "delegate":
+        # A deployment may reword these, each of which stands for all errors of its code.
+        if (key := f"refusal.{refusal.code}") in t.words and refusal.key not in _ALWAYS_IN_FULL:
             return t(key)
         return t("refusal.other", text=translated(refusal, t.language) or quote(refusal.message, 300))
 

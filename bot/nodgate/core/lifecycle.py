@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from nodgate.core.request import Request
 from nodgate.core.request_fields import Outcome, Quorum, Rollback, Status
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 
 CONSUME_WITHIN = 5 * 60_000
 # A request that silence approves stays open this much longer, while a channel shows that it was listening.
@@ -46,9 +46,19 @@ def aged(request: Request, now: int) -> Request:
 
 
 def require_pending(request: Request) -> None:
-    if request.status != "pending":
-        by = f" by {request.approver}" if request.approver else f" ({request.cause})"
-        raise NodgateError("already_terminal", f"The request is already {request.status}{by}.")
+    if request.status == "pending":
+        return
+    status = request.status
+    if who := request.approver:
+        raise refused(
+            "already_terminal.person", "The request is already {status} by {who}.", status=status, who=who
+        )
+    raise refused(
+        "already_terminal.cause",
+        "The request is already {status} ({cause}).",
+        status=status,
+        cause=request.cause,
+    )
 
 
 def decide(request: Request, status: Status, cause: str, now: int, **changes: Any) -> Request:

@@ -9,7 +9,7 @@ from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
 from nodgate.core.request_fields import Quorum, Vote
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 
 Seats = tuple[str | None, ...]
 
@@ -104,7 +104,9 @@ def cast(
     """One person's one vote. It fills their own places, or else those of one person who lent theirs."""
     lifecycle.require_pending(request)
     if approve and is_requester(request, actor.name):
-        raise NodgateError("not_eligible", "This request is made on your behalf, so others must approve it.")
+        raise refused(
+            "not_eligible.requester", "This request is made on your behalf, so others must approve it."
+        )
     before = without_unlisted(request, listed)
     names = [actor.name, *lenders] if actor.role == "approver" else []
     own = next((vote for vote in before.votes if vote.approver == actor.name), None)
@@ -116,14 +118,16 @@ def cast(
         seats = seats if any(seats) else own.seats  # The vote that it filled may no longer be lent.
     # A yes may be given again where it now does more, as after an escalation. It replaces the first.
     elif own and not (approve and own.approve and _missing(request, seats) < _missing(before)):
-        raise NodgateError("already_voted", "You have already voted on this request.")
+        raise refused("already_voted.own", "You have already voted on this request.")
 
     veto = not approve and _has_veto(request, actor, names, now)
     if request.quorums and not any(seats) and not veto:
         if any(actor.name in vote.seats for vote in request.votes):
-            raise NodgateError("already_voted", "Your delegate has already voted for you.")
+            raise refused("already_voted.delegate", "Your delegate has already voted for you.")
         people = ", ".join(sorted(audience(request, listed, now)))
-        raise NodgateError("not_eligible", f"Only these approvers decide this request: {people}.")
+        raise refused(
+            "not_eligible.unlisted", "Only these approvers decide this request: {people}.", people=people
+        )
 
     request = replace(
         request, votes=(*request.votes, Vote(actor.name, approve, now, seats, actor.role == "operator"))

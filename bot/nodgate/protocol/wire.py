@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nodgate.core.times import MAX_SECONDS, seconds
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.text import jsonvalue
 
 Name = Annotated[str, Meta(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
@@ -40,11 +40,11 @@ def encode(fields: object) -> tuple[Any, bytes]:
     try:
         text = jsonvalue.encode(fields)
     except UnicodeEncodeError:
-        raise NodgateError(
-            "invalid_request", "The text has a lone surrogate, so it is not Unicode."
+        raise refused(
+            "invalid_request.surrogate", "The text has a lone surrogate, so it is not Unicode."
         ) from None
     except ValueError:
-        raise NodgateError("invalid_request", "A number has too many digits. Send it as text.") from None
+        raise refused("invalid_request.digits", "A number has too many digits. Send it as text.") from None
     if len(text) > jsonvalue.MAX_BYTES:
         raise jsonvalue.too_large()
     return fields, text
@@ -55,16 +55,25 @@ def parse(model: type[InputT], fields: object) -> InputT:
     try:
         return msgspec.convert(encode(fields)[0], model)
     except msgspec.ValidationError as error:
-        raise NodgateError("invalid_request", f"{str(error)[:300]}.") from None
+        raise refused("invalid_request.field", "{detail}.", detail=str(error)[:300]) from None
 
 
 def duration_ms(name: str, duration: Duration, most: float = MAX_SECONDS) -> int:
     try:
         length = seconds(duration)
-    except ValueError as error:
-        raise NodgateError("invalid_request", f"`{name}` {error}.") from None
+    except ValueError:
+        raise refused(
+            "invalid_request.duration",
+            '`{name}` must be a time above zero: seconds, or text such as "90s", "5m" or "2h".',
+            name=name,
+        ) from None
     if length > most:
-        raise NodgateError("too_long", f"`{name}` is over {most / 86400:g} days. Give a shorter time.")
+        raise refused(
+            "too_long",
+            "`{name}` is over {days} days. Give a shorter time.",
+            name=name,
+            days=round(most / 86400),
+        )
     return max(1, int(length * 1000))
 
 

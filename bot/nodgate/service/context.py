@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from nodgate.config.settings import Settings
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 from nodgate.policy.engine import Policy
 from nodgate.protocol.status import ChannelState
 from nodgate.service.accounts import token_holders
@@ -36,8 +36,9 @@ class Listener(Protocol):
 
 
 def unauthenticated() -> NodgateError:
-    return NodgateError(
-        "unauthenticated", "The token is missing, wrong or revoked. `nodgate agent add NAME` issues one."
+    return refused(
+        "unauthenticated.token",
+        "The token is missing, wrong or revoked. `nodgate agent add NAME` issues one.",
     )
 
 
@@ -85,8 +86,10 @@ class Context:
 
     def require_listed(self, actor: Actor) -> None:
         if actor.role == "approver" and actor.name not in self.settings.approvers:
-            raise NodgateError(
-                "forbidden", f"{actor.name} is not an approver. Add [approvers.{actor.name}] to the config."
+            raise refused(
+                "forbidden.unlisted",
+                "{name} is not an approver. Add [approvers.{name}] to the config.",
+                name=actor.name,
             )
 
     def may_approve(self, actor: Actor) -> bool:
@@ -95,8 +98,10 @@ class Context:
     def require_approving_channel(self, actor: Actor) -> None:
         channels = self.settings.notification.channels
         if not self.may_approve(actor):
-            raise NodgateError(
+            raise refused(
                 "channel_not_listed",
-                f'Approve through {" or ".join(channels)}, or add "{actor.channel}" to '
+                'Approve through {channels}, or add "{channel}" to '
                 "security.approval.notification.channels. Rejecting works everywhere.",
+                channels=tuple(channels),
+                channel=actor.channel,
             )

@@ -11,7 +11,7 @@ from nodgate.core.history.audit import Event
 from nodgate.core.identity import DocumentName, Documents, Snapshot
 from nodgate.core.request import Detail, Request
 from nodgate.core.track_record import Agent
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.protocol import wire
 from nodgate.protocol.accounts import ApproverInfo, Credential, Named, Pairing
 from nodgate.protocol.audit import Events, Export, Exported, Verified, Verify
@@ -140,8 +140,11 @@ async def admit(ctx: Context, actor: Actor, roles: tuple[Role, ...]) -> None:
     """An interface may call this early, to refuse before it reads a body."""
     if actor.role not in roles:
         await tokens.require_valid(ctx, actor)
-        raise NodgateError(
-            "forbidden", f"This takes the token of an {' or '.join(roles)}, not of an {actor.role}."
+        raise refused(
+            "forbidden.role",
+            "This takes the token of an {roles}, not of an {role}.",
+            roles=roles,
+            role=actor.role,
         )
 
 
@@ -158,8 +161,4 @@ async def perform(ctx: Context, actor: Actor, name: str, given: wire.Input) -> A
 
 async def call(ctx: Context, actor: Actor, operation: str, fields: Mapping[str, object]) -> Any:
     """For an interface that holds the fields as plain values."""
-    try:
-        return await perform(ctx, actor, operation, wire.parse(OPERATIONS[operation].takes, fields))
-    except NodgateError as refusal:
-        refusal.operation = operation
-        raise
+    return await perform(ctx, actor, operation, wire.parse(OPERATIONS[operation].takes, fields))

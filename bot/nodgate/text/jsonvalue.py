@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 
 MAX_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
@@ -42,11 +42,11 @@ def digest(value: object) -> str:
 
 
 def too_large() -> NodgateError:
-    return NodgateError("too_large", "The request is over 4 MiB. Send a path or a reference instead.")
+    return refused("too_large.request", "The request is over 4 MiB. Send a path or a reference instead.")
 
 
 def _too_deep() -> NodgateError:
-    return NodgateError("too_deep", f"The request is nested over {MAX_DEPTH} deep. Flatten it.")
+    return refused("too_deep", "The request is nested over {depth} deep. Flatten it.", depth=MAX_DEPTH)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def loads(body: bytes | str) -> Any:
     except RecursionError:
         raise _too_deep() from None
     except (ValueError, InvalidOperation) as error:
-        raise NodgateError("invalid_json", f"This is not valid JSON: {error}.") from None
+        raise refused("invalid_json.syntax", "This is not valid JSON: {detail}.", detail=str(error)) from None
 
 
 def plain(value: Any, room: int = MAX_DEPTH) -> Any:

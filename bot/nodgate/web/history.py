@@ -1,7 +1,7 @@
 """What happened: the list with its chart, one request's story, and a session's timeline."""
 
 from nodgate.core.request import Detail
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.service.audit.statistics import PERIODS
 from nodgate.text import jsonvalue
 from nodgate.web import cards
@@ -43,7 +43,7 @@ async def session(visit: Visit, query: Fields) -> str:
     """Named by one of its requests, since an agent may put anything in a session's ID."""
     member: Detail = await visit.do("get", id=query.get("of"))
     if member.session_id is None:
-        raise NodgateError("not_found", "That request belongs to no session.")
+        raise refused("not_found.session", "That request belongs to no session.")
     filters = {"session_id": member.session_id, "agent": member.agent_id, "after": query.get("after")}
     found = await visit.do("browse", **filters, limit=PAGE)
     return await visit.page(

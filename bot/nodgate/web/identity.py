@@ -9,7 +9,7 @@ from nodgate.cards.escape import NUMBERED_MASK, Masker
 from nodgate.cards.text import Text
 from nodgate.core.identity import FILE_NAMES, DocumentName, Documents
 from nodgate.core.track_record import Agent
-from nodgate.errors import NodgateError
+from nodgate.service.accounts.agents import no_such_agent
 from nodgate.text import secrets
 from nodgate.web import cards
 from nodgate.web.visit import Done, Fields, Visit
@@ -39,7 +39,7 @@ def _chosen(agents: list[Agent], query: Fields) -> Agent:
     for agent in agents:
         if query.get("agent") in (None, agent.id, agent.name):
             return agent
-    raise NodgateError("not_found", "No agent has that name or ID.")
+    raise no_such_agent()
 
 
 async def page(visit: Visit, query: Fields) -> str:

@@ -11,8 +11,9 @@ from aiohttp import web
 
 from nodgate.cards.catalogue import translated
 from nodgate.cards.renderer import Renderer
+from nodgate.cards.text import Text, plain
 from nodgate.config import locate
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 from nodgate.service import waiters
 from nodgate.service.accounts import sign_in
 from nodgate.service.context import Context
@@ -147,7 +148,7 @@ class Panel:
         message = translated(error, language) or error.message.encode(errors="replace").decode()
         if is_page:
             return _html(draw("refused.html", language, message=message), error.http_status)
-        return _json({"message": str(message)}, error.http_status)
+        return _json({"message": plain(Text(message))}, error.http_status)
 
     async def _visit(self, request: web.Request) -> Visit:
         """A change needs the session's key, which only pages of this very origin can read and send."""
@@ -168,7 +169,7 @@ class Panel:
         except web.HTTPRequestEntityTooLarge:
             raise jsonvalue.too_large() from None
         except ValueError:
-            raise NodgateError("invalid_json", "A form is a JSON object of Unicode texts.") from None
+            raise refused("invalid_json.form", "A form is a JSON object of Unicode texts.") from None
         done = await action(visit, _filled(form))
         return _json({"message": str(done.message), "preview": done.preview})
 

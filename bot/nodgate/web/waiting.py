@@ -6,7 +6,7 @@ from typing import Any
 from nodgate.cards import change, status
 from nodgate.cards.text import Text, plain
 from nodgate.core.request import Detail, Request
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.text import jsonvalue
 from nodgate.web import cards
 from nodgate.web.visit import Done, Fields, Visit
@@ -81,7 +81,10 @@ async def edit(visit: Visit, form: Fields) -> Done:
     request: Detail = await visit.do("get", id=form.get("id"))
     wanted = await asyncio.to_thread(change.read, request, form.get("text", "").strip())
     if wanted is None:
-        raise NodgateError("invalid_request", visit.w("card.edit_usage"))
+        raise refused(
+            "invalid_request.change",
+            "Give a changed command, or changed arguments as JSON, where null removes one.",
+        )
     if form.get("seen") != (digest := jsonvalue.digest(wanted.arguments)):
         return Done(preview=visit.draw("edit_preview.html", diff=wanted.diff, digest=digest, request=request))
     edited: Request = await visit.do("edit", id=request.id, arguments=wanted.arguments)

@@ -5,7 +5,7 @@ import msgspec
 from nodgate.core import ids, lifecycle
 from nodgate.core.actor import OPERATOR, Actor
 from nodgate.core.track_record import Agent, TrackRecord
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 from nodgate.protocol.accounts import Credential, Named
 from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import tokens
@@ -28,7 +28,7 @@ def load(tx: Tx, agent_id: str) -> Agent:
     if agent is None:
         state = tx.value("SELECT state FROM agents WHERE id = :id", id=agent_id)
         if state is None and agent_id != OPERATOR.name:
-            raise _no_such_agent()
+            raise no_such_agent()
         agent = decode(state) if state else Agent(agent_id, agent_id, tx.now, TrackRecord(0))
         tx.loaded["agent", agent_id] = agent
     return agent
@@ -56,15 +56,17 @@ def _write(tx: Tx, agent: Agent, changes: str = "name = :name, removed = :remove
     )
 
 
-def _no_such_agent() -> NodgateError:
-    return NodgateError("not_found", "No agent has that name or ID. `nodgate agent list` shows them.")
+def no_such_agent() -> NodgateError:
+    return refused("not_found.agent", "No agent has that name or ID. `nodgate agent list` shows them.")
 
 
 def _only(rows: list[Row]) -> str:
     if len(rows) > 1:
-        raise NodgateError("invalid_request", "Several agents have that name. Give the ID instead.")
+        raise refused(
+            "invalid_request.ambiguous_agent", "Several agents have that name. Give the ID instead."
+        )
     if not rows:
-        raise _no_such_agent()
+        raise no_such_agent()
     return str(rows[0][0])
 
 

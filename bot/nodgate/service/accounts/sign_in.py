@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nodgate.core.actor import Actor
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 from nodgate.protocol.panel import SignInLink
 from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import tokens
@@ -29,7 +29,7 @@ class Session(NamedTuple):
 
 
 def _signed_out() -> NodgateError:
-    return NodgateError("unauthenticated", "Sign in with a new link from `nodgate web`.")
+    return refused("unauthenticated.session", "Sign in with a new link from `nodgate web`.")
 
 
 def new_link(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> SignInLink:
@@ -65,8 +65,8 @@ async def holder(ctx: Context, cookie: str, key: str | None = None) -> Actor:
     actor, key_hash = session
     await tokens.require_valid(ctx, actor)
     if key is not None and not secrets.compare_digest(tokens.hashed(key), key_hash):
-        raise NodgateError(
-            "forbidden", "This page lacks its key. Sign in with a new link from `nodgate web`."
+        raise refused(
+            "forbidden.page_key", "This page lacks its key. Sign in with a new link from `nodgate web`."
         )
     return actor
 

@@ -15,7 +15,7 @@ from nodgate.core.identity import (
     unified_diff,
 )
 from nodgate.core.request import Request
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 from nodgate.protocol.identity import (
     Compare,
     EditIdentity,
@@ -43,15 +43,17 @@ async def _whose(ctx: Context, actor: Actor, agent: str | None) -> str:
     if actor.role == "agent" or (actor.role == "operator" and agent is None):
         return actor.name
     if agent is None:
-        raise NodgateError("invalid_request", "Name the `agent`.")
+        raise refused("invalid_request.no_agent", "Name the `agent`.")
     return await agents.id_of(ctx, agent)
 
 
 def _require_unchanged(latest: Snapshot, document: DocumentName, base: int | None) -> None:
     if base is not None and (number := latest.version(document).number) > base:
-        raise NodgateError(
+        raise refused(
             "stale",
-            f"{FILE_NAMES[document]} changed in snapshot {number}. Read it again, and redo the change.",
+            "{file} changed in snapshot {number}. Read it again, and redo the change.",
+            file=FILE_NAMES[document],
+            number=number,
         )
 
 
@@ -72,10 +74,11 @@ def diff(old: str, new: str) -> str:
     """For a card. Refuses a change that the card would not show whole."""
     changes = unified_diff(old, new)
     if number := hidden_addition(old, changes):
-        raise NodgateError(
-            "invalid_request",
-            f"Line {number} seems to hold a secret, which would be masked for the person who decides. "
+        raise refused(
+            "invalid_request.hidden_line",
+            "Line {number} seems to hold a secret, which would be masked for the person who decides. "
             "Reword it, or have a person put it in.",
+            number=number,
         )
     return changes
 
@@ -135,8 +138,8 @@ async def first_texts(ctx: Context, wanted: InitIdentity) -> dict[DocumentName, 
             await asyncio.to_thread(first_documents.render, ctx.settings.notification, wanted, name) | texts
         )
     elif wanted.name or wanted.emoji or wanted.scenarios or wanted.style:
-        raise NodgateError(
-            "invalid_request", "A name, emoji, scenarios and style fill in a preset. Give one."
+        raise refused(
+            "invalid_request.no_preset", "A name, emoji, scenarios and style fill in a preset. Give one."
         )
     return texts
 
@@ -144,8 +147,8 @@ async def first_texts(ctx: Context, wanted: InitIdentity) -> dict[DocumentName, 
 def init(tx: Tx, ctx: Context, actor: Actor, wanted: InitIdentity) -> Snapshot:
     agent = agents.named(tx, wanted.agent)
     if snapshots.find(tx, agent.id).number and not wanted.force:
-        raise NodgateError(
-            "already_exists",
+        raise refused(
+            "already_exists.documents",
             "This agent has documents. Edit them, or use --force; the old ones stay a snapshot.",
         )
     return snapshots.take(
@@ -177,10 +180,14 @@ def name_snapshot(tx: Tx, ctx: Context, actor: Actor, wanted: NameSnapshot) -> S
     """Name a snapshot, by default the latest. A name in use moves to it."""
     agent, name = agents.named(tx, wanted.agent), wanted.name.strip()
     if not name or not name.isprintable() or snapshots.is_number(name):
-        raise NodgateError("invalid_request", "A snapshot's name is printable text, and not a number.")
+        raise refused(
+            "invalid_request.snapshot_name", "A snapshot's name is printable text, and not a number."
+        )
     snapshot = snapshots.find(tx, agent.id, wanted.snapshot)
     if not snapshot.number:
-        raise NodgateError("not_found", "There is no snapshot to name. Start with `nodgate identity init`.")
+        raise refused(
+            "not_found.first_snapshot", "There is no snapshot to name. Start with `nodgate identity init`."
+        )
     tx.execute(
         """INSERT INTO identity_names VALUES (:agent, :name, :number)
         ON CONFLICT (agent_id, name) DO UPDATE SET number = excluded.number""",

@@ -10,7 +10,7 @@ from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.identity import FILE_NAMES, Cause, DocumentName, Documents, Snapshot, Version, content_hash
 from nodgate.core.request import Request
 from nodgate.core.track_record import Agent
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.service.requests import ledger
 from nodgate.store.database import Database
 from nodgate.store.transaction import Row, Tx
@@ -45,8 +45,8 @@ def _found(rows: list[Row], reference: int | str | None) -> Snapshot:
         return _decode(rows[0][0])
     if reference in (None, 0, "0"):
         return Snapshot(0)
-    raise NodgateError(
-        "not_found", "No snapshot has that number or name. `nodgate identity list` shows them."
+    raise refused(
+        "not_found.snapshot", "No snapshot has that number or name. `nodgate identity list` shows them."
     )
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.request import Request
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger
@@ -105,7 +105,7 @@ def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:
         here=actor.address,
         usual=ctx.settings.chats_of(actor.name).get(actor.channel, actor.address),
     ):
-        raise NodgateError("not_shown", "You have not been shown the whole request yet. Open its card first.")
+        raise refused("not_shown", "You have not been shown the whole request yet. Open its card first.")
 
 
 def drawn(tx: Tx, copy: CardMessage, message: str | None) -> None:

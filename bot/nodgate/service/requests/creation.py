@@ -10,7 +10,7 @@ from nodgate.core.actor import Actor
 from nodgate.core.request import Request, call_digest
 from nodgate.core.request_fields import Kind, Risk
 from nodgate.core.track_record import Agent
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger
@@ -112,8 +112,9 @@ def _require_room(tx: Tx, ctx: Context, agent_id: str) -> None:
     if waiting >= limit:
         waiting = tx.value(count, agent=agent_id)
     if waiting >= limit:
-        raise NodgateError(
+        raise refused(
             "too_many_pending",
-            f"This agent has {limit} requests waiting. Wait for answers, or raise server.max_pending.",
+            "This agent has {limit} requests waiting. Wait for answers, or raise server.max_pending.",
+            limit=limit,
         )
     tx.loaded["pending", agent_id] = waiting + 1

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from nodgate.core import autonomy, lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request, highest
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 from nodgate.protocol.requests import Ask, Edit
 from nodgate.service.accounts import agents
 from nodgate.service.context import Context
@@ -37,11 +37,12 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
     """Approve with other arguments. Gives the new request, or the original if its caller takes no edits."""
     original = await ledger.read_detail(ctx.db, await ledger.current(ctx.db, actor, change.id))
     if original.kind != "call":
-        raise NodgateError("wrong_kind", "Only a call can be changed.")
+        raise refused("wrong_kind.edit", "Only a call can be changed.")
     text = jsonvalue.dumps(change.arguments)
     if "⟦secret" in text and "⟦secret" not in jsonvalue.dumps(original.arguments):
-        raise NodgateError(
-            "invalid_request", "The change holds a mask in place of a secret. Leave that argument as it is."
+        raise refused(
+            "invalid_request.mask",
+            "The change holds a mask in place of a secret. Leave that argument as it is.",
         )
     ask = Ask(
         tool=original.tool,
@@ -67,7 +68,9 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
         ),
     )
     if call.content.digest == original.digest:
-        raise NodgateError("invalid_request", "The arguments are unchanged. Approve the request instead.")
+        raise refused(
+            "invalid_request.unchanged", "The arguments are unchanged. Approve the request instead."
+        )
     return await ctx.write(_edit, actor, original.id, call)
 
 
@@ -75,14 +78,14 @@ def _edit(tx: Tx, ctx: Context, actor: Actor, request_id: str, call: submission.
     original = voting.open_to_a_yes(tx, ctx, actor, request_id)
     note = f"Not approved as it is. Call it with these arguments instead: {call.content.arguments}"
     if len(note) > _NOTE_ROOM and not original.accept_edits:
-        raise NodgateError("too_large", "This caller gets a change only as a note, and this one is too long.")
+        raise refused("too_large.edit", "This caller gets a change only as a note, and this one is too long.")
     # An edit ends the original, so it takes the right to say both yes and no to it.
     if not any(vote.approve and vote.approver == actor.name for vote in original.votes):
         voting.cast(tx, ctx, actor, original, True, None)
     denied = voting.cast(tx, ctx, actor, original, False, note[:_NOTE_ROOM])
     if denied.status == "pending":
-        raise NodgateError(
-            "not_eligible", "This chain gives nobody a veto, so nobody can change its requests."
+        raise refused(
+            "not_eligible.no_veto", "This chain gives nobody a veto, so nobody can change its requests."
         )
     denied = replace(denied, cause="edited")
     if not original.accept_edits:

@@ -8,7 +8,7 @@ from nodgate.core import ids, lifecycle
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.history import audit, pruning
 from nodgate.core.request import Detail, Request
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.service.outbox import routing
 from nodgate.store.database import Database
 from nodgate.store.id_list import IdList
@@ -33,7 +33,7 @@ def _visible(actor: Actor, rows: list[Row]) -> Request:
         request = decode(rows[0][0])
         if actor.role != "agent" or request.agent_id == actor.name:
             return request
-    raise NodgateError("not_found", "No request has that ID or code.")
+    raise refused("not_found.request", "No request has that ID or code.")
 
 
 def find(tx: Tx, actor: Actor, reference: str) -> Request:

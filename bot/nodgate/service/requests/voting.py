@@ -8,7 +8,7 @@ from nodgate.core import lifecycle, votes
 from nodgate.core.actor import Actor
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.protocol.requests import Approval, Ballot, Reply
 from nodgate.protocol.trust import Delegate
 from nodgate.protocol.wire import Nothing, duration_ms
@@ -31,11 +31,11 @@ def approve(tx: Tx, ctx: Context, actor: Actor, ballot: Approval) -> Request:
     """Vote for a request. It stays pending until every chain has its quorum."""
     request = open_to_a_yes(tx, ctx, actor, ballot.id)
     if request.kind == "question":
-        raise NodgateError("wrong_kind", "This is a question. Answer it instead.")
+        raise refused("wrong_kind.question", "This is a question. Answer it instead.")
     voted = cast(tx, ctx, actor, request, True, ballot.note)
     confirmed = actor.channel == "cli" if ballot.confirmed is None else ballot.confirmed
     if request.needs_confirmation and not confirmed:
-        raise NodgateError("not_confirmed", "This is critical. Read its card, and confirm that it may run.")
+        raise refused("not_confirmed", "This is critical. Read its card, and confirm that it may run.")
     return settle(tx, ctx, actor, voted, ballot.note)
 
 
@@ -49,7 +49,7 @@ def answer(tx: Tx, ctx: Context, actor: Actor, reply: Reply) -> Request:
     """Answer a question."""
     request = open_to_a_yes(tx, ctx, actor, reply.id)
     if request.kind != "question":
-        raise NodgateError("wrong_kind", "This is not a question. Approve or reject it.")
+        raise refused("wrong_kind.answer", "This is not a question. Approve or reject it.")
     answered = replace(cast(tx, ctx, actor, request, True, None), cause="answered", answer=reply.text)
     return ledger.conclude(tx, actor, answered)
 
@@ -105,8 +105,10 @@ def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
     loosening.require_recent(actor)
     others = [name for name in ctx.settings.approvers if name != actor.name]
     holder = next((name for name in others if votes.same_person(wanted.to, name)), None)
+    if not others:
+        raise refused("not_found.delegate_none", "Name another approver: there is none.")
     if holder is None:
-        raise NodgateError("not_found", f"Name another approver: {', '.join(others) or 'there is none'}.")
+        raise refused("not_found.delegate", "Name another approver: {names}.", names=", ".join(others))
     length = duration_ms("duration", wanted.duration, 31 * 86400)
     routing.DELEGATE.put(tx, actor.name, value=holder, expires_at=tx.now + length)
     tx.log("delegated", actor, to=holder, until=tx.now + length)

@@ -13,7 +13,7 @@ from nodgate.core.notice import Notice
 from nodgate.core.request_fields import Quorum
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Part, Verdict
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.protocol.requests import Ask
 from nodgate.protocol.wire import Nothing, Ref
 from nodgate.service.context import Context
@@ -122,7 +122,7 @@ def find(tx: Tx, grant_id: str) -> Grant:
         f"SELECT state FROM grants WHERE id = :id AND {_LIVE}", id=ids.normalise(grant_id), now=tx.now
     )
     if state is None:
-        raise NodgateError("not_found", "No live grant has that ID.")
+        raise refused("not_found.grant", "No live grant has that ID.")
     return _decode(state)
 
 

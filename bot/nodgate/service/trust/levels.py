@@ -9,7 +9,7 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import Request
 from nodgate.core.track_record import Agent, Gain, TrackRecord
 from nodgate.core.verdict import Verdict
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.protocol.trust import Levels, SetLevel
 from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import agents
@@ -177,8 +177,11 @@ def _needs_more_than(level: int, approved: Request) -> bool:
 def number_of(wanted: SetLevel) -> int:
     try:
         return autonomy.level_number(wanted.level)
-    except ValueError as error:
-        raise NodgateError("invalid_request", f"The level {error}.") from None
+    except ValueError:
+        names = ", ".join(level.name for level in LEVELS.values())
+        raise refused(
+            "invalid_request.level", "The level must be 1 to 5, or one of {names}.", names=names
+        ) from None
 
 
 def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from nodgate.core.actor import OPERATOR, Actor
 from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
 from nodgate.core.request import Request
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, refused
 from nodgate.protocol import wire
 from nodgate.protocol.identity import EditIdentity, InitIdentity, Restore
 from nodgate.protocol.trust import SetLevel
@@ -91,7 +91,7 @@ _CONTROLS = {
 
 def require_recent(actor: Actor) -> None:
     if actor.outdated:
-        raise NodgateError("too_old", "That command is too old to be carried out. Send it again.")
+        raise refused("too_old", "That command is too old to be carried out. Send it again.")
 
 
 def guarded(operation: str) -> Callable[[Tx, Context, Actor, Any], Any]:
@@ -103,11 +103,12 @@ def guarded(operation: str) -> Callable[[Tx, Context, Actor, Any], Any]:
             require_recent(actor)
             with tx.regardless():
                 request = _ask(tx, ctx, actor, operation, given, change)
-            where = " or ".join(ctx.settings.notification.channels)
-            raise NodgateError(
+            raise refused(
                 "sent_for_approval",
-                f"Nothing has changed yet. This loosens the gate, so it waits as #{request.code} "
-                f"until someone approves it through {where}.",
+                "Nothing has changed yet. This loosens the gate, so it waits as #{code} until someone "
+                "approves it through {channels}.",
+                code=request.code,
+                channels=tuple(ctx.settings.notification.channels),
             )
         return control.carry_out(tx, ctx, actor, given)
 

@@ -8,7 +8,7 @@ from nodgate.core.actor import Actor
 from nodgate.core.grants import Grant, Keys, Scope
 from nodgate.core.request import Detail, Request
 from nodgate.core.tool_names import for_denials
-from nodgate.errors import NodgateError
+from nodgate.errors import refused
 from nodgate.protocol.requests import Approval
 from nodgate.protocol.trust import NewGrant
 from nodgate.protocol.wire import duration_ms
@@ -66,7 +66,7 @@ def _life(request: Request, new: NewGrant) -> int | None:
     if new.duration is not None:
         return duration_ms("duration", new.duration, 366 * 86400)
     if new.scope != "deny" and not request.session_id:
-        raise NodgateError("not_grantable", "The request has no session, so give the grant a duration.")
+        raise refused("not_grantable.no_session", "The request has no session, so give the grant a duration.")
     return None if new.scope == "deny" else SESSION_LIFE
 
 
@@ -75,18 +75,22 @@ def _give(tx: Tx, ctx: Context, actor: Actor, new: NewGrant, keys: tuple[str, ..
     denial = new.scope == "deny"
     possible = [*request.grant_scopes, *["deny"] * bool(request.subject)]
     if new.scope not in possible:
-        raise NodgateError(
-            "not_grantable",
-            f"That scope cannot be granted for this request. Possible: {', '.join(possible) or 'none'}.",
+        raise refused(
+            "not_grantable.scope",
+            "That scope cannot be granted for this request. Possible: {scopes}.",
+            scopes=", ".join(possible) or "none",
         )
     if not denial and not grants.decides_alone(actor.name, request.quorums):
-        raise NodgateError("not_grantable", "Only those whom its entry names in `approvers` can grant it.")
+        raise refused(
+            "not_grantable.approver", "Only those whom its entry names in `approvers` can grant it."
+        )
     life = _life(request, new)
 
     decided = (voting.reject if denial else voting.approve)(tx, ctx, actor, Approval(request.id))
     if decided.status == "pending":
-        raise NodgateError(
-            "not_grantable", "Your vote alone does not decide this request, so it cannot stand for more."
+        raise refused(
+            "not_grantable.quorum",
+            "Your vote alone does not decide this request, so it cannot stand for more.",
         )
     grant = Grant(
         id=ids.new_code(),
