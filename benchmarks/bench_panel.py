@@ -27,6 +27,8 @@ PAGES = {
     "history of an unknown tool": "/history?agent=support&status=approved&tool=none",
     "history of two common filters that never meet": "/history?tool=read&status=denied",
     "history of a common tool that never asked": "/history?tool=read&asked=1",
+    "history of a common tool that an agent never used": "/history?agent=default&tool=read",
+    "history of a session's denials": "/history?session_id=session-3&status=denied",
     "history of the approved that are no calls": "/history?status=approved&kind=question",
     "history of a rare mix, which fills a page only in the large store": (
         "/history?agent=support&tool=db.delete&status=denied"

@@ -111,7 +111,7 @@ async def running(
 ) -> AsyncIterator[Service]:
     """The whole service. With `terminal`, it asks there too, if there is one and `cli` is a channel.
 
-    `skew` tells how many milliseconds to add to the database's clock.
+    `skew` gives how many milliseconds to add to the database's clock.
     """
     policy, channels = _checked(settings)
     folder, waiters = settings.server.state_dir, Waiters()

@@ -11,13 +11,12 @@ from nodgate.api import http
 from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import tokens
 from nodgate.service.context import Context
+from nodgate.service.outbox import notices
 from nodgate.service.trust import controls
 from nodgate.store.transaction import Tx
 
 _DECIDING = {"requested", "approved", "denied", "expired", "cancelled"}
 _BUCKETS = (1, 5, 15, 30, 60, 120, 300, 900, 3600, 86400)
-_BACKLOG = """SELECT (SELECT COUNT(*) FROM cards WHERE unsent_changes > 0 AND show_at <= :now)
-    + (SELECT COUNT(*) FROM notices)"""
 
 
 @lru_cache(1024)
@@ -51,20 +50,19 @@ class _Metrics:
                 decisions.append((request.status, request.cause, request.risk_level))
                 if request.cause == "person" and request.decided_at:
                     self._answers.observe(max(0, request.decided_at - request.created_at) / 1000)
-        for counter, seen in (
+        for counter, counted in (
             (self._events, [(event.type,) for event in tx.events]),
             (self._decisions, decisions),
         ):
-            for labels, times in collections.Counter(seen).items():
+            for labels, times in collections.Counter(counted).items():
                 _labelled(counter, labels).inc(times)
 
     async def serve(self, request: web.Request) -> web.Response:
         ctx, actor = self._ctx, await http.actor_of(request)
         await tokens.require_valid(ctx, actor)
         status = await controls.status(ctx, actor, Nothing())
-        [(backlog,)] = await ctx.db.read(_BACKLOG, now=ctx.db.now())
         self._pending.set(status.pending)
-        self._outbox.set(backlog)
+        self._outbox.set(await notices.backlog(ctx.db))
         self._up.clear()
         for name, channel in status.channels.items():
             self._up.labels(name).set(channel.state == "up")

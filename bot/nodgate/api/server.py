@@ -18,7 +18,7 @@ from nodgate.text import jsonvalue
 
 log = logging.getLogger(__name__)
 _http_log = log.getChild("http")
-_http_log.setLevel(logging.INFO)  # Below that, it tells of each connection.
+_http_log.setLevel(logging.INFO)  # Below that, it logs each connection.
 
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -36,7 +36,7 @@ _http_log.addFilter(_without_the_request)
 
 
 async def _health(request: web.Request) -> web.Response:
-    """Needs no token, so it tells states and no details."""
+    """Needs no token, so it gives states and no details."""
     ctx = request.app[http.CONTEXT]
     await ctx.db.read("SELECT 1 FROM migrations")
     channels: dict[str, str] = dict.fromkeys(ctx.settings.notification.channels, "up")

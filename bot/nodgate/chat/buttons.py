@@ -61,7 +61,7 @@ async def _vote(chat: Conversation, action: str, request_id: str, rest: list[str
 
 async def _batch(chat: Conversation, message: str) -> Text:
     listed = await card_messages.in_list(chat.ctx.db, chat.actor.channel, chat.actor.address or "", message)
-    covered = [copy.request for copy in listed if layout.in_batch(copy.request, bool(copy.whole_in_list))]
+    covered = [entry.request for entry in listed if layout.in_batch(entry.request, bool(entry.whole_in_list))]
     if not covered:
         return chat.t("reply.old_button")
     results = await asyncio.gather(*(chat.do("approve", id=r.id) for r in covered), return_exceptions=True)

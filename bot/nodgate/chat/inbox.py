@@ -88,7 +88,7 @@ class Inbox:
             if chat.replies:
                 await self._ctx.db.write(lambda tx: self._post(tx, address, place, chat.replies))
             return answer
-        # Most often the card was redrawn just before the press, so tell what became of it.
+        # Most often the card was redrawn just before the press, so say what became of it.
         with contextlib.suppress(NodgateError, IndexError):
             request = await chat.do("get", id=pressed.data.split(":")[1])
             if request.status != "pending":
@@ -136,10 +136,10 @@ class Inbox:
         """The request whose card it answers."""
         if not said.reply_to:
             return None
-        if copy := await card_messages.in_message(
+        if entry := await card_messages.in_message(
             self._ctx.db, self._name, chat.actor.address or "", said.reply_to
         ):
-            return copy.request.id
+            return entry.request.id
         return next(
             (data.split(":")[1] for data in said.buttons_replied_to if data.startswith("reject:")), None
         )

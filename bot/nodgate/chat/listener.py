@@ -34,7 +34,7 @@ class Listener:
         self._platform = platform
         self._inbox = inbox
         self._state = _STARTING
-        self._conflict_told_at = 0
+        self._conflict_announced_at = 0
         # Until shown otherwise: a request made just after the start is heard, as part of the backlog.
         self._unbroken_since: int | None = ctx.db.now()
         self._read_at = 0.0
@@ -109,9 +109,9 @@ class Listener:
         ctx, name, now = self._ctx, self._name, self._ctx.db.now()
         until = now + CONFLICT_MEMORY
         await ctx.db.write(lambda tx: CONFLICT.put(tx, name, value=state.detail or "", expires_at=until))
-        if now - self._conflict_told_at > CONFLICT_NOTICE_GAP:
+        if now - self._conflict_announced_at > CONFLICT_NOTICE_GAP:
             await ctx.db.write(lambda tx: routing.announce_on(tx, ctx.settings, Notice("conflict"), name))
-            self._conflict_told_at = now
+            self._conflict_announced_at = now
 
     async def attended(self, request: Request) -> bool | None:
         if not (shown := await card_messages.shown_at(self._ctx, request, self._name)):

@@ -20,7 +20,7 @@ class Limits:
 
     message_length: int
     code_spans: int
-    """How many stretches of a message can be set as code."""
+    """How many spans of a message can be set as code."""
     button_rows: int
     buttons_per_row: int
     popup_length: int
@@ -91,7 +91,7 @@ Event = Said | Pressed | Moved | Skipped
 Handle = Callable[[Event], Awaitable[None]]
 """Commits before it returns. If it raises, the event must come again."""
 Health = Callable[[ChannelState], Awaitable[None]]
-"""Told each failure, and `up` each time that nothing is left unread."""
+"""Called at each failure, and with `up` each time that nothing is left unread."""
 
 
 class RateLimited(TryAgain):
@@ -125,7 +125,7 @@ class Platform(Protocol):
     async def upload(self, place: Place, name: str, content: bytes, caption: str) -> None: ...
 
     async def acknowledge(self, pressed: Pressed, text: str) -> None:
-        """Show the person what came of a press. It may fail silently, since the card tells that too."""
+        """Show the person what came of a press. It may fail silently, since the card shows that too."""
 
     async def command(self, place: Place, name: str, code: str) -> str:
         """How a person types that command there."""

@@ -69,4 +69,4 @@ class Setup(Protocol):
         """Why no card would reach that approver or, with no name, that group. Sends no message."""
 
     async def check_listening(self, channel: ChannelState | None, probe_seconds: int) -> Finding:
-        """Whether answers reach us. `channel` is as a running service tells it."""
+        """Whether answers reach us. `channel` is as a running service reports it."""

@@ -41,19 +41,19 @@ class Grant(Struct, frozen=True, omit_defaults=True):
     """A denial's keys. It holds for any call that has them all."""
 
 
-def _tells(part: Part) -> bool:
+def _is_descriptive(part: Part) -> bool:
     """Of `cat > notes <<END` only `cat` is left, which is no description of it."""
     words = part.words or ()
     return part.plain or len(words) > 1 or any("/" in word for word in words)
 
 
 class Keys:
-    """By which a call finds grants, denials and rejections. Each is worked out when it is first needed."""
+    """By which a call finds grants, denials and rejections. Each is computed when it is first needed."""
 
     def __init__(self, tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> None:
         self._tool, self._arguments, self._verdict = tool, arguments, verdict
 
-    def work_out(self) -> None:
+    def precompute(self) -> None:
         """For a large call, before it joins the writer's queue."""
         _ = self.subject, self.denials, self.whole_tool, self.prefixes
 
@@ -64,9 +64,9 @@ class Keys:
     @Once
     def _described(self) -> list[object]:
         """Its commands, longest first, or the very call if they say too little."""
-        parts = {part for part in self._verdict.parts if _tells(part) or part.action != "allow"}
+        parts = {part for part in self._verdict.parts if _is_descriptive(part) or part.action != "allow"}
         few = 0 < len(parts) <= MOST_DENIED_COMMANDS
-        if "command" not in self._arguments or not few or not all(map(_tells, parts)):
+        if "command" not in self._arguments or not few or not all(map(_is_descriptive, parts)):
             return [self._call]
         return [*sorted({part.words or () for part in parts}, key=lambda words: (-len(words), words))]
 

@@ -1,4 +1,4 @@
-"""Something that people are told, with nothing to decide."""
+"""A message to people, with nothing to decide."""
 
 from enum import IntEnum
 from typing import Any

@@ -1,4 +1,4 @@
-"""A property that is worked out when it is first needed."""
+"""A property that is computed when it is first needed."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar

@@ -89,16 +89,16 @@ class Terms(Claims, frozen=True, kw_only=True):
     """What makes two calls the same to a person. Rejections and standing denials are found by it."""
     rejected_before: int | None = None
     unreported_since: int | None = None
-    """When the same call started, if it has not told how it ended."""
+    """When the same call started, if it has not reported how it ended."""
     unasked_from: int | None = None
     """The lowest autonomy level at which it would not have asked."""
 
 
 class Schedule(Terms, frozen=True, kw_only=True):
-    """When its card is sent, and when its timers ring."""
+    """When its card is sent, and when its timers are due."""
 
     carded: bool = False
-    """Whether the outbox holds copies of its card."""
+    """Whether the outbox holds its card for any chat."""
     show_at: int | None = None
     remind_at: int | None = None
     abandon_at: int | None = None

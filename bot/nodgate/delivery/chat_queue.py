@@ -1,4 +1,4 @@
-"""Sends what one chat is owed, one message at a time, the most urgent first."""
+"""Sends one chat's outbox, one message at a time, the most urgent first."""
 
 import contextlib
 import logging
@@ -37,8 +37,8 @@ REPLY_TRIES = 5
 _ROOM_FOR_THE_COUNT = 100
 
 
-def riskiest_first(copy: CardMessage) -> tuple[int, str]:
-    return -RISK_RANK[copy.request.risk_level], copy.request.id
+def riskiest_first(entry: CardMessage) -> tuple[int, str]:
+    return -RISK_RANK[entry.request.risk_level], entry.request.id
 
 
 class ChatQueue:
@@ -75,13 +75,15 @@ class ChatQueue:
             await self._reply()
             return True
         outdated = await card_messages.outdated(self._ctx.db, *self._to)
-        unsent = [copy for copy in outdated if not (copy.message or copy.list_message or copy.view)]
-        waiting = sorted((copy for copy in unsent if copy.request.status == "pending"), key=riskiest_first)
+        unsent = [entry for entry in outdated if not (entry.message or entry.list_message or entry.view)]
+        waiting = sorted((entry for entry in unsent if entry.request.status == "pending"), key=riskiest_first)
         asked_for = [
-            copy for copy in outdated if copy.view and (copy.request.status == "pending" or not copy.message)
+            entry
+            for entry in outdated
+            if entry.view and (entry.request.status == "pending" or not entry.message)
         ]
 
-        if ended := [copy for copy in unsent if copy.request.status != "pending"]:
+        if ended := [entry for entry in unsent if entry.request.status != "pending"]:
             await self._each(ended, partial(card_messages.drawn, message=None))
             self._forget(ended)
         elif asked_for or 0 < len(waiting) < LIST_FROM:
@@ -103,7 +105,7 @@ class ChatQueue:
         return True
 
     async def _each(self, group: Sequence[CardMessage], write: Callable[[Tx, CardMessage], object]) -> None:
-        await self._ctx.db.write(lambda tx: [write(tx, copy) for copy in group])
+        await self._ctx.db.write(lambda tx: [write(tx, entry) for entry in group])
 
     async def _try(
         self, group: list[CardMessage], send: Callable[[list[CardMessage]], Awaitable[None]]
@@ -113,11 +115,11 @@ class ChatQueue:
         except Vanished as gone:
             await self._ctx.db.write(partial(card_messages.vanished, message=str(gone), to=self._to))
         except Undeliverable as error:
-            codes = ", ".join(f"#{copy.request.code}" for copy in group)
+            codes = ", ".join(f"#{entry.request.code}" for entry in group)
             log.error("%s cannot be delivered to %s %s: %s", codes, *self._to, error)
             await self._ctx.write(card_messages.failed, SERVICE, group)
         except Exception as error:
-            self._failures.update(copy.request.id for copy in group)
+            self._failures.update(entry.request.id for entry in group)
             if (failures := self._failures[group[0].request.id]) < TRIES_IN_FRONT:
                 raise
             self.warn(error)
@@ -125,40 +127,40 @@ class ChatQueue:
         return self._forget(group)
 
     def _forget(self, group: Sequence[CardMessage]) -> None:
-        for copy in group:
-            del self._failures[copy.request.id]
+        for entry in group:
+            del self._failures[entry.request.id]
 
     async def _card(self, group: list[CardMessage]) -> None:
-        [copy], db, channel = group, self._ctx.db, self._channel
-        detail = await ledger.read_detail(db, copy.request)
+        [entry], db, channel = group, self._ctx.db, self._channel
+        detail = await ledger.read_detail(db, entry.request)
         card = await off_loop_if_large(detail, partial(self._renderer.card, detail, db.now()))
-        if copy.fully_shown_at is None and await channel.send_arguments(self._address, card):
+        if entry.fully_shown_at is None and await channel.send_arguments(self._address, card):
             await self._each(group, card_messages.fully_shown)
             # The request may have ended meanwhile, so its card is read anew.
             return
-        message = await channel.draw_card(self._address, copy.message, card, copy.view)
+        message = await channel.draw_card(self._address, entry.message, card, entry.view)
 
-        def record(tx: Tx, copy: CardMessage) -> None:
-            card_messages.drawn(tx, copy, message)
-            card_messages.fully_shown(tx, copy)
+        def record(tx: Tx, entry: CardMessage) -> None:
+            card_messages.drawn(tx, entry, message)
+            card_messages.fully_shown(tx, entry)
 
-        if copy.duplicate_message_id:
+        if entry.duplicate_message_id:
             with contextlib.suppress(Vanished):
-                await channel.draw_card(self._address, copy.duplicate_message_id, card, copy.view)
-        if copy.list_message and copy.message and copy.request.status != "pending":
+                await channel.draw_card(self._address, entry.duplicate_message_id, card, entry.view)
+        if entry.list_message and entry.message and entry.request.status != "pending":
             with contextlib.suppress(Vanished):
                 await self._redraw_list(group)
         await self._each(group, record)
 
     async def _lines(self, group: Sequence[CardMessage]) -> list[Line]:
-        return [self._renderer.line(await ledger.read_detail(self._ctx.db, copy.request)) for copy in group]
+        return [self._renderer.line(await ledger.read_detail(self._ctx.db, entry.request)) for entry in group]
 
     async def _new_list(self, group: list[CardMessage]) -> None:
         lines = await self._lines(group)
         message = await self._channel.draw_list(self._address, None, lines)
         whole = {line.request.id: line.whole for line in lines}
         await self._each(
-            group, lambda tx, copy: card_messages.listed(tx, copy, message, whole[copy.request.id])
+            group, lambda tx, entry: card_messages.listed(tx, entry, message, whole[entry.request.id])
         )
 
     async def _redraw_list(self, group: list[CardMessage]) -> None:

@@ -1,4 +1,4 @@
-"""Runs a queue for each chat that is owed something, so that no chat holds up another."""
+"""Runs a queue for each chat with something to send, so that no chat holds up another."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ from nodgate.service.outbox.routing import Destination
 log = logging.getLogger(__name__)
 
 # For what becomes due by time alone: a delayed card, the end of a quiet spell.
-LOOK_EVERY = 1.0
+POLL_SECONDS = 1.0
 
 
 class Dispatcher:
@@ -39,9 +39,9 @@ class Dispatcher:
                             queues.create_task(self._drain(to))
                     except NodgateError as error:
                         log.warning("The outbox cannot be read: %s", error)
-                    # Under a flood of commits, looking after each would cost more than sending.
+                    # Under a flood of commits, reading after each would cost more than sending.
                     await asyncio.sleep(0.02)
-                    await watch.changed(LOOK_EVERY)
+                    await watch.changed(POLL_SECONDS)
 
     async def _drain(self, to: Destination) -> None:
         new = ChatQueue(self._ctx, self._renderer, self._channels.get(to[0]), to)

@@ -22,7 +22,7 @@ class Verify(Input, frozen=True):
 
 
 class Verified(Struct):
-    """One stretch of the log. Go on from `seq` until `done`."""
+    """One batch of the log. Go on from `seq` until `done`."""
 
     seq: int
     head: str

@@ -9,7 +9,7 @@ from nodgate.core.times import MAX_SECONDS
 from nodgate.protocol.wire import Count, Duration, Input, Name, Note, PageSize, Path, Ref
 
 View = Name | None
-"""Offers to look at the caller's files, if the service does not see the same ones."""
+"""Offers to check the caller's files, if the service does not see the same ones."""
 Seen = dict[str, list[str] | None] | None
 """The answers to each `look_first` so far."""
 WAIT_TOGETHER = 100
@@ -39,7 +39,7 @@ class Ask(Input, frozen=True):
     echo: dict[str, Any] | None = None
     """What an interface needs to give the submission back in its own form."""
     delay: Annotated[float, Meta(ge=0, le=3600)] = 0
-    """Seconds before the card is sent, for someone at the desk to answer first."""
+    """Seconds before the card is sent, for someone at the agent's terminal to answer first."""
     abandon_after: Annotated[float, Meta(gt=0, le=3600)] | None = field(default=None, name="lease")
     """Withdraws the request when nobody has waited on it for this many seconds."""
     forwarded: bool = False

@@ -13,7 +13,7 @@ class Prune(Input, frozen=True):
 
 
 class Pruned(Struct):
-    """One stretch of the history. Go on from `after` until it is None."""
+    """One batch of the history. Go on from `after` until it is None."""
 
     before: int
     after: str | None

@@ -1,4 +1,4 @@
-"""What the desk's operations work with."""
+"""What the service's operations work with."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -31,8 +31,14 @@ class Listener(Protocol):
     async def attended(self, request: Request) -> bool | None:
         """True if the card was shown for its whole time, and any answer would have been heard.
 
-        False if it was shown, and an answer may have been lost. None if silence here tells nothing.
+        False if it was shown, and an answer may have been lost. None if silence here proves nothing.
         """
+
+
+def signature(operation: Callable[..., Any]) -> tuple[Any, Any]:
+    """The types of an operation's input, which is its last parameter, and of its result."""
+    *_, takes, gives = operation.__annotations__.values()
+    return takes, gives
 
 
 def unauthenticated() -> NodgateError:

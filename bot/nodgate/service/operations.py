@@ -1,56 +1,16 @@
-"""The one way through: every operation, who may call it, what it takes and what it gives."""
+"""The table of operations that every interface calls, and who may call each."""
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from nodgate.core.actor import Actor, Role
-from nodgate.core.grants import Grant
-from nodgate.core.history.audit import Event
-from nodgate.core.identity import DocumentName, Documents, Snapshot
-from nodgate.core.request import Detail, Request
-from nodgate.core.track_record import Agent
 from nodgate.errors import refused
 from nodgate.protocol import wire
-from nodgate.protocol.accounts import ApproverInfo, Credential, Named, Pairing
-from nodgate.protocol.audit import Events, Export, Exported, Verified, Verify
-from nodgate.protocol.identity import (
-    Compare,
-    EditIdentity,
-    InitIdentity,
-    NameSnapshot,
-    Propose,
-    ReadIdentity,
-    Recognise,
-    Restore,
-    Snapshots,
-)
-from nodgate.protocol.panel import Excerpts, Recent, SignInLink, Statistics, Tried, TryCall
-from nodgate.protocol.requests import (
-    Approval,
-    Ask,
-    Ballot,
-    Cancel,
-    Consume,
-    Edit,
-    History,
-    Notify,
-    Page,
-    Question,
-    Reply,
-    Report,
-    Since,
-    Wait,
-    Withdraw,
-)
-from nodgate.protocol.retention import Prune, Pruned
-from nodgate.protocol.status import ServiceStatus
-from nodgate.protocol.trust import Controls, Delegate, Levels, NewGrant, Pause, SetLevel
 from nodgate.service.accounts import agents, pairing, sign_in, tokens
 from nodgate.service.admin import reconfigure
 from nodgate.service.audit import audit_log, retention, statistics
-from nodgate.service.context import Context
+from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents
 from nodgate.service.requests import edits, execution, listing, submission, voting
 from nodgate.service.trust import controls, dry_run, grants, levels, loosening, new_grants
@@ -62,77 +22,75 @@ OPERATOR: tuple[Role, ...] = ("operator",)
 ANYONE: tuple[Role, ...] = ("agent", "approver", "operator")
 
 
-@dataclass
 class Operation:
-    """A plain function is a write, `(tx, ctx, actor, input)`. A coroutine is `(ctx, actor, input)`."""
+    """A plain function is a write, `(tx, ctx, actor, input)`. A coroutine is `(ctx, actor, input)`.
 
-    roles: tuple[Role, ...]
-    takes: type[wire.Input]
-    gives: Any
-    function: Callable[..., Any]
-    checks_token: bool = False
-    """Set on a coroutine that tells nothing before its own write, where the token is checked anyway."""
-    is_write: bool = field(init=False)
+    `checks_token` is for a coroutine that reveals nothing before its own write, which checks the token.
+    """
 
-    def __post_init__(self) -> None:
-        self.is_write = not inspect.iscoroutinefunction(self.function)
+    def __init__(
+        self, roles: tuple[Role, ...], function: Callable[..., Any], checks_token: bool = False
+    ) -> None:
+        self.roles, self.function, self.checks_token = roles, function, checks_token
+        self.is_write = not inspect.iscoroutinefunction(function)
+        self.takes, self.gives = signature(function)
 
 
 OPERATIONS = {
-    "submit": Operation(AGENT, Ask, Request, submission.submit, checks_token=True),
-    "question": Operation(AGENT, Question, Request, submission.question),
-    "notify": Operation(AGENT, Notify, wire.Nothing, submission.notify),
-    "wait": Operation(ANYONE, Wait, Request, execution.wait),
-    "cancel": Operation(AGENT, Cancel, Request, execution.cancel),
-    "withdraw": Operation(AGENT, Withdraw, wire.Nothing, execution.withdraw),
-    "consume": Operation(AGENT, Consume, Request, execution.consume, checks_token=True),
-    "report": Operation(AGENT, Report, Request, execution.report),
-    "get": Operation(ANYONE, wire.Ref, Detail, listing.get),
-    "pending": Operation(PERSON, Page, list[Detail], listing.pending),
-    "history": Operation(PERSON, History, list[Detail], listing.history),
-    "waiting": Operation(PERSON, Page, list[Request], listing.waiting),
-    "browse": Operation(PERSON, History, Excerpts, listing.browse),
-    "try_call": Operation(PERSON, TryCall, Tried, dry_run.try_call),
-    "count": Operation(PERSON, Since, int, listing.count),
-    "approve": Operation(PERSON, Approval, Request, voting.approve),
-    "reject": Operation(PERSON, Ballot, Request, voting.reject),
-    "answer": Operation(PERSON, Reply, Request, voting.answer),
-    "edit": Operation(PERSON, Edit, Request, edits.edit),
-    "delegate": Operation(APPROVER, Delegate, wire.Nothing, voting.delegate),
-    "grant": Operation(PERSON, NewGrant, Grant, new_grants.give),
-    "grants": Operation(PERSON, wire.Nothing, list[Grant], grants.live),
-    "revoke": Operation(PERSON, wire.Ref, Grant, loosening.guarded("revoke")),
-    "levels": Operation(PERSON, wire.Nothing, Levels, levels.levels),
-    "set_level": Operation(PERSON, SetLevel, wire.Nothing, loosening.guarded("set_level")),
-    "pause": Operation(PERSON, Pause, Controls, controls.pause),
-    "stop": Operation(PERSON, wire.Nothing, Controls, controls.stop),
-    "resume": Operation(PERSON, wire.Nothing, Controls, loosening.guarded("resume")),
-    "status": Operation(PERSON, wire.Nothing, ServiceStatus, controls.status),
-    "events": Operation(PERSON, Events, list[Event], audit_log.events),
-    "story": Operation(PERSON, wire.Ref, list[Event], audit_log.story),
-    "verify": Operation(PERSON, Verify, Verified, audit_log.verify),
-    "approvers": Operation(PERSON, wire.Nothing, list[ApproverInfo], tokens.approvers),
-    "approver_token": Operation(OPERATOR, Named, Credential, tokens.approver_token),
-    "agents": Operation(PERSON, wire.Nothing, list[Agent], agents.everyone),
-    "add_agent": Operation(OPERATOR, Named, Credential, agents.add),
-    "remove_agent": Operation(OPERATOR, Named, Agent, agents.remove),
-    "begin_pairing": Operation(OPERATOR, wire.Nothing, Pairing, pairing.begin),
-    "pairing": Operation(OPERATOR, wire.Ref, Pairing, pairing.read),
-    "end_pairing": Operation(OPERATOR, wire.Ref, wire.Nothing, pairing.end),
-    "reload": Operation(OPERATOR, wire.Nothing, list[str], reconfigure.reload),
-    "export": Operation(PERSON, Export, list[Exported], audit_log.export),
-    "prune": Operation(OPERATOR, Prune, Pruned, retention.prune),
-    "sign_in_link": Operation(PERSON, wire.Nothing, SignInLink, sign_in.new_link),
-    "statistics": Operation(PERSON, Recent, Statistics, statistics.recent),
-    "identity": Operation(ANYONE, ReadIdentity, Documents, documents.read),
-    "recognise_identity": Operation(ANYONE, Recognise, list[DocumentName], documents.recognise),
-    "propose": Operation(AGENT, Propose, Request, documents.propose),
-    "init_identity": Operation(PERSON, InitIdentity, Snapshot, loosening.init_identity),
-    "edit_identity": Operation(PERSON, EditIdentity, Snapshot, loosening.guarded("edit_identity")),
-    "snapshots": Operation(PERSON, Snapshots, list[Snapshot], documents.history),
-    "compare_snapshots": Operation(PERSON, Compare, dict[DocumentName, str], documents.compare),
-    "name_snapshot": Operation(PERSON, NameSnapshot, Snapshot, documents.name_snapshot),
-    "restore_snapshot": Operation(PERSON, Restore, Snapshot, loosening.guarded("restore_snapshot")),
+    "submit": Operation(AGENT, submission.submit, checks_token=True),
+    "question": Operation(AGENT, submission.question),
+    "notify": Operation(AGENT, submission.notify),
+    "wait": Operation(ANYONE, execution.wait),
+    "cancel": Operation(AGENT, execution.cancel),
+    "withdraw": Operation(AGENT, execution.withdraw),
+    "consume": Operation(AGENT, execution.consume, checks_token=True),
+    "report": Operation(AGENT, execution.report),
+    "get": Operation(ANYONE, listing.get),
+    "pending": Operation(PERSON, listing.pending),
+    "history": Operation(PERSON, listing.history),
+    "waiting": Operation(PERSON, listing.waiting),
+    "browse": Operation(PERSON, listing.browse),
+    "try_call": Operation(PERSON, dry_run.try_call),
+    "count": Operation(PERSON, listing.count),
+    "approve": Operation(PERSON, voting.approve),
+    "reject": Operation(PERSON, voting.reject),
+    "answer": Operation(PERSON, voting.answer),
+    "edit": Operation(PERSON, edits.edit),
+    "delegate": Operation(APPROVER, voting.delegate),
+    "grant": Operation(PERSON, new_grants.give),
+    "grants": Operation(PERSON, grants.live),
+    "revoke": Operation(PERSON, loosening.guarded("revoke")),
+    "levels": Operation(PERSON, levels.levels),
+    "set_level": Operation(PERSON, loosening.guarded("set_level")),
+    "pause": Operation(PERSON, controls.pause),
+    "stop": Operation(PERSON, controls.stop),
+    "resume": Operation(PERSON, loosening.guarded("resume")),
+    "status": Operation(PERSON, controls.status),
+    "events": Operation(PERSON, audit_log.events),
+    "story": Operation(PERSON, audit_log.story),
+    "verify": Operation(PERSON, audit_log.verify),
+    "approvers": Operation(PERSON, tokens.approvers),
+    "approver_token": Operation(OPERATOR, tokens.approver_token),
+    "agents": Operation(PERSON, agents.everyone),
+    "add_agent": Operation(OPERATOR, agents.add),
+    "remove_agent": Operation(OPERATOR, agents.remove),
+    "begin_pairing": Operation(OPERATOR, pairing.begin),
+    "pairing": Operation(OPERATOR, pairing.read),
+    "end_pairing": Operation(OPERATOR, pairing.end),
+    "reload": Operation(OPERATOR, reconfigure.reload),
+    "export": Operation(PERSON, audit_log.export),
+    "prune": Operation(OPERATOR, retention.prune),
+    "sign_in_link": Operation(PERSON, sign_in.new_link),
+    "statistics": Operation(PERSON, statistics.recent),
+    "identity": Operation(ANYONE, documents.read),
+    "recognise_identity": Operation(ANYONE, documents.recognise),
+    "propose": Operation(AGENT, documents.propose),
+    "init_identity": Operation(PERSON, loosening.init_identity),
+    "edit_identity": Operation(PERSON, loosening.guarded("edit_identity")),
+    "snapshots": Operation(PERSON, documents.history),
+    "compare_snapshots": Operation(PERSON, documents.compare),
+    "name_snapshot": Operation(PERSON, documents.name_snapshot),
+    "restore_snapshot": Operation(PERSON, loosening.guarded("restore_snapshot")),
 }
 
 

@@ -57,12 +57,12 @@ def _advance(tx: Tx, ctx: Context, actor: Actor, request_id: str, attended: bool
         )
         return
 
-    def rings(at: int | None) -> bool:
+    def is_due(at: int | None) -> bool:
         return at is not None and request.alarmed_at < at <= tx.now
 
     moved_on = replace(request, alarmed_at=max(tx.now, request.alarmed_at))
     ledger.update(tx, moved_on)
-    if rings(request.remind_at):
+    if is_due(request.remind_at):
         silent = routing.deciders(tx, ctx.settings, request) - {vote.approver for vote in request.votes}
         shown = card_messages.places_shown(tx, request)
         people = [
@@ -72,7 +72,7 @@ def _advance(tx: Tx, ctx: Context, actor: Actor, request_id: str, attended: bool
         ]
         routing.announce(tx, ctx.settings, Notice("reminder", request_id=request.id), people)
     for quorum in request.quorums:
-        if rings(lifecycle.escalates_at(request, quorum)):
+        if is_due(lifecycle.escalates_at(request, quorum)):
             ledger.record(tx, actor, moved_on, "escalated", to=quorum.escalate_to)
             routing.post_cards(tx, ctx.settings, moved_on)
 

@@ -43,7 +43,7 @@ def _draw(visit: Visit, request: Detail, listed: bool) -> Markup:
     texts = "\n".join(block.text for block in card.blocks)
     if listed and (not whole or len(texts) > _LISTED_CHARACTERS or texts.count("\n") > _LISTED_LINES):
         card, whole = changed(card, blocks=_start(card.blocks)), False
-    # The countdown tells this, and stays right.
+    # The countdown shows this, and stays right.
     t = visit.renderer.t
     expiry = t("card.expires", duration=t.duration(request.deadline_at - now))
     card = changed(card, body=Text(card.body.removesuffix(f" · {expiry}")))

@@ -159,8 +159,8 @@ class Panel:
     async def page(self, page: Page, request: web.Request) -> web.Response:
         return _html(await page(await self._visit(request), _filled(request.query)))
 
-    async def news(self, request: web.Request) -> web.Response:
-        return _json(await waiting.news(await self._visit(request), _filled(request.query)))
+    async def changes(self, request: web.Request) -> web.Response:
+        return _json(await waiting.changes(await self._visit(request), _filled(request.query)))
 
     async def act(self, action: Action, request: web.Request) -> web.Response:
         visit = await self._visit(request)
@@ -174,7 +174,7 @@ class Panel:
         return _json({"message": str(done.message), "preview": done.preview})
 
     async def live(self, request: web.Request) -> web.StreamResponse:
-        """Says only that there may be news, so a page that missed a beat has missed nothing."""
+        """Says only that something may have changed, so a page loses nothing by missing an event."""
         await self._visit(request)
         headers = {**_HEADERS, "Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
         stream = web.StreamResponse(headers=headers)
@@ -227,7 +227,7 @@ def routes(ctx: Context, renderer: Callable[[], Renderer]) -> list[web.AbstractR
         # Outside its folder a page is signed out, and its script leads a browser that has a folder there.
         *(web.get(folder + path, page) for folder in ("", _FOLDER) for path, page in pages.items()),
         *(web.post(f"{_FOLDER}/do/{name}", guarded(partial(panel.act, do))) for name, do in ACTIONS.items()),
-        web.get(f"{_FOLDER}/news", guarded(panel.news)),
+        web.get(f"{_FOLDER}/news", guarded(panel.changes)),
         web.get(f"{_FOLDER}/live", guarded(panel.live), allow_head=False),
         web.get("/sign-in", guarded(panel.sign_in_page)),
         web.post(f"{_FOLDER}/sign-in", guarded(panel.sign_in)),

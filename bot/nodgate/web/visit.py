@@ -35,7 +35,7 @@ class Done(NamedTuple):
 
 
 def step(request: Request) -> str:
-    """The look of a request in a list."""
+    """The CSS class of a request in a list."""
     if request.outcome == "failed":
         return "failed"
     if request.stage in ("pending", "denied", "never_ran", "cancelled", "expired"):

@@ -12,7 +12,7 @@ from nodgate.web import cards
 from nodgate.web.visit import Done, Fields, Visit
 
 SHOWN = 50
-_MOST_FOLLOWED = 4 * SHOWN
+_MOST_NAMED = 4 * SHOWN
 
 
 async def page(visit: Visit, query: Fields) -> str:
@@ -20,9 +20,9 @@ async def page(visit: Visit, query: Fields) -> str:
     return await visit.page("waiting.html", cards=drawn, shown=SHOWN)
 
 
-async def news(visit: Visit, query: Fields) -> dict[str, Any]:
+async def changes(visit: Visit, query: Fields) -> dict[str, Any]:
     """What differs from the cards that a page has, which it names as `code.stamp`."""
-    have = dict(entry.partition(".")[::2] for entry in query.get("have", "").split()[:_MOST_FOLLOWED])
+    have = dict(entry.partition(".")[::2] for entry in query.get("have", "").split()[:_MOST_NAMED])
     listed = "listed" in query
     waiting = await visit.do("waiting", limit=SHOWN) if "arrivals" in query else []
     requests = {request.name: request for request in waiting}
@@ -44,7 +44,7 @@ def _result(visit: Visit, request: Request) -> str:
 
 async def _each(visit: Visit, operation: str, form: Fields) -> Done:
     """Votes on those that were named, and on no others. One that is too late does not stop the rest."""
-    names, note = form.get("id", "").split()[:_MOST_FOLLOWED], form.get("note")
+    names, note = form.get("id", "").split()[:_MOST_NAMED], form.get("note")
 
     async def vote(name: str) -> Request:
         confirmation = {"confirmed": name == form.get("confirmed")} if operation == "approve" else {}

@@ -11,6 +11,7 @@ import pytest
 
 from nodgate.core.history import audit as chain
 from nodgate.core.history.audit import Event
+from nodgate.errors import NodgateError
 from nodgate.protocol import paging
 from nodgate.protocol.audit import Exported
 from nodgate.protocol.retention import Pruned
@@ -24,8 +25,8 @@ SAID = {10: {"reason": "Late"}, 20: {"context": {"ticket": 7}}}
 
 @pytest.fixture
 async def world(start, monkeypatch):
-    """Its last six events are three requests, each with its approval. The log is several stretches long."""
-    monkeypatch.setattr(audit_log, "_PAGE", 3)
+    """Its last six events are three requests, each with its approval. The log is several batches long."""
+    monkeypatch.setattr(audit_log, "BATCH_SIZE", 3)
     world = await start()
     for amount in (10, 20, 30):
         await world.operator.approve(
@@ -121,8 +122,14 @@ async def test_an_export_is_whole_and_verifies_as_documented(world, cli, tmp_pat
 
 
 async def test_an_export_that_fails_leaves_no_file(world, cli, tmp_path, monkeypatch):
-    stretch = audit_log._stretch
-    monkeypatch.setattr(audit_log, "_stretch", lambda ctx, after: stretch(None if after else ctx, after))
+    read = world.ctx.db.read
+
+    async def fails_after_one_batch(sql, /, **params):
+        if params.get("after"):
+            raise NodgateError("unavailable", "The database cannot be read.")
+        return await read(sql, **params)
+
+    monkeypatch.setattr(world.ctx.db, "read", fails_after_one_batch)
     assert (await cli(world, "audit", "export", "-o", tmp_path / "half.csv")).status == 1
     assert not (tmp_path / "half.csv").exists()
 
@@ -149,7 +156,7 @@ async def test_csv_is_safe_in_a_spreadsheet(start, cli, tmp_path):
     assert len(rows) == len(formulas) + 1 and len(rows[-1]["arguments"]) < 32_767
 
 
-async def test_a_stretch_is_bounded_in_bytes(start, monkeypatch):
+async def test_a_batch_is_bounded_in_bytes(start, monkeypatch):
     monkeypatch.setattr(paging, "ROOM", 2500)
     world = await start()
     before = len(await world.events())

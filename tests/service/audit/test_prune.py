@@ -41,13 +41,13 @@ async def ran(world, **arguments):
 
 
 async def prune(world, older_than="30d", **fields):
-    """Every stretch."""
-    stretches = [await world.operator.call("prune", Pruned, older_than=older_than, **fields)]
-    while after := stretches[-1].after:
-        stretches.append(
+    """Every batch."""
+    batches = [await world.operator.call("prune", Pruned, older_than=older_than, **fields)]
+    while after := batches[-1].after:
+        batches.append(
             await world.operator.call("prune", Pruned, older_than=older_than, after=after, **fields)
         )
-    return stretches
+    return batches
 
 
 async def get(world, request):
@@ -196,7 +196,7 @@ async def test_pruning_does_not_wipe_out_a_forgery(start):
 
 
 async def test_it_works_in_short_transactions_between_asks_and_prunes_each_once(start, monkeypatch):
-    monkeypatch.setattr(retention, "_LOOKED_AT", 120)
+    monkeypatch.setattr(retention, "SCAN_LIMIT", 120)
     world = await start(POLICY)
     await asyncio.gather(*(ran(world, n=n) for n in range(250)))
     for _ in range(3):
@@ -208,7 +208,7 @@ async def test_it_works_in_short_transactions_between_asks_and_prunes_each_once(
 
     async def in_step(work, *arguments):
         """Two rivals choose the same requests before either drops them, and an ask follows each drop."""
-        if work is not retention._drop:
+        if arguments[0].role != "operator":
             return await write(work, *arguments)
         await both_have_chosen.wait()
         dropped = await write(work, *arguments)
@@ -218,12 +218,12 @@ async def test_it_works_in_short_transactions_between_asks_and_prunes_each_once(
     monkeypatch.setattr(world.ctx, "write", in_step)
     rivals = await asyncio.wait_for(asyncio.gather(prune(world), prune(world)), 60)
 
-    assert sum(stretch.pruned for stretches in rivals for stretch in stretches) == 253
+    assert sum(batch.pruned for batches in rivals for batch in batches) == 253
     since = await world.ctx.db.read("SELECT type, data FROM events WHERE seq > :seq ORDER BY seq", seq=begun)
     counts = {n: json.loads(data)["count"] for n, (kind, data) in enumerate(since) if kind == "pruned"}
     assert list(counts.values()) == [100, 100, 51, 1, 1]
     assert all("requested" in [kind for kind, _ in since[a:b]] for a, b in pairwise(counts))
-    assert [stretch.pruned for stretch in await prune(world)] == [0, 0, 0]
+    assert [batch.pruned for batch in await prune(world)] == [0, 0, 0]
     assert await fault(world) is None
 
 
@@ -251,11 +251,11 @@ async def test_a_clock_that_jumps_during_a_round_delays_no_pruning(start, monkey
     this_task = asyncio.current_task()
 
     async def then_jump(*arguments):
-        stretch = await real(*arguments)
+        batch = await real(*arguments)
         if asyncio.current_task() is this_task:  # Not the service's own keeper.
             monkeypatch.setattr(retention, "prune", real)
             await world.advance(8 * DAY)
-        return stretch
+        return batch
 
     monkeypatch.setattr(retention, "prune", then_jump)
     await keeper.keep_up()
@@ -295,7 +295,7 @@ async def test_sqlite_keeps_no_trace_and_uses_the_room_again(start):
 
 
 @pytest.mark.sqlite_only
-async def test_every_door_shows_it_as_pruned(telegram, start):
+async def test_every_interface_shows_it_as_pruned(telegram, start):
     world = await start(POLICY + '\n[notification]\nchannels = ["telegram", "cli", "web"]', telegram=telegram)
     call = await world.gate.submit("deploy", {"name": PRIVATE}, cwd="/srv")
     question = await world.operator.call("question", Request, text=PRIVATE, choices=["a"])

@@ -5,7 +5,7 @@ from functools import partial
 from aiohttp import web
 
 from nodgate.api.aap.exchange import caller, id_of, key_of
-from nodgate.api.aap.resource import Poll, Told, ask_from, resource
+from nodgate.api.aap.resource import Poll, ReportedOutcome, ask_from, resource
 from nodgate.api.http import json_response, read_body
 from nodgate.core import times
 from nodgate.core.actor import Actor
@@ -50,10 +50,10 @@ async def cancel(exchange: web.Request) -> web.Response:
     return json_response(resource(await perform(ctx, actor, "cancel", Cancel(call.id)), call))
 
 
-async def _spend(
+async def _on_call(
     exchange: web.Request, ctx: Context, actor: Actor, operation: str, wanted: wire.Ref
 ) -> web.Response:
-    """The hot path. Only a call can be spent, so the kind is looked at only after a refusal."""
+    """The hot path. Only a call can be consumed, so the kind is checked only after a refusal."""
     try:
         request = await perform(ctx, actor, operation, wanted)
     except NodgateError:
@@ -64,10 +64,10 @@ async def _spend(
 
 async def consume(exchange: web.Request) -> web.Response:
     ctx, actor = await caller(exchange, "agent")
-    return await _spend(exchange, ctx, actor, "consume", Consume(id_of(exchange), key_of(exchange)))
+    return await _on_call(exchange, ctx, actor, "consume", Consume(id_of(exchange), key_of(exchange)))
 
 
 async def outcome(exchange: web.Request) -> web.Response:
     ctx, actor = await caller(exchange, "agent")
-    told = await read_body(exchange, partial(wire.parse, Told))
-    return await _spend(exchange, ctx, actor, "report", Report(id_of(exchange), told.status, told.note))
+    sent = await read_body(exchange, partial(wire.parse, ReportedOutcome))
+    return await _on_call(exchange, ctx, actor, "report", Report(id_of(exchange), sent.status, sent.note))

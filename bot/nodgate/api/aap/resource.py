@@ -29,7 +29,7 @@ class Poll(wire.Input, frozen=True):
     wait: Duration | None = None
 
 
-class Told(wire.Input, frozen=True):
+class ReportedOutcome(wire.Input, frozen=True):
     status: Outcome
     note: wire.Note | None = None
 

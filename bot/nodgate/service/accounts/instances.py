@@ -70,7 +70,7 @@ def get(tx: Tx, ctx: Context, actor: Actor, instance_id: str) -> Agent:
 
 
 def update(tx: Tx, ctx: Context, actor: Actor, instance_id: str, key: str, name: str | None) -> str:
-    """The name that this update left. A replay tells the same, and undoes no later update."""
+    """The name that this update left. A replay returns the same, and undoes no later update."""
     agent = get(tx, ctx, actor, instance_id)
     scope = jsonvalue.digest([actor.token_hash, "update", agent.id, key])
     if earlier := _earlier(tx, scope, name):

@@ -72,7 +72,7 @@ async def require_valid(ctx: Context, actor: Actor) -> None:
 
 
 def approver_token(tx: Tx, ctx: Context, actor: Actor, named: Named) -> Credential:
-    """Issue a token that decides in an approver's name. They are told, and their earlier token stops."""
+    """Issue a token that decides in an approver's name. They are notified, and their earlier token stops."""
     if named.name not in ctx.settings.approvers:
         known = ", ".join(ctx.settings.approvers) or "none"
         raise NodgateError("not_found", f"No approver has that name. The config lists: {known}.")

@@ -40,7 +40,7 @@ async def adopt(ctx: Context, actor: Actor) -> list[str]:
     if await _UNAPPLIED.read(ctx.db):
         for request in await ledger.read_live(ctx.db):
             verdict = None
-            if request.kind == "call":  # A caller that looks does so when it consumes the approval.
+            if request.kind == "call":  # A remote caller checks its files again when it consumes.
                 _, verdict = await execution.rejudge(ctx, request, guess=request.caller_checks_files)
             await ctx.write(_apply, actor, request.id, verdict)
         await ctx.db.write(_UNAPPLIED.delete)
@@ -61,7 +61,7 @@ def _flatten(value: Any, key: str) -> Iterator[tuple[str, Any]]:
 
 
 def _accounts(settings: Settings) -> Iterator[tuple[str, object]]:
-    """Everyone stands under their name, with their account on the first platform or else 0."""
+    """The first platform's account, or 0, goes under the name alone, as format 1 stored it."""
     for name, person in settings.approvers.items():
         first, *others = person.model_dump().items()
         yield name, first[1] or 0
@@ -96,7 +96,7 @@ def digest(ctx: Context) -> str:
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The new values, and the keys to tell people of."""
+    """The new values, and the keys to announce."""
     changes = {key: new.get(key) for key in sorted({*new, *old}) if old.get(key) != new.get(key)}
     return changes, [key for key in changes if key != "policy_version"] or list(changes)
 
@@ -129,7 +129,7 @@ def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
 
 
 def _dismiss(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: dict[str, Any]) -> None:
-    """Ends all by which people who are no longer approvers could still let a call run."""
+    """Revokes the tokens, delegations, grants and votes of people who are no longer approvers."""
     # A name that comes back, or passes to another account, may be another person.
     gone = {
         key.removeprefix("approvers.").partition("/")[0]

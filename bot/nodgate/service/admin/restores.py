@@ -9,7 +9,7 @@ from nodgate.store.transaction import Tx
 
 
 def void_approvals(tx: Tx) -> int:
-    """They may have been spent since, and would then let a call run a second time."""
+    """They may have been consumed since, and would then let a call run a second time."""
     unconsumed = ledger.unconsumed(tx)
     for request in unconsumed:
         ledger.end(tx, SERVICE, request, "restored")
@@ -22,5 +22,5 @@ def distrust(tx: Tx) -> None:
     revoked = grants.delete_allowances(tx)
     tx.log("restored", SERVICE, voided=voided, waiting=len(waiting), grants=revoked)
     for request in waiting:
-        # Only a person who has been told can let it run. Recording it brings its card back too.
+        # Only a person who sees the warning can let it run. Recording it brings its card back too.
         ledger.record(tx, SERVICE, replace(request, restored=True, approves_on_timeout=False), "reopened")

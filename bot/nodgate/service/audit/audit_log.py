@@ -20,7 +20,7 @@ from nodgate.text import jsonvalue, secrets
 
 _SELECT = "SELECT seq, at, type, actor, request_id, data, hash FROM events"
 _NEXT = "WHERE seq > :after ORDER BY seq LIMIT :limit"
-_PAGE = 1000
+BATCH_SIZE = 1000
 
 
 def masking_of(request_id: str) -> str:
@@ -55,11 +55,11 @@ async def story(ctx: Context, actor: Actor, which: Ref) -> list[Event]:
     ]
 
 
-async def _stretch(ctx: Context, after: int) -> list[Row]:
+async def _next_batch(ctx: Context, after: int) -> list[Row]:
     """The next events, each `requested` one with its stored request, and only so many bytes of them."""
     joined = "FROM events e LEFT JOIN requests r ON e.type = 'requested' AND r.id = e.request_id"
     sizes = await ctx.db.read(
-        f"SELECT LENGTH(data) + COALESCE(size, 0) {joined} {_NEXT}", after=after, limit=_PAGE
+        f"SELECT LENGTH(data) + COALESCE(size, 0) {joined} {_NEXT}", after=after, limit=BATCH_SIZE
     )
     return await ctx.db.read(
         f"""SELECT seq, at, type, actor, e.request_id, data, hash,
@@ -71,13 +71,13 @@ async def _stretch(ctx: Context, after: int) -> list[Row]:
 
 
 async def export(ctx: Context, actor: Actor, wanted: Export) -> list[Exported]:
-    """The next stretch of the audit log, with the masked call of each request. Empty at the end."""
-    rows = await _stretch(ctx, wanted.after)
+    """The next batch of the audit log, with the masked call of each request. Empty at the end."""
+    rows = await _next_batch(ctx, wanted.after)
     return await asyncio.to_thread(lambda: [_exported(*row) for row in rows])
 
 
 def _exported(*row: Any) -> Exported:
-    """A damaged request hides no event. `verify` is what tells of it."""
+    """A damaged request hides no event. `verify` reports it."""
     *event, _, state, arguments, context = row
     try:
         request = ledger.detail(ledger.decode(state or ""), arguments or "", context)
@@ -96,11 +96,11 @@ def _exported(*row: Any) -> Exported:
 
 
 async def verify(ctx: Context, actor: Actor, wanted: Verify) -> Verified:
-    """Check the next stretch of the audit log: its hashes, and the arguments of its requests."""
+    """Check the next batch of the audit log: its hashes, and the arguments of its requests."""
     [(total, _)] = await ctx.db.read(AUDIT_HEAD) or [(0, "")]
     earlier = await ctx.db.read("SELECT hash FROM events WHERE seq = :seq", seq=wanted.after)
     previous = earlier[0][0] if earlier else audit.GENESIS
-    rows = await _stretch(ctx, wanted.after)
+    rows = await _next_batch(ctx, wanted.after)
     progress = Verified(wanted.after, previous, total, done=not rows or rows[-1][0] >= total)
     prunings = {seq: await _seals(ctx, seq) for seq in {pruning.event_of(row[-1]) for row in rows} if seq}
     return await asyncio.to_thread(_check, progress, rows, prunings, wanted.head)

@@ -22,11 +22,11 @@ from nodgate.store.transaction import Row, Tx
 log = logging.getLogger(__name__)
 
 # No read or write takes on more than this, so none holds up an ask.
-_LOOKED_AT = 2000
+SCAN_LIMIT = 2000
 _AT_ONCE = 100
 _IN_IDS = IdList(_AT_ONCE)
 _BYTES_AT_ONCE = 1024 * 1024
-_STRETCHES_PER_RING = 10
+_BATCHES_PER_RUN = 10
 _ROUND_EVERY = 3600_000
 
 _WHOLE = "a.request_id > :after AND a.request_id <= :last AND a.context NOT LIKE :stub"
@@ -34,7 +34,7 @@ _STUBS = pruning.STUB_START + "%"
 
 
 async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
-    """Drop the arguments, reason and context of the next stretch of old, finished requests."""
+    """Drop the arguments, reason and context of the next batch of old, finished requests."""
     age = ctx.settings.server.retention if wanted.older_than is None else wanted.older_than
     if age is None:
         raise NodgateError(
@@ -43,7 +43,7 @@ async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
     before = max(0, ctx.db.now() - duration_ms("older_than", age, most=float("inf")))
     after, end = wanted.after or "", ids.first_id_at(before)
     edge = await ctx.db.read(
-        f"SELECT id FROM requests WHERE id > :after AND id < :until ORDER BY id LIMIT 1 OFFSET {_LOOKED_AT}",
+        f"SELECT id FROM requests WHERE id > :after AND id < :until ORDER BY id LIMIT 1 OFFSET {SCAN_LIMIT}",
         after=after,
         until=end,
     )
@@ -91,7 +91,7 @@ def _choose(rows: list[Row], result: Pruned) -> list[str]:
             result.damaged.append(request_id)
         elif not _finished(request := ledger.decode(state), result.before):
             result.unfinished += 1
-        elif (request.kind, request.status) != ("identity", "approved"):  # That tells why a version exists.
+        elif (request.kind, request.status) != ("identity", "approved"):  # It explains why a version exists.
             chosen.append(request_id)
     return chosen
 
@@ -124,7 +124,7 @@ def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) ->
 
 
 class Keeper:
-    """Masks and prunes for the timers, a little at each ring. Pruning makes a round each hour."""
+    """Masks and prunes for the timers, a little at each run. Pruning makes a round each hour."""
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
@@ -143,7 +143,7 @@ class Keeper:
             self._scrub_at = db.now() + _ROUND_EVERY
 
     async def _mask(self) -> None:
-        for _ in range(_STRETCHES_PER_RING):
+        for _ in range(_BATCHES_PER_RUN):
             more, changed = await stored_secrets.mask_next(self._ctx.db)
             if changed:
                 self._scrub_at = 0
@@ -151,18 +151,18 @@ class Keeper:
                 return
 
     async def _prune(self) -> None:
-        for _ in range(_STRETCHES_PER_RING):
+        for _ in range(_BATCHES_PER_RUN):
             if self._ctx.settings.server.retention is None or (now := self._ctx.db.now()) < self._due_at:
                 return
-            stretch = await prune(self._ctx, SERVICE, Prune(after=self._after))
-            for request_id in stretch.damaged:
+            batch = await prune(self._ctx, SERVICE, Prune(after=self._after))
+            for request_id in batch.damaged:
                 log.error(
                     "Request %s is damaged, so it is not pruned. Run `nodgate audit verify`.", request_id
                 )
-            self._all_done &= not stretch.unfinished
+            self._all_done &= not batch.unfinished
             if self._all_done:
-                self._done_until = stretch.after or ids.first_id_at(stretch.before)
-            self._after = stretch.after
-            if stretch.after is None:
+                self._done_until = batch.after or ids.first_id_at(batch.before)
+            self._after = batch.after
+            if batch.after is None:
                 self._after, self._all_done = self._done_until, True
                 self._due_at = now + _ROUND_EVERY  # The clock may have jumped since.

@@ -84,7 +84,7 @@ def _add(tx: Tx, after: int, last: int, counts: Counts) -> None:
 
 
 async def catch_up(ctx: Context) -> bool:
-    """Count the next stretch of the log, in short transactions. True if that reached its end."""
+    """Count the next batch of the log, in short transactions. True if that reached its end."""
     for _ in range(_BATCHES_AT_ONCE):
         after = await _CURSOR.read(ctx.db) or 0
         rows = await ctx.db.read(

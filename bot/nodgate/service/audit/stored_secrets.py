@@ -68,7 +68,7 @@ def start(tx: Tx) -> None:
 
 
 async def mask_next(db: Database, age: int = DAY) -> Progress:
-    """The next stretch of the requests that ended at least `age` ago."""
+    """The next batch of the requests that ended at least `age` ago."""
     cursor, now = await _CURSOR.read(db), db.now()
 
     def is_old(moment: int) -> bool:
@@ -119,7 +119,7 @@ def _change(
 
 
 def _apply(tx: Tx, changes: list[_Change], before: _Cursor, done: int) -> None:
-    """If another node, a pruning or an outcome came between, the stretch is simply read again."""
+    """If another node, a pruning or an outcome came between, the batch is simply read again."""
     if _CURSOR.get(tx) != before or not all(_still_holds(tx, change) for change in changes):
         return
     for _, request, content in changes:

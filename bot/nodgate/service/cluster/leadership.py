@@ -78,7 +78,7 @@ class _Fenced:
 
 
 class _Elsewhere:
-    """A chat platform on a node that does not listen to it, in the state that the leader last told."""
+    """A chat platform on a node that does not listen to it, in the state that the leader last published."""
 
     def __init__(self) -> None:
         self.state = ChannelState("starting")
@@ -97,9 +97,9 @@ class Leadership:
         self._changed = asyncio.Event()
         self._beats_to_sit_out = 0
         self._elsewhere = {name: _Elsewhere() for name in ctx.settings.platforms}
-        # Digests of settings: those in use here, those told to the other nodes, and those that all have.
-        self._used = self._told = reconfigure.digest(ctx)
-        self._agreed: str | None = self._told
+        # Digests of settings: those in use here, those published to the other nodes, and those that all have.
+        self._used = self._published = reconfigure.digest(ctx)
+        self._agreed: str | None = self._published
 
     def held(self) -> bool:
         return time.monotonic() < self._until
@@ -132,7 +132,7 @@ class Leadership:
                 log.info("The database is back.")
 
     async def _renew(self) -> None:
-        asked_at, name, told = time.monotonic(), self._node.name, self._told
+        asked_at, name, published = time.monotonic(), self._node.name, self._published
         candidate = not self._beats_to_sit_out
         chats = {
             platform: listener.state
@@ -140,14 +140,16 @@ class Leadership:
             if self._elsewhere.get(platform, listener) is not listener
         }
         self._beats_to_sit_out -= not candidate
-        roster = await self._ctx.db.write(lambda tx: nodes.beat(tx, name, told, chats, candidate=candidate))
+        roster = await self._ctx.db.write(
+            lambda tx: nodes.beat(tx, name, published, chats, candidate=candidate)
+        )
         self._until = asked_at + nodes.LEASE_MS / 1000 - MARGIN_SECONDS if roster.leader == name else 0
         leader = roster.nodes.get(roster.leader or "")
         for platform, elsewhere in self._elsewhere.items():
             elsewhere.state = (leader and leader.chats.get(platform)) or ChannelState("starting")
         if self._agreed and not roster.agreed:
             log.warning("The nodes have different policies. Give each the same file, and reload it.")
-        self._agreed = told if roster.agreed else None
+        self._agreed = published if roster.agreed else None
         self._changed.set()
 
     @asynccontextmanager
@@ -196,7 +198,7 @@ class Leadership:
 
     async def adopt(self, actor: Actor) -> list[str]:
         """New settings are recorded, and applied to all that is in flight, only once every node has them."""
-        self._told = self._used
+        self._published = self._used
         await self._renew()
         if self._agreed:
             return await reconfigure.adopt(self._ctx, actor)

@@ -65,7 +65,7 @@ def leave(tx: Tx, name: str) -> None:
 async def health(ctx: Context) -> dict[str, object]:
     """For anyone to see, so it names no node. One that can read but not write takes no requests."""
     if ctx.node is None or ctx.node.fault:
-        raise NodgateError("unavailable", "This node cannot write to the database. Its log tells why.")
+        raise NodgateError("unavailable", "This node cannot write to the database. Its log has the cause.")
     roster = _living(await _ROSTER.read(ctx.db), ctx.db.now())
     return {
         "count": len(roster.nodes),

@@ -108,7 +108,7 @@ def _open(
 ) -> Request:
     agent = agents.load_active(tx, actor.name)
     _require_unchanged(snapshots.find(tx, agent.id), change.document, base)
-    for waiting in snapshots.proposals(tx, agent.id, change.document):
+    for waiting in ledger.proposals(tx, agent.id, content.tool):
         if waiting.digest == content.digest:
             return waiting
     request = creation.draft(

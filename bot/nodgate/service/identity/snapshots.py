@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.identity import FILE_NAMES, Cause, DocumentName, Documents, Snapshot, Version, content_hash
-from nodgate.core.request import Request
 from nodgate.core.track_record import Agent
 from nodgate.errors import refused
 from nodgate.service.requests import ledger
@@ -116,10 +115,6 @@ def keep(tx: Tx, agent: Agent, texts: Mapping[DocumentName, str]) -> dict[Docume
     return hashes
 
 
-def proposals(tx: Tx, agent_id: str, document: DocumentName) -> list[Request]:
-    return ledger.proposals(tx, agent_id, tool_of(document))
-
-
 def take(
     tx: Tx, actor: Actor, agent: Agent, hashes: Mapping[DocumentName, str], cause: Cause, **about: Any
 ) -> Snapshot:
@@ -145,7 +140,7 @@ def take(
         hashes={name: version.hash for name, version in changed.items()},
     )
     for document in changed:
-        for proposal in proposals(tx, agent.id, document):
+        for proposal in ledger.proposals(tx, agent.id, tool_of(document)):
             if proposal.id != snapshot.request_id:
                 ledger.end(tx, SERVICE, proposal, "stale")
     return snapshot

@@ -1,4 +1,4 @@
-"""The copies of each card: what has been delivered where, and what is still to be sent."""
+"""The messages that show each card: what has been delivered where, and what is still to be sent."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -91,8 +91,8 @@ def places_shown(tx: Tx, request: Request) -> set[routing.Destination]:
 
 def open_everywhere(tx: Tx, request: Request) -> None:
     """Each chat gets its card, even if it ends before that is sent."""
-    sql = "UPDATE cards SET view = :view WHERE request_id = :id AND channel <> :onlookers"
-    tx.execute(sql, view=OPENED, id=request.id, onlookers=routing.ONLOOKERS)
+    sql = "UPDATE cards SET view = :view WHERE request_id = :id AND channel <> :urls"
+    tx.execute(sql, view=OPENED, id=request.id, urls=routing.ONLOOKERS)
 
 
 def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:
@@ -108,38 +108,38 @@ def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:
         raise refused("not_shown", "You have not been shown the whole request yet. Open its card first.")
 
 
-def drawn(tx: Tx, copy: CardMessage, message: str | None) -> None:
-    """The copy is now as the request stood when it was read."""
+def drawn(tx: Tx, card: CardMessage, message: str | None) -> None:
+    """The message is now as the request stood when it was read."""
     tx.execute(
         """UPDATE cards SET message = COALESCE(message, :message),
         unsent_changes = CASE WHEN unsent_changes > :seen THEN unsent_changes - :seen ELSE 0 END"""
         + _ONE,
-        seen=copy.unsent_changes,
+        seen=card.unsent_changes,
         message=message,
-        **copy.key,
+        **card.key,
     )
 
 
-def put_off(tx: Tx, copy: CardMessage, seconds: float) -> None:
-    tx.execute("UPDATE cards SET show_at = :at" + _ONE, at=tx.now + int(seconds * 1000), **copy.key)
+def put_off(tx: Tx, card: CardMessage, seconds: float) -> None:
+    tx.execute("UPDATE cards SET show_at = :at" + _ONE, at=tx.now + int(seconds * 1000), **card.key)
 
 
-def fully_shown(tx: Tx, copy: CardMessage) -> None:
+def fully_shown(tx: Tx, card: CardMessage) -> None:
     tx.execute(
-        "UPDATE cards SET fully_shown_at = COALESCE(fully_shown_at, :now)" + _ONE, now=tx.now, **copy.key
+        "UPDATE cards SET fully_shown_at = COALESCE(fully_shown_at, :now)" + _ONE, now=tx.now, **card.key
     )
 
 
-def listed(tx: Tx, copy: CardMessage, message: str, whole: bool) -> None:
-    drawn(tx, copy, None)
+def listed(tx: Tx, card: CardMessage, message: str, whole: bool) -> None:
+    drawn(tx, card, None)
     tx.execute(
         "UPDATE cards SET list_message = :message, whole_in_list = :whole" + _ONE,
         message=message,
         whole=int(whole),
-        **copy.key,
+        **card.key,
     )
     if whole:
-        fully_shown(tx, copy)
+        fully_shown(tx, card)
 
 
 def vanished(tx: Tx, message: str, to: routing.Destination) -> None:
@@ -181,7 +181,7 @@ def show(
 ) -> tuple[str | None, str | None]:
     """Draw the card in the actor's chat. Returns its code, and the message that already holds it there.
 
-    A crash between sending and recording leaves a message that we do not know. A tap on it makes it the copy.
+    A crash between sending and recording leaves a message that we do not know. A press on it adopts it.
     """
     request = ledger.find(tx, actor, reference)
     [(message,)] = tx.execute(
@@ -208,10 +208,10 @@ def show(
     return request.code, message
 
 
-def failed(tx: Tx, ctx: Context, actor: Actor, copies: Sequence[CardMessage]) -> None:
-    for copy in copies:
-        tx.execute("UPDATE cards SET failed = 1, unsent_changes = 0" + _ONE, **copy.key)
-        _deny_if_unreachable(tx, ctx, ledger.find(tx, SERVICE, copy.request.id))
+def failed(tx: Tx, ctx: Context, actor: Actor, cards: Sequence[CardMessage]) -> None:
+    for card in cards:
+        tx.execute("UPDATE cards SET failed = 1, unsent_changes = 0" + _ONE, **card.key)
+        _deny_if_unreachable(tx, ctx, ledger.find(tx, SERVICE, card.request.id))
 
 
 def channel_failed(tx: Tx, ctx: Context, actor: Actor, channel: str) -> None:

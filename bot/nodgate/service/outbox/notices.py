@@ -25,6 +25,13 @@ async def destinations(db: Database) -> list[Destination]:
     return [(channel, address) for channel, address in rows]
 
 
+async def backlog(db: Database) -> int:
+    """How many cards and notices are due."""
+    sql = """SELECT (SELECT COUNT(*) FROM cards WHERE unsent_changes > 0 AND show_at <= :now)
+        + (SELECT COUNT(*) FROM notices)"""
+    return int((await db.read(sql, now=db.now()))[0][0])
+
+
 async def priorities(db: Database, to: Destination) -> set[Priority]:
     """Those of which a notice waits."""
     any_of = (f"SELECT {n} WHERE EXISTS (SELECT 1 {_WHERE.replace(':priority', str(n))})" for n in Priority)

@@ -40,7 +40,7 @@ def chats(settings: Settings, people: Iterable[str]) -> set[Destination]:
     return {chat for name in people for chat in settings.chats_of(name).items()}
 
 
-def _onlookers(settings: Settings) -> set[Destination]:
+def _url_destinations(settings: Settings) -> set[Destination]:
     return {(ONLOOKERS, url_address(url)) for url in settings.notification.urls}
 
 
@@ -62,10 +62,10 @@ def deciders(tx: Tx, settings: Settings, request: Request) -> set[str]:
 
 
 def post_cards(tx: Tx, settings: Settings, request: Request) -> None:
-    """A copy for each chat that has none yet."""
+    """A card for each chat that has none yet."""
     if not request.carded:
         return
-    for channel, address in chats(settings, deciders(tx, settings, request)) | _onlookers(settings):
+    for channel, address in chats(settings, deciders(tx, settings, request)) | _url_destinations(settings):
         tx.execute(
             """INSERT INTO cards (request_id, channel, address, unsent_changes, show_at)
             VALUES (:id, :channel, :address, 1, :show_at) ON CONFLICT DO NOTHING""",
@@ -116,12 +116,12 @@ def announce(
 ) -> None:
     """To some approvers, or to all of them and the notification URLs. `agent_id` is its author."""
     destinations = chats(settings, settings.approvers if people is None else people)
-    post(tx, notice, destinations | _onlookers(settings) if people is None else destinations, agent_id)
+    post(tx, notice, destinations | _url_destinations(settings) if people is None else destinations, agent_id)
 
 
 def announce_on(tx: Tx, settings: Settings, notice: Notice, platform: str) -> None:
     ours = {to for to in chats(settings, settings.approvers) if to[0] == platform}
-    post(tx, notice, ours | _onlookers(settings))
+    post(tx, notice, ours | _url_destinations(settings))
 
 
 def post(tx: Tx, notice: Notice, destinations: Iterable[Destination], agent_id: str = "") -> None:

@@ -1,4 +1,4 @@
-"""Tells people that a coding agent has stopped, unless someone at the desk goes on with it first."""
+"""Notifies people that a coding agent has stopped, unless someone at its terminal resumes it first."""
 
 from contextlib import suppress
 from typing import NamedTuple

@@ -75,7 +75,7 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
 
 
 def _edit(tx: Tx, ctx: Context, actor: Actor, request_id: str, call: submission.Judged) -> Request:
-    original = voting.open_to_a_yes(tx, ctx, actor, request_id)
+    original = voting.find_approvable(tx, ctx, actor, request_id)
     note = f"Not approved as it is. Call it with these arguments instead: {call.content.arguments}"
     if len(note) > _NOTE_ROOM and not original.accept_edits:
         raise refused("too_large.edit", "This caller gets a change only as a note, and this one is too long.")

@@ -113,7 +113,7 @@ async def consume(ctx: Context, actor: Actor, wanted: Consume) -> Request:
             continue
         if request.consumed_at is not None:
             return request
-        rejudged = await rejudge(ctx, request, seen=submission.seen_by(wanted))
+        rejudged = await rejudge(ctx, request, seen=submission.file_facts_of(wanted))
 
 
 async def rejudge(
@@ -172,12 +172,12 @@ def _consume(
     return consumed
 
 
-def report(tx: Tx, ctx: Context, actor: Actor, told: Report) -> Request:
-    """Tell how a call that was consumed ended."""
-    request = _own(tx, actor, told.id)
-    reported = lifecycle.report(request, told.outcome, told.note or None, told.rollback, tx.now)
+def report(tx: Tx, ctx: Context, actor: Actor, sent: Report) -> Request:
+    """Report how a call that was consumed ended."""
+    request = _own(tx, actor, sent.id)
+    reported = lifecycle.report(request, sent.outcome, sent.note or None, sent.rollback, tx.now)
     if reported is not request:
-        ledger.record(tx, actor, reported, told.outcome, note=told.note, rollback=told.rollback)
+        ledger.record(tx, actor, reported, sent.outcome, note=sent.note, rollback=sent.rollback)
         levels.count_outcome(tx, ctx, reported)
         reruns.reported(tx, reported)
     return reported

@@ -116,7 +116,7 @@ async def read(db: Database, actor: Actor, reference: str) -> Request:
 
 
 async def current(db: Database, actor: Actor, reference: str) -> Request:
-    """An expiry is stored before anyone is told of it, so that a clock set back cannot undo it."""
+    """An expiry is stored before it is returned, so that a clock set back cannot undo it."""
     request = await read(db, actor, reference)
     if lifecycle.aged(request, db.now()) is request:
         return request
@@ -204,14 +204,14 @@ def drop_contents(tx: Tx, in_ids: IdList, request_ids: list[str], stub: str) -> 
 
 
 def record(tx: Tx, actor: Actor, request: Request, event: str, /, **data: Any) -> Request:
-    """Store a change, log it, and have every copy of the card follow."""
+    """Store a change, log it, and have its cards redrawn."""
     update(tx, request)
     _publish(tx, actor, request, event, data)
     return request
 
 
 def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
-    """Record the end of waiting, or of an approval that was never spent."""
+    """Record the end of waiting, or of an approval that was never consumed."""
     if request.voided:
         return record(tx, actor, request, "voided", cause=request.voided)
     rejected = request.status == "denied" and request.cause in ("person", "edited")
@@ -238,7 +238,7 @@ def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
 
 
 def end(tx: Tx, actor: Actor, request: Request, cause: str) -> Request:
-    """Deny a request that waits, or void an approval that is not spent."""
+    """Deny a request that waits, or void an unconsumed approval."""
     if request.status == "pending":
         return conclude(tx, actor, lifecycle.decide(request, "denied", cause, tx.now))
     return conclude(tx, actor, lifecycle.void(request, cause))

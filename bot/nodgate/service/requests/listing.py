@@ -59,12 +59,7 @@ async def browse(ctx: Context, actor: Actor, wanted: History) -> Excerpts:
     older = found[wanted.limit - 1].id if len(found) > wanted.limit else None
     del found[wanted.limit :]
     short = await _contents(ctx, [request for request in found if request.size <= _SHORT])
-    excerpts = []
-    for request in found:
-        if request.id in short:
-            excerpts.append(ledger.detail(request, *short[request.id]))
-        else:
-            excerpts.append(shortened(await ledger.read_detail(ctx.db, request)))
+    excerpts = [short.get(r.id) or shortened(await ledger.read_detail(ctx.db, r)) for r in found]
     return Excerpts(excerpts, older)
 
 
@@ -82,7 +77,9 @@ async def _search(ctx: Context, wanted: History, limit: int) -> list[Request]:
         "code IS NOT NULL": wanted.asked,
     }
     where = " AND ".join(condition for condition, applies in filters.items() if applies)
-    sql = f"SELECT state FROM requests WHERE {where} ORDER BY id DESC LIMIT :limit"
+    # The IDs come first, since an index alone often yields them.
+    sql = f"""SELECT state FROM requests
+        WHERE id IN (SELECT id FROM requests WHERE {where} ORDER BY id DESC LIMIT :limit)"""
     span = {"since": ids.first_id_at(wanted.since or 0), "before": wanted.after or _AFTER_EVERY_ID}
     found: list[Request] = []
     for agent_id in await agents.ever_named(ctx, wanted.agent) if wanted.agent else [""]:
@@ -94,18 +91,18 @@ async def _search(ctx: Context, wanted: History, limit: int) -> list[Request]:
 
 async def _details(ctx: Context, requests: list[Request]) -> list[Detail]:
     requests = requests[: paging.fitting(request.size for request in requests)]
-    contents = await _contents(ctx, requests)
-    return [ledger.detail(request, *contents[request.id]) for request in requests]
+    details = await _contents(ctx, requests)
+    return [details[request.id] for request in requests]
 
 
-async def _contents(ctx: Context, requests: list[Request]) -> dict[str, list[str]]:
+async def _contents(ctx: Context, requests: list[Request]) -> dict[str, Detail]:
     sql = f"SELECT request_id, arguments, context FROM arguments WHERE request_id {_IN_IDS}"
-    contents: dict[str, list[str]] = {}
+    details: dict[str, Detail] = {}
     for start in range(0, len(requests), _AT_ONCE):
-        some = [request.id for request in requests[start : start + _AT_ONCE]]
-        rows = await ctx.db.read(sql, **_IN_IDS.values(some))
-        contents |= {request_id: content for request_id, *content in rows}
-    return contents
+        some = {request.id: request for request in requests[start : start + _AT_ONCE]}
+        for request_id, *content in await ctx.db.read(sql, **_IN_IDS.values(list(some))):
+            details[request_id] = ledger.detail(some[request_id], *content)
+    return details
 
 
 async def _expire_overdue(ctx: Context) -> None:
@@ -117,13 +114,11 @@ async def _expire_overdue(ctx: Context) -> None:
 
 
 async def count(ctx: Context, actor: Actor, wanted: Since) -> int:
-    """How many requests there are, counted a stretch at a time so that other reads get a turn."""
+    """How many requests there are, counted in batches so that other reads get a turn."""
     total, after = 0, ids.first_id_at(wanted.since)
     asked = " AND code IS NOT NULL" * wanted.asked
-    stretch = f"SELECT id FROM requests WHERE id > :after {asked} ORDER BY id LIMIT {_COUNTED_AT_ONCE}"
+    batch = f"SELECT id FROM requests WHERE id > :after {asked} ORDER BY id LIMIT {_COUNTED_AT_ONCE}"
     while after:
-        [(found, after)] = await ctx.db.read(
-            f"SELECT COUNT(*), MAX(id) FROM ({stretch}) stretch", after=after
-        )
+        [(found, after)] = await ctx.db.read(f"SELECT COUNT(*), MAX(id) FROM ({batch}) batch", after=after)
         total += found
     return total

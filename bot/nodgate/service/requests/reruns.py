@@ -1,4 +1,4 @@
-"""Calls that started and never told how they ended. To run one again may do it twice."""
+"""Calls that started and never reported how they ended. To run one again may do it twice."""
 
 from collections.abc import Iterator
 
@@ -39,7 +39,7 @@ def unreported_since(tx: Tx, digest: str) -> int | None:
 
 
 def started(tx: Tx, request: Request) -> None:
-    """The runs that its card warned of have been weighed, and hold up no later call."""
+    """The approver has been warned of earlier runs, so those hold up no later call."""
     weighed = request.unreported_since or 0
     for digest in _digests(tx, request):
         others = {name: at for name, at in _started(tx, digest).items() if at > weighed}

@@ -1,4 +1,4 @@
-"""An agent submits a call or a question, or just tells people something."""
+"""An agent submits a call or a question, or sends a notice."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue, secrets
 
 FORWARDED_TIMEOUT = 3600
-# As a policy's version, it has the call judged again when the approval is spent.
+# As a policy's version, it has the call judged again when the approval is consumed.
 GUESSED = "guessed"
 # A rerun with the same key joins its request whatever these are. The digest stands for the arguments.
 _NOT_COMPARED: dict[str, Any] = {
@@ -66,8 +66,8 @@ class Submitted(NamedTuple):
     created: bool
 
 
-def seen_by(caller: Ask | Consume) -> Seen:
-    """None if the service is to look at the files."""
+def file_facts_of(caller: Ask | Consume) -> Seen:
+    """None if the service is to check the files itself."""
     return caller.seen or ({} if caller.view and not disk.is_own_view(caller.view) else None)
 
 
@@ -85,7 +85,7 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         context=ask.context,
         echo=ask.echo,
     )
-    seen = seen_by(ask)
+    seen = file_facts_of(ask)
     verdict = policy.judge(
         ask.tool,
         ask.arguments,
@@ -98,7 +98,7 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
     )
     keys = Keys(ask.tool, ask.arguments, verdict)
     if len(content.arguments) > jsonvalue.HEAVY_BYTES:
-        keys.work_out()
+        keys.precompute()
     submission = replace(ask, **_NOT_COMPARED)
     return Judged(
         ask,
@@ -127,7 +127,7 @@ async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
         try:
             return await ctx.write(_submit, actor, await judged_off_loop(ctx.policy, ask, work))
         except LookFirst:
-            await tokens.require_valid(ctx, actor)  # The questions tell something of the policy.
+            await tokens.require_valid(ctx, actor)  # The questions reveal something of the policy.
             raise
         except _Renamed:
             ctx.agent_names.pop(actor.name, None)
@@ -146,12 +146,7 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
     if may_recur and (earlier := creation.joined(tx, actor, key, call.fingerprint)):
         return Submitted(earlier, False)
 
-    standing = standing_of(tx, ctx, agent, call)
-    ruling = autonomy.rule(
-        verdict,
-        standing,
-        partial(grants.covering, tx, ctx, agent, ask, call.content.digest, verdict, call.keys),
-    )
+    standing, ruling = rule(tx, ctx, agent, call)
     request = draft(tx, ctx, agent, call, ruling)
     if ruling.status == "pending":
         request = with_terms(tx, request, call, standing, ruling)
@@ -180,6 +175,14 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
             tx, ctx.settings, Notice("denied" if ruling.status == "denied" else "ran", {}, request.id)
         )
     return Submitted(request, True)
+
+
+def rule(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> tuple[Standing, Ruling]:
+    standing = standing_of(tx, ctx, agent, call)
+    covering = partial(
+        grants.covering, tx, ctx, agent, call.ask, call.content.digest, call.verdict, call.keys
+    )
+    return standing, autonomy.rule(call.verdict, standing, covering)
 
 
 def standing_of(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> Standing:
@@ -291,7 +294,7 @@ def question(tx: Tx, ctx: Context, actor: Actor, asked: Question) -> Request:
 
 
 def notify(tx: Tx, ctx: Context, actor: Actor, message: Notify) -> Nothing:
-    """Tell people something. There is nothing to decide."""
+    """Send people a notice. There is nothing to decide."""
     agent, text = agents.load_active(tx, actor.name), secrets.mask(message.text)
     if controls.load(tx).stopped:
         raise NodgateError("stopped", "A person has stopped all calls, and notices with them.")

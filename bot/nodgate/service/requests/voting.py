@@ -29,7 +29,7 @@ _EFFECTS: dict[str, Callable[[Tx, Context, Actor, Request], Request]] = {
 
 def approve(tx: Tx, ctx: Context, actor: Actor, ballot: Approval) -> Request:
     """Vote for a request. It stays pending until every chain has its quorum."""
-    request = open_to_a_yes(tx, ctx, actor, ballot.id)
+    request = find_approvable(tx, ctx, actor, ballot.id)
     if request.kind == "question":
         raise refused("wrong_kind.question", "This is a question. Answer it instead.")
     voted = cast(tx, ctx, actor, request, True, ballot.note)
@@ -47,14 +47,14 @@ def reject(tx: Tx, ctx: Context, actor: Actor, ballot: Ballot) -> Request:
 
 def answer(tx: Tx, ctx: Context, actor: Actor, reply: Reply) -> Request:
     """Answer a question."""
-    request = open_to_a_yes(tx, ctx, actor, reply.id)
+    request = find_approvable(tx, ctx, actor, reply.id)
     if request.kind != "question":
         raise refused("wrong_kind.answer", "This is not a question. Approve or reject it.")
     answered = replace(cast(tx, ctx, actor, request, True, None), cause="answered", answer=reply.text)
     return ledger.conclude(tx, actor, answered)
 
 
-def open_to_a_yes(tx: Tx, ctx: Context, actor: Actor, reference: str) -> Request:
+def find_approvable(tx: Tx, ctx: Context, actor: Actor, reference: str) -> Request:
     request = ledger.find(tx, actor, reference)
     lifecycle.require_pending(request)
     ctx.require_approving_channel(actor)

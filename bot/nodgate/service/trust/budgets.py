@@ -1,4 +1,4 @@
-"""So many uses in any stretch of time: of a rule's unasked calls, or of an agent's hand-overs."""
+"""So many uses in any period: of a rule's unasked calls, or of an agent's hand-overs."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ def _latest(tx: Tx, budget: Budget) -> int:
 
 
 def exceeded(tx: Tx, budgets: Sequence[Budget]) -> bool:
-    """Uses are numbered, so one row tells: that of the use as many calls ago as the budget allows."""
+    """Uses are numbered, so a budget of N is used up if the Nth latest use falls within its period."""
     for budget in budgets:
         if tx.rows(
             "SELECT 1 FROM budget_uses WHERE entry = :entry AND number = :number AND at > :since",

@@ -44,7 +44,7 @@ def forget_level(tx: Tx) -> None:
 
 
 def take_back(tx: Tx, actor: Actor, covers: Callable[[Request], bool]) -> None:
-    """When trust shrinks, an approval that rested on it, and that is not spent yet, goes too."""
+    """When trust shrinks, the unconsumed approvals that rested on it are voided."""
     for request in ledger.unconsumed(tx):
         if request.cause != "person" and covers(request):
             ledger.end(tx, actor, request, "policy_changed")

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from nodgate.core import autonomy
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling
 from nodgate.protocol.panel import Tried, TryCall
@@ -11,7 +10,6 @@ from nodgate.service.accounts import agents
 from nodgate.service.context import Context
 from nodgate.service.requests import submission
 from nodgate.service.threads import judged_off_loop
-from nodgate.service.trust import grants
 from nodgate.store.transaction import Tx
 
 
@@ -33,8 +31,4 @@ async def try_call(ctx: Context, actor: Actor, wanted: TryCall) -> Tried:
 
 
 def _rule(tx: Tx, ctx: Context, actor: Actor, agent_id: str, call: submission.Judged) -> Ruling:
-    agent = agents.load(tx, agent_id)
-    covering = partial(
-        grants.covering, tx, ctx, agent, call.ask, call.content.digest, call.verdict, call.keys
-    )
-    return autonomy.rule(call.verdict, submission.standing_of(tx, ctx, agent, call), covering)
+    return submission.rule(tx, ctx, agents.load(tx, agent_id), call)[1]

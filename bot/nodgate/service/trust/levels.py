@@ -86,7 +86,7 @@ def count_outcome(tx: Tx, ctx: Context, request: Request) -> None:
     agent, record = _counting(tx, ctx, request)
     promotion = ctx.settings.approval.promotion
     if request.outcome == "finished" or (request.consumed_at or 0) < record.since:
-        return  # It tells nothing, or was an execution at the level before.
+        return  # Its result is unknown, or it ran at an earlier level.
     if request.outcome == "failed":
         record.failures += 1
         record.failures_in_a_row += 1

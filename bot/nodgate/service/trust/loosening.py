@@ -12,10 +12,10 @@ from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError, refused
 from nodgate.protocol import wire
-from nodgate.protocol.identity import EditIdentity, InitIdentity, Restore
+from nodgate.protocol.identity import InitIdentity, Restore
 from nodgate.protocol.trust import SetLevel
 from nodgate.service.accounts import agents
-from nodgate.service.context import Context
+from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents, snapshots
 from nodgate.service.requests import creation, ledger
 from nodgate.service.trust import controls, grants, levels
@@ -66,25 +66,20 @@ def _restore(tx: Tx, ctx: Context, wanted: Restore) -> Change | None:
 
 
 class _Control(NamedTuple):
-    takes: type[wire.Input]
     carry_out: Callable[[Tx, Context, Actor, Any], Any]
     describe: Callable[[Tx, Context, Any], Change | None]
 
 
 _CONTROLS = {
-    "resume": _Control(wire.Nothing, controls.resume, _resume),
-    "set_level": _Control(SetLevel, levels.set_level, _set_level),
-    "revoke": _Control(wire.Ref, grants.revoke, _revoke),
-    "restore_snapshot": _Control(Restore, documents.restore, _restore),
+    "resume": _Control(controls.resume, _resume),
+    "set_level": _Control(levels.set_level, _set_level),
+    "revoke": _Control(grants.revoke, _revoke),
+    "restore_snapshot": _Control(documents.restore, _restore),
     "edit_identity": _Control(
-        EditIdentity,
-        documents.edit,
-        lambda tx, _, edit: _new_documents(tx, edit.agent, {edit.document: edit.text}),
+        documents.edit, lambda tx, _, edit: _new_documents(tx, edit.agent, {edit.document: edit.text})
     ),
     "init_identity": _Control(
-        InitIdentity,
-        documents.init,
-        lambda tx, _, init: _new_documents(tx, init.agent, init.documents),
+        documents.init, lambda tx, _, init: _new_documents(tx, init.agent, init.documents)
     ),
 }
 
@@ -137,7 +132,7 @@ def answer(tx: Tx, ctx: Context, actor: Actor, request: Request) -> Request:
     if request.status != "approved":
         return request
     control, stored = _CONTROLS[request.tool], ledger.arguments_of(tx, request)
-    given = msgspec.convert(stored["input"], control.takes)
+    given = msgspec.convert(stored["input"], signature(control.carry_out)[0])
     try:
         if control.describe(tx, ctx, given) == stored["change"]:
             control.carry_out(tx, ctx, actor, given)

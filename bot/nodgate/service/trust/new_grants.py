@@ -44,7 +44,7 @@ async def give(ctx: Context, actor: Actor, new: NewGrant) -> Grant:
 
 
 async def _deny_in_flight(ctx: Context, actor: Actor, denial: Grant) -> None:
-    """What waits, or is approved and not spent, falls under a new denial as a later call does."""
+    """What waits, or is approved and not consumed, falls under a new denial as a later call does."""
 
     def falls_under(call: Detail) -> bool:
         return _keys_of(ctx, call).denials.issuperset(denial.commands)
