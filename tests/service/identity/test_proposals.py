@@ -10,7 +10,7 @@ from nodgate.cards import diffs
 from nodgate.cards.escape import Masker
 from nodgate.core.identity import Documents, unified_diff
 from nodgate.core.request import Request
-from nodgate.service.identity import snapshots
+from nodgate.service.requests import ledger
 from support.processes import ROOT, finish, nodgate, process
 
 OLD = "\ufeff# 小助手 🐱\r\n\r\n- 温和、耐心\r\n- no last newline"
@@ -69,7 +69,7 @@ async def test_an_edit_meanwhile_is_never_overwritten(start, monkeypatch):
     world = await start()
     editor = world.operator.identity("default")
     proposal = await world.gate.identity.propose("soul", "the agent's", "why")
-    monkeypatch.setattr(snapshots, "proposals", lambda *_: [])  # The approval must check for itself.
+    monkeypatch.setattr(ledger, "proposals", lambda *_: [])  # The approval must check for itself.
     await editor.edit("soul", "the person's")
     assert (await world.operator.approve(proposal)).cause == "stale"
     assert await refusal(world.gate.identity.propose("soul", "again", "why", base=0)) == "stale"

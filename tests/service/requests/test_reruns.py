@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from nodgate.core.request import Request
@@ -46,9 +48,8 @@ async def test_a_warned_rerun_is_not_approved_from_a_list(telegram, start):
     await world.operator.approve(first := await submit(world))
     assert await world.gate.wait(first)
     telegram.down = True
-    for order in range(3):
-        await submit(world, arguments={"order": order})
-    rerun = await submit(world)
+    others = (submit(world, arguments={"order": order}) for order in range(3))
+    *_, rerun = await asyncio.gather(*others, submit(world))
     telegram.down = False
     listing = await telegram.message("4 waiting")
     await until(lambda: world.ctx.db.read("SELECT 1 FROM cards WHERE list_message IS NOT NULL"))
