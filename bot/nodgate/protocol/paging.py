@@ -8,9 +8,9 @@ ROOM = 8 * 1024 * 1024
 _LENGTH = 200
 
 
-def fitting(sizes: Iterable[int]) -> int:
+def fitting(sizes: Iterable[int], room: int = 0) -> int:
     """How many make a page. The one that fills it is included, so that none is too large."""
-    count, room = 0, ROOM
+    count, room = 0, room or ROOM
     for size in sizes:
         count += 1
         if (room := room - size) < 0:

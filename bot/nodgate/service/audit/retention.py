@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -11,6 +10,7 @@ from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.history import pruning
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError
+from nodgate.protocol import paging
 from nodgate.protocol.retention import Prune, Pruned
 from nodgate.protocol.wire import duration_ms
 from nodgate.service.audit import audit_log, stored_secrets
@@ -55,7 +55,8 @@ async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
         stub=_STUBS,
     )
     result = Pruned(before, sizes[-1][0] if len(sizes) == _AT_ONCE else edge[0][0] if edge else None)
-    for last in _ends_of_batches(sizes):
+    while count := paging.fitting((size for _, size in sizes), _BYTES_AT_ONCE):
+        last, sizes = sizes[count - 1][0], sizes[count:]
         rows = await ctx.db.read(
             f"""SELECT a.request_id, arguments, context,
             (SELECT state FROM requests WHERE id = a.request_id),
@@ -73,14 +74,6 @@ async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
             result.pruned += len(chosen)
         after = last
     return result
-
-
-def _ends_of_batches(sizes: list[Row]) -> Iterator[str]:
-    filled = 0
-    for count, (request_id, size) in enumerate(sizes, 1):
-        if (filled := filled + size) >= _BYTES_AT_ONCE or count == len(sizes):
-            yield request_id
-            filled = 0
 
 
 def _choose(rows: list[Row], result: Pruned) -> list[str]:

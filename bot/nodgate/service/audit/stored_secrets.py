@@ -15,13 +15,14 @@ from msgspec.structs import replace
 from nodgate.core.actor import SERVICE
 from nodgate.core.history import masking, pruning
 from nodgate.core.request import Request
+from nodgate.protocol import paging
 from nodgate.service.audit import audit_log
 from nodgate.service.requests import ledger
 from nodgate.store.database import Database
 from nodgate.store.id_list import IdList
 from nodgate.store.records import Record
 from nodgate.store.restores import HEAD
-from nodgate.store.transaction import Row, Tx
+from nodgate.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,8 @@ async def mask_next(db: Database, age: int = DAY) -> Progress:
 
     page = await db.read(_EVENTS, done=cursor.done) if cursor else []
     old = list(takewhile(lambda event: is_old(event[1]), page))
-    if not cursor or not (events := _fitting(old)):
+    events = old[: paging.fitting((size for *_, size in old), _BYTES_AT_ONCE)]
+    if not cursor or not events:
         return Progress(more=False, changed=False)
     request_ids = [request_id for _, _, _, request_id, _ in events if request_id]
     rows = await db.read(_STORED, since=cursor.since, **_IN_IDS.values(request_ids)) if request_ids else []
@@ -94,15 +96,6 @@ async def mask_next(db: Database, age: int = DAY) -> Progress:
     changes = await asyncio.to_thread(choose)
     await db.write(partial(_apply, changes=changes, before=cursor, done=events[-1][0]))
     return Progress(more=len(events) < len(old) or len(old) == _AT_ONCE, changed=bool(changes))
-
-
-def _fitting(events: list[Row]) -> list[Row]:
-    sizes: dict[str | None, int] = {}
-    for count, (*_, request_id, size) in enumerate(events, 1):
-        sizes[request_id] = size
-        if sum(sizes.values()) >= _BYTES_AT_ONCE:
-            return events[:count]
-    return events
 
 
 def _change(
