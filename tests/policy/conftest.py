@@ -13,7 +13,9 @@ def workspace(tmp_path):
     for name in ("src/app.py", "src/util.py", "tests/test_app.py", "README.md", ".env", ".env.example"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("text\n")
-    (folder / ".git").mkdir()
+    for name in ("objects", "refs"):
+        (folder / ".git" / name).mkdir(parents=True)
+    (folder / ".git/HEAD").write_text("ref: refs/heads/main\n")
     (folder / ".gitignore").write_text("__pycache__/\n.env\n")
     return folder
 
@@ -35,9 +37,9 @@ def build(tmp_path):
     return build
 
 
-@pytest.fixture(params=["service looks", "caller looks"])
+@pytest.fixture(params=["service checks", "caller checks"])
 def coding(build, workspace, request):
-    """Each verdict must be the same whoever looks at the files."""
+    """Each verdict must be the same whoever checks the files."""
     policy = build(presets=["coding"], workspaces=[str(workspace.parent)])
     judge = policy.judge
 
@@ -50,6 +52,6 @@ def coding(build, workspace, request):
                 seen |= unpack(pack(disk.tell(unpack(pack(look.questions)))))
         pytest.fail("Too many rounds of questions.")
 
-    if request.param == "caller looks":
+    if request.param == "caller checks":
         policy.judge = by_asking
     return policy

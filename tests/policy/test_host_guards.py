@@ -106,3 +106,21 @@ def test_a_preset_keeps_writes_in_the_project(build, workspace):
         ('tools.write_file.policy = "auto_approve"', "allow"),
     ]:
         assert judge(build(text), workspace, "write_file", project=workspace, path="link/a").action == action
+
+
+@pytest.mark.parametrize("text", ["", 'presets = "coding"', 'patterns."*".allow_grants = true'])
+def test_no_grant_covers_a_write_outside_the_project_or_to_what_runs_by_itself(build, workspace, text):
+    policy = build(text, workspaces=str(workspace.parent))
+    (workspace / ".git/config").write_text("[diff]\nexternal = tests/app.py\n")
+
+    def grantable(tool="Bash", **arguments):
+        return judge(policy, workspace, tool, project=workspace, **arguments).grantable
+
+    guarded = ["../other/a.py", ".claude/a.sh", ".claude", ".venv/lib/a.pth", "CLAUDE.md", "tests/app.py"]
+    for line in ("cp src/app.py {}", "echo x | tee {}", "timeout 5 touch {}", "echo x > {}", "sed -i 1d {}"):
+        assert [p for p in [*guarded, "b.py"] if grantable(command=line.format(p))] == ["b.py"], line
+    assert not [path for path in guarded if grantable("Write", file_path=path)]
+    assert not grantable(command="cp src/app.py tests") and not grantable(command="cd .. && git commit")
+    for line in ("git push origin HEAD", "pytest tests", "cat CLAUDE.md ../other/a.py; make"):
+        assert grantable(command=line), line
+    assert policy.call("Read", workspace, file_path="/srv/CLAUDE.md").grantable

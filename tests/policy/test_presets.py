@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from nodgate.policy import presets
+from nodgate.policy.entries import preset_settings
 from support import repositories
 
 
@@ -400,5 +401,5 @@ def test_every_preset_is_offered_in_both_languages():
     files = {path.stem for path in Path(presets.__file__).parent.glob("*.toml")} - {"tools"}
     assert set(presets.available()) == set(presets.available("zh")) == files
     for name in files:
-        pairs = zip(presets.settings(name, "en").rules, presets.settings(name, "zh").rules, strict=True)
+        pairs = zip(preset_settings(name, "en").rules, preset_settings(name, "zh").rules, strict=True)
         assert all(en.policy == "auto_approve" or (en.why and zh.why) for en, zh in pairs)

@@ -114,3 +114,30 @@ def test_accents_may_be_written_either_way(build, workspace, written, sent, star
         assert policy.run(f"zip --to={theirs} {theirs}", workspace).action == "deny", condition
     policy = build(rules=[{"paths": f"**/{ours}/**", "policy": "auto_approve"}])
     assert policy.call("Read", workspace, file_path=f"{theirs}/a.txt").action == "ask"
+
+
+def test_a_rule_on_paths_restricts_every_tool_that_reads_or_that_edits(build, workspace):
+    patch = {"command": "*** Add File: db/a.sql"}
+    edits = {"Edit": None, "MultiEdit": None, "write_file": None, "fs.edit_file": None, "apply_patch": patch}
+    reads = {"Read": None, "read_file": None, "Grep": {"path": "db"}, "fs.read_text_file": None}
+    for written, denied in (("Write", edits), ("Read", reads)):
+        policy = build(OPEN, rules=[{"tools": written, "paths": "**/db/**", **DENY}])
+        for tool, given in (edits | reads).items():
+            action = policy.call(tool, workspace, **given or {"path": f"{workspace}/db/a.sql"}).action
+            assert action == ("deny" if tool in denied else "allow"), (written, tool)
+        assert policy.call("MultiEdit", workspace, file_path="a.sql").action == "allow"
+
+
+@pytest.mark.parametrize("when", ['tool == "prod-db.drop_table"', 'tool.startsWith("prod-db.")'])
+def test_a_condition_on_the_tool_restricts_every_spelling(build, when):
+    policy = build(OPEN, rules=[{"when": when, **DENY}])
+    assert [tool for tool in SAME + OTHERS[1:] if policy.call(tool).action == "deny"] == SAME
+    policy = build(rules=[{"when": when, "policy": "auto_approve"}])
+    assert [tool for tool in SAME if policy.call(tool).action == "allow"] == SAME[:1]
+
+
+@pytest.mark.parametrize("tool", ["ReadMcpResourceTool", "ListMcpResourcesTool", "read_mcp_resource"])
+def test_a_servers_resources_are_restricted_with_its_tools(build, tool):
+    policy = build(OPEN, patterns={"prod-db.*": DENY})
+    actions = [policy.call(tool, server=server).action for server in ("prod-db", "prod_db", "staging")]
+    assert actions == ["deny", "deny", "allow"]

@@ -14,6 +14,23 @@ def folded(tool: str) -> str:
     return _SEPARATORS.sub("_", name[prefix.end() if prefix else 0 :])
 
 
+def spelt_as(tool: str, text: str) -> str:
+    """The name with `text` in place of any other spelling of it, which may be a part of the name."""
+    if folded(tool) == folded(text):
+        return text
+    pattern = _SEPARATORS.pattern.join(map(re.escape, _SEPARATORS.split(text)))
+    prefix = _MCP_PREFIX.match(tool)
+    return re.sub(
+        pattern, lambda _: text, tool[prefix.end() if prefix else 0 :], count=1, flags=re.IGNORECASE
+    )
+
+
+RESOURCE_READERS = frozenset(
+    "ReadMcpResourceTool ReadMcpResourceDirTool ListMcpResourcesTool "  # noqa: SIM905
+    "read_mcp_resource list_mcp_resources list_mcp_resource_templates".split()
+)
+"""Hosts' own tools that reach the MCP server which their `server` argument names."""
+
 SHELLS = frozenset(
     "bash monitor powershell shell local_shell shell_command run_shell_command shell_execute "  # noqa: SIM905
     "execute_command run_terminal_cmd".split()

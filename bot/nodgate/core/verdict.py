@@ -26,7 +26,7 @@ class Part(Struct, frozen=True, gc=False):
     words: tuple[str, ...] | None = None
     """The command after quote removal, as far as it is literal."""
     plain: bool = False
-    """Whether the words tell all that it does, so that a prefix grant may cover it."""
+    """Whether the words show all that it does, so that a prefix grant may cover it."""
 
 
 class Verdict(Struct, frozen=True, kw_only=True):

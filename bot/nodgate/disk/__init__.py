@@ -1,7 +1,7 @@
 """Answers the policy's questions about files, on the machine where a call would run.
 
 A question is a list of words, of which the first names the module that answers. An answer is a list of
-paths, or None if the look failed. No answer holds what is in a file, and looking changes nothing.
+paths, or None if the check failed. No answer holds what is in a file, and a check changes nothing.
 
 The hook loads this on every call, so it imports only the standard library, and each module on need.
 """
@@ -12,11 +12,11 @@ import time
 Answer = list[str] | None
 
 MAX_PATH = 4096
-# What one call may spend: folder entries for globs and for searches, time, and bytes of answers.
+# What one call may use: folder entries for globs and for searches, time, and bytes of answers.
 MAX_LISTED = 20_000
 MAX_SEARCHED = 300_000
 MAX_SECONDS = 5
-MAX_TOLD = 1 << 20
+MAX_ANSWERED = 1 << 20
 
 AND_MORE = ""
 """Stands in an answer for the paths that could not be listed."""
@@ -24,7 +24,7 @@ AND_MORE = ""
 ELSEWHERE = ["//"]
 """The answer about a working folder that this machine does not have, or does not show."""
 
-_FROM_A_FOLDER = ("glob", "find", "repository", "git")
+_FROM_A_FOLDER = ("glob", "find", "repository", "git", "urls")
 _QUESTIONS = ("links", "exists", "search", "credentials", "started", *_FROM_A_FOLDER)
 
 
@@ -32,7 +32,7 @@ class Disk:
     """For one call, so that nothing it remembers goes stale, and its work has a bound."""
 
     def __init__(self) -> None:
-        self.list_room, self.search_room, self._tell_room = MAX_LISTED, MAX_SEARCHED, MAX_TOLD
+        self.list_room, self.search_room, self._answer_room = MAX_LISTED, MAX_SEARCHED, MAX_ANSWERED
         self._seconds: float = MAX_SECONDS
         self._deadline = 0.0
         self.reals: dict[str, str] = {}
@@ -67,8 +67,8 @@ class Disk:
                 size = sum(len(path.encode()) + 4 for path in answer or ())
             except (TypeError, UnicodeError):  # Another version's question, or a name that is not text.
                 continue
-            if size <= self._tell_room:
-                answers[key], self._tell_room = answer, self._tell_room - size
+            if size <= self._answer_room:
+                answers[key], self._answer_room = answer, self._answer_room - size
         return answers
 
     def entries(self, folder: str) -> "list[os.DirEntry[str]]":
@@ -85,21 +85,21 @@ class Disk:
 
 
 def view() -> str:
-    """The same for two processes if they see the same files: one machine, one user, the same mounts."""
+    """The filesystem ID, which two processes share if they have one machine, user and set of mounts."""
     root, mounts = os.stat(os.path.abspath(os.sep)), "/proc/self/ns/mnt"
     user = os.getuid() if hasattr(os, "getuid") else os.stat(os.path.expanduser("~")).st_ino
     namespace = os.stat(mounts).st_ino if os.path.exists(mounts) else 0
     return f"{user}-{namespace}-{root.st_dev}-{root.st_ino}-{root.st_ctime_ns}"
 
 
-_last_view = ""
+_filesystem_id = ""
 
 
 def is_own_view(other: str) -> bool:
-    global _last_view
-    if other != _last_view:  # It changes with the root folder, so seldom.
-        _last_view = view()
-    return other == _last_view
+    global _filesystem_id
+    if other != _filesystem_id:  # It changes with the root folder, so seldom.
+        _filesystem_id = view()
+    return other == _filesystem_id
 
 
 def slashed(path: str) -> str:
@@ -112,12 +112,12 @@ def normal(path: str) -> str:
 
 
 def is_local(path: str) -> bool:
-    """Looking at a network share would log in to it."""
+    """Checking a network share would log in to it."""
     return os.path.isabs(path) and not (os.name == "nt" and normal(path).startswith("//"))
 
 
 def marked(mark: str, words: "tuple[str, ...]") -> list[str]:
-    """Where a question holds several lists, the first character of each word tells which it is in."""
+    """Where a question holds several lists, the first character of each word says which it is in."""
     return [word[1:] for word in words if word[:1] == mark]
 
 

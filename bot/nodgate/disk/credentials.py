@@ -1,58 +1,42 @@
-"""Whether a settings file holds a credential itself, and not just the name of a variable that does."""
+"""Whether a settings file may hold a credential: a value where one could stand is not plainly harmless."""
 
+import json
 import os
 import re
+import tomllib
 
-from nodgate.disk import Answer, Disk
+from nodgate.disk import Answer, Disk, git
 
 NPM_LIST = "node_modules/.package-lock.json"
 
-_MAX_BYTES = 1 << 20
-_MAX_LIST_BYTES = 32 << 20
-# A user with a password, or a user that is a token.
-_BEFORE_THE_HOST = re.compile(
-    r"""://(?:[^\s/:@"']{0,256}+:(?![$<{])[^\s@/"']{1,4096}+|[\w%+=~-]{20,4096}+)@"""
+_MAX_CHARACTERS = 1 << 20
+_MAX_LIST_CHARACTERS = 32 << 20
+_PLACE = re.compile(r"(?i:\b(?:env|args)|headers?|token|secret|pass|pwd|key|auth|cred|cookie|salt)|^[A-Z_]+$")
+_REFERENCE = re.compile(r"\$\{(?:env:|input:)?[\w.-]++(?::-)?\}|^\$[A-Z_]++$")
+_HARMLESS = re.compile(
+    r"(?i:|bearer|token|true|false|none|null|debug|info|warn|error|production|development|test|stdio)"
+    r"|\W{1,3}|\d{1,5}|#[\da-f]{6}|\.{0,2}(?:/[a-z._-]*+)++|application/json"
+    r"|[a-z]++://(?:[a-z]++:?@)?[a-z\d.-]*+(?::\d++)?(?:/[a-z._-]{0,16}+\d?)*+(?:\?[a-z]=\d)?"
 )
-_IN_THE_QUERY = re.compile(r"""[?&][\w-]{0,32}(?i:token|key|secret|password|sig)=(?![$<{])[^\s&"']{6}""")
-_BY_ITS_START = re.compile(
-    r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k[-_]|AKIA|AIza|ya29\.|npm_|hf_|eyJ)[\w-]{16}"
-    r"|PRIVATE KEY-----|(?i:\b(?:bearer|basic) (?=[a-z._+/-]{0,64}+[\d=]|\w{20})[\w.+/=-]{6})"
-)
-_SETTING = re.compile(
-    r"""(?<![\w-])(?P<name>(?P<option>--)?+[\w-]{1,64}+)
-    (?:["']?\ *+(?:=>|[:=])\ *+["']?|(?(option)",\s*+"|',\s*+')|"\ value="|>)
-    (?=(?P<value>[^\s"'<,]{1,64}+)(?!\ ++[^\s\#"'&;]))  # One word, which may hold the next setting.
-    """,
-    re.VERBOSE,
-)
-_SECRET_NAME = re.compile(
-    r"(?:token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|auth|authorization|authident|cookie|_pat|_salt"
-    r"|(?:api|access|private|secret|license|account|auth)[_-]?key|(?-i:_KEY))(?:_[A-Z]++)?$",
-    re.IGNORECASE,
-)
-_NO_SECRET = re.compile(
-    r"[$%{<!\[(]|[.~]{0,2}/|https?:|(?:true|false|null|none|\d{1,6}|x++|\W++|#[\da-f]{3,8}|0x[\da-f]{40})$"
-    r"|your[_-]|env\b|process\.env|os\.",
-    re.IGNORECASE,
-)
-_NAMES_ITS_PLACE = re.compile(
-    r"_(?:file|path|url|var|env|name|type|mode|method|limit|id|helper)$", re.IGNORECASE
+_OPERAND = re.compile(r"-[a-zA-Z]|[a-z@/._-]*+(?:@[\d.]++)?")
+_VARIABLE_NAME = re.compile(r"[A-Z]++(?:_[A-Z]++)++")
+_SETTING = re.compile(r"""(?<![\w-])([\w-]++)(?:["']?\s*+(?:=>|[=:>])|["'],)\s*+(?=["']?([^\s"']{0,200}))""")
+_RANDOM = re.compile(r"[A-Za-z\d]{40}|\d(?:[A-Za-z]++\d++){4}")
+_URL = re.compile(r"""://([^\s"]++)""")
+# Before the host, at most a user's name. After the path, no query.
+_PLAIN_URL = re.compile(
+    r"(?:(?:[\w.-]{1,19}|[a-z._-]++):?@)?[^/:@?]*+(?::\d*+(?![^/])[^@?]*+|(?::[^@?]*+|/[^?]*+)?)"
 )
 
 
 def answer(disk: Disk, path: str, *repository: str) -> Answer:
-    """The path, if it does. With a folder of its `repository`, every version that git has counts too."""
+    """The path, if it may. With a folder of its `repository`, every version that git has counts too."""
     disk.seconds_left()
     if logs := _lists_of_urls(path):
-        return [path] if any(in_url(_read(file, _MAX_LIST_BYTES)) for file in logs) else []
-    texts = [_read(path, _MAX_BYTES + 1)]
-    for folder in repository:
-        from nodgate.disk import git
-
-        texts.append(git.versions(disk, folder, path))
-    return (
-        [path] if any(len(text) > _MAX_BYTES or in_url(text) or _in_settings(text) for text in texts) else []
-    )
+        return [path] if any(in_url(_read(file, _MAX_LIST_CHARACTERS)) for file in logs) else []
+    texts = [_read(path, _MAX_CHARACTERS + 1), *(git.versions(disk, folder, path) for folder in repository)]
+    harmless = all(len(text) <= _MAX_CHARACTERS and _is_harmless(_parsed(path, text)) for text in texts)
+    return [] if harmless else [path]
 
 
 def _lists_of_urls(path: str) -> list[str]:
@@ -71,18 +55,37 @@ def _read(file: str, most: int) -> str:
         return opened.read(most)
 
 
+def _parsed(path: str, text: str) -> object:
+    """Text of any other format stays text. So do TOML's comments, which a search prints too."""
+    try:
+        return [tomllib.loads(text), re.findall("#.*", text)] if path.endswith(".toml") else json.loads(text)
+    except ValueError:
+        return text
+
+
 def in_url(text: str) -> bool:
-    return bool(_BEFORE_THE_HOST.search(text) or _IN_THE_QUERY.search(text))
+    return not all(map(_PLAIN_URL.fullmatch, _URL.findall(text)))
 
 
-def _in_settings(text: str) -> bool:
-    return bool(_BY_ITS_START.search(text)) or any(
-        _is_secret(found["name"], found["value"]) for found in _SETTING.finditer(text)
-    )
+def _is_harmless(value: object, name: str = "", guarded: bool = False) -> bool:
+    """`guarded`: whether it stands beneath a name such as `env`, `headers` or `token`."""
+    guarded = guarded or name.lower().endswith("url") or bool(_PLACE.search(name))
+    if isinstance(value, dict):
+        return all(_is_harmless(item, key, guarded) for key, item in value.items())
+    if isinstance(value, list) and name == "args":
+        return all(map(_is_harmless_argument, ["", *map(str, value)], map(str, value)))
+    if isinstance(value, list):
+        return all(_is_harmless(item, name, guarded) for item in value)
+    text = _REFERENCE.sub("", str(value)).strip()
+    if guarded:
+        return bool(_HARMLESS.fullmatch(text)) or text == name.capitalize()  # The latter is a label.
+    settings = (found for found in _SETTING.findall(text) if _PLACE.search(found[0]))
+    return not (in_url(text) or _RANDOM.search(text)) and all(_is_harmless(v, n) for n, v in settings)
 
 
-def _is_secret(name: str, value: str) -> bool:
-    if not _SECRET_NAME.search(name) or _NAMES_ITS_PLACE.search(name) or _NO_SECRET.match(value):
-        return False
-    # Beside a variable or an option, any text is its value. Elsewhere a word may be a label or a default.
-    return name.isupper() or name.startswith("--") or len(value) >= 20 or any(map(str.isdigit, value))
+def _is_harmless_argument(before: str, word: str) -> bool:
+    """An option's value could be anything. Any other word may be a package, a path or a subcommand."""
+    is_value = before[:1] == "-" and before not in ("-y", "--yes", "-m", "--rm") and word[:1] != "-"
+    if _VARIABLE_NAME.fullmatch(word) or (not is_value and _OPERAND.fullmatch(word)):
+        return True
+    return _is_harmless(re.sub(r"^[\w-]++(?:=|: )", "", word), guarded=True)

@@ -68,34 +68,26 @@ def may_choose(glob: str, path: str) -> bool:
     return "\\" in glob
 
 
-class Ends:
-    """Tells most names from all of many globs at once, by their start or end."""
-
-    def __init__(self, globs: list[str]) -> None:
-        pieces = [simple_glob(glob).replace("?", "*").split("*") for glob in globs]
-        self._whole = {piece[0] for piece in pieces if len(piece) == 1}
-        ends = [(piece[0], piece[-1]) for piece in pieces if len(piece) > 1]
-        self._starts = tuple(start for start, end in ends if len(start) > len(end))
-        self._ends = tuple(end for start, end in ends if len(start) <= len(end))
-
-    def may_fit(self, name: str) -> bool:
-        return name in self._whole or name.endswith(self._ends) or name.startswith(self._starts)
-
-
 class Names:
     """What a policy guards: whole paths, and globs for a name in any folder."""
 
     def __init__(self, guarded: list[str]) -> None:
         self._paths = tuple(fold(f"{path.rstrip('/')}/") for path in guarded if "/" in path)
         self._last = {path[:-1].rpartition("/")[2] for path in self._paths}
-        self._globs = [fold(glob.replace("?", "*")) for glob in guarded if "/" not in glob]
-        self._may_fit = Ends([*self._globs, *self._last]).may_fit
+        globs = {fold(glob.replace("?", "*")) for glob in guarded if "/" not in glob}
+        self._globs = [glob for glob in globs if is_wild(glob)]
+        self._whole = globs.difference(self._globs)
+        # Most names differ from every glob in their start or end, which is quick to test.
+        ends = [(glob.partition("*")[0], glob.rpartition("*")[2]) for glob in map(simple_glob, self._globs)]
+        self._starts = tuple(start for start, end in ends if len(start) > len(end))
+        self._ends = tuple(end for start, end in ends if len(start) <= len(end))
 
     def _fits_a_glob(self, name: str) -> bool:
-        return self._may_fit(name) and any(fits(name, glob) for glob in self._globs)
+        may_fit = name.endswith(self._ends) or name.startswith(self._starts)
+        return name in self._whole or (may_fit and any(fits(name, glob) for glob in self._globs))
 
     def __contains__(self, name: str) -> bool:
-        return self._may_fit(name := fold(name)) and (name in self._last or self._fits_a_glob(name))
+        return (name := fold(name)) in self._last or self._fits_a_glob(name)
 
     def among(self, top: str, paths: list[str]) -> list[str]:
         """Those of the paths from a top folder that lie at or beneath something guarded."""

@@ -2,10 +2,9 @@
 
 import os
 
-from nodgate.disk import AND_MORE, Answer, Disk, marked, slashed
-from nodgate.disk.ignores import Ignores
+from nodgate.disk import AND_MORE, Answer, Disk, marked, programs, slashed
 from nodgate.disk.names import Names, fits, may_choose
-from nodgate.disk.repository import is_missing_for_all
+from nodgate.disk.repository import is_missing_for_all, top_of
 
 # How a command chooses files.
 FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN, CHOICE_OVERRIDES = "follows", "ignores", "visible", "overrides"
@@ -17,6 +16,12 @@ _DEPENDENCIES = {"node_modules", ".venv", "venv", "site-packages", ".tox", ".git
 _MAX_FOUND = 5000
 # Folders are tried against the ignore files only this near the start. Deeper ones are just listed.
 _PRUNED_DEPTH = 3
+_IGNORE_FILES = (".gitignore", ".ignore", ".rgignore", ".git/info/exclude")
+_MAX_IGNORE_FILE = 65536
+_CHECK_IGNORE = (
+    *("-c", "core.ignoreCase=false", "-c", "core.excludesFile="),
+    *("check-ignore", "--no-index", "--verbose", "--non-matching", "--stdin", "-z"),
+)
 
 
 def answer(disk: Disk, folder: str, project: str, *words: str) -> Answer:
@@ -34,33 +39,54 @@ class _Search:
         self._how, self._only, self._skip = (marked(mark, words) for mark in (HOW, ONLY, SKIP))
         self._names = Names(marked(NAME, words))
         self._read = {start: True}
-        self._ignores: dict[str, Ignores] = {}
+        self._top = top_of(start) if HEEDS_IGNORES in self._how else None
+        self._ignored: dict[str, tuple[str, str]] = {}
+        """For each path that git answered for, the ignore file and the line that match it, if any."""
+        self._negations: dict[str, list[str]] = {}
 
     def found(self) -> list[str]:
         disk, names, follows = self._disk, self._names, FOLLOWS in self._how
-        found: list[str] = []
-        queue: list[tuple[str, int, tuple[str, ...]]] = [(self._start, 0, ())]
-        for folder, depth, followed in queue:
-            descends = follows or not depth or folder.rpartition("/")[2] not in _DEPENDENCIES
+        found: dict[str, bool] = {}
+        unlisted: list[str] = []
+        level: dict[str, tuple[str, ...]] = {self._start: ()}
+        depth = 0
+        while level:
+            below = {}
+            for folder, followed in level.items():
+                descends = follows or not depth or folder.rpartition("/")[2] not in _DEPENDENCIES
+                try:
+                    with os.scandir(f"{folder}/") as listing:
+                        for entry in listing:
+                            disk.search_room -= 1
+                            if disk.search_room < 0 or len(found) > _MAX_FOUND:
+                                return [*self._chosen(found), AND_MORE]
+                            link = follows and entry.is_symlink()
+                            is_folder = entry.is_dir(follow_symlinks=link)
+                            if link or entry.name in names:
+                                found[slashed(entry.path)] = is_folder
+                            real = os.path.realpath(entry) if link else ""
+                            if is_folder and descends and real not in followed:
+                                below[slashed(entry.path)] = (*followed, real) if link else followed
+                except OSError:
+                    unlisted.append(folder)
+            kept = self._chosen(dict.fromkeys(below, True)) if depth < _PRUNED_DEPTH else below
+            level, depth = {folder: below[folder] for folder in kept}, depth + 1
+        return self._chosen(found) + [AND_MORE] * bool(self._chosen(dict.fromkeys(unlisted, True)))
+
+    def _chosen(self, paths: dict[str, bool]) -> list[str]:
+        """Those that it reads. With each path comes whether it is a folder."""
+        new = set()
+        for path in paths if self._top else ():
+            while len(path) >= len(self._start) and path not in self._ignored and path not in new:
+                new.add(path)
+                path = path.rpartition("/")[0]
+        if self._top and (asked := [path for path in new if path != self._top]):
             try:
-                with os.scandir(f"{folder}/") as listing:
-                    for entry in listing:
-                        disk.search_room -= 1
-                        if disk.search_room < 0 or len(found) > _MAX_FOUND:
-                            return [*found, AND_MORE]
-                        link = follows and entry.is_symlink()
-                        is_folder = entry.is_dir(follow_symlinks=link)
-                        if (link or entry.name in names) and self._reads(slashed(entry.path), is_folder):
-                            found.append(slashed(entry.path))
-                        if is_folder and descends:
-                            path, real = slashed(entry.path), os.path.realpath(entry) if link else ""
-                            if real not in followed and (depth >= _PRUNED_DEPTH or self._reads(path, True)):
-                                queue.append((path, depth + 1, (*followed, real) if link else followed))
-            except TimeoutError:
-                return [*found, AND_MORE]
-            except OSError:
-                found += [AND_MORE] if self._reads(folder, True) else []
-        return found
+                said = programs.run(self._disk, self._top, "git", *_CHECK_IGNORE, given="\0".join(asked))
+            except (programs.Failed, PermissionError, FileNotFoundError):  # Also when nothing is ignored.
+                said = []
+            self._ignored |= zip(said[3::4], zip(said[::4], said[2::4], strict=True), strict=True)
+        return [path for path, is_folder in paths.items() if self._reads(path, is_folder)]
 
     def _reads(self, path: str, is_folder: bool) -> bool:
         """In doubt, it does."""
@@ -82,13 +108,38 @@ class _Search:
         hidden = SKIPS_HIDDEN in self._how and name[0] == "."
         if HEEDS_IGNORES not in self._how:
             return not hidden
-        ignores = self._ignores_of(folder)
-        return not (hidden or ignores.ignores(path, is_folder)) or ignores.brings_back(path, is_folder)
+        if not (hidden or self._is_ignored(path, folder)):
+            return True
+        lines = self._negated(folder)
+        return any((is_folder or line[-1:] != "/") and may_choose(line, path) for line in lines)
 
-    def _ignores_of(self, folder: str) -> Ignores:
-        if folder not in self._ignores:
+    def _is_ignored(self, path: str, folder: str) -> bool:
+        """By git, and by a line of its own that ripgrep reads the same way."""
+        file, line = self._ignored.get(path, ("", ""))
+        if line[:1] in ("", "!") or self._ignored.get(folder, ("", ""))[1][:1] not in ("", "!"):
+            return False
+        if any(mark in line for mark in ("[^", "[[", "\\", "{", "***")) or os.path.isabs(file):
+            return False
+        # ripgrep before 15 misplaces the anchored lines of a file above the folder that it is given.
+        origin = f"{self._top}/{file}".removesuffix("/.gitignore").removesuffix("/.git/info/exclude")
+        anchored = "/" in line.removeprefix("**/").removesuffix("/")
+        return top_of(folder) == self._top and (not anchored or len(origin) >= len(self._start))
+
+    def _negated(self, folder: str) -> list[str]:
+        """The `!` lines of the ignore files here and above. They also bring back hidden files."""
+        if folder not in self._negations:
             parent, slash, _ = folder.rpartition("/")
-            outer = self._ignores_of(parent) if slash else None
-            self._disk.seconds_left()
-            self._ignores[folder] = Ignores(folder, outer, searched=len(folder) >= len(self._start))
-        return self._ignores[folder]
+            own = [line for name in _IGNORE_FILES for line in _negated_in(f"{folder}/{name}")]
+            self._negations[folder] = own + (self._negated(parent) if slash else [])
+        return self._negations[folder]
+
+
+def _negated_in(file: str) -> list[str]:
+    if not os.path.isfile(file):
+        return []
+    with open(file, encoding="utf-8", errors="replace") as opened:
+        text = opened.read(_MAX_IGNORE_FILE + 1)
+    # ripgrep stops at a line that is not UTF-8, and some versions misread a byte order mark.
+    if len(text) > _MAX_IGNORE_FILE or "\ufffd" in text or "\ufeff" in text:
+        return ["*"]
+    return [line[1:].rstrip() for line in text.split("\n") if line[:1] == "!"]

@@ -1,108 +1,120 @@
-"""Whether something runs or loads a file by itself, although the file's name does not tell."""
+"""Whether something runs or loads a file by itself, although the file's name does not show it."""
 
+import json
 import os
+import re
+import time
+from collections.abc import Iterator
+from functools import lru_cache
 
-from nodgate.disk import Answer, Disk, normal
+from nodgate.disk import Answer, Disk, links, normal, programs
 
-_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
+_ENVIRONMENT_FOLDERS = ("bin", "scripts", "lib", "lib64", "etc", "conda-meta")
+# Each with the files in it that name commands, and its folder of hooks.
 _SETTINGS = {
-    ".claude": ("settings.json", "settings.local.json"),
-    ".codex": ("hooks.json", "config.toml"),
-    ".gemini": ("settings.json",),
-    ".cursor": ("hooks.json", "mcp.json"),
-    ".vscode": ("mcp.json",),
-    ".git": ("config",),
-    ".": (".mcp.json",),
+    ".claude": ("/settings.json", "/settings.local.json", "/hooks"),
+    ".codex": ("/hooks.json", "/config.toml"),
+    ".gemini": ("/settings.json",),
+    ".cursor": ("/hooks.json", "/mcp.json"),
+    ".vscode": ("/mcp.json",),
+    ".git": ("/config", "/hooks"),
+    ".gitconfig": ("",),
+    ".mcp.json": ("",),
 }
+_RECIPES = {"make": "makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
 _MAX_BYTES = 1 << 20
-# Python and pip try to import these and can do without, so an editable install could supply them.
-_OPTIONAL_MODULES = frozenset(
-    "nt msvcrt winreg _winapi _wmi _manylinux cpickle org attr socks brotli keyring openssl "  # noqa: SIM905
-    "urllib3_secure_extra apport_python_hook".split()
-)
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 
 
 def answer(disk: Disk, path: str) -> Answer:
-    """The path, if it is in a Python environment, or the settings of a folder above it name it to be run."""
-    folder, below = os.path.split(normal(path))
-    while True:
-        disk.seconds_left()
-        if _is_environment(folder, below) or _is_imported(folder, below) or _is_named(folder, below):
+    """The path, if it is in a Python environment, or the settings of a folder above it lead to it."""
+    disk.seconds_left()
+    path, real = normal(path), links.real(disk, path)
+    names = path.split("/")
+    for at in range(1, len(names)):
+        folder, below = "/".join(names[:at]), [name.lower() for name in names[at:]]
+        # No glob can say "any name but `worktrees`", so the preset leaves those with a w to this check.
+        if below[0] in _SETTINGS and re.fullmatch("|w(?!orktrees$).*", "".join(below[1:2])):
             return [path]
-        folder, name = os.path.split(folder)
-        if not name:
-            return []
-        below = f"{name}/{below}"
+        # `python -m venv .` makes one of the project itself, so only its own folders count.
+        if below[0] in _ENVIRONMENT_FOLDERS and any(
+            os.path.exists(f"{folder}/{name}") for name in ("pyvenv.cfg", "conda-meta")
+        ):
+            return [path]
+        for place in _places(folder, _stamp(f"{folder}/")):
+            for file in _SETTINGS[place]:
+                for used in _used(disk, folder, f"{folder}/{place}{file}", below):
+                    if f"{real}/".lower().startswith(f"{links.real(disk, used)}/".lower()):
+                        return [path]
+    return []
 
 
-def _is_environment(folder: str, below: str) -> bool:
-    """`python -m venv .` makes one of the project itself, so only its own folders count."""
-    own = below.partition("/")[0].lower() in ("bin", "scripts", "lib", "lib64", "etc", "conda-meta")
-    return own and any(os.path.exists(f"{folder}/{name}") for name in _ENVIRONMENTS)
+def _stamp(folder: str) -> object:
+    """Changes with the folder's entries. A recent change may share its clock tick with the next."""
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return None
+    settled = os.name != "nt" and time.time() - status.st_ctime > 2
+    return (status.st_dev, status.st_ino, status.st_ctime_ns) if settled else object()
 
 
-def _is_imported(folder: str, below: str) -> bool:
-    module = below.partition("/")[0].partition(".")[0].lower()
-    if module not in _OPTIONAL_MODULES or not below.lower().endswith((".py", ".pyc", ".pyw")):
-        return False
-    return folder.endswith(("/src", "/lib")) or any(os.path.exists(f"{folder}/{n}") for n in _PROJECT_FILES)
+@lru_cache(256)
+def _places(folder: str, stamp: object) -> list[str]:
+    return [place for place in _SETTINGS if stamp and os.path.lexists(f"{folder}/{place}")]
 
 
-def _is_named(folder: str, below: str) -> bool:
-    for place, names in _SETTINGS.items():
-        for name in names if os.path.isdir(f"{folder}/{place}") else ():
-            if os.path.isfile(file := f"{folder}/{place}/{name}"):
-                with open(file, encoding="utf-8", errors="replace") as opened:
-                    text = opened.read(_MAX_BYTES).lower()
-                if place == ".git":
-                    found = _in_git_config(text, folder, below.lower())
-                else:
-                    found = below.lower() in text and _among_words(_commands(name, text), below.lower())
-                if found:
-                    return True
-    return False
+def _used(disk: Disk, folder: str, file: str, below: list[str]) -> Iterator[str]:
+    """The settings themselves, which may be a link, what they include, and `below` if they name it."""
+    if not os.path.lexists(file):
+        return
+    yield from [file] if links.real(disk, file) != file else []
+    if not os.path.isfile(file):
+        yield from _linked(file, _stamp(file))
+        return
+    with open(file, "rb") as opened:
+        text = opened.read(_MAX_BYTES).decode(errors="replace")
+    if file.endswith("config") and ("[include" in text.lower() or "hookspath" in text.lower()):
+        listing = ("config", "--file", file, "--includes", "--list", "--show-origin", "-z")
+        settings = programs.run(disk, f"{folder}/", "git", *listing)
+        text = "\n".join(settings[1::2])
+        for origin, setting in zip(settings[::2], settings[1::2], strict=True):
+            key, _, value = setting.partition("\n")
+            if key.startswith("include"):
+                yield os.path.join(os.path.dirname(origin.removeprefix("file:")), os.path.expanduser(value))
+            elif key == "core.hookspath":
+                hooks = os.path.join(folder, os.path.expanduser(value))
+                yield f"{hooks}/{below[-1]}"
+                yield from _linked(hooks, _stamp(hooks))
+    named = "/".join([folder, *below])
+    if _words(text, file.endswith(".json")).issuperset(below) and not os.path.isdir(named):
+        yield named
 
 
-def _commands(name: str, text: str) -> str:
+@lru_cache(256)
+def _linked(hooks: str, stamp: object) -> list[str]:
+    paths = [f"{hooks}/{name}" for name in os.listdir(hooks)] if os.path.isdir(hooks) else []
+    return list(filter(os.path.islink, paths))
+
+
+@lru_cache(32)
+def _words(text: str, is_json: bool) -> frozenset[str]:
+    """The names in its commands. A path may be spread over several words, as in `cd scripts && ./check`."""
+    try:
+        text = (" ".join(_commands(json.loads(text), False)) if is_json else text).lower()
+    except ValueError:
+        text = text.lower()
+    words = set(re.findall(r"[\w.@+-]+", text))
+    for module in re.findall(r"""(?<![\w-])-m[\s"',]*+([\w.]+)""", text):
+        words |= {name + end for name in module.split(".") for end in ("", ".py")}
+        words |= {"src", "__init__.py", "__main__.py"}
+    return frozenset(words | {_RECIPES[word] for word in words & _RECIPES.keys()})
+
+
+def _commands(value: object, runs: bool) -> list[str]:
     """Without the lists of what an agent may do, which name scripts but start none."""
-    if name.endswith(".json"):
-        import json
-
-        try:
-            return " ".join(_strings(json.loads(text), False))
-        except ValueError:
-            return text
-    return text
-
-
-def _strings(value: object, runs: bool) -> list[str]:
     if isinstance(value, dict):
-        starts = ("command", "args", "helper", "refresh", "export")
-        return [text for key, item in value.items() for text in _strings(item, key.endswith(starts))]
+        starts = ("command", "args", "cwd", "helper", "refresh", "export")
+        return [text for key, item in value.items() for text in _commands(item, key.lower().endswith(starts))]
     if isinstance(value, list):
-        return [text for item in value for text in _strings(item, runs)]
+        return [text for item in value for text in _commands(item, runs)]
     return [value] if runs and isinstance(value, str) else []
-
-
-def _among_words(text: str, below: str) -> bool:
-    """As a whole path, or as the end of one that starts with a variable or the root."""
-    text = " " + text.translate(dict.fromkeys(map(ord, "\"'=,;&|()[]!\t\n"), " ")) + " "
-    if f" {below} " in text:
-        return True
-    starts = (piece.rpartition(" ")[2] for piece in text.split(f"/{below} ")[:-1])
-    return any(
-        start in ("", ".") or start[0] == "/" or (start[0] in "$~" and "/" not in start) for start in starts
-    )
-
-
-def _in_git_config(text: str, folder: str, below: str) -> bool:
-    for key, _, value in (line.strip().partition("=") for line in text.splitlines()):
-        key, value = key.strip(), value.strip().strip('"')
-        if key == "hookspath":
-            hooks = normal(os.path.join(folder.lower(), value))
-            if hooks == os.path.dirname(normal(os.path.join(folder.lower(), below))):
-                return True
-        elif key not in ("url", "remote", "merge", "template") and _among_words(value, below):
-            return True
-    return False

@@ -14,7 +14,6 @@ from nodgate.disk.names import fold
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES
 from nodgate.policy.files import UNKNOWN_TARGET, WINDOWS_PATH, Files, Search, Target, walk
 from nodgate.policy.paths import keys_of
-from nodgate.policy.shell.programs import of_types
 from nodgate.policy.shell.steps import Folders, Step, steps
 from nodgate.policy.shell.words import UNKNOWN, Word
 
@@ -140,7 +139,7 @@ class Call:
         return found
 
     def placed(self, path: str) -> str:
-        """From the working folder, with no look at the disk."""
+        """From the working folder, with no file check."""
         return normal(os.path.join(self.cwd, path))
 
     def _target(self, path: str, search: Search | None = None) -> Iterator[Target]:
@@ -215,7 +214,6 @@ class Call:
         only = sorted(
             {"*" if "(" in piece else piece for piece in listed if piece[:1] != "!" or "(" in piece}
         )
-        types = list(strings(self.arguments.get("type"))) if self.tool == "Grep" else []
         unfiltered = self.arguments.get("no_ignore") or self.arguments.get("file_filtering_options")
         how = how + [HEEDS_IGNORES] * (not unfiltered) + [CHOICE_OVERRIDES] * bool(only)
-        return walk(only or of_types(types), how=how)
+        return walk(only, how=how)

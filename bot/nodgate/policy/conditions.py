@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, Literal
 from unicodedata import is_normalized, normalize
 
+from nodgate.core import tool_names
 from nodgate.policy.values import nearest
 from nodgate.text.secrets import map_text
 
@@ -55,6 +56,8 @@ class Condition:
         self._form: Literal["NFC", "NFD"] | None = (
             None if source.isascii() else "NFC" if is_normalized("NFC", source) else "NFD"
         )
+        texts = [token[1:-1] for token in tokens if token[0] in "'\"" and len(token) > 2]
+        self._tools = texts if "tool" in written.variables() else []
         uses = re.findall(r"\bargs\b(?:\.(\w++)(?!\())?", code)
         self._names = None if "" in uses else set(uses)
 
@@ -70,8 +73,10 @@ class Condition:
         return answer
 
     def holds_in_any_form(self, arguments: Mapping[str, Any], **texts: str) -> bool | None:
-        """For what restricts: also with the arguments' accents written as the condition writes its own."""
+        """For what restricts: also with the tool's name and accents in the condition's own spelling."""
         answer = self.holds(arguments, **texts)
+        for tool in {tool_names.spelt_as(texts["tool"], text) for text in self._tools} - {texts.get("tool")}:
+            answer = answer or self.holds(arguments, **texts | {"tool": tool}) or answer
         if answer or not (form := self._form):
             return answer
         return self.holds(map_text(dict(arguments), lambda text, _: normalize(form, text)), **texts) or answer

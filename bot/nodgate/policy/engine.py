@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from nodgate.core import tool_names
 from nodgate.core.verdict import Part, Verdict
 from nodgate.disk import Answer, normal
 from nodgate.errors import LookFirst
-from nodgate.policy import host_guards, own, precedence, presets, review, secret_files
+from nodgate.policy import host_guards, lint, own, precedence, secret_files
 from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strings
-from nodgate.policy.entries import Entry, PolicySettings
+from nodgate.policy.entries import Entry, PolicySettings, preset_settings
 from nodgate.policy.files import Files
 from nodgate.policy.index import Group, Index
 from nodgate.policy.paths import Paths, spellings
@@ -57,7 +58,7 @@ class _Plan(NamedTuple):
     names: list[str] | None
     """What to look for in a search. None if no rule cares for the caller's files."""
     verdict: Verdict | None
-    """For a call without commands or paths, unless a rule looks at arguments."""
+    """For a call without commands or paths, unless a rule reads arguments."""
 
 
 class Policy:
@@ -71,7 +72,7 @@ class Policy:
         self.workspaces = sorted(
             {s for path in settings.workspaces for s in spellings(base / expanduser(path))}
         )
-        chosen = {name: presets.settings(name, language, settings.not_secret) for name in settings.presets}
+        chosen = {name: preset_settings(name, language, settings.not_secret) for name in settings.presets}
         sources = {"": settings, **chosen}
         self.matchers = [
             matcher
@@ -83,6 +84,7 @@ class Policy:
         self._projects = tuple(f"{folder.rstrip('/')}/" for folder in self.workspaces) or ("",)
         self._index = Index(self.matchers)
         self._secret_files = secret_files.SecretFiles(settings, base, self.workspaces)
+        self._writes = host_guards.Writes(settings.disable)
         self._own_files = own.OwnFiles(own_paths)
         self._own_names = sorted(self._own_files.names)
         critical = Entry(risk_level="critical", why=self._words["own"])
@@ -92,7 +94,7 @@ class Policy:
         self.version = self._version(language)
 
     def _version(self, language: str) -> str:
-        # With `enabled` and `level`, so that an approval that rested on either is judged anew when spent.
+        # With `enabled` and `level`, so that an approval that rested on either is judged anew when consumed.
         general = self.settings.model_dump(
             include={"default_policy", "timeout", "on_timeout", "chains", "enabled", "level"}
         )
@@ -108,19 +110,11 @@ class Policy:
 
     def warnings(self) -> list[str]:
         """Entries that can never decide."""
-        return list(review.warnings(self))
+        return list(lint.warnings(self.settings, self.matchers, self._index, self.workspaces))
 
     def matchers_of(self, tool: str) -> list[Matcher]:
         """Every entry that could match a call of this tool."""
-        plan = self._plan(tool)
-        conditional = (matcher for group in plan.groups + plan.respelt for matcher in group.conditional)
-        return sorted({*conditional, *(hit.matcher for hit in plan.always)}, key=lambda matcher: matcher.name)
-
-    def rivals(self, tool: str, call: Call, step: Step | None) -> set[Matcher]:
-        """Those of `matchers_of` that could match this step of a call."""
-        plan = self._plan(tool)
-        found = {matcher for group in plan.groups for matcher in group.candidates(call, COMMAND, step)}
-        return found | {hit.matcher for hit in plan.always}
+        return self._index.matchers_of(tool)
 
     def by_name(self, tool: str) -> Verdict:
         """The verdict when no rule on arguments matches."""
@@ -142,12 +136,13 @@ class Policy:
         lifts: str | None = None,
         project: str | None = None,
     ) -> Verdict:
-        """`seen` comes from a caller that looks at its files itself. Raises LookFirst until it is enough.
+        """`seen` has the file facts of a caller that checks its own files. Raises LookFirst for more.
 
         A `guess` takes those files to hide nothing. It must never be what lets a call run.
         `lifts` is the host's guard that a yes would lift, and `project` where the host keeps its writes.
         """
-        plan = self._plan(tool)
+        server = arguments.get("server") if tool in tool_names.RESOURCE_READERS else None
+        plan = self._plan(tool, server[:256]) if isinstance(server, str) else self._plan(tool)
         names_own = self._own_files.mentioned(arguments)
         by_name = not (names_own or lifts) and _READ_ARGUMENTS.isdisjoint(arguments)
         if plan.verdict and by_name and not secret_files.may_be_named(arguments):
@@ -173,7 +168,7 @@ class Policy:
         return matcher.broad_paths if matcher and matcher.rule.paths and matcher.restricts else None
 
     def _explained(self, verdict: Verdict, files: Files, cwd: str | None) -> Verdict:
-        """Nothing in `rg x` tells a person why it asks."""
+        """Nothing in `rg x` shows a person why it asks."""
         if not (paths := self.restricts_paths(verdict.entry)):
             return verdict
         if verdict.unclear:
@@ -228,7 +223,7 @@ class Policy:
         else:
             verdict = self._guarded(always | hits, call, step)
             by_path = any(hit.matcher.rule.paths and hit.matcher.restricts for hit in hits)
-            plain = wrapper is None and not by_path and _prefix_tells_all(step)
+            plain = wrapper is None and not by_path and _prefix_shows_all(step)
             yield Part(verdict.action, verdict.risk, step.texts or None, plain), verdict
         if step.inner:
             # A rule for `timeout` alone says nothing of what it starts. One for `uv run pytest` does.
@@ -242,7 +237,9 @@ class Policy:
         verdict = self._decide(hits, call.tool)
         if call.project and (decider := self._by_name.get(verdict.entry)) and decider.preset:
             targets = [t for inner in step.with_inner() for t in inner.targets] if step else call.targets()
-            verdict = host_guards.confined(verdict, targets or (), call, call.project, self._language)
+            verdict = host_guards.confined(verdict, targets or (), call, self._language)
+        if verdict.grantable and verdict.action != "allow" and self._writes.are_guarded(call, step):
+            verdict = replace(verdict, grantable=False)
         return host_guards.lifting(verdict, hits, call.lifts, self._language) if call.lifts else verdict
 
     def _hits(self, plan: _Plan, call: Call, argument: str, step: Step | None) -> Hits:
@@ -258,10 +255,10 @@ class Policy:
                 hits.append(Hit(matcher, fit, respelt=True))
         return frozenset(hits)
 
-    def _make_plan(self, tool: str) -> _Plan:
+    def _make_plan(self, tool: str, server: str = "") -> _Plan:
         groups = self._index.groups(tool)
         always = frozenset([hit for group in groups for hit in group.always])
-        respelt = self._index.respelt(tool)
+        respelt = self._index.respelt(tool) + (self._index.respelt(f"{server}.{tool}") if server else [])
         others = {hit for group in respelt for hit in group.always} - always
         always |= {Hit(hit.matcher, "broad", respelt=True) for hit in others}
         groups = [group for group in groups if group.conditional]
@@ -277,8 +274,8 @@ class Policy:
         return precedence.decide(hits, tool, self.settings, self._words["unclear"])
 
 
-def _prefix_tells_all(step: Step) -> bool:
-    """Whether a prefix grant may cover it. `uv run pytest` tells which program runs, but `nice` does not."""
+def _prefix_shows_all(step: Step) -> bool:
+    """Whether a prefix grant may cover it. `uv run pytest` shows which program runs, but `nice` does not."""
     if not step.plain or step.usage.unsafe >= 0 or not step.texts or "/" in step.texts[0]:
         return False
     return not step.inner or (step.reach == 2 and step.texts[1] in ("run", "exec"))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -12,7 +12,7 @@ from nodgate.policy.commands import CommandPattern
 from nodgate.policy.conditions import Condition
 from nodgate.policy.paths import WORKSPACE
 from nodgate.policy.presets import NAMES as PRESET_NAMES
-from nodgate.policy.presets import entry_names
+from nodgate.policy.presets import entry_names, tables
 from nodgate.policy.values import OneOrMany, RiskLevel, Seconds, Table, Timeout, Whole, Words, nearest, one_of
 from nodgate.text import jsonvalue
 
@@ -224,3 +224,11 @@ class PolicySettings(Table):
             **{f'tools."{name}"': entry for name, entry in self.tools.items()},
             **{f'patterns."{name}"': entry for name, entry in self.patterns.items()},
         }
+
+
+@cache
+def preset_settings(name: str, language: str, not_secret: tuple[str, ...] = ()) -> PolicySettings:
+    written = tables(name, language, not_secret)
+    return PolicySettings.model_validate(
+        written | {"rules": [PresetRule(**rule) for rule in written["rules"]]}
+    )

@@ -27,7 +27,7 @@ class Search(Struct, frozen=True):
     """How a command comes to read files that it does not name."""
 
     words: tuple[str, ...] | None = ()
-    """For the disk's question. None if there is no telling."""
+    """For the disk's question. None if the files cannot be listed."""
     follows: bool = False
     git: str | None = None
     """The git command that prints them. They may lie anywhere in the repository."""
@@ -72,46 +72,46 @@ class Files:
         self,
         names: Sequence[str] = (),
         project: str = "",
-        seen: Mapping[str, Answer] | None = None,
+        facts: Mapping[str, Answer] | None = None,
         remote: bool = False,
     ) -> None:
         """`names` are the paths and the globs on names that rules guard, and `project` is the working
-        folder if it is in a workspace. With `seen`, the caller's answers so far, this disk is left alone.
+        folder if it is in a workspace. With `facts`, the caller's answers so far, this disk is left alone.
         Nobody sees the files of a `remote` call, so its paths are judged as written.
         """
-        self._names, self._project, self._seen, self._remote = names, project, seen, remote
+        self._names, self._project, self._facts, self._remote = names, project, facts, remote
         self._disk = Disk()
         self._answers: dict[tuple[str, ...], Answer] = {}
-        self._room = MAX_ASKED - _PER_QUESTION * len(seen or ())
+        self._room = MAX_ASKED - _PER_QUESTION * len(facts or ())
         self.unanswered: dict[str, list[str]] = {}
-        """What the caller has yet to look up. Until then, the guess is that it finds nothing."""
+        """What the caller has yet to check. Until then, the guess is that it finds nothing."""
         self.unlisted = False
         """Whether some search could not be followed."""
         self.reached: dict[object, str] = {}
         """For a rule's patterns, a file that matched though the call does not name it."""
 
     def _ask(self, *question: str, meanwhile: Sequence[str] = (), failed: Answer = None) -> Answer:
-        """None where nobody sees the folder. A look that goes wrong gives `failed`, which must not loosen."""
+        """None where nobody sees the folder. A failed check gives `failed`, which must not loosen."""
         if question not in self._answers:
             answer: Answer
             if self._remote or not is_local(question[1]):
                 answer = ELSEWHERE
             elif any("\0" in word for word in question):
                 answer = None
-            elif self._seen is None:
+            elif self._facts is None:
                 answer = self._disk.answer(*question)
             else:
-                answer = self._told(question, self._seen, meanwhile)
+                answer = self._from_caller(question, self._facts, meanwhile)
             self._answers[question] = failed if answer is None else None if answer == ELSEWHERE else answer
         return self._answers[question]
 
-    def _told(
-        self, question: tuple[str, ...], seen: Mapping[str, Answer], meanwhile: Sequence[str]
+    def _from_caller(
+        self, question: tuple[str, ...], facts: Mapping[str, Answer], meanwhile: Sequence[str]
     ) -> Answer:
         text = "\0".join(question).encode()
         key = hashlib.blake2s(text, digest_size=12).hexdigest()
-        if key in seen:
-            return None if any(len(path) > MAX_PATH for path in seen[key] or ()) else seen[key]
+        if key in facts:
+            return None if any(len(path) > MAX_PATH for path in facts[key] or ()) else facts[key]
         self._room -= _PER_QUESTION + len(text)
         if self._room < 0:
             return None
@@ -138,7 +138,7 @@ class Files:
         return len(path) <= MAX_PATH and bool(self._ask("exists", path, meanwhile=[path]))
 
     def inspect(self, question: str, path: str, target: Target) -> bool | None:
-        """Whether the file holds `credentials`, or is `started` by something. None if the look fails."""
+        """Whether the file holds `credentials`, or is `started` by something. None if the check fails."""
         how = target.search or Search()
         if how.prints_urls:
             return True
@@ -158,13 +158,16 @@ class Files:
         return self._ask("glob", folder, self._project, glob, failed=[AND_MORE])
 
     def find(self, folder: str, words: Sequence[str]) -> Answer:
-        return self._ask("find", folder, self._project, *words)
+        return self._ask("find", folder, *words)
 
     def searched(self, folder: str, how: Search) -> list[str]:
         """The files with a guarded name that it reads, and the links that it follows. AND_MORE, if unsure."""
         start = ("git", folder, how.git) if how.git else ("search", folder, self._project)
         names = (search.NAME + name for name in self._names)
-        found = None if how.words is None else self._ask(*start, *how.words, *names)
+        if how.prints_urls:
+            found = self._ask("urls", folder, str(how.git))
+        else:
+            found = None if how.words is None else self._ask(*start, *how.words, *names)
         found = [AND_MORE] if found is None else found
         self.unlisted |= AND_MORE in found
         return found

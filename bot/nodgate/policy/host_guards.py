@@ -1,20 +1,26 @@
 """A host's own guards, which nodgate never lifts by itself: sandbox, network, plan mode and project."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from nodgate.core.once import Once
 from nodgate.core.request import highest
 from nodgate.core.verdict import Part, Verdict
+from nodgate.policy import presets
 from nodgate.policy.call import Call
 from nodgate.policy.files import Target
-from nodgate.policy.paths import Globs
+from nodgate.policy.paths import Paths
 from nodgate.policy.rules import Hit
+from nodgate.policy.shell.steps import Step
 
 ENTRY = "host-guard"
 PLAN, REMOTE = "plan", "remote"
 
 _CHANGE_NOTHING = frozenset({"coding.read", "coding.look", "coding.bookkeeping", "coding.subagents"})
+_RUN_BY_THEMSELVES = ("agent-settings", "agent-instructions", "toolchain", "git-repository")
 _WHY: Mapping[str, Mapping[str, str]] = {
     "en": {
         "sandbox": "A yes lets this run outside the agent's sandbox",
@@ -52,7 +58,7 @@ def _asks(verdict: Verdict) -> Verdict:
     return replace(verdict, action="ask", risk=risk, entry=ENTRY, why=None, budgets=(), overridden=overridden)
 
 
-def _told(verdict: Verdict, why: str, grantable: bool) -> Verdict:
+def _explained(verdict: Verdict, why: str, grantable: bool) -> Verdict:
     return replace(
         verdict,
         why=f"{why} · {verdict.why}" if verdict.why else why,
@@ -73,17 +79,75 @@ def lifting(verdict: Verdict, hits: Iterable[Hit], lifts: str, language: str) ->
     if kind in ("sandbox", "other"):
         verdict = replace(verdict, risk=highest(verdict.risk, "high"))
     why = _WHY[language][kind].format(lifts.removeprefix("network:") if kind == "network" else lifts)
-    return _told(verdict, why, verdict.grantable and kind == "network")
+    return _explained(verdict, why, verdict.grantable and kind == "network")
 
 
-def confined(verdict: Verdict, targets: Iterable[Target], call: Call, project: str, language: str) -> Verdict:
+def confined(verdict: Verdict, targets: Iterable[Target], call: Call, language: str) -> Verdict:
     """The verdict on one part that a preset decided, for a session that is kept to a project."""
     changes = verdict.risk != "low" if verdict.action == "level" else verdict.entry not in _CHANGE_NOTHING
     if verdict.action not in ("allow", "level") or not changes:
         return verdict
-    folder = call.files.target(project)
-    inside = Globs([(form, "**") for form in folder.forms if folder.placed], broad=False)
-    if all(target.placed and target.known and all(map(inside.holds, target.forms)) for target in targets):
+    if _in_project(targets, call):
         return verdict
+    project = call.project or ""
     shown = project if len(project) <= 90 else f"…{project[-89:]}"
-    return _told(_asks(verdict), _WHY[language]["project"].format(shown), False)
+    return _explained(_asks(verdict), _WHY[language]["project"].format(shown), False)
+
+
+def _in_project(targets: Iterable[Target], call: Call) -> bool:
+    folder = call.files.target(call.project or "")
+    inside = tuple(os.path.normcase(f"{form.rstrip('/')}/") for form in folder.forms if folder.placed)
+    return all(
+        target.placed
+        and target.known
+        and all(os.path.normcase(f"{f}/").startswith(inside) for f in target.forms)
+        for target in targets
+    )
+
+
+class Writes:
+    """Those that no grant covers, whatever the presets: outside the project, or to what runs by itself."""
+
+    def __init__(self, disabled: Sequence[str]) -> None:
+        self._disabled = disabled
+
+    @Once
+    def _paths(self) -> list[Paths]:
+        rules = (presets.coding_rule(n) for n in _RUN_BY_THEMSELVES if f"coding.{n}" not in self._disabled)
+        return [Paths(rule["paths"], Path(), (), broad=True) for rule in rules]
+
+    @Once
+    def _readers(self) -> set[tuple[str, ...]]:
+        return {tuple(command.split()) for command in presets.coding_rule("look")["commands"]}
+
+    def _written(self, step: Step, call: Call) -> list[Target]:
+        """Any file of a command that is not known to only read."""
+        if step.plain and step.usage.unsafe < 0 and self._readers & {step.texts[:1], step.texts[:2]}:
+            return []
+        # To git, HEAD is a commit.
+        targets = [
+            t for t in step.targets if step.usage.name != "git" or not "".join(t.forms).endswith("/HEAD")
+        ]
+        if step.usage.name in ("cp", "mv", "ln", "install") and len(targets) > 1:
+            names = {os.path.basename(form) for target in targets for form in target.forms[:1]}
+            targets += [call.files.target(f"{form}/{name}") for form in targets[-1].forms for name in names]
+        return targets
+
+    def are_guarded(self, call: Call, step: Step | None) -> bool:
+        if step:
+            targets = [target for inner in step.with_inner() for target in self._written(inner, call)]
+        else:
+            targets = (call.targets() or []) if presets.tool_kind(call.tool) == "edit" else []
+        if call.project and not _in_project(targets, call):
+            return True
+        checks_files = "coding.started-files" not in self._disabled
+        return any(
+            any(paths.hold(form) for paths in self._paths)
+            or (
+                checks_files
+                and target.placed
+                and call.files.inspect("started", form, Target(())) is not False
+            )
+            for target in targets
+            for form in target.forms
+        )

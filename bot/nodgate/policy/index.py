@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from nodgate.core import tool_names
 from nodgate.core.once import Once
-from nodgate.policy import tool_patterns
+from nodgate.policy import presets, tool_patterns
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.commands import subcommands
 from nodgate.policy.files import WILD
@@ -33,8 +33,8 @@ class Group:
     @Once
     def names(self) -> set[str] | None:
         """What its rules look for in a search. None if none of them cares for files."""
-        looking = [matcher for matcher in self.conditional if matcher.commands or matcher.rule.paths]
-        return {name for matcher in looking for name in matcher.guarded_names()} if looking else None
+        checking = [matcher for matcher in self.conditional if matcher.commands or matcher.rule.paths]
+        return {name for matcher in checking for name in matcher.guarded_names()} if checking else None
 
     def add(self, matcher: Matcher) -> None:
         if not matcher.conditional:
@@ -107,6 +107,7 @@ class Index:
         self._folded: defaultdict[str, Group] = defaultdict(Group)
         self._folded_patterns = _Patterns()
         self._any_shell = Group()
+        self._any_file_tool: defaultdict[str, Group] = defaultdict(Group)
         for matcher in matchers:
             for tool in {*matcher.tools, *map(tool_names.dotted, matcher.tools)}:
                 if matcher.layer == TOOLS or not WILD.search(tool):
@@ -129,6 +130,9 @@ class Index:
             for tool in matcher.tools
         ):
             self._any_shell.add(matcher)
+        if matcher.rule.paths and not (matcher.preset or matcher.rule.argument or matcher.commands):
+            for kind in filter(None, {presets.tool_kind(tool) for tool in matcher.tools if "." not in tool}):
+                self._any_file_tool[kind].add(matcher)
 
     def groups(self, tool: str) -> list[Group]:
         """Those written for this very name."""
@@ -144,7 +148,15 @@ class Index:
         for form in tool_patterns.forms(tool):
             found += (group for _, group in self._folded_patterns.matching(form))
             for other in tool_patterns.misread(form):
-                # Only a pattern that names a server tells where that name ends: `*.delete` does not.
+                # Only a pattern that names a server shows where that name ends: `*.delete` does not.
                 matching = self._folded_patterns.matching(other)
                 found += (group for pattern, group in matching if not WILD.match(pattern))
+        if self._any_file_tool and (kind := presets.tool_kind(tool)) in self._any_file_tool:
+            found.append(self._any_file_tool[kind])
         return list(dict.fromkeys(found + [self._any_shell] * tool_names.is_shell(tool)))
+
+    def matchers_of(self, tool: str) -> list[Matcher]:
+        """Every entry that could match a call of this tool."""
+        groups = self.groups(tool) + self.respelt(tool)
+        found = {m for group in groups for m in (*group.conditional, *(hit.matcher for hit in group.always))}
+        return sorted(found, key=lambda matcher: matcher.name)

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from nodgate.disk import AND_MORE, normal, slashed
-from nodgate.disk.names import choices, fold, simple_glob
+from nodgate.disk.names import Names, choices, fold, simple_glob
 from nodgate.policy.files import WILD, Files, Search, Target
 
 WORKSPACE = "{workspace}"
@@ -42,7 +42,9 @@ def anchor(pattern: str, base: Path, workspaces: Sequence[str], broad: bool) -> 
             yield root, "/".join(parts[fixed:])
 
 
-def _regex(globs: Iterable[str], broad: bool) -> re.Pattern[str]:
+@lru_cache(4096)
+def _regex(globs: tuple[str, ...], broad: bool) -> re.Pattern[str]:
+    """Made on first use, since importing the library and compiling a preset's globs are slow."""
     from wcmatch import glob
 
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX
@@ -94,12 +96,17 @@ class Globs:
                     below.setdefault(key, []).extend(forms)
                 else:
                     anywhere.setdefault(_fixed_name(stem), []).extend(f"**/{form}" for form in forms)
-        self._below = {f"{key}/": _regex(globs, broad) for key, globs in below.items()}
-        self._anywhere = {name: _regex(globs, broad) for name, globs in anywhere.items()}
+        self._below = {f"{key}/": tuple(globs) for key, globs in below.items()}
+        self._anywhere = {name: tuple(globs) for name, globs in anywhere.items()}
+        self._broad, self._name_globs = broad, tuple(names)
+        self._likely_names = Names(["*" if "\\" in name else simple_glob(name) for name in names])
         self._prefixes = tuple(f"{folder}/" for folder in self._folders)
         # The same folders are in every path, and a preset has hundreds of names to try on each.
-        self._fits_a_name = lru_cache(_CACHED_NAMES)(_regex(names, broad).fullmatch) if names else None
+        self._fits_a_name = lru_cache(_CACHED_NAMES)(self._fits) if names else None
         self._segments = {s for root, glob in self.anchored for s in f"{root}/{glob}".split("/")} - {"", "**"}
+
+    def _fits(self, name: str) -> bool:
+        return name in self._likely_names and bool(_regex(self._name_globs, self._broad).fullmatch(name))
 
     def holds(self, path: str) -> bool:
         path = path if path.startswith("/") or os.path.isabs(path) else f"/\0/{path}"
@@ -109,11 +116,9 @@ class Globs:
         names = key.split("/")
         if self._fits_a_name and any(map(self._fits_a_name, names)):
             return True
-        if any(self._anywhere[name].fullmatch(key) for name in self._anywhere.keys() & {"", *names}):
-            return True
-        return any(
-            regex.fullmatch(key[len(root) :]) for root, regex in self._below.items() if key.startswith(root)
-        )
+        tried = [(self._anywhere[name], key) for name in self._anywhere.keys() & {"", *names}]
+        tried += ((globs, key[len(root) :]) for root, globs in self._below.items() if key.startswith(root))
+        return any(_regex(globs, self._broad).fullmatch(text) for globs, text in tried)
 
     def may_hold(self, glob: str, exclude: "Globs | None") -> bool:
         def excluded(part: str, segment: str) -> bool:
@@ -149,7 +154,7 @@ class Globs:
         )
 
     def keys(self) -> set[str] | None:
-        """Every path that matches has one of these among its `keys_of`. None if there is no telling."""
+        """Every path that matches has one of these among its `keys_of`. None if there are no such keys."""
         keys = set()
         for root, glob in self.anchored:
             parts = fold(f"{root}/{glob}").split("/")
@@ -241,7 +246,7 @@ def reaches(
 
 def _searched(target: Target, include: Globs | None, files: Files) -> Iterator[str]:
     search = target.search or Search()
-    for folder in (form for form in target.forms if _worth_a_look(form, search, include, files)):
+    for folder in (form for form in target.forms if _worth_a_check(form, search, include, files)):
         roots = include.roots if include and not search.git else ()
         beneath = [root for root in roots if fold(root).startswith(fold(f"{folder.rstrip('/')}/"))]
         if search == Search():  # What copies or moves a whole folder can also create files beneath it.
@@ -253,7 +258,7 @@ def _searched(target: Target, include: Globs | None, files: Files) -> Iterator[s
                 yield from (files.target(path).forms or [AND_MORE]) if search.follows else [path]
 
 
-def _worth_a_look(folder: str, search: Search, include: Globs | None, files: Files) -> bool:
+def _worth_a_check(folder: str, search: Search, include: Globs | None, files: Files) -> bool:
     if search.follows or not include:
         return search.follows
     tops = files.repository(folder) if search.git else None

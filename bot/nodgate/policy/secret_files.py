@@ -33,7 +33,12 @@ class SecretFiles:
 
     @Once
     def _paths(self) -> Paths:
-        return Paths(presets.secret_paths(self._not_secret), self._base, self._workspaces, broad=True)
+        return Paths(
+            presets.coding_rule("secrets", self._not_secret)["paths"],
+            self._base,
+            self._workspaces,
+            broad=True,
+        )
 
     def named_by(self, call: Call) -> bool:
         # The caller may be on Windows.

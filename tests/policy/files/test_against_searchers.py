@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.repositories import write
+from support.repositories import git, write
 
 ROUNDS = int(os.environ.get("SEARCH_ROUNDS", "40"))
 SECRETS = [
@@ -76,7 +76,7 @@ SEARCHES = {
 
 
 @pytest.mark.parametrize(
-    "program", [pytest.param(name, marks=pytest.mark.programs(name.split()[0])) for name in SEARCHES]
+    "program", [pytest.param(name, marks=pytest.mark.programs(name.split()[0], "git")) for name in SEARCHES]
 )
 def test_a_search_that_runs_unasked_prints_no_secret(build, tmp_path, program):
     rng, folder = random.Random(5), tmp_path.resolve() / "code"
@@ -90,7 +90,7 @@ def test_a_search_that_runs_unasked_prints_no_secret(build, tmp_path, program):
         (folder / "lib/link").symlink_to(rng.choice(["../src", "..", "../a.key", "x"]))
         for name in (".git", "src/.git"):
             if rng.random() < (0.9 if name == ".git" else 0.15):
-                (folder / name).mkdir()
+                git((folder / name).parent, "init", "--template=")
         for name, count in (
             (".gitignore", 5),
             ("src/.gitignore", 1),

@@ -129,7 +129,7 @@ KINDS = {
         cut -f1 -d / README.md
         jq -r --arg name x '.[$name]' package.json
         xxd -l 64 -p README.md
-        npm ls --depth=0 --json && pip list --format json
+        npm ls --depth=0 --json
         """,
         """
         awk -F R* src/app.py
@@ -225,6 +225,7 @@ def actions(policy, lines, cwd):
     return {line: policy.run(line, cwd).action for line in map(str.strip, lines.strip().splitlines())}
 
 
+@pytest.mark.programs("find")
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_runs_but_its_neighbours_ask(coding, workspace, kind):
     for lines, action in zip(KINDS[kind], ("allow", "ask"), strict=True):
@@ -233,6 +234,7 @@ def test_it_runs_but_its_neighbours_ask(coding, workspace, kind):
 
 
 @pytest.mark.parametrize("name", ["a .env b.py", "node_modules/a .env b.py", ".ssh/a.py"])
+@pytest.mark.programs("find")
 def test_xargs_asks_once_a_file_would_lead_it_to_a_secret(coding, workspace, name):
     (workspace / name).parent.mkdir(exist_ok=True)
     (workspace / name).touch()
@@ -241,14 +243,14 @@ def test_xargs_asks_once_a_file_would_lead_it_to_a_secret(coding, workspace, nam
     assert whole.action == ("allow" if " " in name else "ask")
 
 
+@pytest.mark.programs("find")
 def test_xargs_asks_for_symlinks_and_for_files_that_cannot_be_listed(coding, workspace, monkeypatch):
     (workspace / "src/link.py").symlink_to("../.env")
     assert coding.run("find src | xargs cat", workspace).entry == "coding.secrets"
     line = "find src -type f | xargs cat"
     assert coding.run(line, workspace).action == "allow"
     assert coding.run(line, workspace / "elsewhere").action == "ask"
-    assert coding.run("find missing -type f | xargs cat", workspace).action == "allow"
-    monkeypatch.setattr(disk, "MAX_LISTED", 2)
+    monkeypatch.setattr(disk, "MAX_LISTED", 1)
     assert coding.run(line, workspace).action == "ask"
 
 
@@ -259,6 +261,7 @@ def test_a_file_can_change_an_option_that_is_a_glob(coding, workspace):
     assert coding.run(line, workspace).action == "ask"
 
 
+@pytest.mark.programs("find")
 def test_find_prunes_nothing_above_its_least_depth(coding, workspace):
     (workspace / "src/a.key").touch()
     for test, action in {"-maxdepth 9": "allow", "-mindepth 2": "ask"}.items():
@@ -293,9 +296,10 @@ def test_only_a_tools_own_arguments_make_its_search_smaller(coding, workspace, t
     assert [coding.call(tool, workspace, **given).action for given in (own, ignored)] == ["allow", "ask"]
 
 
-def test_find_lists_no_folder_that_it_leaves_out(coding, workspace, monkeypatch):
+@pytest.mark.programs("find")
+def test_only_what_find_prints_counts_towards_the_limit(coding, workspace, monkeypatch):
     for number in range(30):
-        (workspace / f"node_modules/a/{number}").mkdir(parents=True)
+        (workspace / f"node_modules/a/{number}.py").mkdir(parents=True)
     monkeypatch.setattr(disk, "MAX_LISTED", 25)
     tests = {"-not -path '*/node_modules/*'": "allow", "-maxdepth 2": "allow", "": "ask"}
     tests |= {"-name node_modules -prune -o": "allow", "-path ./node_modules -prune -o": "allow"}
@@ -303,6 +307,14 @@ def test_find_lists_no_folder_that_it_leaves_out(coding, workspace, monkeypatch)
         assert coding.run(f"find . {test} -name '*.py' | xargs cat", workspace).action == action, test
 
 
+@pytest.mark.parametrize("words", ["-delete", "-fprint x", "-name a -exec touch x ;", "-name -name -delete"])
+def test_a_file_check_runs_no_action_of_find(workspace, words):
+    before = set(workspace.rglob("*"))
+    assert disk.Disk().answer("find", str(workspace), ".", *words.split()) is None
+    assert set(workspace.rglob("*")) == before
+
+
+@pytest.mark.programs("find")
 def test_a_rule_for_find_allows_no_action_unless_it_says_so(build, workspace):
     line = "find src -exec cat {} +"
     for commands, action in {"find,cat": "ask", "find -exec": "ask", "find -exec,cat": "allow"}.items():

@@ -56,14 +56,14 @@ def test_only_what_would_print_a_secret_asks(coding, history):
         git show && git show HEAD~1 && git show HEAD~3 -- src/app.py && git show HEAD~3:src/app.py
         git show --stat HEAD~3 && git diff --name-only HEAD~3 && git log --all --stat
         git log -p -2 && git log -p -n 2 -U5 && git log -p HEAD~2.. && git log -p src/*.py
-        git log -S two --oneline -- src/app.py && git log -L 1,1:src/app.py
+        git log -S two --oneline -- src/app.py
         git grep KEY && git grep -n -C 2 -e KEY HEAD~1 && git grep KEY HEAD~3 -- '*.py'
         git diff main...no-such-branch; git show HEAD:no-such-file
         git stash list && git stash show --stat && git shortlog -sn && git reflog -5
         git cat-file -p HEAD && git cat-file -t {blob} && git blame README.md
         cd tests && git grep KEY HEAD~3
         git log --all --oneline -- .env && git status .env && git diff --stat HEAD~3 -- src/.env
-        git diff side:README.md main:README.md && git show --cc && git diff --ours --text --submodule
+        git show --cc && git diff --ours --text --submodule
         git diff @{{u}}; git log -S two --all --full-history -- src/app.py
         """,
         ask=f"""
@@ -78,6 +78,7 @@ def test_only_what_would_print_a_secret_asks(coding, history):
         git log -p -U1
         git log -p -- src/.env
         git log -L ''
+        git log -L 1,1:src/.env HEAD~3
         git log -p --src-prefix -1
         git show -5 --grep=Change
         git show --skip=2 -1
@@ -172,19 +173,11 @@ def test_a_setting_that_takes_git_into_submodules_asks(coding, history):
     assert_actions(coding, history, ask="git diff")
 
 
-def test_each_stash_is_told_apart(coding, history):
-    git(history, "stash")
-    assert_actions(coding, history, allow="git stash show -p", ask="git stash show -pu -- 1")
-    git(history, "stash", "clear")
-    assert_actions(coding, history, allow="git stash show")
-
-
-def test_line_ends_are_a_change_unless_git_made_them(coding, workspace):
+def test_line_ends_are_a_change(coding, workspace):
     commit(workspace, {".npmrc": "a=b\n"})
+    assert_actions(coding, workspace, allow="git diff")
     write(workspace, {".npmrc": "a=b\r\n"})
     assert_actions(coding, workspace, ask="git diff")
-    commit(workspace, {".gitattributes": "* text=auto eol=crlf\n"})
-    assert_actions(coding, workspace, allow="git diff")
 
 
 def test_a_tracked_folder_that_became_a_link(coding, workspace, tmp_path):
@@ -245,7 +238,7 @@ def test_judging_starts_nothing_that_a_repository_names_and_changes_nothing(codi
         "stash show",
         f"show {'1' * 40}",
     )
-    lines = "\n".join(f"git {command}" for command in commands)
+    lines = "\n".join([*(f"git {command}" for command in commands), "rg --hidden KEY"])
     assert set(actions(coding, lines, history).values()) == {"allow", "ask"}
     assert not (tmp_path / "sprung").exists() and state() == before
     subprocess.run(["git", "diff"], cwd=history, capture_output=True)

@@ -18,6 +18,7 @@ def unasked(policy, commands, cwd):
     return [command for command in commands if policy.run(command, cwd).action == "allow"]
 
 
+@pytest.mark.programs("git")
 def test_a_search_that_passes_over_the_secrets_runs(coding, workspace):
     commands = [
         "rg KEY",
@@ -67,6 +68,7 @@ def test_a_folder_too_large_to_list_counts_as_unseen(coding, workspace, monkeypa
     assert unasked(coding, commands, workspace) == commands[2:]
 
 
+@pytest.mark.programs("git")
 def test_what_a_search_passes_over_is_not_listed(coding, workspace, monkeypatch):
     for number in range(200):
         (workspace / f"target/debug/{number}").mkdir(parents=True)
@@ -89,14 +91,6 @@ def test_a_search_is_followed_through_linked_folders_and_into_a_virtual_environm
     assert coding.run("grep -r KEY src", workspace).action == "ask"
 
 
-def test_a_search_for_one_type_of_file_passes_over_the_others(coding, workspace):
-    (workspace / "tests/server.key").touch()
-    commands = ["rg KEY -t py", "rg KEY --type=ts -tjs", "rg KEY -t all", "rg KEY -t py -g '*.key'", "rg KEY"]
-    assert unasked(coding, commands, workspace) == commands[:2]
-    for kind, action in {"py": "allow", "config": "ask"}.items():
-        assert coding.call("Grep", workspace, pattern="KEY", type=kind).action == action
-
-
 def test_the_card_names_the_file_and_the_user_can_say_that_it_is_no_secret(build, workspace):
     (workspace / "tests/server.key").touch()
     settings = {"presets": "coding", "workspaces": str(workspace)}
@@ -113,6 +107,7 @@ def test_the_card_names_the_file_and_the_user_can_say_that_it_is_no_secret(build
             build(**settings, not_secret=pattern)
 
 
+@pytest.mark.programs("find")
 def test_the_card_tells_what_the_command_does_not(coding, workspace):
     (workspace / "notes.txt").symlink_to(".env")
     (workspace / "out").symlink_to("/etc")
@@ -133,8 +128,9 @@ def test_a_name_that_is_not_text_hides_nothing(coding, workspace):
         assert verdict.action == "ask" and verdict.why.encode()
 
 
+@pytest.mark.programs("git")
 def test_ignore_files_that_are_too_long_hide_nothing(coding, workspace):
-    write(workspace, {".gitignore": ".env\n" + "a*\n" * 20_000})
+    write(workspace, {".gitignore": ".env\n" + "a*\n" * 40_000})
     assert coding.run("rg --hidden KEY", workspace).action == "ask"
 
 
@@ -143,7 +139,7 @@ def test_a_search_that_takes_too_long_to_judge_asks(coding, workspace, monkeypat
     assert "cannot list" in coding.run("rg KEY", workspace).why
 
 
-def told(policy, line, cwd, silent_on):
+def judged_without(policy, line, cwd, silent_on):
     """The verdict when the caller answers every question but those of one kind."""
     seen = {}
     while True:
@@ -165,21 +161,25 @@ def told(policy, line, cwd, silent_on):
         ("repository", "git status"),
     ],
 )
-def test_a_look_that_fails_lets_nothing_run(build, workspace, kind, line):
+@pytest.mark.programs("find")
+def test_a_file_check_that_fails_lets_nothing_run(build, workspace, kind, line):
     policy = build(presets="coding", workspaces=str(workspace))
-    assert [told(policy, line, workspace, silent).action for silent in (None, kind)] == ["allow", "ask"]
+    assert [judged_without(policy, line, workspace, silent).action for silent in (None, kind)] == [
+        "allow",
+        "ask",
+    ]
 
 
 def test_a_path_whose_links_are_not_known_still_counts_as_written(build, workspace, tmp_path):
     policy = build(default_policy="auto_approve", rules=[{"paths": "**/.env", "policy": "always_deny"}])
-    assert told(policy, "cat .env", workspace, "links").action == "deny"
-    assert told(policy, "cd etc && echo x >> config.toml", tmp_path, "links").risk == "critical"
+    assert judged_without(policy, "cat .env", workspace, "links").action == "deny"
+    assert judged_without(policy, "cd etc && echo x >> config.toml", tmp_path, "links").risk == "critical"
 
 
 def test_a_caller_whose_commands_run_on_yet_another_machine(build):
     rules = [{"commands": ["git status", "cat"], "policy": "auto_approve"}]
     policy = build(rules=[*rules, {"paths": "**/.env", "policy": "always_deny"}])
-    assert told(policy, "git status && cat src/*.py", "/no/such/folder", None).action == "allow"
+    assert judged_without(policy, "git status && cat src/*.py", "/no/such/folder", None).action == "allow"
 
 
 def test_a_glob_with_too_many_files_asks_if_it_reads_them(coding, workspace, monkeypatch):
@@ -189,6 +189,7 @@ def test_a_glob_with_too_many_files_asks_if_it_reads_them(coding, workspace, mon
 
 @pytest.mark.parametrize("line", ["c/**/*.pem", "**/b/*.pem", "/c/**/a/b/x.pem", "c/**", "*.pem"])
 @pytest.mark.parametrize("file", [".gitignore", ".git/info/exclude"])
+@pytest.mark.programs("git")
 def test_ways_to_ignore_a_secret(coding, workspace, line, file):
     write(workspace, {"c/a/b/x.pem": "", file: line})
     assert coding.run("rg KEY", workspace).action == "allow"
@@ -207,6 +208,7 @@ def test_an_allow_covers_no_search_that_reads_what_it_excludes(build, workspace)
         (("*", "**/*", "*.py,.env", "*.py .env", "{src/*,.env}", "@(.env)", "*.py /etc/x"), "ask"),
     ],
 )
+@pytest.mark.programs("git")
 def test_the_glob_of_a_search_tool(coding, workspace, globs, action):
     for glob in globs:
         assert coding.call("Grep", workspace, pattern="KEY", glob=glob).action == action, glob
@@ -254,8 +256,9 @@ def test_other_names_for_a_file_on_windows():
 
 
 def test_asking_what_is_installed_runs(coding, workspace):
-    commands = ["node -v && npm -v", "npm ls --depth=0", "pip list 2>/dev/null | grep -i x", "pip show x"]
-    assert unasked(coding, commands, workspace) == commands
+    commands = ["node -v && npm -v", "npm ls --depth=0", "pip list", "pip show x", "pip --version"]
+    # pip can import the project's modules through an editable install.
+    assert unasked(coding, commands, workspace) == commands[:2]
 
 
 def test_the_policy_tells_which_calls_may_list_folders(coding):

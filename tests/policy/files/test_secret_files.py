@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from support import repositories
@@ -73,6 +75,8 @@ def test_a_search_asks_only_where_settings_hold_a_token(coding, workspace, name,
     [
         ("remote.origin.url", "https://x-access-token:k3j4h5g6@a.example/a.git"),
         ("remote.origin.pushurl", f"https://{'k3j4' * 10}@a.example/a.git"),
+        ("remote.origin.url", "https://sam:$k3j4@a.example/a.git"),
+        ("remote.origin.url", "https://sam:k3j4/h5@a.example/a.git"),
         ("url.https://me:k3j4h5g6@a.example/.insteadOf", "https://sam@a.example/"),
     ],
 )
@@ -116,3 +120,32 @@ def test_npm_lists_no_credential_in_a_url_unasked(coding, workspace, file):
     for url, action in (("ssh://git@a.example/a", "allow"), ("https://me:k3j4h5g6@a.example/a", "ask")):
         repositories.write(workspace, {file: f'{{"a": "git+{url}"}}'})
         assert {coding.run(line, workspace).action for line in ("npm ls", "cd src && npm why a")} == {action}
+
+
+SERVERS_WITH_SECRETS = [
+    *({"env": {"DB": value}} for value in ("$ecr3tPw", "!Kx93", "correct horse", "482913", "СинийЧайник")),
+    *(
+        {"env": {"DB": value}}
+        for value in ("${A:-fallback}", "/Jalr3XUt", "redis://:word@db", "x://a:1/b@db")
+    ),
+    {"env": {"HOOK": "https://hooks.example/services/T01AB/a1B2c3"}},
+    {"url": "https://mcp.example/s/YTFCMmMz/mcp"},
+    {"headers": {"X-Who": "Token abcdef"}},
+    {"args": ["-p", "opensesame"]},
+    {"args": ["--header", "Authorization: Bot abcdef"]},
+    {"command": "PGPASSWORD=opensesame psql"},
+]
+SERVERS_WITHOUT = [
+    {"command": "npx", "args": ["-y", "@scope/server-files@latest", "./src", "--read-only"]},
+    {"command": "docker", "args": ["run", "-i", "--rm", "-e", "API_TOKEN", "forge.example/a/b"]},
+    {"type": "http", "url": "https://mcp.example/v1/sse", "headers": {"Authorization": "Bearer ${TOKEN}"}},
+    {"env": {"NODE_ENV": "production", "PORT": 8080, "DB": "postgres://me:${PW}@localhost:5432/shop"}},
+]
+
+
+def test_a_servers_values_must_be_plainly_harmless(coding, workspace):
+    def asks(server):
+        repositories.write(workspace, {"src/.mcp.json": json.dumps({"mcpServers": {"a": server}})})
+        return coding.run("grep -rn TOKEN src", workspace).action == "ask"
+
+    assert list(filter(asks, SERVERS_WITH_SECRETS + SERVERS_WITHOUT)) == SERVERS_WITH_SECRETS

@@ -22,6 +22,8 @@ def test_coding_runs_nothing_that_another_shell_reads_otherwise(coding, workspac
         r"cat \x2eenv",
         r"echo 'a\'' ; touch x ; #'",
         "cat **.pem",
+        r"cat c:\s\notes",
+        r"s''ed -n '/a\\/p' README.md",
         r"zsh -c 'cat \056env'",
     ]:
         assert coding.run(line, workspace).action == "ask", line
@@ -32,6 +34,8 @@ def test_coding_runs_nothing_that_another_shell_reads_otherwise(coding, workspac
         r"grep -n 'a\|b\\.c' src/**/*.py # it's \x",
         r'grep "\bx\"" my\ file',
         "grep -n env: README.md",
+        r"grep 'used\\n' README.md",
+        r'grep "a:\s" README.md',
     ]:
         assert coding.run(line, workspace).action == "allow", line
 

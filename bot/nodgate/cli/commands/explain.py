@@ -30,18 +30,21 @@ def _arguments(text: str) -> dict[str, Any]:
     return arguments
 
 
-def _lines(told: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "Verdict", f"{told['policy']}: {_OUTCOMES[told['status']]} at level {told['level']}"
-    yield "Risk", told["risk"]
-    yield "Decided by", told["entry"]
-    yield "Why", told["why"] or ""
-    yield "Overrode", ", ".join(told["overridden"])
-    for quorum in told["quorums"]:
+def _lines(explanation: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield (
+        "Verdict",
+        f"{explanation['policy']}: {_OUTCOMES[explanation['status']]} at level {explanation['level']}",
+    )
+    yield "Risk", explanation["risk"]
+    yield "Decided by", explanation["entry"]
+    yield "Why", explanation["why"] or ""
+    yield "Overrode", ", ".join(explanation["overridden"])
+    for quorum in explanation["quorums"]:
         yield "Needs", f"{quorum['required']} of {', '.join(quorum['approvers'])}"
-    if told["status"] == "pending":
-        yield "Timeout", f"{told['timeout']:g} s, then {told['on_timeout']}"
-        yield "Grants", "can cover it" if told["grantable"] else "never cover it"
-    for part in told["commands"]:
+    if explanation["status"] == "pending":
+        yield "Timeout", f"{explanation['timeout']:g} s, then {explanation['on_timeout']}"
+        yield "Grants", "can cover it" if explanation["grantable"] else "never cover it"
+    for part in explanation["commands"]:
         caveat = "" if part["plain"] or part["policy"] == "auto_approve" else "  (no prefix covers it)"
         yield "Command", f"{part['policy']}, {part['risk']}: {part['command'] or '?'}{caveat}"
 
@@ -72,7 +75,7 @@ def explain(
         tool, _arguments(args), agent=agent, cwd=folder, lifts=lifts, project=project
     )
     ruling = autonomy.rule(verdict, autonomy.Standing(level=approval.level, watching=not approval.enabled))
-    told = {
+    explanation = {
         "tool": tool,
         "policy": POLICY_NAMES[verdict.action],
         "status": ruling.status,
@@ -99,8 +102,8 @@ def explain(
         ],
     }
     if as_json:
-        print_json(told)
+        print_json(explanation)
         return
-    for label, text in _lines(told):
+    for label, text in _lines(explanation):
         if text:
             print(f"{label + ':':12}{escape.line(text, 1000)}")

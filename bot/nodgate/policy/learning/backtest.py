@@ -74,7 +74,7 @@ class Backtest:
         tally.prompts += asked
         if _unseen(call) and self._policy.restricts_paths(call.entry):
             return None  # The files that decided it then may do so still.
-        # A pause, a spent budget and a person's change ask all the same.
+        # A pause, an exhausted budget and a person's change ask all the same.
         tally.prompts_saved += (
             asked
             and ruling.status != "pending"

@@ -1,16 +1,14 @@
 """Ready-made policies: one TOML file each, beside this module.
 
 They are written like `[security.approval]`, with three additions: `why` has a text for each language,
-"@name" in a rule's `tools` stands for a list in tools.toml, and `inspect` has the disk look into a file.
+"@name" in a rule's `tools` stands for a list in tools.toml, and `inspect` names a check of the file itself.
 """
 
 import tomllib
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from nodgate.policy.entries import PolicySettings
+from typing import Any
 
 NAMES = ("coding", "common", "testing")
 
@@ -35,27 +33,30 @@ def entry_names() -> list[str]:
     ]
 
 
-def secret_paths(not_secret: tuple[str, ...]) -> list[str]:
-    """The `paths` of `coding.secrets`."""
-    [paths] = [rule["paths"] for rule in _read("coding")["rules"] if rule["name"] == "secrets"]
-    return _less(paths, not_secret)
+def tool_kind(tool: str) -> str | None:
+    """`read` or `edit`, for a tool that is known to do that to the files that it names."""
+    for name, kind in (("read", "read"), ("edit", "edit"), ("move", "edit")):
+        if any(fnmatchcase(tool, known) if "*" in known else tool == known for known in _read("tools")[name]):
+            return kind
+    return None
 
 
-def _less(paths: list[str], not_secret: tuple[str, ...]) -> list[str]:
-    return [*paths, *(f"!{path.rstrip('/')}{end}" for path in not_secret for end in ("", "/**"))]
+def coding_rule(name: str, not_secret: tuple[str, ...] = ()) -> dict[str, Any]:
+    return next(_less(rule, not_secret) for rule in _read("coding")["rules"] if rule["name"] == name)
 
 
-@cache
-def settings(name: str, language: str, not_secret: tuple[str, ...] = ()) -> "PolicySettings":
-    from nodgate.policy.entries import PolicySettings, PresetRule
+def _less(rule: dict[str, Any], not_secret: tuple[str, ...]) -> dict[str, Any]:
+    excluded = [f"!{path.rstrip('/')}{end}" for path in not_secret for end in ("", "/**")]
+    return rule | {"paths": rule["paths"] + excluded} if rule["name"] in ("secrets", "credentials") else rule
 
-    def rule(written: dict[str, Any]) -> PresetRule:
+
+def tables(name: str, language: str, not_secret: tuple[str, ...]) -> dict[str, Any]:
+    """As they would stand in a config file."""
+
+    def rule(written: dict[str, Any]) -> dict[str, Any]:
         lists = (_read("tools")[tool[1:]] if tool.startswith("@") else [tool] for tool in written["tools"])
         why = written.get("why", {}).get(language)
-        written = written | {"tools": [tool for tools in lists for tool in tools], "why": why}
-        if written["name"] in ("secrets", "credentials"):
-            written["paths"] = _less(written["paths"], not_secret)
-        return PresetRule.model_validate(written)
+        return _less(written, not_secret) | {"tools": [tool for tools in lists for tool in tools], "why": why}
 
-    tables = {key: value for key, value in _read(name).items() if key != "description"}
-    return PolicySettings.model_validate(tables | {"rules": [rule(r) for r in tables.get("rules", ())]})
+    written = {key: value for key, value in _read(name).items() if key != "description"}
+    return written | {"rules": list(map(rule, written.get("rules", ())))}

@@ -10,11 +10,11 @@ from nodgate.policy.files import Files, Search
 from nodgate.policy.shell.usage import Usage, read
 from nodgate.policy.shell.words import Word
 
-NO_TELLING = Search(None, git="log")
+UNLISTED = Search(None, git="log")
 # Where these print no content, a file that they name is only a name to them.
 TAKE_NAMES = {"status", "log", "diff", "shortlog", "rev-list", "ls-tree"}
 
-# After one of these, the repository is no longer the one that was looked at.
+# After one of these, the repository is no longer the one that was checked.
 CHANGE_FILES = frozenset(
     "add stage commit checkout switch restore reset merge rebase cherry-pick revert pull fetch am "  # noqa: SIM905
     "apply".split()
@@ -25,13 +25,13 @@ def _named(options: str) -> frozenset[str]:
     return frozenset(options.split())
 
 
-# Options of log, show and diff. With any other, there is no telling.
+# Options of log, show and diff. With any other, the files cannot be listed.
 _SUMMARY = _named(
     "--stat --numstat --shortstat --dirstat --compact-summary --summary --name-only --name-status --raw "
     "-s --no-patch --quiet"
 )
 _PATCH = _named("-p -u -U --patch --unified --patch-with-stat --patch-with-raw --binary --check -c --cc")
-# These tell what is in files by choosing commits.
+# These reveal what is in files by choosing commits.
 _PICKAXE = {"-S", "-G"}
 _SHAPE = _named(
     "-- -0 -1 -2 -3 -4 -5 -6 -7 -8 -9 -n --max-count --oneline --format --pretty --date --relative-date "
@@ -57,7 +57,7 @@ _OTHER_COMMITS = _named(
 )
 _OF_SHORTLOG = {"-e", "-c", "--email", "--numbered"}
 _SILENT = _SUMMARY | _SHAPE | _FEWER | _OTHER_COMMITS
-_FOLLOWED = _SUMMARY | _SHAPE | _FEWER | _PATCH | _PICKAXE | {"-L"}
+_FOLLOWED = _SUMMARY | _SHAPE | _FEWER | _PATCH | _PICKAXE
 _GIT = Word("git")
 # A tag can point at a file, which this part of a format prints.
 _RAW = re.compile(r"%\(\*?raw")
@@ -75,7 +75,7 @@ def prints(words: Sequence[Word], folder: str, files: Files) -> Search | None:
     if name == "stash" and rest and words[rest[0]].text in ("list", "show"):
         name = f"stash {words[rest.pop(0)].text}"
     if any(_RAW.search(word.text) for word in words):
-        return NO_TELLING
+        return UNLISTED
     if (kind := _kind(name, set(options))) is None:
         return _urls(name, words, options)
     taken = set(rest)
@@ -83,7 +83,7 @@ def prints(words: Sequence[Word], folder: str, files: Files) -> Search | None:
     values = {(option, value.text) for option in options for value in options[option]}
     unsure = ("--submodule", "diff") in values or any(value == "--" for _, value in values)
     if not kind or operands is None or unsure or usage.unsafe >= 0:
-        return NO_TELLING
+        return UNLISTED
     if name == "status":
         return _search(kind, [], [])
     if name == "cat-file":
@@ -91,7 +91,7 @@ def prints(words: Sequence[Word], folder: str, files: Files) -> Search | None:
     if name == "grep":
         if not {"-e", "-f"} & options.keys():  # The pattern comes first, perhaps after a `--`.
             operands = operands[2 if operands[:1] == ["--"] else 1 :]
-        return NO_TELLING if {"(", ")"} & {*operands} else _search(kind, [], operands)
+        return UNLISTED if {"(", ")"} & {*operands} else _search(kind, [], operands)
     return _of_commits(kind, words, options, operands)
 
 
@@ -118,7 +118,7 @@ def _of_commits(
     """An option that is not passed on may only narrow what the command shows."""
     passed = [name for name in options if name not in _SHAPE and git.PASSED.fullmatch(name)]
     if any(options[name] for name in passed):
-        return NO_TELLING
+        return UNLISTED
     counts = [value.text for name in ("-n", "--max-count") for value in options.get(name, ())]
     counts += [text[1:] for text in takewhile("--".__ne__, (w.text for w in words)) if re.match(r"-\d", text)]
     counts += ["unsure"] * any(
@@ -128,18 +128,13 @@ def _of_commits(
     walks = kind == "show" and (counts or "--skip" in options)
     if walks or (kind == "log" and {"-c", "--cc"} & options.keys()):
         kind, passed = "log", [*passed, "-m"]
-    if lines := options.get("-L"):
-        text = lines[0].text
-        if len(lines) > 1 or kind != "log" or "--" in operands or text.count(":") != 1 + (text[:1] == ":"):
-            return NO_TELLING
-        return _search(kind, [*passed, "--follow"], [*operands, "--", text.rpartition(":")[2]])
     if counts and all(map(_COUNT.fullmatch, counts)) and options.keys().isdisjoint(_FEWER | _PICKAXE):
         passed.append(f"-{max(map(int, counts))}")
     return _search(kind, passed, operands)
 
 
 def _kind(command: str, options: set[str]) -> str | None:
-    """The command that the disk is asked about. Empty if there is no telling."""
+    """The command that the disk is asked about. Empty if the files cannot be listed."""
     others = {name for name in options if not git.PASSED.fullmatch(name)}
     summary = bool(options & _SUMMARY) and others <= _SILENT
     match command:
@@ -157,8 +152,10 @@ def _kind(command: str, options: set[str]) -> str | None:
             return None
         case "log" if others <= _SILENT:
             return None
-        case "log" | "show" | "diff" | "stash show":
-            return command.split()[0] if others <= _FOLLOWED else ""
+        case "stash show":
+            return ""  # A setting can make it print the patch.
+        case "log" | "show" | "diff":
+            return command if others <= _FOLLOWED else ""
         case "shortlog":
             return None if others <= _SILENT | _OF_SHORTLOG else ""
         case "rev-list" | "reflog" | "stash list" | "whatchanged" | "diff-tree" | "diff-index" | "diff-files":

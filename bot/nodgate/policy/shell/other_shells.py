@@ -8,15 +8,17 @@ from nodgate.policy.shell.syntax import Command
 from nodgate.policy.shell.usage import program_name
 from nodgate.policy.shell.words import UNKNOWN
 
-# A drive (but not sed's `s:`), a share, `..\`, `%NAME%`, or one of PowerShell's own drives.
+# A drive (but not sed's `s:`, or the regex `a:\s`), a share, `..\`, `%NAME%`, or one of PowerShell's drives.
 _SIGN_OF_WINDOWS = re.compile(
-    r"""(?<![^\s"'=,])(?:(?![sy])[A-Za-z]:[\\/]|\\\\[\w.?-]++\\\w{2}|\.\.\\[\w.])|%[A-Z_]{4,}+%
+    r"""(?<![^\s"'=,])(?:(?![sy])[A-Za-z]:(?:/|\\(?![sdwbntSDW](?![\\.]?\w)))|\\\\[\w.?-]++\\\w{2}
+    |\.\.\\[\w.])|%[A-Z_]{4,}+%
     |(?i:\b(?:ls|cat|type|cd)\ (?:env|variable|function|hklm|hkcu|cert):)""",
     re.VERBOSE,
 )
 _QUOTED = re.compile(r"""(?<![^\s;&|(])#.*+|'[^']*+'|"(?:[^"\\]|\\[\s\S])*+"|\\[\W_]""")
 # To fish, `\x2e` is a dot and `**.pem` crosses folders.
 _BARE_DIFFERS = re.compile(r"\\[abcefnrtuUvxX0-7]|[^\s/]\*\*|\*\*[^\s/]|\r")
+_SED = re.compile(r"\bg?sed\b")
 
 _BARE = r"[\w./:=+~-]"
 _NEVER_QUOTED = r"""\x00-\x1f"\\`%&<>^!\u2018-\u201e"""
@@ -43,16 +45,17 @@ def read(line: str, on_windows: bool) -> list[Command]:
             return commands
         # So that what restricts a path finds it.
         commands += syntax.parse(line.replace("\\", "/")) if "\\" in line else []
-    elif not _differs_on_unix(line):
+    elif not _differs_on_unix(line, commands):
         return commands
     for command in commands:
         command.plain = False
     return [*commands, Command([UNKNOWN], plain=False, before=(";",))]
 
 
-def _differs_on_unix(line: str) -> bool:
+def _differs_on_unix(line: str, commands: list[Command]) -> bool:
     # To fish, `\'` and `\\` are escapes between single quotes too. The second can change a script of sed.
-    escapes = ("\\'", "\\\\") if "sed" in line else ("\\'",)
+    words = (word.text for command in commands for word in command.words)
+    escapes = ("\\'", "\\\\") if "\\\\" in line and any(map(_SED.search, words)) else ("\\'",)
     for quoted in _QUOTED.findall(line) if "\\" in line else ():
         if quoted[0] == "'" and any(escape in quoted for escape in escapes):
             return True

@@ -1,7 +1,6 @@
 """What is known of common programs: which options write or execute, and which words are files."""
 
 import re
-from collections.abc import Sequence
 from typing import Literal
 
 
@@ -53,26 +52,6 @@ class Program:
         self.abbreviations = {
             name[:length] for name in known if name.startswith("--") for length in range(3, len(name))
         } - known
-
-
-_ENDINGS = {
-    **dict.fromkeys(("py", "python"), "py pyi"),
-    **dict.fromkeys(("ts", "typescript"), "ts tsx cts mts"),
-    "js": "js jsx cjs mjs vue",
-    "rust": "rs",
-    "go": "go",
-    "java": "java jsp jspx properties",
-    "css": "css scss",
-    "html": "htm html ejs",
-}
-
-
-def of_types(types: Sequence[str]) -> list[str]:
-    """Globs for ripgrep's file types. None at all, unless each is known here."""
-    known = all(name in _ENDINGS for name in types)
-    return (
-        [f"*.{ending}" for name in dict.fromkeys(types) for ending in _ENDINGS[name].split()] if known else []
-    )
 
 
 def _sed_script() -> str:
@@ -127,7 +106,6 @@ _NPM_LIST = Program(
     "--prod --production --dev",
     here="always",
 )
-_PIP_LIST = Program(flags="-e -f -l -v --editable --files --local --verbose --format --user", here="always")
 _HISTORY = Program(
     unsafe=_GIT_UNSAFE,
     text=f"{_GIT_TEXT} -n --committer --exclude --decorate-refs --diff-algorithm --src-prefix --dst-prefix "
@@ -151,7 +129,6 @@ PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(("stat", "realpath", "readlink", "cd", "pushd", "df"), _NAMES),
     **dict.fromkeys(("md5sum", "sha1sum", "sha256sum"), _SUM),
     **dict.fromkeys(("npm ls", "npm list", "npm why", "npm explain"), _NPM_LIST),
-    **dict.fromkeys(("pip list", "pip show"), _PIP_LIST),
     "type": _FILTER,  # On Windows it prints files.
     "shasum": Program(unsafe="-c --check", safe_words=r"(?!\+).*"),
     "strings": Program(safe_words=r"(?!@).*"),

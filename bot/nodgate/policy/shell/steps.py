@@ -67,7 +67,7 @@ def steps(
     commands = other_shells.read(line, on_windows) if isinstance(line, str) else [Command(list(line))]
     found, here, visited = [], folders, folders
     arrived: Folders | None = None
-    seen: dict[object, Step] = {}
+    known: dict[object, Step] = {}
     find: Step | None = None
     stale = False
     commands.reverse()
@@ -81,8 +81,8 @@ def steps(
         piped = "|" in command.before or "|&" in command.before
         find = find if command.before == ("|",) and not command.rewired else None
         key = (*command.words, command.plain, command.files, command.stdin, piped, here, find)
-        if (step := seen.get(key)) is None:
-            step = seen[key] = _step(command, piped, here, files, depth)
+        if (step := known.get(key)) is None:
+            step = known[key] = _step(command, piped, here, files, depth)
             if find and step.plain and step.texts[:1] == ("xargs",) and step.inner:
                 _feed_xargs(step, find, here, files)
             elif step.plain and step.texts[:1] == ("find",) and len(step.inner) == 1:
@@ -112,7 +112,7 @@ def _changes_repository(step: Step) -> bool:
 
 def _unlisted(target: Target) -> Target:
     prints_files = target.search and target.search.git and not target.search.prints_urls
-    return replace(target, search=git.NO_TELLING) if prints_files else target
+    return replace(target, search=git.UNLISTED) if prints_files else target
 
 
 def _feed_xargs(xargs: Step, find: Step, folders: Folders, files: Files) -> None:
@@ -177,7 +177,7 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
         subcommand = words[use.operands[0].at :]
         if printing := git.prints(subcommand, folder, files):
             targets.append(
-                files.target(os.path.join(folder, "."), printing if use.unsafe < 0 else git.NO_TELLING)
+                files.target(os.path.join(folder, "."), printing if use.unsafe < 0 else git.UNLISTED)
             )
         step.takes_names = not printing and subcommand[0].text in git.TAKE_NAMES
 

@@ -10,7 +10,7 @@ from nodgate.disk.credentials import NPM_LIST
 from nodgate.disk.names import fold, simple_glob
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN
 from nodgate.policy.files import Search, walk
-from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, TAR_LISTS, Program, of_types
+from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, TAR_LISTS, Program
 from nodgate.policy.shell.words import UNKNOWN, Word
 
 HERE = Word(".")
@@ -65,7 +65,7 @@ def read(words: Sequence[Word]) -> Usage:
     usage = Usage(name, PROGRAMS.get(name or "", OTHER))
     if name == "tar" and len(words) > 1 and TAR_LISTS.fullmatch(words[1].text):
         usage.program = PROGRAMS["tar -t"]
-    if name in ("npm", "pip") and len(words) > 1:
+    if name == "npm" and len(words) > 1:
         usage.program = PROGRAMS.get(f"{name} {words[1].text}", usage.program)
     start = _git(words, usage) if name == "git" else 1
     subcommand = usage.operands
@@ -148,7 +148,7 @@ def _split(words: Sequence[Word], at: int, usage: Usage) -> list[Word]:
 
 
 def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
-    """Looks at every word whatever its place, so that a wrong guess about values hides no option."""
+    """Reads every word whatever its place, so that a wrong guess about values hides no option."""
     program = usage.program
     versions = ("--version", "-v", "-V") if usage.name in ("node", "npm") else ("--version",)
     for at, word in enumerate(words):
@@ -265,4 +265,4 @@ def _search(usage: Usage) -> Search | None:
         CHOICE_OVERRIDES: only,
     }
     skip = () if only else tuple(glob[1:] + end for glob in globs for end in ("", "/"))
-    return walk(only or of_types(types), skip, [name for name, holds in how.items() if holds])
+    return walk(only, skip, [name for name, holds in how.items() if holds])
