@@ -58,12 +58,12 @@ class Disk:
             raise TimeoutError
         return left
 
-    def tell(self, questions: dict[str, list[str]]) -> dict[str, Answer]:
+    def tell(self, questions: "dict[str, Answer] | dict[str, list[str]]") -> dict[str, Answer]:
         """The answers to a service's questions, under the same keys."""
         answers: dict[str, Answer] = dict.fromkeys(questions)
         for key, question in questions.items():
             try:
-                answer = self.answer(*question)
+                answer = self.answer(*question or ())
                 size = sum(len(path.encode()) + 4 for path in answer or ())
             except (TypeError, UnicodeError):  # Another version's question, or a name that is not text.
                 continue

@@ -23,10 +23,9 @@ _VARIABLE_NAME = re.compile(r"[A-Z]++(?:_[A-Z]++)++")
 _SETTING = re.compile(r"""(?<![\w-])([\w-]++)(?:["']?\s*+(?:=>|[=:>])|["'],)\s*+(?=["']?([^\s"']{0,200}))""")
 _RANDOM = re.compile(r"[A-Za-z\d]{40}|\d(?:[A-Za-z]++\d++){4}")
 _URL = re.compile(r"""://([^\s"]++)""")
-# Before the host, at most a user's name. After the path, no query.
-_PLAIN_URL = re.compile(
-    r"(?:(?:[\w.-]{1,19}|[a-z._-]++):?@)?[^/:@?]*+(?::\d*+(?![^/])[^@?]*+|(?::[^@?]*+|/[^?]*+)?)"
-)
+# Before the host, at most a user's name.
+_PLAIN_URL = re.compile(r"(?:(?:[\w.-]{1,19}|[a-z._-]++):?@)?[^/:@]*+(?::[^@]*+|/.*+)?")
+_PARAMETER = re.compile(r"[?&]([\w-]++)=[^&]")
 
 
 def answer(disk: Disk, path: str, *repository: str) -> Answer:
@@ -64,7 +63,9 @@ def _parsed(path: str, text: str) -> object:
 
 
 def in_url(text: str) -> bool:
-    return not all(map(_PLAIN_URL.fullmatch, _URL.findall(text)))
+    urls = _URL.findall(text)
+    names = (name for url in urls for name in _PARAMETER.findall(url))
+    return not all(map(_PLAIN_URL.fullmatch, urls)) or any(n == "sig" or _PLACE.search(n) for n in names)
 
 
 def _is_harmless(value: object, name: str = "", guarded: bool = False) -> bool:

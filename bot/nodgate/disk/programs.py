@@ -1,7 +1,6 @@
 """Runs git and find for a file check. Git starts nothing that a repository's config names."""
 
 import os
-import subprocess
 
 from nodgate.disk import Disk
 
@@ -18,6 +17,8 @@ class Failed(ValueError):
 
 def run(disk: Disk, folder: str, program: str, *words: str, given: str = "", end: str = "\0") -> list[str]:
     """The items that it prints, each of which closes with `end`."""
+    import subprocess  # It would slow the hook's many file checks that run nothing.
+
     name = f"{program}.exe" if os.name == "nt" else program
     # Never one in the current folder, which an agent can write.
     places = (os.path.join(place, name) for place in os.get_exec_path() if os.path.isabs(place))

@@ -151,7 +151,7 @@ class Index:
                 # Only a pattern that names a server shows where that name ends: `*.delete` does not.
                 matching = self._folded_patterns.matching(other)
                 found += (group for pattern, group in matching if not WILD.match(pattern))
-        if self._any_file_tool and (kind := presets.tool_kind(tool)) in self._any_file_tool:
+        if self._any_file_tool and (kind := presets.tool_kind(tool) or "") in self._any_file_tool:
             found.append(self._any_file_tool[kind])
         return list(dict.fromkeys(found + [self._any_shell] * tool_names.is_shell(tool)))
 

@@ -117,7 +117,10 @@ def test_git_prints_no_token_that_settings_held_before(coding, workspace):
 
 @pytest.mark.parametrize("file", ["package.json", "node_modules/.package-lock.json"])
 def test_npm_lists_no_credential_in_a_url_unasked(coding, workspace, file):
-    for url, action in (("ssh://git@a.example/a", "allow"), ("https://me:k3j4h5g6@a.example/a", "ask")):
+    for url, action in (
+        ("ssh://git@a.example/a?sponsor=1", "allow"),
+        ("https://me:k3j4h5g6@a.example/a", "ask"),
+    ):
         repositories.write(workspace, {file: f'{{"a": "git+{url}"}}'})
         assert {coding.run(line, workspace).action for line in ("npm ls", "cd src && npm why a")} == {action}
 
