@@ -1,1 +1,1 @@
-"""Where people are asked and told."""
+"""The channels that carry cards and notices to people."""

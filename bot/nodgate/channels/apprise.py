@@ -1,4 +1,4 @@
-"""Tells people through Apprise. Nothing is decided here, and a message is never edited."""
+"""Notifies people through Apprise. Nothing is decided here, and a message is never edited."""
 
 import asyncio
 import re
@@ -94,7 +94,7 @@ class Apprise:
         raise Undeliverable("nobody speaks to the bot there")
 
     async def _send(self, address: str, title: str, body: str) -> None:
-        """Apprise does not tell a passing failure from a lasting one, so a few in a row count as lasting."""
+        """Apprise does not say whether a failure is temporary, so a few in a row count as permanent."""
         notify = self._services[address].notify
         async with self._pacer.turn(address):
             sent = await asyncio.to_thread(notify, escape.shorten(body, LENGTH), title, body_format="text")

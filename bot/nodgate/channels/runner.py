@@ -21,7 +21,7 @@ from nodgate.service.outbox import routing
 
 
 class Channels:
-    """Whatever can fail or take long is done on making it, so that no node finds out only once it leads."""
+    """Slow or fallible work happens in the constructor, so a node fails at its start, not when it leads."""
 
     def __init__(self, settings: Settings) -> None:
         notification = self._notification = settings.notification
@@ -38,7 +38,7 @@ class Channels:
         self._made_from = notification, tables, tokens
 
     def same_as(self, other: "Channels") -> bool:
-        """Never with templates of the user's, whose files may have changed."""
+        """False with the user's own templates, whose files may have changed."""
         return self._made_from == other._made_from and not self._notification.template_dir
 
     @asynccontextmanager
@@ -53,9 +53,9 @@ class Channels:
     async def leaders_work(
         self, ctx: Context, pacers: dict[str, Pacer], flush_seconds: float
     ) -> AsyncIterator[None]:
-        """Listening to the chats, sending the outbox, and the timers. Left by an exception, it stops at once.
+        """Listens to the chats, sends the outbox and runs the timers. An exception skips the last flush.
 
-        `pacers` outlast a reload, as the platforms' own counts do.
+        `pacers` outlast a reload, as the platforms' rate limits do.
         """
         channels: dict[str, Channel] = {}
         listeners = []

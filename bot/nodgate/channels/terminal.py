@@ -95,8 +95,8 @@ class Terminal:
         ended = await ledger.current(db, ACTOR, request.id)
         # An answer typed here needs no receipt, which would land amid an embedded agent's own output.
         if ended.approver != ACTOR.name:
-            told = status.receipt(self._renderer.t, ended)
-            await self._write(f"\n{plain.words(told)}\n")
+            receipt = status.receipt(self._renderer.t, ended)
+            await self._write(f"\n{plain.words(receipt)}\n")
             await asyncio.sleep(SETTLE_SECONDS)
 
     async def _prompt(self, key: str) -> str:

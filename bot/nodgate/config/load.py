@@ -1,4 +1,4 @@
-"""Reads the config file, and tells all that is wrong with it at once."""
+"""Reads the config file, and reports all its faults at once."""
 
 import re
 from collections.abc import Iterator

@@ -40,12 +40,12 @@ class Bot(telegram.Bot):
     def __repr__(self) -> str:
         return "Bot"
 
-    def message_name(self, chat_id: int | str, message_id: int | str) -> str:
-        """Each bot numbers a private chat's messages anew, and so does a group that becomes a supergroup."""
+    def unique_id(self, chat_id: int | str, message_id: int | str) -> str:
+        """A message ID is unique only within one chat, and a private chat is separate for each bot."""
         return f"{self.token.partition(':')[0]}:{chat_id}:{message_id}"
 
-    async def introduce(self) -> None:
-        """Learns the bot's own name, once."""
+    async def load_username(self) -> None:
+        """Fetches the bot's own name, once."""
         try:
             _ = self.username
         except RuntimeError:

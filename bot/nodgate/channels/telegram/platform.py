@@ -18,12 +18,11 @@ from nodgate.delivery.pacing import Rates, backoff
 RATES = Rates(chat_gap=1, overall_gap=1 / 25, group_gap=5, group_burst=10)
 LIMITS = Limits(4096, code_spans=100, button_rows=21, buttons_per_row=4, popup_length=200, rates=RATES)
 
-_FORMAT: dict[str, Any] = {"parse_mode": "HTML", "link_preview_options": LinkPreviewOptions(is_disabled=True)}
 _MENU_TRIES = 10
 
 
 @contextlib.contextmanager
-def _sorting_errors() -> Iterator[None]:
+def _as_delivery_errors() -> Iterator[None]:
     try:
         yield
     except error.RetryAfter as limit:
@@ -42,6 +41,15 @@ def _sorting_errors() -> Iterator[None]:
 
 def _to(place: Place) -> dict[str, Any]:
     return {"chat_id": int(place.chat), "message_thread_id": place.thread and int(place.thread)}
+
+
+def _content(message: Message) -> dict[str, Any]:
+    return {
+        "text": markup.as_html(message),
+        "parse_mode": "HTML",
+        "reply_markup": markup.keyboard(message),
+        "link_preview_options": LinkPreviewOptions(is_disabled=True),
+    }
 
 
 def _number(message_id: str) -> int:
@@ -66,7 +74,7 @@ class Telegram:
             await self._bot.disconnect()
 
     async def _set_menu(self) -> None:
-        """Apart from polling, since the menu is a convenience and must never keep answers out."""
+        """Runs beside polling, so that a failing menu delays no answer."""
         for failures in range(_MENU_TRIES):
             try:
                 await self._bot.set_my_commands([BotCommand(*command) for command in self._menu.items()])
@@ -79,35 +87,28 @@ class Telegram:
         return await self._poller.caught_up()
 
     async def send(self, place: Place, message: Message) -> str:
-        answered = message.reply_to and _number(message.reply_to)
-        with _sorting_errors():
-            sent = await self._bot.send_message(
-                text=markup.as_html(message),
-                reply_markup=markup.keyboard(message),
-                reply_parameters=ReplyParameters(answered, allow_sending_without_reply=True)
-                if answered
-                else None,
-                **_to(place),
-                **_FORMAT,
-            )
-        return self._bot.message_name(sent.chat_id, sent.message_id)
+        reply = None
+        if message.reply_to:
+            reply = ReplyParameters(_number(message.reply_to), allow_sending_without_reply=True)
+        with _as_delivery_errors():
+            sent = await self._bot.send_message(reply_parameters=reply, **_to(place), **_content(message))
+        return self._bot.unique_id(sent.chat_id, sent.message_id)
 
     async def edit(self, place: Place, message_id: str, message: Message) -> None:
-        if message_id != self._bot.message_name(place.chat, number := _number(message_id)):
+        if message_id != self._bot.unique_id(place.chat, number := _number(message_id)):
             raise Vanished(message_id)
-        with _sorting_errors():
+        with _as_delivery_errors():
             try:
-                text, buttons = markup.as_html(message), markup.keyboard(message)
                 await self._bot.edit_message_text(
-                    text, int(place.chat), number, reply_markup=buttons, **_FORMAT
+                    chat_id=int(place.chat), message_id=number, **_content(message)
                 )
             except error.BadRequest as refusal:
-                # Telegram has many words for a message that is gone. Sending anew shows any other fault.
+                # A deleted message gives many different errors. Any other fault recurs on sending anew.
                 if "not modified" not in refusal.message:
                     raise Vanished(message_id) from None
 
     async def upload(self, place: Place, name: str, content: bytes, caption: str) -> None:
-        with _sorting_errors():
+        with _as_delivery_errors():
             await self._bot.send_document(
                 document=content, filename=name, caption=caption, disable_notification=True, **_to(place)
             )
@@ -120,6 +121,6 @@ class Telegram:
         """In a group, Telegram may give a bare command to another bot."""
         with contextlib.suppress(error.TelegramError):
             if place.is_group:
-                await self._bot.introduce()
+                await self._bot.load_username()
                 return f"/{name}@{self._bot.username} {code}"
         return f"/{name} {code}"

@@ -24,15 +24,15 @@ class Poller:
         self._failures = 0
         self._hurry = asyncio.Event()
         self._waiting: list[asyncio.Future[bool]] = []
-        """For the next short poll."""
+        """Callers of `caught_up`, whom the next short poll answers."""
 
     async def run(self, handle: Handle, health: Health) -> None:
         while True:
             self._hurry.clear()
             waiting, self._waiting = self._waiting, []
             try:
-                await self._bot.introduce()
-                # A short poll tells at once whether Telegram answers, and leaves nothing unread.
+                await self._bot.load_username()
+                # A short poll shows at once whether Telegram answers, and leaves nothing unread.
                 while found := await self._bot.raw_updates(self._offset, 0):
                     await self._handle(found, handle)
                 await health(ChannelState("up"))

@@ -1,4 +1,4 @@
-"""The way to Telegram, and why it does not work."""
+"""Telegram's part of `init`, `doctor` and `approver add`."""
 
 import asyncio
 import contextlib
@@ -26,7 +26,7 @@ _PROXY = ("telegram", "proxy")
 
 
 def _shell_proxy(settings: Telegram) -> str | None:
-    """The proxy that the environment lends to a config without one. A service's environment lends none."""
+    """The proxy in this shell's environment, if the config has none. A service would not inherit it."""
     url, proxies = urlsplit(settings.api_url), urllib.request.getproxies()
     if settings.proxy or net.is_local_url(settings.api_url) or urllib.request.proxy_bypass(url.netloc):
         return None
@@ -44,7 +44,7 @@ def _token(dialog: Dialog, text: str | None) -> str:
     return found[0]
 
 
-def _another_way(draft: Draft, dialog: Dialog) -> None:
+def _ask_for_route(draft: Draft, dialog: Dialog) -> None:
     for way in dialog.choose("telegram.another_way", ["proxy", "api_url", "direct"]):
         if way == "direct":
             draft.changes[_PROXY] = None
@@ -88,7 +88,7 @@ class TelegramSetup:
                 if isinstance(failure, BadToken):
                     token = _token(dialog, dialog.ask_secret("telegram.token"))
                 else:
-                    _another_way(draft, dialog)
+                    _ask_for_route(draft, dialog)
 
     @classmethod
     def from_environment(cls, settings: Settings) -> dict[tuple[str, str], str]:
@@ -141,7 +141,7 @@ class TelegramSetup:
         return None
 
     async def check_listening(self, channel: ChannelState | None, probe_seconds: int) -> Finding:
-        """Any poll ends the one before it. So the service is asked, and doctor polls only if told to."""
+        """A poll would interrupt the service's own, so doctor asks it, and polls only with --probe."""
         if fault := await self._webhook_fault():
             return Finding("poller", "fault", fault)
         if channel:
@@ -159,9 +159,9 @@ class TelegramSetup:
             except error.Conflict:
                 remedy = "Stop it, let all agents share one service, or give nodgate a bot of its own."
                 return Finding("poller", "fault", f"Another program polls this bot. {remedy}")
-        seen = (
+        result = (
             "Messages wait unread, so nothing seems to poll"
             if unread
             else f"For {probe_seconds} s, nothing else polled"
         )
-        return Finding("poller", "ok", f"{seen} this bot.")
+        return Finding("poller", "ok", f"{result} this bot.")

@@ -33,7 +33,7 @@ def _buttons(message: MaybeInaccessibleMessage | None) -> list[str]:
 def _pressed(bot: Bot, query: CallbackQuery) -> Pressed:
     # A client can send any data. Telegram vouches only for the message, and so for its buttons.
     message, data = query.message, query.data or ""
-    real = message and data in _buttons(message) and bot.message_name(message.chat.id, message.message_id)
+    real = message and data in _buttons(message) and bot.unique_id(message.chat.id, message.message_id)
     return Pressed(
         str(query.from_user.id), _place(message) if message else None, data, real or None, query.id
     )
@@ -41,14 +41,8 @@ def _pressed(bot: Bot, query: CallbackQuery) -> Pressed:
 
 def _said(bot: Bot, message: Message) -> Said | None:
     user, text = message.from_user, message.text
-    if (
-        not user
-        or not text
-        or user.is_bot
-        or message.forward_origin
-        or message.sender_chat
-        or message.via_bot
-    ):
+    second_hand = message.forward_origin or message.sender_chat or message.via_bot
+    if not user or not text or user.is_bot or second_hand:
         return None
     if named := _NAMED_BOT.match(parse.folded(text[:128])):
         if named[1] != f"@{bot.username.lower()}":
@@ -61,13 +55,13 @@ def _said(bot: Bot, message: Message) -> Said | None:
     return Said(
         account=str(user.id),
         place=_place(message),
-        message_id=bot.message_name(message.chat_id, message.id),
+        message_id=bot.unique_id(message.chat_id, message.id),
         text=text,
         sent_at=message.date.timestamp(),
         name=user.full_name,
         username=user.username,
         group_title=message.chat.title or "",
         addressed=bool(named),
-        reply_to=bot.message_name(ours.chat_id, ours.id) if ours else None,
+        reply_to=bot.unique_id(ours.chat_id, ours.id) if ours else None,
         buttons_replied_to=_buttons(ours),
     )

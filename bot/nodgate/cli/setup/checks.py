@@ -109,8 +109,8 @@ async def _platform(
             yield Finding("approvers", "ok", f"Cards reach {reached}.")
         channel = status.channels.get(platform) if status else None
         listening = await bot.check_listening(channel, 0 if status else probe)
-        if status and listening.result != "fault" and (told := _channel_fault(table.TITLE, channel)):
-            listening = Finding(listening.check, "fault", told)
+        if status and listening.result != "fault" and (problem := _channel_fault(table.TITLE, channel)):
+            listening = Finding(listening.check, "fault", problem)
         yield listening
     except NodgateError as failure:
         yield Finding("token" if isinstance(failure, BadToken) else platform, "fault", failure.message)

@@ -21,7 +21,7 @@ def _typed(line: str) -> str:
 
 
 class Dialog:
-    """Without a terminal, or told not to prompt, every question gets the empty answer."""
+    """Without a terminal, or with prompts off, every question gets the empty answer."""
 
     def __init__(self, platform: PlatformSettings, language: str = "en", *, prompts: bool = True) -> None:
         self._platform = Text(platform.TITLE)

@@ -84,7 +84,7 @@ def _require_out_of_reach(account: pwd.struct_passwd, config: Path) -> None:
 
 
 def _store_environment(settings: Settings) -> None:
-    """What this shell lends to the settings goes into the config, where commands find it too."""
+    """Copies settings from this shell's environment into the config, since a service lacks them."""
     draft = Draft(settings.path)
     files: dict[Path, str] = {}
     for platform, table in settings.platforms_in_use.items():

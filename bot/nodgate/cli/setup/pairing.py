@@ -19,11 +19,11 @@ from nodgate.errors import NodgateError
 from nodgate.protocol import wire
 from nodgate.protocol.accounts import Candidate, Pairing
 
-LOOK_SECONDS = 0.2
+POLL_SECONDS = 0.2
 
 
-def _listener(saved: Settings, platform: str, bot: Setup, language: str, scratch: Path) -> Settings:
-    """The saved service if the bot may hold answers for it, and otherwise one with no lasting state."""
+def _service_settings(saved: Settings, platform: str, bot: Setup, language: str, scratch: Path) -> Settings:
+    """The saved settings if answers to its requests may wait at the bot, or else a scratch service's."""
     stored, table = saved.platforms[platform].stored_token(), bot.settings
     if stored != bot.token:
         state.write_private(scratch / "token", bot.token)
@@ -42,7 +42,7 @@ async def pair(
 ) -> Candidate:
     with tempfile.TemporaryDirectory() as scratch:
         async with access.service(
-            _listener(saved, platform, bot, dialog.language, Path(scratch))
+            _service_settings(saved, platform, bot, dialog.language, Path(scratch))
         ) as transport:
             operator = Approver(transport)
             pairing = await operator.call("begin_pairing", Pairing)
@@ -54,14 +54,14 @@ async def pair(
                     await operator.call("end_pairing", wire.Nothing, id=pairing.code)
 
 
-def _invite(dialog: Dialog, way: Invitation, pairing: Pairing, name: str | None, group: bool) -> None:
+def _invite(dialog: Dialog, invitation: Invitation, pairing: Pairing, name: str | None, group: bool) -> None:
     print()
-    segno.make(way.link).terminal(compact=True, border=2)
+    segno.make(invitation.link).terminal(compact=True, border=2)
     dialog.say(
         "pairing.invite_group" if group else "pairing.invite",
         name=name,
-        link=Text(way.link),
-        command=Text(way.command),
+        link=Text(invitation.link),
+        command=Text(invitation.command),
         minutes=round((pairing.expires_at - times.now()) / 60_000),
     )
 
@@ -69,13 +69,13 @@ def _invite(dialog: Dialog, way: Invitation, pairing: Pairing, name: str | None,
 async def _confirmed(
     dialog: Dialog, operator: Approver, platform: str, code: str, name: str | None, group: bool
 ) -> Candidate:
-    seen, trouble = 0, None
+    offered, trouble = 0, None
     while True:
         try:
             senders = (await operator.call("pairing", Pairing, id=code)).candidates
         except NodgateError as refusal:
             raise dialog.error("pairing.expired") if refusal.code == "not_found" else refusal from None
-        for sender in senders[seen:]:
+        for sender in senders[offered:]:
             if sender.platform != platform:
                 continue
             if group and sender.chat_title is None:
@@ -89,10 +89,10 @@ async def _confirmed(
             if await dialog.confirms("pairing.confirm" if name else "pairing.confirm_group", name=name):
                 return sender
             dialog.say("pairing.refused")
-        seen = len(senders)
+        offered = len(senders)
         channel = (await operator.status()).channels.get(platform)
         if channel is None:
             raise dialog.error("pairing.no_channel")
         if channel.detail and channel.detail != trouble:
             dialog.say("pairing.trouble", cause=(trouble := channel.detail))
-        await asyncio.sleep(LOOK_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)

@@ -1,7 +1,6 @@
 """Adding and removing approvers and the group, for `init` and `approver`."""
 
 import asyncio
-import re
 
 from nodgate.channels import adapters
 from nodgate.chat.platform import Place
@@ -17,20 +16,18 @@ from nodgate.errors import NodgateError
 from nodgate.policy.values import nearest
 
 
-def _in_toml(given: str | None) -> object:
-    """An ID that is a number stands without quotes."""
-    return int(given) if given and re.fullmatch(r"-?[0-9]+", given) else given
-
-
 def set_account(draft: Draft, platform: str, name: str, account: str) -> None:
-    draft.set(("approvers", name, account_key(platform)), _in_toml(account))
+    """It is written as the platform's own type of ID, so a number stands without quotes."""
+    key = account_key(platform)
+    draft.changes["approvers", name, key] = account
+    draft.changes["approvers", name, key] = getattr(draft.settings().approvers[name], key)
 
 
 def set_group(draft: Draft, platform: str, chat: str | None, thread: str | None) -> None:
     keys = draft.settings().platforms[platform].GROUP_KEYS
-    draft.changes |= {
-        (platform, key): _in_toml(value) for key, value in zip(keys, (chat, thread), strict=True)
-    }
+    draft.changes |= {(platform, keys[0]): chat, (platform, keys[1]): thread}
+    table = draft.settings().platforms[platform]
+    draft.changes |= {(platform, key): getattr(table, key) for key in keys}
 
 
 def list_as_channel(draft: Draft, platform: str) -> None:
@@ -47,17 +44,18 @@ def pair(
     if not dialog.prompts:
         raise dialog.error("pairing.needs_terminal")
     sender = asyncio.run(pairing.pair(Draft(draft.path).settings(), platform, bot, dialog, name, group=group))
+    account = str(sender.user_id)
     if group:
         set_group(draft, platform, str(sender.chat_id), str(sender.topic_id or "") or None)
-    known_as = draft.settings().approver_of(platform, str(sender.user_id))
+    known_as = draft.settings().approver_of(platform, account)
     if name and known_as not in (None, name):
-        dialog.say("pairing.known", id=str(sender.user_id), known=known_as, name=name)
+        dialog.say("pairing.known", id=account, known=known_as, name=name)
     elif name:
-        set_account(draft, platform, name, str(sender.user_id))
+        set_account(draft, platform, name, account)
 
 
 async def unreachable(settings: Settings, platform: str, bot: Setup) -> dict[str | None, str]:
-    """What is wrong, by approver. With a group, which has no name, only the group gets cards."""
+    """Why no card would arrive, by approver. If a group gets the cards, only it is checked, under None."""
     table = settings.platforms[platform]
     own: dict[str | None, Place] = {
         name: Place(account) for name, account in settings.accounts(platform).items()
@@ -100,7 +98,7 @@ def add(
 
 
 def remove(draft: Draft, platform: str, name: str | None, group: bool) -> None:
-    """A person goes from every platform, and the group from this one."""
+    """Removes a person from every platform, and the group from this one."""
     before = load.load(draft.path, need_token=False)
     language = before.notification.language
     dialog = Dialog(before.platforms[platform], language)
@@ -117,9 +115,10 @@ def remove(draft: Draft, platform: str, name: str | None, group: bool) -> None:
             raise dialog.error("people.only_one", name=name)
         draft.changes[CHANNELS] = others
     after = draft.save()
-    for key, holds in (("removed", name), ("group_removed", group)):
-        if holds:
-            dialog.say(f"people.{key}", name=name)
+    if name:
+        dialog.say("people.removed", name=name)
+    if group:
+        dialog.say("people.group_removed")
     for chat in emptied:
         Dialog(before.platforms[chat], language).say("people.channel_off")
     _apply(after, dialog)

@@ -10,7 +10,7 @@ _HARDENING = """\
 NoNewPrivileges=yes
 CapabilityBoundingSet=
 ProtectSystem=strict
-# Not hidden, since the service looks at the files for callers that do not.
+# Not hidden, since the service checks files for callers that do not check their own.
 ProtectHome=read-only
 PrivateTmp=yes
 PrivateDevices=yes
