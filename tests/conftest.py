@@ -7,15 +7,11 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from nodgate import app
-from nodgate.delivery import chat_queue
 from nodgate.service.cluster import nodes
 from support import postgres
-from support.pacing import unpaced
-from support.telegram import FakeTelegram
 from support.world import World, write_config
 
-pytest_plugins = ["support.cli", "support.http"]
+pytest_plugins = ["support.chats.fixtures", "support.cli", "support.http"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -41,23 +37,6 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-async def telegram(monkeypatch):
-    """The stand-in, with rate limits off on both sides. Time is real in `paced_telegram`."""
-    monkeypatch.setattr(chat_queue, "FOLD_SECONDS", 0)
-    monkeypatch.setattr(app, "FLUSH_SECONDS", 0.2)
-    with unpaced():
-        async with FakeTelegram() as fake:
-            yield fake
-
-
-@pytest.fixture
-async def paced_telegram():
-    async with FakeTelegram() as fake:
-        fake.rate_limits = True
-        yield fake
-
-
-@pytest.fixture
 def new_schema(monkeypatch):
     """Gives the URL of an empty PostgreSQL schema at each call. Mark the test `postgres`."""
     monkeypatch.setattr(nodes, "LEASE_MS", 600_000)  # However slow the machine, no lease just runs out.
@@ -72,9 +51,20 @@ def new_database(request, new_schema):
 
 
 def pytest_generate_tests(metafunc):
-    if "new_database" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("sqlite_only"):
-        kinds = [] if metafunc.definition.get_closest_marker("postgres") else ["sqlite"]
-        kinds.append(pytest.param("postgres", marks=pytest.mark.postgres))
+    """A test of `chat` runs on every platform with SQLite, and on the one in memory with PostgreSQL."""
+    from support.chats.fixtures import STAND_INS  # Not at the top, where pytest has yet to load it.
+
+    marked, has_database = metafunc.definition.get_closest_marker, "new_database" in metafunc.fixturenames
+    sqlite = [] if marked("postgres") else ["sqlite"]
+    postgres = [] if marked("sqlite_only") else ["postgres"]
+    if "chat" in metafunc.fixturenames and has_database:
+        pairs = [(name, kind) for name in STAND_INS for kind in sqlite]
+        pairs += [pytest.param("memory", kind, marks=pytest.mark.postgres) for kind in postgres]
+        metafunc.parametrize(("chat", "new_database"), pairs, indirect=True)
+    elif "chat" in metafunc.fixturenames:
+        metafunc.parametrize("chat", STAND_INS, indirect=True)
+    elif has_database and postgres:
+        kinds = [*sqlite, pytest.param("postgres", marks=pytest.mark.postgres)]
         metafunc.parametrize("new_database", kinds, indirect=True)
 
 

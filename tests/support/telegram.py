@@ -10,11 +10,20 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from nodgate.channels.telegram import markup
+from nodgate.channels.telegram.platform import LIMITS
+from support.chats.driver import Sent, StandIn
 from support.telegram_text import Refused, parse, utf16
 
 TOKEN = "123456:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsawQ"
 BOT = {"id": 123456, "is_bot": True, "first_name": "Gate", "username": "gate_bot"}
 BLOCKED = "Forbidden: bot was blocked by the user"
+_METHODS = {
+    "send": "sendMessage",
+    "edit": "editMessageText",
+    "upload": "sendDocument",
+    "listen": "getUpdates",
+}
 
 
 def user(user_id, **fields):
@@ -30,9 +39,7 @@ def chat(chat_id):
 
 
 @dataclass
-class Message:
-    """One that the bot sent, as it now stands."""
-
+class Message(Sent):
     chat_id: int
     id: int
     text: str
@@ -50,9 +57,6 @@ class Message:
         """Each button's data, by its label."""
         rows = self.markup["inline_keyboard"] if self.markup else []
         return {button["text"]: button.get("callback_data") for row in rows for button in row}
-
-    def spans(self, *types):
-        return [self.text[entity.start : entity.end] for entity in self.entities if entity.type in types]
 
     def as_json(self):
         entities = [
@@ -72,28 +76,22 @@ class Message:
         return body | ({"message_thread_id": self.topic, "is_topic_message": True} if self.topic else {})
 
 
-class FakeTelegram:
+class FakeTelegram(StandIn):
+    name, title, limits = "telegram", "Telegram", LIMITS
+
     def __init__(self, token=TOKEN):
-        self.token = token
+        super().__init__(token)
         self.url = None
-        self.messages = []
         self.calls = []
         """Every (method, parameters) that reached it with the right token."""
         self.refusals = []
-        self.commands = []
-        self.answers = {}
-        self.updates = []
         self.rate_limits = False
         self.refused_chats = {}
         """A description for each chat that takes no messages, such as BLOCKED."""
         self.moved = {}
-        self.topics = set()
         self.busy_groups = set()
         """Those where another bot posted last, so that privacy mode withholds a bare command."""
         self.webhook = ""
-        self.down = False
-        self.hanging = False
-        self._faults = defaultdict(list)
         self._sent_at = defaultdict(list)
         self._message_ids = defaultdict(lambda: itertools.count(1))
         self._update_ids = itertools.count(1000)
@@ -113,6 +111,21 @@ class FakeTelegram:
     async def __aexit__(self, *_):
         await self._runner.cleanup()
 
+    def id(self, who):
+        return who
+
+    def table(self):
+        return {"api_url": self.url, **self._group}
+
+    def use_group(self, group, topic=None):
+        self._group = {"chat_id": group} | ({"topic_id": topic} if topic else {})
+        self.topics.add((group, topic))
+
+    def draw(self, message):
+        keyboard = markup.keyboard(message)
+        buttons = self._markup({"reply_markup": keyboard.to_json()} if keyboard else {})
+        return Message(1, 1, *parse(markup.as_html(message), "HTML"), buttons)
+
     # What people do.
 
     def push(self, **update):
@@ -120,88 +133,49 @@ class FakeTelegram:
         self._news.set()
         return self.updates[-1]
 
-    def say(self, user_id, text, *, chat_id=None, reply_to=None, kind="message", **fields):
+    def say(self, user_id, text, *, chat_id=None, reply_to=None, topic=None, age=0, kind="message", **fields):
         chat_id = chat_id or (reply_to.chat_id if reply_to else user_id)
         message = {
             "message_id": next(self._message_ids[chat_id]),
-            "date": int(time.time()),
+            "date": int(time.time() - age),
             "chat": chat(chat_id),
         }
         message |= {"from": user(user_id), "text": text, **fields}
+        message |= {"message_thread_id": topic, "is_topic_message": True} if topic else {}
         if chat_id in self.busy_groups and not reply_to and f"@{BOT['username']}" not in text.split()[0]:
             return {kind: message}
         return self.push(**{kind: message | ({"reply_to_message": reply_to.as_json()} if reply_to else {})})
 
     def press(self, message, label=None, *, by=None, data=None):
-        """Tap the button whose label contains `label`, or forge `data`. Returns the tap's ID."""
         if data is None:
             data = next(data for text, data in message.buttons.items() if label in text)
         query = {"id": str(next(self._update_ids)), "from": user(by or message.chat_id), "chat_instance": "1"}
         self.push(callback_query=query | {"message": message.as_json(), "data": data})
         return query["id"]
 
-    async def tap(self, message, label=None, **how):
-        """Press, and return the words that pop up."""
-        query_id = self.press(message, label, **how)
-        await self.until(lambda: query_id in self.answers)
-        return self.answers[query_id]
+    def repeat(self, update):
+        self.push(message=update["message"])
 
-    async def command(self, user_id, text, **how):
-        """Say something, and return the bot's next message in that chat."""
-        seen = {id(message) for message in self.messages}
-        chat_id = self.say(user_id, text, **how)["message"]["chat"]["id"]
-        return await self.until(lambda: next((m for m in self.inbox(chat_id) if id(m) not in seen), None))
+    # Faults.
 
-    # What tests look at.
+    def garble(self):
+        self.push(message={"message_id": 1, "chat": "nonsense"})
 
-    def inbox(self, chat_id):
-        return [message for message in self.messages if message.chat_id == chat_id]
+    def block(self, who):
+        self.refused_chats[who] = BLOCKED
 
-    async def until(self, condition, seconds=20):
-        deadline = time.monotonic() + seconds
-        while not (result := condition()):
-            assert time.monotonic() < deadline, "Still waiting, with:\n" + "\n--\n".join(
-                m.text for m in self.messages
-            )
-            await asyncio.sleep(0.005)
-        return result
-
-    async def message(self, text="", chat_id=None):
-        """The newest message that contains the text, once there is one."""
-        return await self.until(
-            lambda: next(
-                (m for m in self.messages[::-1] if text in m.text and chat_id in (None, m.chat_id)), None
-            )
-        )
-
-    async def card(self, code=None, chat_id=None):
-        """The card of that code, or else the newest that still has its buttons."""
-
-        def is_it(message):
-            if code:
-                return message.text.partition("\n")[0].endswith(f"· #{code}")
-            return any(data.startswith("reject:") for data in message.buttons.values())
-
-        return await self.until(
-            lambda: next((m for m in self.messages[::-1] if is_it(m) and chat_id in (None, m.chat_id)), None)
-        )
-
-    async def drained(self):
-        """Wait until the bot has confirmed every update, and so has handled it."""
-        await self.until(lambda: not self.updates)
-
-    def fail(self, method, fault, times=1):
-        """A `Refused`, or a connection that breaks: "drop" or "hang" before the work, "lose_reply" after."""
-        self._faults[method] += [fault] * times
+    def fail(self, action, fault, times=1):
+        """Takes a method of the Bot API as the action too, and a `Refused` as the fault."""
+        super().fail(_METHODS.get(action, action), fault, times)
         self._news.set()
 
-    def mend(self):
-        self._faults.clear()
-
-    def change_bot(self, token):
-        """Another bot has chats of its own with the same people."""
-        self.token, self.messages = token, []
+    def change_bot(self):
+        self.token, self.messages = TOKEN.replace("123456", "654321"), []
         self._message_ids.clear()
+
+    def change_token(self, token):
+        self.token = token
+        self.interrupt_poll()
 
     def restart_update_ids(self, first):
         """As Telegram does after an idle week."""
@@ -274,8 +248,8 @@ class FakeTelegram:
         return True
 
     async def _setMyCommands(self, params):
-        self.commands = json.loads(params["commands"])
-        assert all(1 <= len(command["description"]) <= 256 for command in self.commands)
+        self.menu = {command["command"]: command["description"] for command in json.loads(params["commands"])}
+        assert all(1 <= len(description) <= 256 for description in self.menu.values())
         return True
 
     async def _answerCallbackQuery(self, params):
@@ -356,6 +330,7 @@ class FakeTelegram:
         return message.as_json()
 
     async def _sendMessage(self, params):
+        await self._wait_while_busy()
         return self._store(params, *parse(params["text"], params.get("parse_mode")))
 
     async def _sendDocument(self, params):

@@ -16,6 +16,7 @@ from nodgate.core.history.audit import Event
 from nodgate.protocol.accounts import Credential
 from nodgate.service import timers
 from nodgate.service.accounts import agents
+from nodgate.service.outbox import notices
 
 ADMIN, LEAD, THIRD, STRANGER, GROUP = 111, 222, 333, 999, -100123
 TEAM = {"admin": ADMIN, "lead": LEAD, "third": THIRD}
@@ -41,21 +42,30 @@ def _database_in(config):
     return found and found[1]
 
 
-def write_config(folder, policy="", *, telegram=None, approvers=None, database=None, **tables):
-    """`policy` is TOML for the inside of [security.approval], such as `[tools.refund]`."""
+def write_config(folder, policy="", *, telegram=None, chats=(), approvers=None, database=None, **tables):
+    """`policy` is TOML for the inside of [security.approval], such as `[tools.refund]`.
+
+    Each approver gets an account on each of the `chats`, unless they come as a table of their accounts.
+    """
+    chats = [telegram, *chats] if telegram else chats
+
+    def accounts(who):
+        if isinstance(who, dict):
+            return who
+        return {f"{chat.name}_id": chat.id(who) for chat in chats} or {"telegram_id": who}
+
     config = {
         "server": {"listen": "127.0.0.1:0", "state_dir": "state"},
-        "approvers": {name: {"telegram_id": n} for name, n in (approvers or {"admin": ADMIN}).items()},
-        "security": {
-            "approval": {"notification": {"channels": ["telegram", "cli"] if telegram else ["cli"]}}
-        },
+        "approvers": {name: accounts(who) for name, who in (approvers or {"admin": ADMIN}).items()},
+        "security": {"approval": {"notification": {"channels": [*(chat.name for chat in chats), "cli"]}}},
     }
     folder.mkdir(parents=True, exist_ok=True)
     if database := database or _database_in(folder / "config.toml"):
         config["server"]["database"] = database
-    if telegram:
-        (folder / "bot.token").write_text(telegram.token)
-        config["telegram"] = {"api_url": telegram.url, "token_file": "bot.token"}
+    for chat in chats:
+        token_file = "bot.token" if chat is chats[0] else f"{chat.name}.token"
+        (folder / token_file).write_text(chat.token)
+        config[chat.name] = chat.table() | {"token_file": token_file}
     merge(config["security"]["approval"], tomlkit.loads(policy).unwrap())
     if group := tables.pop("group", None):
         config["telegram"] |= group
@@ -146,6 +156,21 @@ class World:
             return waiting if len(waiting := await self.operator.pending()) >= count else None
 
         return await until(enough)
+
+    async def channel_is(self, chat, state):
+        async def reached():
+            channel = (await self.operator.status()).channels[chat.name]
+            return channel if channel.state == state else None
+
+        return await until(reached)
+
+    async def all_sent(self):
+        """Wait until all that is due has been sent, and recorded as sent."""
+
+        async def empty():
+            return not await notices.destinations(self.ctx.db)
+
+        await until(empty)
 
     async def events(self, request=None):
         if request:

@@ -1,0 +1,1 @@
+"""The chat platforms that tests run on."""
