@@ -1,19 +1,20 @@
 import asyncio
 import sqlite3
+from typing import Any
 
 import pytest
 
 from nodgate import NodgateError
 from nodgate.core import times
 from nodgate.core.actor import SERVICE
-from nodgate.service import facts
 from nodgate.store import schema
+from nodgate.store.records import Record
 from nodgate.store.sqlite import Sqlite
 
 
 def put(name, then=None):
     def write(tx):
-        facts.put(tx, name, 1)
+        Record(name, Any).put(tx, value=1)
         tx.log(name, SERVICE)
         if then:
             raise then
@@ -42,7 +43,7 @@ async def test_waiting_writes_share_one_commit_and_a_failed_one_leaves_nothing(s
 
     assert [result for result in results if isinstance(result, str)] == ["a", "d"]
     assert (type(results[1]), results[2].code, results[4].code) == (ZeroDivisionError, "not_found", "stale")
-    assert [await facts.read(db, name) for name in "abcd"] == [1, None, None, 1]
+    assert [await Record(name, Any).read(db) for name in "abcd"] == [1, None, None, 1]
     assert [[event.type for event in tx.events] for tx in commits] == [["a", "d"]]
     assert [event.seq for event in await world.events()] == list(range(1, commits[0].events[-1].seq + 1))
 

@@ -41,7 +41,7 @@ ONLY_AMONG_NODES = {"settings_differ"}
 # What no released version has written. The next sample must hold it all, and then this is empty again.
 UNRELEASED = {
     "events": {"finished", "masked", "ran_locally", "reopened", "restored"},
-    "formats": {2},
+    "formats": {2, 3},
     "requests": {"control"},
     "stages": {"finished"},
     "notices": {"ran_locally"},
@@ -165,7 +165,7 @@ async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, tel
     assert (await (await world.approver("lead")).approve(waiting["deploy"])).status == "approved"
     await world.operator.approve(next(r for r in waiting.values() if r.kind == "identity"))
     assert (await world.gate.identity.read()).instructions == "先问再做。\n"
-    for tool, cause in (("unconsumed", "person"), ("started", "already_consumed")):
+    for tool, cause in (("unspent", "person"), ("started", "already_consumed")):
         assert (await world.gate.wait((await world.operator.history(tool=tool))[0])).cause == cause
 
     verified = await world.operator.call("verify", Verified, head=world.head)

@@ -1,6 +1,7 @@
 """One node leads, and nodes that differ say so."""
 
 import asyncio
+from typing import Any
 
 import aiohttp
 import pytest
@@ -8,9 +9,10 @@ import pytest
 from nodgate.channels.telegram import bot
 from nodgate.core.actor import SERVICE
 from nodgate.errors import ConfigError, NodgateError
-from nodgate.service import facts, timers
+from nodgate.service import timers
 from nodgate.service.admin import reconfigure
 from nodgate.service.cluster import nodes
+from nodgate.store.records import Record
 from support.processes import nodgate
 from support.world import ADMIN, LEAD, TEAM, until, write_config
 
@@ -86,7 +88,7 @@ async def test_a_leader_that_was_replaced_unawares_can_do_none_of_its_work(relay
     assert a.service.node.held()
     relay.cut = False
     with pytest.raises(NodgateError, match="no longer leads"):
-        await work.db.write(lambda tx: facts.put(tx, "stale", True))
+        await work.db.write(lambda tx: Record("stale", Any).put(tx, value=True))
     await until(lambda: not a.service.node.held())
     with pytest.raises(NodgateError, match="no longer leads"):
         await work.db.read("SELECT 1")
@@ -117,7 +119,7 @@ async def test_a_tap_that_the_leader_could_not_store_counts_on_the_next(telegram
     telegram.press(card, "Reject")
     await until(lambda: a.ctx.listeners["telegram"].state.state == "down")
     await a.stop()
-    await b.ctx.db.write(lambda tx: facts.forget(tx, "nodes"))  # As when its lease has run out.
+    await b.ctx.db.write(lambda tx: Record("nodes", Any).delete(tx))  # As when its lease has run out.
     assert (await b.gate.wait(request)).cause == "person"
 
 

@@ -3,19 +3,20 @@
 import asyncio
 import time
 import traceback
+from typing import Any
 
 import pytest
 
 from nodgate.core import times
 from nodgate.errors import NodgateError
-from nodgate.service import facts
+from nodgate.store.records import Record
 from support.postgres import sql
 
 TEXTS = ["", "B", "a", "a\x00b", "a\x01", "a\x01\x01", "a-c", "a0", "ab", "é", "中", "':x' $1 %s \\", "😀"]
 
 
 def put(name, value=1):
-    return lambda tx: facts.put(tx, name, value)
+    return lambda tx: Record(name, Any).put(tx, value=value)
 
 
 async def test_any_text_comes_back_as_it_was_and_sorts_by_its_bytes(start):
@@ -49,16 +50,19 @@ async def test_a_statement_that_fails_takes_no_other_write_with_it(start):
     db = (await start()).ctx.db
 
     def spoil(tx):
-        facts.put(tx, "spoilt", 1)
+        Record("spoilt", Any).put(tx, value=1)
         tx.execute("INSERT INTO migrations VALUES (1)")
 
-    for last in (lambda tx: facts.get(tx, "a"), lambda tx: 1):  # It shows at a later read, or at the commit.
+    for last in (
+        lambda tx: Record("a", Any).get(tx),
+        lambda tx: 1,
+    ):  # It shows at a later read, or at the commit.
         first, failure, third = await asyncio.gather(
             db.write(put("a")), db.write(spoil), db.write(last), return_exceptions=True
         )
         assert (first, third) == (None, 1)
         assert isinstance(failure, Exception)
-        assert await facts.read(db, "spoilt") is None
+        assert await Record("spoilt", Any).read(db) is None
 
 
 async def test_a_read_that_fails_takes_no_other_with_it(start):
@@ -73,7 +77,7 @@ async def test_writes_go_on_after_rollbacks_and_failures_among_prepared_statemen
     db = (await start()).ctx.db
 
     def undone(tx):
-        facts.put(tx, "undone", 1)
+        Record("undone", Any).put(tx, value=1)
         raise NodgateError("stale", "Late.")
 
     for value in range(3):
@@ -82,7 +86,7 @@ async def test_writes_go_on_after_rollbacks_and_failures_among_prepared_statemen
             writes.insert(7, lambda tx: tx.execute("INSERT INTO migrations VALUES (1)"))
         results = await asyncio.gather(*map(db.write, writes), return_exceptions=True)
         assert results.count(None) == 11
-        assert [await facts.read(db, name) for name in ("n9", "last", "undone")] == [value, value, None]
+        assert [await Record(name, Any).read(db) for name in ("n9", "last", "undone")] == [value, value, None]
 
 
 @pytest.mark.postgres

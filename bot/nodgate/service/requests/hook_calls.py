@@ -11,12 +11,12 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import Request, call_digest
 from nodgate.core.times import MAX_SECONDS
 from nodgate.protocol.requests import Ask, Report
-from nodgate.service import facts
 from nodgate.service.accounts import agents
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import creation, execution, ledger, submission
 from nodgate.service.threads import judged_off_loop, off_loop_if_large
+from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
 
@@ -25,6 +25,8 @@ SUBAGENT_PROMPT = "prompt:sub:"
 PROMPT = "prompt:main:"
 # Follows either prefix for a call that is already running, and so reports an outcome even after a no.
 MIDWAY = "midway:"
+
+_TURN_END = Record("turn_end", int)
 
 # `|| ''` keeps the database on the session's index: those by agent and by tool span all history.
 _OF_TOOL = """SELECT state, idempotency_key FROM requests
@@ -38,13 +40,10 @@ def _marked(key: str | None, *marks: str) -> bool:
     return (key or "").startswith(tuple(creation.stored_key(None, mark) or "" for mark in marks))
 
 
-def _turn_end(actor: Actor, session: str) -> str:
-    return f"turn_end:{jsonvalue.digest([actor.name, session])}"
-
-
 def end_turn(tx: Tx, ctx: Context, actor: Actor, session: str) -> None:
     """A call that runs after this is not the one that an earlier prompt was about."""
-    facts.put(tx, _turn_end(actor, session), tx.now, tx.now + int(MAX_SECONDS * 1000))
+    key = jsonvalue.digest([actor.name, session])
+    _TURN_END.put(tx, key, value=tx.now, expires_at=tx.now + int(MAX_SECONDS * 1000))
 
 
 async def matching(
@@ -55,7 +54,7 @@ async def matching(
     if not rows:
         return []
     prompted = any(_marked(key, PROMPT) for _, key in rows)
-    since = prompted and await facts.read(ctx.db, _turn_end(actor, session))
+    since = prompted and await _TURN_END.read(ctx.db, jsonvalue.digest([actor.name, session]))
     work = partial(_match, rows, actor.name, tool, spellings, since or 0)
     return await off_loop_if_large(spellings[0], work)
 
