@@ -15,7 +15,7 @@ ROUNDS = 200
 CODING = f'[security.approval]\npresets = ["coding"]\nworkspaces = [{json.dumps(str(CHECKOUT))}]\n'
 # As if on another machine, so that the hook has to look at the files.
 FAR_SERVICE = (
-    "from nodgate import disk; disk.is_own_view = lambda view: False\n"
+    "from nodgate import disk; disk.is_own_filesystem = lambda view: False\n"
     "from nodgate.cli.main import main; main()"
 )
 LOOKS = {

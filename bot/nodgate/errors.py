@@ -68,7 +68,7 @@ def refused(key: str, text: str, /, **fields: object) -> NodgateError:
     return error
 
 
-class LookFirst(NodgateError):
+class FileFactsNeeded(NodgateError):
     """The verdict depends on files, and the caller has offered to check them."""
 
     def __init__(self, questions: dict[str, list[str]]) -> None:

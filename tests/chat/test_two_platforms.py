@@ -149,6 +149,21 @@ async def test_silence_approves_only_if_both_were_heard(pair, start_both, troubl
     assert (decision.status, decision.cause) == ending
 
 
+async def test_silence_approves_nothing_past_a_card_whose_receipt_was_lost(pair, start_both):
+    troubled, other = pair
+    world = await start_both(SILENCE)
+    troubled.fail("send", "lose_reply", times=1000)
+    request = await world.gate.submit("tidy")
+    card = await troubled.card()
+    await other.card()
+    await other.command(ADMIN, "/status")  # By its reply, the card there has been recorded.
+    troubled.fail("listen", "drop", times=1000)
+    await world.channel_is(troubled, "down")
+    troubled.press(card, "Reject")
+    await world.advance(300)
+    assert (await world.gate.wait(request)).status == "expired"
+
+
 async def test_a_new_bot_on_one_sends_cards_again_only_there(pair, both, start_both):
     changed, other = pair
     world = await start_both()

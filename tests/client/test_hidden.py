@@ -71,6 +71,7 @@ def test_whatever_is_hidden_is_declared(asked):
     with closing(sqlite3.connect(":memory:")) as connection:
         requests = {
             "self": asked(Db.wipe, Db("production")),
+            "a subclass of dict": asked(plain, type("Connection", (dict,), {})()),
             "bound": asked(Db("production").wipe),
             "cls": asked(Db.wipe_all.__func__, Db),
             "bound to a class": asked(Db.wipe_all),

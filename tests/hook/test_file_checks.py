@@ -34,7 +34,7 @@ def shop(tmp_path):
 
 @pytest.fixture
 async def world(start, shop, monkeypatch):
-    monkeypatch.setattr(disk, "is_own_view", lambda view: False)
+    monkeypatch.setattr(disk, "is_own_filesystem", lambda view: False)
     monkeypatch.setattr(files, "Disk", NoDisk)
     return await start(f'presets = ["coding"]\nworkspaces = ["{shop.parent}"]')
 
@@ -186,7 +186,7 @@ async def test_what_is_not_answered_asks(world, shop):
     with pytest.raises(NodgateError) as refusal:
         await world.operator.call("submit", Request, **call)
     questions = refusal.value.questions
-    answers = disk.Disk().tell(questions)
+    answers = disk.Disk().answer_all(questions)
     assert (await world.operator.call("submit", Request, **call, seen=answers)).status == "approved"
     for key in questions:
         for answer in (None, ["x" * 5000]):
@@ -216,7 +216,7 @@ def test_a_caller_answers_only_what_it_knows_and_runs_no_option_that_it_is_hande
         ["git", here, "log", "+--output=x"],
         ["git", here, "log", ":--output=x"],
     ]
-    told = disk.Disk().tell({str(number): question for number, question in enumerate(questions)})
+    told = disk.Disk().answer_all({str(number): question for number, question in enumerate(questions)})
     assert list(told.values()) == [None] * len(questions)
 
 

@@ -153,7 +153,10 @@ async def test_a_grant_does_not_lift_the_sandbox(world, shop):
     assert (await asks(world, "claude", sent)).lifts == "sandbox"
 
 
-async def test_a_grant_for_a_host_needs_that_host_and_a_transcript_that_confirms_it(world, shop, tmp_path):
+async def test_a_grant_for_a_host_needs_that_host_and_a_transcript_that_confirms_it(
+    world, shop, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shop)
     sent = event("codex", "forward", cwd=str(shop), **to_reach(tmp_path, "https://a.io:443", "npm test"))
     await granted(world, "codex", sent)
     for change, lifts in [

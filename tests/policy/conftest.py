@@ -4,7 +4,7 @@ import pytest
 
 from nodgate.config import load
 from nodgate.disk import Disk, pack, unpack
-from nodgate.errors import LookFirst
+from nodgate.errors import FileFactsNeeded
 
 
 @pytest.fixture
@@ -47,9 +47,9 @@ def coding(build, workspace, request):
         disk, seen = Disk(), {}
         for _ in range(5):
             try:
-                return judge(*call, **about, seen=seen)
-            except LookFirst as look:
-                seen |= unpack(pack(disk.tell(unpack(pack(look.questions)))))
+                return judge(*call, **about, file_facts=seen)
+            except FileFactsNeeded as look:
+                seen |= unpack(pack(disk.answer_all(unpack(pack(look.questions)))))
         pytest.fail("Too many rounds of questions.")
 
     if request.param == "caller checks":

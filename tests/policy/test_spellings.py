@@ -141,3 +141,10 @@ def test_a_servers_resources_are_restricted_with_its_tools(build, tool):
     policy = build(OPEN, patterns={"prod-db.*": DENY})
     actions = [policy.call(tool, server=server).action for server in ("prod-db", "prod_db", "staging")]
     assert actions == ["deny", "deny", "allow"]
+
+
+@pytest.mark.parametrize("sent", ["plugin_github_github.delete_repo", "claude_ai_GitHub.delete_repo"])
+@pytest.mark.parametrize("written", ["mcp__github__delete_repo", "github.*"])
+def test_a_denial_holds_wherever_claude_code_has_the_server_from(build, written, sent):
+    policy = build(OPEN | {"rules": [{"tools": written, **DENY}]})
+    assert policy.call(sent).action == "deny"

@@ -72,6 +72,9 @@ async def test_what_waited_in_a_backup_and_ran_since_needs_a_person_who_is_warne
     await world.start()
 
     await until(lambda: "A backup was restored" in card.text)
+    await telegram.message("everything asks until /resume")
+    assert (await world.operator.status()).paused
+    await world.operator.resume()
     assert not (await world.operator.get(waiting.id)).approves_on_timeout
     assert (await world.gate.submit("refund")).status == "pending"
     assert (await world.gate.submit("drop")).cause == "standing_denial"

@@ -41,10 +41,10 @@ ONLY_AMONG_NODES = {"settings_differ"}
 # What no released version has written. The next sample must hold it all, and then this is empty again.
 UNRELEASED = {
     "events": {"finished", "masked", "ran_locally", "reopened", "restored"},
-    "formats": {2, 3},
+    "formats": {2},
     "requests": {"control"},
     "stages": {"finished"},
-    "notices": {"ran_locally"},
+    "notices": {"ran_locally", "restored"},
     "facts": {"masking", "stamp"},
 }
 NOTICES = tomllib.loads((ROOT / "templates/locales/en.toml").read_text("utf-8"))["notice"]

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from nodgate.core import ids
 from nodgate.core.actor import Actor
-from nodgate.errors import LookFirst, NodgateError
+from nodgate.errors import FileFactsNeeded, NodgateError
 from nodgate.service.accounts import tokens
 from nodgate.service.context import Context, unauthenticated
 from nodgate.text import jsonvalue
@@ -85,7 +85,7 @@ def _error_response(error: NodgateError, exchange_id: str) -> web.Response:
     status = error.http_status
     message = error.message.encode(errors="replace").decode()
     fault = Fault(_ERROR_TYPES.get(status, "invalid_request"), error.code, message, exchange_id)
-    fault.questions = error.questions if isinstance(error, LookFirst) else None
+    fault.questions = error.questions if isinstance(error, FileFactsNeeded) else None
     response = json_response(Failure(fault), status)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"

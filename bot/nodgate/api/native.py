@@ -21,4 +21,9 @@ def _handler(name: str, operation: Operation) -> Handler:
 
 
 def routes() -> list[web.RouteDef]:
-    return [web.post(f"/api/{name}", _handler(name, operation)) for name, operation in OPERATIONS.items()]
+    """Only an idempotent operation also takes PUT, with which a client repeats it after a lost reply."""
+    return [
+        web.route(method, f"/api/{name}", _handler(name, operation))
+        for name, operation in OPERATIONS.items()
+        for method in (("POST", "PUT") if operation.idempotent else ("POST",))
+    ]

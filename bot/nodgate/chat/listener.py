@@ -114,11 +114,11 @@ class Listener:
             self._conflict_announced_at = now
 
     async def attended(self, request: Request) -> bool | None:
-        if not (shown := await card_messages.shown_at(self._ctx, request, self._name)):
-            return None
+        """A platform with no record of the card must be heard too, since only the receipt may be lost."""
         # A connection that hangs looks like silence, and a rejection may be waiting behind it.
         if not (self._unbroken(request) and await self._platform.caught_up() and self._unbroken(request)):
             return False
+        shown = await card_messages.shown_at(self._ctx, request, self._name)
         return any(lifecycle.shown_in_time(request, at) for at in shown) or None
 
     def _unbroken(self, request: Request) -> bool:

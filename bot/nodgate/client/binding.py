@@ -1,18 +1,20 @@
 """A guarded function's arguments: as people see them, and as the function takes them once changed."""
 
-import dataclasses
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
+from datetime import date, time, timedelta
+from decimal import Decimal
+from pathlib import PurePath
 from types import GenericAlias, SimpleNamespace
-from typing import Any, get_type_hints
-
-from msgspec import Struct
+from typing import Any, cast, get_type_hints
+from uuid import UUID
 
 from nodgate.client import frameworks
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue
 
 _JSON_TYPES = (str, int, float, bool, list, dict, type(None))
+_PLAIN_VALUES = (Decimal, PurePath, UUID, bytes, date, time, timedelta)
 
 
 def _same(one: object, other: object) -> bool:
@@ -28,13 +30,11 @@ def carries_state(function: Callable[..., Any]) -> bool:
 
 def _holds_an_object(value: object) -> bool:
     """A card shows an object's fields, but neither its class nor what it keeps private."""
-    if dataclasses.is_dataclass(value) or isinstance(value, Struct):
-        return True
-    if isinstance(value, Mapping):
+    if type(value) is dict:
         return any(map(_holds_an_object, value.values()))
-    if isinstance(value, list | tuple | set | frozenset):
-        return hasattr(value, "_fields") or any(map(_holds_an_object, value))
-    return hasattr(value, "model_dump") or hasattr(value, "__attrs_attrs__")
+    if type(value) in (list, tuple, set, frozenset):
+        return any(map(_holds_an_object, cast(Iterable[object], value)))
+    return type(value) not in _JSON_TYPES and not isinstance(value, _PLAIN_VALUES)
 
 
 class Call:

@@ -15,7 +15,7 @@ import msgspec
 from nodgate import disk
 from nodgate.client import address
 from nodgate.config.locate import ConfigPath
-from nodgate.errors import LookFirst, NodgateError
+from nodgate.errors import FileFactsNeeded, NodgateError
 from nodgate.protocol import wire
 from nodgate.text import jsonvalue
 
@@ -24,13 +24,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 REPLY_SECONDS = 30
-# Doing one of these twice is the same as once, so it is sent again even if it may have arrived.
-_REPEATABLE = {
-    *("wait", "cancel", "withdraw", "report"),
-    *("get", "pending", "waiting", "history", "browse", "count"),
-    *("events", "story", "verify", "export", "prune"),
-    *("status", "levels", "grants", "agents", "approvers"),
-}
 _LONGEST_PAUSE = 0.5
 
 
@@ -60,7 +53,7 @@ class Remote:
     ) -> None:
         """`patience` is how many seconds the service may stay away; `first_patience`, before any reply."""
         self._where = (url, token, config, token_file)
-        self._filesystem_id = disk.view()
+        self._filesystem_id = disk.filesystem_id()
         self._patience = patience
         self._first_patience = first_patience
         self._found: address.Address | None = None
@@ -102,18 +95,18 @@ class Remote:
         while True:
             try:
                 return await self._exchange(operation, gives, fields)
-            except LookFirst as check:
-                facts = await asyncio.to_thread(files.tell, check.questions)
+            except FileFactsNeeded as check:
+                facts = await asyncio.to_thread(files.answer_all, check.questions)
                 fields = {**fields, "seen": fields.get("seen", {}) | facts}
 
     async def _exchange(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
         body, decoder = wire.encode(fields)[1], _decoder(cast(Hashable, gives))
-        # An idempotency key makes a repeat join the first call.
-        repeatable = operation in _REPEATABLE or fields.get("key") or fields.get("retry_key")
-        give_up_at, pause = None, 0.02
+        method, give_up_at, pause = "POST", None, 0.02
         while True:
             try:
-                result: T = decoder.decode(await self._post(operation, body, fields.get("seconds", 0)))
+                result: T = decoder.decode(
+                    await self._send(method, operation, body, fields.get("seconds", 0))
+                )
                 self._first_patience = None
                 return result
             except msgspec.DecodeError:
@@ -123,8 +116,11 @@ class Remote:
             except _Unreachable as outage:
                 patience = self._patience if self._first_patience is None else self._first_patience
                 give_up_at = give_up_at or time.monotonic() + patience
-                if time.monotonic() >= give_up_at or (outage.may_have_arrived and not repeatable):
+                if time.monotonic() >= give_up_at:
                     raise NodgateError("unavailable", str(outage)) from None
+                # With a key, a repeat joins the first call. PUT is taken only for what is safe to do twice.
+                if outage.may_have_arrived and not (fields.get("key") or fields.get("retry_key")):
+                    method = "PUT"
                 if pause < _LONGEST_PAUSE <= pause * 2 and self._first_patience is None:
                     log.warning("The service is away. Trying again for up to %g s.", patience)
                 if fields.get("seconds"):
@@ -135,7 +131,7 @@ class Remote:
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)
 
-    async def _post(self, operation: str, body: bytes, waits: float) -> bytes:
+    async def _send(self, method: str, operation: str, body: bytes, waits: float) -> bytes:
         try:
             url, token, proxy = self._found = self._found or address.find(*self._where)
         except NodgateError as error:
@@ -143,7 +139,8 @@ class Remote:
                 raise _Unreachable(error.message, may_have_arrived=False) from None
             raise
         try:
-            async with (await self._session()).post(
+            async with (await self._session()).request(
+                method,
                 f"{url}/api/{operation}",
                 data=body if len(body) < 2**20 else io.BytesIO(body),
                 headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
@@ -168,13 +165,15 @@ class Remote:
             raise _Unreachable(cause, may_have_arrived=not unsent) from None
         if response.status == 200:
             return reply
+        if response.status == 405 and method == "PUT":
+            raise NodgateError("unavailable", f"The reply was lost, so `{operation}` may or may not be done.")
         refusal = NodgateError(
             "unavailable", f"{url} answers with status {response.status}, and not as nodgate."
         )
         with contextlib.suppress(msgspec.DecodeError, KeyError, TypeError):
             error_body = jsonvalue.decode(reply)["error"]
             refusal = NodgateError(error_body["code"], error_body["message"])
-            refusal = LookFirst(error_body["questions"]) if refusal.code == "look_first" else refusal
+            refusal = FileFactsNeeded(error_body["questions"]) if refusal.code == "look_first" else refusal
         if response.status in (502, 503, 504):
             raise _Unreachable(refusal.message, may_have_arrived=True)
         if refusal.code in ("unauthenticated", "forbidden") and token == address.shell_token():

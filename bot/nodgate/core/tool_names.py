@@ -3,15 +3,17 @@
 import re
 import unicodedata
 
-_MCP_PREFIX = re.compile(r"mcp(?:__?|:)")
+MCP_PREFIX = re.compile(r"mcp(?:__?|:)")
+ORIGIN = re.compile(r"^(?:claude_ai_|plugin_[^.]+?(?<!_)_(?=[^_.]+(?:\.|__)))")
+"""Claude Code puts where a server comes from before its name."""
 _SEPARATORS = re.compile(r"[\W_]+")
 
 
 def folded(tool: str) -> str:
     """The same for `prod-db.query`, `Prod_DB.query`, `mcp__prod_db__query` and `mcp_prod_db_query`."""
     name = unicodedata.normalize("NFKC", tool).casefold()
-    prefix = _MCP_PREFIX.match(name)
-    return _SEPARATORS.sub("_", name[prefix.end() if prefix else 0 :])
+    prefix = MCP_PREFIX.match(name)
+    return _SEPARATORS.sub("_", ORIGIN.sub("", name[prefix.end() if prefix else 0 :]))
 
 
 def spelt_as(tool: str, text: str) -> str:
@@ -19,7 +21,7 @@ def spelt_as(tool: str, text: str) -> str:
     if folded(tool) == folded(text):
         return text
     pattern = _SEPARATORS.pattern.join(map(re.escape, _SEPARATORS.split(text)))
-    prefix = _MCP_PREFIX.match(tool)
+    prefix = MCP_PREFIX.match(tool)
     return re.sub(
         pattern, lambda _: text, tool[prefix.end() if prefix else 0 :], count=1, flags=re.IGNORECASE
     )

@@ -43,6 +43,8 @@ class Agent(Struct, omit_defaults=True):
     record: TrackRecord
     level: int | None = None
     """None follows the default."""
+    at_most: bool = False
+    """Whether `level` is only a ceiling, so that a lower default holds too."""
     earned_over: list[int | None] = field(default_factory=list)
     """The levels that promotions have left behind, to fall back to."""
     removed: bool = False

@@ -58,7 +58,7 @@ class Disk:
             raise TimeoutError
         return left
 
-    def tell(self, questions: "dict[str, Answer] | dict[str, list[str]]") -> dict[str, Answer]:
+    def answer_all(self, questions: "dict[str, Answer] | dict[str, list[str]]") -> dict[str, Answer]:
         """The answers to a service's questions, under the same keys."""
         answers: dict[str, Answer] = dict.fromkeys(questions)
         for key, question in questions.items():
@@ -84,7 +84,7 @@ class Disk:
         return found
 
 
-def view() -> str:
+def filesystem_id() -> str:
     """The filesystem ID, which two processes share if they have one machine, user and set of mounts."""
     root, mounts = os.stat(os.path.abspath(os.sep)), "/proc/self/ns/mnt"
     user = os.getuid() if hasattr(os, "getuid") else os.stat(os.path.expanduser("~")).st_ino
@@ -95,10 +95,10 @@ def view() -> str:
 _filesystem_id = ""
 
 
-def is_own_view(other: str) -> bool:
+def is_own_filesystem(other: str) -> bool:
     global _filesystem_id
     if other != _filesystem_id:  # It changes with the root folder, so seldom.
-        _filesystem_id = view()
+        _filesystem_id = filesystem_id()
     return other == _filesystem_id
 
 

@@ -67,7 +67,7 @@ class Invocation:
     def _target(self) -> str:
         """The key makes each repeat join the same request, and consume the same approval."""
         target = f"/hooks/{self.host}?key={os.urandom(16).hex()}&wait={self.wait}&delay={self.delay}"
-        target += f"&view={disk.view()}&forward={'true' if self.forward else 'false'}"
+        target += f"&view={disk.filesystem_id()}&forward={'true' if self.forward else 'false'}"
         # Codex starts its hooks in the session's folder, wherever the command is to run.
         project = os.getcwd() if self.host == "codex" else os.environ.get(_PROJECT[self.host], "")
         target += "&project=" + "".join(f"%{byte:02x}" for byte in os.fsencode(project))
@@ -115,7 +115,7 @@ class Invocation:
                 return service.post(f"{target}&seen={len(facts)}", facts + self.event, reached=reached)
             except FileCheck as check:
                 questions = {key: words or [] for key, words in disk.unpack(check.args[0]).items()}
-                facts += disk.pack(files.tell(questions))
+                facts += disk.pack(files.answer_all(questions))
 
     def _event_name(self) -> object:
         return json_object(self.event).get("hook_event_name")

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from nodgate.core import tool_names
 from nodgate.core.verdict import Part, Verdict
 from nodgate.disk import Answer, normal
-from nodgate.errors import LookFirst
+from nodgate.errors import FileFactsNeeded
 from nodgate.policy import host_guards, lint, own, precedence, secret_files
 from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strings
 from nodgate.policy.entries import Entry, PolicySettings, preset_settings
@@ -131,12 +131,12 @@ class Policy:
         *,
         agent: str,
         cwd: str | None,
-        seen: Mapping[str, Answer] | None = None,
+        file_facts: Mapping[str, Answer] | None = None,
         guess: bool = False,
         lifts: str | None = None,
         project: str | None = None,
     ) -> Verdict:
-        """`seen` has the file facts of a caller that checks its own files. Raises LookFirst for more.
+        """`file_facts` come from a caller that checks its own files. Raises FileFactsNeeded for more.
 
         A `guess` takes those files to hide nothing. It must never be what lets a call run.
         `lifts` is the host's guard that a yes would lift, and `project` where the host keeps its writes.
@@ -151,13 +151,13 @@ class Policy:
         files = Files(
             plan.names or self._own_names,
             cwd if cwd and f"{normal(cwd)}/".startswith(self._projects) else "",
-            None if plan.names is None and not project else {} if guess else seen,
+            None if plan.names is None and not project else {} if guess else file_facts,
             remote=lifts == host_guards.REMOTE,
         )
         call = Call(tool, arguments, agent, cwd, files, lifts, project)
         verdict = self._judge(plan, call, names_own)
         if files.unanswered and not guess:
-            raise LookFirst(files.unanswered)
+            raise FileFactsNeeded(files.unanswered)
         if self._secret_files.named_by(call):
             verdict = replace(verdict, secret_file=True)
         return self._explained(verdict, files, cwd) if files.reached or files.unlisted else verdict

@@ -6,8 +6,9 @@ That form is in lower case, with one dot after an MCP server's name and `_` for 
 import re
 import unicodedata
 
+from nodgate.core.tool_names import MCP_PREFIX, ORIGIN
+
 _SEPARATORS = re.compile(r"(\[[^\]]++\])|(?:[^\w*?.]|_)++")
-_MCP_PREFIX = re.compile(r"mcp(?:__?|:)")
 
 
 def _with_one_dot(text: str, among: str) -> set[str]:
@@ -18,7 +19,7 @@ def _with_one_dot(text: str, among: str) -> set[str]:
 def forms(name: str) -> set[str]:
     """Of a name or a pattern. There are several where the end of the server's name is in doubt."""
     text = unicodedata.normalize("NFKC", name).casefold()
-    prefix = _MCP_PREFIX.match(text)
+    prefix = MCP_PREFIX.match(text)
     text = text[prefix.end() if prefix else 0 :].replace("__", ".")
     text = _SEPARATORS.sub(lambda found: found[1] or "_", text)
     if not prefix or "." in text:
@@ -31,4 +32,4 @@ def forms(name: str) -> set[str]:
 def misread(form: str) -> set[str]:
     """What a name may really be. Gemini CLI's `mcp_prod_db_query` can arrive as `prod.db_query`."""
     server, dot, _ = form.partition(".")
-    return _with_one_dot(form, "_") if dot and "_" not in server else set()
+    return _with_one_dot(form, "_") if dot and "_" not in server else {ORIGIN.sub("", form)} - {form}

@@ -8,9 +8,9 @@ from nodgate.core.request_fields import Kind, Outcome, Rollback, Status
 from nodgate.core.times import MAX_SECONDS
 from nodgate.protocol.wire import Count, Duration, Input, Name, Note, PageSize, Path, Ref
 
-View = Name | None
+FilesystemId = Name | None
 """Offers to check the caller's files, if the service does not see the same ones."""
-Seen = dict[str, list[str] | None] | None
+FileFacts = dict[str, list[str] | None] | None
 """The answers to each `look_first` so far."""
 WAIT_TOGETHER = 100
 
@@ -52,8 +52,8 @@ class Ask(Input, frozen=True):
     """What runs depends on more than `arguments`, so no grant of this exact call can cover it."""
     will_report: bool = False
     """The caller reports every outcome, so a call with none may have been cut short."""
-    view: View = None
-    seen: Seen = None
+    view: FilesystemId = None
+    seen: FileFacts = None
 
 
 class Question(Input, frozen=True):
@@ -89,8 +89,8 @@ class Withdraw(Input, frozen=True):
 
 class Consume(Ref, frozen=True):
     key: Name
-    view: View = None
-    seen: Seen = None
+    view: FilesystemId = None
+    seen: FileFacts = None
 
 
 class Report(Ref, frozen=True):

@@ -33,6 +33,10 @@ class Controls(Struct, frozen=True, omit_defaults=True):
     stopped: bool = False
     paused: bool = False
     paused_until: int | None = None
+    restored: bool = False
+    """Whether the pause follows a restore, and people are yet to be told."""
+    resumes: int = 0
+    """Tells one pause or stop from the next."""
     level: int | None = None
     """The default that a person set in place of the config's, until the config's changes."""
     level_in_config: int | None = None

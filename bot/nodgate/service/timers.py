@@ -24,6 +24,7 @@ _TIME_TO_RETURN = 30_000
 async def sweep(ctx: Context) -> None:
     """Run every timer that is due. Being late delays a card or a reminder, and never a decision."""
     await stop_notices.send_due(ctx)
+    await controls.announce_restore(ctx)
     while True:
         now = ctx.db.now()
         due = await ledger.read_due(ctx.db, now, _BATCH)

@@ -8,7 +8,6 @@ from nodgate.errors import NodgateError
 from nodgate.store.restores import RestoreCheck, Stamped
 from nodgate.store.transaction import Tx
 from nodgate.store.worker import Job, Worker
-from nodgate.store.worker import closed as closed
 
 _Write = Job[Callable[[Tx], Any]]
 

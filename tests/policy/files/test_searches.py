@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nodgate import disk
 from nodgate.disk.names import fits
-from nodgate.errors import ConfigError, LookFirst
+from nodgate.errors import ConfigError, FileFactsNeeded
 from nodgate.policy import files
 from support.repositories import write
 
@@ -144,9 +144,9 @@ def judged_without(policy, line, cwd, silent_on):
     seen = {}
     while True:
         try:
-            return policy.judge("Bash", {"command": line}, agent="a", cwd=str(cwd), seen=seen)
-        except LookFirst as look:
-            seen |= disk.Disk().tell(
+            return policy.judge("Bash", {"command": line}, agent="a", cwd=str(cwd), file_facts=seen)
+        except FileFactsNeeded as look:
+            seen |= disk.Disk().answer_all(
                 {key: q if q[0] != silent_on else [] for key, q in look.questions.items()}
             )
 

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from nodgate import NodgateError
+from nodgate.core.track_record import Agent
 from support.processes import nodgate
 from support.world import ADMIN
 
@@ -112,3 +113,29 @@ async def test_a_pause_is_never_shortened(start, first, second, minutes):
     await world.operator.pause(second)
     until = (await world.operator.status()).paused_until
     assert (until and round((until - world.clock()) / 60_000)) == minutes
+
+
+async def test_a_level_lowered_from_an_unlisted_channel_still_falls_with_the_default(telegram, world):
+    await telegram.command(ADMIN, "/level 5")
+    await world.operator.set_level(4, "default")
+    await telegram.command(ADMIN, "/level 1")
+    assert (await world.gate.submit("read")).status == "pending"
+
+
+async def test_removing_an_agent_sheds_no_restriction_unasked(telegram, world):
+    await world.agent_token("free")
+    await world.operator.call("remove_agent", Agent, name="free")
+    await world.operator.grant(await world.gate.submit("wipe"), "deny")
+    card = await card_for(telegram, world.operator.call("remove_agent", Agent, name="default"))
+    assert (await world.gate.submit("wipe")).cause == "standing_denial"
+    await telegram.tap(card, "Approve")
+    assert not (await world.operator.levels()).agents
+
+
+async def test_a_card_ends_no_later_pause(telegram, world):
+    await world.operator.pause()
+    card = await card_for(telegram, world.operator.resume())
+    for typed in ("/resume", "/pause"):
+        await telegram.command(ADMIN, typed)
+    assert "Denied" in await telegram.tap(card, "Approve")
+    assert (await world.operator.status()).paused

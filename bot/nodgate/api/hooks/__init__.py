@@ -11,7 +11,7 @@ from nodgate.api.hooks.dialects import DIALECTS
 from nodgate.api.hooks.events import HookOptions, read_event
 from nodgate.api.hooks.exchange import Exchange, StillWaiting
 from nodgate.api.http import CONTEXT, actor_of, read_body
-from nodgate.errors import LookFirst, NodgateError
+from nodgate.errors import FileFactsNeeded, NodgateError
 from nodgate.protocol.hosts import HOSTS
 from nodgate.service.operations import AGENT, admit
 from nodgate.text import jsonvalue
@@ -43,7 +43,7 @@ async def _handle(request: web.Request) -> web.Response:
             opinion = await decisions.decide(exchange)
         except StillWaiting:
             return _reply(None, 202)
-        except LookFirst as check:
+        except FileFactsNeeded as check:
             return _reply(disk.pack(check.questions), check.http_status)
         return _reply(opinion and dialect(event, opinion))
     if note := await follow_ups.follow_up(exchange):

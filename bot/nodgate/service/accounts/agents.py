@@ -130,10 +130,7 @@ def remove(tx: Tx, ctx: Context, actor: Actor, which: Named) -> Agent:
         raise NodgateError(
             "invalid_request", "The operator is no agent. To replace its token, delete the file and restart."
         )
-    return retire(tx, actor, named(tx, which.name))
-
-
-def retire(tx: Tx, actor: Actor, agent: Agent) -> Agent:
+    agent = named(tx, which.name)
     agent.removed = True
     _write(tx, agent)
     tokens.revoke(tx, "agent", agent.id)

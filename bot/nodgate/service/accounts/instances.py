@@ -8,9 +8,10 @@ from nodgate.core import ids
 from nodgate.core.actor import OPERATOR, Actor
 from nodgate.core.track_record import Agent
 from nodgate.errors import NodgateError
-from nodgate.protocol.accounts import Credential
+from nodgate.protocol.accounts import Credential, Named
 from nodgate.service.accounts import agents, tokens
 from nodgate.service.context import Context
+from nodgate.service.trust import loosening
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
@@ -83,4 +84,4 @@ def update(tx: Tx, ctx: Context, actor: Actor, instance_id: str, key: str, name:
 
 def delete(tx: Tx, ctx: Context, actor: Actor, instance_id: str) -> None:
     if not (agent := _load(tx, instance_id)).removed:
-        agents.retire(tx, actor, agent)
+        loosening.guarded("remove_agent")(tx, ctx, actor, Named(agent.id))

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from nodgate.core.actor import SERVICE
 from nodgate.service.requests import ledger
-from nodgate.service.trust import grants
+from nodgate.service.trust import controls, grants
 from nodgate.store.transaction import Tx
 
 
@@ -20,6 +20,8 @@ def distrust(tx: Tx) -> None:
     voided, waiting = void_approvals(tx), ledger.live(tx)
     # A grant may have been revoked since, or have covered a call that is now forgotten.
     revoked = grants.delete_allowances(tx)
+    # So may a stop, a lower level or a denial have come since.
+    controls.save(tx, replace(controls.load(tx), paused=True, paused_until=None, restored=True))
     tx.log("restored", SERVICE, voided=voided, waiting=len(waiting), grants=revoked)
     for request in waiting:
         # Only a person who sees the warning can let it run. Recording it brings its card back too.

@@ -11,7 +11,7 @@ from nodgate.core.autonomy import Standing
 from nodgate.core.request import Request
 from nodgate.core.verdict import Verdict
 from nodgate.errors import NodgateError
-from nodgate.protocol.requests import WAIT_TOGETHER, Cancel, Consume, Report, Seen, Wait, Withdraw
+from nodgate.protocol.requests import WAIT_TOGETHER, Cancel, Consume, FileFacts, Report, Wait, Withdraw
 from nodgate.protocol.wire import Nothing
 from nodgate.service import backlog
 from nodgate.service.accounts import agents
@@ -21,7 +21,7 @@ from nodgate.service.threads import judged_off_loop
 from nodgate.service.trust import levels
 from nodgate.store.id_list import IdList
 from nodgate.store.transaction import Tx
-from nodgate.store.writer import closed
+from nodgate.store.worker import closed
 
 _IN_IDS = IdList(WAIT_TOGETHER)
 
@@ -113,11 +113,11 @@ async def consume(ctx: Context, actor: Actor, wanted: Consume) -> Request:
             continue
         if request.consumed_at is not None:
             return request
-        rejudged = await rejudge(ctx, request, seen=submission.file_facts_of(wanted))
+        rejudged = await rejudge(ctx, request, file_facts=submission.file_facts_of(wanted))
 
 
 async def rejudge(
-    ctx: Context, request: Request, *, seen: Seen = None, guess: bool = False
+    ctx: Context, request: Request, *, file_facts: FileFacts = None, guess: bool = False
 ) -> tuple[str, Verdict]:
     """The present policy's version, and its verdict on a call that was made under another."""
     policy, call = ctx.policy, await ledger.read_detail(ctx.db, request)
@@ -127,7 +127,7 @@ async def rejudge(
         call.arguments,
         agent=request.agent,
         cwd=request.cwd,
-        seen=seen,
+        file_facts=file_facts,
         guess=guess,
         lifts=request.lifts,
         project=request.project,

@@ -16,9 +16,9 @@ from nodgate.core.request import RISK_NAMES, Request
 from nodgate.core.request_fields import Risk
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Verdict
-from nodgate.errors import LookFirst, NodgateError
+from nodgate.errors import FileFactsNeeded, NodgateError
 from nodgate.policy.engine import Policy
-from nodgate.protocol.requests import Ask, Consume, Notify, Question, Seen
+from nodgate.protocol.requests import Ask, Consume, FileFacts, Notify, Question
 from nodgate.protocol.wire import Nothing, duration_ms
 from nodgate.service import backlog
 from nodgate.service.accounts import agents, tokens
@@ -66,9 +66,9 @@ class Submitted(NamedTuple):
     created: bool
 
 
-def file_facts_of(caller: Ask | Consume) -> Seen:
+def file_facts_of(caller: Ask | Consume) -> FileFacts:
     """None if the service is to check the files itself."""
-    return caller.seen or ({} if caller.view and not disk.is_own_view(caller.view) else None)
+    return caller.seen or ({} if caller.view and not disk.is_own_filesystem(caller.view) else None)
 
 
 def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool = False) -> Judged:
@@ -85,13 +85,13 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         context=ask.context,
         echo=ask.echo,
     )
-    seen = file_facts_of(ask)
+    file_facts = file_facts_of(ask)
     verdict = policy.judge(
         ask.tool,
         ask.arguments,
         agent=agent_name,
         cwd=ask.cwd,
-        seen=seen,
+        file_facts=file_facts,
         guess=guess,
         lifts=ask.lifts,
         project=ask.project,
@@ -107,7 +107,7 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         verdict,
         keys,
         GUESSED if guess else policy.version,
-        guess or seen is not None,
+        guess or file_facts is not None,
         agent_name,
         claimed_risk,
         None if ask.timeout is None else duration_ms("timeout", ask.timeout),
@@ -126,7 +126,7 @@ async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
         work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask)
         try:
             return await ctx.write(_submit, actor, await judged_off_loop(ctx.policy, ask, work))
-        except LookFirst:
+        except FileFactsNeeded:
             await tokens.require_valid(ctx, actor)  # The questions reveal something of the policy.
             raise
         except _Renamed:

@@ -79,10 +79,32 @@ def stop(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
 
 def resume(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
     """End a pause or a stop."""
-    save(tx, replace(load(tx), stopped=False, paused=False, paused_until=None))
+    save(
+        tx,
+        replace(
+            load(tx),
+            stopped=False,
+            paused=False,
+            paused_until=None,
+            restored=False,
+            resumes=load(tx).resumes + 1,
+        ),
+    )
     tx.log("resumed", actor)
     routing.announce(tx, ctx.settings, Notice("resumed", {"who": actor.name}))
     return load(tx)
+
+
+async def announce_restore(ctx: Context) -> None:
+    """For the timers, since a restore is noticed before any settings are at hand."""
+
+    def announce(tx: Tx) -> None:
+        if load(tx).restored:
+            save(tx, replace(load(tx), restored=False))
+            routing.announce(tx, ctx.settings, Notice("restored"))
+
+    if (await read(ctx)).restored:
+        await ctx.db.write(announce)
 
 
 async def status(ctx: Context, actor: Actor, _: Nothing) -> ServiceStatus:

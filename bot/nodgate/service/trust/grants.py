@@ -65,7 +65,7 @@ def _matching(tx: Tx, agent_id: str, denies: bool, keys: Set[str]) -> Iterator[G
     return (_decode(state) for (state,) in rows)
 
 
-def _has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
+def has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
     memo = ("grants", agent_id, denies)
     if memo not in tx.loaded:
         tx.loaded[memo] = tx.rows(
@@ -77,7 +77,7 @@ def _has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
 
 
 def denies(tx: Tx, agent_id: str, keys: Keys) -> bool:
-    return _has_any(tx, agent_id, True) and any(
+    return has_any(tx, agent_id, True) and any(
         keys.denials.issuperset(denial.commands) for denial in _matching(tx, agent_id, True, keys.denials)
     )
 
@@ -103,7 +103,7 @@ def covering(
                 return grant.id
         return None
 
-    if not _has_any(tx, agent.id, False) or reruns.unreported_since(tx, digest):
+    if not has_any(tx, agent.id, False) or reruns.unreported_since(tx, digest):
         return []
     exact = None if ask.hides_arguments else found(digest)
     if whole := exact or (found(keys.tool) if keys.whole_tool else None):

@@ -24,7 +24,7 @@ EXAMPLES = 5
 
 
 def _record_at(agent: Agent, default: int, now: int) -> TrackRecord:
-    level = agent.level or default
+    level = min(agent.level or default, default) if agent.at_most else agent.level or default
     if agent.record.level != level:
         agent.record = TrackRecord(level, since=now)
     return agent.record
@@ -151,6 +151,7 @@ def _change(tx: Tx, ctx: Context, actor: Actor, agent: Agent, level: int | None,
     ):
         level = old.level - 1  # The default has risen meanwhile, and only a person raises a level.
     agent.level, agent.record = level, TrackRecord(0)
+    agent.at_most = cause == "person" and not ctx.may_approve(actor)
     new = record_of(tx, ctx, agent)
     agents.save(tx, agent)
     counts = {name: getattr(old, name) for name in ("executions", "successes", "failures", "overrides")}
@@ -199,7 +200,7 @@ def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
     notice = Notice("default_level_changed", {"old_level": old, "level": level, "who": actor.name})
     routing.announce(tx, ctx.settings, notice)
     controls.take_back(
-        tx, actor, lambda r: agents.load(tx, r.agent_id).level is None and _needs_more_than(level, r)
+        tx, actor, lambda r: _needs_more_than(record_of(tx, ctx, agents.load(tx, r.agent_id)).level, r)
     )
     return Nothing()
 

@@ -12,6 +12,7 @@ from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError, refused
 from nodgate.protocol import wire
+from nodgate.protocol.accounts import Named
 from nodgate.protocol.identity import InitIdentity, Restore
 from nodgate.protocol.trust import SetLevel
 from nodgate.service.accounts import agents
@@ -31,7 +32,10 @@ def _resume(tx: Tx, ctx: Context, _: wire.Nothing) -> Change | None:
     held = controls.load(tx)
     if not held.stopped and not held.is_paused(tx.now):
         return None
-    return {"kind": "stop" if held.stopped else "pause", "paused": held.paused, "until": held.paused_until}
+    return {
+        "kind": "stop" if held.stopped else "pause",
+        "held": [held.paused, held.paused_until, held.resumes],
+    }
 
 
 def _set_level(tx: Tx, ctx: Context, wanted: SetLevel) -> Change | None:
@@ -41,7 +45,7 @@ def _set_level(tx: Tx, ctx: Context, wanted: SetLevel) -> Change | None:
         return {"kind": "default_level", "old_level": old, "level": level} if level > old else None
     agent = agents.named(tx, wanted.agent)
     old = levels.record_of(tx, ctx, agent).level
-    # The same level loosens too: it no longer falls with the default, or after failures.
+    # The same level loosens too, since it wipes the record of failures.
     return {"kind": "level", "agent": agent.name, "old_level": old, "level": level} if level >= old else None
 
 
@@ -49,6 +53,15 @@ def _revoke(tx: Tx, ctx: Context, which: wire.Ref) -> Change | None:
     if (grant := grants.find(tx, which.id)).scope != "deny":
         return None
     return {"kind": "denial", "agent": grant.agent, "call": ledger.masked_line(tx, grant.request_id)}
+
+
+def _remove_agent(tx: Tx, ctx: Context, which: Named) -> Change | None:
+    """Added again under the same name, it would be rid of its denials and its lower level."""
+    agent = agents.named(tx, which.name) if which.name != OPERATOR.name else None
+    default = controls.load(tx).default_level(ctx.settings.approval.level)
+    if agent and (grants.has_any(tx, agent.id, denies=True) or (agent.level or default) < default):
+        return {"kind": "removal", "agent": agent.name}
+    return None
 
 
 def _new_documents(tx: Tx, agent_name: str, texts: Mapping[DocumentName, str]) -> Change | None:
@@ -74,6 +87,7 @@ _CONTROLS = {
     "resume": _Control(controls.resume, _resume),
     "set_level": _Control(levels.set_level, _set_level),
     "revoke": _Control(grants.revoke, _revoke),
+    "remove_agent": _Control(agents.remove, _remove_agent),
     "restore_snapshot": _Control(documents.restore, _restore),
     "edit_identity": _Control(
         documents.edit, lambda tx, _, edit: _new_documents(tx, edit.agent, {edit.document: edit.text})
