@@ -1,6 +1,6 @@
 """Writes a sample store, and beside it what this version reads from it.
 
-PYTHONPATH=tests .venv/bin/python -m stored 0.1.0
+PYTHONPATH=tests .venv/bin/python -m stored VERSION [--replace]
 """
 
 import argparse
@@ -9,12 +9,14 @@ import itertools
 import json
 import shutil
 import tempfile
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from pathlib import Path
-from unittest.mock import AsyncMock, patch
+from unittest.mock import patch
 
+from nodgate.core.notice import Priority
 from nodgate.service.accounts import tokens
-from nodgate.service.outbox import notices
+from nodgate.store.restores import WITNESS_FILE
 from stored import story
 from stored.sample import SAMPLES, TOKENS, send, world_at
 from support.pacing import unpaced
@@ -55,10 +57,13 @@ async def read_everything(world, held):
 
 
 async def write(folder, target):
-    async with FakeTelegram() as telegram:
+    async with FakeTelegram() as telegram, AsyncExitStack() as stack:
+        stack.enter_context(story.sending_only(Priority.REPLY))
         world = await world_at(BEGINNING, folder, telegram, story.SETTINGS).start()
         try:
-            held = await story.tell(world, telegram)
+            held = await story.play(world, telegram)
+            stack.enter_context(story.sending_only())
+            await story.last_moments(world, telegram, held)
             readings = await read_everything(world, held)
             head = (await world.operator.status()).audit_head
         finally:
@@ -68,6 +73,7 @@ async def write(folder, target):
     lines = "".join(json.dumps(line) + "\n" for line in (expected, *readings))
     target.with_suffix(".jsonl").write_text(lines, "ascii")
     shutil.copyfile(world.state / "nodgate.db", target)
+    shutil.copyfile(world.state / WITNESS_FILE, target.with_suffix(".witness"))
 
 
 def main():
@@ -86,14 +92,11 @@ def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         unpaced(),
-        patch.object(
-            notices, "priorities", AsyncMock(return_value=set())
-        ),  # Their turn never comes, so they stay.
         patch.object(tokens, "new_token", no_secret),
         patch("secrets.token_urlsafe", no_secret),
     ):
         asyncio.run(write(Path(folder), target))
-    print(f"Wrote {target.name} and {target.stem}.jsonl.")
+    print(f"Wrote {target.name}, {target.stem}.witness and {target.stem}.jsonl.")
 
 
 main()

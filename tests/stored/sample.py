@@ -1,11 +1,13 @@
 """What the script that writes a sample store and the test that reads it have in common."""
 
 import json
+import secrets
 from pathlib import Path
 
 import aiohttp
 
 from nodgate.core import times
+from support.hooks import event
 from support.world import World, write_config
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -30,3 +32,12 @@ async def send(world, route, body=None, token=TOKENS["operator"]):
         text = await response.text()
     assert response.ok, text
     return json.loads(text, parse_float=lambda digits: f"the number {digits}")
+
+
+async def hook(world, name, command=None, **fields):
+    """One event of Claude Code's, as a forwarding hook sends it."""
+    url = f"{world.url}/hooks/claude?key={secrets.token_hex(8)}&wait=600&left=600&delay=60&forward=true"
+    sent = event("claude", name, arguments={"command": command}, **fields)
+    headers = {"Authorization": f"Bearer {TOKENS['agent']}"}
+    async with aiohttp.request("POST", url, json=sent, headers=headers) as response:
+        assert response.ok, await response.text()

@@ -1,16 +1,21 @@
 """A history that leaves every kind of record in a store, made by the service's own operations."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from unittest.mock import patch
 
+from nodgate import Approver, NodgateError
+from nodgate.client.local import Local
+from nodgate.core.actor import Actor
 from nodgate.protocol.accounts import Pairing
 from nodgate.protocol.panel import SignInLink
-from nodgate.service.accounts import sign_in, tokens
-from nodgate.service.outbox import stop_notices
+from nodgate.service.accounts import sign_in
+from nodgate.service.audit import stored_secrets
+from nodgate.service.outbox import notices
 from nodgate.service.requests import execution
-from stored.sample import TOKENS, send
+from nodgate.store.restores import WITNESS_FILE
+from stored.sample import TOKENS, hook, send
 from support.telegram_text import Refused
 from support.world import ADMIN, GROUP, STRANGER, TEAM, until, write_config
 
@@ -21,6 +26,7 @@ promotion = { executions = 2, demote_after_failures = 1 }
 tools.read = { policy = "auto_approve", budget = { calls = 1, period = "1h" }, notify = true }
 tools.wipe.policy = "always_deny"
 tools.revised.risk_level = "high"
+tools.launch.risk_level = "critical"
 tools.tidy.risk_level = "medium"
 
 [chains.deploy]
@@ -39,6 +45,18 @@ AWKWARD = {
 }
 
 
+@contextmanager
+def sending_only(*priorities):
+    """Other notices stay in the outbox, and so in the sample."""
+    waiting = notices.priorities
+
+    async def due(db, to):
+        return await waiting(db, to) & set(priorities)
+
+    with patch.object(notices, "priorities", due):
+        yield
+
+
 async def run(world, gate, tool, outcome=None, **rollback):
     request = await gate.submit(tool, {"outcome": outcome, **rollback})
     if request.status == "pending":
@@ -49,13 +67,17 @@ async def run(world, gate, tool, outcome=None, **rollback):
 
 
 async def long_ago(world):
-    """What a week then ends, and pruning strips."""
+    """What a week then ends, pruning strips, and masking covers."""
     await run(world, world.gate, "pruned", "succeeded")
     await world.gate.submit("expired")
     await world.operator.approve(await world.gate.submit("lapsed"))
     await world.advance(2 * 3600)
     await world.advance(8 * 86400)
     await send(world, "POST /api/prune", {"older_than": "7d"})
+    await world.operator.reject(await world.gate.submit("masked", {"password": "correct-horse-battery"}))
+    await world.advance(2 * 86400)
+    while (await stored_secrets.mask_next(world.ctx.db)).more:
+        pass
 
 
 async def in_the_chat(world, telegram):
@@ -73,8 +95,12 @@ async def in_the_chat(world, telegram):
     await telegram.card((await gate.submit("reminded", timeout="6m")).code)
     burst = await asyncio.gather(*(gate.submit("listed", {"n": n}) for n in range(3)))
     await telegram.message(burst[-1].code)
+    critical = await gate.submit("launch")
+    second_step = await telegram.card(critical.code)
+    await telegram.command(ADMIN, f"/approve {critical.code} 已核对", chat_id=GROUP)
+    await until(lambda: any(data.startswith("confirm:") for data in second_step.buttons.values()))
     await telegram.drained()
-    messages = [{"id": m.id, "text": m.text, "markup": m.markup} for m in (card, preview)]
+    messages = [{"id": m.id, "text": m.text, "markup": m.markup} for m in (card, preview, second_step)]
     return {"waiting": waiting.id, "edited": edited.id, "messages": messages, "pairing": pairing.code}
 
 
@@ -84,6 +110,9 @@ async def every_ending(world):
     await run(world, gate, "started")
     await run(world, gate, "succeeded", "succeeded")
     await run(world, gate, "failed", "failed")
+    await run(world, gate, "finished", "finished")
+    await operator.approve(unreported := await gate.submit("unreported", will_report=True))
+    await gate.wait(unreported)
     await run(world, gate, "rolled_back", "failed", rollback="succeeded")
     await run(world, gate, "rollback_failed", "failed", rollback="failed")
     await run(world, gate, "read", "succeeded")
@@ -98,7 +127,7 @@ async def every_ending(world):
     await admin.approve(await gate.submit("deploy"))
     await world.advance(310)
     await gate.notify("备份完成")
-    await operator.approve(await gate.submit("unconsumed"))
+    await operator.approve(await gate.submit("unspent"))
 
 
 async def trust(world):
@@ -121,6 +150,23 @@ async def trust(world):
     await world.advance(1)
     await run(world, builder, "tidy", "failed")
     await run(world, builder, "tidy", "succeeded")
+
+
+async def loosening(world):
+    """The web panel may not approve here, so a higher level that is asked for there waits as a card."""
+    with suppress(NodgateError):
+        await Approver(Local(world.ctx, Actor("approver", "admin", "web"))).set_level(3)
+
+
+async def coding_agent(world):
+    """Two prompts are rejected on the phone. One call runs all the same, and the turn ends."""
+    for command in ("make deploy", "make release"):
+        prompt = asyncio.create_task(hook(world, "PermissionRequest", command))
+        [request] = await until(lambda: world.operator.history(tool="Bash", status="pending"))
+        await (await world.approver("admin")).reject(request)
+        await prompt
+    await hook(world, "PostToolUse", "make deploy")
+    await hook(world, "Stop", last_assistant_message="已停止")
 
 
 async def identity(world):
@@ -151,6 +197,13 @@ async def reload(world, telegram, **changes):
 
 async def upheavals(world, telegram):
     """These end what waits, so they come early."""
+    await world.gate.submit("reopened")
+    await world.operator.approve(await world.gate.submit("restored"))
+    await world.stop()
+    (world.state / WITNESS_FILE).unlink()
+    await world.start()
+    await world.advance(1)
+    await world.operator.resume()
     await world.gate.submit("stopped")
     await world.operator.pause()
     await world.operator.stop()
@@ -161,11 +214,13 @@ async def upheavals(world, telegram):
     await reload(world, telegram)
 
 
-async def last_moments(world, telegram):
+async def last_moments(world, telegram, held):
     """What is stored only for a short time."""
     await send(world, "POST /api/submit", {"tool": "card_not_sent", "delay": 600}, TOKENS["agent"])
-    agent = await tokens.authenticate(world.ctx, TOKENS["agent"])
-    await world.ctx.write(stop_notices.hold, agent, "s1", "已停止", 60)
+    edited = await world.operator.get(held["edited"])
+    telegram.say(ADMIN, f"/edit {edited.code} make 排队", chat_id=GROUP)
+    await telegram.drained()
+    await coding_agent(world)
     telegram.fail("getUpdates", Refused("Conflict: terminated by other getUpdates request", 409))
 
     async def conflict():
@@ -178,7 +233,7 @@ async def last_moments(world, telegram):
         await reload(world, telegram, server={"max_pending": 500})  # Cut short, as by a crash.
 
 
-async def tell(world, telegram):
+async def play(world, telegram):
     """Gives what a later reader needs besides the store: what people and agents still hold."""
     telegram.moved[OLD_GROUP] = GROUP
     await long_ago(world)
@@ -186,7 +241,6 @@ async def tell(world, telegram):
     held = await in_the_chat(world, telegram)
     await every_ending(world)
     await trust(world)
+    await loosening(world)
     await identity(world)
-    held |= await access(world)
-    await last_moments(world, telegram)
-    return held
+    return held | await access(world)

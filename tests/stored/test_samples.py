@@ -19,11 +19,12 @@ from nodgate.service.accounts import sign_in
 from nodgate.service.admin import backup
 from nodgate.service.audit import retention
 from nodgate.service.requests import ledger
+from nodgate.store.restores import WITNESS_FILE
 from nodgate.store.schema import MIGRATIONS
 from nodgate.text import secrets
-from stored.sample import SAMPLES, send, world_at
+from stored.sample import SAMPLES, hook, send, world_at
 from support.processes import ROOT
-from support.telegram import Message
+from support.telegram import TOKEN, Message
 from support.world import ADMIN, GROUP, until
 
 pytestmark = pytest.mark.sqlite_only
@@ -35,18 +36,8 @@ RULE = (
 STORES = sorted(SAMPLES.glob("*.db"))
 STAGES = {*get_args(Status), *get_args(Outcome), "answered", "started", "never_ran"}
 STAGES |= {"rolled_back", "rollback_failed"}
-FACTS = {"bot", "conflict", "controls", "counted_events", "delegation", "edit", "handled", "instance", "link"}
-FACTS |= {"moved", "pairing", "session", "settings", "settings_unapplied", "stop_notices", "masking", "stamp"}
-ONLY_AMONG_NODES = {"settings_differ"}
-# What no released version has written. The next sample must hold it all, and then this is empty again.
-UNRELEASED = {
-    "events": {"finished", "masked", "ran_locally", "reopened", "restored"},
-    "formats": {2},
-    "requests": {"control"},
-    "stages": {"finished"},
-    "notices": {"ran_locally", "restored"},
-    "facts": {"masking", "stamp"},
-}
+SINCE_FORMAT_2 = [store for store in STORES if store.stem != "0.1.0"]
+ONLY_AMONG_NODES = {"nodes", "settings_differ"}
 NOTICES = tomllib.loads((ROOT / "templates/locales/en.toml").read_text("utf-8"))["notice"]
 TABLES = "SELECT name FROM sqlite_master WHERE type = 'table'"
 
@@ -70,20 +61,50 @@ def stored(tmp_path):
     return stored
 
 
+def put_in_place(sample, state):
+    """As if the sample had been written here, which is what an upgrade finds.
+
+    The stamp names the inode of the witness, which no checkout keeps. That number alone is replaced, in both.
+    """
+    shutil.copyfile(sample, state / "nodgate.db")
+    if sample in SINCE_FORMAT_2:
+        witness, written = state / WITNESS_FILE, sample.with_suffix(".witness").read_text("ascii")
+        witness.touch()
+        old, new = re.match(r'"\d+/', written)[0], f'"{witness.stat().st_ino}/'
+        witness.write_text(written.replace(old, new), "ascii")
+        with closing(sqlite3.connect(state / "nodgate.db")) as connection, connection:
+            connection.execute(
+                "UPDATE facts SET state = REPLACE(state, ?, ?) WHERE name = 'stamp'", (old, new)
+            )
+
+
+def only(stores):
+    return pytest.mark.parametrize("store", stores, ids=lambda store: store.stem)
+
+
 @pytest.fixture(params=STORES, ids=lambda store: store.stem)
-async def world(request, telegram, tmp_path):
-    """The service on a copy of a sample, at the moment at which that was written."""
-    lines = request.param.with_suffix(".jsonl").read_text("ascii").splitlines()
+def store(request):
+    return request.param
+
+
+@pytest.fixture
+async def world(unstarted):
+    return await unstarted.start()
+
+
+@pytest.fixture
+async def unstarted(store, telegram, tmp_path):
+    """The service on a sample, at the moment at which that was written."""
+    lines = store.with_suffix(".jsonl").read_text("ascii").splitlines()
     sample, *readings = map(json.loads, lines)
     telegram.moved[sample["settings"]["group"]["chat_id"]] = GROUP
     cards = [Message(GROUP, entities=[], **message) for message in sample["held"]["messages"]]
     telegram.messages += cards
     telegram._message_ids[GROUP] = itertools.count(1000)
     world = world_at(sample["time"], tmp_path / "service", telegram, sample["settings"])
-    shutil.copyfile(request.param, world.state / "nodgate.db")
-    world.sample = request.param
+    put_in_place(store, world.state)
     world.head, world.held, world.readings, world.cards = sample["head"], sample["held"], readings, cards
-    yield await world.start()
+    yield world
     await world.close()
 
 
@@ -112,6 +133,11 @@ def logged_types():
     return found
 
 
+def record_kinds():
+    sources = (path.read_text("utf-8") for path in (ROOT / "bot").rglob("*.py"))
+    return {kind for source in sources for kind in re.findall(r'\bRecord\(\s*"(\w+)"', source)}
+
+
 def _branches(node):
     return (node.body, node.orelse) if isinstance(node, ast.IfExp) else ()
 
@@ -119,6 +145,7 @@ def _branches(node):
 async def test_the_samples_hold_every_kind_of_record(start, stored):
     tables = [name for (name,) in rows((await start()).state / "nodgate.db", TABLES)]
     requests = list(map(ledger.decode, stored("state", "requests")))
+    records = {name.partition(":")[0] for name in stored("name", "facts")}
     kinds = {
         "tables": (tables, {table for table in tables if stored("1", table)}),
         "formats": (range(1, len(MIGRATIONS) + 1), stored("MAX(version)", "migrations")),
@@ -126,12 +153,13 @@ async def test_the_samples_hold_every_kind_of_record(start, stored):
         "requests": (get_args(Kind), {request.kind for request in requests}),
         "stages": (STAGES, {request.stage for request in requests}),
         "grants": (get_args(Scope), stored("json_extract(state, '$.scope')", "grants")),
-        "notices": (NOTICES, stored("json_extract(state, '$.kind')", "notices")),
-        "facts": (FACTS, {name.partition(":")[0] for name in stored("name", "facts")}),
+        "notices": ([*NOTICES, "reply"], stored("json_extract(state, '$.kind')", "notices")),
+        "facts": (record_kinds() - ONLY_AMONG_NODES, records),
     }
     missing = {name: lacking for name, (wanted, has) in kinds.items() if (lacking := set(wanted) - has)}
-    assert missing == UNRELEASED, f"No sample has {missing}. {RULE}"
+    assert not missing, f"No sample has {missing}. {RULE}"
     assert stored("type", "events") <= logged_types(), "The search of the source misses an event."
+    assert records <= record_kinds(), "The search of the source misses a record."
 
 
 async def test_a_sample_ends_up_with_the_tables_and_indexes_of_a_new_store(world, start):
@@ -155,7 +183,7 @@ async def test_everything_reads_back(world):
 
 
 async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, telegram):
-    card, edit = world.cards
+    card, edit, *_ = world.cards
     await telegram.tap(card, "Approve", by=ADMIN)
     assert await world.gate.wait(world.held["waiting"])
     await telegram.tap(edit, "", by=ADMIN)
@@ -172,10 +200,11 @@ async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, tel
     assert (verified.fault, verified.done, verified.head_found) == (None, True, True)
 
 
-async def test_the_rows_of_a_version_that_did_not_mask_stay_as_they_are(world, tmp_path, monkeypatch):
+@only([SAMPLES / "0.1.0.db"])
+async def test_the_rows_of_a_version_that_did_not_mask_stay_as_they_are(world, store, tmp_path, monkeypatch):
     monkeypatch.setattr(secrets, "mask", lambda *_: secrets.MASK)  # As if all were secret.
     monkeypatch.setattr(secrets, "mask_arguments", lambda *_: {"all": secrets.MASK})
-    shutil.copyfile(world.sample, original := tmp_path / "original.db")
+    shutil.copyfile(store, original := tmp_path / "original.db")
     await world.operator.reject(world.held["waiting"])
     new = await world.gate.submit("deploy", {"n": 1}, timeout=60)
     await world.advance(2 * 86400)
@@ -210,8 +239,50 @@ async def test_grants_budgets_keys_and_sessions_still_hold(world):
     assert await sign_in.redeem(world.ctx, world.held["link"])
 
 
-async def test_every_notice_that_waited_is_sent(world, telegram):
-    for wording in (NOTICES[kind] for kind in NOTICES.keys() - UNRELEASED.get("notices", set())):
+async def test_an_upgrade_in_place_is_not_taken_for_a_restore(world):
+    [exported] = (reading["reply"] for reading in world.readings if reading["route"] == "POST /api/export")
+    since = (await send(world, "POST /api/export", {}))[len(exported) :]
+    assert not {"restored", "reopened", "voided"} & {event["type"] for event in since}
+
+
+@only(SINCE_FORMAT_2)
+async def test_a_sample_without_its_witness_is_taken_for_a_restore(unstarted):
+    (unstarted.state / WITNESS_FILE).unlink()
+    world = await unstarted.start()
+
+    assert (await world.gate.wait((await world.operator.history(tool="unspent"))[0])).cause == "restored"
+    assert (await world.operator.get(world.held["waiting"])).restored
+    assert {grant.scope for grant in await world.operator.grants()} == {"deny"}
+
+
+@only(SINCE_FORMAT_2)
+async def test_what_was_half_done_in_the_chat_can_be_finished(world, telegram):
+    await telegram.tap(await telegram.message("make 排队"), "", by=ADMIN)
+    assert (await world.gate.wait(world.held["edited"])).arguments == {"command": "make 排队"}
+
+    second_step = world.cards[2]
+    [confirm] = (data for data in second_step.buttons.values() if data.startswith("confirm:"))
+    await telegram.tap(second_step, data=confirm, by=ADMIN)
+    [critical] = await world.operator.history(tool="launch")
+    assert (critical.status, critical.note) == ("approved", "已核对")
+
+    await world.operator.approve(next(r for r in await world.operator.pending() if r.kind == "control"))
+    assert (await world.operator.status()).level == 3
+
+
+@only(SINCE_FORMAT_2)
+async def test_an_unreported_run_and_the_end_of_a_turn_are_remembered(world):
+    assert (await world.gate.submit("unreported", will_report=True)).unreported_since
+
+    await hook(world, "PostToolUse", "make release")  # In a later turn than the prompt that was rejected.
+    ran = {r.arguments["command"]: r.ran_locally for r in await world.operator.history(tool="Bash")}
+    assert ran == {"make deploy": True, "make release": False}
+
+
+async def test_every_notice_that_waited_is_sent(world, store, telegram, tmp_path):
+    shutil.copyfile(store, original := tmp_path / "original.db")
+    kinds = {kind for (kind,) in rows(original, "SELECT json_extract(state, '$.kind') FROM notices")}
+    for wording in (NOTICES[kind] for kind in kinds - {"reply"}):
         await telegram.message(max(re.split(r"\{\w+\}", wording), key=len).strip())
     await telegram.message("备份完成")
     await world.advance(61)
@@ -225,5 +296,10 @@ async def test_every_notice_that_waited_is_sent(world, telegram):
 
 @pytest.mark.parametrize("file", sorted(SAMPLES.glob("[0-9]*")), ids=lambda file: file.name)
 def test_a_sample_holds_no_token_and_no_path_of_its_writer(file):
-    secret_or_local = rb"nodgate_[0-9a-f]{48}|\d+:[\w-]{35}|/(tmp|home|root|Users|var|work)/"
-    assert not re.search(secret_or_local, file.read_bytes())
+    content = file.read_bytes()
+    assert not re.search(rb"nodgate_[0-9a-f]{48}|/(tmp|home|root|Users|var|work)/", content)
+    assert TOKEN.encode() not in content
+    if file.suffix == ".db":  # Value by value, since neighbouring columns can add up to a bot token's shape.
+        with closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as connection:
+            content = "\n".join(connection.iterdump()).encode()
+    assert not re.search(rb"\d+:[\w-]{35}", content)
