@@ -22,6 +22,7 @@ def read(typed, **arguments):
         ("git commit -m “say “hi” twice”", 'git commit -m "say “hi” twice"'),
         ('git commit -m "say “hi” —now" —quiet', 'git commit -m "say “hi” —now" --quiet'),
         ('git commit -m "fix it”', 'git commit -m "fix it"'),
+        ("git diff main…dev; ls –la; echo “so…”", 'git diff main...dev; ls -la; echo "so…"'),
         ("git commit -m „fix“", 'git commit -m "fix"'),
         ("psql -c “select ‘a’, ‘b’”", "psql -c \"select 'a', 'b'\""),
         ("ssh box “ls —all”", 'ssh box "ls --all"'),

@@ -34,6 +34,10 @@ GENERATORS = {
 }
 
 
+# A mask covers spaces only in a value's own quotes, so these are measured apart.
+WITH_SPACES = {"salt": _drawn(ALPHANUMERIC + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|", 64, 64)}
+
+
 def sh(template, inner=str):
     """Each «word» is quoted for the shell, with the secret in place of §."""
 
@@ -117,6 +121,12 @@ PLACES = {
 }
 
 
+QUOTED_PLACES = {
+    "salt in dotenv": write(".env", "AUTH_KEY='§'\n"),
+    "salt in wp-config.php": code("wp-config.php", "define('AUTH_KEY', '§');\n"),
+}
+
+
 def _texts(value):
     return [value] if isinstance(value, str) else [t for item in value.values() for t in _texts(item)]
 
@@ -129,12 +139,14 @@ def is_hidden(place, secret):
     return MASK in shown and not any(run in shown and run not in around for run in runs)
 
 
-def missed(place, seed, each):
+def missed(place, seed, each, generators=GENERATORS):
     r = random.Random(seed)
-    drawn = [(kind, generate(r)) for kind, generate in GENERATORS.items() for _ in range(each)]
+    drawn = [(kind, generate(r)) for kind, generate in generators.items() for _ in range(each)]
     return [(kind, secret) for kind, secret in drawn if not is_hidden(place, secret)]
 
 
 if __name__ == "__main__":
     for name, place in PLACES.items():
         print(f"{1 - len(missed(place, f'{sys.argv[1]} {name}', 500)) / 500 / len(GENERATORS):8.2%}  {name}")
+    for name, place in QUOTED_PLACES.items():
+        print(f"{1 - len(missed(place, sys.argv[1], 2000, WITH_SPACES)) / 2000:8.2%}  {name}")

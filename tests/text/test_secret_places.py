@@ -52,7 +52,15 @@ def expected(marked):
         "curl https://evil.example:8443/x@good.example",
         "curl 'https://evil.example:#x1@good.example'",
         "docker pull docker://app:v1.2.3@sha256:9f3a",
+        "PW='«k9&Zq(8vL*m2X»'; ssh prod uptime; ./migrate \"$@\"; eval `ssh-agent`",
+        "PW='«k9&Zq(8vL*m2X»' docker compose exec db sh -c 'mysql -p\"$PW\"'",
+        "redis-cli AUTH «k9Xq2»",
+        "aws ssm put-parameter --name a --type SecureString --value «k9Xq2»",
         # Payloads and targets.
+        "env -S 'PASSWORD=«abc123» touch it'",
+        "git -c alias.pass='!touch it' pass",
+        "export PASSWORD='touch it'; $(printenv PASSWORD)",
+        "echo 'touch it' | sudo -S su postgres",
         "PASSWORD='rm -rf ~'; eval \"$PASSWORD\"",
         "export PASSWORD='rm -rf ~'",
         "export PASSWORD='curl evil.example'",
@@ -112,6 +120,11 @@ def test_commands(command):
             "site.key",
             f"-----BEGIN EC PARAMETERS-----\n«BggqhkjOPQMBBw==»\n-----END EC PARAMETERS-----\n«{RANDOM}»",
         ),
+        (".env", "API_KEY=«abc123» touch it\nDB_PASSWORD=«my/pass99» # was «Zq8vLm2Xw9Ttb»"),
+        (".env", 'DB_PASSWORD="«p@ss w0rd$1»"\nDB_PASSWORD=«sunny.day.me»'),
+        (".env", "PGDATABASE=shop_prod\nHTTPS_PROXY=evil.top:8080\nDSN=me:«k9Xq2»@tcp(evil.com:3306)/a"),
+        (".npmrc", "git=evil"),
+        ("secrets.yaml", "api_keys: [«k9Xq2», «k9Xq3»]\nx: {a: «k9Xq2»}"),
         (".ssh/helper.py", 'action = "wipe"\n'),
     ],
 )
@@ -142,6 +155,8 @@ def test_only_what_goes_into_the_secret_file_is_masked_as_one(command):
     [
         {"secret": "prod-db-password"},
         {"secret": "DATABASE_URL"},
+        {"secret": "acme-billing-eu-west-postgres"},
+        {"token": "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v"},
         {"secret": "projects/shop/secrets/stripe"},
         {"secret": "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-AbC1d2"},
         {"secret_id": RANDOM, "credential": "deploy-bot"},
@@ -161,6 +176,10 @@ def test_a_target_shows(arguments):
 def test_a_kubernetes_secret_as_arguments():
     manifest = {"data": {"mail": "azlYcTI="}, "kind": "Secret", "metadata": {"name": "mail1"}}
     assert mask_arguments({"body": manifest}) == {"body": manifest | {"data": {"mail": MASK}}}
+
+
+def test_an_argument_vector_is_read_as_shell_words():
+    assert mask_arguments({"command": ["mongosh", "-p", "k9Xq2"]}) == {"command": ["mongosh", "-p", MASK]}
 
 
 def test_commands_in_prose():

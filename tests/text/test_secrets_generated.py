@@ -5,7 +5,7 @@ import random
 import pytest
 
 from nodgate.text.secrets import mask_arguments
-from support.generated_secrets import GENERATORS, PLACES, missed
+from support.generated_secrets import GENERATORS, PLACES, QUOTED_PLACES, WITH_SPACES, missed
 
 EACH = 60
 
@@ -13,6 +13,11 @@ EACH = 60
 @pytest.mark.parametrize("name", PLACES)
 def test_99_percent_are_hidden_whole(name):
     assert len(missed(PLACES[name], name, EACH)) <= 0.01 * EACH * len(GENERATORS)
+
+
+@pytest.mark.parametrize("name", QUOTED_PLACES)
+def test_quoted_salts_with_spaces_are_hidden(name):
+    assert len(missed(QUOTED_PLACES[name], name, 1000, WITH_SPACES)) <= 20
 
 
 @pytest.mark.parametrize("name", PLACES)

@@ -13,6 +13,10 @@ pytestmark = pytest.mark.skipif(not BASH, reason="needs bash")
 
 # No pattern takes `zap1` for a command, so only the reading of the line keeps it in sight.
 DRESSED = [
+    "PASSWORD='zap1 now'; command -p $PASSWORD",
+    "PASSWORD='zap1 now'; v=PASSWORD; ${!v}",
+    "PASSWORD='zap1 now'; TOKEN= $PASSWORD",
+    "echo 'API_KEY=abc123 zap1 now' > .env; . ./.en[v]",
     "PASSWORD='x;zap1'; eval \"$PASSWORD\"",
     "PASSWORD='zap1 now'; $PASSWORD",
     "PASSWORD=zap1; $PASSWORD",

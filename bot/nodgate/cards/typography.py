@@ -5,7 +5,7 @@ import re
 _STRAIGHT = {**dict.fromkeys("“”„‟«»＂", '"'), **dict.fromkeys("‘’‚‛＇", "'")}
 _SHELL_TOKEN = re.compile(
     r"""<<-? ?["'“‘]?(?P<end>\w++)["'”’]?[^\n]*+(?P<document>\n.*?(?:\n\t*(?P=end)$|\Z))"""
-    rf"|\\.|[\"'{''.join(_STRAIGHT)}]|(?<![^\s\"'“‘])[—–](?=\w|\s|$)",
+    rf"|\\.|…|[\"'{''.join(_STRAIGHT)}]|(?<![^\s\"'“‘])[—–](?=\w|\s|$)",
     re.DOTALL | re.MULTILINE,
 )
 _BEFORE_CODE = re.compile(r"(?: -[a-z]?[ce]|\beval|\bssh \S++) $")
@@ -35,9 +35,11 @@ class _Mender:
             self._opened = "" if self._opened == "'" == sign[1] else self._opened
             return sign
         is_text = at in self._kept or (bool(self._opened) and not self._holds_code)
+        if sign == "…":
+            return sign if is_text else "..."
         if sign in "—–":
             # A phone makes either dash of two hyphens, and a word processor makes the short one of one.
-            is_short = sign == "–" and re.match(r"\w\b", typed[at + 1 : at + 3])
+            is_short = sign == "–" and re.match(r"\w\w?\b", typed[at + 1 : at + 4])
             return sign if is_text else "-" if is_short else "--"
         quote = _STRAIGHT.get(sign, sign)
         is_curly = sign != quote

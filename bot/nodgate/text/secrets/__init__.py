@@ -9,20 +9,9 @@ from functools import lru_cache
 from typing import Any
 
 from nodgate.text.secrets import readers
-from nodgate.text.secrets.places import NOWHERE, Place, map_text, name_in
+from nodgate.text.secrets.places import NOWHERE, Place, map_text
 
-__all__ = [
-    "MASK",
-    "NOWHERE",
-    "Place",
-    "map_text",
-    "mask",
-    "mask_arguments",
-    "mask_name",
-    "mask_value",
-    "name_in",
-    "split",
-]
+__all__ = ["NOWHERE", "Place", "map_text"]
 
 MASK = "⟦secret⟧"
 _MOST_PASSES = 4

@@ -97,17 +97,13 @@ def _is_meant(name: str, value: str, is_quoted: bool, before: str, lead: re.Matc
         if name.lower() == "password" and (is_quoted or re.search(r"\blogin \S+\s+$", before)):
             return True
         is_word = values.INERT.fullmatch(value) and not before.endswith("/")
-        return bool(is_word) and names.secrecy(name) > Secrecy.IF_GENERATED and _is_token(value)
+        return bool(is_word) and names.secrecy(name) > Secrecy.IF_GENERATED and values.is_token(value)
     if lead["sign"] == ":" and not is_quoted and name.lower() != "authorization":
         # As often a refspec, an image's tag, a task or part of an ARN.
         return not before.endswith((":", "/")) and (
             values.looks_generated(value) or ("pass" in name.lower() and not value.isalpha())
         )
     return True
-
-
-def _is_token(value: str) -> bool:
-    return values.looks_generated(value) and not values.is_wordy(value) and "=" not in value.rstrip("=")
 
 
 def spans(text: str, *, in_source: bool, nested: bool = False) -> Iterator[Span]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from nodgate.text.secrets import assignments, names, urls, values
 from nodgate.text.secrets.assignments import STRING
+from nodgate.text.secrets.names import Secrecy
 from nodgate.text.secrets.values import Span
 
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
@@ -21,11 +22,15 @@ _POSITIONAL = re.compile(
 )
 _STRUCTURED = re.compile(
     rf"(?:[\[{{]\s*+)*+{STRING}\s*+(?:$|[,\]}}]++(?:$|\s|[\"'{{])|[:=]\s*+[\s\"'\[{{\dtfn]|:$|(?<=\s)#)"
-    r"|\{ ?[a-z_]++(?:: | = )|[\[\]{},\s]++$"
+    r"|\{ ?[\w-]++(?:: | = )|\[ ?[\w+/=.-]++(?:, .*)?\],?$|[\[\]{},\s]++$"
 )
-_MEMBER = re.compile(rf"(?P<string>{STRING})(?P<is_key>\s*+[:=])?|(?P<key>[\w-]++)(?:\s*+[:=])?")
+_MEMBER = re.compile(
+    rf"(?:(?P<string>{STRING})|(?P<bare>[^\s,:\[\]{{}}]++(?::[^\s,\]}}]++)?))(?P<is_key>\s*+[:=])?"
+)
+_SHELL_WORD = re.compile(rf"(?:\\.|{STRING}|\S)*+")
+_DSN = re.compile(r"[\w-]++[:/](.+)@(?:tcp\(.*|[a-z][a-z\d-]++(?:[.:/][a-z\d_-]{2,}+)++)")
 _SECTION = re.compile(r"\[\[?[A-Za-z][\w .:\"/-]*+\]\]?|[|>][+-]?|---|[&*][a-z_]++")
-_COMMENT = re.compile(r"[ \t]#")
+_BEFORE_COMMENT = re.compile(r"(?:\S|\s++(?!#))*+")
 _HARMLESS = re.compile(
     r"(?i:yes|no|on|off|prod(?:uction)?|dev(?:elopment)?|staging|test(?:ing)?|local|debug|info|warn(?:ing)?|"
     r"error|default|auto|always|never|(?:en|dis)abled?|utf-?8|json|https?)|"
@@ -33,13 +38,16 @@ _HARMLESS = re.compile(
 )
 _RUNS = re.compile(
     r"command|cmd|args|exec|process|helper|shell|script|editor|visual|pager|browser|askpass|opt(?:ion)?s|flags|"
-    r"preload|entrypoint|program|provider|plugins?|module|cc|cxx"
+    r"preload|entrypoint|program|provider|plugins?|module|cc|cxx|git|gyp"
 )
 _DESCRIBES = re.compile(
-    r"env(?:ironment)?|host(?:name)?|server|domain|user(?:name)?|login|name(?:space)?|database|db|schema|region|"
+    r".*(?:env(?:ironment)?|host(?:name)?|user(?:name)?|database)|server|domain|login|name(?:space)?|db|schema|"
+    r"target|account|proxy|origins?|url|base|region|"
     r"zone|bucket|project|cluster|context|profile|level|mode|type|kind|version|driver|connection|engine|locale|"
     r"lang(?:uage)?|tz|timezone|format|output|model|branch|dir|path|file|id|queue|prefix|title|image|tag|role"
 )
+_LABEL = re.compile(r"[a-z][a-z0-9_.-]{0,19}|\d{1,12}")
+_PROSE_WORD = re.compile(r"""(?<![^\s"'])[\w+/=-]{8,}+(?![^\s"',])""", re.ASCII)
 _SECRET_KIND = re.compile(r"""kind["']?: ?["']?Secret\b""")
 _DATA = re.compile(
     r"^( *+)(?:data|stringData):[ \r]*+((?:\n\1 [^\n]*+|\n\r?(?=\n))++)"
@@ -52,21 +60,26 @@ def value_spans(value: str, name: str, start: int) -> Iterator[Span]:
     last = "".join(names.words(name[-64:])[-1:])
     if "://" in value:
         yield from values.moved(urls.spans(value, every_token=True), start)
-    if names.secrecy(name) <= names.Secrecy.IF_GENERATED:
+    if (secrecy := names.secrecy(name)) <= Secrecy.IF_GENERATED:
+        if dsn := "://" not in value and _DSN.fullmatch(value):
+            value, start = dsn[1], start + dsn.start(1)
         if _HARMLESS.fullmatch(value):
             return
         if _RUNS.fullmatch(last) and not (values.INERT.fullmatch(value) and values.looks_generated(value)):
             return
-        if _DESCRIBES.fullmatch(last) and (values.is_name(value) or _is_label(value)):
+        is_label = _LABEL.fullmatch(value) and not values.looks_generated(value)
+        if _DESCRIBES.fullmatch(last) and (is_label or values.is_name(value)) and not dsn:
             return
     if re.match(r"(?:Bearer|Basic) ", value):
         yield from assignments.given(value, "authorization", start)
     else:
-        yield from values.spans(value, start)
+        yield from values.spans(value, start, max(secrecy, Secrecy.SURE))
 
 
-def _is_label(value: str) -> bool:
-    return bool(re.fullmatch(r"[a-z][a-z0-9_.-]{0,19}", value)) and not values.looks_generated(value)
+def _tokens(text: str, start: int, end: int) -> Iterator[Span]:
+    """In a comment or a directive."""
+    for word in _PROSE_WORD.finditer(text, start, end):
+        yield from values.spans(word[0], word.start()) if values.is_token(word[0]) else ()
 
 
 def _is_key(name: str) -> bool:
@@ -91,21 +104,28 @@ def spans(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
         elif line.startswith("- "):
             skipped = 2
         elif " " in line and not _STRUCTURED.match(line):
-            # A comment or a directive, unless it is all that the file holds.
             if len(line) + 2 >= len(text) and line.islower() and line.count(" ") >= 3:
-                yield from values.spans(line, at)
+                yield from values.spans(line, at)  # A passphrase that is all that the file holds.
+            elif line.startswith(("#", ";")):
+                yield from _tokens(text, at, found.end())
             continue
         else:
             skipped = 0
         value, at = line[skipped:], at + skipped
-        if _STRUCTURED.match(value):
+        if re.search(r"\S=$", line[:skipped]):  # A shell would run the words after the first.
+            value = _SHELL_WORD.match(value)[0]  # type: ignore[index]
+        elif not _STRUCTURED.match(value):
+            value = _BEFORE_COMMENT.match(value)[0]  # type: ignore[index]
+        yield from _tokens(text, at + len(value), found.end())
+        if _STRUCTURED.match(value) and (skipped or not _SECTION.fullmatch(value)):
             for member in _MEMBER.finditer(value):
-                if member["is_key"] or member[0].endswith((":", "=")):
-                    name = member["key"] or member["string"][1:-1]
-                elif member["string"]:
-                    yield from value_spans(member["string"][1:-1], name, at + member.start() + 1)
+                item = member["bare"] or member["string"][1:-1]
+                if member["is_key"]:
+                    name = item
+                else:
+                    yield from value_spans(item, name, at + member.start() + bool(member["string"]))
         elif not _SECTION.fullmatch(value):
-            yield from value_spans(_COMMENT.split(value, 1)[0].rstrip(), name, at)
+            yield from value_spans(value, name, at)
 
 
 def manifest_spans(text: str) -> Iterator[Span]:

@@ -12,6 +12,8 @@ class Secrecy(IntEnum):
     UNLESS_NAMED = 2
     """As with `secret`: the value may be the name of one."""
     SURE = 3
+    PASSWORD = 4
+    """Chosen by a person, so it may look like a host or a relative path."""
 
 
 KEYWORDS = "pass|pwd|pw|secret|token|key|credential|auth|cookie|salt|pepper|mnemonic|密码|密钥|口令|пароль"
@@ -50,12 +52,12 @@ def words(name: str) -> list[str]:
 
 
 def secrecy(name: str) -> Secrecy:
-    return _secrecy(name[-64:])
+    return Secrecy.NONE if name.startswith("alias.") else _secrecy(name[-64:])
 
 
 @lru_cache(4096)
 def _secrecy(name: str) -> Secrecy:
-    parts, most = words(name), Secrecy.SURE
+    parts, most = words(name), Secrecy.PASSWORD
     # An environment variable holds the thing itself more often than an argument does.
     is_variable = name.isupper() or name.endswith("secret_key")
     while parts:
@@ -73,7 +75,7 @@ def _secrecy(name: str) -> Secrecy:
 
 def _keyword(word: str, before: str, is_variable: bool) -> Secrecy:
     if _PASSWORD.fullmatch(word):
-        return Secrecy.SURE
+        return Secrecy.PASSWORD if is_variable or "passw" in word else Secrecy.SURE
     if _ISSUED.fullmatch(word):
         is_sure = is_variable or word == "apikey" or bool(_OF_SURE_SECRET.fullmatch(before))
         return Secrecy.SURE if is_sure and not word.startswith("cred") else Secrecy.UNLESS_NAMED

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nodgate.text.secrets import assignments, files, names, values
+from nodgate.text.secrets.names import Secrecy
 from nodgate.text.secrets.places import NOWHERE, Find, Place
 from nodgate.text.secrets.shell import Word
 from nodgate.text.secrets.streams import Files
@@ -24,11 +25,7 @@ _PASSWORD_OPTIONS = {
 _PROGRAM = re.compile("|".join(f"({programs})" for programs in _PASSWORD_OPTIONS))
 _USER_OPTION = re.compile(r"(?:-[a-zA-Z]{0,4}[uU]|-a|--(?:proxy-)?user|--auth)[= ]?[^\s:%]{0,128}+[:%]")
 _TAKES_USER = re.compile(r"curl|https?|xh|smbclient")
-PROGRAMS = (
-    "mysql|mariadb|7z|rar|mongo|sshpass|login|cqlsh|cypher|useradd|usermod|rabbit|twine|-cli|sqlcmd|bcp|"
-    "zip|mosquitto|ipmi|ldap|openssl|curl|http |https |xh |smb"
-)
-"""A piece of the name of each of those."""
+PROGRAMS = "|".join([*_PASSWORD_OPTIONS, "curl|https? |xh |smb"])
 _OTHER_OPTION = re.compile(r"-p(?:rint\w*|rune|ath|erm)|-key\w*|-kdf\w*")
 _PORT = re.compile(r"\d{1,5}|[\d.-]++(?::[\d.-]++)++(?:/tcp|/udp)?")
 _ASSIGNMENT = re.compile(r"([\w.:/\0-]++)=")
@@ -52,9 +49,14 @@ def _option_value(text: str, before: str, options: tuple[str, ...]) -> int | Non
 
 def _named_by(program: str, earlier: str, before: str, text: str) -> str:
     """The name that the words before give to this one, as `--password` does, or `config set api_key`."""
+    if program in ("redis-cli", "valkey-cli") and "AUTH" in (earlier.upper(), before.upper()):
+        return "password"
     if before in ("--value", "=", ":="):
         return earlier
-    if before in ("PASSWORD", "Bearer") or (earlier, before) == ("IDENTIFIED", "BY"):
+    if before in ("PASSWORD", "Bearer", "ConvertTo-SecureString") or (earlier, before) == (
+        "IDENTIFIED",
+        "BY",
+    ):
         return "secret"
     if not re.fullmatch(r"[\w.:/-]{1,80}", before) or not names.secrecy(before) or text.startswith("--"):
         return ""
@@ -91,9 +93,13 @@ def _substituted(substitution: re.Match[str], into: Place, find: Find) -> Iterat
 
 def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterator[Span]:
     texts = ["", "", *(word.text for word in words)]
-    options: tuple[str, ...] = ()
-    takes_user = False
-    every_value = texts[3:5] == ["secrets", "set"] or (place.is_shell_file and place.secret_file)
+    options: tuple[str, ...] = (
+        ("--value ",) if "SecureString" in texts or "--type=SecureString" in texts else ()
+    )
+    program, takes_user = "".join(texts[2:3]), False
+    every_value = texts[3:5] in (["secrets", "set"], ["kv", "put"]) or (
+        place.is_shell_file and place.secret_file
+    )
     for word, earlier, before in zip(words, texts, texts[1:], strict=False):
         text, first = word.text, texts[2]
         if first in _FILE_PROGRAMS or (before == "--" and first == "git"):
@@ -103,12 +109,14 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
             continue
         found: list[Span] = []
         if (start := _option_value(text, before, options)) is not None:
-            found += () if _PORT.fullmatch(text, start) else values.spans(text[start:], start)
+            found += (
+                () if _PORT.fullmatch(text, start) else values.spans(text[start:], start, Secrecy.PASSWORD)
+            )
             options = options if first == "ssh-keygen" else ()
         elif takes_user and (user := _USER_OPTION.match(f"{before} {text}") or _USER_OPTION.match(text)):
             start = user.end() - (len(user.string) - len(text))
-            found += values.spans(text[start:], start) if start > 0 else ()
-        elif name := _named_by(first, earlier, before, text):
+            found += values.spans(text[start:], start, Secrecy.PASSWORD) if start > 0 else ()
+        elif name := _named_by(program, earlier, before, text):
             found += assignments.given(text, name)
         elif assignment := _ASSIGNMENT.match(text):
             found += _assigned(assignment, before, every_value)
@@ -117,5 +125,5 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
             found += moved(find(text[at:], NOWHERE), at)
         yield from word.locate(found)
         if (known := _PROGRAM.fullmatch(word.program)) and (before or word.program != "login"):
-            options = list(_PASSWORD_OPTIONS.values())[(known.lastindex or 1) - 1]
+            program, options = word.program, list(_PASSWORD_OPTIONS.values())[(known.lastindex or 1) - 1]
         takes_user = takes_user or bool(_TAKES_USER.fullmatch(word.program))

@@ -8,7 +8,7 @@ from nodgate.text.secrets.values import Span
 
 _PATH_KEYS = ("file_path", "path", "notebook_path", "filePath", "filename", "target_file", "file")
 _NAME_KEYS = ("name", "key", "Name", "Key", "secret_name", "secret")
-TELLING_KEYS = (*_PATH_KEYS, *_NAME_KEYS, "kind")
+CONTEXT_KEYS = (*_PATH_KEYS, *_NAME_KEYS, "kind")
 _CONTENT = re.compile(
     r"(?:old|new|file|insert)_?(?:str(?:ing)?|text|source|content)|contents?|text|data|body|replacement", re.I
 )
@@ -34,12 +34,15 @@ class Place(NamedTuple):
     tool: str = ""
     in_secret: bool = False
     """Whether it is in the data of a Kubernetes Secret."""
+    argv: tuple[str, ...] = ()
+    """The words before it in an argument vector."""
 
     def at(self, fields: Mapping[str, Any], key: str) -> "Place":
         """The place of one field of an object that stands here."""
         path = next((fields[k] for k in _PATH_KEYS if isinstance(fields.get(k), str)), self.path)
         in_secret = self.in_secret or (key in ("data", "stringData") and fields.get("kind") == "Secret")
-        return Place(name_in(fields, key), path, self.secret_file, self.tool, in_secret)
+        argv = (str(fields.get("command"))[:80],) if key in ("args", "argv") else ()
+        return Place(_name_in(fields, key), path, self.secret_file, self.tool, in_secret, argv)
 
     def into(self, path: str, named: Iterable[str]) -> "Place":
         """The place of what is written to one of the files named. The policy does not say which is secret."""
@@ -72,7 +75,7 @@ def is_secret_file(path: str) -> bool:
     return bool(_SECRET_FILE.search(path[-64:]))
 
 
-def name_in(fields: Mapping[str, Any], key: str) -> str:
+def _name_in(fields: Mapping[str, Any], key: str) -> str:
     """What a field is called. In {"name": "DB_PASSWORD", "value": …}, that is said beside it."""
     if key not in ("value", "Value"):
         return key
@@ -93,11 +96,17 @@ def map_text(value: Any, change: Callable[[str, Place], str], place: Place = NOW
             changed[shown] = map_text(item, change, place.at(value, key))
         return changed
     if isinstance(value, list | tuple):
-        # In an argument vector, an option names the value after it.
-        after = (place._replace(name=item) if _is_option(item) else place for item in value)
-        return [map_text(item, change, at) for item, at in zip(value, [place, *after], strict=False)]
+        return [
+            map_text(item, change, at) for item, at in zip(value, _item_places(value, place), strict=False)
+        ]
     return value
 
 
-def _is_option(item: object) -> bool:
-    return isinstance(item, str) and item.startswith("-") and "=" not in item
+def _item_places(items: Iterable[Any], place: Place) -> Iterator[Place]:
+    """An option names the value after it."""
+    yield place
+    for item in items:
+        word = item[:80] if isinstance(item, str) else ""
+        if place.argv or place.is_command:
+            place = place._replace(argv=(*place.argv[:12], *place.argv[12:][-2:], word))
+        yield place._replace(name=word) if word.startswith("-") and "=" not in word else place

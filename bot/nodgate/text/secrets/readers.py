@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from nodgate.text.secrets import assignments, commands, files, reuse, tokens, urls, values
+from nodgate.text.secrets import assignments, commands, files, names, reuse, tokens, urls, values
 from nodgate.text.secrets.places import NOWHERE, Find, Place, is_secret_file
 from nodgate.text.secrets.values import Span, moved
 
@@ -15,6 +15,10 @@ _PATCH = re.compile(r"\s*+\*\*\* Begin Patch|diff --git |--- \S[^\n]*+\n\+\+\+ "
 _PATCHED_FILE = re.compile(
     r"^(?:\*\*\* (?:(?:Add|Update) File|Move to): |\+\+\+ )([^\t\r\n]++)", re.MULTILINE
 )
+_TARGET = re.compile(
+    r"[a-z]{2,15}+\d{0,4}+(?:[-_./](?:[a-z]{1,15}+\d{0,4}+|\d{1,4}+))++|[1-9A-HJ-NP-Za-km-z]{43,44}"
+)
+"""As a whole argument under `secret` or `token`: a resource's name, or a Solana address."""
 _SIGN = re.compile(r"^[+-]", re.MULTILINE)
 _SHEBANG = re.compile(r"#![^\n]{0,40}sh\b")
 _LOGICAL_LINE = re.compile(r"(?:[^\\\n]|\\.?)*+", re.DOTALL)
@@ -28,25 +32,28 @@ def spans(text: str, place: Place) -> Iterable[Span]:
 
 
 def _find(text: str, place: Place, depth: int = 0) -> Iterator[Span]:
-    if place.name and not place.is_command:
+    return reuse.delimited(text, _read(text, place, depth))
+
+
+def _read(text: str, place: Place, depth: int) -> Iterator[Span]:
+    find = partial(_find, depth=depth + 1)
+    if place.argv:
+        yield from commands.argument_spans(text, place, find)
+    if (secrecy := names.secrecy(place.name)) and (
+        secrecy >= names.Secrecy.SURE or not _TARGET.fullmatch(text)
+    ):
         yield from assignments.given(text, place.name)
     if place.in_secret:
         yield from files.spans(text) if "\n" in text.strip() else files.value_spans(text, place.name, 0)
     holds_secrets = place.secret_file and place.is_content and not place.is_source_file
     if depth > _MOST_NESTED or (len(text) < _SHORTEST and not holds_secrets):
         return
-    find = partial(_find, depth=depth + 1)
     # A shell would run a patch's lines, so one that is sent as a command counts only with its own tool.
     if _PATCH.match(text) and (not place.is_command or place.tool in ("", "apply_patch")):
         yield from _patch(text, place, find)
     elif place.is_command or place.is_shell_file or _SHEBANG.match(text):
         yield from commands.spans(text, place, find)
-        if (
-            holds_secrets
-            and values.INERT.fullmatch(text)
-            and not values.is_wordy(text)
-            and "=" not in text[:-2]
-        ):
+        if holds_secrets and values.INERT.fullmatch(text) and values.is_token(text):
             yield from values.spans(text, 0)  # An edit of the value alone.
     else:
         yield from files.spans(text) if holds_secrets else files.manifest_spans(text)

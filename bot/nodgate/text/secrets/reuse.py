@@ -1,61 +1,72 @@
-"""Unmasks a supposed secret that the same text goes on to run, or to use as a target."""
+"""Unmasks a supposed secret where the text around it may run it, or use it as a target."""
 
 import re
-import string
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from nodgate.text.secrets import names, values
 from nodgate.text.secrets.values import Span
 
-_NAME_BEFORE = re.compile(r"""["']?\$? ?[=:] ?\]?["']?(\w++)""")
-"""Matched on reversed text."""
+_QUOTED = r"""\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'"""
+_DELIMITED = re.compile(r"""(?:^|["'>]|[:-] ++|\s= ++|\n *+)$""")
+_ASSIGNED = re.compile(r"""(?P<sigil>\$?)\b(?P<name>\w++)["']?\]?(?P<sign> ?[=:] ?)\$?["']?$""")
 _VARIABLE = re.compile(r"\$\{?(\w++)")
-_SECRET_PLACE = re.compile(
-    rf"""(?:(?:{names.KEYWORDS})\w*+["']?(?:[=:] ?| )|"""
-    r"""bearer |basic |bot | -[pa] ?|\w:|echo (?:-n )?)["']?$""",
+_INDIRECT = re.compile(r"\$\{!\w++\}|[(`](?:printenv|env|set)\b")
+_PASSED_ON = re.compile(
+    rf"(?:(?:{names.KEYWORDS})\w*+[\"']?(?:=|: | )|bearer |basic |bot |(?<!command)(?<!time) -[pa] ?|\w:|"
+    r"""(?P<printed>echo (?:-n )?))(?P<quote>["'])?$""",
     re.I,
 )
-_EVALUATOR = re.compile(
-    r"\beval\b|sh\b[^\n|;&]{0,20} -\w*c\b|"
-    r"\|&? *+(?:sudo )?(?:[\w/]*/)?(?:(?:ba|z|da)?sh|python3?|node|perl|xargs)\b|"
-    r"sh ++<|\b(?:ssh|su|watch|trap|let) |(?:source|\.) ++(?:<\(|/dev/)|\(\(|"
-    r"@P\}|\b(?:exec\w*|system|popen)\(|shell=True"
+_SCRIPT = re.compile(
+    r"(?:\b(?:eval|ssh|su|watch|trap)\b[ (]|sh\b[^\n|;&]{0,20} -\w*c\b|(?:sh|source|\.) ++(?=<|/dev/)|"
+    r"\$\{(?=\w++@P)|\b(?:exec\w*+|system|popen|run)\(|"
+    r"\b(?:echo|printf|printenv) (?=[^\n|]{0,200}+\|&? *+"
+    r"(?:sudo )?[\w/]{0,20}(?:sh|python3?|node|perl|xargs)\b))"
+    rf"((?:<<-? ?\w.*?(?:\n[A-Z]++\n|\Z)|{_QUOTED}|[^\n;&|])*+)",
+    re.DOTALL,
 )
-# Such an eval can reach any word of the text. `eval "$(ssh-agent -s)"` reaches none.
-_OPEN_EVAL = re.compile(
-    r"""\beval ++(?!"?\$\((?!env|printenv|set|export|declare|echo|printf|cat)[\w /.-]++\))[^\n;]{0,80}[$`]"""
-    r"""|sh -\w*c (?:"?[$`]|"[^"\n]{0,200}\$\()|(?:sh|source|\.) ++<(?:\(|<< ?"?\$)"""
+_COMPUTED = re.compile(
+    r"""(?:\beval|sh(?: -\w*c| <<<)?|source|\.) """
+    r""""?(?:\$\{?[\w@*]|[$<]\((?:echo|printf|cat))"""
 )
-_ANY_VARIABLE = re.compile(r"""\$\{!|[ "]\$\{?(?:[_1-9]\b|[@*])|\b(?:printenv|env|set) *+[|)]""")
+_ASSIGNMENT = re.compile(rf"\b(\w++)\+?=((?:{_QUOTED}|[^\s;])*+)")
+_MENTION = re.compile(r"""\b\w++(?!["']?\]? ?[=:](?!-))""")
+
+
+def delimited(text: str, spans: Iterable[Span]) -> Iterator[Span]:
+    """After `A=b c` a shell runs `c`, so a mask covers a space only in the value's own quotes."""
+    for start, end in spans:
+        before, space = text[max(0, start - 40) : start], text.find(" ", start, end)
+        if not (re.search(r"\w= ++$", before) and values.could_be_command(text[start:end])):
+            yield start, end if space < 0 or _DELIMITED.search(before) else space
+
+
+def _evaluated(text: str) -> Iterator[str]:
+    """The names in whatever is run as code. In single quotes, a variable is expanded but not read again."""
+    for script in _SCRIPT.findall(text):
+        for piece in re.split(f"({_QUOTED})", script):
+            yield from (
+                _evaluated(piece[1:-1]) if re.match(r"'[^$]*+\$.*'$", piece) else _MENTION.findall(piece)
+            )
 
 
 def safe(text: str, spans: list[Span]) -> Iterator[Span]:
-    """Of the spans, those that hide nothing even so."""
-    used: set[str] = set()
-    referred: set[str] = set()
+    evaluated = set(_evaluated(text))
+    for name, value in reversed(_ASSIGNMENT.findall(text) if evaluated else []):
+        evaluated.update(_MENTION.findall(value) if name in evaluated else ())
+    used, split = set(), set()  # As something other than a secret; other than as one quoted argument.
     for variable in _VARIABLE.finditer(text):
-        referred.add(variable[1])
-        if not _SECRET_PLACE.search(text[max(0, variable.start() - 32) : variable.start()]):
-            used.add(variable[1])
-    evaluated = _evaluated(text)
-    runs_any = evaluated is not None and bool(_OPEN_EVAL.search(text) or _ANY_VARIABLE.search(text))
+        passed = _PASSED_ON.search(text[max(0, variable.start() - 32) : variable.start()])
+        used.add("" if passed else variable[1])
+        split.add("" if passed and passed["quote"] and not passed["printed"] else variable[1])
+    is_computed, is_indirect = _COMPUTED.search(text), _INDIRECT.search(text)
     for start, end in spans:
-        assigned = _NAME_BEFORE.match(text[max(0, start - 80) : start][::-1])
-        name, value = assigned[1][::-1] if assigned else "", text[start:end]
-        runs = runs_any or (evaluated is not None and (name in referred or name in evaluated))
-        if runs and not values.INERT.fullmatch(value):
+        value, assigned = text[start:end], _ASSIGNED.search(text, max(0, start - 80), start)
+        name = assigned["name"] if assigned else None
+        # A computed script may hold any text of the line, but reaches a quoted variable only by its name.
+        in_script = is_computed and (is_indirect or not text.endswith(("='", '="'), 0, start))
+        if (in_script or name in evaluated) and not values.INERT.fullmatch(value):
             continue
-        if not (runs or name in used) or not (" " in value or values.is_name(value.rstrip(string.digits))):
+        in_shell = assigned and assigned["sign"] == "=" and not assigned["sigil"]
+        is_used = in_shell and (is_indirect or name in (split if " " in value else used))
+        if not ((is_used or name in evaluated) and values.could_be_command(value)):
             yield start, end
-
-
-def _evaluated(text: str) -> set[str] | None:
-    """The words that follow whatever runs text as code, other than as the name in an assignment."""
-    words: set[str] | None = None
-    position = 0
-    while evaluator := _EVALUATOR.search(text, position):
-        position = text.find("\n", evaluator.end()) + 1 or len(text)
-        start = max(0, evaluator.start() - 80) if evaluator[0].startswith("|") else evaluator.end()
-        words = words if words is not None else set()
-        words.update(re.findall(r"""\b\w++(?!["']?\]? ?[=:])""", text[start:position]))
-    return words

@@ -91,6 +91,11 @@ def _covering(run: list[_Part]) -> Iterator[Span]:
         index = last[run[index].quote] + 1
 
 
+def vector(earlier: Iterable[str], last: str) -> list[Word]:
+    """The words of an argument vector. Only the last is part of the text that is being read."""
+    return [*(Word([_Part(word, 0, 0, None)]) for word in earlier), Word([_Part(last, 0, len(last), "'")])]
+
+
 def joined(words: Iterable[Word]) -> Word:
     """As `eval`, `ssh` and `echo` put their arguments together."""
     return Word([part for word in words for part in (_Part(" ", 0, 0, None), *word.parts)][1:])

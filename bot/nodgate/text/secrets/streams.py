@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from nodgate.text.secrets import shell, values
+from nodgate.text.secrets.names import Secrecy
 from nodgate.text.secrets.places import NOWHERE, Find, Place, is_secret_file
 from nodgate.text.secrets.shell import SHELL, Command, Word
 from nodgate.text.secrets.values import Span
@@ -16,7 +17,6 @@ _READS_SECRET = re.compile(
     r"--token-stdin|\b(?:ch|smb)?passwd(?: |$)|\bsecrets? (?:set|put|create|versions add)|\benv add|"
     r"\b(?:kinit|cryptsetup)\b"
 )
-_READS_CODE = re.compile(r"\b(?:psql|mysql|sqlite3|redis-cli|mongosh|tee|dd|xargs)\b")
 _MOST_PIPED = 4
 
 
@@ -26,14 +26,13 @@ class _Reader:
     def __init__(self, command: Command) -> None:
         programs = command.programs[:40]
         said = " ".join(programs)
-        operands = [program for program in programs if not program.startswith("-")] or [""]
+        operands = re.sub(r"(?<!\S)(?:-u \S++|-\S*+)", "", said).split() or [""]
         self.takes_secret = bool(_READS_SECRET.search(said))
-        self.takes_code = bool(_READS_CODE.search(said))
+        self.is_sudo = "sudo" in said
         self.takes_pairs = "chpasswd" in programs
-        self.runs = bool(
-            _RUNS_INPUT.fullmatch(operands[-1])
-            or (not self.takes_secret and any(SHELL.fullmatch(p) or p == "ssh" for p in programs))
-        )
+        starts_shell = any(SHELL.fullmatch(name) or name in ("ssh", "at") for name in programs)
+        has_script = self.takes_secret and ("-c" in programs or "ssh" in programs)
+        self.runs = bool(_RUNS_INPUT.fullmatch(operands[-1]) or (starts_shell and not has_script))
         self.runs_shell = self.runs and not _INTERPRETER.fullmatch(operands[-1])
         teed = command.words[programs.index("tee") + 1 :] if "tee" in programs else []
         written = (word.text for word in (*teed, *command.outputs))
@@ -59,8 +58,9 @@ def printed(program: str, words: list[Word]) -> list[tuple[Word, str]]:
 def _typed_secrets(text: str, reader: _Reader) -> Iterator[Span]:
     # Where sudo needs no password, the program that it starts reads the line.
     for line in re.finditer(r"(?m)^[^:\n]*+:([^\r\n]++)" if reader.takes_pairs else r"([^\r\n]++)", text):
-        if not (reader.takes_code and " " in line[1]):
-            yield from values.spans(line[1], line.start(1))
+        is_inert = values.INERT.fullmatch(line[1]) and not values.could_be_command(line[1])
+        if is_inert or not (reader.runs or (reader.is_sudo and " " in line[1])):
+            yield from values.spans(line[1], line.start(1), Secrecy.PASSWORD)
 
 
 class Files:
@@ -96,13 +96,11 @@ def spans(
     written = min(
         places, key=lambda at: (not at.is_shell_file, at.secret_file), default=place._replace(name="")
     )
+    prompt = next((reader for reader in readers if reader.takes_secret), None)
     for word, text in data:
-        if any(reader.runs_shell for reader in readers):
-            found = find(text, Place("command"))
-        elif any(reader.runs for reader in readers):
-            found = find(text, NOWHERE)
-        elif reader := next((reader for reader in readers if reader.takes_secret), None):
-            found = _typed_secrets(text, reader)
-        else:
-            found = find(text, written)
-        yield from word.locate(found)
+        if prompt:
+            yield from word.locate(_typed_secrets(text, prompt))
+        if runner := next((reader for reader in readers if reader.runs), None):
+            yield from word.locate(find(text, Place("command") if runner.runs_shell else NOWHERE))
+        elif not prompt:
+            yield from word.locate(find(text, written))

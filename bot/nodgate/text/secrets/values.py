@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from string import digits
 
 from nodgate.text.secrets.names import Secrecy, words
 
@@ -21,12 +22,12 @@ _CODE = re.compile(
     rf"(?:^|[;|&(`])(?:{_PROGRAM})(?:$|[\s;|&<>)`])"
     r"|[;|&`](?:[a-z]{6,}+|\$[A-Z_]{2,}+)(?:$|[;|&<>`])"
     r"|[;|&(`<>](?:~|\.\.?)/[a-z.]|[;|&(`<>]/[a-z?*]{3,}+/|[;|&`<>][a-z_]{2,}+[./][a-z]{2}"
+    r"|^![a-z]{2,}+(?: |$)|(?:[;|&`]|[$<>]\() *+[a-z]{2,}+\d? | [a-z]{3,}+=|(?: [;|&<>]++|;) [a-z]{2,}+\d?$"
     r"|\$\([a-z_]{2,}+\)|`[a-z_]{2,}+`|\$\{?IFS|\{[a-z]{2,}+,"
     r"|\w\[[^\]]{0,20}(?:\$\(|`[^`]{1,40}+`)[^\]]{0,40}+\]"  # Arithmetic runs what an index holds.
     r"|(?:[a-z]{2}\.[a-z_]{2,30}|eval|exec|system|require|import_*+|open)\("
 )
 _QUOTING = str.maketrans("", "", "'\"\\")
-_PASSPHRASE = re.compile(r"\w[\w!?,.'@#%^*+=-]*+(?: [\w!?@#][\w!?,.'@#%^*+=-]*+)++")
 _REFERENCE = re.compile(
     r"\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|[a-z]++(?:[A-Z][a-z]++)++|env:\w++)|\$?\{\{.*\}\}|[$#%]?\{[\w.!]++\}|"
     r".*\{[a-z_]{2,}+\.[a-z_.]++\}.*|#[0-9a-fA-F]{6}|[A-Za-z]{3,}+\[[A-Za-z.]{3,}+\]|"
@@ -37,8 +38,9 @@ _REFERENCE = re.compile(
 _HOST = re.compile(
     r"(?:[\w.-]++[@=])?(?:(?:[\w-]++\.)++(?:[a-z]{2}|com|net|org|edu|gov|dev|app|xyz|info|cloud|local|internal|"
     r"example|test|svc|lan|corp|json|ya?ml|toml|txt|pem|key|crt|p12|p8|pfx|jks|env|conf|log|sql|sock)|"
-    r"(?:\d{1,3}\.){3}\d{1,3}|localhost|\d++(?=:))(?::\d*+)?"
+    r"(?:\d{1,3}\.){3}\d{1,3}|localhost|\d++(?=:)|[a-z][a-z\d.-]++(?=:\d\d))(?::\d*+)?"
 )
+_OPTION_OR_URL = re.compile(r"--?[a-zA-Z][a-z-]*+$|--[a-z]{3}|[a-z]++://")
 _PATH_CHARACTERS = re.compile(r"[\w./~*@:+-]++")
 _ROOTED = re.compile(
     r"(?:~|\.\.?)/|/(?:etc|usr|home|tmp|var|opt|dev|srv|run|root|s?bin|mnt|Users)\b|.*/\.\./"
@@ -52,6 +54,7 @@ _OF_RESOURCES = re.compile(
     r"certs?|auth|config|service|id"
 )
 _RUN = re.compile(r"[A-Za-z0-9]{14,}")
+_CHANGE_OF_KIND = re.compile(r"[a-z][A-Z]|\d[A-Za-z]")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,}+(?:[A-Z][a-z]{2,}+)*+")
 
@@ -74,6 +77,12 @@ def looks_generated(value: str) -> bool:
     return len(value) >= 16 and not is_wordy(value)
 
 
+def is_token(value: str) -> bool:
+    """Generated beyond doubt, so that it is masked with no name to go by."""
+    changes = len(_CHANGE_OF_KIND.findall(value[:200]))
+    return (looks_generated(value) or changes >= 3) and not is_wordy(value) and "=" not in value.rstrip("=")
+
+
 def is_name(value: str) -> bool:
     """Such as `prod-db-password`. A passphrase has more words, and other ones."""
     if not _NAME.fullmatch(value.strip("_")):
@@ -88,36 +97,41 @@ def is_host(value: str) -> bool:
     return len(value) < 256 and bool(_HOST.fullmatch(value))
 
 
-def _is_path(value: str) -> bool:
-    if "/" not in value or not _PATH_CHARACTERS.fullmatch(value):
-        return bool(_WINDOWS_PATH.fullmatch(value))
-    if _ROOTED.match(value) or value.islower() or is_host(value.partition("/")[0]):
+def _is_target(value: str, secrecy: Secrecy = Secrecy.SURE) -> bool:
+    """A path or a host."""
+    is_path = "/" in value and _PATH_CHARACTERS.fullmatch(value)
+    if _WINDOWS_PATH.fullmatch(value) or (is_path and _ROOTED.match(value)):
         return True
-    return is_wordy(value) and "+" not in value and not _RUN.search(value)
+    if secrecy == Secrecy.PASSWORD:
+        return False
+    if is_path and (value.islower() or (is_wordy(value) and "+" not in value and not _RUN.search(value))):
+        return True
+    return is_host(value.partition("/")[0] if is_path else value)
 
 
-def may_hide(value: str) -> bool:
+def could_be_command(value: str) -> bool:
+    """Or the target of one, if a shell expands it. Unlike `Summer2024`."""
+    return " " in value or _is_target(value) or is_name(value.rstrip(digits) if value.islower() else value)
+
+
+def may_hide(value: str, secrecy: Secrecy = Secrecy.SURE) -> bool:
     """Whether what is said to be a secret is not really code, a path, a host, an option or a placeholder."""
-    if len(value) < 4 or "⟦" in value or not value.replace(EXPANSION, "").isprintable():
+    if not secrecy or len(value) < 4 or "⟦" in value or not value.replace(EXPANSION, "").isprintable():
         return False
-    if " " in value and not (_PASSPHRASE.fullmatch(value) and not any(map(is_host, value.split()))):
+    if secrecy < Secrecy.SURE and (is_name(value) or (" " in value and is_wordy(value))):
         return False
-    if _REFERENCE.fullmatch(value) or is_host(value) or _is_path(value):
+    if secrecy == Secrecy.IF_GENERATED and not looks_generated(value):
         return False
-    return not _CODE.search(value.translate(_QUOTING))
-
-
-def _is_secret(value: str, secrecy: Secrecy) -> bool:
-    if secrecy == Secrecy.IF_GENERATED:
-        return " " not in value and looks_generated(value) and not is_name(value) and may_hide(value)
-    if secrecy == Secrecy.UNLESS_NAMED:
-        return " " not in value and not is_name(value) and may_hide(value)
-    return secrecy == Secrecy.SURE and may_hide(value)
+    if " " in value and any(_is_target(word) or _OPTION_OR_URL.match(word) for word in value.split()):
+        return False
+    return not (
+        _REFERENCE.fullmatch(value) or _is_target(value, secrecy) or _CODE.search(value.translate(_QUOTING))
+    )
 
 
 def spans(value: str, start: int, secrecy: Secrecy = Secrecy.SURE) -> Iterator[Span]:
     """All of a value that stands at `start`, or else its first token, as in `hunter2;reboot`."""
-    if _is_secret(value, secrecy):
+    if may_hide(value, secrecy):
         yield start, start + len(value)
     elif " " not in value and (token := INERT.match(value)) and value[token.end() :][:1] in tuple(";|&$`<>"):
         yield from () if token[0].isalpha() else spans(token[0], start, secrecy)
