@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from nodgate.cards.renderer import Renderer
@@ -18,7 +18,7 @@ from nodgate.service import background
 from nodgate.service.accounts import first_tokens
 from nodgate.service.admin import reconfigure, stores
 from nodgate.service.audit import service_log, stored_secrets
-from nodgate.service.cluster.leadership import Leadership, Work
+from nodgate.service.cluster.leadership import Leadership
 from nodgate.service.context import Context
 from nodgate.service.waiters import Waiters
 from nodgate.store.database import Database
@@ -26,25 +26,6 @@ from nodgate.store.database import Database
 log = logging.getLogger(__name__)
 
 FLUSH_SECONDS = 3.0
-
-
-class Alone:
-    """The one process on a SQLite store. On PostgreSQL, a `Leadership` takes its place."""
-
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
-
-    def joined(self) -> AbstractAsyncContextManager[None]:
-        return nullcontext()
-
-    def as_leader(self, work: Work) -> AbstractAsyncContextManager[None]:
-        return work(self._ctx)
-
-    def use(self, settings: Settings, policy: Policy) -> None:
-        self._ctx.settings, self._ctx.policy = settings, policy
-
-    async def adopt(self, actor: Actor) -> list[str]:
-        return await reconfigure.adopt(self._ctx, actor)
 
 
 class Service:
@@ -65,7 +46,8 @@ class Service:
         self._started = AsyncExitStack()
         self._reloading = asyncio.Lock()
         self.ctx = Context(db, waiters, settings, policy, self.reload)
-        self.node = Leadership(self.ctx) if settings.server.database else Alone(self.ctx)
+        self.node = Leadership(self.ctx) if settings.server.database else None
+        self.adopt_settings = self.node.adopt if self.node else partial(reconfigure.adopt, self.ctx)
         self.url: str | None = None
 
     @property
@@ -77,7 +59,7 @@ class Service:
         if self._terminal:
             await self._started.enter_async_context(self._channels.at_the_terminal(self.ctx))
         work = partial(self._channels.leaders_work, pacers=self._pacers, flush_seconds=FLUSH_SECONDS)
-        await self._started.enter_async_context(self.node.as_leader(work))
+        await self._started.enter_async_context(self.node.as_leader(work) if self.node else work(self.ctx))
 
     async def stop_channels(self) -> None:
         await self._started.aclose()
@@ -94,14 +76,16 @@ class Service:
                     settings.path, ["server: only max_pending can change by a reload; restart instead"]
                 )
             policy, channels = await asyncio.to_thread(_checked, settings)
-            self.node.use(settings, policy)
+            self.ctx.settings, self.ctx.policy = settings, policy
+            if self.node:
+                self.node.use(settings, policy)
             try:
                 if not channels.same_as(self._channels):
                     await self.stop_channels()
                     self._channels = channels
                     await self.start_channels()
             finally:
-                changed = await self.node.adopt(actor)
+                changed = await self.adopt_settings(actor)
             return changed
 
 
@@ -122,9 +106,10 @@ async def running(
         await db.write(stored_secrets.start)
         service = Service(db, waiters, settings, policy, channels, terminal)
         await stack.enter_async_context(background.running(service.ctx.uptime.keep_ticking(db, waiters)))
-        await stack.enter_async_context(service.node.joined())
+        if service.node:
+            await stack.enter_async_context(service.node.joined())
         await first_tokens.provide(service.ctx, folder)
-        await service.node.adopt(SERVICE)
+        await service.adopt_settings(SERVICE)
         # Closed after the interfaces, so that the last changes still reach the cards.
         stack.push_async_callback(service.stop_channels)
         if settings.server.listen:

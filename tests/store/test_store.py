@@ -5,11 +5,10 @@ from typing import Any
 import pytest
 
 from nodgate import NodgateError
-from nodgate.core import times
 from nodgate.core.actor import SERVICE
 from nodgate.store import schema
 from nodgate.store.records import Record
-from nodgate.store.sqlite import Sqlite
+from nodgate.store.sqlite import opened
 
 
 def put(name, then=None):
@@ -48,49 +47,46 @@ async def test_waiting_writes_share_one_commit_and_a_failed_one_leaves_nothing(s
     assert [event.seq for event in await world.events()] == list(range(1, commits[0].events[-1].seq + 1))
 
 
-async def opened(path):
-    return await Sqlite.open(path, times.now, lambda tx: None)
+async def refused(path, why):
+    with pytest.raises(NodgateError, match=why):
+        async with opened(path):
+            pass
 
 
 async def test_sqlite_commits_durably(tmp_path):
-    db = await opened(tmp_path / "db")
-    assert await db.write(
-        lambda tx: [tx.value(f"PRAGMA {name}") for name in ("journal_mode", "synchronous")]
-    ) == ["wal", 2]
-    await db.close()
+    async with opened(tmp_path / "db") as db:
+        assert await db.write(
+            lambda tx: [tx.value(f"PRAGMA {name}") for name in ("journal_mode", "synchronous")]
+        ) == ["wal", 2]
 
 
 async def test_a_later_migration_runs_once_and_whole(tmp_path, monkeypatch):
-    db = await opened(tmp_path / "db")
-    await db.write(put("kept"))
-    await db.close()
+    async with opened(tmp_path / "db") as db:
+        await db.write(put("kept"))
 
     later = tmp_path / "9999_later.sql"
     monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, later])
     later.write_text("DELETE FROM facts;\nNOT SQL;\n")
-    with pytest.raises(NodgateError, match="cannot be opened"):
-        await opened(tmp_path / "db")
+    await refused(tmp_path / "db", "cannot be opened")
     later.write_text("ALTER TABLE facts ADD COLUMN extra TEXT;\n")
     for _ in range(2):
-        db = await opened(tmp_path / "db")
-        assert await db.read("SELECT name, extra FROM facts") == [("kept", None)]
-        await db.close()
+        async with opened(tmp_path / "db") as db:
+            assert await db.read("SELECT name, extra FROM facts") == [("kept", None)]
 
 
 async def test_a_database_from_a_newer_version_is_refused_untouched(tmp_path):
-    await (await opened(tmp_path / "db")).close()
+    async with opened(tmp_path / "db"):
+        pass
     db = sqlite3.connect(tmp_path / "db")
     db.execute("INSERT INTO migrations VALUES (999)")
     db.commit()
     db.close()
     before = (tmp_path / "db").read_bytes()
-    with pytest.raises(NodgateError, match="Upgrade nodgate"):
-        await opened(tmp_path / "db")
+    await refused(tmp_path / "db", "Upgrade nodgate")
     assert (tmp_path / "db").read_bytes() == before
 
 
 async def test_a_file_that_is_no_database_is_left_alone(tmp_path):
     (tmp_path / "db").write_text("my notes " * 100)
-    with pytest.raises(NodgateError, match="not a database"):
-        await opened(tmp_path / "db")
+    await refused(tmp_path / "db", "not a database")
     assert (tmp_path / "db").read_text() == "my notes " * 100

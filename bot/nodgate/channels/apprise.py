@@ -58,14 +58,11 @@ class Apprise:
     def __init__(self, urls: Sequence[str], t: Catalogue, pacer: Pacer) -> None:
         self._services = services(urls)
         self._t = t
-        self._pacer = pacer
+        self.pacer = pacer
         self._failures: Counter[str] = Counter()
 
     def knows(self, address: str) -> bool:
         return address in self._services
-
-    async def ready(self, address: str) -> None:
-        await self._pacer.ready(address)
 
     async def send_arguments(self, address: str, card: Card) -> bool:
         return False
@@ -96,7 +93,7 @@ class Apprise:
     async def _send(self, address: str, title: str, body: str) -> None:
         """Apprise does not say whether a failure is temporary, so a few in a row count as permanent."""
         notify = self._services[address].notify
-        async with self._pacer.turn(address):
+        async with self.pacer.turn(address):
             sent = await asyncio.to_thread(notify, escape.shorten(body, LENGTH), title, body_format="text")
         self._failures[address] = 0 if sent else (self._failures[address] + 1)
         if not sent:

@@ -42,11 +42,8 @@ class Listener:
 
     @property
     def state(self) -> ChannelState:
-        return _STARTING if self._state.state == "up" and self._slept else self._state
-
-    @property
-    def _slept(self) -> bool:
-        return self._read_at < self._ctx.uptime.woke_at
+        slept = self._read_at < self._ctx.uptime.woke_at
+        return _STARTING if self._state.state == "up" and slept else self._state
 
     async def run(self) -> None:
         try:
@@ -97,10 +94,8 @@ class Listener:
 
     async def _recovered(self, state: ChannelState) -> None:
         if self._state.state != "up":
-            await self._ctx.db.write(
-                lambda tx: card_messages.adopt_bot(tx, self._name, self._platform.bot_id)
-            )
-            await self._ctx.write(card_messages.channel_recovered, SERVICE, self._name)
+            bot_id = self._platform.bot_id
+            await self._ctx.db.write(lambda tx: card_messages.channel_recovered(tx, self._name, bot_id))
             log.info("%s is connected.", self._title)
         self._state, self._read_at = state, time.monotonic()
         self._unbroken_since = self._unbroken_since or self._ctx.db.now()

@@ -33,8 +33,7 @@ class Sender:
         self._platform = platform
         self._limits = platform.limits
         self._t = t
-        self._pacer = pacer
-        self._moved: dict[str, str] = {}
+        self.pacer = pacer
         self.list_length = layout.list_length(platform.limits)
         self.text_length = platform.limits.message_length
 
@@ -45,20 +44,18 @@ class Sender:
         table = self._ctx.settings.platforms[self._name]
         if address != table.group:
             return Place(address)
-        if address not in self._moved:
-            self._moved[address] = await _NEW_GROUP_ID.read(self._ctx.db, self._name, address) or address
-        return Place(self._moved[address], True, table.thread)
+        moved_to = await _NEW_GROUP_ID.read(self._ctx.db, self._name, address)
+        return Place(moved_to or address, True, table.thread)
 
     async def follow_move(self, address: str, new: str) -> None:
         def record(tx: Tx) -> None:
             _NEW_GROUP_ID.put(tx, self._name, address, value=new)
-            card_messages.redraw_waiting(tx, (self._name, address))
+            card_messages.redraw_waiting(tx, self._name, address)
             tx.log("chat_moved", SERVICE, channel=self._name, old=address, new=new)
 
         table = self._ctx.settings.platforms[self._name]
         if address == table.group and (await self.place(address)).chat != new:
             await self._ctx.db.write(record)
-            self._moved[address] = new
             log.warning(
                 "The group %s has a new ID. Set %s.%s = %s.", address, self._name, table.GROUP_KEYS[0], new
             )
@@ -66,17 +63,14 @@ class Sender:
     async def _paced(self, address: str, send: Callable[[Place], Awaitable[T]]) -> T:
         place = await self.place(address)
         try:
-            async with self._pacer.turn(address, place.is_group):
+            async with self.pacer.turn(address, place.is_group):
                 return await send(place)
         except RateLimited as limit:
-            self._pacer.hold(address, limit.seconds)
+            self.pacer.hold(address, limit.seconds)
             raise
         except GroupMoved as moved:
             await self.follow_move(address, moved.new)
             raise
-
-    async def ready(self, address: str) -> None:
-        await self._pacer.ready(address)
 
     async def _draw(self, address: str, message_id: str | None, message: Message) -> str:
         if message_id is None:

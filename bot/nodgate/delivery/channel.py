@@ -5,6 +5,7 @@ from typing import Protocol
 
 from nodgate.cards.card import Card, Line
 from nodgate.cards.text import Text
+from nodgate.delivery.pacing import Pacer
 
 
 class Channel(Protocol):
@@ -13,12 +14,10 @@ class Channel(Protocol):
     list_length: int
     """How many requests one list holds."""
     text_length: int
+    pacer: Pacer
 
     def knows(self, address: str) -> bool:
         """Whether the settings still name that address."""
-
-    async def ready(self, address: str) -> None:
-        """Wait until a message could go out at once."""
 
     async def send_arguments(self, address: str, card: Card) -> bool:
         """Send the whole call ahead of a card that cannot hold it. Returns whether it had to."""

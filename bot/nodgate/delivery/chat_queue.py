@@ -69,7 +69,7 @@ class ChatQueue:
         """Send one thing. Returns False when there is nothing to send now."""
         if self._given:
             # Reading only after the wait is what turns a burst into one list, and many changes into one edit.
-            await self._given.ready(self._address)
+            await self._given.pacer.ready(self._address)
         due = await notices.priorities(self._ctx.db, self._to)
         if Priority.REPLY in due:
             await self._reply()
@@ -84,22 +84,22 @@ class ChatQueue:
         ]
 
         if ended := [entry for entry in unsent if entry.request.status != "pending"]:
-            await self._each(ended, partial(card_messages.drawn, message=None))
+            await self._each(ended, card_messages.drawn)
             self._forget(ended)
         elif asked_for or 0 < len(waiting) < LIST_FROM:
             await self._try((asked_for or waiting)[:1], self._card)
         elif waiting:
             await self._try(waiting[: self._given.list_length if self._given else None], self._new_list)
         elif Priority.CONTROL in due:
-            await self._notices(Batch(self._to, Priority.CONTROL))
+            await self._notices(Batch(*self._to, Priority.CONTROL))
         elif outdated:
             await self._try(outdated[:1], self._card if outdated[0].message else self._redraw_list)
         elif Priority.FOLDED in due and time.monotonic() >= self.quiet_until:
-            await self._notices(Batch(self._to, Priority.FOLDED))
+            await self._notices(Batch(*self._to, Priority.FOLDED))
             self.quiet_until = time.monotonic() + FOLD_SECONDS
         elif Priority.AGENT in due:
             self._last_author = await notices.next_author(self._ctx.db, self._to, self._last_author)
-            await self._notices(Batch(self._to, Priority.AGENT, self._last_author))
+            await self._notices(Batch(*self._to, Priority.AGENT, self._last_author))
         else:
             return False
         return True
@@ -167,13 +167,11 @@ class ChatQueue:
         message = group[0].list_message or ""
         listed = sorted(await card_messages.in_list(self._ctx.db, *self._to, message), key=riskiest_first)
         await self._channel.draw_list(self._address, message, await self._lines(listed))
-        await self._each(
-            [c for c in listed if not (c.message or c.view)], partial(card_messages.drawn, message=None)
-        )
+        await self._each([c for c in listed if not (c.message or c.view)], card_messages.drawn)
 
     async def _reply(self) -> None:
         """It goes to whoever spoke, so the settings need not name the chat."""
-        batch = Batch(self._to, Priority.REPLY)
+        batch = Batch(*self._to, Priority.REPLY)
         for reply_id, notice in await notices.oldest(self._ctx.db, batch, 1):
             try:
                 if self._given:

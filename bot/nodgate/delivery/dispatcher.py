@@ -34,7 +34,7 @@ class Dispatcher:
             while True:
                 with self._ctx.waiters.watch(waiters.OUTBOX) as watch:
                     try:
-                        for to in set(await notices.destinations(self._ctx.db)) - self._busy:
+                        for to in await notices.destinations(self._ctx.db) - self._busy:
                             self._busy.add(to)
                             queues.create_task(self._drain(to))
                     except NodgateError as error:

@@ -45,6 +45,7 @@ class Pacer:
         return self._chats[address]
 
     async def ready(self, address: str) -> None:
+        """Wait until a message could go out at once."""
         chat = self._chat(address)
         async with chat.lock:
             await asyncio.sleep(chat.free_at - time.monotonic())

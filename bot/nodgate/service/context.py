@@ -12,7 +12,6 @@ from nodgate.core.request import Request
 from nodgate.errors import NodgateError, refused
 from nodgate.policy.engine import Policy
 from nodgate.protocol.status import ChannelState
-from nodgate.service.accounts import token_holders
 from nodgate.service.uptime import Uptime
 from nodgate.service.waiters import Waiters
 from nodgate.store.database import Database
@@ -20,6 +19,8 @@ from nodgate.store.transaction import Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+TOKEN_HOLDER = "SELECT role, name FROM tokens WHERE hash = :hash"
 
 
 class Listener(Protocol):
@@ -84,7 +85,7 @@ class Context:
 
     def _checked(self, write: Callable[..., T], actor: Actor, args: Any, kwargs: Any, tx: Tx) -> T:
         if actor.token_hash and actor.token_hash not in tx.loaded:
-            if not token_holders.exists(tx, actor.token_hash):
+            if not tx.rows(TOKEN_HOLDER, hash=actor.token_hash):
                 raise unauthenticated()
             tx.loaded[actor.token_hash] = True
         self.require_listed(actor)

@@ -65,10 +65,6 @@ class Waiters:
         for future in self._futures.pop(topic, ()):
             _wake(future, request)
 
-    def wake_all(self) -> None:
-        for topic in list(self._futures):
-            self.wake(topic)
-
     def card_changed(self, ended: Request | None) -> None:
         self.wake(ANY_CARD)
         if ended and ended.code:
@@ -88,4 +84,5 @@ class Waiters:
 
     def close(self) -> None:
         self.closing = True
-        self.wake_all()
+        for topic in list(self._futures):
+            self.wake(topic)

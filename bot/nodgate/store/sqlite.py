@@ -5,20 +5,20 @@ import contextlib
 import itertools
 import secrets
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, cast
 
 import aiosqlite
 
+from nodgate.core import times
 from nodgate.errors import NodgateError
 from nodgate.store import schema
+from nodgate.store.database import Database
 from nodgate.store.restores import HEAD, STAMP, Origin, RestoreCheck, Witness
 from nodgate.store.transaction import Params, Row, Tx
 from nodgate.store.worker import closed
 from nodgate.store.writer import Writer
-
-T = TypeVar("T")
 
 FILE_NAME = "nodgate.db"
 _ROWS_PER_INSERT = 100
@@ -77,45 +77,14 @@ class _Connection:
         self.db.close()
 
 
-class Sqlite:
+class _Sqlite:
     def __init__(
-        self,
-        connection: _Connection,
-        reader: aiosqlite.Connection,
-        lookups: sqlite3.Connection,
-        clock: Callable[[], int],
-        on_commit: Callable[[Tx], None],
-        check: RestoreCheck | None,
+        self, path: Path, writer: Writer, reader: aiosqlite.Connection, clock: Callable[[], int]
     ) -> None:
+        self.now, self.write = clock, writer.submit
         self._reader: aiosqlite.Connection | None = reader
-        self._lookups = lookups
+        self._lookups = sqlite3.connect(path, isolation_level=None, timeout=0)
         self._turns = itertools.count()
-        self._clock = clock
-        self._writer = Writer(connection, sqlite3.OperationalError, on_commit, check)
-
-    @classmethod
-    async def open(
-        cls,
-        path: Path,
-        clock: Callable[[], int],
-        on_commit: Callable[[Tx], None],
-        check: RestoreCheck | None = None,
-    ) -> Self:
-        try:
-            connection = await asyncio.to_thread(_Connection, path, clock)
-        except (sqlite3.Error, OSError) as error:
-            raise NodgateError("unavailable", f"The database {path} cannot be opened: {error}.") from None
-        reader = await aiosqlite.connect(path, isolation_level=None)
-        await reader.execute_fetchall("PRAGMA query_only = ON")
-        await reader.execute_fetchall("PRAGMA checkpoint_fullfsync = ON")
-        lookups = sqlite3.connect(path, isolation_level=None, timeout=0)
-        return cls(connection, reader, lookups, clock, on_commit, check)
-
-    def now(self) -> int:
-        return self._clock()
-
-    def write(self, write: Callable[[Tx], T]) -> asyncio.Future[T]:
-        return self._writer.submit(write)
 
     async def read(self, sql: str, /, **params: Any) -> list[Row]:
         if self._reader is None:
@@ -145,11 +114,27 @@ class Sqlite:
             await self.read(f"PRAGMA busy_timeout = {timeout}")
         return not busy
 
-    async def close(self) -> None:
-        reader, self._reader = self._reader, None
+    def close(self) -> None:
+        self._reader = None
         self._lookups.close()
-        try:
-            if reader is not None:
-                await reader.close()
-        finally:
-            await self._writer.close()
+
+
+@contextlib.asynccontextmanager
+async def opened(
+    path: Path,
+    check: RestoreCheck | None = None,
+    clock: Callable[[], int] = times.now,
+    on_commit: Callable[[Tx], None] = lambda tx: None,
+) -> AsyncIterator[Database]:
+    try:
+        connection = await asyncio.to_thread(_Connection, path, clock)
+    except (sqlite3.Error, OSError) as error:
+        raise NodgateError("unavailable", f"The database {path} cannot be opened: {error}.") from None
+    async with (
+        contextlib.aclosing(Writer(connection, sqlite3.OperationalError, on_commit, check)) as writer,
+        aiosqlite.connect(path, isolation_level=None) as reader,
+    ):
+        await reader.execute_fetchall("PRAGMA query_only = ON")
+        await reader.execute_fetchall("PRAGMA checkpoint_fullfsync = ON")
+        with contextlib.closing(_Sqlite(path, writer, reader, clock)) as db:
+            yield db

@@ -63,7 +63,7 @@ class Worker(ABC, Generic[T]):
             self._jobs.put(self._gathering)
             self._gathering = []
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._closed = True
         self._hand_over()
         self._jobs.put(None)

@@ -60,8 +60,8 @@ PAGES: dict[str, Page] = {
     "/snapshot": identity.snapshot,
 }
 ACTIONS: dict[str, Action] = {
-    "approve": waiting.approve,
-    "reject": waiting.reject,
+    "approve": partial(waiting.vote_on_each, "approve"),
+    "reject": partial(waiting.vote_on_each, "reject"),
     "answer": waiting.answer,
     "edit": waiting.edit,
     "try": trust.try_call,

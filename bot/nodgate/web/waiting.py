@@ -42,7 +42,7 @@ def _result(visit: Visit, request: Request) -> str:
     return plain(status.receipt(visit.renderer.t, request, status.decision))
 
 
-async def _each(visit: Visit, operation: str, form: Fields) -> Done:
+async def vote_on_each(operation: str, visit: Visit, form: Fields) -> Done:
     """Votes on those that were named, and on no others. One that is too late does not stop the rest."""
     names, note = form.get("id", "").split()[:_MOST_NAMED], form.get("note")
 
@@ -58,14 +58,6 @@ async def _each(visit: Visit, operation: str, form: Fields) -> Done:
     if len(faults) == len(names):
         raise faults[0]
     return Done(visit.w(f"done.{operation}", count=len(names) - len(faults), total=len(names)))
-
-
-async def approve(visit: Visit, form: Fields) -> Done:
-    return await _each(visit, "approve", form)
-
-
-async def reject(visit: Visit, form: Fields) -> Done:
-    return await _each(visit, "reject", form)
 
 
 async def answer(visit: Visit, form: Fields) -> Done:

@@ -14,6 +14,7 @@ from nodgate.core.history.audit import Event
 from nodgate.errors import NodgateError
 from nodgate.protocol import paging
 from nodgate.protocol.audit import Exported
+from nodgate.protocol.panel import Statistics
 from nodgate.protocol.retention import Pruned
 from nodgate.service.audit import audit_log
 from support.processes import NODGATE, ROOT, process, run
@@ -173,3 +174,9 @@ async def test_a_terminal_shows_progress(world, terminal):
         assert await child.wait() == 0
     await until(lambda: "events verify" in terminal.text)
     assert "Verifying" in terminal.text and "100%" in terminal.text
+
+
+@pytest.mark.sqlite_only
+async def test_a_damaged_request_does_not_stop_the_statistics(world):
+    tamper(world, "UPDATE requests SET state = '{', due_at = NULL WHERE id = (SELECT MIN(id) FROM requests)")
+    assert (await world.operator.call("statistics", Statistics)).calls == 2

@@ -76,7 +76,7 @@ async def test_a_commit_that_is_never_answered_is_not_repeated(relay, monkeypatc
     with pytest.raises(NodgateError, match=r"has not answered for 1 s\. The write may have been made"):
         await writer.submit(write)
     assert runs == [1]
-    await writer.close()
+    await writer.aclose()
 
 
 @pytest.mark.postgres

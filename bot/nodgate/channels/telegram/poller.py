@@ -23,24 +23,25 @@ class Poller:
         self._offset: int | None = None
         self._failures = 0
         self._hurry = asyncio.Event()
-        self._waiting: list[asyncio.Future[bool]] = []
-        """Callers of `caught_up`, whom the next short poll answers."""
+        self._next_poll: asyncio.Future[bool] = asyncio.Future()
+        """Whether the next short poll succeeds, for the callers of `caught_up`."""
 
     async def run(self, handle: Handle, health: Health) -> None:
         while True:
             self._hurry.clear()
-            waiting, self._waiting = self._waiting, []
+            this_poll, self._next_poll = self._next_poll, asyncio.Future()
             try:
                 await self._bot.load_username()
                 # A short poll shows at once whether Telegram answers, and leaves nothing unread.
                 while found := await self._bot.raw_updates(self._offset, 0):
                     await self._handle(found, handle)
                 await health(ChannelState("up"))
-                _answer(waiting, True)
+                this_poll.set_result(True)
                 await self._poll_until_hurried(handle)
             except Exception as failure:
                 await health(_diagnose(failure))
-                _answer(waiting, False)
+                if not this_poll.done():
+                    this_poll.set_result(False)
                 if isinstance(failure, error.RetryAfter):
                     await asyncio.sleep(retry_after(failure))
                 with contextlib.suppress(TimeoutError):
@@ -48,11 +49,9 @@ class Poller:
                 self._failures += 1
 
     async def caught_up(self) -> bool:
-        answer: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self._waiting.append(answer)
         self._hurry.set()
         with contextlib.suppress(TimeoutError):
-            return await asyncio.wait_for(answer, CATCH_UP_SECONDS)
+            return await asyncio.wait_for(asyncio.shield(self._next_poll), CATCH_UP_SECONDS)
         return False
 
     async def _poll_until_hurried(self, handle: Handle) -> None:
@@ -77,12 +76,6 @@ class Poller:
             if event:
                 await handle(event)
             self._offset = raw["update_id"] + 1
-
-
-def _answer(waiting: list[asyncio.Future[bool]], caught_up: bool) -> None:
-    for future in waiting:
-        if not future.done():
-            future.set_result(caught_up)
 
 
 def _diagnose(failure: Exception) -> ChannelState:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from nodgate.config import locate, state
 from nodgate.core.actor import SERVICE
-from nodgate.service.accounts import agents, token_holders, tokens
+from nodgate.service.accounts import agents, tokens
 from nodgate.service.cluster import nodes
-from nodgate.service.context import Context
+from nodgate.service.context import TOKEN_HOLDER, Context
 from nodgate.store.transaction import Tx
 
 # On a node, the hash of the operator token that it registered, which a new one replaces.
@@ -27,7 +27,7 @@ def _token_in(path: Path) -> str:
 async def provide(ctx: Context, folder: Path) -> None:
     file, earlier = folder / locate.OPERATOR_TOKEN_FILE, _content(folder / _REGISTERED_FILE)
     operator = _token_in(file)
-    known = await token_holders.read(ctx.db, tokens.hashed(operator))
+    known = await ctx.db.lookup(TOKEN_HOLDER, hash=tokens.hashed(operator))
     new_store = not await ctx.db.read("SELECT 1 FROM agents LIMIT 1")
     # Another node has revoked this one's token, which must not come back.
     if revoked := earlier == tokens.hashed(operator) and not known and not new_store:
@@ -42,7 +42,7 @@ async def provide(ctx: Context, folder: Path) -> None:
             tx.execute("DELETE FROM tokens WHERE hash = :hash AND role = 'operator'", hash=earlier)
         if revoked or len(nodes.load(tx).nodes) > 1:
             tokens.add(tx, SERVICE, "operator", "operator", operator)
-        elif not token_holders.exists(tx, operator_hash):
+        elif not tx.rows(TOKEN_HOLDER, hash=operator_hash):
             tokens.issue(tx, SERVICE, "operator", "operator", operator)
         if agent:
             if not tx.rows("SELECT 1 FROM agents LIMIT 1"):

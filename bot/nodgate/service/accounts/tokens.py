@@ -11,8 +11,7 @@ from nodgate.core.notice import Notice
 from nodgate.errors import NodgateError
 from nodgate.protocol.accounts import ApproverInfo, Credential, Named
 from nodgate.protocol.wire import Nothing
-from nodgate.service.accounts import token_holders
-from nodgate.service.context import Context, unauthenticated
+from nodgate.service.context import TOKEN_HOLDER, Context, unauthenticated
 from nodgate.service.outbox import routing
 from nodgate.store.transaction import Tx
 
@@ -59,14 +58,14 @@ def add(tx: Tx, actor: Actor, role: Role, name: str, token: str) -> None:
 async def authenticate(ctx: Context, token: str) -> Actor:
     token_hash = hashed(token)
     if token_hash not in ctx.known_tokens:
-        if not (holder := await token_holders.read(ctx.db, token_hash)):
+        if not (rows := await ctx.db.lookup(TOKEN_HOLDER, hash=token_hash)):
             raise unauthenticated()
-        ctx.known_tokens[token_hash] = Actor(holder[0], holder[1], token_hash=token_hash)
+        ctx.known_tokens[token_hash] = Actor(rows[0][0], rows[0][1], token_hash=token_hash)
     return ctx.known_tokens[token_hash]
 
 
 async def require_valid(ctx: Context, actor: Actor) -> None:
-    if actor.token_hash and not await token_holders.read(ctx.db, actor.token_hash):
+    if actor.token_hash and not await ctx.db.lookup(TOKEN_HOLDER, hash=actor.token_hash):
         raise unauthenticated()
     ctx.require_listed(actor)
 

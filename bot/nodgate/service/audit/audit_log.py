@@ -1,6 +1,7 @@
 """Reading and verifying the audit log."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from nodgate.protocol.wire import Ref
 from nodgate.service import waiters
 from nodgate.service.context import Context
 from nodgate.service.requests import ledger
+from nodgate.store.id_list import IdList
 from nodgate.store.transaction import AUDIT_HEAD, Row
 from nodgate.text import jsonvalue, secrets
 
@@ -22,22 +24,25 @@ _SELECT = "SELECT seq, at, type, actor, request_id, data, hash FROM events"
 _NEXT = "WHERE seq > :after ORDER BY seq LIMIT :limit"
 BATCH_SIZE = 1000
 
+# Masking and pruning take on no more than this in one read or write, so neither holds up a call.
+REQUESTS_AT_ONCE = 100
+BYTES_AT_ONCE = 1024 * 1024
+IN_IDS = IdList(REQUESTS_AT_ONCE)
 
-def masking_of(request_id: str) -> str:
-    """SQL for the data of the event that masked the request in that column."""
-    return f"(SELECT data FROM events m WHERE m.request_id = {request_id} AND m.type = 'masked' LIMIT 1)"
+STORED = """state, arguments, context,
+    (SELECT data FROM events m WHERE m.request_id = r.id AND m.type = 'masked' LIMIT 1)"""
+"""The columns that `verified` takes after `logged`."""
+
+
+async def _page(ctx: Context, select: str, select_sizes: str, after: int, limit: int) -> list[Row]:
+    """The next events, and only so many bytes of them."""
+    sizes = await ctx.db.read(f"{select_sizes} {_NEXT}", after=after, limit=limit)
+    return await ctx.db.read(f"{select} {_NEXT}", after=after, limit=paging.fitting(n for (n,) in sizes))
 
 
 async def events(ctx: Context, actor: Actor, wanted: Events) -> list[Event]:
     """The audit log after an event's number, waiting for the next if asked to."""
-
-    async def read() -> list[Row]:
-        sizes = await ctx.db.read(
-            f"SELECT LENGTH(data) FROM events {_NEXT}", after=wanted.after, limit=wanted.limit
-        )
-        fitting = paging.fitting(size for (size,) in sizes)
-        return await ctx.db.read(f"{_SELECT} {_NEXT}", after=wanted.after, limit=fitting)
-
+    read = partial(_page, ctx, _SELECT, "SELECT LENGTH(data) FROM events", wanted.after, wanted.limit)
     with ctx.waiters.watch(waiters.ANY_EVENT) as watch:
         rows = await read()
         if not rows and wanted.seconds and not ctx.waiters.closing:
@@ -56,18 +61,11 @@ async def story(ctx: Context, actor: Actor, which: Ref) -> list[Event]:
 
 
 async def _next_batch(ctx: Context, after: int) -> list[Row]:
-    """The next events, each `requested` one with its stored request, and only so many bytes of them."""
+    """The next events, each `requested` one with its stored request."""
     joined = "FROM events e LEFT JOIN requests r ON e.type = 'requested' AND r.id = e.request_id"
-    sizes = await ctx.db.read(
-        f"SELECT LENGTH(data) + COALESCE(size, 0) {joined} {_NEXT}", after=after, limit=BATCH_SIZE
-    )
-    return await ctx.db.read(
-        f"""SELECT seq, at, type, actor, e.request_id, data, hash,
-        {masking_of("r.id")}, state, arguments, context {joined}
-        LEFT JOIN arguments a ON a.request_id = r.id {_NEXT}""",
-        after=after,
-        limit=paging.fitting(size for (size,) in sizes),
-    )
+    select = f"""SELECT seq, at, type, actor, e.request_id, data, hash, {STORED} {joined}
+        LEFT JOIN arguments a ON a.request_id = r.id"""
+    return await _page(ctx, select, f"SELECT LENGTH(data) + COALESCE(size, 0) {joined}", after, BATCH_SIZE)
 
 
 async def export(ctx: Context, actor: Actor, wanted: Export) -> list[Exported]:
@@ -78,7 +76,7 @@ async def export(ctx: Context, actor: Actor, wanted: Export) -> list[Exported]:
 
 def _exported(*row: Any) -> Exported:
     """A damaged request hides no event. `verify` reports it."""
-    *event, _, state, arguments, context = row
+    *event, state, arguments, context, _ = row
     try:
         request = ledger.detail(ledger.decode(state or ""), arguments or "", context)
     except (msgspec.DecodeError, TypeError):
@@ -102,33 +100,39 @@ async def verify(ctx: Context, actor: Actor, wanted: Verify) -> Verified:
     previous = earlier[0][0] if earlier else audit.GENESIS
     rows = await _next_batch(ctx, wanted.after)
     progress = Verified(wanted.after, previous, total, done=not rows or rows[-1][0] >= total)
-    prunings = {seq: await _seals(ctx, seq) for seq in {pruning.event_of(row[-1]) for row in rows} if seq}
+    prunings = {}
+    for seq in {pruning.event_of(context) for *_, context, _ in rows} - {None}:
+        # That event's own hash is checked in its turn.
+        sql = "SELECT data FROM events WHERE seq = :seq AND type = 'pruned'"
+        for (data,) in await ctx.db.read(sql, seq=seq):
+            prunings[seq] = _seals(data).requests
     return await asyncio.to_thread(_check, progress, rows, prunings, wanted.head)
 
 
-class _Pruning(msgspec.Struct):
-    requests: dict[str, str]
+class _Seals(msgspec.Struct):
+    """What a `masked` event holds for its request, or a `pruned` one for each of its own."""
+
+    seal: str | None = None
+    requests: dict[str, str] = {}
 
 
-async def _seals(ctx: Context, seq: int) -> dict[str, str]:
-    """Of the requests that an event says were pruned. Its own hash is checked in its turn."""
-    rows = await ctx.db.read("SELECT data FROM events WHERE seq = :seq AND type = 'pruned'", seq=seq)
+def _seals(data: str) -> _Seals:
     try:
-        return msgspec.json.decode(rows[0][0], type=_Pruning).requests if rows else {}
+        return msgspec.json.decode(data, type=_Seals)
     except msgspec.DecodeError:
-        return {}
+        return _Seals()
 
 
 def _check(
-    progress: Verified, rows: list[Row], prunings: dict[int, dict[str, str]], earlier_head: str | None
+    progress: Verified, rows: list[Row], prunings: dict[int | None, dict[str, str]], earlier_head: str | None
 ) -> Verified:
-    for seq, at, kind, actor, request_id, data, stored, masked, state, arguments, context in rows:
-        seal = prunings.get(pruning.event_of(context) or 0, {}).get(request_id)
+    for seq, at, kind, actor, request_id, data, stored, state, arguments, context, masked in rows:
+        seal = prunings.get(pruning.event_of(context), {}).get(request_id)
         if seq != progress.seq + 1:
             progress.fault = f"Event {progress.seq + 1} is missing."
         elif stored != audit.link(progress.head, seq, at, kind, actor, request_id, data):
             progress.fault = f"Event {seq} was changed or moved."
-        elif kind == "requested" and not as_logged(data, state, arguments, context, masked, seal):
+        elif kind == "requested" and not verified(data, state, arguments, context, masked, seal):
             progress.fault = (
                 f"Request {request_id} is not what event {seq} recorded: it was changed or removed."
             )
@@ -148,35 +152,26 @@ def decoded(state: str | None) -> Request | None:
         return None
 
 
-class _Masking(msgspec.Struct):
-    seal: str
-
-
-def as_logged(
-    data: str,
+def verified(
+    logged: str | None,
     state: str | None,
     arguments: str | None,
     context: str | None,
-    masked: str | None = None,
+    masked: str | None,
     pruning_seal: str | None = None,
 ) -> bool:
-    """`data` is that of the request's first event, and `masked` that of the one that masked it."""
-    if not (request := decoded(state)) or arguments is None or context is None:
+    """`logged` is the data of the request's first event, and `masked` that of the one that masked it."""
+    if not (request := decoded(state)) or logged is None or arguments is None or context is None:
         return False
     if pruning.event_of(context) is not None:
         return arguments == pruning.NO_ARGUMENTS and pruning_seal == pruning.seal(request)
     try:
-        logged = jsonvalue.decode(data)
+        first = jsonvalue.decode(logged)
         if masked is None:
             digest = call_digest(request.agent_id, request.tool, jsonvalue.decode(arguments), request.cwd)
-            intact = digest == request.digest and logged.get("context_digest") == audit.context_digest(
-                context
-            )
+            intact = digest == request.digest and first.get("context_digest") == audit.context_digest(context)
         else:
-            sealed = msgspec.json.decode(masked, type=_Masking).seal == masking.seal(
-                request, arguments, context
-            )
-            intact = sealed and not request.is_live
+            intact = _seals(masked).seal == masking.seal(request, arguments, context) and not request.is_live
     except msgspec.DecodeError:
         return False
-    return bool(intact and request.digest == logged["digest"])
+    return bool(intact and request.digest == first["digest"])

@@ -14,18 +14,15 @@ from nodgate.protocol import paging
 from nodgate.protocol.retention import Prune, Pruned
 from nodgate.protocol.wire import duration_ms
 from nodgate.service.audit import audit_log, stored_secrets
+from nodgate.service.audit.audit_log import BYTES_AT_ONCE, IN_IDS, REQUESTS_AT_ONCE, STORED
 from nodgate.service.context import Context
 from nodgate.service.requests import ledger
-from nodgate.store.id_list import IdList
 from nodgate.store.transaction import Row, Tx
 
 log = logging.getLogger(__name__)
 
-# No read or write takes on more than this, so none holds up an ask.
+# How many requests one batch passes over, at most, in search of those that are not pruned yet.
 SCAN_LIMIT = 2000
-_AT_ONCE = 100
-_IN_IDS = IdList(_AT_ONCE)
-_BYTES_AT_ONCE = 1024 * 1024
 _BATCHES_PER_RUN = 10
 _ROUND_EVERY = 3600_000
 
@@ -49,20 +46,18 @@ async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
     )
     sizes = await ctx.db.read(
         f"""SELECT request_id, LENGTH(arguments) + LENGTH(context) FROM arguments a
-        WHERE {_WHOLE} ORDER BY request_id LIMIT {_AT_ONCE}""",
+        WHERE {_WHOLE} ORDER BY request_id LIMIT {REQUESTS_AT_ONCE}""",
         after=after,
         last=edge[0][0] if edge else end,
         stub=_STUBS,
     )
-    result = Pruned(before, sizes[-1][0] if len(sizes) == _AT_ONCE else edge[0][0] if edge else None)
-    while count := paging.fitting((size for _, size in sizes), _BYTES_AT_ONCE):
+    result = Pruned(before, sizes[-1][0] if len(sizes) == REQUESTS_AT_ONCE else edge[0][0] if edge else None)
+    while count := paging.fitting((size for _, size in sizes), BYTES_AT_ONCE):
         last, sizes = sizes[count - 1][0], sizes[count:]
         rows = await ctx.db.read(
-            f"""SELECT a.request_id, arguments, context,
-            (SELECT state FROM requests WHERE id = a.request_id),
-            (SELECT data FROM events WHERE request_id = a.request_id AND type = 'requested' LIMIT 1),
-            {audit_log.masking_of("a.request_id")}
-            FROM arguments a WHERE {_WHOLE}""",
+            f"""SELECT a.request_id,
+            (SELECT data FROM events WHERE request_id = r.id AND type = 'requested' LIMIT 1), {STORED}
+            FROM arguments a LEFT JOIN requests r ON r.id = a.request_id WHERE {_WHOLE}""",
             after=after,
             last=last,
             stub=_STUBS,
@@ -79,8 +74,8 @@ async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
 def _choose(rows: list[Row], result: Pruned) -> list[str]:
     """Each is verified first, or pruning would wipe out the trace of a forgery."""
     chosen = []
-    for request_id, arguments, context, state, logged, masked in rows:
-        if not (logged and audit_log.as_logged(logged, state, arguments, context, masked)):
+    for request_id, logged, state, *rest in rows:
+        if not audit_log.verified(logged, state, *rest):
             result.damaged.append(request_id)
         elif not _finished(request := ledger.decode(state), result.before):
             result.unfinished += 1
@@ -97,18 +92,18 @@ def _finished(request: Request, before: int) -> bool:
 def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) -> int:
     """Another node may have pruned some meanwhile, or an agent reported on one."""
     rows = tx.rows(
-        f"SELECT state FROM requests JOIN arguments ON request_id = id WHERE id {_IN_IDS} "
+        f"SELECT state FROM requests JOIN arguments ON request_id = id WHERE id {IN_IDS} "
         "AND context NOT LIKE :stub ORDER BY id",
         stub=_STUBS,
-        **_IN_IDS.values(chosen),
+        **IN_IDS.values(chosen),
     )
     requests = [request for (state,) in rows if _finished(request := ledger.decode(state), before)]
     if not requests:
         return 0
     seals = {request.id: pruning.seal(request) for request in requests}
     tx.log("pruned", actor, count=len(seals), before=before, requests=seals)
-    ledger.drop_contents(tx, _IN_IDS, list(seals), pruning.stub(tx.events[-1].seq))
     for request in requests:
+        ledger.replace_content(tx, request.id, pruning.NO_ARGUMENTS, pruning.stub(tx.events[-1].seq))
         # An edit's note spells out arguments.
         bare = replace(request, outcome_note=None, note=None if request.cause == "edited" else request.note)
         if bare != request:

@@ -17,9 +17,9 @@ from nodgate.core.history import masking, pruning
 from nodgate.core.request import Request
 from nodgate.protocol import paging
 from nodgate.service.audit import audit_log
+from nodgate.service.audit.audit_log import BYTES_AT_ONCE, IN_IDS, REQUESTS_AT_ONCE, STORED
 from nodgate.service.requests import ledger
 from nodgate.store.database import Database
-from nodgate.store.id_list import IdList
 from nodgate.store.records import Record
 from nodgate.store.restores import HEAD
 from nodgate.store.transaction import Tx
@@ -28,16 +28,10 @@ log = logging.getLogger(__name__)
 
 DAY = 86_400_000
 
-# No read or write takes on more than this, so none holds up an ask.
-_AT_ONCE = 100
-_IN_IDS = IdList(_AT_ONCE)
-_BYTES_AT_ONCE = 1024 * 1024
-
 _EVENTS = f"""SELECT seq, at, type, request_id, COALESCE((SELECT size FROM requests WHERE id = request_id), 0)
-    FROM events WHERE seq > :done ORDER BY seq LIMIT {_AT_ONCE}"""
-_STORED = f"""SELECT state, arguments, context, {audit_log.masking_of("r.id")}, e.data
-    FROM requests r JOIN arguments a ON a.request_id = r.id
-    JOIN events e ON e.request_id = r.id AND e.type = 'requested' AND e.seq > :since WHERE r.id {_IN_IDS}"""
+    FROM events WHERE seq > :done ORDER BY seq LIMIT {REQUESTS_AT_ONCE}"""
+_STORED = f"""SELECT {STORED}, e.data FROM requests r JOIN arguments a ON a.request_id = r.id
+    JOIN events e ON e.request_id = r.id AND e.type = 'requested' AND e.seq > :since WHERE r.id {IN_IDS}"""
 
 
 class _Cursor(Struct):
@@ -77,11 +71,11 @@ async def mask_next(db: Database, age: int = DAY) -> Progress:
 
     page = await db.read(_EVENTS, done=cursor.done) if cursor else []
     old = list(takewhile(lambda event: is_old(event[1]), page))
-    events = old[: paging.fitting((size for *_, size in old), _BYTES_AT_ONCE)]
+    events = old[: paging.fitting((size for *_, size in old), BYTES_AT_ONCE)]
     if not cursor or not events:
         return Progress(more=False, changed=False)
     request_ids = [request_id for _, _, _, request_id, _ in events if request_id]
-    rows = await db.read(_STORED, since=cursor.since, **_IN_IDS.values(request_ids)) if request_ids else []
+    rows = await db.read(_STORED, since=cursor.since, **IN_IDS.values(request_ids)) if request_ids else []
     voided = {request_id for _, _, kind, request_id, _ in events if kind == "voided"}
 
     def is_due(request: Request) -> bool:
@@ -95,7 +89,7 @@ async def mask_next(db: Database, age: int = DAY) -> Progress:
 
     changes = await asyncio.to_thread(choose)
     await db.write(partial(_apply, changes=changes, before=cursor, done=events[-1][0]))
-    return Progress(more=len(events) < len(old) or len(old) == _AT_ONCE, changed=bool(changes))
+    return Progress(more=len(events) < len(old) or len(old) == REQUESTS_AT_ONCE, changed=bool(changes))
 
 
 def _change(
@@ -103,7 +97,7 @@ def _change(
 ) -> _Change | None:
     content = None
     if masked is None and pruning.event_of(context) is None:
-        if not audit_log.as_logged(logged, state, arguments, context):  # Masking would vouch for a forgery.
+        if not audit_log.verified(logged, state, arguments, context, None):  # Or it would seal a forgery.
             log.error("Request %s is damaged, so it is not masked. Run `nodgate audit verify`.", request.id)
             return None
         content = masking.masked_content(request, arguments, context)

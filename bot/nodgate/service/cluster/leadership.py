@@ -47,9 +47,7 @@ class _Fenced:
         self._db = db
         self._name = name
         self._held = held
-
-    def now(self) -> int:
-        return self._db.now()
+        self.now, self.scrub = db.now, db.scrub
 
     def write(self, write: Callable[[Tx], T]) -> asyncio.Future[T]:
         def fenced(tx: Tx) -> T:
@@ -67,14 +65,7 @@ class _Fenced:
             raise _Deposed
         return rows
 
-    async def lookup(self, sql: str, /, **params: Any) -> list[Row]:
-        return await self.read(sql, **params)
-
-    async def scrub(self) -> bool:
-        return await self._db.scrub()
-
-    async def close(self) -> None:
-        pass
+    lookup = read
 
 
 class _Elsewhere:
@@ -192,9 +183,8 @@ class Leadership:
                 await self._changed.wait()
 
     def use(self, settings: Settings, policy: Policy) -> None:
-        for ctx in (self._ctx, self.fenced):
-            ctx.settings, ctx.policy = settings, policy
-        self._used = reconfigure.digest(self._ctx)
+        self.fenced.settings, self.fenced.policy = settings, policy
+        self._used = reconfigure.digest(self.fenced)
 
     async def adopt(self, actor: Actor) -> list[str]:
         """New settings are recorded, and applied to all that is in flight, only once every node has them."""

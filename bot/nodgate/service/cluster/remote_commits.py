@@ -41,11 +41,9 @@ class RemoteCommits:
 
     async def follow(self, db: Database) -> None:
         while True:
-            poll = asyncio.get_running_loop().call_later(POLL_SECONDS, self._check_now.set)
-            try:
-                await self._check_now.wait()
-            finally:
-                poll.cancel()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._check_now.wait()
             self._check_now.clear()
             with suppress(NodgateError):
                 await self._catch_up(db)

@@ -18,7 +18,6 @@ from nodgate.store.transaction import Tx
 _SELECT = """SELECT state, channel, address, unsent_changes, view, message, duplicate_message_id,
     list_message, whole_in_list, fully_shown_at FROM cards JOIN requests ON id = request_id
     WHERE channel = :channel AND address = :address"""
-_ONE = " WHERE request_id = :id AND channel = :channel AND address = :address"
 _BOT_ID = Record("bot", str)
 
 OPENED = "card"
@@ -39,10 +38,6 @@ class CardMessage(NamedTuple):
     whole_in_list: int
     fully_shown_at: int | None
     """When the complete arguments arrived there."""
-
-    @property
-    def key(self) -> dict[str, str]:
-        return {"id": self.request.id, "channel": self.channel, "address": self.address}
 
 
 async def _select(
@@ -108,36 +103,29 @@ def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:
         raise refused("not_shown", "You have not been shown the whole request yet. Open its card first.")
 
 
-def drawn(tx: Tx, card: CardMessage, message: str | None) -> None:
+def _update(tx: Tx, card: CardMessage, changes: str, /, **params: object) -> None:
+    sql = f"UPDATE cards SET {changes} WHERE request_id = :id AND channel = :channel AND address = :address"
+    tx.execute(sql, id=card.request.id, channel=card.channel, address=card.address, **params)
+
+
+def drawn(tx: Tx, card: CardMessage, message: str | None = None) -> None:
     """The message is now as the request stood when it was read."""
-    tx.execute(
-        """UPDATE cards SET message = COALESCE(message, :message),
-        unsent_changes = CASE WHEN unsent_changes > :seen THEN unsent_changes - :seen ELSE 0 END"""
-        + _ONE,
-        seen=card.unsent_changes,
-        message=message,
-        **card.key,
-    )
+    changes = """message = COALESCE(message, :message),
+        unsent_changes = CASE WHEN unsent_changes > :drawn THEN unsent_changes - :drawn ELSE 0 END"""
+    _update(tx, card, changes, drawn=card.unsent_changes, message=message)
 
 
 def put_off(tx: Tx, card: CardMessage, seconds: float) -> None:
-    tx.execute("UPDATE cards SET show_at = :at" + _ONE, at=tx.now + int(seconds * 1000), **card.key)
+    _update(tx, card, "show_at = :at", at=tx.now + int(seconds * 1000))
 
 
 def fully_shown(tx: Tx, card: CardMessage) -> None:
-    tx.execute(
-        "UPDATE cards SET fully_shown_at = COALESCE(fully_shown_at, :now)" + _ONE, now=tx.now, **card.key
-    )
+    _update(tx, card, "fully_shown_at = COALESCE(fully_shown_at, :now)", now=tx.now)
 
 
 def listed(tx: Tx, card: CardMessage, message: str, whole: bool) -> None:
-    drawn(tx, card, None)
-    tx.execute(
-        "UPDATE cards SET list_message = :message, whole_in_list = :whole" + _ONE,
-        message=message,
-        whole=int(whole),
-        **card.key,
-    )
+    drawn(tx, card)
+    _update(tx, card, "list_message = :message, whole_in_list = :whole", message=message, whole=int(whole))
     if whole:
         fully_shown(tx, card)
 
@@ -155,25 +143,24 @@ def vanished(tx: Tx, message: str, to: routing.Destination) -> None:
         )
 
 
-def redraw_waiting(tx: Tx, to: routing.Destination) -> None:
+def redraw_waiting(tx: Tx, channel: str, address: str | None = None, *, only_failed: bool = False) -> None:
+    """The cards of all that still waits, in one chat or in all of a channel."""
     tx.execute(
         """UPDATE cards SET failed = 0, unsent_changes = unsent_changes + 1
-        WHERE channel = :channel AND address = :address
+        WHERE channel = :channel AND address = COALESCE(:address, address) AND failed >= :failed
         AND request_id IN (SELECT id FROM requests WHERE status = 'pending')""",
-        channel=to[0],
-        address=to[1],
+        channel=channel,
+        address=address,
+        failed=int(only_failed),
     )
     tx.posted = True
 
 
-def adopt_bot(tx: Tx, channel: str, bot_id: str) -> None:
-    """Another bot's cards can no longer be answered, so drawing them again sends them anew."""
-    if (before := _BOT_ID.get(tx, channel)) != bot_id:
-        _BOT_ID.put(tx, channel, value=bot_id)
-        if before:
-            sql = "SELECT DISTINCT address FROM cards WHERE channel = :channel"
-            for (address,) in tx.rows(sql, channel=channel):
-                redraw_waiting(tx, (channel, address))
+def channel_recovered(tx: Tx, channel: str, bot_id: str) -> None:
+    """Try the failed cards again. Another bot's can no longer be answered, so those are sent anew too."""
+    before = _BOT_ID.get(tx, channel)
+    _BOT_ID.put(tx, channel, value=bot_id)
+    redraw_waiting(tx, channel, only_failed=before in (None, bot_id))
 
 
 def show(
@@ -210,7 +197,7 @@ def show(
 
 def failed(tx: Tx, ctx: Context, actor: Actor, cards: Sequence[CardMessage]) -> None:
     for card in cards:
-        tx.execute("UPDATE cards SET failed = 1, unsent_changes = 0" + _ONE, **card.key)
+        _update(tx, card, "failed = 1, unsent_changes = 0")
         _deny_if_unreachable(tx, ctx, ledger.find(tx, SERVICE, card.request.id))
 
 
@@ -223,16 +210,6 @@ def channel_failed(tx: Tx, ctx: Context, actor: Actor, channel: str) -> None:
             channel=channel,
         )
         _deny_if_unreachable(tx, ctx, request)
-
-
-def channel_recovered(tx: Tx, ctx: Context, actor: Actor, channel: str) -> None:
-    """Try again the cards of all that still waits."""
-    tx.execute(
-        """UPDATE cards SET failed = 0, unsent_changes = 1 WHERE channel = :channel AND failed = 1
-        AND request_id IN (SELECT id FROM requests WHERE status = 'pending')""",
-        channel=channel,
-    )
-    tx.posted = True
 
 
 def _deny_if_unreachable(tx: Tx, ctx: Context, request: Request) -> None:

@@ -11,18 +11,22 @@ from nodgate.store.transaction import Tx
 
 _WHERE = " FROM notices WHERE channel = :channel AND address = :address AND priority = :priority"
 _OF_BATCH = _WHERE + " AND agent_id = :agent"
+# It seeks past a destination's last priority, and so reads none of the notices that wait there.
+_NEXT_DESTINATION = f"""SELECT channel, address FROM notices
+    WHERE (channel, address, priority) > (:channel, :address, {len(Priority)})
+    ORDER BY channel, address, priority LIMIT 1"""
 
 _decode = msgspec.json.Decoder(Notice).decode
 
 
-async def destinations(db: Database) -> list[Destination]:
+async def destinations(db: Database) -> set[Destination]:
     """Wherever a card or a notice is due."""
-    rows = await db.read(
-        """SELECT channel, address FROM cards WHERE unsent_changes > 0 AND show_at <= :now
-        UNION SELECT channel, address FROM notices""",
-        now=db.now(),
-    )
-    return [(channel, address) for channel, address in rows]
+    sql = "SELECT DISTINCT channel, address FROM cards WHERE unsent_changes > 0 AND show_at <= :now"
+    found, channel, address = set(await db.read(sql, now=db.now())), "", ""
+    while rows := await db.read(_NEXT_DESTINATION, channel=channel, address=address):
+        [(channel, address)] = rows
+        found.add((channel, address))
+    return found
 
 
 async def backlog(db: Database) -> int:
@@ -48,31 +52,24 @@ async def next_author(db: Database, to: Destination, last: str) -> str:
 class Batch(NamedTuple):
     """Notices that go into one message."""
 
-    to: Destination
+    channel: str
+    address: str
     priority: Priority
-    agent_id: str = ""
-
-    @property
-    def key(self) -> dict[str, object]:
-        channel, address = self.to
-        return {
-            "channel": channel,
-            "address": address,
-            "priority": int(self.priority),
-            "agent": self.agent_id,
-        }
+    agent: str = ""
 
 
 async def oldest(db: Database, batch: Batch, limit: int) -> list[tuple[str, Notice]]:
-    rows = await db.read(f"SELECT id, state {_OF_BATCH} ORDER BY id LIMIT :limit", limit=limit, **batch.key)
+    sql = f"SELECT id, state {_OF_BATCH} ORDER BY id LIMIT :limit"
+    rows = await db.read(sql, limit=limit, **batch._asdict())
     return [(notice_id, _decode(state)) for notice_id, state in rows]
 
 
 async def count(db: Database, batch: Batch) -> tuple[int, str]:
     """How many there are, and the newest one's ID."""
-    [(waiting, newest)] = await db.read(f"SELECT COUNT(*), MAX(id) {_OF_BATCH}", **batch.key)
+    [(waiting, newest)] = await db.read(f"SELECT COUNT(*), MAX(id) {_OF_BATCH}", **batch._asdict())
     return waiting, newest
 
 
 def sent(tx: Tx, batch: Batch, first: str, last: str) -> None:
-    tx.execute(f"DELETE {_OF_BATCH} AND id BETWEEN :first AND :last", first=first, last=last, **batch.key)
+    sql = f"DELETE {_OF_BATCH} AND id BETWEEN :first AND :last"
+    tx.execute(sql, first=first, last=last, **batch._asdict())

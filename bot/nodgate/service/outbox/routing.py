@@ -131,7 +131,7 @@ def post(tx: Tx, notice: Notice, destinations: Iterable[Destination], agent_id: 
             "INSERT INTO notices VALUES (:channel, :address, :priority, :id, :state, :agent)",
             channel=channel,
             address=address,
-            priority=int(priority),
+            priority=priority,
             id=ids.new_id(tx.now),
             state=jsonvalue.dumps(notice),
             agent=agent_id,

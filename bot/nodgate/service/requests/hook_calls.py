@@ -5,17 +5,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nodgate.core import autonomy, lifecycle
+from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request, call_digest
 from nodgate.core.times import MAX_SECONDS
 from nodgate.protocol.requests import Ask, Report
-from nodgate.service.accounts import agents
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
-from nodgate.service.requests import creation, execution, ledger, submission
-from nodgate.service.threads import judged_off_loop, off_loop_if_large
+from nodgate.service.requests import creation, execution, ledger
+from nodgate.service.threads import off_loop_if_large
+from nodgate.service.trust import dry_run
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
@@ -108,18 +108,8 @@ def ran(tx: Tx, ctx: Context, actor: Actor, report: Report, note: str) -> None:
 
 async def denial(ctx: Context, actor: Actor, ask: Ask) -> Request | None:
     """The request as it would be stored, if the call would be denied at once. Nothing is stored."""
-    work = partial(submission.judge, ctx.policy, actor.name, await agents.name_of(ctx, actor.name), ask)
-    return await ctx.write(_denial, actor, await judged_off_loop(ctx.policy, ask, work))
-
-
-def _denial(tx: Tx, ctx: Context, actor: Actor, call: submission.Judged) -> Request | None:
-    agent = agents.load_active(tx, actor.name)
-    ruling = autonomy.rule(call.verdict, submission.standing_of(tx, ctx, agent, call))
-    if ruling.status != "denied":
-        return None
-    return lifecycle.decide(
-        submission.draft(tx, ctx, agent, call, ruling), "denied", ruling.cause or "", tx.now
-    )
+    _, request = await dry_run.rehearse(ctx, actor, actor.name, ask)
+    return request if request.status == "denied" else None
 
 
 async def close_prompts(ctx: Context, actor: Actor, session: str, note: str, tool: str | None = None) -> None:

@@ -6,18 +6,18 @@ import msgspec
 
 from nodgate.core import ids, lifecycle
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.history import audit, pruning
+from nodgate.core.history import audit
 from nodgate.core.request import Detail, Request
 from nodgate.errors import refused
 from nodgate.service.outbox import routing
 from nodgate.store.database import Database
-from nodgate.store.id_list import IdList
 from nodgate.store.transaction import Row, Tx
 from nodgate.text import jsonvalue, secrets
 from nodgate.text.excerpt import excerpt
 
 _LIVE = "SELECT state FROM requests WHERE due_at IS NOT NULL"
 _CONTENT = "SELECT arguments, context FROM arguments WHERE request_id = :id"
+_NEW_CONTENT = "INSERT INTO arguments VALUES (:id, :arguments, :context)"
 
 decode = msgspec.json.Decoder(Request).decode
 
@@ -156,12 +156,7 @@ def insert(tx: Tx, actor: Actor, request: Request, key: str | None, arguments: s
         due_at=lifecycle.due_at(request),
         state=jsonvalue.dumps(request),
     )
-    tx.execute(
-        "INSERT INTO arguments VALUES (:id, :arguments, :context)",
-        id=request.id,
-        arguments=arguments,
-        context=context,
-    )
+    tx.execute(_NEW_CONTENT, id=request.id, arguments=arguments, context=context)
     tx.changed[request.id] = request
     tx.log(
         "requested",
@@ -192,15 +187,9 @@ def update(tx: Tx, request: Request) -> None:
 
 
 def replace_content(tx: Tx, request_id: str, arguments: str, context: str) -> None:
-    sql = "UPDATE arguments SET arguments = :arguments, context = :context WHERE request_id = :id"
-    tx.execute(sql, id=request_id, arguments=arguments, context=context)
-
-
-def drop_contents(tx: Tx, in_ids: IdList, request_ids: list[str], stub: str) -> None:
     # Not an update, after which SQLite would leave its pages half empty for good.
-    tx.execute(f"DELETE FROM arguments WHERE request_id {in_ids}", **in_ids.values(request_ids))
-    sql = f"INSERT INTO arguments SELECT id, :nothing, :stub FROM requests WHERE id {in_ids}"
-    tx.execute(sql, nothing=pruning.NO_ARGUMENTS, stub=stub, **in_ids.values(request_ids))
+    tx.execute("DELETE FROM arguments WHERE request_id = :id", id=request_id)
+    tx.execute(_NEW_CONTENT, id=request_id, arguments=arguments, context=context)
 
 
 def record(tx: Tx, actor: Actor, request: Request, event: str, /, **data: Any) -> Request:

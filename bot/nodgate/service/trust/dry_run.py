@@ -2,8 +2,11 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from nodgate.core.actor import Actor
-from nodgate.core.autonomy import Ruling
+from nodgate.core.request import Request
+from nodgate.core.verdict import Verdict
 from nodgate.protocol.panel import Tried, TryCall
 from nodgate.protocol.requests import Ask
 from nodgate.service.accounts import agents
@@ -13,22 +16,29 @@ from nodgate.service.threads import judged_off_loop
 from nodgate.store.transaction import Tx
 
 
+async def rehearse(ctx: Context, actor: Actor, agent_id: str, ask: Ask) -> tuple[Verdict, Request]:
+    """The policy's verdict, and the request as it would begin. Nothing is stored."""
+    work = partial(submission.judge, ctx.policy, agent_id, await agents.name_of(ctx, agent_id), ask)
+    call = await judged_off_loop(ctx.policy, ask, work)
+    return call.verdict, await ctx.write(_draft, actor, agent_id, call)
+
+
+def _draft(tx: Tx, ctx: Context, actor: Actor, agent_id: str, call: submission.Judged) -> Request:
+    agent = agents.load(tx, agent_id)
+    _, ruling = submission.rule(tx, ctx, agent, call)
+    return replace(submission.draft(tx, ctx, agent, call, ruling), status=ruling.status, cause=ruling.cause)
+
+
 async def try_call(ctx: Context, actor: Actor, wanted: TryCall) -> Tried:
     """What would become of a call, given the agent's level, its grants and a pause. Nothing is asked."""
     agent_id, ask = await agents.id_of(ctx, wanted.agent), Ask(wanted.tool, wanted.arguments, cwd=wanted.cwd)
-    work = partial(submission.judge, ctx.policy, agent_id, await agents.name_of(ctx, agent_id), ask)
-    call = await judged_off_loop(ctx.policy, ask, work)
-    verdict, ruling = call.verdict, await ctx.write(_rule, actor, agent_id, call)
+    verdict, draft = await rehearse(ctx, actor, agent_id, ask)
     return Tried(
-        ruling.status,
-        ruling.cause,
-        ruling.risk,
-        verdict.entry,
-        verdict.why,
-        ruling.tightened,
+        draft.status,
+        draft.cause,
+        draft.risk_level,
+        draft.entry,
+        draft.why,
+        draft.tightened,
         verdict.quorums,
     )
-
-
-def _rule(tx: Tx, ctx: Context, actor: Actor, agent_id: str, call: submission.Judged) -> Ruling:
-    return submission.rule(tx, ctx, agents.load(tx, agent_id), call)[1]

@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from nodgate.errors import NodgateError
 from nodgate.store.postgres.session import Outage, Session
@@ -16,8 +16,6 @@ from nodgate.store.restores import RestoreCheck
 from nodgate.store.transaction import Params, Row, Tx
 from nodgate.store.worker import Job, Worker, on_loop
 from nodgate.store.writer import Writer
-
-T = TypeVar("T")
 
 RECONNECT_SECONDS = 0.5
 
@@ -69,6 +67,7 @@ class Postgres:
         """`on_notify` is called when another node has committed, though not always."""
         self._connection = connection
         self._writer = Writer(connection, Outage, on_commit, check)
+        self.now, self.write = connection.now, self._writer.submit
         self._reader = _Reader(connection.options)
         self._closing = threading.Event()
         listening = (asyncio.get_running_loop(), on_notify)
@@ -87,12 +86,6 @@ class Postgres:
             except Outage:
                 self._closing.wait(RECONNECT_SECONDS)
 
-    def now(self) -> int:
-        return self._connection.now()
-
-    def write(self, write: Callable[[Tx], T]) -> asyncio.Future[T]:
-        return self._writer.submit(write)
-
     async def read(self, sql: str, /, **params: Any) -> list[Row]:
         rows: list[Row] = await self._reader.submit((sql, params))
         return rows
@@ -102,6 +95,6 @@ class Postgres:
     async def scrub(self) -> bool:
         return True  # That is up to the server's vacuum.
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._closing.set()
-        await asyncio.gather(self._reader.close(), self._writer.close())
+        await asyncio.gather(self._reader.aclose(), self._writer.aclose())
