@@ -30,7 +30,7 @@ async def measure(folder, name, chat_id, gap, target):
         group = {"chat_id": chat_id} if chat_id < 0 else None
         world = await World(write_config(folder, telegram=telegram, group=group), remote=True).start()
         try:
-            await telegram.until(lambda: telegram.commands)
+            await telegram.until(lambda: telegram.menu)
             lone = await until_visible(telegram, world.gate, 1)
             # Right behind that card, when the chat has no turn to spare.
             burst = await until_visible(telegram, world.gate, REQUESTS)

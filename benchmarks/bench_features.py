@@ -24,19 +24,19 @@ numbers = itertools.count()
 def features(gate, admin, lead):
     """Each with the number of its commits."""
 
-    async def spend(request):
+    async def consume(request):
         await (await gate.wait(request)).report("succeeded")
 
     async def approval():
-        await spend(await admin.approve(await gate.submit("refund", {"n": next(numbers)})))
+        await consume(await admin.approve(await gate.submit("refund", {"n": next(numbers)})))
 
     async def chain():
-        await spend(await lead.approve(await admin.approve(await gate.submit("deploy"))))
+        await consume(await lead.approve(await admin.approve(await gate.submit("deploy"))))
 
     async def edit():
         request = await gate.submit("refund", {"n": next(numbers)}, accept_edits=True)
         await admin.edit(request, {"n": 0})
-        await spend(request)
+        await consume(request)
 
     async def question():
         asking = asyncio.create_task(gate.question("Which?", ["a", "b"]))

@@ -13,12 +13,12 @@ HOOK = str(Path(sys.executable).with_name("nodgate-hook"))
 CHECKOUT = Path(__file__).resolve().parents[1]
 ROUNDS = 200
 CODING = f'[security.approval]\npresets = ["coding"]\nworkspaces = [{json.dumps(str(CHECKOUT))}]\n'
-# As if on another machine, so that the hook has to look at the files.
+# As if on another machine, so that the hook has to check the files.
 FAR_SERVICE = (
     "from nodgate import disk; disk.is_own_filesystem = lambda view: False\n"
     "from nodgate.cli.main import main; main()"
 )
-LOOKS = {
+FILE_CHECKS = {
     "a file": ("Read", {"file_path": "README.md"}),
     "a search": ("Grep", {"pattern": "x", "path": "bot"}),
     "`git show`": ("Bash", {"command": "git show"}),
@@ -32,20 +32,20 @@ def run(command, env, event="", expected=b"", call=("read", {"path": "README.md"
     assert expected in done.stdout and not done.stderr, done
 
 
-def looking(env, who, service):
+def file_checks(env, who, service):
     with scratch() as folder, serving(write_config(folder, CODING), service):
         hook = [HOOK, "claude", "--state", folder / "state"]
         calls = {
             name: partial(timed, run, hook, env, "PreToolUse", b'"allow"', call)
-            for name, call in LOOKS.items()
+            for name, call in FILE_CHECKS.items()
         }
         seconds = medians(
             ROUNDS // 4, floor=partial(timed, run, [sys.executable, "-c", "pass"], env), **calls
         )
-    for name in LOOKS:
+    for name in FILE_CHECKS:
         detail = f"{seconds[name] * 1000:.1f} ms against {seconds['floor'] * 1000:.1f} ms"
         show(
-            f"Hook on {name}, where {who} looks, to `python -c pass`",
+            f"Hook on {name}, where {who} checks files, to `python -c pass`",
             seconds[name] / seconds["floor"],
             detail,
             at_most=2,
@@ -67,8 +67,8 @@ def main():
     for name, what in (("before", "a call that runs unasked"), ("after", "reporting its outcome")):
         detail = f"{seconds[name] * 1000:.1f} ms against {seconds['floor'] * 1000:.1f} ms"
         show(f"Hook on {what}, to `python -c pass`", seconds[name] / seconds["floor"], detail, at_most=2)
-    looking(env, "the service", [NODGATE])
-    looking(env, "the hook", [sys.executable, "-c", FAR_SERVICE])
+    file_checks(env, "the service", [NODGATE])
+    file_checks(env, "the hook", [sys.executable, "-c", FAR_SERVICE])
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ FEW, MANY = 10_000, 100_000
 GRANTS = 1000
 ROUNDS = {1: 501, 100: 41}  # By how many calls are made at once, and so share a commit.
 PAST = '[security.approval.tools]\nsearch.policy = "auto_approve"\n"shell.execute".risk_level = "high"\n'
-LOOKING = """[[security.approval.rules]]
+READ_ONLY = """[[security.approval.rules]]
 tools = ["Bash"]
 commands = ["ls", "git status"]
 policy = "auto_approve"
@@ -72,7 +72,7 @@ def grants(folder):
         stack, gates = AsyncExitStack(), {}
         try:
             for kind, scopes in kinds.items():
-                embedded = Gate.embedded(write_config(folder / kind, LOOKING), terminal=False)
+                embedded = Gate.embedded(write_config(folder / kind, READ_ONLY), terminal=False)
                 gates[kind] = runner.run(stack.enter_async_context(embedded))
                 if scopes:
                     runner.run(give(gates[kind], scopes))

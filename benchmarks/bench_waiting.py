@@ -94,7 +94,7 @@ async def taps(folder):
                 others = await keep_waiting(gate, approver, OTHERS)
                 crowded = await slowest_wakes(telegram, gate)
                 await stop_waiting(others)
-    detail = f"{crowded * 1000:.1f} ms against {alone * 1000:.1f} ms, until the approval is spent"
+    detail = f"{crowded * 1000:.1f} ms against {alone * 1000:.1f} ms, until the approval is consumed"
     show(
         f"Tap to agent over HTTP, p99 with {OTHERS:,} others waiting against none",
         crowded / alone,

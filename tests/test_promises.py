@@ -215,7 +215,7 @@ async def test_5_only_listed_people_decide(telegram, start):
     request = await world.gate.submit("deploy", {"target": "production"})
     card = await telegram.card(request.code)
 
-    told = [
+    replies = [
         (
             await telegram.command(
                 STRANGER, f"/approve {request.code}", **{"from": user(STRANGER, username="admin")}
@@ -223,7 +223,7 @@ async def test_5_only_listed_people_decide(telegram, start):
         ).text,
         await telegram.tap(card, "Approve", by=STRANGER),
     ]
-    assert told == [f"You are not an approver here. Your Telegram ID is {STRANGER}."] * 2
+    assert replies == [f"You are not an approver here. Your Telegram ID is {STRANGER}."] * 2
 
     as_agent = Approver.connect(world.url, world.token("agent"))
     for attempt in (

@@ -93,7 +93,7 @@ print(gate.request("read").status)"""
 async def test_a_remote_client_loads_no_server_code():
     script = (
         "import sys, nodgate; nodgate.Gate.connect(); nodgate.Approver.connect(); "
-        "heavy = ('nodgate.desk', 'nodgate.app', 'pydantic', 'telegram'); "
+        "heavy = ('nodgate.service', 'nodgate.store', 'nodgate.app', 'pydantic', 'telegram'); "
         "print([module for module in sys.modules if module.startswith(heavy)])"
     )
     assert (await processes.run(sys.executable, "-c", script)).out == "[]\n"

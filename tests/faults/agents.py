@@ -21,7 +21,7 @@ class Native:
     def _options(self, call, timeout):
         return {"session_id": call.name, "key": call.name, "timeout": timeout}
 
-    async def spend(self, call, timeout, request_id=None):
+    async def consume(self, call, timeout, request_id=None):
         """Gives what to run and how to report it, or None. With no ID it asks, or joins by its key."""
         decision = await (
             self._gate.wait(request_id)
@@ -50,10 +50,10 @@ class Protocol:
                 async with self._session.request(
                     method, self._url + path, json=body, headers=headers
                 ) as reply:
-                    told = await reply.json()
+                    answer = await reply.json()
                 if reply.status != 503:
-                    assert reply.ok or told["error"]["code"] in refusals, told
-                    return told
+                    assert reply.ok or answer["error"]["code"] in refusals, answer
+                    return answer
             except (aiohttp.ClientError, TimeoutError):
                 pass
             await asyncio.sleep(0.25)
@@ -63,18 +63,18 @@ class Protocol:
         body = {"tool": call.tool, "arguments": call.arguments, "timeout": f"{timeout}s"}
         return (await self._call("POST", "", body | {"context": {"session_id": call.name}}, call.name))["id"]
 
-    async def spend(self, call, timeout, request_id=None):
+    async def consume(self, call, timeout, request_id=None):
         call.ids.add(request_id := request_id or await self.submit(call, timeout))
-        while (told := await self._call("GET", f"/{request_id}?wait=30s"))["status"] == "pending":
+        while (answer := await self._call("GET", f"/{request_id}?wait=30s"))["status"] == "pending":
             pass
-        call.statuses.add(told["status"])
+        call.statuses.add(answer["status"])
         # It tries whatever the decision was, so that only the service's refusal keeps the tool from running.
         refusals = ("already_consumed", "approval_expired", "not_approved")
-        spent = await self._call("POST", f"/{request_id}/consume", refusals=refusals)
-        if "error" in spent:
-            call.lapsed |= spent["error"]["code"] == "approval_expired"
+        consumed = await self._call("POST", f"/{request_id}/consume", refusals=refusals)
+        if "error" in consumed:
+            call.lapsed |= consumed["error"]["code"] == "approval_expired"
             return None
-        return told["arguments"], lambda outcome: self._call(
+        return answer["arguments"], lambda outcome: self._call(
             "POST", f"/{request_id}/outcome", {"status": outcome}
         )
 

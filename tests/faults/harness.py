@@ -131,9 +131,9 @@ class Run:
         hopeless = len(set(moves)) < {"deploy": 1, "release": 2}.get(tool, 0)
         timeout = chance.choice([1, 2]) if hopeless or chance.random() < 0.05 else 3600
 
-        async def spend(request_id):
-            if spent := await agent.spend(call, timeout, request_id):
-                arguments, report = spent
+        async def consume(request_id):
+            if consumed := await agent.consume(call, timeout, request_id):
+                arguments, report = consumed
                 self.ledger.run(call, code, arguments)
                 await report(outcome := "failed" if number % 10 == 0 else "succeeded")
                 call.outcome = outcome
@@ -149,11 +149,11 @@ class Run:
                 else:
                     [way] = chance.choices(list(WAYS), WAYS.values())
                     together.create_task(way(self._people[who], code, action, ended))
-            together.create_task(spend(request_id))
+            together.create_task(consume(request_id))
             if chance.random() < (0.3 if code else 0.05):
-                together.create_task(spend(None))  # A rerun of the agent, with the same key.
+                together.create_task(consume(None))  # A rerun of the agent, with the same key.
         if chance.random() < 0.03:
-            await spend(None)
+            await consume(None)
 
     async def _cancel(self, agent, call, request_id, delay):
         await asyncio.sleep(delay)
@@ -179,7 +179,7 @@ class Run:
         ledger.compare(stored, events)
         ledger.expect(not (fault := (await verified(operator)).fault), "The audit log does not verify", fault)
         for line in _UNEXPECTED.findall(self.service.log.read_text("utf-8"))[:10]:
-            ledger.expect(False, f"{self.service.log} tells of a bug", line)
+            ledger.expect(False, f"{self.service.log} reports a bug", line)
         ledger.counts.update({"requests": len(stored), "events": len(events), **self.service.felt})
 
     async def _tap_what_has_buttons(self):

@@ -47,8 +47,7 @@ async def lost_replies(run, chance):
 async def _spoil(run, chance, fault):
     for method in _SENDING:
         run.phones.fail(method, fault, chance.randint(1, 2))
-    left = run.phones._faults
-    return await _within(30, lambda: sum(not left[method] for method in _SENDING) >= 3)
+    return await _within(30, lambda: sum(not run.phones.will_fail(method) for method in _SENDING) >= 3)
 
 
 async def lost_telegram_replies(run, chance):
@@ -77,7 +76,7 @@ def _move_clock(run, seconds):
 
 
 async def clock_ahead(run, chance):
-    """Short of, and past, the time to spend an approval and the time to answer."""
+    """Short of, and past, the time to consume an approval and the time to answer."""
     _move_clock(run, chance.choice([5, 295, 305, 3595, 3605, 86400]))
     return True
 

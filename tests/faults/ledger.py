@@ -64,7 +64,7 @@ class Ledger:
         self.counts["ran"] += 1
         yeses = self.answers[code].yeses if code else ()
         self.expect(len(yeses) >= YESES_NEEDED.get(call.tool, 99), "A run without a yes", call)
-        self.expect(call.runs == 1, "An approval was spent twice", call)
+        self.expect(call.runs == 1, "An approval was consumed twice", call)
         self.expect(arguments == call.arguments, "Other arguments were approved", call)
 
     def decided(self, code, status, by):
@@ -113,7 +113,7 @@ class Ledger:
 
     def _compare_one(self, call, request, story):
         answers = self.answers.get(request.code) or Answers()
-        about, status, spent = (call, answers, request), request.status, request.consumed_at is not None
+        about, status, consumed = (call, answers, request), request.status, request.consumed_at is not None
         voters = {vote.approver for vote in request.votes}
         for holds, promise in (
             (request.pruned or request.arguments == call.arguments, "A request changed"),
@@ -128,15 +128,15 @@ class Ledger:
                 status != "approved" or len(answers.yeses) >= YESES_NEEDED.get(call.tool, 99),
                 "An approval without a yes",
             ),
-            (call.runs <= spent, "The spending of an approval was lost"),
-            (spent <= call.runs, "An approval was spent, and its agent never told"),
-            (not (call.lapsed and spent), "A lapsed approval came back"),
+            (call.runs <= consumed, "The consumption of an approval was lost"),
+            (consumed <= call.runs, "An approval was consumed, and its agent never told"),
+            (not (call.lapsed and consumed), "A lapsed approval came back"),
             (call.outcome in (None, request.outcome), "An outcome was lost"),
             (
-                (story["requested"], story[status], story["consumed"]) == (1, 1, spent)
+                (story["requested"], story[status], story["consumed"]) == (1, 1, consumed)
                 and sum(story[ending] for ending in _STATUS.values()) == 1
                 and story["succeeded"] + story["failed"] == bool(request.outcome),
-                "The audit log tells another story",
+                "The audit log disagrees",
             ),
         ):
             self.expect(holds, promise, about)

@@ -29,6 +29,9 @@ class Phones(FakeTelegram):
         while self.confirmed <= update["update_id"]:
             await asyncio.sleep(0.05)
 
+    def will_fail(self, method):
+        return bool(self._faults[method])
+
     def _index(self, message):
         self._by_id[message.chat_id, message.id] = message
         self._with_button[message.chat_id].update(dict.fromkeys(message.buttons.values(), message))

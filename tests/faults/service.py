@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 LAUNCHER = Path(__file__).with_name("launcher.py")
-# How the service tells of a fault, which shows that the fault was felt.
+# How the service logs each fault, which shows that the fault reached it.
 SYMPTOMS = {"refusals as locked": b"database is locked", "refusals as full": b"disk I/O error"}
 
 
