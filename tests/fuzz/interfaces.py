@@ -13,7 +13,7 @@ from nodgate.chat import parse
 from nodgate.protocol.hosts import HOSTS
 from support.pacing import unpaced
 from support.telegram import FakeTelegram
-from support.world import ADMIN, TEAM, World, until, write_config
+from support.world import ADMIN, TEAM, World, write_config
 
 
 @asynccontextmanager
@@ -43,9 +43,6 @@ async def bot_commands(folder):
         ):
             waiting = None
 
-            async def all_sent():
-                return not await world.ctx.db.read("SELECT 1 FROM notices")
-
             async def check(text):
                 """Gives what the bot said to it."""
                 nonlocal waiting
@@ -53,11 +50,11 @@ async def bot_commands(folder):
                     await world.operator.resume()
                     waiting = await world.gate.submit("Bash", {"command": "ls", "token": "abc12345"})
                     await telegram.card(waiting.code, ADMIN)
-                await until(all_sent)
+                await world.all_sent()
                 before = len(telegram.messages)
                 telegram.say(ADMIN, text.replace("k7m2qx", waiting.code)[:4096])
                 await telegram.drained()
-                await until(all_sent)
+                await world.all_sent()
                 assert not errors, errors[0].getMessage()
                 assert all("not modified" in why for _, _, why in telegram.refusals), telegram.refusals
                 if (status := (await world.operator.get(waiting.id)).status) != "pending":
