@@ -1,6 +1,7 @@
 """What import-linter cannot check of the source's layout."""
 
 from collections import Counter
+from importlib import import_module
 
 from nodgate.cli import main
 from support.processes import ROOT
@@ -18,11 +19,20 @@ def test_telegram_is_named_only_by_its_adapter_and_where_platforms_are_listed():
     }
 
 
-def test_no_folder_but_that_of_the_commands_holds_more_than_twenty_files():
+def test_no_folder_holds_more_than_twenty_files():
     sizes = Counter(name.rpartition("/")[0] for name in FILES)
-    assert [folder for folder, size in sizes.items() if size > 20] == ["cli/commands"]
+    assert [folder for folder, size in sizes.items() if size > 20] == []
 
 
 def test_every_command_is_in_one_group_of_the_help():
     modules = [name[13:-3] for name in FILES if name.startswith("cli/commands/") and "__" not in name]
-    assert sorted(name for names in main.COMMANDS.values() for name in names) == sorted(modules)
+    defined = []
+    for module in modules:
+        app = import_module(f"nodgate.cli.commands.{module}").app
+        has_subcommands = isinstance(app.info.name, str)
+        defined += (
+            [app.info.name] if has_subcommands else [c.callback.__name__ for c in app.registered_commands]
+        )
+    assert sorted(path.rpartition(".")[2] for paths in main.GROUPS.values() for path in paths) == sorted(
+        defined
+    )

@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from nodgate.cli.commands.run import NOT_RUN, command_line
+from nodgate.cli.commands.agent_calls import NOT_RUN, command_line
 from support.processes import NODGATE, finish, nodgate, process
 from support.world import ADMIN, until
 

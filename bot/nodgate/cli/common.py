@@ -60,6 +60,14 @@ def print_json(value: object) -> None:
     typer.echo(json_line(value), nl=False)
 
 
+def print_result(value: object, text: object, as_json: bool) -> None:
+    """The value with --json, and otherwise the text."""
+    if as_json:
+        print_json(value)
+    else:
+        print(text)
+
+
 def harmless(text: str) -> str:
     """With no control codes but the line break."""
     return "\n".join(_printable(line, lambda character: ascii(character)[1:-1]) for line in text.split("\n"))
@@ -96,11 +104,3 @@ def moment(since: str) -> datetime:
     raise NodgateError(
         "invalid_request", "--since takes a span, such as 2h or 7d, or a date: 2027-01-31 09:00."
     )
-
-
-def print_paused(until: int | None) -> None:
-    print(f"Paused: everything asks until {local_time(until) if until else '`nodgate resume`'}.")
-
-
-def print_stopped() -> None:
-    print("Stopped: everything is denied until `nodgate resume`.")

@@ -12,14 +12,23 @@ from typer.core import TyperGroup
 from nodgate.cli import commands, common
 from nodgate.errors import NodgateError
 
-COMMANDS = {
-    "Get started": ("init", "serve", "demo", "doctor"),
-    "Put an agent behind it": ("hook", "mcp", "run", "ask", "notify"),
-    "Decide": ("approval", "web", "delegate"),
-    "In an emergency": ("stop", "pause", "resume"),
-    "Ask less, or more": ("explain", "policy", "grant", "level"),
+# As `module.command`, or by name alone where the module is the command's own.
+GROUPS = {
+    "Get started": ("start.init", "serve", "start.demo", "start.doctor"),
+    "Put an agent behind it": ("hook", "mcp", "agent_calls.run", "agent_calls.ask", "agent_calls.notify"),
+    "Decide": ("approval", "web", "controls.delegate"),
+    "In an emergency": ("controls.stop", "controls.pause", "controls.resume"),
+    "Ask less, or more": ("explain", "policy", "grant", "controls.level"),
     "People and agents": ("approver", "agent", "identity"),
-    "Run the service": ("status", "check", "reload", "service", "audit", "backup", "copy"),
+    "Run the service": (
+        *("controls.status", "check", "serve.reload", "service"),
+        *("audit", "database.backup", "database.copy"),
+    ),
+}
+COMMANDS = {
+    path.rpartition(".")[2]: (path.partition(".")[0], group)
+    for group, paths in GROUPS.items()
+    for path in paths
 }
 
 
@@ -27,7 +36,7 @@ class _InOrder(TyperGroup):
     """Typer would list the commands that have subcommands last."""
 
     def list_commands(self, ctx: object) -> list[str]:
-        return [name for names in COMMANDS.values() for name in names if name in self.commands]
+        return [name for name in COMMANDS if name in self.commands]
 
 
 def _show_version(wanted: bool) -> None:
@@ -50,13 +59,16 @@ def _root(
 def build(arguments: list[str]) -> typer.Typer:
     # A traceback with local variables would show tokens and arguments.
     app = typer.Typer(cls=_InOrder, no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
-    groups = {name: group for group, names in COMMANDS.items() for name in names}
     first = arguments[2:3] if arguments[:1] in (["-c"], ["--config"]) else arguments[:1]
-    for name in first if first and first[0] in groups else groups:
-        command: typer.Typer = import_module(f"{commands.__name__}.{name}").app
-        for single in [] if isinstance(command.info.name, str) else command.registered_commands:
-            single.rich_help_panel = groups[name]
-        app.add_typer(command, rich_help_panel=groups[name])
+    for name in first if first and first[0] in COMMANDS else COMMANDS:
+        module, group = COMMANDS[name]
+        source: typer.Typer = import_module(f"{commands.__name__}.{module}").app
+        if source.info.name == name:
+            app.add_typer(source, rich_help_panel=group)
+            continue
+        (command,) = (c for c in source.registered_commands if c.callback and c.callback.__name__ == name)
+        command.rich_help_panel = group
+        app.registered_commands.append(command)
     return app
 
 
@@ -66,9 +78,6 @@ def main() -> None:
     try:
         # On Windows, click would expand wildcards and variables, even in the command given to `run`.
         build(sys.argv[1:])(prog_name="nodgate", windows_expand_args=False)
-    except NodgateError as error:
-        common.complain(error.message)
-        sys.exit(1)
-    except OSError as error:  # Such as a full disk, or a folder that is another user's.
+    except (NodgateError, OSError) as error:  # Such as a full disk, or another user's folder.
         common.complain(str(error))
         sys.exit(1)

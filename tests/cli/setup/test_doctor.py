@@ -9,7 +9,7 @@ import pytest
 from telegram import error
 
 from nodgate.channels.telegram import bot
-from nodgate.cli.commands import doctor as command
+from nodgate.cli.commands import start
 from nodgate.cli.setup import exposure
 from nodgate.config import load
 from support.processes import free_port
@@ -139,7 +139,7 @@ async def test_a_rival_is_left_alone_unless_a_probe_is_asked_for(telegram, docto
 
 
 async def test_a_probe_confirms_no_answer(telegram, doctor, world, monkeypatch):
-    monkeypatch.setattr(command, "PROBE_SECONDS", 1)
+    monkeypatch.setattr(start, "PROBE_SECONDS", 1)
     request = await world.gate.submit("deploy")
     card = await telegram.card(request.code)
     await world.stop()

@@ -1,1 +1,1 @@
-"""One module for each command or group. Each has an `app`."""
+"""The commands. Each module has an `app`: a command with subcommands, or a few related commands."""

@@ -6,7 +6,7 @@ import typer
 
 from nodgate.cards import escape
 from nodgate.cli import completion
-from nodgate.cli.common import Config, Json, call, complain, local_time, print_json, print_table
+from nodgate.cli.common import Config, Json, call, complain, local_time, print_json, print_result, print_table
 from nodgate.core.track_record import Agent
 from nodgate.protocol.accounts import Credential
 from nodgate.protocol.trust import Levels
@@ -18,11 +18,9 @@ app = typer.Typer(name="agent", help="Manage the agents that may ask.", no_args_
 def add(name: str, config: Config = None, as_json: Json = False) -> None:
     """Add an agent, and print its token, which is shown only this once."""
     credential = call(config, "add_agent", Credential, name=name)
-    if as_json:
-        print_json(credential)
-        return
-    complain(f"Added {name}. Give it this as NODGATE_TOKEN; it is not shown again.")
-    print(credential.token)
+    if not as_json:
+        complain(f"Added {name}. Give it this as NODGATE_TOKEN; it is not shown again.")
+    print_result(credential, credential.token, as_json)
 
 
 @app.command("list")

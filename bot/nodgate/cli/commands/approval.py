@@ -24,6 +24,7 @@ from nodgate.cli.common import (
     local_time,
     moment,
     print_json,
+    print_result,
     print_table,
     with_approver,
 )
@@ -95,21 +96,17 @@ def show(code: Code, config: Config = None, as_json: Json = False) -> None:
     print_table(("TIME", "EVENT", "BY", ""), rows, "")
 
 
-def _tell(request: Request, as_json: bool) -> None:
-    if as_json:
-        print_json(display.as_json(request))
-    elif request.status == "pending":
-        print(f"{request.name}: your vote is counted, and it waits for others.")
-    else:
-        print(f"{request.name}: {request.stage}.")
+def _print_vote(request: Request, as_json: bool) -> None:
+    stage = "your vote is counted, and it waits for others" if request.status == "pending" else request.stage
+    print_result(display.as_json(request), f"{request.name}: {stage}.", as_json)
 
 
-def _each(codes: list[str], as_json: bool, decide: Callable[[str], Request]) -> None:
-    """One that is refused holds up no other."""
+def _decide_each(codes: list[str], as_json: bool, decide: Callable[[str], Request]) -> None:
+    """A refusal does not stop the codes after it."""
     refused = False
     for code in dict.fromkeys(ids.normalise(code) for given in codes for code in given.strip(",").split(",")):
         try:
-            _tell(decide(code), as_json)
+            _print_vote(decide(code), as_json)
         except NodgateError as error:
             if error.http_status in (401, 503):
                 raise
@@ -143,7 +140,7 @@ def approve(
             display.confirm(card, f"Approve {request.code}?", yes)
         return call(config, "approve", Request, id=request.id, note=note, confirmed=confirmed)
 
-    _each(codes, as_json, decide)
+    _decide_each(codes, as_json, decide)
 
 
 @app.command()
@@ -154,7 +151,7 @@ def reject(
     as_json: Json = False,
 ) -> None:
     """Reject."""
-    _each(codes, as_json, lambda code: call(config, "reject", Request, id=code, note=reason))
+    _decide_each(codes, as_json, lambda code: call(config, "reject", Request, id=code, note=reason))
 
 
 @app.command()
@@ -207,7 +204,7 @@ def answer(
     numbered = (
         {} if typed in request.choices else {str(n): choice for n, choice in enumerate(request.choices, 1)}
     )
-    _tell(call(config, "answer", Request, id=request.id, text=numbered.get(typed, typed)), as_json)
+    _print_vote(call(config, "answer", Request, id=request.id, text=numbered.get(typed, typed)), as_json)
 
 
 @app.command()

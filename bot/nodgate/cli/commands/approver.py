@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from nodgate.cli.common import Config, Json, call, print_json, print_table
+from nodgate.cli.common import Config, Json, call, print_json, print_result, print_table
 from nodgate.protocol.accounts import ApproverInfo, Credential
 
 app = typer.Typer(name="approver", help="The people who may decide.", no_args_is_help=True)
@@ -26,14 +26,10 @@ def add(
 ) -> None:
     """Pair a person or a group, whether or not the service is running."""
     from nodgate.cli.setup import people
-    from nodgate.config import platforms
-    from nodgate.config.edit import Draft
 
     if not name and (account is not None or not (group or chat_id or topic_id)):
         raise typer.BadParameter("Give the approver's name, or --group.")
-    people.add(
-        Draft(config), platforms.DEFAULT, name, account, group, (str(chat_id or ""), str(topic_id or ""))
-    )
+    people.add(config, name, account, group, (str(chat_id or ""), str(topic_id or "")))
 
 
 @app.command()
@@ -44,12 +40,10 @@ def remove(
 ) -> None:
     """Take away a person's right to decide, with their token and their votes on what still waits."""
     from nodgate.cli.setup import people
-    from nodgate.config import platforms
-    from nodgate.config.edit import Draft
 
     if not (name or group):
         raise typer.BadParameter("Give the approver's name, or --group.")
-    people.remove(Draft(config), platforms.DEFAULT, name, group)
+    people.remove(config, name, group)
 
 
 @app.command("list")
@@ -74,7 +68,4 @@ def token(
 ) -> None:
     """Print a new token that decides in an approver's name. They are told, and their old one stops."""
     issued = call(config, "approver_token", Credential, name=name)
-    if as_json:
-        print_json(issued)
-    else:
-        print(issued.token)
+    print_result(issued, issued.token, as_json)

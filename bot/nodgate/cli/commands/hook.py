@@ -1,23 +1,18 @@
 """`nodgate hook`: puts a coding agent behind nodgate."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from nodgate.cli.common import Config, Json, print_json
+from nodgate.protocol.hosts import HOSTS
 
 app = typer.Typer(
     name="hook", help="Put Claude Code, Codex or Gemini CLI behind nodgate.", no_args_is_help=True
 )
 
 
-class HostName(StrEnum):
-    claude = "claude"
-    codex = "codex"
-    gemini = "gemini"
-
-
+HostName = Literal["claude", "codex", "gemini"]
 Host = Annotated[HostName, typer.Argument(case_sensitive=False)]
 Project = Annotated[bool, typer.Option("--project", help="This folder's settings, in place of the user's.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the change.")]
@@ -45,12 +40,12 @@ def install(
     config: Config = None,
 ) -> None:
     """Forward the agent's permission prompts to your phone or, with --enforce, gate all its calls."""
-    from nodgate.cli.hooks import installation, places, preset_offer
+    from nodgate.cli.hooks import installation, places
 
-    choices = installation.choose(host.value, enforce, wait, delay, tell_stop)
-    installation.install(places.find(host.value, project), choices, config, dry_run)
-    if not dry_run:
-        preset_offer.offer(config, preset)
+    choices = installation.choose(host, enforce, wait, delay, tell_stop)
+    installation.install(places.find(host, project), choices, config, dry_run)
+    if preset is not False and not dry_run:
+        installation.offer_preset(config, preset)
 
 
 @app.command()
@@ -58,7 +53,7 @@ def uninstall(host: Host, project: Project = False, dry_run: DryRun = False) -> 
     """Take nodgate's entries out of the agent's settings, and leave all else."""
     from nodgate.cli.hooks import installation, places
 
-    installation.uninstall(places.find(host.value, project), dry_run)
+    installation.uninstall(places.find(host, project), dry_run)
 
 
 @app.command()
@@ -71,7 +66,7 @@ def status(
     from nodgate.cards import escape
     from nodgate.cli.hooks import doctor
 
-    findings = doctor.examine([name.value for name in ([host] if host else HostName)], config)
+    findings = doctor.examine([host] if host else HOSTS, config)
     if as_json:
         print_json([finding._asdict() | {"never_shown": finding.never_shown} for finding in findings])
     else:

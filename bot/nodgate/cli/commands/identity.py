@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from nodgate.cards import escape
-from nodgate.cli.common import Config, Json, complain, print_json, with_approver
+from nodgate.cli.common import Config, Json, complain, print_json, print_result, with_approver
 from nodgate.client import identity_files
 from nodgate.client.identity import NO_DOCUMENTS
 from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
@@ -43,10 +43,7 @@ def _describe(snapshot: Snapshot) -> str:
 
 
 def _report(snapshot: Snapshot, as_json: bool) -> None:
-    if as_json:
-        print_json(snapshot)
-    else:
-        print(_describe(snapshot))
+    print_result(snapshot, _describe(snapshot), as_json)
 
 
 def _print_text(text: str) -> None:
@@ -148,10 +145,7 @@ def list_snapshots(
 ) -> None:
     """List the snapshots, newest first."""
     found = with_approver(config, lambda a: a.identity(agent).snapshots(limit, before=before, named=named))
-    if as_json:
-        print_json(found)
-    else:
-        print("\n".join(map(_describe, found)) or "There are no snapshots.")
+    print_result(found, "\n".join(map(_describe, found)) or "There are no snapshots.", as_json)
 
 
 @app.command()
@@ -200,10 +194,8 @@ def export(
 ) -> None:
     """Write the approved documents into a folder."""
     paths = with_approver(config, lambda approver: approver.identity(agent).export(folder, force=force))
-    if as_json:
-        print_json([str(path) for path in paths])
-    else:
-        print("\n".join(f"Wrote {path}" for path in paths) or "The files are up to date.")
+    written = "\n".join(f"Wrote {path}" for path in paths)
+    print_result([str(path) for path in paths], written or "The files are up to date.", as_json)
 
 
 @app.command()
@@ -220,8 +212,5 @@ def propose(
     name, text = _document(document), identity_files.read(file)
     with SyncGate.connect(config=config, patience=0) as gate:
         proposal = gate.identity.propose(name, text, reason)
-    if as_json:
-        print_json(proposal)
-    else:
-        print(f"#{proposal.code} is {proposal.status}.")
+    print_result(proposal, f"#{proposal.code} is {proposal.status}.", as_json)
     raise typer.Exit(proposal.status != "pending")

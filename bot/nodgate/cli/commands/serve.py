@@ -1,4 +1,4 @@
-"""`nodgate serve`."""
+"""`nodgate serve` and `reload`."""
 
 import asyncio
 import gc
@@ -11,8 +11,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.commands.reload import reloaded
-from nodgate.cli.common import Config
+from nodgate.cli.common import Config, Json, call, harmless, print_result
 from nodgate.core.actor import SERVICE
 from nodgate.errors import NodgateError
 
@@ -69,7 +68,24 @@ async def _serve(config: Path | None, prompt: bool) -> None:
         )
         while await signals.get() not in (signal.SIGTERM, signal.SIGINT):
             try:
-                log.info("%s", reloaded(await service.reload(SERVICE)))
+                log.info("%s", _reloaded(await service.reload(SERVICE)))
             except NodgateError as error:
                 log.error("The old settings stay. %s", error)
         log.info("Stopping. Requests that wait are kept.")
+
+
+def _reloaded(changed: list[str]) -> str:
+    """A new token or proxy is taken up too, but is not among the logged settings."""
+    return harmless(f"Reloaded. Changed: {', '.join(changed) or 'no policy and no approver'}.")
+
+
+@app.command()
+def reload(config: Config = None, as_json: Json = False) -> None:
+    """Have the service read its config again. If the file is bad, the old settings stay."""
+    try:
+        changed = call(config, "reload", list[str])
+    except NodgateError as refusal:
+        if refusal.code != "invalid_config":
+            raise
+        raise NodgateError(refusal.code, f"The old settings stay. {refusal}") from None
+    print_result(changed, _reloaded(changed), as_json)

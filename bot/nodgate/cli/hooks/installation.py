@@ -1,12 +1,16 @@
-"""Installs and uninstalls, and shows the change."""
+"""Installs and uninstalls, shows the change, and offers the preset that goes with a hook."""
 
 import difflib
 import math
 import os
 import shutil
+import sys
 from pathlib import Path
 
+import typer
+
 from nodgate.cards import escape
+from nodgate.cli.common import call
 from nodgate.cli.hooks import entries, places
 from nodgate.cli.hooks.entries import Choices
 from nodgate.cli.hooks.places import Place
@@ -27,6 +31,8 @@ _CAVEATS = {
     ("codex", True): "Codex may still ask at the terminal after a yes, as its own approval policy says.",
     ("gemini", True): "Gemini CLI cannot forward prompts, and still asks at the terminal as its policy says.",
 }
+
+PRESET = "coding"
 
 
 def _seconds(option: str, text: str) -> int:
@@ -112,3 +118,29 @@ def _mention_other(place: Place, message: str) -> None:
         if (other := places.find(place.host, project)) != place and other.mentions(entries.EXECUTABLE):
             command = f"nodgate hook uninstall {place.host}{' --project' * project}"
             print(message.format(path=other.path, command=command))
+
+
+def offer_preset(config: Path | None, wanted: bool | None) -> None:
+    """Without it, every read of a file would ask."""
+    from nodgate.config import edit  # Slow to import.
+    from nodgate.policy import presets
+
+    draft = edit.Draft(config)
+    approval = draft.settings().approval
+    if PRESET in approval.presets:
+        return
+    print(f"\n{PRESET}: {presets.available()[PRESET]}.")
+    if wanted is None and not sys.stdin.isatty():
+        print(f"To add this preset to {draft.path}, run the same command with --preset.")
+        return
+    if not (wanted or typer.confirm(f"Add the `{PRESET}` preset?", default=True)):
+        return
+    draft.set((*edit.APPROVAL, "presets"), [*approval.presets, PRESET])
+    draft.save()
+    print(f"Added it to {draft.path}.")
+    if not approval.workspaces:
+        print('Name your code folders there too, under [security.approval]: workspaces = ["~/code"]')
+    try:
+        call(config, "reload", list[str])
+    except NodgateError:
+        print("It takes effect when the service next starts or reloads.")

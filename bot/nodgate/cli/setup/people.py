@@ -1,6 +1,7 @@
 """Adding and removing approvers and the group, for `init` and `approver`."""
 
 import asyncio
+from pathlib import Path
 
 from nodgate.channels import adapters
 from nodgate.chat.platform import Place
@@ -8,9 +9,8 @@ from nodgate.chat.setup import Setup
 from nodgate.cli.common import complain
 from nodgate.cli.setup import access, pairing
 from nodgate.cli.setup.dialog import Dialog
-from nodgate.config import load
+from nodgate.config import load, platforms
 from nodgate.config.edit import CHANNELS, Draft
-from nodgate.config.platforms import account_key
 from nodgate.config.settings import Settings
 from nodgate.errors import NodgateError
 from nodgate.policy.values import nearest
@@ -18,7 +18,7 @@ from nodgate.policy.values import nearest
 
 def set_account(draft: Draft, platform: str, name: str, account: str) -> None:
     """It is written as the platform's own type of ID, so a number stands without quotes."""
-    key = account_key(platform)
+    key = platforms.account_key(platform)
     draft.changes["approvers", name, key] = account
     draft.changes["approvers", name, key] = getattr(draft.settings().approvers[name], key)
 
@@ -65,9 +65,10 @@ async def unreachable(settings: Settings, platform: str, bot: Setup) -> dict[str
 
 
 def add(
-    draft: Draft, platform: str, name: str | None, account: str | None, group: bool, chat: tuple[str, str]
+    config: Path | None, name: str | None, account: str | None, group: bool, chat: tuple[str, str]
 ) -> None:
     """`chat` is the group's ID and thread, empty for what was not given."""
+    draft, platform = Draft(config), platforms.DEFAULT
     before = load.load(draft.path, need_token=False)
     table = before.platforms[platform]
     dialog = Dialog(table, before.notification.language)
@@ -97,8 +98,9 @@ def add(
         dialog.say("people.untried")
 
 
-def remove(draft: Draft, platform: str, name: str | None, group: bool) -> None:
-    """Removes a person from every platform, and the group from this one."""
+def remove(config: Path | None, name: str | None, group: bool) -> None:
+    """Removes a person from every platform, and the group from the default one."""
+    draft, platform = Draft(config), platforms.DEFAULT
     before = load.load(draft.path, need_token=False)
     language = before.notification.language
     dialog = Dialog(before.platforms[platform], language)

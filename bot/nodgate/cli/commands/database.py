@@ -1,13 +1,15 @@
-"""`nodgate copy`."""
+"""`nodgate backup` and `copy`, which open the store themselves."""
 
 import asyncio
+import os
+import time
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated
 
 import typer
 
-from nodgate.cli.common import Config, Json, print_json
+from nodgate.cli.common import Config, Json, print_result
 from nodgate.cli.verification import verified_in
 from nodgate.core import times
 from nodgate.errors import ConfigError, NodgateError
@@ -16,27 +18,37 @@ from nodgate.protocol.audit import Verified
 app = typer.Typer()
 
 
-class Copied(NamedTuple):
-    rows: dict[str, int]
-    old_file: Path
-    audit: Verified
+@app.command()
+def backup(
+    place: Annotated[str, typer.Argument(help="A new file, or a folder to put one in.")] = ".",
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Copy the database consistently, whether or not the service is running. Prints the copy's path."""
+    from nodgate.config.load import load
+    from nodgate.service.admin.backup import write
+
+    target = Path(os.path.expanduser(place)).absolute()
+    if target.is_dir() or place.endswith(("/", os.sep)):
+        target /= time.strftime("nodgate-%Y%m%dT%H%M%SZ.db", time.gmtime())
+    asyncio.run(write(load(config, need_token=False).server, target))
+    print_result({"path": str(target), "bytes": target.stat().st_size}, target, as_json)
 
 
 @app.command()
 def copy(config: Config = None, as_json: Json = False) -> None:
     """Copy the SQLite store into the empty PostgreSQL database that server.database names."""
     rows, old_file, audit = asyncio.run(_copy(config))
-    if as_json:
-        print_json({"rows": rows, "old_file": str(old_file), "audit": audit})
-    else:
-        print(f"Copied {sum(rows.values())} rows in {len(rows)} tables. The old file is now {old_file}.")
+    copied = f"Copied {sum(rows.values())} rows in {len(rows)} tables. The old file is now {old_file}."
+    print_result({"rows": rows, "old_file": str(old_file), "audit": audit}, copied, as_json)
     if audit.fault:
         raise NodgateError("invalid_request", f"The copy is whole, but its audit log fails: {audit.fault}")
     if not as_json:
         print(f"The audit log verifies in PostgreSQL: {audit.seq} events, head {audit.head}.")
 
 
-async def _copy(config: Path | None) -> Copied:
+async def _copy(config: Path | None) -> tuple[dict[str, int], Path, Verified]:
+    """Gives the rows in each table, the SQLite file's new name, and how the copied log verifies."""
     from nodgate.config import load, state
     from nodgate.service.admin import backup, restores, stores
     from nodgate.service.waiters import Waiters
@@ -62,4 +74,4 @@ async def _copy(config: Path | None) -> Copied:
         old_file = file.rename(file.with_name(f"copied-{times.now()}.db"))
         await backup.make_safe(old_file)
         db = await stack.enter_async_context(stores.opened(settings.server, Waiters()))
-        return Copied(rows, old_file, await verified_in(db, settings))
+        return rows, old_file, await verified_in(db, settings)

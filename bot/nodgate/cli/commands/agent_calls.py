@@ -1,4 +1,4 @@
-"""`nodgate run`."""
+"""`nodgate run`, `ask` and `notify`, which call the service as an agent."""
 
 import asyncio
 import os
@@ -8,21 +8,52 @@ import signal
 import stat
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from nodgate.cli import agent_calls
-from nodgate.cli.common import Config, complain
+from nodgate.cli.common import Config, Json, complain, harmless, print_json
 from nodgate.client import outcomes
-from nodgate.client.gate import Options
+from nodgate.client.decision import Answer
+from nodgate.client.gate import Gate, Options
+from nodgate.config import locate
 from nodgate.errors import NodgateError
+
+Timeout = Annotated[str | None, typer.Option(help="How long to wait for a person, such as 90s or 10m.")]
+Session = Annotated[str | None, typer.Option(help="The session that this belongs to.")]
+Key = Annotated[str | None, typer.Option(help="A rerun with the same key joins the same request.")]
 
 NOT_RUN = 125
 
 app = typer.Typer()
+
+
+def _connect(config: Path | None) -> Gate:
+    """Rides out a restart, but fails soon if the service was never there."""
+    from nodgate.client.remote import Remote
+
+    return Gate(Remote(None, None, config, locate.AGENT_TOKEN_FILE, patience=30, first_patience=2))
+
+
+@contextmanager
+def _on_signals(react: Callable[[int], object]) -> Iterator[None]:
+    """Calls `react` on the loop. A signal that is ignored, as under nohup, stays ignored."""
+    loop = asyncio.get_running_loop()
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    earlier = {
+        number: signal.signal(number, lambda number, _: loop.call_soon_threadsafe(react, number))
+        for number in numbers
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def command_line(argv: list[str]) -> str:
@@ -34,7 +65,7 @@ def command_line(argv: list[str]) -> str:
     return line
 
 
-def _has_hidden_input() -> bool:
+def _has_hidden_inwait_for_answer() -> bool:
     """The card of `psql < script.sql` shows only `psql`. A terminal and /dev/null hold nothing yet."""
     return sys.stdin is not None and not stat.S_ISCHR(os.fstat(0).st_mode)
 
@@ -48,8 +79,8 @@ async def _run(argv: list[str], config: Path | None, options: Options) -> int:
         elif child and number != signal.SIGINT:  # The terminal has sent Ctrl-C to the command itself.
             child.send_signal(number)
 
-    with agent_calls.on_signals(react):
-        async with agent_calls.connect(config) as gate:
+    with _on_signals(react):
+        async with _connect(config) as gate:
             request = await gate.submit("shell.execute", {"command": command_line(argv)}, **options)
             if request.status == "pending":
                 complain(f"Waiting for approval of #{request.code}.")
@@ -84,9 +115,9 @@ class _Command(TyperCommand):
 def run(
     command: Annotated[list[str], typer.Argument(help="The program and its arguments. No shell reads them.")],
     reason: Annotated[str | None, typer.Option(help="Why it should run.")] = None,
-    timeout: agent_calls.Timeout = None,
-    session: agent_calls.Session = None,
-    key: agent_calls.Key = None,
+    timeout: Timeout = None,
+    session: Session = None,
+    key: Key = None,
     config: Config = None,
 ) -> None:
     """Ask, and run a command once if it is approved. Exits as it did, or with 125 if it was not run."""
@@ -97,7 +128,7 @@ def run(
                 "not_found", f"There is no program {command[0]!r}. For a shell line, use sh -c."
             )
         options = Options(reason=reason, timeout=timeout, session_id=session, key=key, cwd=os.getcwd())
-        options |= Options(hides_arguments=_has_hidden_input(), will_report=True)
+        options |= Options(hides_arguments=_has_hidden_inwait_for_answer(), will_report=True)
         status = asyncio.run(_run(command, config, options))
     except (NodgateError, OSError) as error:
         complain(f"Not run. {error}")
@@ -108,3 +139,50 @@ def run(
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
     raise typer.Exit(status if status >= 0 else 128 - status)
+
+
+@app.command()
+def ask(
+    question: str,
+    choice: Annotated[list[str] | None, typer.Option(help="An answer to offer. Repeat it for each.")] = None,
+    timeout: Timeout = None,
+    session: Session = None,
+    key: Key = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Ask the approvers a question, and print the answer. Exits with 1 if there is none."""
+
+    async def wait_for_answer() -> Answer:
+        async with _connect(config) as gate:
+            waiting = asyncio.ensure_future(
+                gate.question(question, choice or (), timeout=timeout, session_id=session, key=key)
+            )
+            with _on_signals(lambda _: waiting.cancel()):
+                return await waiting
+
+    try:
+        answer = asyncio.run(wait_for_answer())
+    except asyncio.CancelledError:
+        complain("No answer: interrupted.")
+        raise typer.Exit(1) from None
+    if as_json:
+        print_json({"answer": answer.text, "approver": answer.approver, "status": answer.status})
+    elif answer.text is None:
+        why = "" if answer.request.cause == "person" else f" ({answer.request.cause})"
+        complain(f"No answer: the question was {answer.status}{why}. {answer.request.note or ''}".rstrip())
+    else:
+        # The answer is what the caller came for, so a pipe gets it exactly.
+        print(harmless(answer.text) if sys.stdout.isatty() else answer.text)
+    raise typer.Exit(0 if answer else 1)
+
+
+@app.command()
+def notify(text: Annotated[list[str], typer.Argument(help="What to say.")], config: Config = None) -> None:
+    """Tell the approvers something. There is nothing to decide."""
+
+    async def send() -> None:
+        async with _connect(config) as gate:
+            await gate.notify(" ".join(text))
+
+    asyncio.run(send())

@@ -1,0 +1,126 @@
+"""The commands that show or change how much asks, and who answers."""
+
+from typing import Annotated
+
+import typer
+
+from nodgate.cards import escape
+from nodgate.cli import completion
+from nodgate.cli.common import Config, Json, call, harmless, local_time, print_json, print_table
+from nodgate.core.autonomy import LEVELS
+from nodgate.errors import NodgateError
+from nodgate.protocol.status import ServiceStatus
+from nodgate.protocol.trust import Controls, Levels
+from nodgate.protocol.wire import Nothing
+
+_STOPPED = "Stopped: everything is denied until `nodgate resume`."
+_COUNTS = ("executions", "successes", "failures", "overrides")
+
+app = typer.Typer()
+
+
+def _named(level: int) -> str:
+    return f"{level} {LEVELS[level].name}"
+
+
+def _print_paused(until: int | None) -> None:
+    print(f"Paused: everything asks until {local_time(until) if until else '`nodgate resume`'}.")
+
+
+@app.command()
+def status(config: Config = None, as_json: Json = False) -> None:
+    """How the service stands, with the head of the audit log."""
+    now = call(config, "status", ServiceStatus)
+    if as_json:
+        print_json(now)
+        return
+    if now.stopped:
+        print(_STOPPED)
+    if now.paused:
+        _print_paused(now.paused_until)
+    if now.watching:
+        print("Only watching: what would ask runs.")
+    print(f"Waiting: {now.pending}")
+    print(f"Default level: {_named(now.level)}")
+    for name, channel in now.channels.items():
+        print(f"Channel {name}: {channel.state}. {escape.line(channel.detail or '', 500)}".rstrip())
+    print(f"Policy: {now.policy_version}")
+    print(f"Audit log: {now.audit_seq} events, head {now.audit_head}")
+
+
+@app.command()
+def stop(config: Config = None) -> None:
+    """Deny all that waits, and every new call until `resume`. The service keeps running."""
+    call(config, "stop", Controls)
+    print(_STOPPED)
+
+
+@app.command()
+def pause(
+    duration: Annotated[
+        list[str] | None, typer.Argument(help="Minutes, or such as 2h. Default: until resumed.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Make every call ask, grants or not."""
+    until = call(config, "pause", Controls, duration=" ".join(duration) if duration else None).paused_until
+    _print_paused(until)
+
+
+@app.command()
+def resume(config: Config = None) -> None:
+    """End a pause or a stop."""
+    call(config, "resume", Controls)
+    print("Resumed.")
+
+
+@app.command()
+def level(
+    agent: Annotated[
+        str | None, typer.Argument(help="Leave it out to set the default.", autocompletion=completion.agents)
+    ] = None,
+    level: Annotated[str | None, typer.Argument(help="1 to 5, or a name such as assisted.")] = None,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Show the autonomy levels. `level 4` sets the default, and `level AGENT 4` one agent's."""
+    if level is None:
+        agent, level = None, agent
+    if level is not None:
+        call(config, "set_level", Nothing, level=level, agent=agent)
+    levels = call(config, "levels", Levels)
+    if as_json:
+        agents = [
+            {"id": a.id, "name": a.name, "level": a.record.level, "follows_default": a.level is None}
+            | {count: getattr(a.record, count) for count in _COUNTS}
+            for a in levels.agents
+        ]
+        print_json({"default": levels.default, "agents": agents})
+        return
+    print(f"Default level: {_named(levels.default)}")
+    rows = (
+        (
+            escape.line(a.name, 40),
+            _named(a.record.level) + " (default)" * (a.level is None),
+            *(str(getattr(a.record, count)) for count in _COUNTS),
+        )
+        for a in levels.agents
+    )
+    print_table(("AGENT", "LEVEL", *map(str.upper, _COUNTS)), rows, "There are no agents.")
+
+
+@app.command()
+def delegate(
+    name: Annotated[str, typer.Argument(help="Another approver, or `off` to take your vote back.")],
+    duration: Annotated[str, typer.Argument(help="For how long.")] = "1h",
+    config: Config = None,
+) -> None:
+    """Lend your vote to another approver. Takes an approver's token in NODGATE_TOKEN."""
+    holder = None if name.lower() == "off" else name
+    try:
+        call(config, "delegate", Nothing, to=holder, duration=duration)
+    except NodgateError as error:
+        if error.code == "forbidden":
+            error.message += " Set NODGATE_TOKEN to one from `nodgate approver token NAME`."
+        raise
+    print(harmless(f"{holder} has your vote for {duration}.") if holder else "You have your vote back.")
