@@ -8,7 +8,7 @@ from hashlib import sha256
 
 import pytest
 
-from nodgate.api.aap import requests
+from nodgate.api import aap
 from nodgate.service.accounts import tokens
 
 CALL = {"tool": "refund", "arguments": {}, "timeout": "5m"}
@@ -113,7 +113,7 @@ async def test_keys_are_compared_on_values_and_scoped_to_the_agent(world, agent,
 
 
 async def test_a_wait_is_capped_and_may_end_pending(agent, monkeypatch):
-    monkeypatch.setattr(requests, "LONGEST_WAIT", 0.01)
+    monkeypatch.setattr(aap, "LONGEST_WAIT", 0.01)
     path = "/v1/requests/" + (await agent("POST /v1/requests", CALL)).json["id"]
     assert (await agent(f"GET {path}?wait=24h")).json["status"] == "pending"
     for wait in ("soon", "-1s", "30", ""):

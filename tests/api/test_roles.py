@@ -37,7 +37,7 @@ ALLOWED = {f"POST /api/{name}": roles for roles, names in API.items() for name i
 REPEATABLE = """wait cancel withdraw report get pending waiting history browse count events story verify
     export prune status levels grants agents approvers"""
 ALLOWED |= {f"PUT /api/{name}": ALLOWED[f"POST /api/{name}"] for name in REPEATABLE.split()}
-ROUTES = [f"{route.method} {route.path}" for route in native.routes() + aap.routes()]
+ROUTES = [f"{route.method} {route.path}" for route in [*native.routes(), *aap.routes]]
 HOOKS = [f"POST /hooks/{host}" for host in HOSTS]
 FITTING = {
     "arguments": {},

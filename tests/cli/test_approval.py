@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from nodgate.cli import display
+from nodgate.core.history.audit import Event
 from support.processes import NODGATE, process
 from support.world import TEAM, until
 
@@ -201,3 +203,9 @@ async def test_watch_follows_across_a_restart(world):
         assert await words() == [denied.id, "requested", "denied"]
         child.send_signal(signal.SIGINT)
         assert await child.wait() == 0
+
+
+@pytest.mark.parametrize("data", ["cut \x1b[2J", '["cut"]', '{"cut \\u001b[2J": 1}'])
+def test_an_event_that_was_edited_in_the_database_is_shown_as_text(data):
+    shown = display.facts(Event(1, 0, "approved", "ann", None, data, "hash"))
+    assert "cut" in shown and shown.isprintable()

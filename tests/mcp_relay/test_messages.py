@@ -11,7 +11,7 @@ from mcp_types import PROTOCOL_VERSION_META_KEY, jsonrpc_message_adapter
 
 from nodgate.client.remote import Remote
 from nodgate.mcp_relay import held_calls
-from nodgate.mcp_relay.relay import Relay, Terms
+from nodgate.mcp_relay.relay import Relay, RelayOptions
 from support.world import until
 
 POLICY = """
@@ -53,7 +53,9 @@ class Link:
     def __init__(self, world, token, wait, annotations):
         self.world, self.client, self.server = world, Peer(), Peer()
         self.holder = held_calls.Holder(Remote(world.url, token or world.token("agent"), None, "", 0))
-        relay = Relay(self.holder, Terms("s", wait, annotations), self.client.streams, self.server.streams)
+        relay = Relay(
+            self.holder, RelayOptions("s", wait, annotations), self.client.streams, self.server.streams
+        )
         self.running = asyncio.create_task(relay.run(asyncio.Event()))
 
     async def list_tools(self):

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from nodgate.api import aap, hooks, http, metrics, native, openapi
+from nodgate.api import aap, hooks, http, metrics, native
 from nodgate.config.settings import Server
 from nodgate.core import net
 from nodgate.errors import ConfigError, NodgateError
@@ -66,8 +66,8 @@ async def listening(ctx: Context, more_routes: Iterable[web.AbstractRouteDef]) -
     (host, port), tls = settings.listen, tls_context(settings)
     app = web.Application(middlewares=[http.errors], client_max_size=jsonvalue.MAX_BYTES + 1)
     app[http.CONTEXT] = ctx
-    app.add_routes([web.get("/healthz", _health), *native.routes(), *aap.routes(), *hooks.routes()])
-    app.add_routes([*openapi.routes(), *metrics.routes(ctx), *more_routes])
+    app.add_routes([web.get("/healthz", _health), *native.routes(), *aap.routes, *hooks.routes()])
+    app.add_routes([web.get("/api/openapi.json", native.openapi), *metrics.routes(ctx), *more_routes])
     runner = web.AppRunner(
         app, logger=_http_log, access_log=None, shutdown_timeout=3, handler_cancellation=True
     )

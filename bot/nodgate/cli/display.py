@@ -41,9 +41,10 @@ def event_json(event: Event) -> dict[str, Any]:
 
 
 def facts(event: Event) -> str:
-    hidden = ("code", "digest", "context_digest")
-    data = {key: value for key, value in decode(event.data).items() if key not in hidden}
-    return " ".join(f"{key}={escape.line(str(value), 80)}" for key, value in data.items())
+    if not isinstance(data := event_json(event)["data"], dict):
+        return escape.line(event.data, 80)
+    shown = (key for key in data if key not in ("code", "digest", "context_digest"))
+    return " ".join(f"{escape.line(key)}={escape.line(str(data[key]), 80)}" for key in shown)
 
 
 def renderer(config: Path | None) -> "Renderer":

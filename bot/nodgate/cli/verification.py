@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 async def verified(approver: Approver, head: str | None = None) -> Verified:
-    """Through a service, stretch by stretch."""
+    """Through a service, one batch of events at a time."""
     seq, found = 0, False
     with progress("Verifying") as advance:
         while True:
@@ -29,7 +29,7 @@ async def verified(approver: Approver, head: str | None = None) -> Verified:
 
 
 async def verified_in(db: "Database", settings: "Settings") -> Verified:
-    """With no service, and so no timers or channels: looking decides nothing."""
+    """Starts no timers or channels, so that verifying ends no request."""
     from nodgate.client.local import Local
     from nodgate.service.context import Context
     from nodgate.service.waiters import Waiters

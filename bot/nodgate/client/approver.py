@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
 from nodgate.client.identity import IdentityEditor
-from nodgate.client.transport import Transport
+from nodgate.client.transport import Reference, Transport, id_of
 from nodgate.config import locate
 from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail, Request
@@ -17,13 +17,6 @@ from nodgate.protocol.trust import Controls, Levels
 from nodgate.protocol.wire import given
 
 T = TypeVar("T")
-
-Reference = Request | str
-"""A request, its ID or its code."""
-
-
-def _id(request: Reference) -> str:
-    return request if isinstance(request, str) else request.id
 
 
 class Approver:
@@ -93,25 +86,25 @@ class Approver:
         return [request async for request in found]
 
     async def get(self, request: Reference) -> Detail:
-        return await self.call("get", Detail, id=_id(request))
+        return await self.call("get", Detail, id=id_of(request))
 
     async def approve(self, request: Reference, note: str | None = None) -> Request:
         """One vote. In a chain, the request may still be pending."""
-        return await self.call("approve", Request, id=_id(request), note=note)
+        return await self.call("approve", Request, id=id_of(request), note=note)
 
     async def reject(self, request: Reference, reason: str | None = None) -> Request:
-        return await self.call("reject", Request, id=_id(request), note=reason)
+        return await self.call("reject", Request, id=id_of(request), note=reason)
 
     async def edit(self, request: Reference, arguments: Mapping[str, Any]) -> Request:
         """Approve with these arguments in place of the agent's."""
-        return await self.call("edit", Request, id=_id(request), arguments=arguments)
+        return await self.call("edit", Request, id=id_of(request), arguments=arguments)
 
     async def answer(self, request: Reference, text: str) -> Request:
-        return await self.call("answer", Request, id=_id(request), text=text)
+        return await self.call("answer", Request, id=id_of(request), text=text)
 
     async def grant(self, request: Reference, scope: Scope, duration: float | str | None = None) -> Grant:
         """Answer this request and those like it: for its session, or for a time."""
-        return await self.call("grant", Grant, id=_id(request), scope=scope, duration=duration)
+        return await self.call("grant", Grant, id=id_of(request), scope=scope, duration=duration)
 
     async def grants(self) -> list[Grant]:
         return await self.call("grants", list[Grant])

@@ -10,7 +10,7 @@ from nodgate.client import guard
 from nodgate.client.approver import Approver
 from nodgate.client.decision import Answer, Decision
 from nodgate.client.identity import Identity
-from nodgate.client.transport import Transport
+from nodgate.client.transport import Reference, Transport, id_of
 from nodgate.client.waiting import Waiting
 from nodgate.config import locate
 from nodgate.core import ids, times
@@ -134,20 +134,17 @@ class Gate:
             "submit", Request, _keyed(given(tool=tool, arguments=arguments, **options))
         )
 
-    async def wait(self, request: Request | str) -> Decision:
+    async def wait(self, request: Reference) -> Decision:
         """Wait for a submitted request, given as it is or by its ID or code, and consume its approval."""
-        reference = request if isinstance(request, str) else request.id
         try:
-            detail = await self._transport.call("get", Detail, {"id": reference})
+            detail = await self._transport.call("get", Detail, {"id": id_of(request)})
             return await self._decision(detail, _new_key(), detail.arguments)
         except asyncio.CancelledError:
-            await self._withdraw(id=reference)
+            await self._withdraw(id=id_of(request))
             raise
 
-    async def cancel(self, request: Request | str) -> Request:
-        return await self._transport.call(
-            "cancel", Request, {"id": request if isinstance(request, str) else request.id}
-        )
+    async def cancel(self, request: Reference) -> Request:
+        return await self._transport.call("cancel", Request, {"id": id_of(request)})
 
     async def question(
         self,
@@ -181,10 +178,9 @@ class Gate:
         return Decision(*await settling, self._transport)
 
     async def _withdraw(self, **which: str | None) -> None:
-        if not any(which.values()):
-            return
-        # Shielded, so that it goes out even if the caller is cancelled again.
-        await asyncio.shield(self._try_withdrawing(which))
+        if any(which.values()):
+            # Shielded, so that it goes out even if the caller is cancelled again.
+            await asyncio.shield(self._try_withdrawing(which))
 
     async def _try_withdrawing(self, which: Mapping[str, str | None]) -> None:
         with contextlib.suppress(NodgateError, TimeoutError):  # It then ends at its deadline.

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nodgate.client import identity_files
-from nodgate.client.transport import Transport
+from nodgate.client.transport import Reference, Transport, id_of
+from nodgate.client.waiting import Waiting
 from nodgate.core.identity import DocumentName, Documents, Snapshot
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError
@@ -75,13 +76,9 @@ class Identity(_Reader):
             "propose", Request, document=document, text=text, reason=reason, base=base, session_id=session_id
         )
 
-    async def wait(self, proposal: Request | str) -> Request:
+    async def wait(self, proposal: Reference) -> Request:
         """The proposal, once it has ended. If its status is "approved", it has been applied."""
-        reference = proposal if isinstance(proposal, str) else proposal.id
-        while True:
-            request = await self._call("wait", Request, id=reference, seconds=self._transport.longest_wait)
-            if request.status != "pending":
-                return request
+        return await Waiting(self._transport).ended(id_of(proposal))
 
 
 class IdentityEditor(_Reader):

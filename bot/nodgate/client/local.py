@@ -9,10 +9,9 @@ from nodgate.config import load, locate
 from nodgate.core import times
 from nodgate.core.actor import OPERATOR, SERVICE, Actor
 from nodgate.errors import NodgateError
-from nodgate.protocol import wire
+from nodgate.service import operations
 from nodgate.service.accounts import agents
 from nodgate.service.context import Context
-from nodgate.service.operations import OPERATIONS, perform
 
 T = TypeVar("T")
 
@@ -44,9 +43,7 @@ class Local:
         return Local(self.ctx, actor)
 
     async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
-        result: T = await perform(
-            self.ctx, self._actor, operation, wire.parse(OPERATIONS[operation].takes, fields)
-        )
+        result: T = await operations.call(self.ctx, self._actor, operation, fields)
         return result
 
 

@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeVar
 
+from nodgate.core.request import Request
+
 T = TypeVar("T")
+
+Reference = Request | str
+"""A request, its ID or its code."""
+
+
+def id_of(request: Reference) -> str:
+    return request if isinstance(request, str) else request.id
 
 
 class Transport(Protocol):

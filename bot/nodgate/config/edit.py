@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import sys
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -81,24 +80,14 @@ class Draft:
         try:
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             for path, content in files.items():
-                _replace(path, content.encode(), private=True)
+                state.replace(path, content.encode(), private=True)
             # A proxy's address may hold a password.
-            _replace(self.path, mark + text.encode(), private=any(key[-1] == "proxy" for key in self.changes))
+            state.replace(
+                self.path, mark + text.encode(), private=any(key[-1] == "proxy" for key in self.changes)
+            )
         except OSError as error:
             raise ConfigError(self.path, [f"{error.filename} cannot be written: {error.strerror}"]) from None
         return settings
-
-
-def _replace(path: Path, content: bytes, *, private: bool) -> None:
-    """Through a symlink, and for the same owner, so that an edit under sudo locks no service out."""
-    path = path.resolve()
-    before = path.stat() if path.exists() else None
-    state.write_private(path, content)
-    if sys.platform != "win32" and os.geteuid() == 0:
-        owner = before or path.parent.stat()
-        os.chown(path, owner.st_uid, owner.st_gid)
-    if before and not private:
-        path.chmod(before.st_mode)
 
 
 def _header(text: str, table: Key) -> re.Match[str] | None:

@@ -1,6 +1,7 @@
 """The state folder: private to its user, and held by one service at a time."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -20,6 +21,18 @@ def write_private(path: Path, content: str | bytes) -> None:
         os.replace(scratch, path)
     finally:
         Path(scratch).unlink(missing_ok=True)
+
+
+def replace(path: Path, content: bytes, *, private: bool) -> None:
+    """Through a symlink, and for the same owner, so that an edit under sudo locks nobody out."""
+    path = path.resolve()
+    before = path.stat() if path.exists() else None
+    write_private(path, content)
+    if sys.platform != "win32" and os.geteuid() == 0:
+        owner = before or path.parent.stat()
+        os.chown(path, owner.st_uid, owner.st_gid)
+    if before and not private:
+        path.chmod(before.st_mode)
 
 
 def claim(folder: Path) -> filelock.BaseFileLock:

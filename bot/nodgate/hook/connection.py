@@ -42,7 +42,7 @@ def _user_folder(variable: str, usual: str) -> str:
 
 
 def state_dir() -> str:
-    """As `config.locate.state_dir`, whose imports take several times as long as the separator hook."""
+    """As `config.locate.state_dir`, whose imports take several times as long as the whole hook."""
     usual = os.path.join(_user_folder("XDG_CONFIG_HOME", "~/.config"), "config.toml")
     config = os.path.expanduser(os.environ.get("NODGATE_CONFIG") or usual)
     if config != usual and not os.path.exists(config):

@@ -40,7 +40,7 @@ class _Ticket:
 
 def _is_over(request: Request) -> bool:
     """Whether a retry must ask afresh. A denial is not over until the model has heard it."""
-    if request.consumed_at is not None:  # The reply to our own consuming came too late.
+    if request.consumed_at is not None:  # We consumed it, but the reply came too late.
         return times.now() >= request.consumed_at + CONSUME_WITHIN
     return request.status in ("expired", "cancelled") or request.voided == "lapsed"
 

@@ -45,7 +45,7 @@ _CLOSED = (anyio.ClosedResourceError, anyio.BrokenResourceError)
 
 
 @dataclass(frozen=True)
-class Terms:
+class RelayOptions:
     name: str
     wait: float
     annotations: bool = True
@@ -54,11 +54,11 @@ class Terms:
 class Relay:
     """`client` and `server` are each a transport of the SDK: a stream to read and one to write."""
 
-    def __init__(self, holder: Holder, terms: Terms, client: Any, server: Any) -> None:
-        self._holder, self._terms = holder, terms
+    def __init__(self, holder: Holder, options: RelayOptions, client: Any, server: Any) -> None:
+        self._holder, self._options = holder, options
         self._from_client, self._to_client = client
         self._from_server, self._upstream = server[0], Upstream(server[1])
-        self._wait = terms.wait
+        self._wait = options.wait
         self._session = f"mcp-{secrets.token_hex(6)}"
         # Reading never waits for a busy server, or a cancellation behind it would be seen too late.
         self._passing: asyncio.Queue[JSONRPCMessage] = asyncio.Queue()
@@ -148,7 +148,7 @@ class Relay:
         self._start(outcomes.report(decision, ending, note))
 
     async def _hold(self, call: Call) -> None:
-        tool = f"{self._terms.name}.{call.params['name']}"
+        tool = f"{self._options.name}.{call.params['name']}"
         try:
             answer = self._continued(call) or await self._ask(call, tool)
             if isinstance(answer, Request):
@@ -189,7 +189,7 @@ class Relay:
             self._wait - call.age,
             partial(self._show_progress, call),
             session_id=self._session,
-            risk_level="high" if destructive and self._terms.annotations else None,
+            risk_level="high" if destructive and self._options.annotations else None,
             context=None if responses is None else {"inputResponses": responses},
             # The reply to a call that is run as a task has no room for a note about an edit.
             accept_edits=not call.wants_task,

@@ -19,7 +19,7 @@ from nodgate.core import net
 from nodgate.errors import NodgateError
 from nodgate.mcp_relay import target
 from nodgate.mcp_relay.held_calls import Holder
-from nodgate.mcp_relay.relay import Relay, Terms
+from nodgate.mcp_relay.relay import Relay, RelayOptions
 
 PATIENCE_SECONDS = 10
 
@@ -79,7 +79,11 @@ async def _reach(
 
 
 async def serve(
-    terms: Terms, command: Sequence[str], url: str | None, headers: dict[str, str], config: locate.ConfigPath
+    options: RelayOptions,
+    command: Sequence[str],
+    url: str | None,
+    headers: dict[str, str],
+    config: locate.ConfigPath,
 ) -> bool:
     """False if the server ended first."""
     stop, orderly = asyncio.Event(), True
@@ -93,7 +97,7 @@ async def serve(
         lines = asyncio.Queue[str]()
         try:
             async with stdio_server(cast(Any, _input(lines)), cast(Any, _Output())) as client:
-                orderly = await Relay(holder, terms, client, server).run(stop)
+                orderly = await Relay(holder, options, client, server).run(stop)
                 lines.put_nowait("")
                 await client[1].aclose()
                 async for _ in client[0]:

@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import stat
 import sys
@@ -8,11 +9,11 @@ import pytest
 from typer.testing import CliRunner
 
 from nodgate import hook
-from nodgate.cli.hooks import command_line
-from nodgate.cli.hooks.doctor import check_installed
+from nodgate.cli.hooks import command_line, doctor
 from nodgate.cli.main import build
 from nodgate.config import load, locate
 from nodgate.errors import NodgateError
+from nodgate.protocol.hosts import HOSTS
 from support.hooks import HOOK, MODES, allowed, event, fire
 from support.processes import nodgate, run
 from support.pty_process import spawn
@@ -27,6 +28,10 @@ SETTINGS = {
     "n": 1.5,
 }
 PRETTY = json.dumps(SETTINGS, indent=2, ensure_ascii=False) + "\n"
+
+
+def check_installed(config):
+    return [(finding.ok, finding.line) for finding in doctor.examine(HOSTS, config)]
 
 
 @pytest.fixture(autouse=True)
@@ -306,3 +311,12 @@ async def test_at_a_terminal_it_offers_the_preset(typed):
         terminal.send(typed + "\n")
         assert await terminal.wait() == 0
     assert load.load(locate.config_file()).approval.presets == (("coding",) if typed == "y" else ())
+
+
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="Only root can give a file away.")
+def test_an_install_under_sudo_leaves_the_settings_to_their_owner(project):
+    (file := project / FILES["codex"]).parent.mkdir()
+    file.write_text(PRETTY, "utf-8")
+    os.chown(file, 1234, 1234)
+    command("install", "codex", "--project", "--no-preset")
+    assert "--state" in file.read_text("utf-8") and file.stat().st_uid == 1234

@@ -1,12 +1,13 @@
-"""The protocol's request, to ours and back. Its clients refuse a null, and compare the echo exactly."""
+"""The protocol's bodies, to ours and back. Its clients refuse a null, and compare the echo exactly."""
 
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import UNSET, Meta
 
 from nodgate.core.request import Detail, Request, refusal
 from nodgate.core.request_fields import Outcome
 from nodgate.core.times import iso
+from nodgate.errors import NodgateError
 from nodgate.protocol import wire
 from nodgate.protocol.requests import Ask
 
@@ -32,6 +33,20 @@ class Poll(wire.Input, frozen=True):
 class ReportedOutcome(wire.Input, frozen=True):
     status: Outcome
     note: wire.Note | None = None
+
+
+class Instance(wire.Input, frozen=True):
+    instance_name: wire.Name | None = None
+    delivery: Any = UNSET
+
+
+def instance_from(body: object) -> Instance:
+    fields = wire.parse(Instance, body)
+    if fields.delivery not in (UNSET, None):
+        raise NodgateError(
+            "unsupported_delivery_type", "nodgate sends no webhooks. Leave out `delivery`, and poll."
+        )
+    return fields
 
 
 def ask_from(key: str, body: object) -> Ask:

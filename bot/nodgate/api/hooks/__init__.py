@@ -29,15 +29,15 @@ async def _handle(request: web.Request) -> web.Response:
     ctx, actor, name = request.app[CONTEXT], await actor_of(request), request.match_info["host"]
     await admit(ctx, actor, AGENT)
     try:
-        terms = msgspec.convert(dict(request.query), HookOptions, strict=False)
+        options = msgspec.convert(dict(request.query), HookOptions, strict=False)
     except msgspec.ValidationError as error:
         raise NodgateError("invalid_request", f"The hook's options are wrong: {error}.") from None
-    event = await read_body(request, partial(read_event, HOSTS[name], terms), terms.seen)
+    event = await read_body(request, partial(read_event, HOSTS[name], options), options.seen)
     try:
-        file_facts = disk.unpack((await request.read())[: terms.seen])
+        file_facts = disk.unpack((await request.read())[: options.seen])
     except ValueError:
         raise NodgateError("invalid_request", "The hook's file facts are malformed.") from None
-    exchange, dialect = Exchange(ctx, actor, terms, event, file_facts), DIALECTS[name]
+    exchange, dialect = Exchange(ctx, actor, options, event, file_facts), DIALECTS[name]
     if event.moment in ("before", "skill", "prompt"):
         try:
             opinion = await decisions.decide(exchange)

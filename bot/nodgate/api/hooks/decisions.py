@@ -25,7 +25,7 @@ async def decide(exchange: Exchange) -> Opinion | None:
     if event.review_only:
         return Deny(refusal(denied)) if (denied := await _denial(exchange)) else None
     # Forwarding adds no question that the host would not have asked, and it asks none about a skill's lines.
-    if event.moment == "skill" and exchange.terms.forward and not await _denial(exchange):
+    if event.moment == "skill" and exchange.options.forward and not await _denial(exchange):
         return None
     result = await (questions.ask if await questions.applies(exchange) else _call)(exchange)
     if not isinstance(result, Request):
@@ -36,7 +36,7 @@ async def decide(exchange: Exchange) -> Opinion | None:
 
 
 def _file_fields(exchange: Exchange) -> dict[str, Any]:
-    return {"view": exchange.terms.view, "seen": exchange.file_facts}
+    return {"view": exchange.options.view, "seen": exchange.file_facts}
 
 
 def _ask(exchange: Exchange) -> dict[str, Any]:
@@ -59,11 +59,11 @@ async def _denial(exchange: Exchange) -> Request | None:
 
 async def _call(exchange: Exchange) -> Allow | Request | None:
     """Gives the request if it may not run."""
-    event, key = exchange.event, exchange.terms.key
+    event, key = exchange.event, exchange.options.key
     request = await exchange.open(
         "submit",
         **_ask(exchange),
-        timeout=exchange.terms.wait,
+        timeout=exchange.options.wait,
         accept_edits=event.moment in event.host.edits,
         consume_key=key,
     )

@@ -104,7 +104,7 @@ def convert(value: object, model: type[T]) -> T:
         raise NodgateError("invalid_request", f"This is not a hook event: {str(error)[:300]}.") from None
 
 
-def read_event(host: Host, terms: HookOptions, body: object) -> Event:
+def read_event(host: Host, options: HookOptions, body: object) -> Event:
     fields = convert(body, _Fields)
     moment = host.events.get(fields.hook_event_name)
     if moment is None:
@@ -125,7 +125,7 @@ def read_event(host: Host, terms: HookOptions, body: object) -> Event:
     call = {"arguments": arguments, "cwd": fields.cwd} if arguments else {}
     wire.parse(Ask, {"tool": tool or "-", "session_id": fields.session_id or None} | call)
     # Of Codex's calls, only a command has a `cwd` that the model chooses.
-    started_in = terms.project if host is not CODEX or tool == "Bash" else None
+    started_in = options.project if host is not CODEX or tool == "Bash" else None
     return Event(
         host=host,
         name=fields.hook_event_name,
@@ -137,13 +137,13 @@ def read_event(host: Host, terms: HookOptions, body: object) -> Event:
         tool=tool,
         arguments=arguments,
         reason=reason,
-        network_prompt=terms.network_prompt,
+        network_prompt=options.network_prompt,
         planning=fields.permission_mode == "plan",
         remote=bool(fields.tool_target_is_remote),
         review_only=bool(fields.review_only),
         response=fields.tool_response,
         error=fields.error,
-        exit_code=terms.exit_code,
+        exit_code=options.exit_code,
         interrupted=bool(fields.is_interrupt),
         by_machine=moment == "typed" and _by_machine(fields),
         last_words=fields.last_assistant_message or fields.prompt_response or "",

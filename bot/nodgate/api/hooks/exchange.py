@@ -30,7 +30,7 @@ class StillWaiting(Exception):
 class Exchange(Struct, frozen=True):
     ctx: Context
     actor: Actor
-    terms: HookOptions
+    options: HookOptions
     event: Event
     file_facts: dict[str, Answer]
     began: float = field(default_factory=time.monotonic)
@@ -39,7 +39,7 @@ class Exchange(Struct, frozen=True):
     def forwarded(self) -> bool:
         return self.event.moment == "prompt"
 
-    def say(self, key: str, **fields: str) -> str:
+    def words(self, key: str, **fields: str) -> str:
         return catalogue.shipped(self.ctx.settings.notification.language, "hooks").words[key].format(**fields)
 
     async def perform(self, operation: str, gives: type[T], fields: Mapping[str, object]) -> T:
@@ -51,10 +51,10 @@ class Exchange(Struct, frozen=True):
         prompt = hook_calls.SUBAGENT_PROMPT if self.event.by_subagent else hook_calls.PROMPT
         prompt += hook_calls.MIDWAY if guards.prompted_host(self.event) else ""
         fields |= {
-            "retry_key": f"{prompt if self.forwarded else 'hook:'}{self.terms.key}:{number}",
+            "retry_key": f"{prompt if self.forwarded else 'hook:'}{self.options.key}:{number}",
             "session_id": self.event.session_id,
             "forwarded": self.forwarded,
-            "delay": self.terms.delay if self.forwarded and not number else 0,
+            "delay": self.options.delay if self.forwarded and not number else 0,
             "lease": ABANDON_SECONDS + HOLD_SECONDS,
         }
         return await self.perform(operation, Request, fields)
@@ -62,13 +62,13 @@ class Exchange(Struct, frozen=True):
     async def ended(self, request_id: str) -> Request:
         """Raises StillWaiting, unless it ends during this exchange or the hook's time runs out."""
         elapsed = time.monotonic() - self.began
-        last = self.terms.left <= HOLD_SECONDS * self.terms.hold
-        seconds = max(0, min(self.terms.left, HOLD_SECONDS * self.terms.hold) - elapsed)
+        longest = HOLD_SECONDS if self.options.hold else 0
+        seconds = max(0, min(self.options.left, longest) - elapsed)
         request = await self.perform(
             "wait", Request, {"id": request_id, "seconds": seconds, "lease": ABANDON_SECONDS}
         )
         if request.status == "pending":
-            if not last:
+            if self.options.left > longest:
                 raise StillWaiting
             request = await self.ctx.write(hook_calls.give_up, self.actor, request.id)
         return request

@@ -21,7 +21,7 @@ def _excerpt(text: str, length: int) -> str:
 async def follow_up(exchange: Exchange) -> str | None:
     """Gives a note for the model, if there is one."""
     ctx, actor, event = exchange.ctx, exchange.actor, exchange.event
-    note = exchange.say("answered_locally")
+    note = exchange.words("answered_locally")
     if event.session_id and not event.by_subagent:
         await stop_notices.drop(ctx, actor, event.session_id)
         if event.moment != "after" and not event.by_machine:
@@ -30,9 +30,9 @@ async def follow_up(exchange: Exchange) -> str | None:
         if event.moment == "stopped":  # Typing ends no turn: the user may type while a call runs.
             await ctx.write(hook_calls.end_turn, actor, event.session_id)
     if event.moment == "stopped":
-        text = exchange.say("stopped", host=event.host.title, cwd=_excerpt(event.cwd or "?", 200))
+        text = exchange.words("stopped", host=event.host.title, cwd=_excerpt(event.cwd or "?", 200))
         text = f"{text}\n{_excerpt(event.last_words, 1000)}".strip()
-        await ctx.write(stop_notices.hold, actor, event.session_id, text, exchange.terms.delay)
+        await ctx.write(stop_notices.hold, actor, event.session_id, text, exchange.options.delay)
     if not event.session_id or event.moment != "after":
         return None
     if questions.is_interactive(event):

@@ -49,7 +49,7 @@ async def ask(exchange: Exchange) -> Opinion | Request:
 
 
 async def _ask_one(exchange: Exchange, number: int, text: str, choices: list[str]) -> Request:
-    timeout = exchange.terms.wait if exchange.forwarded else None
+    timeout = exchange.options.wait if exchange.forwarded else None
     request = await exchange.open("question", number, text=text, choices=choices, timeout=timeout)
     return await exchange.ended(request.id) if request.status == "pending" else request
 
@@ -59,7 +59,7 @@ async def _questions(exchange: Exchange) -> Opinion | Request:
     arguments, answers = exchange.event.arguments, {}
     for number, asked in enumerate(convert(arguments, _Questions).questions):
         lines = [asked.question, *(f"- {o.label}: {o.description}" for o in asked.options if o.description)]
-        lines += [exchange.say("several")] * asked.multi_select
+        lines += [exchange.words("several")] * asked.multi_select
         request = await _ask_one(
             exchange, number, "\n".join(lines), [option.label for option in asked.options]
         )
@@ -70,9 +70,9 @@ async def _questions(exchange: Exchange) -> Opinion | Request:
 
 
 async def _plan(exchange: Exchange) -> Opinion | Request:
-    arguments, go = exchange.event.arguments, exchange.say("go_ahead")
-    text = exchange.say("plan", plan=str(arguments.get("plan") or arguments.get("planFilePath") or ""))
-    request = await _ask_one(exchange, 0, text, [go, exchange.say("keep_planning")])
+    arguments, go = exchange.event.arguments, exchange.words("go_ahead")
+    text = exchange.words("plan", plan=str(arguments.get("plan") or arguments.get("planFilePath") or ""))
+    request = await _ask_one(exchange, 0, text, [go, exchange.words("keep_planning")])
     if request.answer is None:
         return request
     if request.answer.strip().casefold() == go.casefold():

@@ -29,11 +29,13 @@ from nodgate.cli.common import (
     with_approver,
 )
 from nodgate.client.approver import Approver
+from nodgate.config import locate
 from nodgate.core import ids, lifecycle, times
 from nodgate.core.history.audit import Event
 from nodgate.core.request import Detail, Request
 from nodgate.core.request_fields import Status
 from nodgate.errors import NodgateError
+from nodgate.text import jsonvalue
 
 T = TypeVar("T")
 
@@ -41,6 +43,8 @@ app = typer.Typer(name="approval", help="See and decide requests.", no_args_is_h
 
 Code = Annotated[str, typer.Argument(help="A request's code or ID.", autocompletion=completion.codes)]
 Codes = Annotated[list[str], typer.Argument(help="Codes or IDs.", autocompletion=completion.codes)]
+
+WATCH_PATIENCE = 600
 
 
 def _left(request: Request) -> str:
@@ -57,6 +61,7 @@ def _rows(config: Path | None, row: Callable[[Detail], T], *which: Any, **filter
 
 
 def _print_array(config: Path | None, *which: Any, **filters: Any) -> None:
+    """As JSON, one request at a time."""
     marks = chain([b"["], repeat(b","))
 
     def put(request: Detail) -> None:
@@ -248,7 +253,49 @@ def watch(
     as_json: Json = False,
 ) -> None:
     """Print what waits, and then each event as it happens."""
-    from nodgate.cli import event_watch
-
     with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(event_watch.watch(config, everything, as_json))
+        asyncio.run(_watch(config, everything, as_json))
+
+
+def _print_event(event: Event, request: Detail | None, as_json: bool) -> None:
+    if as_json:
+        print_json(display.event_json(event) | {"request": request and display.as_json(request)})
+        return
+    if request:
+        line, enough = arguments.summary(request)
+        unread = f"  (nodgate approval show {request.code})" if request.code and not enough else ""
+        unasked = "" if request.code else f"{request.status} "
+        words = f"{unasked}{request.risk_level} {escape.line(request.agent, 40)}: {line}{unread}"
+    else:
+        words = f"by {escape.line(event.actor)} {display.facts(event)}".rstrip()
+    name = jsonvalue.decode(event.data).get("code") or event.request_id or "-"
+    print(f"{local_time(event.at)}  {name:<6}  {event.type:<9}  {words}", flush=True)
+
+
+def _is_routine(event: Event) -> bool:
+    """About a call that ran unasked."""
+    data = jsonvalue.decode(event.data)
+    return bool(event.request_id) and "code" not in data and data.get("status") != "denied"
+
+
+async def _watch(config: Path | None, everything: bool, as_json: bool) -> None:
+    from nodgate.client.remote import Remote  # Slow to import.
+
+    remote = Remote(None, None, config, locate.OPERATOR_TOKEN_FILE, WATCH_PATIENCE, first_patience=0)
+    async with Approver(remote) as approver:
+        last_seq = (await approver.status()).audit_seq
+        async for waiting in approver.each("pending"):
+            requested = (await approver.call("story", list[Event], id=waiting.id))[0]
+            if requested.seq <= last_seq:
+                _print_event(requested, waiting, as_json)
+        complain("Watching. Ctrl-C ends it.")
+        while True:
+            for event in await approver.call(
+                "events", list[Event], after=last_seq, seconds=remote.longest_wait
+            ):
+                last_seq = event.seq
+                if everything or not _is_routine(event):
+                    is_new = event.type == "requested"
+                    _print_event(
+                        event, await approver.get(event.request_id or "") if is_new else None, as_json
+                    )

@@ -72,8 +72,8 @@ def status(
     else:
         for finding in findings:
             print("ok   " if finding.ok else "FAULT", escape.line(finding.line, 2000))
-            for unseen in finding.never_shown:
-                print("      Never shown to nodgate:", unseen)
+            for calls in finding.never_shown:
+                print("      Never shown to nodgate:", calls)
         if not findings:
             print(f"No hook is installed. `nodgate hook install {host or 'HOST'}` adds one.")
     raise typer.Exit(0 if findings and all(finding.ok for finding in findings) else 1)

@@ -45,10 +45,10 @@ def mcp(
     from nodgate.mcp_relay import relay, target, transports
 
     derived = target.name_of(command or (), url)
-    terms = relay.Terms(name or derived, wire.duration_ms("--wait", wait) / 1000, annotations)
+    options = relay.RelayOptions(name or derived, wire.duration_ms("--wait", wait) / 1000, annotations)
     headers = target.headers(header or ())
     logging.basicConfig(format="nodgate: %(message)s")
     if not name:
         complain(f"The policy knows this server's tools as {derived}.TOOL. --name changes that.")
-    if not asyncio.run(transports.serve(terms, command or (), url, headers, config)):
-        raise NodgateError("unavailable", f"The MCP server {terms.name} has ended the connection.")
+    if not asyncio.run(transports.serve(options, command or (), url, headers, config)):
+        raise NodgateError("unavailable", f"The MCP server {options.name} has ended the connection.")

@@ -25,7 +25,7 @@ def install(
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Write the file here instead.")] = None,
 ) -> None:
-    """Write a systemd unit or a launchd file that needs nothing from this shell, and tell how to start it."""
+    """Write a systemd unit or a launchd file that needs nothing from this shell, and say how to start it."""
     if sys.platform == "win32":
         raise NodgateError(
             "invalid_request", "On Windows, have Task Scheduler run `nodgate serve --no-prompt`."

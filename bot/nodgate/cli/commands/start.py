@@ -76,7 +76,7 @@ def doctor(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Check all that a card depends on, and tell the remedy for each fault. Exits with 1 if there is one."""
+    """Check all that a card depends on, and give the remedy for each fault. Exits with 1 if there is one."""
     raise typer.Exit(asyncio.run(_report(config, PROBE_SECONDS if probe else 0, as_json)))
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.common import Config, Json, print_json, with_approver
+from nodgate.cli.common import Config, Json, call, print_json
 
 app = typer.Typer()
 
@@ -21,7 +21,7 @@ def web(
     from nodgate.config import locate
     from nodgate.protocol.panel import SignInLink
 
-    link = with_approver(config, lambda approver: approver.call("sign_in_link", SignInLink))
+    link = call(config, "sign_in_link", SignInLink)
     base = link.public_url or address.find(None, None, config, locate.OPERATOR_TOKEN_FILE).url
     url = f"{base}/sign-in#{link.code}"
     if as_json:

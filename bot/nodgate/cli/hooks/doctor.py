@@ -37,11 +37,6 @@ class Finding(NamedTuple):
         return f"{HOSTS[self.host].title} hook{mode} in {self.settings}: {self.detail}"
 
 
-def check_installed(config: Path | None) -> list[tuple[bool, str]]:
-    """For each installed hook, whether it works, and a line that says so or gives the remedy."""
-    return [(finding.ok, finding.line) for finding in examine(HOSTS, config)]
-
-
 def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
     findings = []
     for place in places.everywhere(hosts):

@@ -32,7 +32,11 @@ class Place(NamedTuple):
         return locate.default_state_dir() / "hooks" / f"{self.host}-{jsonvalue.digest(str(self.path))[:12]}"
 
 
-def _of_user(host: str) -> Place:
+def find(host: str, project: bool) -> Place:
+    if project:
+        # For Claude Code the file that is not checked in, since the command names this machine's paths.
+        name = "settings.local.json" if host == "claude" else _FILES[host]
+        return Place(host, Path.cwd() / f".{host}" / name)
     if host == "gemini":
         folder = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
     else:
@@ -41,16 +45,5 @@ def _of_user(host: str) -> Place:
     return Place(host, folder.expanduser().absolute() / _FILES[host])
 
 
-def _of_project(host: str) -> Place:
-    """For Claude Code the file that is not checked in, since the command names this machine's paths."""
-    return Place(
-        host, Path.cwd() / f".{host}" / ("settings.local.json" if host == "claude" else _FILES[host])
-    )
-
-
 def everywhere(hosts: Iterable[str]) -> list[Place]:
     return list(dict.fromkeys(find(host, project) for host in hosts for project in (False, True)))
-
-
-def find(host: str, project: bool) -> Place:
-    return _of_project(host) if project else _of_user(host)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import stat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -89,12 +88,8 @@ class SettingsFile:
         return source[:start] + value + source[end:]
 
     def write(self, text: str) -> None:
-        """Atomically, through a link, and with the mode that it had."""
-        path = self.path.resolve()
         try:
-            mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
-            path.parent.mkdir(parents=True, exist_ok=True)
-            state.write_private(path, text)
-            path.chmod(mode)
+            self.path.resolve().parent.mkdir(parents=True, exist_ok=True)
+            state.replace(self.path, text.encode(), private=False)
         except OSError as error:
             raise self._refusal(error.strerror) from None

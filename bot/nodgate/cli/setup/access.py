@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from nodgate.client import address
 from nodgate.client.approver import Approver
@@ -29,10 +28,6 @@ def is_running(settings: Settings) -> bool:
     return False
 
 
-def with_server(settings: Settings, **fields: Any) -> Settings:
-    return settings.model_copy(update={"server": settings.server.model_copy(update=fields)})
-
-
 def own_url(settings: Settings) -> str:
     file = settings.server.state_dir / locate.URL_FILE
     if not (settings.server.listen and file.exists()):
@@ -44,28 +39,24 @@ def own_url(settings: Settings) -> str:
     return file.read_text("utf-8").strip()
 
 
-@asynccontextmanager
-async def running(settings: Settings) -> AsyncIterator[Transport]:
+def remote(settings: Settings) -> Remote:
     """Not by NODGATE_URL and NODGATE_TOKEN, which may be an agent's, or another service's."""
     token = address.stored_token(settings.server.state_dir / locate.OPERATOR_TOKEN_FILE)
-    remote = Remote(own_url(settings), token, settings.path, locate.OPERATOR_TOKEN_FILE, patience=2)
-    try:
-        yield remote
-    finally:
-        await remote.close()
+    return Remote(own_url(settings), token, settings.path, locate.OPERATOR_TOKEN_FILE, patience=2)
 
 
 @asynccontextmanager
 async def service(settings: Settings) -> AsyncIterator[Transport]:
     """Only the service itself reads the bot's updates, so no answer to a waiting request is lost."""
     if is_running(settings):
-        async with running(settings) as remote:
-            yield remote
+        async with Approver(transport := remote(settings)):
+            yield transport
     else:
         from nodgate import app  # Slow to import.
         from nodgate.client.local import Local
 
-        async with app.running(with_server(settings, listen=None), terminal=False) as started:
+        server = settings.server.model_copy(update={"listen": None})
+        async with app.running(settings.model_copy(update={"server": server}), terminal=False) as started:
             yield Local(started.ctx)
 
 
@@ -74,9 +65,9 @@ async def apply(settings: Settings) -> bool:
     if not is_running(settings):
         return False
     try:
-        async with running(settings) as remote:
-            await Approver(remote).call("reload", list[str])
-            people = await Approver(remote).call("approvers", list[ApproverInfo])
+        async with Approver(remote(settings)) as operator:
+            await operator.call("reload", list[str])
+            people = await operator.call("approvers", list[ApproverInfo])
         if {person.name: person.accounts for person in people} != {
             name: settings.accounts_of(name) for name in settings.approvers
         }:

@@ -10,7 +10,7 @@ import aiohttp
 from nodgate.channels import adapters
 from nodgate.chat.setup import BadToken, Finding
 from nodgate.cli.config_check import examine
-from nodgate.cli.hooks.doctor import check_installed
+from nodgate.cli.hooks import doctor
 from nodgate.cli.setup import access, exposure, people
 from nodgate.cli.setup.dialog import Dialog
 from nodgate.cli.verification import verified, verified_in
@@ -18,6 +18,7 @@ from nodgate.client.approver import Approver
 from nodgate.config import load, locate
 from nodgate.config.settings import Settings
 from nodgate.errors import ConfigError, NodgateError
+from nodgate.protocol.hosts import HOSTS
 from nodgate.protocol.status import ChannelState, ServiceStatus
 from nodgate.service.admin import stores
 from nodgate.store.sqlite import FILE_NAME
@@ -42,8 +43,8 @@ async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Fin
             remedy = "Start it with `nodgate serve`, or see `nodgate service install`."
             yield Finding("service", "warning", f"It is not running. {remedy}")
         else:
-            async with access.running(settings) as remote:
-                status = await Approver(remote).status()
+            async with Approver(access.remote(settings)) as operator:
+                status = await operator.status()
             for finding in _service(settings, status):
                 yield finding
             if settings.server.database and await _nodes_differ(access.own_url(settings)):
@@ -62,8 +63,8 @@ async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Fin
         yield finding
     if status or (stopped and not settings.server.database and _database(settings).exists()):
         yield await _audit(settings, running=not stopped)
-    for works, line in await asyncio.to_thread(check_installed, config):
-        yield Finding("hooks", "ok" if works else "fault", line)
+    for hook in await asyncio.to_thread(doctor.examine, HOSTS, config):
+        yield Finding("hooks", "ok" if hook.ok else "fault", hook.line)
 
 
 def _service(settings: Settings, status: ServiceStatus) -> Iterator[Finding]:
@@ -132,8 +133,8 @@ def _database(settings: Settings) -> Path:
 async def _audit(settings: Settings, *, running: bool) -> Finding:
     try:
         if running:
-            async with access.running(settings) as remote:
-                result = await verified(Approver(remote))
+            async with Approver(access.remote(settings)) as operator:
+                result = await verified(operator)
         else:
             async with stores.file_alone(_database(settings)) as db:
                 result = await verified_in(db, settings)

@@ -21,24 +21,22 @@ _TRUST_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 def install(config: Path | None, user: str | None, manager: str, output: Path | None) -> None:
-    account = _become(user) if user else None
+    account = _use_home_of(user) if user else None
     settings = load.load(config)
     if not settings.path:
-        raise NodgateError("not_found", f"There is no config. Run `{_as(user)}nodgate init` first.")
+        raise NodgateError("not_found", f"There is no config. Run `{_sudo_as(user)}nodgate init` first.")
     if account:
-        _require_out_of_reach(account, settings.path)
+        _require_trusted_owners(account, settings.path)
     # -P keeps the current folder off the module path.
     command = [sys.executable, "-P", "-m", "nodgate", "serve", "--no-prompt", "--config", str(settings.path)]
     environment = {name: os.path.abspath(value) for name in _TRUST_VARIABLES if (value := os.getenv(name))}
     job = units.Job(command, environment, settings.server.state_dir, user)
-    path, steps = (_launchd_place if manager == "launchd" else _systemd_place)(bool(user))
+    path, text, steps = _launchd(job) if manager == "launchd" else _systemd(job)
     try:
         _store_environment(settings)
         _make_state_dir(job.state_dir, account)
         (output or path).parent.mkdir(parents=True, exist_ok=True)
-        (output or path).write_text(
-            units.launchd(job) if manager == "launchd" else units.systemd(job), "utf-8"
-        )
+        (output or path).write_text(text, "utf-8")
     except OSError as error:
         remedy = " Run this with sudo." if user and os.geteuid() else ""
         raise NodgateError(
@@ -49,11 +47,11 @@ def install(config: Path | None, user: str | None, manager: str, output: Path | 
     print("\n".join(f"  {step}" for step in steps))
 
 
-def _as(user: str | None) -> str:
+def _sudo_as(user: str | None) -> str:
     return f"sudo -Hu {shlex.quote(user)} " if user else ""
 
 
-def _become(user: str) -> pwd.struct_passwd:
+def _use_home_of(user: str) -> pwd.struct_passwd:
     """From here on, the default folders and `~` are those of that user."""
     try:
         account = pwd.getpwnam(user)
@@ -70,7 +68,7 @@ def _become(user: str) -> pwd.struct_passwd:
     return account
 
 
-def _require_out_of_reach(account: pwd.struct_passwd, config: Path) -> None:
+def _require_trusted_owners(account: pwd.struct_passwd, config: Path) -> None:
     """A user of its own is no protection while somebody else can swap the service's code or its rules."""
     for path in (Path(sys.executable), Path(nodgate.__file__), config):
         for step in (path, *path.parents, path.resolve(), *path.resolve().parents):
@@ -79,7 +77,7 @@ def _require_out_of_reach(account: pwd.struct_passwd, config: Path) -> None:
                     "forbidden",
                     f"{step} belongs to another user, who could change what the service does. "
                     "Install nodgate as root, such as in /opt/nodgate, and make the config with "
-                    f"`{_as(account.pw_name)}nodgate init`.",
+                    f"`{_sudo_as(account.pw_name)}nodgate init`.",
                 )
 
 
@@ -107,15 +105,16 @@ def _make_state_dir(folder: Path, account: pwd.struct_passwd | None) -> None:
             os.chown(missing, account.pw_uid, account.pw_gid)
 
 
-def _systemd_place(system: bool) -> tuple[Path, list[str]]:
-    folder = SYSTEMD_FOLDER if system else platformdirs.user_config_path("systemd") / "user"
-    control = "sudo systemctl" if system else "systemctl --user"
+def _systemd(job: units.Job) -> tuple[Path, str, list[str]]:
+    """Where the file goes, its text, and the commands that start the service."""
+    folder = SYSTEMD_FOLDER if job.user else platformdirs.user_config_path("systemd") / "user"
+    control = "sudo systemctl" if job.user else "systemctl --user"
     steps = [f"{control} daemon-reload", f"{control} enable --now {units.LABEL}"]
-    linger = [] if system else ["loginctl enable-linger    # keeps it running after you log out"]
-    return folder / f"{units.LABEL}.service", steps + linger
+    linger = [] if job.user else ["loginctl enable-linger    # keeps it running after you log out"]
+    return folder / f"{units.LABEL}.service", units.systemd(job), steps + linger
 
 
-def _launchd_place(system: bool) -> tuple[Path, list[str]]:
-    path = (LAUNCHD_FOLDER if system else Path.home() / "Library/LaunchAgents") / f"{units.LABEL}.plist"
-    control = "sudo launchctl bootstrap system" if system else f"launchctl bootstrap gui/{os.getuid()}"
-    return path, [f"{control} {shlex.quote(str(path))}"]
+def _launchd(job: units.Job) -> tuple[Path, str, list[str]]:
+    path = (LAUNCHD_FOLDER if job.user else Path.home() / "Library/LaunchAgents") / f"{units.LABEL}.plist"
+    control = "sudo launchctl bootstrap system" if job.user else f"launchctl bootstrap gui/{os.getuid()}"
+    return path, units.launchd(job), [f"{control} {shlex.quote(str(path))}"]
