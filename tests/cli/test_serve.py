@@ -100,7 +100,8 @@ def forwarding(world, then=None):
     async def forward(request):
         async with aiohttp.ClientSession() as session:
             headers = {"Authorization": request.headers["Authorization"]}
-            reply = await session.post(world.url + request.path, data=await request.read(), headers=headers)
+            url, body = world.url + request.path, await request.read()
+            reply = await session.request(request.method, url, data=body, headers=headers)
             return web.Response(body=await reply.read(), status=then or reply.status)
 
     return forward
@@ -125,12 +126,12 @@ async def test_loopback_ignores_proxy_variables_and_other_hosts_use_them(start, 
 
 async def test_after_a_lost_reply_a_call_asks_once_and_a_notice_is_not_repeated(start, relay):
     world, (url, seen, replies) = await start(RUNS), relay
-    replies += [forwarding(world, 502), forwarding(world), forwarding(world, 502)]
+    replies += [forwarding(world, 502), forwarding(world), forwarding(world, 502), forwarding(world)]
     async with Gate.connect(url, world.token("agent")) as gate:
         assert await gate.request("read")
-        with pytest.raises(NodgateError):
+        with pytest.raises(NodgateError, match="may or may not be done"):
             await gate.notify("hello")
-    assert seen == ["/api/submit", "/api/submit", "/api/notify"] and len(await world.operator.history()) == 1
+    assert seen == ["/api/submit"] * 2 + ["/api/notify"] * 2 and len(await world.operator.history()) == 1
 
 
 @pytest.mark.parametrize(
