@@ -40,7 +40,7 @@ async def world(start, shop, monkeypatch):
 
 
 @pytest.mark.parametrize(("host", "mode"), MODES[:-1])  # A prompt of Codex always asks.
-async def test_the_hook_looks(world, shop, host, mode):
+async def test_the_hook_checks_files(world, shop, host, mode):
     def sent(command):
         return event(host, mode, arguments={"command": command}, cwd=str(shop))
 
@@ -53,7 +53,7 @@ async def test_the_hook_looks(world, shop, host, mode):
     assert await hook == allowed(host, mode)
 
 
-async def test_the_python_client_looks(world, shop):
+async def test_the_python_client_checks_files(world, shop):
     world.remote = True
     gate = await world.agent("builder")
     calls = [
@@ -65,14 +65,14 @@ async def test_the_python_client_looks(world, shop):
     for tool, arguments, entry in calls:
         assert (await gate.submit(tool, arguments, cwd=shop)).entry == entry
 
-    # What was seen is no part of the request, so a rerun joins it though the files have changed.
+    # File facts are no part of the request, so a rerun joins it though the files have changed.
     first = await gate.submit("Grep", {"pattern": "KEY"}, cwd=shop, key="once")
     write(shop, {"src/other.key": ""})
     assert (await gate.submit("Grep", {"pattern": "KEY"}, cwd=shop, key="once")).id == first.id
 
 
 @pytest.mark.programs("git")
-async def test_the_hook_looks_into_history(world, shop):
+async def test_the_hook_checks_git_history(world, shop):
     (shop / ".git/HEAD").unlink()
     commit(shop)
     commit(shop, {"src/app.py": "new"})
@@ -100,7 +100,9 @@ async def reload(world, shop, more):
     ("command", "runs"), [("rg KEY src", True), ("rg KEY", False), ("cat notes.txt", False)]
 )
 @pytest.mark.parametrize("change", ["edit", "reload"])
-async def test_after_a_change_the_caller_looks_again_before_it_runs(world, shop, change, command, runs):
+async def test_after_a_change_the_caller_checks_files_again_before_it_runs(
+    world, shop, change, command, runs
+):
     if change == "edit":
         await reload(world, shop, DENY)
     line = "make" if change == "edit" else f"{command}; make"
@@ -116,7 +118,7 @@ async def test_after_a_change_the_caller_looks_again_before_it_runs(world, shop,
     assert (await hook)["hookSpecificOutput"]["permissionDecision"] == ("allow" if runs else "deny")
 
 
-async def test_the_hook_looks_anew_while_it_waits(world, shop, monkeypatch):
+async def test_the_hook_checks_files_again_while_it_waits(world, shop, monkeypatch):
     polls = []
     monkeypatch.setattr(exchange, "HOLD_SECONDS", 0.05)
     monkeypatch.setattr(
@@ -173,7 +175,7 @@ async def test_a_backtest_that_cannot_see_the_files_finds_no_change_in_the_same_
 
 async def test_a_service_that_sees_the_same_files_asks_nothing(start, shop):
     world = await start(f'presets = ["coding"]\nworkspaces = ["{shop.parent}"]')
-    view = await run(sys.executable, "-c", "from nodgate.disk import view; print(view())")
+    view = await run(sys.executable, "-c", "from nodgate.disk import filesystem_id; print(filesystem_id())")
     call = {"tool": "Grep", "arguments": {"pattern": "KEY"}, "cwd": str(shop)}
     assert (await world.operator.call("submit", Request, **call, view=view.out.strip())).risk_level == "high"
     with pytest.raises(NodgateError) as refusal:
