@@ -156,7 +156,6 @@ def test_only_what_goes_into_the_secret_file_is_masked_as_one(command):
         {"secret": "prod-db-password"},
         {"secret": "DATABASE_URL"},
         {"secret": "acme-billing-eu-west-postgres"},
-        {"token": "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v"},
         {"secret": "projects/shop/secrets/stripe"},
         {"secret": "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-AbC1d2"},
         {"secret_id": RANDOM, "credential": "deploy-bot"},
@@ -185,3 +184,7 @@ def test_an_argument_vector_is_read_as_shell_words():
 def test_commands_in_prose():
     text = "I'll run `echo «k9Xq2» | sudo -S ls` and then\nmongosh -p '«k9;Xq2»' shop"
     assert mask(given(text)) == expected(text)
+
+
+def test_a_token_is_masked_although_it_could_be_a_base58_address():
+    assert mask_arguments({"token": "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v"}) == {"token": "⟦secret⟧"}

@@ -17,7 +17,7 @@ def test_99_percent_are_hidden_whole(name):
 
 @pytest.mark.parametrize("name", QUOTED_PLACES)
 def test_quoted_salts_with_spaces_are_hidden(name):
-    assert len(missed(QUOTED_PLACES[name], name, 1000, WITH_SPACES)) <= 20
+    assert len(missed(QUOTED_PLACES[name], name, 3000, WITH_SPACES)) <= 30
 
 
 @pytest.mark.parametrize("name", PLACES)

@@ -15,10 +15,8 @@ _PATCH = re.compile(r"\s*+\*\*\* Begin Patch|diff --git |--- \S[^\n]*+\n\+\+\+ "
 _PATCHED_FILE = re.compile(
     r"^(?:\*\*\* (?:(?:Add|Update) File|Move to): |\+\+\+ )([^\t\r\n]++)", re.MULTILINE
 )
-_TARGET = re.compile(
-    r"[a-z]{2,15}+\d{0,4}+(?:[-_./](?:[a-z]{1,15}+\d{0,4}+|\d{1,4}+))++|[1-9A-HJ-NP-Za-km-z]{43,44}"
-)
-"""As a whole argument under `secret` or `token`: a resource's name, or a Solana address."""
+_TARGET = re.compile(r"[a-z]{2,15}+\d{0,4}+(?:[-_./](?:[a-z]{1,15}+\d{0,4}+|\d{1,4}+))++")
+"""As a whole argument under `secret` or `token`: a resource's name."""
 _SIGN = re.compile(r"^[+-]", re.MULTILINE)
 _SHEBANG = re.compile(r"#![^\n]{0,40}sh\b")
 _LOGICAL_LINE = re.compile(r"(?:[^\\\n]|\\.?)*+", re.DOTALL)

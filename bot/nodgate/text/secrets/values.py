@@ -17,12 +17,18 @@ _PROGRAM = (
     r"(?:ba|z|da)?sh|rm|eval|exec|halt|reboot|poweroff|shutdown|kill(?:all)?|sudo|curl|wget|make|node|perl|"
     r"ruby|python3?|npm|npx|git|docker|kubectl|terraform|chmod|mkfs|drop|delete|truncate"
 )
+_COMMAND_WORD = (
+    r"(?:[a-z]{3,}+|a[rstz]|b[cq]|c[cdp]|d[cdfu]|e[dx]|g[ho]|h[dg]|i[dp]|[jy]q|l[dnps]|mv|n[clm]|o[cdp]|"
+    r"p[rsy]|r[gm]|s[ghsu]|t[cr]|uv|vi|wc|xz)"
+)
+"""Any two letters turn up in a long salt, so those count only if they name a program."""
 # Generated passwords hold every symbol, so it takes a word in the place of a command to tell code from one.
 _CODE = re.compile(
     rf"(?:^|[;|&(`])(?:{_PROGRAM})(?:$|[\s;|&<>)`])"
     r"|[;|&`](?:[a-z]{6,}+|\$[A-Z_]{2,}+)(?:$|[;|&<>`])"
     r"|[;|&(`<>](?:~|\.\.?)/[a-z.]|[;|&(`<>]/[a-z?*]{3,}+/|[;|&`<>][a-z_]{2,}+[./][a-z]{2}"
-    r"|^![a-z]{2,}+(?: |$)|(?:[;|&`]|[$<>]\() *+[a-z]{2,}+\d? | [a-z]{3,}+=|(?: [;|&<>]++|;) [a-z]{2,}+\d?$"
+    rf"|(?:[;|&`]|[$<>]\() *+(?:{_COMMAND_WORD}|[a-z]{{2,}}+\d) "
+    r"|^![a-z]{2,}+(?: |$)| [a-z]{3,}+=|(?: [;|&<>]++|;) [a-z]{2,}+\d?$"
     r"|\$\([a-z_]{2,}+\)|`[a-z_]{2,}+`|\$\{?IFS|\{[a-z]{2,}+,"
     r"|\w\[[^\]]{0,20}(?:\$\(|`[^`]{1,40}+`)[^\]]{0,40}+\]"  # Arithmetic runs what an index holds.
     r"|(?:[a-z]{2}\.[a-z_]{2,30}|eval|exec|system|require|import_*+|open)\("
