@@ -5,13 +5,13 @@ import json
 import pytest
 
 from nodgate.cards import change, plain
+from nodgate.cards.change import editable
 from nodgate.cards.renderer import Renderer
 from nodgate.chat import layout
 from nodgate.cli import display
 from nodgate.config.settings import Notification
 from nodgate.core.notice import Notice
 from nodgate.core.request import Detail, shortened
-from nodgate.web.cards import _editable
 
 SECRET = "k9;X&q2!zW"
 
@@ -48,7 +48,7 @@ def test_every_view(call):
         renderer.line(shortened(call)).text,
         renderer.notice(Notice("handed_over"), call, 0),
         json.dumps(display.as_json(call), ensure_ascii=False),
-        _editable(call),
+        editable(call),
     ]
     for view in views:
         assert "⟦secret" in view and "q2!" not in view
