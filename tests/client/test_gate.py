@@ -240,7 +240,7 @@ async def test_many_waiters_share_calls_and_each_gets_its_own_ending(start_eithe
     world = await start_either()
     calls = [asyncio.create_task(world.gate.request("deploy", {"n": n}, timeout=60 + n)) for n in range(130)]
     requests = sorted(await world.pending(130), key=lambda request: request.arguments["n"])
-    transport, open_calls = world.gate._transport, set()
+    transport, open_calls = world.transports["default"], set()
 
     async def counted(operation, *rest, call=transport.call):
         open_calls.add(token := (operation, object()))
@@ -271,7 +271,7 @@ async def test_many_waiters_share_calls_and_each_gets_its_own_ending(start_eithe
 async def test_waiting_together_tells_nothing_of_another_agents_request(world):
     own, theirs = await world.gate.submit("deploy"), await (await world.agent("other")).submit("deploy")
     fields = {"id": own.id, "others": [theirs.id], "seconds": 5}
-    assert await refused(world.gate._transport.call("wait", Request, fields)) == "not_found"
+    assert await refused(world.transports["default"].call("wait", Request, fields)) == "not_found"
 
 
 async def test_a_caller_that_polls_without_a_pause_lets_the_answer_through(start):

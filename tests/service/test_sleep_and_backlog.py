@@ -15,7 +15,7 @@ POLICY = '[tools.read]\npolicy = "auto_approve"\n[tools.tidy]\non_timeout = "app
 
 async def leased(world):
     """A request as a hook makes it, which ends when nobody has waited on it for a minute."""
-    return await world.gate._transport.call("submit", Request, {"tool": "deploy", "lease": 60})
+    return await world.transports["default"].call("submit", Request, {"tool": "deploy", "lease": 60})
 
 
 async def test_a_stop_sent_during_an_outage_is_read_before_anything_runs(telegram, start):

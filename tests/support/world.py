@@ -3,13 +3,15 @@
 import asyncio
 import re
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
+from unittest.mock import patch
 
 import tomlkit
 
 from nodgate import Approver, Gate, app
 from nodgate.client.local import Local
-from nodgate.config import load
+from nodgate.client.remote import Remote
+from nodgate.config import load, locate
 from nodgate.core import times
 from nodgate.core.actor import OPERATOR, SERVICE, Actor
 from nodgate.core.history.audit import Event
@@ -90,6 +92,8 @@ class World:
         self.remote = remote
         self.clock = Clock()
         self.state = config.parent / "state"
+        self.transports = {}
+        """By agent, for calls that a `Gate` would not make."""
         self._service = AsyncExitStack()
         self._clients = AsyncExitStack()
 
@@ -98,7 +102,7 @@ class World:
         self.service = await self._service.enter_async_context(running)
         self.ctx, self.url = self.service.ctx, self.service.url
         if self.remote:
-            self.gate = await self._clients.enter_async_context(Gate.connect(config=self.config))
+            self.gate = await self._connect("default", config=self.config)
             self.operator = await self._clients.enter_async_context(Approver.connect(config=self.config))
         else:
             self.gate, self.operator = await self.agent("default"), Approver(Local(self.ctx, OPERATOR))
@@ -115,12 +119,16 @@ class World:
         await self._clients.aclose()
         await self.stop()
 
+    async def _connect(self, name, url=None, token=None, config=None):
+        self.transports[name] = Remote(url, token, config, locate.AGENT_TOKEN_FILE, patience=30)
+        return await self._clients.enter_async_context(Gate(self.transports[name]))
+
     async def agent(self, name):
         if self.remote:
-            return await self._clients.enter_async_context(
-                Gate.connect(self.url, await self.agent_token(name))
-            )
-        return Gate(Local(self.ctx, Actor("agent", (await self.ctx.write(agents.ensure, SERVICE, name)).id)))
+            return await self._connect(name, self.url, await self.agent_token(name))
+        agent = await self.ctx.write(agents.ensure, SERVICE, name)
+        self.transports[name] = Local(self.ctx, Actor("agent", agent.id))
+        return Gate(self.transports[name])
 
     async def approver(self, name="admin"):
         if self.remote:
@@ -163,6 +171,13 @@ class World:
             return channel if channel.state == state else None
 
         return await until(reached)
+
+    @asynccontextmanager
+    async def until_watched(self, *topics):
+        """Ends once the tasks that were started inside it wait for all these topics."""
+        with patch.object(self.ctx.waiters, "watch", wraps=self.ctx.waiters.watch) as watch:
+            yield
+            await until(lambda: {topic for call in watch.call_args_list for topic in call.args} >= {*topics})
 
     async def all_sent(self):
         """Wait until all that is due has been sent, and recorded as sent."""

@@ -70,7 +70,7 @@ async def furnish(world, words="Release 2.1"):
     await admin.approve(await gate.submit("deploy", {"version": words, "replicas": 3}, **said))
     await gate.submit("db.delete", {"table": "carts"}, **said)
     await gate.submit("remember", {"fact": words})
-    await gate._transport.call(
+    await world.transports["builder"].call(
         "question", type(failed), {"text": f"Ship {words}?", "choices": ["Yes", words]}
     )
     return {

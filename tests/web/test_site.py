@@ -104,7 +104,7 @@ async def test_a_link_works_once_and_briefly(world, visitor):
     await world.advance(301)
     assert (await one.redeem(code)).status == 401
     with pytest.raises(NodgateError, match="not of an agent"):
-        await code_for(Approver(world.gate._transport))
+        await code_for(Approver(world.transports["default"]))
 
 
 @pytest.mark.parametrize("ending", ["signed out", "revoked", "a week old"])

@@ -54,7 +54,7 @@ async def every_ending(world):
         await operator.approve(request.id, LINE)
     await (await gate.wait(failed)).report("failed", f"Refused: {LINE}")
     assert await gate.request("read", {"password": SECRET})
-    asked = await gate._transport.call("question", Request, {"text": f"Is {LINE} right?"})
+    asked = await world.transports["default"].call("question", Request, {"text": f"Is {LINE} right?"})
     await operator.answer(asked.id, f"Yes, {LINE}")
     await operator.reject((await gate.identity.propose("soul", "Be kind.", reason=LINE)).id)
     headers = {"Authorization": f"Bearer {world.token('agent')}", "Idempotency-Key": "k"}

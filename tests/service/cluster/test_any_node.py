@@ -7,6 +7,7 @@ import pytest
 from nodgate import Approver, Gate
 from nodgate.errors import NodgateError
 from nodgate.protocol.audit import Verified
+from nodgate.service import waiters
 from nodgate.service.cluster import remote_commits
 from nodgate.store.postgres import database
 from support.postgres import sql
@@ -19,8 +20,8 @@ BY_LEVEL = '[tools.save]\nrisk_level = "low"'
 
 async def start_waiting(world, requests):
     """Tasks that wait for the requests, once they have stopped reading."""
-    tasks = [asyncio.ensure_future(world.gate.wait(request)) for request in requests]
-    await until(lambda: all(request.id in world.ctx.waiters._futures for request in requests))
+    async with world.until_watched(*(request.id for request in requests)):
+        tasks = [asyncio.ensure_future(world.gate.wait(request)) for request in requests]
     await world.ctx.db.read("SELECT 1")
     return tasks
 
@@ -52,8 +53,8 @@ async def test_without_notifications_one_poll_wakes_all_waiters(node, url, monke
 async def test_a_watcher_of_the_audit_log_hears_of_other_nodes(node):
     a, b = await node(), await node()
     head = (await a.operator.status()).audit_seq
-    watching = asyncio.ensure_future(a.operator.call("events", list, after=head, seconds=100))
-    await until(lambda: "*event" in a.ctx.waiters._futures)
+    async with a.until_watched(waiters.ANY_EVENT):
+        watching = asyncio.ensure_future(a.operator.call("events", list, after=head, seconds=100))
     await b.operator.pause()
     while not (events := await asyncio.wait_for(watching, 20)):  # Woken by b's own start.
         watching = a.operator.call("events", list, after=head, seconds=100)

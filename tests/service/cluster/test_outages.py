@@ -23,8 +23,8 @@ READ = '[tools.read]\npolicy = "auto_approve"'
 async def test_callers_get_503_while_it_is_away_and_waiters_carry_on(relay, node):
     a, b = await node(READ, database=relay.url), await node(READ)
     request = await a.gate.submit("refund")
-    waiting = asyncio.ensure_future(a.gate.wait(request))
-    await until(lambda: request.id in a.ctx.waiters._futures)
+    async with a.until_watched(request.id):
+        waiting = asyncio.ensure_future(a.gate.wait(request))
     await a.ctx.db.read("SELECT 1")
     relay.cut = True
     await relay.disconnect()

@@ -113,7 +113,7 @@ async def test_an_agent_reaches_only_its_own(start_either):
     world = await start_either()
     await world.operator.identity("default").edit("soul", "private")
     other = await world.agent("other")
-    posing = Approver(other._transport)
+    posing = Approver(world.transports["other"])
     assert (await other.identity.read()).soul == ""
     assert await refusal(other.identity.read(1)) == "not_found"
     for agent in ("default", "nobody"):

@@ -161,7 +161,7 @@ class Lifecycle(RuleBasedStateMachine):
 
         async def attempt(action, who):
             if action == "consume":
-                return await world.gate._transport.call("consume", Request, {"id": call.id, "key": who})
+                return await world.transports["default"].call("consume", Request, {"id": call.id, "key": who})
             if action in ("cancel", "stop"):
                 return await (world.gate.cancel(call.id) if action == "cancel" else world.operator.stop())
             return await getattr(await world.approver(who), action)(call.id)

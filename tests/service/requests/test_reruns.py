@@ -9,7 +9,7 @@ REFUND = {"tool": "refund", "arguments": {"order": "A-1"}, "will_report": True}
 
 
 async def submit(world, **changes):
-    return await world.gate._transport.call("submit", Request, REFUND | changes)
+    return await world.transports["default"].call("submit", Request, REFUND | changes)
 
 
 @pytest.mark.parametrize("scope", ["call", "tool"])
