@@ -1,4 +1,4 @@
-# Two nodes on one PostgreSQL, behind one address. See docs/postgres.md.
+# Two nodes on one PostgreSQL, behind one address. See docs/guides/postgres.md.
 #
 #   export NODGATE_TELEGRAM_TOKEN=…  POSTGRES_PASSWORD=…   # and put your Telegram ID in compose.toml
 #   docker compose -f examples/compose.yaml up --build --detach

@@ -1,4 +1,4 @@
-"""One test or more for each promise in docs/promises.md, which names them."""
+"""One test or more for each promise in docs/reference/promises.md, named by its number."""
 
 import asyncio
 import json
@@ -344,8 +344,7 @@ async def test_9_secrets_stay_out_of_chats_logs_and_exports(telegram, start, cap
             assert leak not in place
 
 
-def test_the_docs_name_every_test_of_a_promise():
-    page = (processes.ROOT / "docs/promises.md").read_text("utf-8")
-    assert set(re.findall(r"`(test_\d\w+)`", page)) == {
-        name for name in globals() if re.match(r"test_\d", name)
-    }
+def test_every_promise_in_the_docs_has_a_test():
+    page = (processes.ROOT / "docs/reference/promises.md").read_text("utf-8")
+    tested = {found[1] for name in globals() if (found := re.match(r"test_(\d+)_", name))}
+    assert set(re.findall(r"(?m)^(\d+)\. ", page)) == tested

@@ -217,7 +217,9 @@ async def test_tls(start, tmp_path):
 @pytest.mark.parametrize("approved", [True, False])
 async def test_the_documented_curl_example(start, approved):
     world = await start()
-    script = re.search(r"## With curl\n.*?```sh\n(.*?)```", (ROOT / "docs/http.md").read_text(), re.DOTALL)[1]
+    script = re.search(
+        r"## With curl\n.*?```sh\n(.*?)```", (ROOT / "docs/guides/scripts.md").read_text(), re.DOTALL
+    )[1]
     env = {"NODGATE_URL": world.url, "NODGATE_TOKEN": world.token("agent")}
     async with process("sh", "-c", script, env=env) as child:
         [request] = await world.pending()

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from nodgate.cli.main import build
 from support.processes import ROOT
 
-_FILES = sorted([*ROOT.glob("README*.md"), ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
+_FILES = sorted([*ROOT.glob("README*.md"), ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")])
 PAGES = {
     file.relative_to(ROOT).as_posix(): MarkdownIt().enable("table").parse(file.read_text("utf-8"))
     for file in _FILES

@@ -14,6 +14,7 @@ from nodgate.errors import HTTP_STATUS
 from nodgate.service.operations import OPERATIONS
 from support.processes import ROOT
 
+PACKAGE = ROOT / "bot/nodgate"
 OPTIONS_OF_OTHER_PROGRAMS = {"--secret"}
 
 
@@ -33,13 +34,30 @@ def test_links_and_anchors_resolve(page):
             assert not anchor or anchor in pages.anchors(target.relative_to(ROOT).as_posix()), link
 
 
-def test_the_readme_leads_to_every_page():
-    assert {page for page in pages.PAGES if page.startswith("docs/")} <= set(pages.links("README.md"))
+def test_the_readme_leads_to_the_index_and_that_to_every_page():
+    assert "docs/README.md" in pages.links("README.md")
+    listed = {f"docs/{link}" for link in ("README.md", *pages.links("docs/README.md"))}
+    assert {page for page in pages.PAGES if page.startswith("docs/")} == listed
+
+
+@pytest.mark.parametrize("page", ["architecture", "contributing", "testing"])
+def test_the_files_that_the_internals_name_exist(page):
+    spans = [span.text for span in pages.spans() if span.page == f"docs/internals/{page}.md"]
+    named = [text for text in spans if re.fullmatch(r"\w[\w/]*(/|\.py|\.toml)", text)]
+    assert named
+    assert [name for name in named if not ((ROOT / name).exists() or (PACKAGE / name).exists())] == []
+
+
+def test_the_architecture_names_every_package():
+    named = {span.text for span in pages.spans() if span.page == "docs/internals/architecture.md"}
+    assert {f"{file.parent.name}/" for file in PACKAGE.glob("*/__init__.py")} <= named
 
 
 @pytest.mark.parametrize(
     "snippet",
-    [block for block in pages.blocks("toml") if block.page != "docs/policy.md"],  # tests/policy has those.
+    [
+        block for block in pages.blocks("toml") if block.page != "docs/reference/policy.md"
+    ],  # tests/policy has those.
     ids=lambda snippet: snippet.place,
 )
 def test_settings_load(snippet, tmp_path):
@@ -81,7 +99,7 @@ def test_the_command_lines_page_names_every_command():
     named = {
         find(words)[0]
         for span, words in pages.mentions(*pages.table_commands())
-        if span.page == "docs/cli.md"
+        if span.page == "docs/reference/cli.md"
     }
     assert {path for path, command in commands() if not hasattr(command, "commands")} - named == set()
 
@@ -96,4 +114,6 @@ def test_make_targets_and_operations_exist():
 
 def test_every_error_code_is_listed():
     never_over_http = {"already_running", "not_shown"}
-    assert set(HTTP_STATUS) - never_over_http <= {s.text for s in pages.spans() if s.page == "docs/http.md"}
+    assert set(HTTP_STATUS) - never_over_http <= {
+        s.text for s in pages.spans() if s.page == "docs/reference/http.md"
+    }

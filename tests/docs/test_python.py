@@ -9,7 +9,7 @@ import pytest
 from docs import pages
 from support.processes import run
 
-RUN_ELSEWHERE = {"docs/audit.md#check-an-export-without-nodgate"}
+RUN_ELSEWHERE = {"docs/guides/audit.md#check-an-export-without-nodgate"}
 IN_A_GATE = "from nodgate import Gate\ngate = Gate.connect()"
 SCRIPTED_MODEL = """
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
@@ -37,20 +37,22 @@ class Use(NamedTuple):
 
 USES = {
     "README.md#put-an-agent-behind-it": Use("Refunded 900 for A-1001.\n", "succeeded"),
-    "docs/python.md#ask": Use("Running make deploy\n", "succeeded"),
-    "docs/python.md#decide": Use("{code} waits medium\nrefused person\n", "pending"),
-    "docs/guard.md#guarding-a-function": Use("", "succeeded", after="await handle_return()"),
-    "docs/guard.md#rollback": Use("", "succeeded", IN_A_GATE, 'await deploy("2.1")'),
-    "docs/identity.md#the-agent-proposes": Use(
+    "docs/guides/python.md#ask": Use("Running make deploy\n", "succeeded"),
+    "docs/guides/python.md#decide": Use(
+        "{code} waits medium\nrefused person\n", "pending", after="await review()"
+    ),
+    "docs/guides/guard.md#guarding-a-function": Use("", "succeeded", after="await handle_return()"),
+    "docs/guides/guard.md#rollback": Use("", "succeeded", IN_A_GATE, 'await deploy("2.1")'),
+    "docs/guides/identity.md#the-agent-proposes": Use(
         "True approved\n", "approved", IN_A_GATE, 'print("Lisbon" in prompt, ended.status)'
     ),
-    "docs/frameworks.md#one-tool": Use(
+    "docs/guides/frameworks.md#one-tool": Use(
         "Refunded 90 on A-17.\n",
         "succeeded",
         SCRIPTED_MODEL,
         f"from langchain.agents import create_agent\nagent = create_agent(model, [refund])\n{ASK_THE_AGENT}",
     ),
-    "docs/frameworks.md#a-whole-agent": Use(
+    "docs/guides/frameworks.md#a-whole-agent": Use(
         "Refunded\n", "succeeded", SCRIPTED_MODEL + A_TOOL, ASK_THE_AGENT
     ),
 }
@@ -70,7 +72,7 @@ def program(snippet, use):
 @pytest.mark.parametrize(
     "snippet",
     [
-        pytest.param(s, id=s.place, marks=[pytest.mark.frameworks] * (s.page == "docs/frameworks.md"))
+        pytest.param(s, id=s.place, marks=[pytest.mark.frameworks] * (s.page == "docs/guides/frameworks.md"))
         for s in pages.blocks("python")
         if s.place not in RUN_ELSEWHERE
     ],

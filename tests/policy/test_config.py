@@ -39,7 +39,9 @@ def test_the_full_example(home):
 
 
 def test_the_manuals_examples_load(tmp_path):
-    examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/policy.md").read_text("utf-8"), re.DOTALL)
+    examples = re.findall(
+        r"```toml\n(.*?)```", (ROOT / "docs/reference/policy.md").read_text("utf-8"), re.DOTALL
+    )
     assert examples
     for example in examples:
         (tmp_path / "config.toml").write_text(example, "utf-8")

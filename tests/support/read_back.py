@@ -1,4 +1,4 @@
-"""Recovers a call's arguments from what a person is shown, by the rules in docs/cards.md alone."""
+"""Recovers a call's arguments from what a person is shown, by the rules in docs/reference/cards.md alone."""
 
 import json
 import re

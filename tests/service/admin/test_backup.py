@@ -14,7 +14,9 @@ pytestmark = pytest.mark.sqlite_only
 
 async def restore(world, backup):
     """By the commands in the docs."""
-    script = re.search(r"### Restore.*?```sh\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S)[1]
+    script = re.search(r"## Restore.*?```sh\n(.*?)```", (ROOT / "docs/guides/backups.md").read_text(), re.S)[
+        1
+    ]
     script = script.replace("~/.local/state/nodgate", str(world.state)).replace("BACKUP.db", str(backup))
     done = await run("sh", "-ec", script)
     assert done.status == 0, done.err

@@ -113,7 +113,7 @@ async def test_an_export_is_whole_and_verifies_as_documented(world, cli, tmp_pat
     records = [json.loads(line) for line in path.read_bytes().splitlines()]
     assert [record["hash"] for record in records] == [event.hash for event in await world.events()]
     assert records[-2]["call"] == {"arguments": {"amount": 30}, "cwd": "/shop"}
-    recipe = re.search(r"```python\n(.*?)```", (ROOT / "docs/audit.md").read_text(), re.DOTALL)[1]
+    recipe = re.search(r"```python\n(.*?)```", (ROOT / "docs/guides/audit.md").read_text(), re.DOTALL)[1]
     assert (await run(sys.executable, "-c", recipe, cwd=tmp_path)).out.strip() == world.last.hash
 
     assert "File exists" in (await cli(world, "audit", "export", "-o", path)).err
