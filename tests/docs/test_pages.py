@@ -90,7 +90,7 @@ def test_options_in_backticks_exist():
     known = {
         name for _, c in commands() for option in c.params for name in option.opts + option.secondary_opts
     }
-    known |= {*re.findall(r"--[\w-]+", hook.USAGE), *OPTIONS_OF_OTHER_PROGRAMS}
+    known |= {"--help", *re.findall(r"--[\w-]+", hook.USAGE), *OPTIONS_OF_OTHER_PROGRAMS}
     named = {found[0] for span in pages.spans() if (found := re.match(r"--[\w-]+", span.text))}
     assert "--enforce" in named and named <= known
 
