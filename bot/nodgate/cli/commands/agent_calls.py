@@ -65,7 +65,7 @@ def command_line(argv: list[str]) -> str:
     return line
 
 
-def _has_hidden_inwait_for_answer() -> bool:
+def _has_hidden_input() -> bool:
     """The card of `psql < script.sql` shows only `psql`. A terminal and /dev/null hold nothing yet."""
     return sys.stdin is not None and not stat.S_ISCHR(os.fstat(0).st_mode)
 
@@ -128,7 +128,7 @@ def run(
                 "not_found", f"There is no program {command[0]!r}. For a shell line, use sh -c."
             )
         options = Options(reason=reason, timeout=timeout, session_id=session, key=key, cwd=os.getcwd())
-        options |= Options(hides_arguments=_has_hidden_inwait_for_answer(), will_report=True)
+        options |= Options(hides_arguments=_has_hidden_input(), will_report=True)
         status = asyncio.run(_run(command, config, options))
     except (NodgateError, OSError) as error:
         complain(f"Not run. {error}")
