@@ -1,5 +1,6 @@
 """Lists of large requests, with a page's room scaled down."""
 
+import asyncio
 import json
 import tracemalloc
 
@@ -7,6 +8,7 @@ import pytest
 
 from nodgate.core.request import Detail
 from nodgate.protocol import paging
+from nodgate.protocol.panel import Excerpts
 from support.world import ADMIN
 
 SIZE, COUNT = 100_000, 60
@@ -34,6 +36,14 @@ async def test_a_page_is_bounded_in_bytes_and_no_request_is_lost(world, cli):
     assert [request.id for request in await world.operator.history(5, agent="default")] == ids[:1:-1]
     printed = json.loads((await cli(world, "approval", "list", "--json")).out)
     assert [request["id"] for request in printed] == ids
+
+
+async def test_each_request_of_a_long_list_has_its_own_arguments(world):
+    requests = await asyncio.gather(*(world.gate.submit("write", {"n": n}) for n in range(120)))
+    sent = {request.id: {"n": n} for n, request in enumerate(requests)}
+    browsed = await world.operator.call("browse", Excerpts, limit=120)
+    for listed in (await world.operator.pending(), await world.operator.history(120), browsed.requests):
+        assert {request.id: request.arguments for request in listed} == sent
 
 
 @pytest.mark.sqlite_only
