@@ -69,7 +69,7 @@ async def test_with_a_key_it_does_not_even_ask(start):
     await killed_once_it_has_paid(world, command)
     async with process(*command, env={"NODGATE_CONFIG": world.config}) as child:
         done = await finish(child)
-    assert done.out == "" and "already spent" in done.err
+    assert done.out == "" and "already consumed" in done.err
 
 
 async def test_so_does_the_rerun_of_a_killed_command(start, tmp_path):

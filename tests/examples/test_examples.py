@@ -69,7 +69,7 @@ async def test_a_large_refund_takes_two_people_across_a_restart_of_its_worker(tm
                 assert (await processes.finish(restarted)).out == f"Paid 900 for {order}.\n"
         async with worker("A-1", "900") as again:
             finished = await processes.finish(again)
-        assert (finished.out, "already spent" in finished.err) == ("", True)
+        assert (finished.out, "already consumed" in finished.err) == ("", True)
 
 
 async def test_the_demo_asks_at_the_terminal():

@@ -6,8 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from nodgate.service.admin import stores
-from nodgate.store import schema
+from nodgate.store import schema, sqlite
 from nodgate.store.postgres.writer import migrated
 from stored.sample import SAMPLES
 from support.postgres import sql
@@ -31,7 +30,7 @@ async def test_a_store_of_format_1_ends_up_as_it_does_on_sqlite(new_schema, tmp_
         counts = {table: len(select_all(file, table)[1]) for table in schema.tables()}
     assert sql(url, schema.VERSION) == [(1,)] and all(counts.values())
 
-    async with stores.file_alone(file):
+    async with sqlite.opened(file):
         pass
     with migrated(url) as connection:
         for table in (*schema.tables(), "migrations"):

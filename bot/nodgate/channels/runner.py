@@ -70,8 +70,8 @@ class Channels:
                 listeners.append(listener)
                 await stack.enter_async_context(background.running(listener.run()))
             if self._notification.urls:
-                pacer = pacers.setdefault(routing.ONLOOKERS, Pacer(apprise.RATES))
-                channels[routing.ONLOOKERS] = apprise.Apprise(self._notification.urls, t, pacer)
+                pacer = pacers.setdefault(routing.APPRISE, Pacer(apprise.RATES))
+                channels[routing.APPRISE] = apprise.Apprise(self._notification.urls, t, pacer)
             dispatcher = Dispatcher(ctx, self.renderer, channels)
             await stack.enter_async_context(background.running(dispatcher.run()))
             async with background.timers_running(ctx):

@@ -76,7 +76,7 @@ def consume(request: Request, key: str, now: int) -> Request:
     if request.consume_key == key:
         return request
     if request.consumed_at is not None:
-        raise NodgateError("already_consumed", "This approval is spent. Ask again to run the call again.")
+        raise NodgateError("already_consumed", "This approval is consumed. Ask again to run the call again.")
     if request.decided_at is None or request.expires_at is None:
         state = request.status if request.kind == "call" else f"a {request.kind}"
         raise NodgateError("not_approved", f"The request is {state}, so nothing may run.")

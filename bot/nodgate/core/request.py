@@ -108,7 +108,7 @@ _CAUSES = {
     "agent_removed": "the agent was removed",
     "abandoned": "nobody was waiting for it any more",
     "lapsed": "its approval was not used in time",
-    "already_consumed": "its approval is already spent, so it has been run before",
+    "already_consumed": "its approval is already consumed, so it has been run before",
 }
 
 

@@ -52,11 +52,11 @@ async def _copy(config: Path | None) -> tuple[dict[str, int], Path, Verified]:
     from nodgate.config import load, state
     from nodgate.service.admin import backup, restores, stores
     from nodgate.service.waiters import Waiters
+    from nodgate.store import sqlite
     from nodgate.store.restores import RestoreCheck
-    from nodgate.store.sqlite import FILE_NAME
 
     settings = load.load(config)
-    url, file = settings.server.database, settings.server.state_dir / FILE_NAME
+    url, file = settings.server.database, settings.server.state_dir / sqlite.FILE_NAME
     if url is None:
         raise ConfigError("server.database", ['it is not set; set it to the "postgresql://…" to copy into'])
     stores.require_postgres()
@@ -67,7 +67,7 @@ async def _copy(config: Path | None) -> tuple[dict[str, int], Path, Verified]:
         raise NodgateError("not_found", f"There is no SQLite store at {file}. Check server.state_dir.")
     async with AsyncExitStack() as stack:
         stack.callback(state.claim(file.parent).release)
-        async with stores.file_alone(file, RestoreCheck(file.parent, restores.distrust)) as db:
+        async with sqlite.opened(file, RestoreCheck(file.parent, restores.distrust)) as db:
             await db.write(lambda tx: None)  # Migrates it, and voids approvals if it was restored.
         rows = to_postgres(file, url)
         # Were it ever served again, it would hold approvals that have been consumed since.

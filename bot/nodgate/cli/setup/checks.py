@@ -20,8 +20,7 @@ from nodgate.config.settings import Settings
 from nodgate.errors import ConfigError, NodgateError
 from nodgate.protocol.hosts import HOSTS
 from nodgate.protocol.status import ChannelState, ServiceStatus
-from nodgate.service.admin import stores
-from nodgate.store.sqlite import FILE_NAME
+from nodgate.store import sqlite
 
 
 async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Finding]:
@@ -127,7 +126,7 @@ def _channel_fault(title: str, channel: ChannelState | None) -> str | None:
 
 
 def _database(settings: Settings) -> Path:
-    return settings.server.state_dir / FILE_NAME
+    return settings.server.state_dir / sqlite.FILE_NAME
 
 
 async def _audit(settings: Settings, *, running: bool) -> Finding:
@@ -136,7 +135,7 @@ async def _audit(settings: Settings, *, running: bool) -> Finding:
             async with Approver(access.remote(settings)) as operator:
                 result = await verified(operator)
         else:
-            async with stores.file_alone(_database(settings)) as db:
+            async with sqlite.opened(_database(settings)) as db:
                 result = await verified_in(db, settings)
         fault = result.fault
     except (NodgateError, sqlite3.Error) as failure:

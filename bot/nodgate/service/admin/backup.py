@@ -7,12 +7,11 @@ from pathlib import Path
 
 from nodgate.config.settings import Server
 from nodgate.errors import NodgateError
-from nodgate.service.admin import restores, stores
+from nodgate.service.admin import restores
 from nodgate.service.audit import stored_secrets
 from nodgate.service.requests import edits
-from nodgate.store import backup
+from nodgate.store import backup, sqlite
 from nodgate.store.records import Record
-from nodgate.store.sqlite import FILE_NAME
 from nodgate.store.transaction import Tx
 
 _STAMP = Record("stamp", str)
@@ -20,7 +19,7 @@ _STAMP = Record("stamp", str)
 
 async def make_safe(file: Path) -> None:
     """For a copy that the service goes on without. Only what still waits in it keeps its secrets."""
-    async with stores.file_alone(file) as db:
+    async with sqlite.opened(file) as db:
         await db.write(_retire)
         while (await stored_secrets.mask_next(db, age=0)).more:
             pass
@@ -36,7 +35,7 @@ def _retire(tx: Tx) -> None:
 
 async def write(settings: Server, target: Path) -> None:
     """Whole or not at all, and never over another file."""
-    source = settings.state_dir / FILE_NAME
+    source = settings.state_dir / sqlite.FILE_NAME
     if settings.database:
         raise NodgateError("invalid_request", "The state is in PostgreSQL. Back it up with pg_dump.")
     try:
@@ -45,7 +44,7 @@ async def write(settings: Server, target: Path) -> None:
         if os.path.lexists(target):
             raise NodgateError("already_exists", f"{target} exists. Give a new name, or a folder.")
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nodgate-") as folder:
-            scratch = Path(folder, FILE_NAME)
+            scratch = Path(folder, sqlite.FILE_NAME)
             await asyncio.to_thread(backup.copy, source, scratch)
             await make_safe(scratch)
             scratch.rename(target)

@@ -104,7 +104,7 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], 
 def announce_difference(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
     """Log and announce settings that only some nodes have, once a day however often they restart."""
     changes, keys = _changes(old := _SETTINGS.get(tx) or {}, _loggable(ctx))
-    _dismiss(tx, ctx, actor, old, changes)  # This does not wait for the other nodes.
+    _revoke_gone(tx, ctx, actor, old, changes)  # This does not wait for the other nodes.
     if changes and not _DIFFERENCE_ANNOUNCED.get(tx, digest(ctx)):
         _DIFFERENCE_ANNOUNCED.put(tx, digest(ctx), value=True, expires_at=tx.now + 24 * 3600_000)
         tx.log("settings_differ", actor, changes=changes)
@@ -122,13 +122,13 @@ def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
     _UNAPPLIED.put(tx, value=True)
     if "level" in changes:
         controls.forget_level(tx)
-    _dismiss(tx, ctx, actor, old or {}, changes)
+    _revoke_gone(tx, ctx, actor, old or {}, changes)
     if old is not None:
         routing.announce(tx, ctx.settings, Notice("settings_changed", {"text": ", ".join(keys)}))
     return keys
 
 
-def _dismiss(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: dict[str, Any]) -> None:
+def _revoke_gone(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], changes: dict[str, Any]) -> None:
     """Revokes the tokens, delegations, grants and votes of people who are no longer approvers."""
     # A name that comes back, or passes to another account, may be another person.
     gone = {

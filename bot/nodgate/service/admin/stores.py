@@ -16,9 +16,6 @@ from nodgate.store import sqlite
 from nodgate.store.database import Database
 from nodgate.store.restores import RestoreCheck
 
-file_alone = sqlite.opened
-"""A SQLite store that no service runs on."""
-
 
 @asynccontextmanager
 async def opened(

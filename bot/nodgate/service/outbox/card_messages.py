@@ -87,7 +87,7 @@ def places_shown(tx: Tx, request: Request) -> set[routing.Destination]:
 def open_everywhere(tx: Tx, request: Request) -> None:
     """Each chat gets its card, even if it ends before that is sent."""
     sql = "UPDATE cards SET view = :view WHERE request_id = :id AND channel <> :urls"
-    tx.execute(sql, view=OPENED, id=request.id, urls=routing.ONLOOKERS)
+    tx.execute(sql, view=OPENED, id=request.id, urls=routing.APPRISE)
 
 
 def require_shown(tx: Tx, ctx: Context, actor: Actor, request: Request) -> None:

@@ -15,7 +15,7 @@ from nodgate.text import jsonvalue
 Destination = tuple[str, str]
 """A channel, and an address on it."""
 
-ONLOOKERS = "apprise"
+APPRISE = "apprise"
 """The channel of the notification URLs, where nobody answers."""
 
 HANDOVERS_PER_MINUTE = 5
@@ -41,7 +41,7 @@ def chats(settings: Settings, people: Iterable[str]) -> set[Destination]:
 
 
 def _url_destinations(settings: Settings) -> set[Destination]:
-    return {(ONLOOKERS, url_address(url)) for url in settings.notification.urls}
+    return {(APPRISE, url_address(url)) for url in settings.notification.urls}
 
 
 def has_channels(settings: Settings) -> bool:
