@@ -20,7 +20,7 @@ from nodgate.service.admin import backup
 from nodgate.service.audit import retention
 from nodgate.service.requests import ledger
 from nodgate.store.restores import WITNESS_FILE
-from nodgate.store.schema import MIGRATIONS
+from nodgate.store.schema import MIGRATIONS, VERSION
 from nodgate.text import secrets
 from stored.sample import SAMPLES, hook, send, world_at
 from support.processes import ROOT
@@ -135,7 +135,7 @@ def logged_types():
 
 def record_kinds():
     sources = (path.read_text("utf-8") for path in (ROOT / "bot").rglob("*.py"))
-    return {kind for source in sources for kind in re.findall(r'\bRecord\(\s*"(\w+)"', source)}
+    return {"stamp"} | {kind for source in sources for kind in re.findall(r'\bRecord\(\s*"(\w+)"', source)}
 
 
 def _branches(node):
@@ -243,6 +243,29 @@ async def test_an_upgrade_in_place_is_not_taken_for_a_restore(world):
     [exported] = (reading["reply"] for reading in world.readings if reading["route"] == "POST /api/export")
     since = (await send(world, "POST /api/export", {}))[len(exported) :]
     assert not {"restored", "reopened", "voided"} & {event["type"] for event in since}
+
+
+async def test_doctor_leaves_a_store_as_its_own_version_can_open_it(unstarted, run_cli):
+    file = unstarted.state / "nodgate.db"
+    before = rows(file, VERSION)
+
+    assert re.search(r"ok +audit", (await run_cli("doctor", config=unstarted.config)).out)
+    assert rows(file, VERSION) == before
+
+
+async def test_a_backup_before_the_first_start_serves_to_go_back_and_counts_as_a_restore(
+    unstarted, run_cli, tmp_path
+):
+    file, copy = unstarted.state / "nodgate.db", tmp_path / "backup.db"
+    assert (await run_cli("backup", copy, config=unstarted.config)).status == 0
+    assert rows(copy, VERSION) == rows(file, VERSION)
+
+    for part in unstarted.state.glob("nodgate.db*"):
+        part.unlink()
+    shutil.copyfile(copy, file)
+    world = await unstarted.start()
+    assert (await world.operator.get(world.held["waiting"])).restored
+    assert not await world.gate.wait((await world.operator.history(tool="unspent"))[0])
 
 
 @only(SINCE_FORMAT_2)

@@ -5,6 +5,8 @@ from contextlib import closing
 from pathlib import Path
 
 from nodgate.errors import NodgateError
+from nodgate.store import schema
+from nodgate.store.transaction import Row
 
 
 def copy(source: Path, target: Path) -> None:
@@ -22,10 +24,24 @@ def copy(source: Path, target: Path) -> None:
         raise NodgateError("unavailable", f"The database {source} cannot be copied: {error}.") from None
 
 
+def _run(file: Path, sql: str) -> list[Row]:
+    """Unlike opening it as a store, this leaves the file in its format."""
+    try:
+        with closing(sqlite3.connect(file, isolation_level=None)) as db:
+            return db.execute(sql).fetchall()
+    except sqlite3.Error as error:
+        raise NodgateError("unavailable", f"The database {file} cannot be used: {error}.") from None
+
+
+def format_of(file: Path) -> int:
+    return int(_run(file, schema.VERSION)[0][0])
+
+
+def mark_as_copy(file: Path) -> None:
+    """This stamp matches no witness, so a service that starts on the file takes it for a restore."""
+    _run(file, """INSERT OR REPLACE INTO facts VALUES ('stamp', '"backup"', NULL)""")
+
+
 def compact(file: Path) -> None:
     """Writes the file anew, so that nothing is left of the rows that it once held."""
-    try:
-        with closing(sqlite3.connect(file)) as db:
-            db.execute("VACUUM")
-    except sqlite3.Error as error:
-        raise NodgateError("unavailable", f"The database {file} cannot be written: {error}.") from None
+    _run(file, "VACUUM")

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import tempfile
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
@@ -18,9 +19,10 @@ from nodgate.client.approver import Approver
 from nodgate.config import load, locate
 from nodgate.config.settings import Settings
 from nodgate.errors import ConfigError, NodgateError
+from nodgate.protocol.audit import Verified
 from nodgate.protocol.hosts import HOSTS
 from nodgate.protocol.status import ChannelState, ServiceStatus
-from nodgate.store import sqlite
+from nodgate.store import backup, schema, sqlite
 
 
 async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Finding]:
@@ -129,14 +131,24 @@ def _database(settings: Settings) -> Path:
     return settings.server.state_dir / sqlite.FILE_NAME
 
 
+async def _verified_in_file(settings: Settings) -> Verified:
+    """Opening a store upgrades it for good, so one of an earlier format is opened as a copy."""
+    file = _database(settings)
+    with tempfile.TemporaryDirectory() as folder:
+        if backup.format_of(file) < len(schema.MIGRATIONS):
+            file = Path(folder, sqlite.FILE_NAME)
+            backup.copy(_database(settings), file)
+        async with sqlite.opened(file) as db:
+            return await verified_in(db, settings)
+
+
 async def _audit(settings: Settings, *, running: bool) -> Finding:
     try:
         if running:
             async with Approver(access.remote(settings)) as operator:
                 result = await verified(operator)
         else:
-            async with sqlite.opened(_database(settings)) as db:
-                result = await verified_in(db, settings)
+            result = await _verified_in_file(settings)
         fault = result.fault
     except (NodgateError, sqlite3.Error) as failure:
         fault = str(failure)

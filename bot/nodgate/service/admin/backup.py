@@ -11,14 +11,14 @@ from nodgate.service.admin import restores
 from nodgate.service.audit import stored_secrets
 from nodgate.service.requests import edits
 from nodgate.store import backup, sqlite
-from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
-
-_STAMP = Record("stamp", str)
 
 
 async def make_safe(file: Path) -> None:
     """For a copy that the service goes on without. Only what still waits in it keeps its secrets."""
+    backup.mark_as_copy(file)
+    if backup.format_of(file) == 1:  # Nothing in it is masked, and 0.1.0 must still be able to open it.
+        return
     async with sqlite.opened(file) as db:
         await db.write(_retire)
         while (await stored_secrets.mask_next(db, age=0)).more:
@@ -29,8 +29,6 @@ async def make_safe(file: Path) -> None:
 def _retire(tx: Tx) -> None:
     restores.void_approvals(tx)
     edits.DRAFT.delete_all(tx)  # They spell out arguments.
-    # It matches no witness, so that a service that starts on this file knows it for a copy.
-    _STAMP.put(tx, value="backup")
 
 
 async def write(settings: Server, target: Path) -> None:
