@@ -48,7 +48,10 @@ async def test_no_preset_takes_codex_out_of_its_sandbox(start, session, home, pr
     assert not (project.parent / "other").exists()
 
 
-async def test_without_a_transcript_a_grant_for_a_host_lifts_no_sandbox(start, session, home, project):
+async def test_without_a_transcript_a_grant_for_a_host_lifts_no_sandbox(
+    start, session, home, project, monkeypatch
+):
+    monkeypatch.chdir(project)  # Codex starts its hook there.
     world, target = await start(), "http://127.0.0.1:1"
     hook = fire(
         world, "codex", event("codex", "forward", cwd=str(project), **to_reach(home, target, "touch a"))
