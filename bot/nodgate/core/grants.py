@@ -1,6 +1,5 @@
 """A grant, and the keys by which calls find it."""
 
-import unicodedata
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any, Literal
@@ -11,7 +10,7 @@ from nodgate.core import tool_names
 from nodgate.core.breadth import prefix_of, runs_anything
 from nodgate.core.once import Once
 from nodgate.core.verdict import Part, Verdict
-from nodgate.text import jsonvalue, secrets
+from nodgate.text import jsonvalue
 
 Scope = Literal["call", "prefix", "tool", "deny"]
 
@@ -74,8 +73,7 @@ class Keys:
         return jsonvalue.digest([self._tool, what])
 
     def _however_spelt(self, what: object) -> str:
-        composed = secrets.map_text(what, lambda text, _: unicodedata.normalize("NFC", text))
-        return jsonvalue.digest([tool_names.for_denials(self._tool), composed])
+        return jsonvalue.composed_digest([tool_names.for_denials(self._tool), what])
 
     @property
     def commands(self) -> tuple[str, ...]:

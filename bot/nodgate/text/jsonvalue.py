@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from hashlib import sha256
@@ -39,6 +40,11 @@ def dumps(value: object) -> str:
 def digest(value: object) -> str:
     """A hash that the order of keys does not change."""
     return sha256(_encode_sorted(value)).hexdigest()
+
+
+def composed_digest(value: object) -> str:
+    """As `digest`, and the same however accented letters are encoded."""
+    return sha256(unicodedata.normalize("NFC", _encode_sorted(value).decode()).encode()).hexdigest()
 
 
 def too_large() -> NodgateError:
