@@ -1,0 +1,43 @@
+"""What a tool other than a shell does, by its name and arguments."""
+
+from collections.abc import Iterator, Mapping
+
+from nodgate.core.effects import ALARMING
+from nodgate.core.tool_names import dotted
+from nodgate.policy.effects import signs, sql, web
+from nodgate.policy.effects.described import UNKNOWN, Described, strongest
+from nodgate.policy.effects.schema import labelled
+
+
+def describe(tool: str, arguments: Mapping[str, object]) -> Described | None:
+    if tool in signs.listed("search_tools"):
+        return labelled("searches")._replace(reach=(tool,))
+    if tool in signs.listed("fetch_tools"):
+        url, method = arguments.get("url"), arguments.get("method", "GET")
+        # Gemini CLI's tool takes its URLs inside a prompt.
+        prompt = str(arguments.get("prompt", "")).split()
+        return web.describe(str(method), [str(url)] if url else [word for word in prompt if "://" in word])
+    return strongest(_signs(tool, arguments))
+
+
+def _signs(tool: str, arguments: Mapping[str, object]) -> Iterator[Described | None]:
+    yield signs.of_name(dotted(tool).rpartition(".")[2])
+    is_database = not signs.listed("database_tools").isdisjoint(signs.words_of(tool))
+    for name, value in arguments.items():
+        key = name.lower()
+        for text in value if isinstance(value, list) else [value]:
+            if not isinstance(text, str):
+                continue
+            if key in ("sql", "statement", "statements") or (key in ("query", "queries") and is_database):
+                yield _raised(sql.describe(text))
+            elif key in ("query", "queries") and "search" not in tool.lower():
+                yield sql.sign(text)
+            elif key in ("method", "http_method") and isinstance(url := arguments.get("url"), str):
+                yield _raised(web.describe(text, [url]))
+            elif key in ("method", "http_method", "action", "operation") and signs.SUBCOMMAND.fullmatch(text):
+                yield signs.of_name(text)
+
+
+def _raised(found: Described) -> Described:
+    """Nobody has described the tool, so its arguments cannot show that it is harmless."""
+    return found if found.effect in ALARMING else UNKNOWN._replace(label=found.label)
