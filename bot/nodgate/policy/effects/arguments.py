@@ -19,14 +19,20 @@ class Arguments:
         self.operands: list[Operand] = []
         self.options: dict[str, list[Word]] = {}
         """Each with its values. `-rf` is there as itself, as `-r` and as `-f`."""
+        self.written: set[str] = set()
+        """The options' names as they were written."""
         self.variable = False
         """Whether a word that is not literal could be an option."""
         self.ambiguous = False
-        """Whether an option could be the value of the one before it."""
+        """Whether an option stands where a value belongs."""
+        self.doubtful: set[str] = set()
+        """Options right after one that might take a value, for all that the table says."""
         waiting, after, ended = "", "", False
         for at, word in enumerate(words[1:], 1):
             if word and word[0] == "-" and len(word) > 1 and not ended and not (waiting and " " in word):
                 self.ambiguous |= bool(waiting)
+                if after:
+                    self.doubtful.add(word.partition("=")[0])
                 ended = word == "--"
                 waiting = self._add_option(word, valued)
                 after = "" if waiting or ended or "=" in word else word
@@ -41,6 +47,7 @@ class Arguments:
     def _add_option(self, word: str, valued: Collection[str]) -> str:
         """Returns the option's name if the next word is its value."""
         name, equals, value = word.partition("=")
+        self.written.add(name)
         values = self.options.setdefault(name, [])
         if word[1] != "-" and name not in valued:
             for end, letter in enumerate(name[1:], 2):
@@ -76,6 +83,7 @@ class _Options:
 
     def __init__(self, text: str) -> None:
         choices = [choice.partition("=") for choice in text.split("|")]
+        self.names = {name for name, _, _ in choices}
         self.plain = {name for name, equals, _ in choices if not equals and not name.endswith("*")}
         self.prefixes = tuple(name[:-1] for name, _, _ in choices if name.endswith("*"))
         self.valued = [(name, Choices(value)) for name, equals, value in choices if equals]
@@ -88,7 +96,7 @@ class _Options:
             for value in arguments.options.get(name, ()):
                 if guess if value is None else value in choices:
                     return True
-        return guess and arguments.variable
+        return False
 
 
 class Pattern:
@@ -98,8 +106,10 @@ class Pattern:
         terms = text.split()
         self.needed = [_Options(term) for term in terms if term[0] == "-"]
         self.barred = [_Options(term[1:]) for term in terms if term[0] == "!"]
+        self.leading = "^" in terms
         self.closed = "$" in terms
-        self.words = [None if term == "..." else Choices(term) for term in terms if term[0] not in "-!$"]
+        self.skips = "..." in terms or "*" in terms
+        self.words = [None if term == "..." else Choices(term) for term in terms if term[0] not in "-!^$"]
 
     def match(self, arguments: Arguments, operands: Sequence[Operand], guess: bool = False) -> int | None:
         """How many operands it takes up. With `guess`, a variable may be anything."""
@@ -120,7 +130,8 @@ class Pattern:
             skipping = False
         if self.closed and at < len(operands):
             return None
-        for options in self.needed:
-            if not options.given(arguments, guess):
-                return None
+        if not (guess and arguments.variable and not self.leading):
+            for options in self.needed:
+                if not options.given(arguments, guess):
+                    return None
         return None if any(options.given(arguments, False) for options in self.barred) else at

@@ -1,16 +1,19 @@
 """Describing a call by the table and the general signs."""
 
-import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 
 from nodgate.core.effects import ALARMING, STRENGTH
 from nodgate.policy.effects import signs, sql, tools, web
 from nodgate.policy.effects.arguments import Arguments, Word
 from nodgate.policy.effects.described import EXACT, UNKNOWN, Described, strength, strongest
 from nodgate.policy.effects.schema import Program, Table, built_in, by_program, check, labelled
+from nodgate.text import secrets
 
 _SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"}
 _MAX_DEPTH = 6
+_MAX_LINE = 8000
 _RUN = Described("run", (), None)
 
 
@@ -23,7 +26,13 @@ class Effects:
 
     def of_command(self, words: Sequence[Word], stdin: str | None = None) -> Described:
         """A word that is None is not literal."""
-        return self._command(words, stdin, 0)
+        found = self._command(words, stdin, 0)
+        if found.effect in ("change", "unknown") and found.reach != EXACT:
+            # A reach is stored and shown, and a remote's URL can hold a password.
+            shown = " ".join(found.reach)
+            if secrets.mask(shown) != shown:
+                return found._replace(reach=EXACT)
+        return found
 
     def of_tool(self, tool: str, arguments: Mapping[str, object]) -> Described | None:
         """None if neither its name nor its arguments tell."""
@@ -77,11 +86,21 @@ def _started(program: Program, arguments: Arguments, words: Sequence[Word]) -> I
         if taken is not None and taken < len(operands):
             first = operands[taken]
             if first.text and " " in first.text:
-                # A rough split of a line is enough, since a started command only ever raises.
-                yield from (part.split() for part in re.split(r"[;&|\n]+", first.text) if part.strip())
+                yield from _commands_in(first.text)
             else:
                 yield words[first.at :]
             return
+
+
+def _commands_in(line: str) -> list[Sequence[Word]]:
+    """A rough split is enough, since a started command only ever raises the effect."""
+    lexer = shlex.shlex(line[:_MAX_LINE], posix=True, punctuation_chars=";&|\n")
+    lexer.whitespace, lexer.whitespace_split = " \t", True
+    try:
+        runs = groupby(lexer, key=lambda word: not word.strip(";&|\n"))
+        return [list(words) for separates, words in runs if not separates]
+    except ValueError:
+        return [[None]]
 
 
 def _undescribed(words: Sequence[Word], stdin: str | None, name: str, runs: bool, inner: bool) -> Described:
@@ -106,34 +125,37 @@ def _subcommand(name: str, arguments: Arguments) -> tuple[str, ...]:
     values = [value or "" for value in arguments.values(arguments.options)]
     if any(" " in text for text in operands + values) or not signs.listed("code_tools").isdisjoint(operands):
         return EXACT
-    return (name, *filter(signs.SUBCOMMAND.fullmatch, operands + values), *sorted(arguments.options))
+    return (name, *filter(signs.SUBCOMMAND.fullmatch, operands + values), *sorted(arguments.written))
 
 
 def _described(program: Program, name: str, arguments: Arguments, stdin: str | None) -> Described:
     operands = arguments.operands
     literal = None not in (*(operand.text for operand in operands), *arguments.values(arguments.options))
-    certain = literal and not arguments.ambiguous
-    if certain and any(pattern.match(arguments, operands) is not None for pattern in program.previews):
-        return Described("fetch", (name,), "previews")
+    for pattern in program.previews if literal and not arguments.ambiguous else ():
+        if pattern.match(arguments, operands) is not None:
+            # In `gh pr merge --subject --help`, the last word is only the subject.
+            doubtful = any(options.names & arguments.doubtful for options in pattern.needed)
+            return UNKNOWN if doubtful else Described("fetch", (name,), "previews")
 
     rules = program.rules_for(operands)
     matches: list[Described | None] = []
     for pattern, described in rules:
         if (taken := pattern.match(arguments, operands)) is not None:
             matches.append(described)
-            if described.effect not in ALARMING and None in pattern.words:
+            if described.effect not in ALARMING and pattern.skips:
                 # In `gcloud sql instances delete list`, the verb is among the words that were skipped.
-                matches.append(signs.of_subcommands(operands[:taken]))
+                matches.append(signs.of_subcommands(operands[1:taken]))
     if program.sql:
         matches += _queries(program, arguments, stdin)
     if program.method:
         matches += _request(program, arguments, matches)
     found = strongest(matches) or program.otherwise
-    if found is None or found.label == "tasks":
-        if sign := signs.of_command(arguments, stdin):
+    if found is None:
+        reach = _subcommand(name, arguments) if literal and not stdin else EXACT
+        return signs.of_command(arguments, stdin) or Described("unknown", reach, None)
+    if found.label == "tasks" or (found == UNKNOWN and program.otherwise == labelled("tasks")):
+        if sign := signs.of_tasks(arguments):
             return sign
-        if found is None:
-            return Described("unknown", _subcommand(name, arguments) if literal else EXACT, None)
         if any(operand.text is None for operand in operands):
             return UNKNOWN
     if found.effect in ALARMING:
@@ -174,7 +196,10 @@ def _request(
 
 
 def _with_reach(found: Described, program: Program, name: str, arguments: Arguments) -> Described:
+    # What a write to a database does lies in its SQL, so it stays exact.
     if found.reach != EXACT or found.effect == "unknown" or found.label == "writes_rows":
+        return found
+    if any(pattern.match(arguments, arguments.operands) is not None for pattern in program.exact):
         return found
     if found.effect in ("install", "fetch"):
         return found._replace(reach=(name,))

@@ -15,7 +15,7 @@ Table = Mapping[str, Entry]
 
 _FOLDER = Path(__file__).with_name("table")
 _OPTION_LISTS = ("valued", "target", "sql", "method")
-_SETTINGS = (*_OPTION_LISTS, "starts", "preview", "otherwise")
+_SETTINGS = (*_OPTION_LISTS, "starts", "preview", "exact", "otherwise")
 
 
 @cache
@@ -81,6 +81,7 @@ class Program:
         self.valued = frozenset({*valued, *self.target, *self.sql, *self.method})
         self.starts = [Pattern(text) for text in merged.pop("starts", ())]
         self.previews = [Pattern(text) for text in merged.pop("preview", ())]
+        self.exact = [Pattern(text) for text in merged.pop("exact", ())]
         self.otherwise = labelled(merged.pop("otherwise")[-1]) if "otherwise" in merged else None
         self.rules = [(Pattern(text), labelled(key)) for key, texts in merged.items() for text in texts]
         self._general: list[Rule] = []

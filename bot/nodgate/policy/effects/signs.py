@@ -11,6 +11,7 @@ from nodgate.policy.effects.schema import labelled, read
 
 SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,79}")
 _NAME_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_WINDOWS_OPTION = re.compile(r"/[A-Za-z-]+")
 _DEEPEST_SUBCOMMAND = 6
 
 
@@ -22,6 +23,20 @@ def listed(name: str) -> frozenset[str]:
 @cache
 def _verbs() -> dict[str, Described]:
     return {verb: labelled(key) for key, verbs in read("signs")["verbs"].items() for verb in verbs.split()}
+
+
+@cache
+def _pairs() -> dict[str, tuple[frozenset[str], Described]]:
+    return {
+        verb: (frozenset(pair["nouns"].split()), labelled(pair["label"]))
+        for pair in read("signs")["pairs"]
+        for verb in pair["verbs"].split()
+    }
+
+
+def _of_pair(verb: str, beside: Sequence[str]) -> Described | None:
+    pair = _pairs().get(verb)
+    return pair[1] if pair and not pair[0].isdisjoint(beside) else None
 
 
 def words_of(name: str) -> list[str]:
@@ -36,13 +51,13 @@ def of_name(name: str) -> Described | None:
 @lru_cache(maxsize=4096)
 def _of_name(name: str) -> Described | None:
     words, verbs, joined = words_of(name), _verbs(), tuple(listed("joined"))
-    for at, word in enumerate(words):
+    for word in words:
         if word in listed("harmless"):
             break
         if word in verbs:
             return verbs[word]
-        if word in listed("weak") and not listed("stores").isdisjoint(words[:at] + words[at + 1 :]):
-            return labelled("deletes")
+        if sign := _of_pair(word, words):
+            return sign
         if (word.startswith(joined) or word.endswith(joined)) and not word.startswith("un"):
             return None if word.endswith(("ed", "er")) else labelled("deletes")
     return None
@@ -56,16 +71,23 @@ def of_subcommands(operands: Sequence[Operand]) -> Described | None:
             continue
         if text.lower() in listed("harmless") and not after and text.lower() not in listed("also_nouns"):
             break
-        if sign := of_name(text):
+        if sign := of_name(text) or _of_pair(text.lower(), path):
             return sign
-        if text.lower() in listed("weak") and not listed("stores").isdisjoint(path):
-            return labelled("deletes")
         path += words_of(text)
     return None
 
 
+def of_tasks(arguments: Arguments) -> Described | None:
+    """Any operand may be a task, as in `make lint deploy`."""
+    tasks = (of_subcommands([operand]) for operand in arguments.operands)
+    return strongest((of_command(arguments, None), *tasks))
+
+
 def of_options(arguments: Arguments) -> Iterator[Described | None]:
-    for name, values in arguments.options.items():
+    # Windows programs write an option as /delete.
+    slashed = [text for text, _, _ in arguments.operands if text and _WINDOWS_OPTION.fullmatch(text)]
+    for name in (*arguments.options, *slashed):
+        values = arguments.options.get(name, [])
         words = words_of(name)
         if len(name) > 3 and words and words[0] in listed("option_verbs") and values != ["false"]:
             yield labelled("deletes")

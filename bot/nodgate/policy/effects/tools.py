@@ -14,9 +14,10 @@ def describe(tool: str, arguments: Mapping[str, object]) -> Described | None:
         return labelled("searches")._replace(reach=(tool,))
     if tool in signs.listed("fetch_tools"):
         url, method = arguments.get("url"), arguments.get("method", "GET")
-        # Gemini CLI's tool takes its URLs inside a prompt.
-        prompt = str(arguments.get("prompt", "")).split()
-        return web.describe(str(method), [str(url)] if url else [word for word in prompt if "://" in word])
+        urls = [str(url)] if url else []
+        if tool == "web_fetch":  # Gemini CLI's tool takes its URLs inside a prompt.
+            urls += [word for word in str(arguments.get("prompt", "")).split() if "://" in word]
+        return web.describe(str(method), urls)
     return strongest(_signs(tool, arguments))
 
 

@@ -1,0 +1,57 @@
+import pytest
+
+from nodgate.policy.effects import EXACT, Effects
+
+TABLE = Effects()
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "expected"),
+    [
+        ("WebFetch", {"url": "https://a.example/x", "prompt": "delete"}, ("fetch", ("a.example",))),
+        ("web_fetch", {"prompt": "Sum up https://a.example/x"}, ("fetch", ("a.example",))),
+        ("web_fetch", {"url": "https://a.example", "prompt": "http://b.example"}, ("fetch", ("a.example", "b.example"))),
+        ("WebFetch", {"url": "https://a.example\\@b.example"}, ("unknown", EXACT)),
+        ("WebFetch", {}, ("unknown", EXACT)),
+        ("WebSearch", {"query": "drop table x"}, ("fetch", ("WebSearch",))),
+        ("run_sql", {"sql": "DROP TABLE customers"}, ("destroy", EXACT)),
+        ("mcp__postgres__query", {"query": "delete from t"}, ("destroy", EXACT)),
+        ("run_sql", {"sql": "select 1"}, ("unknown", EXACT)),
+        ("run_sql", {"sql": "select " + "(" * 5000}, ("unknown", EXACT)),
+        ("run_sql", {"sql": "select 1;" * 5000 + "drop table t"}, ("destroy", EXACT)),
+        ("request", {"method": "delete", "url": "https://a.example"}, ("destroy", EXACT)),
+        ("mcp__github__delete_file", {}, ("destroy", EXACT)),
+        ("mcp__github__merge_pull_request", {}, ("publish", EXACT)),
+        ("manage_bucket", {"action": "purge"}, ("destroy", EXACT)),
+        ("list_delete_markers", {}, None),
+        ("search_docs", {"query": "drop table x"}, None),
+        ("send_message", {"text": "delete from t"}, None),
+    ],
+)  # fmt: skip
+def test_tool(tool, arguments, expected):
+    found = TABLE.of_tool(tool, arguments)
+    assert (found and found[:2]) == expected
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        "Bash",
+        "python3_repl",
+        "mcp__ide__executeCode",
+        "psql",
+        "node",
+        "run_sql",
+        "zsh",
+        "deno",
+        "vim",
+        "doas",
+    ],
+)
+def test_a_tool_that_runs_code(tool):
+    assert TABLE.runs_code(tool, [])
+
+
+def test_other_tools_run_code_only_by_their_arguments():
+    assert not TABLE.runs_code("create_task", ["title"])
+    assert TABLE.runs_code("create_task", ["Script"])
