@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from nodgate.core.effects import Effect
 from nodgate.core.request_fields import Quorum, Risk
 
 Action = Literal["allow", "level", "ask", "deny"]
@@ -27,6 +28,11 @@ class Part(Struct, frozen=True, gc=False):
     """The command after quote removal, as far as it is literal."""
     plain: bool = False
     """Whether the words show all that it does, so that a prefix grant may cover it."""
+    effect: Effect = "unknown"
+    reach: tuple[str, ...] | None = None
+    """With the effect, all that a grant from it covers, its project included. None if no such grant may."""
+    shown_reach: str = ""
+    """The reach in a word or two for a button, such as a host, a program or a branch."""
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -47,6 +53,10 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """The entry's own explanation, for the card."""
     secret_file: bool = False
     """Whether the call names a file that holds secrets, so that what it puts there is masked."""
+    effect: Effect = "unknown"
+    """That of its strongest part."""
+    does: str | None = None
+    """That effect in words, for the card."""
     overridden: tuple[str, ...] = ()
     """The other entries that matched."""
     unclear: bool = False
