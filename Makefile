@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 NEEDS_MORE := browser or frameworks or node or postgres or programs
 
-.PHONY: demo test test-extended test-hosts lint bench faults fuzz pins
+.PHONY: demo test test-extended test-hosts lint bench attention faults fuzz pins
 
 demo: .venv/base
 	@$(BIN)/nodgate demo
@@ -28,6 +28,10 @@ lint: .venv/dev
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# Cards per 100 calls on a folder of hook logs: make attention LOGS=folder WITH="--cards cards.jsonl"
+attention: .venv/base
+	$(BIN)/python -m benchmarks.attention "$(or $(LOGS),$(error Name a folder: make attention LOGS=folder))" $(WITH)
 
 # 200 kills and 100,000 requests. For less: make faults WITH="--seed 2 --requests 5000 --kills 10 --others 2"
 faults: .venv/dev
