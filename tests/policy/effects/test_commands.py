@@ -20,13 +20,16 @@ def described(line, stdin=None):
 
 
 COMMANDS = {
-    "read": ["ls -la", "grep -r delete .", "git log --grep drop", "git branch", "cat $X", "/usr/bin/git status"],
+    "read": [
+        "ls -la", "grep -r delete .", "git log --grep drop", "git branch", "cat $X", "/usr/bin/git status",
+    ],
     "edit": [
         "mkdir -p src/x", "cp a b", "sed -i s/a/b/ f", "git add $X", "git switch -c remove-old",
         "git checkout -b topic", "git commit -m 'DROP TABLE users'", "git commit -m $X", "git stash push",
     ],
     "run": [
-        ".venv/bin/pytest -k delete", "./gradlew build", "node_modules/.bin/x", "./ls", "make test", "make clean",
+        ".venv/bin/pytest -k delete", "./gradlew build", "node_modules/.bin/x", "./ls", "make test",
+        "make clean",
         "npm run test:delete-user", "bun dev", "python3.12 delete_users.py", "python -m pytest $X",
         "uv run pytest tests/test_drop.py", "npx tsc --noEmit", "cargo test purge", "python -c 'print(1)'",
         "bash scripts/check.sh", "npm test -- --clearCache", "go test ./...", "python -",
@@ -58,13 +61,16 @@ COMMANDS = {
         "docker exec -it db psql -c 'DROP TABLE t'", "docker compose exec db sh -c 'cd /; rm -rf data'",
         "aws ec2 terminate-instances", "curl -XDELETE a.example/1", "curl -X POST a.example/jobs/purge",
         "Remove-Item -Recurse x", "Remove-AzVM -Name x", "vault kv destroy x", "frob sync --purge",
-        "frob deleteBucket x", "frob --dry-run delete x", "frob -e 'TRUNCATE TABLE t'", "http DELETE a.example/1",
+        "frob deleteBucket x", "frob --dry-run delete x", "frob -e 'TRUNCATE TABLE t'",
+        "http DELETE a.example/1",
         "mysql -e 'update t set a = 1'", "psql -c 'delete from t where 1 = 1'", "psql -c 'DROP TABLE ((('",
         "gcloud sql instances delete list", "docker compose down -v", "redis-cli FLUSHALL", "rm $X",
-        "psql -c 'with d as (delete from t returning *) select * from d'", 
+        "psql -c 'with d as (delete from t returning *) select * from d'",
         "make lint destroy", "gcloud projects delete get",
     ],
-    "publish": ["npm publish", "gh pr merge 12 --admin", "make deploy ENV=prod", "docker push x", "frob publish"],
+    "publish": [
+        "npm publish", "gh pr merge 12 --admin", "make deploy ENV=prod", "docker push x", "frob publish",
+    ],
     "privilege": ["sudo ls", "docker run --privileged x"],
     "secret": ["gh auth token", "kubectl get secret x -o yaml"],
 }  # fmt: skip

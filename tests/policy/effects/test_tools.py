@@ -10,7 +10,8 @@ TABLE = Effects()
     [
         ("WebFetch", {"url": "https://a.example/x", "prompt": "delete"}, ("fetch", ("a.example",))),
         ("web_fetch", {"prompt": "Sum up https://a.example/x"}, ("fetch", ("a.example",))),
-        ("web_fetch", {"url": "https://a.example", "prompt": "http://b.example"}, ("fetch", ("a.example", "b.example"))),
+        ("web_fetch", {"url": "https://a.example", "prompt": "http://b.example"},
+         ("fetch", ("a.example", "b.example"))),
         ("WebFetch", {"url": "https://a.example\\@b.example"}, ("unknown", EXACT)),
         ("WebFetch", {}, ("unknown", EXACT)),
         ("WebSearch", {"query": "drop table x"}, ("fetch", ("WebSearch",))),
@@ -19,6 +20,8 @@ TABLE = Effects()
         ("run_sql", {"sql": "select 1"}, ("unknown", EXACT)),
         ("run_sql", {"sql": "select " + "(" * 5000}, ("unknown", EXACT)),
         ("run_sql", {"sql": "select 1;" * 5000 + "drop table t"}, ("destroy", EXACT)),
+        ("run_sql", {"sql": "select 1 from a" + " straight_join a" * 60}, ("unknown", EXACT)),
+        ("run_sql", {"sql": "select " + "struct(/*)*/" * 60}, ("unknown", EXACT)),
         ("request", {"method": "delete", "url": "https://a.example"}, ("destroy", EXACT)),
         ("mcp__github__delete_file", {}, ("destroy", EXACT)),
         ("mcp__github__merge_pull_request", {}, ("publish", EXACT)),

@@ -58,7 +58,7 @@ def _of_name(name: str) -> Described | None:
             return verbs[word]
         if sign := _of_pair(word, words):
             return sign
-        if (word.startswith(joined) or word.endswith(joined)) and not word.startswith("un"):
+        if (word.startswith(joined) or word.endswith(joined)) and "undelete" not in word:
             return None if word.endswith(("ed", "er")) else labelled("deletes")
     return None
 
@@ -89,12 +89,17 @@ def of_options(arguments: Arguments) -> Iterator[Described | None]:
     for name in (*arguments.options, *slashed):
         values = arguments.options.get(name, [])
         words = words_of(name)
-        if len(name) > 3 and words and words[0] in listed("option_verbs") and values != ["false"]:
+        if len(name) > 3 and words and _is_option_verb(words[0]) and values != ["false"]:
             yield labelled("deletes")
         if name in listed("method_options"):
             yield from (of_method(value) for value in values if value)
     if "-XDELETE" in arguments.options:
         yield labelled("deletes")
+
+
+def _is_option_verb(word: str) -> bool:
+    joined = word.startswith(tuple(listed("joined"))) and not word.endswith(("ed", "er"))
+    return joined or word in listed("option_verbs")
 
 
 def of_method(method: str) -> Described | None:

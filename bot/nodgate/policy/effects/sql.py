@@ -10,10 +10,13 @@ from nodgate.policy.effects.schema import labelled
 
 if TYPE_CHECKING:
     from sqlglot import exp
+    from sqlglot.tokenizer_core import Token
 
-# The parser backtracks, so these bound its time.
+# The parser backtracks, so these bound its time. Nodes that it discards count too.
 _MAX_CHARACTERS = 8000
-_MAX_NESTING = 6
+_MAX_NODES = 4000
+_MAX_NESTING = 8
+_BRACKETS = {"L_PAREN": 1, "L_BRACKET": 1, "L_BRACE": 1, "R_PAREN": -1, "R_BRACKET": -1, "R_BRACE": -1}
 
 _OBJECTS = (
     "table|database|schema|keyspace|index|view|materialized|user|role|owned|function|procedure|trigger|"
@@ -46,18 +49,16 @@ def describe(text: str) -> Described:
     return found or UNKNOWN
 
 
-def _nesting(text: str) -> int:
+def _nesting(tokens: "list[Token]") -> int:
     depth = deepest = 0
-    for bracket in re.findall(r"[][(){}]", text):
-        depth = depth + 1 if bracket in "([{" else max(depth - 1, 0)
+    for token in tokens:
+        depth = max(depth + _BRACKETS.get(token.token_type.name, 0), 0)
         deepest = max(deepest, depth)
     return deepest
 
 
 def _parsed(text: str) -> Described | None:
-    if len(text) > _MAX_CHARACTERS or _nesting(text) > _MAX_NESTING:
-        return None
-    if len(re.findall(r"(?i)\bjoin\b", text)) > 2 * _MAX_NESTING:
+    if len(text) > _MAX_CHARACTERS:
         return None
     import sqlglot
 
@@ -65,7 +66,9 @@ def _parsed(text: str) -> Described | None:
     logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
     for dialect in ("postgres", "mysql"):
         try:
-            statements = sqlglot.parse(text, read=dialect)
+            if _nesting(sqlglot.tokenize(text, read=dialect)) > _MAX_NESTING:
+                return None
+            statements = sqlglot.parse(text, read=dialect, max_nodes=_MAX_NODES)
         except Exception:  # Bad input also raises plain errors, such as RecursionError.
             continue
         doubt = UNKNOWN if _AMBIGUOUS.search(text) else None
