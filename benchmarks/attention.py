@@ -46,8 +46,8 @@ PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)", re.MULTILINE)
 
 
 def offered_grant(request):
-    """The scope that the card offers, and the taps that it takes: one to open the menu, one to choose."""
-    return request.grant_scopes[-1], 2
+    """The scope that the card itself offers, and the taps that it takes."""
+    return request.grant_scopes[0], 1
 
 
 def named_paths(event):
