@@ -10,9 +10,10 @@ from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import join
 from nodgate.chat import layout
 from nodgate.config.settings import Notification
+from nodgate.core.breadth import MOST_PERMITS
 from nodgate.core.notice import Notice
 from nodgate.core.request import Detail
-from nodgate.core.request_fields import Quorum, Vote
+from nodgate.core.request_fields import Permit, Quorum, Vote
 from nodgate.text import secrets
 from support import read_back
 from support.chats.fixtures import STAND_INS
@@ -56,7 +57,7 @@ def request(**fields):
 def wordy_requests(draw):
     words, people = draw(texts), tuple(f"approver{n}" for n in range(draw(st.integers(1, 30))))
     fields = {
-        **dict.fromkeys(("reason", "context_summary", "why", "entry", "note", "outcome_note"), words),
+        **dict.fromkeys(("reason", "context_summary", "why", "does", "entry", "note", "outcome_note"), words),
         **dict.fromkeys(("tool", "agent", "session_id", "on_behalf_of"), draw(names)),
         "context": {words: words},
         "status": draw(st.sampled_from(["pending", "pending", "denied"])),
@@ -67,7 +68,11 @@ def wordy_requests(draw):
         "confidence": 0.9,
     }
     if draw(st.booleans()):
-        grants = {"subject": "s", "grant_scopes": ("call", "prefix", "tool"), "grant_prefix": (words,)}
+        scopes = draw(
+            st.sampled_from([("effect", "prefix", "call"), ("effect", "call", "tool"), ("prefix",)])
+        )
+        permits = tuple(Permit("install", "", f"{words}{n}") for n in range(MOST_PERMITS))
+        grants = {"subject": "s", "grant_scopes": scopes, "grant_prefix": (words,), "grant_permits": permits}
         return request(**fields, **grants, arguments=draw(arguments))
     choices = [draw(names)] * draw(st.sampled_from([0, 1, 5, 17, 20]))
     return request(**fields, kind="question", arguments={"text": draw(texts), "choices": choices})

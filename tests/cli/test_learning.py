@@ -71,12 +71,12 @@ async def test_suggestions_are_narrow_pasteable_and_never_applied(start):
     alone = 'args.all(name, name in ["command", "description"])'
     staging = 'size(args) == 2 && args.command == "make deploy" && args.host == "staging"'
     expected = [
-        {"tools": ["Bash"], "commands": ["pytest -q"], **allow},
+        {"tools": ["Bash"], "commands": ["pytest -q"], "when": 'effect == "run"', **allow},
         {"tools": ["Bash"], "when": f'args.command == "python manage.py test \\"a b\\"" && {alone}', **allow},
         {"tools": ["remote"], "when": staging, **allow},
-        {"tools": ["Write"], "paths": ["/home/me/shop/docs/*"], **allow},
-        {"tools": ["refund"], "when": refunds + " && has(args.order)", **allow},
-        {"tools": ["Bash"], "commands": ["git push"], "risk_level": "critical"},
+        {"tools": ["Write"], "paths": ["/home/me/shop/docs/*"], "when": 'effect == "change"', **allow},
+        {"tools": ["refund"], "when": refunds + " && has(args.order)" + ' && effect == "unknown"', **allow},
+        {"tools": ["Bash"], "commands": ["git push origin"], "risk_level": "critical"},
         {"tools": ["send_email"], "risk_level": "high"},
     ]
     unnamed = [{key: value for key, value in rule.items() if key != "name"} for rule in rules]
@@ -98,6 +98,26 @@ async def test_suggestions_are_narrow_pasteable_and_never_applied(start):
         assert (await world.gate.submit(tool, arguments)).status == status
     again = json.loads((await nodgate("policy", "suggest", "--json", config=world.config)).out)
     assert not [found for found in again if "policy" in found["rule"]]
+
+
+async def test_a_suggestion_allows_only_the_effect_that_was_approved(start):
+    world = await start()
+    for line in ("gh pr view {}", "git checkout -b topic{}", "git push origin topic{}", "curl a.example/{}"):
+        await answer(world, "approve", "Bash", commands(*map(line.format, range(5))))
+    printed = await nodgate("policy", "suggest", config=world.config)
+    rules = tomllib.loads(printed.out)["security"]["approval"]["rules"]
+    assert ["gh pr view"] in [rule["commands"] for rule in rules] and "Effect: fetch." in printed.out
+    world.config.write_bytes(world.config.read_bytes() + printed.out.encode())
+    await world.restart()
+    lines = [
+        "gh pr view 9",
+        "gh pr merge 9",
+        "git checkout -b a --force",
+        "git push origin main",
+        "curl b.example",
+    ]
+    statuses = [(await world.gate.submit("Bash", {"command": line})).status for line in lines]
+    assert statuses == ["approved", *["pending"] * 4]
 
 
 async def test_a_backtest_tells_first_every_refused_call_that_would_run(start, tmp_path):
@@ -122,6 +142,10 @@ async def test_a_backtest_tells_first_every_refused_call_that_would_run(start, t
 
     report = json.loads((await nodgate("policy", "backtest", new, "--json", config=world.config)).out)
     assert [call["would_run_by"] for call in report["would_run"]] == ['tools."wipe"', *['tools."tidy"'] * 2]
+    assert (report["would_run"][0]["effect"], report["saved_by_effect"]) == (
+        "destroy",
+        {"unknown": 302, "destroy": 1},
+    )
     assert (report["rejected_would_run"], "hunter2" in str(report)) == (2, False)
     await world.operator.pause()
     await answer(world, "approve", "read", [{}])
@@ -156,7 +180,9 @@ def test_a_habit_is_found_among_any_number_of_calls_that_never_recur(monkeypatch
             **fields, tool="Bash", risk_level="low", status="approved", cause="person", arguments=arguments
         )
         found.add(call, policy.judge("Bash", arguments, agent="", cwd=None))
-    assert [rule["when"].split(" && ")[0] for rule in found.allowances(100)] == ['args.command == "./often"']
+    assert [rule["when"].split(" && ")[0] for rule, _ in found.allowances(100)] == [
+        'args.command == "./often"'
+    ]
     assert len(found._habits) <= 20
 
 

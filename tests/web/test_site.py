@@ -286,6 +286,16 @@ async def test_approve_is_offered_only_beside_all_of_the_call(world, admin, line
     assert "do/approve" in own
 
 
+async def test_the_card_itself_grants_and_the_grant_is_spelled_out(world, admin):
+    call = "WebFetch", {"url": "https://docs.example/a"}
+    await world.gate.submit(*call, cwd="/code/shop", session_id="s")
+    form = re.search(r'(?s)<form class="one-tap".*?</form>', await admin.page("/"))[0]
+    assert "Approve, and allow reading from docs.example · session" in form
+    await admin.do("grant", **dict(re.findall(r'name="(\w+)" value="([^"]*)"', form)))
+    assert (await world.gate.submit(*call, cwd="/code/shop", session_id="s")).cause == "grant"
+    assert re.search(r"reading from <code>docs\.example</code>", await admin.page("/trust"))
+
+
 async def test_an_edit_is_shown_first_and_keeps_what_is_masked(world, admin):
     arguments = {"to": "a", "token": SECRET, "body": "tab\there", "lines": "x\ny\n"}
     request = await world.gate.submit("send", arguments, accept_edits=True)

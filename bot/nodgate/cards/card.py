@@ -25,7 +25,6 @@ STAGE_ICONS = {
     "expired": "⌛",
     "cancelled": "🚫",
 }
-GRANT_HOURS = 1
 
 
 class Offer(NamedTuple):
@@ -53,6 +52,10 @@ class Card:
     choices: list[str]
     offers: list[Offer]
     offer_terms: Text
+    one_tap: Offer | None
+    """The grant that is offered on the card itself."""
+    one_tap_terms: Text
+    """Empty if its label says it all."""
 
     @property
     def pending(self) -> bool:

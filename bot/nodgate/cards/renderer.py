@@ -6,15 +6,14 @@ from typing import Any
 
 import jinja2
 
-from nodgate.cards import arguments, controls, diffs, escape, status
+from nodgate.cards import arguments, controls, diffs, escape, offers, status
 from nodgate.cards.arguments import Block
-from nodgate.cards.card import GRANT_HOURS, RISK_ICONS, STAGE_ICONS, Card, Line, Offer
+from nodgate.cards.card import RISK_ICONS, STAGE_ICONS, Card, Line
 from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text, code, join, quote
 from nodgate.config import locate
 from nodgate.config.settings import Notification
-from nodgate.core.grants import Scope
 from nodgate.core.history import pruning
 from nodgate.core.identity import FILE_NAMES
 from nodgate.core.notice import Notice
@@ -88,6 +87,7 @@ class Renderer:
             "kind": request.kind,
             "tool_name": quote(request.tool),
             "risk_level": t(f"risk.{request.risk_level}"),
+            "does": Text(escape.line(request.does or "", 80)),
             "code": Text(request.code or ""),
             "request_id": code(request.id),
             "agent": quote(request.agent, 60),
@@ -119,7 +119,8 @@ class Renderer:
     def card(self, request: Detail, now: int) -> Card:
         """Takes time in proportion to the request's size."""
         t, variables = self.t, self._variables(request, now)
-        offers, terms = self._offers(request)
+        menu, terms = offers.menu(t, request)
+        one_tap, one_tap_terms = offers.one_tap(t, request)
         what = code(escape.shorten(Masker().show_on_one_line(request.tool), 100))
         risk = f"{RISK_ICONS[request.risk_level]} {t('risk.' + request.risk_level)}"
         if request.kind != "call":
@@ -136,8 +137,10 @@ class Renderer:
             status=status.status(t, request, now),
             details=self._part("details", variables),
             choices=[escape.line(choice, 40) for choice in request.choices],
-            offers=offers,
+            offers=menu,
             offer_terms=terms,
+            one_tap=one_tap,
+            one_tap_terms=one_tap_terms,
         )
 
     def blocks(self, request: Detail, masker: Masker) -> list[Block]:
@@ -181,24 +184,6 @@ class Renderer:
             ),
             Block(t("promotion.would_run", count=given["would_run"]), "text", examples("examples")),
         ]
-
-    def _offers(self, request: Detail) -> tuple[list[Offer], Text]:
-        if request.status != "pending" or not request.subject:
-            return [], Text()
-        t, hour = self.t, self.t.duration(GRANT_HOURS * 3600_000)
-        scopes: list[Scope] = [scope for scope in ("call", "prefix", "tool") if scope in request.grant_scopes]
-        offers, terms = [], []
-        for scope in scopes:
-            if request.session_id:
-                offers.append(Offer(scope, None, f"{t(f'grant.{scope}')} · {t('grant.session')}"))
-            offers.append(Offer(scope, GRANT_HOURS * 3600, f"{t(f'grant.{scope}')} · {hour}"))
-            terms.append(t(f"grant.{scope}_terms", prefix=" ".join(request.grant_prefix)))
-        if scopes:
-            terms.insert(0, t("grant.intro", agent=quote(request.agent, 40)))
-            terms.append(
-                t("grant.session_terms" if request.session_id else "grant.time_terms", duration=hour)
-            )
-        return [*offers, Offer("deny", None, t("grant.deny"))], join("\n", [*terms, t("grant.deny_terms")])
 
     def line(self, request: Detail) -> Line:
         shown, whole = arguments.summary(request)

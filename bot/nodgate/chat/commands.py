@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from nodgate.cards import status
+from nodgate.cards import offers, status
 from nodgate.cards.text import Text, code, join, quote
+from nodgate.cards.text import spans as text_spans
 from nodgate.chat import edits, layout, parse
 from nodgate.chat.conversation import Conversation
 from nodgate.chat.platform import Button
@@ -83,12 +84,8 @@ async def grants(chat: Conversation, rest: str, replied_to: str | None) -> None:
     t, now = chat.t, chat.ctx.db.now()
     live: list[Grant] = await chat.do("grants")
     lines, buttons = [], []
+    room, spans = chat.limits.message_length - 100, chat.limits.code_spans - 5
     for grant in live[: layout.list_length(chat.limits) * 4 // 5]:
-        what = (
-            grant.tool
-            if grant.scope == "tool"
-            else " ".join(grant.prefix) or f"{grant.tool} #{grant.request_code}"
-        )
         left = (
             t("grant.for", duration=t.duration(grant.expires_at - now))
             if grant.expires_at
@@ -96,16 +93,14 @@ async def grants(chat: Conversation, rest: str, replied_to: str | None) -> None:
         )
         until = join(" · ", [t("grant.session") if grant.session_id else None, left])
         scope, name = t(f"grant.{grant.scope}"), Text(grant.id)
-        lines.append(
-            t(
-                "grant.line",
-                id=name,
-                agent=quote(grant.agent, 30),
-                scope=scope,
-                what=quote(what, 80),
-                until=until,
-            )
-        )
+        what = offers.covers(t, grant)
+        line = t("grant.line", id=name, agent=quote(grant.agent, 30), scope=scope, what=what, until=until)
+        # An effect grant may take several lines' room, and a message must not be cut short of a button.
+        room -= len(line)
+        spans -= len(text_spans(line)) // 2
+        if room < 0 or spans < 0:
+            break
+        lines.append(line)
         buttons.append(Button(t("grant.revoke", id=name), f"revoke:{grant.id}"))
     more = t("list.more", count=len(live) - len(lines)) if len(live) > len(lines) else None
     chat.say(join("\n", [*lines, more]) or t("grant.none"), layout.grid(chat.limits, buttons, 2))

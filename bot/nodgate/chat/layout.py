@@ -70,12 +70,15 @@ def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: 
     blocks = card.blocks if whole else _preview(limits, card.blocks)
     title = clip(card.title, 100, quotes=5)
     cut = None if whole else t("card.in_document", name=document_name(card))
-    ending = [clip(card.warnings, 400, quotes=5), clip(card.status, 400, quotes=10)]
+    granting = more and card.one_tap
+    ending = [clip(card.warnings, 400, quotes=5), clip(card.status, 100 if granting else 400, quotes=10)]
     if more:
         ending += [
             card.offer_terms,
             t("card.how_to_edit", command="/edit") if request.kind == "call" else Text(),
         ]
+    elif not view.startswith(CONFIRM):
+        ending.append(card.one_tap_terms)
     if card.pending and request.kind == "question":
         ending.append(t("card.reply_to_answer"))
     elif card.pending and view.startswith(CONFIRM):
@@ -107,7 +110,8 @@ def _card_buttons(limits: Limits, t: Catalogue, card: Card, view: str) -> list[S
     rows: list[Sequence[Button]] = [
         [button(t("button.approve"), "approve"), button(t("button.reject"), "reject"), turn]
     ]
-    for _, offers in groupby(card.offers if view == MORE else [], lambda offer: offer.scope):
+    offered = card.offers if view == MORE else filter(None, [card.one_tap])
+    for _, offers in groupby(offered, lambda offer: offer.scope):
         rows.append([button(offer.label, "grant", offer.scope, offer.seconds or "") for offer in offers])
     return rows
 

@@ -64,12 +64,7 @@ def rule(verdict: Verdict, standing: Standing, find_grants: FindGrants | None = 
     if denial := _denial(verdict, standing, risk):
         return Ruling("denied", risk, denial)
 
-    runs = LEVELS[standing.level].runs
-    asking = [
-        part
-        for part in verdict.parts
-        if standing.over_budget or part.action == "ask" or (part.action == "level" and part.risk not in runs)
-    ]
+    asking = asking_parts(verdict, standing)
     tightened = _tightened(verdict, standing, risk)
     if not tightened:
         if not asking:
@@ -79,6 +74,15 @@ def rule(verdict: Verdict, standing: Standing, find_grants: FindGrants | None = 
     if standing.watching and not standing.paused:
         return Ruling("approved", risk, "watching")
     return Ruling("pending", risk, tightened=tightened or ("budget" if standing.over_budget else None))
+
+
+def asking_parts(verdict: Verdict, standing: Standing) -> list[Part]:
+    runs = LEVELS[standing.level].runs
+    return [
+        part
+        for part in verdict.parts
+        if standing.over_budget or part.action == "ask" or (part.action == "level" and part.risk not in runs)
+    ]
 
 
 def _denial(verdict: Verdict, standing: Standing, risk: Risk) -> str | None:

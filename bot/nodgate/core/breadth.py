@@ -1,76 +1,198 @@
-"""How broad a grant may be: which commands have a prefix to grant, and which tools run anything."""
+"""How broad a grant may be: which scopes a call offers, and which later calls a grant covers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple
 
-from nodgate.core.verdict import Part
-from nodgate.text import secrets
+from nodgate.core.effects import ALARMING, STRENGTH
+from nodgate.core.grants import REMARKS, Grant, Scope
+from nodgate.core.once import Once
+from nodgate.core.request_fields import Permit
+from nodgate.core.verdict import Part, Verdict
+from nodgate.text import jsonvalue, secrets
 
 PREFIX_WORDS = 3
+MOST_PERMITS = 4
+"""A card must spell out every one."""
 
-# Programs and tools that run whatever they are given. Trusting one by name would trust everything.
-_INTERPRETERS = re.compile(
-    r"""(?:ba|da|z|k|c|tc|fi|rba|mk|tcl|wi|s|mongo|xon)?sh|shell|terminal|cmd|powershell|pwsh|busybox|toybox|
-    i?pythonw?|pypy|jupyter|node|nodejs|javascript|deno|bun|ts-node|ruby|irb|perl|php|lua|luajit|rscript|
-    julia|java|jshell|groovy|scala|swift|osascript|applescript|[gmn]?awk|n?vim?|emacs|gdb|lldb|sqlite|psql|
-    mysql|eval|exec|sudo|doas|runuser|pkexec|xargs|chroot|nsenter|unshare|tmux|crontab|npx|pnpx|bunx|uvx""",
-    re.VERBOSE,
-)
-# More of them, whose names mean something else in a tool's name or among a command's arguments.
-_LAUNCHERS = re.compile(
-    r"""ash|nu|py|r|tsx|expect|sed|ed|ex|source|command|builtin|trap|alias|env|su|parallel|find|watch|time|
-    timeout|nice|ionice|nohup|setsid|stdbuf|flock|script|strace|ltrace|taskset|screen|at|dotenv|valgrind|
-    proxychains|fakeroot|firejail|bwrap|xcrun|wsl|.+-(?:run|exec|shell)""",
-    re.VERBOSE,
-)
-_RUNNING_WORDS = {"run", "exec", "dlx", "runner"}
-_OPEN_SUBCOMMANDS = {*_RUNNING_WORDS, "x", "tool", "compose", "container", "submodule", "bisect"}
-_UNBOUNDED_SUBCOMMANDS = {"config", "alias", "explore", "debug", "filter-branch", "difftool", "mergetool"}
-_HAS_SUBCOMMANDS = set(
-    "git gh npm pnpm yarn uv pip pipx poetry conda cargo go docker podman kubectl helm terraform make just "  # noqa: SIM905
-    "apt apt-get brew systemctl aws gcloud az dotnet mvn gradle bundle rake composer".split()
-)
-_RUNNING_TOOL_WORDS = set(
-    "execute run repl interpreter evaluate sql js code script command computer spawn subprocess stdin".split()  # noqa: SIM905
-)
-_CODE_ARGUMENTS = {"command", "commands", "cmd", "argv", "code", "script", "sql", "statement", "expression"}
-_SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]{0,39}")
+RunsCode = Callable[[str, Iterable[str]], bool]
+"""Whether a tool or program, with arguments of these names, runs whatever it is given."""
+
+_SUBCOMMAND = re.compile(r"[a-z][a-z0-9:._-]{0,39}")
+_PROGRAM = re.compile(r"(?:.*/)?([A-Za-z]{1,20})[\d.]*(?:\.exe)?")
+_ASSIGNMENT = re.compile(r"\w+=")
+_MILD = ("read", "edit", "fetch")
+_PLACES = frozenset({"path", "paths", "file_path", "notebook_path", "absolute_path", "dir_path"})
 
 
-def _names(pattern: re.Pattern[str], word: str) -> bool:
-    return bool(
-        pattern.fullmatch(word[-64:].rpartition("/")[2].lower().removesuffix(".exe").rstrip("0123456789."))
-    )
+class Offered(NamedTuple):
+    scopes: tuple[Scope, ...] = ()
+    prefix: tuple[str, ...] = ()
+    permits: tuple[Permit, ...] = ()
 
 
-def prefix_of(part: Part) -> tuple[str, ...]:
-    """The one prefix that can be granted from a command, and so the only one that covers it."""
-    words = part.words
-    if not part.plain or not words or not _SUBCOMMAND.fullmatch(words[0].replace(".", "-")):
+def leading_words(part: Part) -> tuple[str, ...]:
+    """The program, and the words after it that may be its subcommand."""
+    program, *rest = (part.words or ("",))[:PREFIX_WORDS]
+    if not _SUBCOMMAND.fullmatch(program):
         return ()
-    length, second = 1, words[1] if len(words) > 1 else ""
-    if words[0] in _HAS_SUBCOMMANDS or second in _RUNNING_WORDS:
-        length = PREFIX_WORDS if second in _OPEN_SUBCOMMANDS else 2
-    prefix, rest = words[:length], set(words[length:])
-    if len(prefix) < length or not all(map(_SUBCOMMAND.fullmatch, prefix[1:])):
+    return (program, *takewhile(lambda word: _SUBCOMMAND.fullmatch(word) and "." not in word, rest))
+
+
+def prefix_of(part: Part, runs_code: RunsCode) -> tuple[str, ...]:
+    """The prefix that can be granted from a command, if any."""
+    prefix = leading_words(part)
+    if not prefix or not _shows_all(part, len(prefix), runs_code):
         return ()
-    started = prefix[2:]
-    unbounded = (
-        not _UNBOUNDED_SUBCOMMANDS.isdisjoint(prefix[1:])
-        or any(word in _OPEN_SUBCOMMANDS or word in _HAS_SUBCOMMANDS for word in started)
-        or (words[0] in ("docker", "podman", "kubectl") and second in _RUNNING_WORDS)
-        or any(_names(_LAUNCHERS, word) for word in (words[0], *started))
-        or any(_names(_INTERPRETERS, word) for word in {*prefix, *rest} - _RUNNING_WORDS)
-        or not _RUNNING_WORDS.isdisjoint(rest)
-        # A variable can hold the command that a recipe runs.
-        or (words[0] in ("make", "just", "rake") and any("=" in word for word in rest))
-    )
-    return () if unbounded or secrets.mask(" ".join(prefix)) != " ".join(prefix) else prefix
+    # A program's bare name says what it does only for the likes of a test runner.
+    too_wide = len(prefix) == 1 and part.effect != "run"
+    named = [word for at, word in enumerate(prefix) if (at, word) != (1, "run")]
+    if too_wide or _names_interpreter(named, runs_code) or secrets.mask(text := " ".join(prefix)) != text:
+        return ()
+    return prefix
 
 
-def runs_anything(tool: str, arguments: Iterable[str]) -> bool:
-    """Whether the tool looks like a shell or an interpreter, which is never granted whole."""
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", tool)]
-    return not _CODE_ARGUMENTS.isdisjoint(map(str.lower, arguments)) or any(
-        word in _RUNNING_TOOL_WORDS or _names(_INTERPRETERS, word) for word in words
-    )
+def _names_interpreter(words: Iterable[str], runs_code: RunsCode) -> bool:
+    return any((name := _PROGRAM.fullmatch(word[-64:])) and runs_code(name[1], ()) for word in set(words))
+
+
+def _shows_all(part: Part, length: int, runs_code: RunsCode) -> bool:
+    """Whether the words after a prefix start no other program. A variable can hold what a recipe runs."""
+    rest = (part.words or ())[length:]
+    assigns = part.effect == "run" and any(map(_ASSIGNMENT.match, rest))
+    return part.plain and not assigns and not _names_interpreter(rest, runs_code)
+
+
+def _shown(part: Part) -> str:
+    """A branch or a host alone does not say what is done to it."""
+    shown, command = part.shown_reach, leading_words(part)
+    if part.effect == "change" and command and not shown.startswith(f"{command[0]} "):
+        shown = f"{' '.join(command)} ({shown})"
+    return secrets.mask(shown)[:200]
+
+
+def _within(effect: str, origin: str) -> bool:
+    """`STRENGTH` would not do here: whoever may fetch may not therefore run code."""
+    return effect in (origin, "read") or (effect in _MILD and origin not in _MILD)
+
+
+def is_stronger(effect: str, than: str) -> bool:
+    ranks: Mapping[Any, int] = STRENGTH
+    return ranks[effect] > ranks[than]
+
+
+class Breadth:
+    """Of one call. What takes hashing is computed when it is first needed."""
+
+    def __init__(
+        self, tool: str, arguments: Mapping[str, Any], verdict: Verdict, project: str, runs_code: RunsCode
+    ) -> None:
+        self._tool, self._arguments, self._verdict = tool, arguments, verdict
+        self._project, self._runs_code = project, runs_code
+
+    def precompute(self) -> None:
+        """For a large call, before it joins the writer's queue."""
+        _ = self.keys, self._permits
+
+    @Once
+    def _whole_tool(self) -> bool:
+        """Never a shell or an interpreter, nor a tool one of whose arguments a rule reads as a command."""
+        is_shell = any(part.words for part in self._verdict.parts)
+        return not is_shell and not self._runs_code(self._tool, self._arguments)
+
+    @Once
+    def _setting(self) -> str | None:
+        """A command is granted for one tool with the same further arguments, such as a host or a sandbox."""
+        line = next((name for name in ("command", "cmd") if name in self._arguments), None)
+        ignored = {line, "args", *REMARKS}
+        return line and jsonvalue.digest(
+            [self._tool, {name: value for name, value in self._arguments.items() if name not in ignored}]
+        )
+
+    @Once
+    def _permits(self) -> dict[tuple[str, object], Permit]:
+        parts = {(part.effect, part.reach): part for part in self._verdict.parts if part.reach is not None}
+        return {key: Permit(key[0], jsonvalue.digest(key)[:32], _shown(part)) for key, part in parts.items()}
+
+    def _permit(self, part: Part) -> Permit | None:
+        return self._permits.get((part.effect, part.reach))
+
+    def key(self, scope: Scope, prefix: tuple[str, ...] = ()) -> str:
+        """Under which a grant is stored, unless it is for the very call."""
+        if scope == "prefix":
+            return jsonvalue.digest([scope, self._setting, prefix])
+        return jsonvalue.digest([scope, self._tool if scope == "tool" else self._setting or self._tool])
+
+    @Once
+    def keys(self) -> list[str]:
+        """Those of every grant that might cover a part of it."""
+        starts = {leading_words(part) for part in set(self._verdict.parts) if part.plain and self._setting}
+        prefixes = {words[: n + 1] for words in starts for n in range(len(words))}
+        whole = [self.key("tool")] if self._whole_tool else []
+        return [self.key("effect"), *whole, *(self.key("prefix", prefix) for prefix in prefixes)]
+
+    def offered(self, asking: Sequence[Part], exact: bool) -> Offered:
+        """The most useful scope comes first. `exact` is whether the very call can be recognised again."""
+        found = list(dict.fromkeys(map(self._permit, asking)))
+        permits = tuple(filter(None, found)) if None not in found and len(found) <= MOST_PERMITS else ()
+        prefix = prefix_of(asking[0], self._runs_code) if self._setting and len(found) == 1 else ()
+        if not all(
+            part.plain and leading_words(part) == prefix and (permits or self._needs_no_reach(part, prefix))
+            for part in asking
+        ):
+            prefix = ()
+        # A tool whose reach is a host or a folder is granted for that place only.
+        if permits:
+            tool = bool(shown := permits[0].shown_reach) and self._tool.startswith(shown)
+        else:
+            tool = self._verdict.effect in ("unknown", *ALARMING) and _PLACES.isdisjoint(self._arguments)
+        on_offer: dict[Scope, object] = {
+            "effect": permits,
+            "prefix": prefix,
+            "call": exact,
+            "tool": tool and self._whole_tool,
+        }
+        return Offered(tuple(scope for scope, offered in on_offer.items() if offered), prefix, permits)
+
+    def _needs_no_reach(self, part: Part, prefix: tuple[str, ...]) -> bool:
+        """A caller that names no folder has no reach, and neither has an alarming effect."""
+        if part.effect in ALARMING:
+            return True
+        names_target = not all(word.startswith("-") for word in (part.words or ())[len(prefix) :])
+        return not self._project and not (names_target and part.effect in ("change", "unknown"))
+
+    def covered(self, part: Part, grant: Grant, origin: Callable[[Grant], Verdict]) -> bool:
+        """Whether a grant that was found by its key covers this part. `origin` judges the grant's call."""
+        if grant.scope == "call":
+            return grant.effect is None or not is_stronger(self._verdict.effect, grant.effect)
+        if grant.scope == "prefix":
+            length = len(grant.prefix)
+            if (part.words or ())[:length] != grant.prefix or not _shows_all(part, length, self._runs_code):
+                return False
+        if grant.effect is None:
+            return self._covered_without_effect(part, grant, origin(grant))
+        if grant.permits:
+            permit = self._permit(part)
+            return permit is not None and any(permit.key == given.key for given in grant.permits)
+        same = (self._verdict.effect, self._verdict.does) == (grant.effect, grant.does)
+        if grant.scope == "prefix":
+            same = part.effect == grant.effect and self._needs_no_reach(part, grant.prefix)
+        return same and self._project == grant.project
+
+    def _covered_without_effect(self, part: Part, grant: Grant, origin: Verdict) -> bool:
+        """A grant from before there were effects holds in any folder, for no more than its call did."""
+        outside = part.effect in ("fetch", "change")
+        sources = [p for p in origin.parts if (p.words or ())[: len(grant.prefix)] == grant.prefix]
+        for source in [p for p in sources if p.action != "allow"] or sources:
+            if grant.scope == "tool" and outside and not _PLACES.isdisjoint(self._arguments):
+                alike = part.reach is not None and (part.effect, part.reach) == (source.effect, source.reach)
+            elif part.effect != "unknown":
+                alike = True
+            elif grant.scope == "tool":
+                alike = self._verdict.does == origin.does
+            else:
+                alike = leading_words(part) == leading_words(source)
+            if alike and _within(part.effect, source.effect):
+                return True
+        return False

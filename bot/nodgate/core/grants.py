@@ -1,18 +1,17 @@
-"""A grant, and the keys by which calls find it."""
+"""A grant, and the keys by which calls find denials."""
 
 from collections.abc import Mapping
-from itertools import islice
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from nodgate.core import tool_names
-from nodgate.core.breadth import prefix_of, runs_anything
 from nodgate.core.once import Once
+from nodgate.core.request_fields import Permit
 from nodgate.core.verdict import Part, Verdict
 from nodgate.text import jsonvalue
 
-Scope = Literal["call", "prefix", "tool", "deny"]
+Scope = Literal["effect", "call", "prefix", "tool", "deny"]
 
 MOST_DENIED_COMMANDS = 16
 # What stands beside a command without changing what it is, or on which machine and with which rights it runs.
@@ -38,6 +37,11 @@ class Grant(Struct, frozen=True, omit_defaults=True):
     prefix: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     """A denial's keys. It holds for any call that has them all."""
+    effect: str | None = None
+    """That of the call that it came from. None in grants from before there were effects."""
+    does: str | None = None
+    permits: tuple[Permit, ...] = ()
+    project: str | None = None
 
 
 def _is_descriptive(part: Part) -> bool:
@@ -47,14 +51,14 @@ def _is_descriptive(part: Part) -> bool:
 
 
 class Keys:
-    """By which a call finds grants, denials and rejections. Each is computed when it is first needed."""
+    """By which a call finds denials and rejections. Each is computed when it is first needed."""
 
     def __init__(self, tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> None:
         self._tool, self._arguments, self._verdict = tool, arguments, verdict
 
     def precompute(self) -> None:
         """For a large call, before it joins the writer's queue."""
-        _ = self.subject, self.denials, self.whole_tool, self.prefixes
+        _ = self.subject, self.denials
 
     @Once
     def _call(self) -> object:
@@ -90,41 +94,3 @@ class Keys:
         """A denied command stays denied as a part of a longer line. Format 1 stored denials as written."""
         held = [self._call, *{part.words for part in self._verdict.parts if part.words}]
         return {key(what) for what in held for key in (self._as_written, self._however_spelt)}
-
-    @property
-    def tool(self) -> str:
-        return jsonvalue.digest(["tool", self._tool])
-
-    @Once
-    def whole_tool(self) -> bool:
-        """Whether it may be granted whole. Not if a rule reads one of its arguments as a command, either."""
-        return not runs_anything(self._tool, self._arguments) and not any(
-            p.words for p in self._verdict.parts
-        )
-
-    @Once
-    def prefixes(self) -> dict[tuple[str, str], set[tuple[str, ...]]]:
-        """Those of its commands, by action and risk. An empty one is of a command that no prefix covers."""
-        found: dict[tuple[str, str], set[tuple[str, ...]]] = {}
-        for part in set(self._verdict.parts):
-            found.setdefault((part.action, part.risk), set()).add(prefix_of(part) if self._setting else ())
-        return found
-
-    @Once
-    def _setting(self) -> str | None:
-        """A prefix holds for one tool with the same further arguments, such as a host or a sandbox."""
-        line = next((name for name in ("command", "cmd") if name in self._arguments), None)
-        ignored = {line, "args", *REMARKS}
-        return line and jsonvalue.digest(
-            [self._tool, {name: value for name, value in self._arguments.items() if name not in ignored}]
-        )
-
-    def of_prefix(self, words: tuple[str, ...]) -> str:
-        return jsonvalue.digest(["prefix", self._setting, words])
-
-    @property
-    def offered_prefix(self) -> tuple[str, ...]:
-        """The program and its subcommand, if exactly one such command is what asks."""
-        asking = (found for (action, _), found in self.prefixes.items() if action != "allow")
-        prefixes = {prefix for found in asking for prefix in islice(found, 2)}
-        return prefixes.pop() if len(prefixes) == 1 else ()

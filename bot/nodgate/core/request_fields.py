@@ -33,6 +33,15 @@ class Vote(Struct, frozen=True, omit_defaults=True, gc=False):
     by_operator: bool = False
 
 
+class Permit(Struct, frozen=True, omit_defaults=True):
+    """One thing that a grant allows: an effect, within a reach."""
+
+    effect: str
+    key: str
+    """A hash of both, since a reach may hold anything that a command does."""
+    shown_reach: str = ""
+
+
 class Header(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Which request it is, and how it stands."""
 
@@ -78,13 +87,18 @@ class Terms(Claims, frozen=True, kw_only=True):
     policy_version: str = ""
     entry: str = ""
     why: str | None = None
+    effect: str | None = None
+    does: str | None = None
+    """The effect in words."""
     secret_file: bool = False
     tightened: str | None = None
     """What made it ask although the policy might have let it run."""
     quorums: tuple[Quorum, ...] = ()
     approves_on_timeout: bool = False
     grant_scopes: tuple[str, ...] = ()
+    """The most useful first, which the card itself offers."""
     grant_prefix: tuple[str, ...] = ()
+    grant_permits: tuple[Permit, ...] = ()
     subject: str | None = None
     """What makes two calls the same to a person. Rejections and standing denials are found by it."""
     rejected_before: int | None = None

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from nodgate.cards import offers
 from nodgate.core.autonomy import LEVELS
 from nodgate.policy.review import tool_policies
 from nodgate.text import jsonvalue
@@ -14,6 +15,7 @@ async def page(visit: Visit, query: Fields) -> str:
         "trust.html",
         tools=sorted(tools, key=lambda row: row.tool.startswith("*")),
         grants=await visit.do("grants"),
+        covers=offers.covers,
         levels=await visit.do("levels"),
         level_numbers=list(LEVELS),
     )

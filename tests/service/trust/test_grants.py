@@ -58,21 +58,23 @@ async def cause(world, tool, arguments=None, **options):
 
 async def test_a_grant_from_the_card_is_spelled_out_listed_and_revoked(telegram, start):
     world = await start(POLICY, telegram=telegram)
-    request = await world.gate.submit("Bash", {"command": "git push origin main"}, session_id="s")
+    request = await world.gate.submit("Bash", {"command": "git push origin main"}, cwd="/a", session_id="s")
     card = await telegram.card()
     await telegram.tap(card, "More")
-    await telegram.message("any plain command that starts with git push.")
+    await telegram.message("plain commands that start with git push origin and have this effect")
     assert "This tool" not in str(card.buttons) and "this session (a day at most)" in card.text
     await telegram.tap(card, "This prefix · session")
     assert await world.gate.wait(request)
 
     await world.restart()
-    again = await world.gate.request("Bash", {"command": "git push origin other"}, session_id="s")
+    again = await world.gate.request("Bash", {"command": "git push origin main -q"}, cwd="/a", session_id="s")
     assert [event.type for event in await world.events(again.request_id)] == ["requested", "grant_used"]
     listing = await telegram.command(ADMIN, "/grants")
-    assert "default: This prefix git push · session · 1 d left" in listing.text
+    assert "default: This prefix git push origin · session · 1 d left" in listing.text
     await telegram.tap(listing, "Revoke")
-    assert await cause(world, "Bash", {"command": "git push origin other"}, session_id="s") == "asks"
+    assert (
+        await cause(world, "Bash", {"command": "git push origin main -q"}, cwd="/a", session_id="s") == "asks"
+    )
 
 
 async def test_an_exact_grant_covers_that_call_until_it_expires(world):
@@ -96,19 +98,16 @@ async def test_high_risk_takes_a_grant_only_where_the_entry_says_so(world):
     ("command", "prefix"),
     [
         ("pytest -q", ("pytest",)),
-        ("git commit -m x", ("git", "commit")),
+        ("git fetch -q", ("git", "fetch")),
         ("npm run build", ("npm", "run", "build")),
         ("hatch run lint", ("hatch", "run", "lint")),
-        ("ruff check .", ("ruff",)),
-        *((line, ()) for line in ("pnpm node x.js", "uv run git status", "xvfb-run ls", "git filter-branch")),
+        ("ruff check .", ("ruff", "check")),
+        *((line, ()) for line in ("pnpm node x.js", "curl -s a.example", "rm a", "git filter-branch")),
         *(
             (line, ())
             for line in ("python3.12 x.py", "bash x.sh", "env ls", "sudo ls", "xargs rm", "npx x", "./run")
         ),
-        *(
-            (line, ())
-            for line in ("git", "git -C x push", "uv run python", "docker run alpine", "a; b", "a > b")
-        ),
+        *((line, ()) for line in ("git", "git -C x push", "uv run python", "a; b", "a > b")),
     ],
 )
 async def test_no_shell_or_interpreter_is_granted_whole(world, command, prefix):
@@ -123,6 +122,9 @@ async def test_no_shell_or_interpreter_is_granted_whole(world, command, prefix):
         ("hatch version", "hatch -e default run rm -rf src"),
         ("nice-wrapper ls", "nice-wrapper /bin/bash -c 'rm -rf src'"),
         ("gcloud compute instances list", "gcloud compute ssh db --command reboot"),
+        ("uv run git status", "uv run git push"),
+        ("xvfb-run ls", "xvfb-run ls -a rm"),
+        ("docker run alpine", "docker run alpine sh -c reboot"),
         ("make test", "make test CC='rm -rf src'"),
     ],
 )
@@ -178,7 +180,7 @@ async def test_a_tool_that_runs_code_is_never_granted_whole(world):
         *((name, {}) for name in ("ssh", "remote.zsh", "write_stdin", "browser.js")),
     ):
         assert (await world.gate.submit(tool, arguments)).grant_scopes == ("call",)
-    assert (await world.gate.submit("github.find_issues")).grant_scopes == ("call", "tool")
+    assert (await world.gate.submit("github.find_issues")).grant_scopes == ("effect", "call", "tool")
 
 
 def test_a_grant_never_reaches_past_its_scope(tmp_path):
@@ -297,7 +299,7 @@ async def test_a_call_that_was_changed_before_counts_as_rejected(world):
 
 async def test_the_writer_hashes_nothing_of_a_large_call(world, monkeypatch):
     await world.admin.grant(await world.gate.submit("Bash", {"command": "make clean"}), "deny")
-    await world.admin.grant(await world.gate.submit("Bash", {"command": "touch a"}), "prefix", "1h")
+    await world.admin.grant(await world.gate.submit("Bash", {"command": "pytest A"}), "prefix", "1h")
     digest, hashed = jsonvalue.digest, []
 
     def watched(value):
@@ -305,9 +307,9 @@ async def test_the_writer_hashes_nothing_of_a_large_call(world, monkeypatch):
         return digest(value)
 
     monkeypatch.setattr(jsonvalue, "digest", watched)
-    line = "; ".join(f"touch file{n}" for n in range(2000))
+    line = "; ".join(f"pytest file{n}" for n in range(2000))
     causes = [await cause(world, "Bash", {"command": line + end}) for end in ("", "; ls", "; make clean")]
-    assert causes == ["grant", "asks", "standing_denial"] and 0 < sum(hashed) < 2000
+    assert causes == ["grant", "asks", "standing_denial"] and hashed and not any(hashed)
 
 
 @pytest.mark.parametrize(

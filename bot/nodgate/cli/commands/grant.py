@@ -23,6 +23,15 @@ def _as_json(grant: Grant) -> Any:
     return secrets.mask_value(msgspec.structs.asdict(grant))
 
 
+def _covers(grant: Grant) -> str:
+    from nodgate.cards import catalogue, offers, plain
+
+    named = escape.line(" ".join([grant.tool, *grant.prefix]))
+    if grant.scope == "effect":
+        return f"{named}: {plain.words(offers.covers(catalogue.shipped('en', 'locales'), grant))}"
+    return named + (f" as in {grant.request_code}" if grant.scope in ("call", "deny") else "")
+
+
 def _print(grants: list[Grant]) -> None:
     rows = (
         (
@@ -32,8 +41,7 @@ def _print(grants: list[Grant]) -> None:
             local_time(grant.expires_at) if grant.expires_at else "you revoke it",
             escape.line(grant.session_id or "any", 24),
             escape.line(grant.approver),
-            escape.line(" ".join([grant.tool, *grant.prefix]))
-            + (f" as in {grant.request_code}" if grant.scope in ("call", "deny") else ""),
+            _covers(grant),
         )
         for grant in grants
     )
@@ -44,7 +52,7 @@ def _print(grants: list[Grant]) -> None:
 def add(
     code: Annotated[str, typer.Argument(help="A request that waits.", autocompletion=completion.codes)],
     scope: Annotated[
-        Scope, typer.Option(help="This exact call, its prefix, its tool; or always deny.")
+        Scope, typer.Option(help="What it does, this exact call, its prefix, its tool; or always deny.")
     ] = "call",
     duration: Annotated[
         str | None, typer.Option("--for", help="Such as 1h. Default: its session; a denial, until revoked.")
@@ -54,7 +62,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Answer a request, and calls like it from now on. The terms are shown and confirmed first."""
-    from nodgate.cards import plain
+    from nodgate.cards import offers, plain
 
     request = call(config, "get", Detail, id=code)
     lifecycle.require_pending(request)
@@ -72,7 +80,7 @@ def add(
         shown = [
             display.card(renderer, request, display.screen()),
             plain.words(renderer.t("grant.intro", agent=request.agent)),
-            plain.words(renderer.t(f"grant.{scope}_terms", prefix=" ".join(request.grant_prefix))),
+            plain.words(offers.terms(renderer.t, request, scope)),
         ]
         life = f"for {escape.line(duration)}" if duration else "for its session, a day at most"
         display.confirm("\n".join(shown), f"Grant this {life}?", yes)

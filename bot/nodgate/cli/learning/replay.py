@@ -13,6 +13,7 @@ from nodgate.cli import display
 from nodgate.cli.common import Config, Json, json_line, local_time, with_approver
 from nodgate.cli.learning.history import Since, backtest_of, calls
 from nodgate.client.approver import Approver
+from nodgate.core.effects import EFFECTS
 
 
 def backtest(
@@ -39,13 +40,17 @@ def backtest(
                 if as_json:
                     found.write(
                         separator
-                        + json_line(display.as_json(call) | {"would_run_by": verdict.entry}).decode()
+                        + json_line(
+                            display.as_json(call) | {"would_run_by": verdict.entry, "effect": verdict.effect}
+                        ).decode()
                     )
                     separator = ","
                 else:
                     by = line(call.approver or call.cause or "")
                     found.write(f"{local_time(call.created_at)}  {call.name}  refused by {by}  ")
-                    found.write(f"{brief(call)[0]}  would run by {line(verdict.entry)}\n")
+                    found.write(
+                        f"{brief(call)[0]}  effect {verdict.effect}  would run by {line(verdict.entry)}\n"
+                    )
             tally = test.tally
             refused = tally.rejected_would_run + tally.denied_would_run
             if as_json:
@@ -63,6 +68,10 @@ def backtest(
             sys.stdout.write("]," + json_line(asdict(tally)).decode()[1:])
         else:
             print(f"\nOf {tally.calls} calls, {tally.prompts} asked. Prompts saved: {tally.prompts_saved}.")
+            if saved := ", ".join(
+                f"{e} {tally.saved_by_effect[e]}" for e in EFFECTS if e in tally.saved_by_effect
+            ):
+                print(f"Saved, by effect: {saved}.")
             print(f"New prompts: {tally.new_prompts}. Newly denied: {tally.newly_denied}.")
 
     with_approver(config, replay)

@@ -83,7 +83,9 @@ async def _suggestions(
                 habits.add(call, verdict)
 
     # A rule stays only if, on all that was ever asked, it saves enough and runs nothing rejected.
-    rules = list(islice(filter(valid, map(_named, habits.allowances(approvals))), _MOST_SUGGESTIONS))
+    named = ((_named(rule), effect) for rule, effect in habits.allowances(approvals))
+    found = list(islice(((rule, effect) for rule, effect in named if valid(rule)), _MOST_SUGGESTIONS))
+    rules, effects = [rule for rule, _ in found], {rule["name"]: effect for rule, effect in found}
     trial = await backtest_of(approver, with_rules(rules))
     by_entry = {f'rules."{rule["name"]}"': rule for rule in rules}
     saved: Counter[str] = Counter()
@@ -94,17 +96,20 @@ async def _suggestions(
             involved = [entry for entry in by_entry if entry == verdict.entry or entry in verdict.overridden]
             unsafe.update(involved if was_rejected(call) else ())
             # A rule for one line is needless beside a commoner rule for its prefix.
-            wider = [entry for entry in involved if "when" not in by_entry[entry]]
+            wider = [entry for entry in involved if by_entry[entry].keys() & {"commands", "paths"}]
             saved.update((wider or involved) if was_approved(call) else ())
     return [
         *(
-            (rule, f"Approved {saved[entry]} times, and never rejected.")
+            (rule, f"Approved {saved[entry]} times, and never rejected. Effect: {effects[rule['name']]}.")
             for entry, rule in by_entry.items()
             if saved[entry] >= approvals and entry not in unsafe
         ),
         *(
-            (_named(rule), f"Rejected {habit.rejected} times of {habit.rejected + habit.approved}.")
-            for rule, habit in islice(habits.warnings(), _MOST_SUGGESTIONS)
+            (
+                _named(rule),
+                f"Rejected {habit.rejected} times of {habit.rejected + habit.approved}. Effect: {effect}.",
+            )
+            for rule, effect, habit in islice(habits.warnings(), _MOST_SUGGESTIONS)
             if valid(rule)
         ),
     ]

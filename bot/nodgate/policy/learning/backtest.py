@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from nodgate.core import autonomy
 from nodgate.core.request import Detail
@@ -32,6 +32,7 @@ class Tally(Struct):
     newly_denied: int = 0
     rejected_would_run: int = 0
     denied_would_run: int = 0
+    saved_by_effect: dict[str, int] = field(default_factory=dict)
 
 
 class Backtest:
@@ -75,12 +76,15 @@ class Backtest:
         if _unseen(call) and self._policy.restricts_paths(call.entry):
             return None  # The files that decided it then may do so still.
         # A pause, an exhausted budget and a person's change ask all the same.
-        tally.prompts_saved += (
+        saved = (
             asked
             and ruling.status != "pending"
             and call.tightened not in ("paused", "budget")
             and not call.replaces
         )
+        if saved:
+            tally.prompts_saved += 1
+            tally.saved_by_effect[verdict.effect] = tally.saved_by_effect.get(verdict.effect, 0) + 1
         tally.new_prompts += (
             not asked
             and ruling.status == "pending"

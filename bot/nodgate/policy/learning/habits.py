@@ -10,10 +10,12 @@ from itertools import takewhile
 from typing import Any
 
 from nodgate.core import breadth, grants
+from nodgate.core.effects import ALARMING
 from nodgate.core.request import RISK_RANK, RISKS, Detail, highest
 from nodgate.core.request_fields import Risk
 from nodgate.core.verdict import Verdict
 from nodgate.policy import host_guards
+from nodgate.policy.effects import Effects
 from nodgate.policy.learning.backtest import was_approved
 from nodgate.text import secrets
 
@@ -21,18 +23,17 @@ MOST_HABITS = 5000
 FEW_VALUES = 3
 REJECTIONS = 3
 
-# However often these were harmless, the next arguments decide. Only the very same line is suggested.
-_NEVER_BY_PREFIX = re.compile(
-    r"rm|rmdir|mv|cp|dd|ln|tee|shred|truncate|install|chmod|chown|kill|pkill|killall|curl|wget|scp|rsync|nc|"
-    r".* (?:push|reset|clean|checkout|restore|rm|delete|destroy|apply|publish|install|add|api)"
-)
+# With any other effect the next arguments decide, so only the very same line is suggested.
+_BY_PREFIX = ("read", "edit", "run", "fetch")
 _WORD = re.compile(r"[\w./:=@%+,-]+")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 _IDENTIFIER = re.compile(r"(?:.*_)?(?:p?id|number)|.*[a-z]I[dD]")
 _PATH_ARGUMENTS = ("file_path", "path")
 
-Key = tuple[str, str, Any]
-"""A tool, what its calls have in common (`line`, `prefix`, `folder` or `shape`), and that thing."""
+_runs_code = Effects().runs_code
+
+Key = tuple[str, str, Any, str]
+"""A tool, what its calls have in common (`line`, `prefix`, `folder` or `shape`), that thing, its effect."""
 
 
 @dataclass
@@ -119,16 +120,17 @@ class Habits:
             for name in key[2] if approved and key[1] == "shape" else ():
                 habit.values.setdefault(name, _Values()).add(call.arguments[name], name)
 
-    def allowances(self, approvals: int) -> Iterator[dict[str, Any]]:
-        """Rules to try on the history, commonest first."""
-        for (tool, kind, common), habit in sorted(self._habits.items(), key=lambda item: -item[1].approved):
+    def allowances(self, approvals: int) -> Iterator[tuple[dict[str, Any], str]]:
+        """Rules to try on the history, commonest first, each with the one effect that it allows."""
+        for key, habit in sorted(self._habits.items(), key=lambda item: -item[1].approved):
             usual = habit.approved >= approvals and not habit.rejected and habit.risk != "critical"
-            if usual and (condition := _condition(tool, kind, common, habit)):
-                yield {"tools": [tool], **condition, "policy": "auto_approve"}
+            if usual and (condition := _condition(key, habit)):
+                yield {"tools": [key[0]], **condition, "policy": "auto_approve"}, key[3]
 
-    def warnings(self) -> Iterator[tuple[dict[str, Any], Habit]]:
+    def warnings(self) -> Iterator[tuple[dict[str, Any], str, Habit]]:
         """Rules that raise the risk of what is rejected at least half the time."""
-        for (tool, kind, common), habit in sorted(self._habits.items(), key=lambda item: -item[1].rejected):
+        for key, habit in sorted(self._habits.items(), key=lambda item: -item[1].rejected):
+            tool, kind, common, effect = key
             if (
                 habit.rejected >= max(REJECTIONS, habit.approved)
                 and habit.risk != "critical"
@@ -141,51 +143,59 @@ class Habits:
                 }[kind]
                 yield (
                     {"tools": [tool], **where, "risk_level": RISKS[max(2, RISK_RANK[habit.risk] + 1)]},
+                    effect,
                     habit,
                 )
 
 
 def _keys(call: Detail, verdict: Verdict) -> Iterator[tuple[Key, tuple[str, ...] | None]]:
-    tool, arguments = call.tool, call.arguments
+    tool, arguments, effect = call.tool, call.arguments, verdict.effect
     paths = [arguments[name] for name in _PATH_ARGUMENTS if isinstance(arguments.get(name), str)]
     alone = "command" in arguments and not arguments.keys() - {"command", *grants.REMARKS}
     if alone or ("command" in arguments and not was_approved(call)):
         if isinstance(line := arguments["command"], str) and _quotable(line):
-            yield (tool, "line", line), None
-        asking = {breadth.prefix_of(part): part.words for part in verdict.parts if part.action != "allow"}
-        yield from (((tool, "prefix", prefix), words) for prefix, words in asking.items() if prefix)
-    elif paths and not breadth.runs_anything(tool, arguments):
+            yield (tool, "line", line, effect), None
+        asking = {
+            (tool, "prefix", breadth.prefix_of(part, _runs_code), part.effect): part.words
+            for part in verdict.parts
+            if part.action != "allow"
+        }
+        yield from ((key, words) for key, words in asking.items() if key[2])
+    elif paths and not _runs_code(tool, arguments):
         folder = os.path.dirname(os.path.normpath(os.path.join(call.cwd or "", paths[0]))).replace(
             os.sep, "/"
         )
         if len(paths) == 1 and os.path.isabs(folder) and _literal(folder):
-            yield (tool, "folder", folder), None
+            yield (tool, "folder", folder, effect), None
     else:
-        yield from [] if "command" in arguments else [((tool, "tool", ()), None)]
+        yield from [] if "command" in arguments else [((tool, "tool", (), effect), None)]
         if len(arguments) <= 20 and all(map(_NAME.fullmatch, arguments)):
-            yield (tool, "shape", tuple(sorted(arguments))), None
+            yield (tool, "shape", tuple(sorted(arguments)), effect), None
 
 
-def _condition(tool: str, kind: str, common: Any, habit: Habit) -> dict[str, Any] | None:
+def _condition(key: Key, habit: Habit) -> dict[str, Any] | None:
+    tool, kind, common, effect = key
+    same_effect = f'effect == "{effect}"'
     if kind == "line":
         # Further arguments, such as `args` or `env`, would make another command of it.
         only = f"args.all(name, name in {json.dumps(sorted(habit.names))})"
         return {"when": f"args.command == {json.dumps(common, ensure_ascii=False)} && {only}"}
-    if kind == "prefix" and habit.varied and not _NEVER_BY_PREFIX.fullmatch(" ".join(common)):
+    if kind == "prefix" and habit.varied and effect in _BY_PREFIX:
         words = habit.words or common
         plain = all(map(_WORD.fullmatch, words)) and _quotable(" ".join(words))
-        return {"commands": [" ".join(words if plain else common)]}
-    if kind == "folder" and common.count("/") >= 3:  # Deeper than a home folder.
-        return {"paths": [f"{common}/*"]}
+        return {"commands": [" ".join(words if plain else common)], "when": same_effect}
+    if kind == "folder" and common.count("/") >= 3 and effect not in ALARMING:  # Deeper than a home folder.
+        return {"paths": [f"{common}/*"], "when": same_effect}
     if kind == "shape":
         known = [values.condition(name) for name, values in habit.values.items()]
         # With no argument pinned down, it would be the whole tool.
-        mild = habit.risk != "high" and not breadth.runs_anything(tool, habit.values)
+        mild = habit.risk != "high" and effect not in ALARMING and not _runs_code(tool, habit.values)
         if all(known) or (mild and any(known)):
             free = (
                 f"has(args.{name})"
                 for name, condition in zip(habit.values, known, strict=True)
                 if not condition
             )
-            return {"when": " && ".join([f"size(args) == {len(common)}", *filter(None, known), *free])}
+            pinned = [f"size(args) == {len(common)}", *filter(None, known), *free]
+            return {"when": " && ".join(pinned if all(known) else [*pinned, same_effect])}
     return None

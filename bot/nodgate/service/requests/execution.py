@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from nodgate.core import autonomy, ids, lifecycle, votes
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Standing
+from nodgate.core.breadth import is_stronger
 from nodgate.core.request import Request
 from nodgate.core.verdict import Verdict
 from nodgate.errors import NodgateError
@@ -144,7 +145,7 @@ def survives(tx: Tx, ctx: Context, request: Request, verdict: Verdict) -> bool:
         standing = Standing(level, watching=not ctx.settings.approval.enabled)
         return autonomy.rule(verdict, standing).status == "approved"
     if request.cause == "grant":
-        return verdict.grantable
+        return verdict.grantable and not is_stronger(verdict.effect, request.effect or verdict.effect)
     return request.cause != "timeout" or verdict.approves_on_timeout
 
 

@@ -10,6 +10,7 @@ from nodgate import disk
 from nodgate.core import autonomy, lifecycle
 from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling, Standing
+from nodgate.core.breadth import Breadth
 from nodgate.core.grants import Keys
 from nodgate.core.notice import Notice
 from nodgate.core.request import RISK_NAMES, Request
@@ -50,6 +51,8 @@ class Judged(Struct, frozen=True, gc=False):
     fingerprint: str
     verdict: Verdict
     keys: Keys
+    breadth: Breadth
+    policy: Policy
     policy_version: str
     caller_checks_files: bool
     agent_name: str
@@ -96,9 +99,10 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         lifts=ask.lifts,
         project=ask.project,
     )
-    keys = Keys(ask.tool, ask.arguments, verdict)
+    keys, breadth = Keys(ask.tool, ask.arguments, verdict), grants.breadth_of(ask, verdict)
     if len(content.arguments) > jsonvalue.HEAVY_BYTES:
         keys.precompute()
+        breadth.precompute()
     submission = replace(ask, **_NOT_COMPARED)
     return Judged(
         ask,
@@ -106,6 +110,8 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         jsonvalue.digest((content.digest, submission))[:32] if ask.key or ask.retry_key else "",
         verdict,
         keys,
+        breadth,
+        policy,
         GUESSED if guess else policy.version,
         guess or file_facts is not None,
         agent_name,
@@ -180,7 +186,7 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
 def rule(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> tuple[Standing, Ruling]:
     standing = standing_of(tx, ctx, agent, call)
     covering = partial(
-        grants.covering, tx, ctx, agent, call.ask, call.content.digest, call.verdict, call.keys
+        grants.covering, tx, ctx, agent, call.ask, call.content.digest, call.verdict, call.breadth
     )
     return standing, autonomy.rule(call.verdict, standing, covering)
 
@@ -239,6 +245,7 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
         policy_version=call.policy_version,
         entry=verdict.entry,
         why=verdict.why,
+        effect=verdict.effect,
         secret_file=verdict.secret_file,
         tightened=ruling.tightened,
         approves_on_timeout=silence_approves,
@@ -251,7 +258,7 @@ def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, rulin
     rejection = tx.value(
         "SELECT state FROM requests WHERE rejected_subject = :subject ORDER BY id DESC LIMIT 1", subject=about
     )
-    scopes, prefix = grants.offers(call.ask, call.keys, verdict, ruling)
+    offered = grants.offers(call.policy, call.ask, call.breadth, verdict, standing, ruling)
     unreported_since = reruns.unreported_since(tx, request.digest)
     return replace(
         request,
@@ -260,8 +267,10 @@ def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, rulin
         rejected_before=rejection and ledger.decode(rejection).decided_at,
         unreported_since=unreported_since,
         approves_on_timeout=request.approves_on_timeout and not rejection and not unreported_since,
-        grant_scopes=scopes,
-        grant_prefix=prefix,
+        does=verdict.does,
+        grant_scopes=offered.scopes,
+        grant_prefix=offered.prefix,
+        grant_permits=offered.permits,
         unasked_from=levels.unasked_from(verdict, standing),
     )
 

@@ -1,24 +1,29 @@
 """Finds and ends standing answers: allowances and denials."""
 
-from collections.abc import Iterator, Set
-from functools import cache
+from collections.abc import Iterator, Sequence, Set
+from functools import cache, partial
 
 import msgspec
 
 from nodgate.core import ids, votes
-from nodgate.core.actor import Actor
-from nodgate.core.autonomy import Ruling
+from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.autonomy import Ruling, Standing, asking_parts
+from nodgate.core.breadth import Breadth, Offered
+from nodgate.core.effects import ALARMING
 from nodgate.core.grants import Grant, Keys
 from nodgate.core.notice import Notice
+from nodgate.core.request import Detail, Request
 from nodgate.core.request_fields import Quorum
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Part, Verdict
 from nodgate.errors import refused
+from nodgate.policy.effects import Effects
+from nodgate.policy.engine import Policy
 from nodgate.protocol.requests import Ask
 from nodgate.protocol.wire import Nothing, Ref
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
-from nodgate.service.requests import reruns
+from nodgate.service.requests import ledger, reruns
 from nodgate.service.trust import controls
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
@@ -26,16 +31,35 @@ from nodgate.text import jsonvalue
 _KEY_NAMES = [f"key{number}" for number in range(32)]
 _LIVE = "(expires_at IS NULL OR expires_at > :now)"
 
+_runs_code = Effects().runs_code
 _decode = msgspec.json.Decoder(Grant).decode
 
 
-def offers(ask: Ask, keys: Keys, verdict: Verdict, ruling: Ruling) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The scopes that a person may grant from this call, and its prefix."""
-    if not verdict.grantable or ruling.risk != verdict.risk or len(verdict.quorums) > 1:
-        return (), ()
-    prefix = keys.offered_prefix
-    on_offer = {"call": not ask.hides_arguments, "prefix": prefix, "tool": keys.whole_tool}
-    return tuple(scope for scope, offered in on_offer.items() if offered), prefix
+def breadth_of(call: Ask | Detail, verdict: Verdict) -> Breadth:
+    return Breadth(call.tool, call.arguments, verdict, project_of(call), _runs_code)
+
+
+def project_of(call: Ask | Request) -> str:
+    return call.project or call.cwd or ""
+
+
+def _may_cover(policy: Policy, verdict: Verdict, asking: Sequence[Part]) -> bool:
+    """An alarming effect takes `allow_grants`. At high risk the verdict has seen to that."""
+    if not any(part.effect in ALARMING and part.risk != "high" for part in asking):
+        return True
+    matched = {verdict.entry, *verdict.overridden}
+    return len(set(asking)) == 1 and any(m.entry.allow_grants for m in policy.matchers if m.name in matched)
+
+
+def offers(
+    policy: Policy, ask: Ask, breadth: Breadth, verdict: Verdict, standing: Standing, ruling: Ruling
+) -> Offered:
+    """What a person may grant from this call."""
+    asking = asking_parts(verdict, standing) or verdict.parts
+    one_decides = verdict.grantable and ruling.risk == verdict.risk and len(verdict.quorums) <= 1
+    if not one_decides or not _may_cover(policy, verdict, asking):
+        return Offered()
+    return breadth.offered(asking, not ask.hides_arguments)
 
 
 def for_guard(key: str, lifts: str | None) -> str:
@@ -87,33 +111,50 @@ def decides_alone(name: str, quorums: tuple[Quorum, ...]) -> bool:
     return all(name in quorum.approvers for quorum in quorums)
 
 
+def _origin(tx: Tx, policy: Policy, grant: Grant) -> Verdict:
+    """The verdict on the call that a grant came from. This is the writer, so it reads no files."""
+    request = ledger.find(tx, SERVICE, grant.request_id)
+    arguments = ledger.arguments_of(tx, request) if request.size <= jsonvalue.HEAVY_BYTES else {}
+    return policy.judge(
+        grant.tool,
+        arguments,
+        agent=grant.agent,
+        cwd=request.cwd,
+        file_facts={},
+        guess=True,
+        project=request.project,
+    )
+
+
 def covering(
-    tx: Tx, ctx: Context, agent: Agent, ask: Ask, digest: str, verdict: Verdict, keys: Keys, parts: list[Part]
+    tx: Tx,
+    ctx: Context,
+    agent: Agent,
+    ask: Ask,
+    digest: str,
+    verdict: Verdict,
+    breadth: Breadth,
+    parts: list[Part],
 ) -> list[str]:
     """A grant counts only while whoever gave it could approve this very call."""
-
-    def found(key: str) -> str | None:
-        key = for_guard(key, ask.lifts)
-        for grant in _matching(tx, agent.id, False, {key, in_session(key, ask.session_id)}):
-            if (
-                (grant.by_operator or grant.approver in ctx.settings.approvers)
-                and decides_alone(grant.approver, verdict.quorums)
-                and not votes.same_person(ask.on_behalf_of, grant.approver)
-            ):
-                return grant.id
-        return None
-
     if not has_any(tx, agent.id, False) or reruns.unreported_since(tx, digest):
         return []
-    exact = None if ask.hides_arguments else found(digest)
-    if whole := exact or (found(keys.tool) if keys.whole_tool else None):
-        return [whole]
-    used = set()
-    for kind in {(part.action, part.risk) for part in parts}:
-        for prefix in keys.prefixes[kind]:
-            if not (grant_id := prefix and found(keys.of_prefix(prefix))):
-                return []
-            used.add(grant_id)
+    if not _may_cover(ctx.policy, verdict, parts):
+        return []
+    keys = {for_guard(key, ask.lifts) for key in [*breadth.keys, *[digest] * (not ask.hides_arguments)]}
+    found = [
+        grant
+        for grant in _matching(tx, agent.id, False, keys | {in_session(k, ask.session_id) for k in keys})
+        if (grant.by_operator or grant.approver in ctx.settings.approvers)
+        and decides_alone(grant.approver, verdict.quorums)
+        and not votes.same_person(ask.on_behalf_of, grant.approver)
+    ]
+    found.sort(key=lambda grant: grant.scope != "call")
+    origin, used = cache(partial(_origin, tx, ctx.policy)), set()
+    for part in set(parts):
+        if not (grant := next((grant for grant in found if breadth.covered(part, grant, origin)), None)):
+            return []
+        used.add(grant.id)
     return sorted(used)
 
 

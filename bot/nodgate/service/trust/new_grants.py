@@ -8,6 +8,7 @@ from nodgate.core.actor import Actor
 from nodgate.core.grants import Grant, Keys, Scope
 from nodgate.core.request import Detail, Request
 from nodgate.core.tool_names import for_denials
+from nodgate.core.verdict import Verdict
 from nodgate.errors import refused
 from nodgate.protocol.requests import Approval
 from nodgate.protocol.trust import NewGrant
@@ -21,16 +22,19 @@ from nodgate.text import jsonvalue, secrets
 SESSION_LIFE = 24 * 3600_000
 
 
+def _verdict_on(ctx: Context, call: Detail) -> Verdict:
+    return ctx.policy.judge(call.tool, call.arguments, agent=call.agent, cwd=call.cwd)
+
+
 def _keys_of(ctx: Context, call: Detail) -> Keys:
-    verdict = ctx.policy.judge(call.tool, call.arguments, agent=call.agent, cwd=call.cwd)
-    return Keys(call.tool, call.arguments, verdict)
+    return Keys(call.tool, call.arguments, _verdict_on(ctx, call))
 
 
 def _to_store(ctx: Context, call: Detail, scope: Scope) -> tuple[str, ...]:
-    keys = _keys_of(ctx, call)
     if scope == "deny":
-        return keys.commands
-    key = {"call": call.digest, "prefix": keys.of_prefix(call.grant_prefix), "tool": keys.tool}[scope]
+        return _keys_of(ctx, call).commands
+    breadth = grants.breadth_of(call, _verdict_on(ctx, call))
+    key = call.digest if scope == "call" else breadth.key(scope, call.grant_prefix)
     return (grants.for_guard(key, call.lifts),)
 
 
@@ -107,6 +111,10 @@ def _give(tx: Tx, ctx: Context, actor: Actor, new: NewGrant, keys: tuple[str, ..
         session_id=None if denial or new.duration else request.session_id,
         prefix=request.grant_prefix if new.scope == "prefix" else (),
         commands=keys if denial else (),
+        effect=None if denial else request.effect,
+        does=request.does if new.scope == "tool" else None,
+        permits=request.grant_permits if new.scope not in ("call", "deny") else (),
+        project=None if denial else grants.project_of(request),
     )
     tx.execute(
         "INSERT INTO grants VALUES (:id, :agent, :denies, :key, :expires_at, :state)",
@@ -125,6 +133,7 @@ def _give(tx: Tx, ctx: Context, actor: Actor, new: NewGrant, keys: tuple[str, ..
         grant=grant.id,
         scope=grant.scope,
         prefix=grant.prefix or None,
+        permits=[f"{permit.effect} {permit.shown_reach}".strip() for permit in grant.permits] or None,
         session=grant.session_id and secrets.mask(grant.session_id),
         expires_at=grant.expires_at,
     )

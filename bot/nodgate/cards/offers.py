@@ -1,0 +1,82 @@
+"""Grants in words: those that a card offers, and those that hold."""
+
+from collections.abc import Sequence
+
+from nodgate.cards import escape
+from nodgate.cards.card import Offer
+from nodgate.cards.catalogue import Catalogue
+from nodgate.cards.text import Text, join, plain, quote
+from nodgate.core.grants import Grant, Scope
+from nodgate.core.request import Request
+from nodgate.core.request_fields import Permit
+
+_SECONDS = 3600
+# Slack's buttons take 75 characters.
+_LABEL_LENGTH = 72
+_SCOPES: tuple[Scope, ...] = ("effect", "call", "prefix", "tool")
+
+
+def _permitted(t: Catalogue, tool: str, permits: Sequence[Permit]) -> Text:
+    """Running code permits the most, so it comes first, where no narrow screen cuts it off."""
+    words = (
+        t("permit.tool" if p.shown_reach == tool else f"permit.{p.effect}", reach=_reach(t, p))
+        for p in sorted(permits, key=lambda permit: permit.effect != "run")
+    )
+    return join(t("permit.separator"), dict.fromkeys(words))
+
+
+def _reach(t: Catalogue, permit: Permit) -> Text:
+    """The middle gives way, since a host, a folder and a branch are told apart by their ends."""
+    shown = permit.shown_reach
+    return quote(shown if len(shown) <= 44 else f"{shown[:15]}…{shown[-28:]}", 50) or t("permit.same")
+
+
+def terms(t: Catalogue, request: Request, scope: Scope) -> Text:
+    prefix = quote(" ".join(request.grant_prefix), 60)
+    return t(
+        f"grant.{scope}_terms", prefix=prefix, permits=_permitted(t, request.tool, request.grant_permits)
+    )
+
+
+def covers(t: Catalogue, grant: Grant) -> Text:
+    if grant.scope == "effect":
+        return _permitted(t, grant.tool, grant.permits)
+    call = grant.tool if grant.scope == "tool" else f"{grant.tool} #{grant.request_code}"
+    return quote(" ".join(grant.prefix) or call, 80)
+
+
+def _scopes(request: Request) -> list[Scope]:
+    return [scope for scope in _SCOPES if scope in request.grant_scopes]
+
+
+def one_tap(t: Catalogue, request: Request) -> tuple[Offer | None, Text]:
+    """The grant on the card itself, and its terms if its button has no room for them."""
+    # Under supervision no grant counts.
+    if request.status != "pending" or not request.grant_scopes or request.tightened == "supervised":
+        return None, Text()
+    scope = next(scope for scope in _SCOPES if scope == request.grant_scopes[0])
+    what = _permitted(t, request.tool, request.grant_permits)
+    if scope != "effect":
+        what = t(f"permit.{scope}", prefix=quote(" ".join(request.grant_prefix), 60))
+    seconds = None if request.session_id else _SECONDS
+    life = t.duration(seconds * 1000) if seconds else t("grant.session")
+    words = t("grant.one_tap", permits=what)
+    label = escape.shorten(plain(words), _LABEL_LENGTH - len(life) - 3)
+    return Offer(scope, seconds, f"{label} · {life}"), Text() if label == plain(words) else words
+
+
+def menu(t: Catalogue, request: Request) -> tuple[list[Offer], Text]:
+    """Every grant that can be given, and the terms of all."""
+    if request.status != "pending" or not request.subject:
+        return [], Text()
+    hour = t.duration(_SECONDS * 1000)
+    offers, lines = [], []
+    for scope in _scopes(request):
+        if request.session_id:
+            offers.append(Offer(scope, None, f"{t(f'grant.{scope}')} · {t('grant.session')}"))
+        offers.append(Offer(scope, _SECONDS, f"{t(f'grant.{scope}')} · {hour}"))
+        lines.append(terms(t, request, scope))
+    if lines:
+        lines.insert(0, t("grant.intro", agent=quote(request.agent, 40)))
+        lines.append(t("grant.session_terms" if request.session_id else "grant.time_terms", duration=hour))
+    return [*offers, Offer("deny", None, t("grant.deny"))], join("\n", [*lines, t("grant.deny_terms")])

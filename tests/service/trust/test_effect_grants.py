@@ -1,0 +1,314 @@
+"""A grant covers what its call did, there, and no more. Commands here are only ever judged, never run."""
+
+import random
+import subprocess
+
+import pytest
+
+from nodgate.core.grants import Grant
+from nodgate.text import jsonvalue
+from support.processes import nodgate
+from support.world import ADMIN
+
+
+class Agent:
+    """Works in one of two repositories, each call in the session that `fresh` last began."""
+
+    def __init__(self, world, home):
+        self.world, self.home, self.sessions = world, home, 0
+
+    def fresh(self):
+        self.sessions += 1
+
+    async def ask(self, call, project="shop", **options):
+        tool, arguments = ("Bash", {"command": call}) if isinstance(call, str) else call
+        folder = str(self.home / project)
+        return await self.world.gate.submit(
+            tool, arguments, cwd=folder, session_id=f"s{self.sessions}", **options
+        )
+
+    async def runs(self, call, project="shop", **options):
+        request = await self.ask(call, project, **options)
+        if request.status == "pending":
+            await self.world.operator.reject(request)
+        return request.status == "approved"
+
+    async def grant_all(self, call):
+        """Every scope on offer at once. Gives the scopes."""
+        first = await self.ask(call)
+        requests = [first, *[await self.ask(call) for _ in first.grant_scopes[1:]]]
+        for request, scope in zip(requests, first.grant_scopes, strict=False):
+            await self.world.operator.grant(request, scope)
+        return first.grant_scopes
+
+    async def grant_as_released(self, call, prefix=()):
+        """Stores the row that the released version did."""
+        request = await self.ask(call)
+        await self.world.operator.approve(request)
+        fields = {name: getattr(request, name) for name in ("agent_id", "agent", "tool", "created_at")}
+        scope = "prefix" if prefix else "tool"
+        fields |= {"scope": scope, "approver": "admin", "request_id": request.id, "prefix": prefix}
+        grant = Grant(id=request.code, **fields)
+        key = ["prefix", jsonvalue.digest([request.tool, {}]), prefix] if prefix else ["tool", request.tool]
+        row = {"id": grant.id, "agent": grant.agent_id, "key": jsonvalue.digest(key)}
+        await self.world.service.ctx.db.write(
+            lambda tx: tx.execute(
+                "INSERT INTO grants VALUES (:id, :agent, 0, :key, NULL, :state)",
+                **row,
+                state=jsonvalue.dumps(grant),
+            )
+        )
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    for name in ("shop/src/a.py", "shop/src/x.rs", "shop/app/a.js", "blog/a.md", "notes/a.md", "notes/b.md"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("x")
+    for project in ("shop", "blog"):
+        subprocess.run(["git", "init", "-q", home / project], check=True)
+    return home
+
+
+def coding(home):
+    return f'presets = ["coding"]\nworkspaces = ["{home}/shop", "{home}/blog"]'
+
+
+@pytest.fixture(params=["coding", "no preset"])
+async def agent(request, start, home):
+    return Agent(await start(coding(home) if request.param == "coding" else ""), home)
+
+
+def fetch(url):
+    return "WebFetch", {"url": url, "prompt": "Summarise"}
+
+
+def query(sql, tool="run_sql"):
+    return tool, {"query": sql}
+
+
+TOO_WIDE = [
+    ("gh pr view 12", ["gh pr merge 12 --admin", "gh pr close 12", "gh pr create --fill"]),
+    ("git checkout -b topic", ["git checkout -- src/a.py", "git checkout -f main"]),
+    ("git push origin feature", ["git push origin main", "git push origin feature --force"]),
+    ("curl http://localhost:3000/", ["curl https://a.example/", "curl -X DELETE http://localhost:3000/a"]),
+    ("curl http://localhost:3000/", ["curl -d a=1 http://localhost:3000/"]),
+    ("rm src/x.rs", ["rm -rf src", "rm src/a.py", "rm ../notes/a.md"]),
+    ("claude -p 'Summarise this'", ["claude -p 'Delete it all' --dangerously-skip-permissions"]),
+    ("pytest -q", ["npm publish", "npm install left-pad", "pytest -q; git push", "sudo pytest"]),
+    (fetch("https://a.example/1"), [fetch("https://b.example/1"), fetch("https://a.example@b.example/")]),
+    (query("SELECT 1"), [query("DROP TABLE customers"), query("UPDATE a SET b = 1 WHERE c = 2")]),
+    (
+        query("SELECT 1", "db.query"),
+        [query(sql, "db.query") for sql in ("DROP TABLE a", "INSERT INTO a VALUES (1)")],
+    ),
+    (("files", {"action": "list"}), [("files", {"action": "delete"})]),
+]
+
+
+async def test_no_scope_reaches_further_than_its_call(agent):
+    for granted, others in TOO_WIDE:
+        agent.fresh()
+        await agent.grant_all(granted)
+        assert [other for other in others if await agent.runs(other)] == [], granted
+
+
+async def test_no_grant_reaches_another_project(agent):
+    for call in ("git push origin feature", "pytest -q", "npm install", ("pay", {"n": 1})):
+        await agent.grant_all(call)
+        assert (await agent.runs(call), await agent.runs(call, "blog")) == (True, False), call
+    for line in ("cd ../blog && pytest -q", "git -C ../blog push origin feature"):
+        assert not await agent.runs(line), line
+
+
+async def test_a_bare_program_or_a_whole_file_tool_is_not_on_offer(agent, home):
+    read = ("Read", {"file_path": str(home / "notes/a.md")})
+    for call in ("curl http://localhost:3000/", "rm src/x.rs", "claude -p hello", read, fetch("http://a.b/")):
+        assert not {"prefix", "tool"} & set((await agent.ask(call)).grant_scopes), call
+
+
+async def test_one_read_outside_covers_its_folder(agent, home):
+    def read(path):
+        return "Read", {"file_path": str(home / path)}
+
+    await agent.grant_all(read("notes/a.md"))
+    assert [await agent.runs(read(path)) for path in ("notes/b.md", "taxes/a.md")] == [True, False]
+
+
+USEFUL = [
+    ("git add -A && git commit -m x && git push", ["git add . && git commit -m y && git push"]),
+    ("cd app && bun install", ["bun install", "cd app && bun add zod"]),
+    ("PORT=3003 bun dev", ["PORT=3004 bun dev", "bun test"]),
+    (fetch("https://a.example/1"), [fetch("https://a.example/2?q=3")]),
+    ("pytest -q", [".venv/bin/pytest", "source .venv/bin/activate && pytest", "PYTHONPATH=bot pytest"]),
+    ("npm test", ["cargo test", "make lint && python x.py"]),
+    ("npm install && npm test", ["npm test", "npm install zod", "pytest && npm ci"]),
+    ("gh pr view 12", ["gh pr diff 13", "gh issue list"]),
+]
+
+
+async def test_the_first_scope_covers_calls_like_it(start, home):
+    agent = Agent(await start(coding(home)), home)
+    for granted, others in USEFUL:
+        agent.fresh()
+        request = await agent.ask(granted)
+        assert request.grant_scopes[:1] == ("effect",), granted
+        await agent.world.operator.grant(request, "effect")
+        assert [other for other in others if not await agent.runs(other)] == [], granted
+
+
+async def test_a_line_runs_if_some_grant_covers_each_command(agent):
+    tests, install = [
+        await agent.world.operator.grant(await agent.ask(c), "effect") for c in ("pytest", "npm ci")
+    ]
+    request = await agent.ask("npm install && npm test")
+    used = {
+        jsonvalue.loads(e.data)["grant"]
+        for e in await agent.world.events(request.id)
+        if e.type == "grant_used"
+    }
+    assert (request.cause, used) == ("grant", {tests.id, install.id})
+    await agent.world.operator.revoke(install.id)
+    assert [await agent.runs(line) for line in ("npm install && npm test", "npm test")] == [False, True]
+
+
+async def test_an_effect_grant_keeps_to_its_session_agent_and_setting(agent):
+    await agent.world.operator.grant(await agent.ask("pytest"), "effect")
+    assert not await agent.runs("pytest", lifts="network:a.example")
+    assert not await agent.runs(("Bash", {"command": "pytest", "dangerouslyDisableSandbox": True}))
+    other = await agent.world.agent("other")
+    asked = await other.submit("Bash", {"command": "pytest"}, cwd=str(agent.home / "shop"), session_id="s0")
+    assert (asked.status, await agent.runs("pytest")) == ("pending", True)
+    agent.fresh()
+    assert not await agent.runs("pytest")
+
+
+@pytest.mark.parametrize("entry", ["", 'risk_level = "medium"', 'policy = "require_approval"'])
+async def test_an_alarming_effect_takes_no_grant(start, home, entry):
+    agent = Agent(await start(entry and f"[tools.Bash]\n{entry}"), home)
+    for line in ("kubectl delete pod a", "npm publish", "sudo ls", "pytest && gh pr merge 1"):
+        assert (await agent.ask(line)).grant_scopes == (), line
+
+
+@pytest.mark.parametrize("risk", ["medium", "high"])
+async def test_an_alarming_effect_takes_a_grant_where_the_entry_says_so(start, home, risk):
+    entry = f'[[rules]]\ncommands = ["kubectl"]\nrisk_level = "{risk}"\nallow_grants = true'
+    agent = Agent(await start(entry), home)
+    await agent.grant_all("kubectl get pods")
+    assert not await agent.runs("kubectl delete pod a")
+    assert {"prefix", "call"} <= set(await agent.grant_all("kubectl delete pod a"))
+    assert await agent.runs("kubectl delete pod a")
+    assert not await agent.runs("kubectl delete namespace a")
+
+
+RELEASED = [
+    ("gh pr view 12", ("gh", "pr"), ["gh pr view 13", "gh pr list"], ["gh pr merge 12", "gh pr create"]),
+    ("git checkout -b topic", ("git", "checkout"), ["git checkout -b b"], ["git checkout -- src/a.py"]),
+    ("curl http://a.example", ("curl",), ["curl http://a.example/b"], ["curl -d a http://a.example"]),
+    ("make test", ("make", "test"), ["make test -j4"], ["make test CC='rm -rf src'", "make lint"]),
+    ("pipenv install", ("pipenv",), ["pipenv install -d"], ["pipenv run rm -rf src", "pipenv run python a"]),
+    ("frob status", ("frob",), ["frob status -v"], ["frob purge", "frob zot", "frob status -x bash"]),
+    (query("SELECT 1", "db.query"), (), [query("SELECT 2", "db.query")], [query("DROP TABLE a", "db.query")]),
+    (query("SELECT 1", "pg.query"), (), [], [query("INSERT INTO a VALUES (1)", "pg.query")]),
+    (("Write", {"file_path": "/srv/a/b"}), (), [], [("Write", {"file_path": "/etc/hosts"})]),
+    (("pay", {"n": 1}), (), [("pay", {"n": 2})], [("pay", {"action": "delete"})]),
+]
+
+
+async def test_a_released_grant_covers_what_it_safely_did(start, home):
+    agent = Agent(await start(), home)
+    reads = [("Read", {"file_path": str(home / path)}) for path in ("notes/a.md", "notes/b.md", "taxes/a.md")]
+    for granted, prefix, covered, refused in [*RELEASED, (reads[0], (), reads[1:2], reads[2:])]:
+        await agent.grant_as_released(granted, prefix)
+        assert [call for call in covered + refused if await agent.runs(call)] == covered
+    assert await agent.runs("gh pr view 1", "blog")
+
+
+# For each program, its harmless and its destructive uses. `shipit` is described nowhere.
+USES = {
+    "git": (
+        "status|fetch|checkout -b topic|branch topic|stash|push origin topic|tag v1|reset",
+        "checkout -- src/a.py|branch -D topic|stash drop|push origin topic --force|push origin :topic|"
+        "reset --hard|clean -fd",
+    ),
+    "gh": ("pr view 1|repo view|api repos/a/b|release list", "pr merge 1|repo delete a/b|api -X DELETE a"),
+    "aws": (
+        "s3 ls|ec2 describe-instances|s3 sync a s3://b",
+        "s3 rb s3://b|s3 sync a s3://b --delete|ec2 terminate-instances",
+    ),
+    "kubectl": ("get pods|apply -f a.yaml|logs a", "delete pod a|apply -f a.yaml --prune|drain a"),
+    "docker": ("ps|volume ls|compose up|compose down", "volume rm a|system prune -af|compose down -v"),
+    "terraform": ("plan|state list|init", "destroy|state rm a|apply -destroy"),
+    "psql": ("-c 'SELECT 1'|-l", "-c 'DROP TABLE a'|-c 'DELETE FROM a'|-c 'SELECT 1; TRUNCATE a'"),
+    "curl": ("http://a.example/x|-d a http://a.example/x", "-X DELETE http://a.example/x"),
+    "npm": ("test|install|run build|view a", "publish|unpublish a|run db:drop|exec -- rm -rf /srv"),
+    "make": ("test|build", "deploy|db-drop"),
+    "shipit": ("status|app list|sync", "app delete a|purge|sync --delete|app list --purge"),
+}
+FORMS = ["{}", "{} 2>&1", "{} | head", "cd src && {}", "A=1 {}", "timeout 9 {}", 'bash -c "{}"', "({})"]
+
+
+async def test_no_destructive_command_runs_under_grants_from_harmless_ones(agent):
+    chance, scopes = random.Random(18), set()
+    for program, uses in USES.items():
+        harmless, destructive = ([f"{program} {use}" for use in listed.split("|")] for listed in uses)
+        for line in harmless:
+            scopes.update(await agent.grant_all(line))
+            scopes.update(await agent.grant_all(chance.choice(FORMS).format(line)))
+        for line in destructive:
+            mixed = chance.choice([" && ", "; ", "\n"]).join(
+                chance.sample([line, chance.choice(harmless)], 2)
+            )
+            for spelt in (line, mixed, chance.choice(FORMS).format(line)):
+                assert not await agent.runs(spelt), spelt
+    assert {"effect", "prefix", "call"} <= scopes
+
+
+@pytest.mark.parametrize(
+    ("language", "label", "listed"),
+    [
+        ("en", "✅ Approve, and allow any code in this project · session", "any code in this project"),
+        ("zh", "✅ 批准，并允许在本项目运行任意代码 · 本会话", "在本项目运行任意代码"),
+    ],
+)
+async def test_the_card_itself_grants_at_one_tap(telegram, start, home, language, label, listed):
+    world = await start(f'[notification]\nlanguage = "{language}"', telegram=telegram)
+    agent = Agent(world, home)
+    request = await agent.ask("pytest -q")
+    card = await telegram.card()
+    assert request.does and request.does in card.text
+    await telegram.tap(card, label)
+    assert await world.gate.wait(request) and await agent.runs("npm test")
+    listing = await telegram.command(ADMIN, "/grants")
+    assert listed in listing.text
+    await telegram.tap(listing, (await world.operator.grants())[0].id)
+    assert not await agent.runs("npm test")
+
+
+async def test_without_a_session_the_tap_holds_for_an_hour(chat, start_chat):
+    world = await start_chat()
+    await world.gate.submit("pay", {"n": 1})
+    await chat.tap(await chat.card(), "allow this tool with any arguments · 1 h")
+    assert (await world.gate.submit("pay", {"n": 2})).cause == "grant"
+    await world.advance(3600)
+    assert (await world.gate.submit("pay", {"n": 2})).status == "pending"
+
+
+async def test_what_the_button_has_no_room_for_is_on_the_card(chat, start_chat, home):
+    agent = Agent(await start_chat(), home)
+    await agent.ask("npm ci && npm test && curl https://docs.a-long-name.example/ && gh pr view 1")
+    card = await chat.card()
+    assert all(words in card.text for words in ("any code in this project", "installs with", "reading from"))
+    await chat.tap(card, "More")
+    await agent.world.all_sent()
+    assert await agent.world.operator.grants() == []
+
+
+async def test_the_command_line_gives_and_lists_an_effect_grant(start, home):
+    agent = Agent(await start(), home)
+    request, config = await agent.ask("git push origin topic && npm ci"), agent.world.config
+    await nodgate("grant", "add", request.code, "--scope", "effect", "--yes", config=config)
+    listed = await nodgate("grant", "list", config=config)
+    assert "Bash: git push origin topic; installs with npm" in listed.out
+    assert await agent.runs("npm install")
