@@ -105,7 +105,7 @@ class Replay:
         options = {"key": os.urandom(16).hex(), "wait": 570, "left": 570, "hold": "false"}
         async with self.http.post(
             f"{self.service.url}/hooks/{host}",
-            params=options | {"view": disk.view(), "project": str(self.project)},
+            params=options | {"view": disk.filesystem_id(), "project": str(self.project)},
             headers={"Authorization": f"Bearer {self.tokens[agent]}"},
             json=event,
         ) as response:

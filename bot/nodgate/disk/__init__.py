@@ -24,8 +24,9 @@ AND_MORE = ""
 ELSEWHERE = ["//"]
 """The answer about a working folder that this machine does not have, or does not show."""
 
-_FROM_A_FOLDER = ("glob", "find", "repository", "git", "urls")
-_QUESTIONS = ("links", "exists", "search", "credentials", "started", *_FROM_A_FOLDER)
+_FROM_A_FOLDER = ("glob", "find", "repository", "git", "urls", "hooks", "branch")
+_OF_A_PATH = ("links", "exists", "search", "credentials", "started", "state", "project", "worktree")
+_QUESTIONS = (*_OF_A_PATH, *_FROM_A_FOLDER)
 
 
 class Disk:

@@ -81,7 +81,7 @@ class Call:
         self.lifts, self.project = lifts or "", project
         self.cwd = os.path.expanduser(cwd) if cwd and cwd.startswith("~/") else cwd or ""
         self.files = files
-        self.variables = {"tool": tool, "agent": agent, "lifts": self.lifts}
+        self.variables = {"tool": tool, "agent": agent, "lifts": self.lifts, "effect": "unknown"}
         """Those of a condition, besides `args`."""
         self.lines: dict[str, list[Step]] = {}
         """The commands in each argument that holds some."""
@@ -100,7 +100,7 @@ class Call:
         self.lines[name] = steps(line, self._folders, self.files, on_windows=self._on_windows)
         if self.arguments.get("env") or self.arguments.get("shell") not in (None, True, False, "bash", "sh"):
             for step in self.lines[name]:
-                step.plain = False
+                step.plain = step.simple = False
 
     @Once
     def _on_windows(self) -> bool:

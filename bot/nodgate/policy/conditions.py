@@ -1,4 +1,4 @@
-"""The `when` of a rule: a CEL expression over `args`, `tool`, `agent` and `lifts`."""
+"""The `when` of a rule: a CEL expression over `args`, `tool`, `agent`, `lifts` and `effect`."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from nodgate.core import tool_names
 from nodgate.policy.values import nearest
 from nodgate.text.secrets import map_text
 
-_VARIABLES = ("args", "tool", "agent", "lifts")
+_VARIABLES = ("args", "tool", "agent", "lifts", "effect")
 _FUNCTIONS = (
     *("size", "contains", "startsWith", "endsWith", "matches", "max", "min", "type", "dyn"),
     *("int", "uint", "double", "string", "bytes", "timestamp", "duration"),
@@ -46,13 +46,14 @@ class Condition:
         for name in set(written.variables()) - {*_VARIABLES, *_BOUND.findall(code)}:
             if not name.startswith("@"):
                 raise ValueError(
-                    f"knows only args, tool, agent and lifts; write args.{name}, or put text in quotes"
+                    f"knows only args, tool, agent, lifts and effect; write args.{name}, or put text in quotes"
                 )
         for name in written.functions():
             if name.isalpha() and name not in _FUNCTIONS:
                 raise ValueError(f"has no function {name}{nearest(name, _FUNCTIONS)}")
 
         self.names_lifts = "lifts" in set(written.variables()) - set(_BOUND.findall(code))
+        self.names_effect = "effect" in set(written.variables()) - set(_BOUND.findall(code))
         self._form: Literal["NFC", "NFD"] | None = (
             None if source.isascii() else "NFC" if is_normalized("NFC", source) else "NFD"
         )

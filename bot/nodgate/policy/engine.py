@@ -10,16 +10,21 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from nodgate.core import tool_names
+from nodgate.core.effects import ALARMING, STRENGTH, Effect, risk_of
 from nodgate.core.verdict import Part, Verdict
 from nodgate.disk import Answer, normal
 from nodgate.errors import FileFactsNeeded
-from nodgate.policy import host_guards, lint, own, precedence, secret_files
+from nodgate.policy import host_guards, lint, own, precedence, presets, secret_files
+from nodgate.policy.assessment import Assessment, Assessor
 from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strings
+from nodgate.policy.effect_entries import SHELL_EDIT, EffectEntries, implied
+from nodgate.policy.effects import Effects, label_text
 from nodgate.policy.entries import Entry, PolicySettings, preset_settings
-from nodgate.policy.files import Files
+from nodgate.policy.files import Files, Target
 from nodgate.policy.index import Group, Index
 from nodgate.policy.paths import Paths, spellings
 from nodgate.policy.rules import BUILT_IN, PATTERNS, RULES, TOOLS, Hit, Matcher
+from nodgate.policy.shell.git import UNLISTED
 from nodgate.policy.shell.steps import Step
 from nodgate.text import jsonvalue
 
@@ -44,6 +49,14 @@ _WORDS = {
     },
 }
 _CODE_ARGUMENTS = ("cmd", "code", "script")
+_EDIT_TOOLS = ("Write", "Edit", "apply_patch", "write_file", "replace")
+# Where one of these allows a call and nothing else matches, its effect needs no further look.
+_SETTLED = {
+    **dict.fromkeys(
+        ("coding.read", "coding.look", "coding.bookkeeping", "coding.subagents"), Assessment("read")
+    ),
+    "coding.edit": Assessment("edit"),
+}
 _READ_ARGUMENTS = frozenset({COMMAND, *PATH_ARGUMENTS, *_CODE_ARGUMENTS})
 
 
@@ -57,8 +70,9 @@ class _Plan(NamedTuple):
     command_arguments: list[str]
     names: list[str] | None
     """What to look for in a search. None if no rule cares for the caller's files."""
-    verdict: Verdict | None
-    """For a call without commands or paths, unless a rule reads arguments."""
+    names_effect: bool
+    by_name: bool
+    """Whether no rule reads its arguments."""
 
 
 class Policy:
@@ -74,12 +88,11 @@ class Policy:
         )
         chosen = {name: preset_settings(name, language, settings.not_secret) for name in settings.presets}
         sources = {"": settings, **chosen}
-        self.matchers = [
-            matcher
-            for preset, source in sources.items()
-            for matcher in _matchers(source, preset, base, self.workspaces)
-            if not (preset and matcher.name in settings.disable)
+        written = [
+            m for name, source in sources.items() for m in _matchers(source, name, base, self.workspaces)
         ]
+        self.matchers = [m for m in written if not (m.preset and m.name in settings.disable)]
+        self._silenced = [m for m in written if m.name in settings.disable and m.commands and m.restricts]
         self._by_name = {matcher.name: matcher for matcher in self.matchers}
         self._projects = tuple(f"{folder.rstrip('/')}/" for folder in self.workspaces) or ("",)
         self._index = Index(self.matchers)
@@ -89,14 +102,40 @@ class Policy:
         self._own_names = sorted(self._own_files.names)
         critical = Entry(risk_level="critical", why=self._words["own"])
         self._own = Hit(Matcher(OWN_ENTRY, critical, BUILT_IN, ()), "exact")
+        self._coding = "coding" in settings.presets
+        self._by_effect = EffectEntries(
+            "coding" if self._coding else "common", settings.disable, self._words["unclear"]
+        )
+        self._by_name[SHELL_EDIT] = self._by_effect.edit.matcher
+        self._assessor = Assessor(
+            Effects(settings.effects),
+            self.workspaces,
+            (lambda _: False) if "coding.secrets" in settings.disable else self._secret_files.is_secret,
+            self._writes.are_guarded,
+            checks_searches=self._coding,
+        )
         self._plan = lru_cache(_CACHED)(self._make_plan)
         self._decide = lru_cache(_CACHED)(self._make_decision)
+        self._shell_may_edit = (
+            "coding.edit" in self._by_name
+            and SHELL_EDIT not in settings.disable
+            and all(h.matcher.preset or _is_free(h) for tool in _EDIT_TOOLS for h in self._plan(tool).always)
+        )
         self.version = self._version(language)
 
     def _version(self, language: str) -> str:
         # With `enabled` and `level`, so that an approval that rested on either is judged anew when consumed.
         general = self.settings.model_dump(
-            include={"default_policy", "timeout", "on_timeout", "chains", "enabled", "level"}
+            include={
+                "default_policy",
+                "timeout",
+                "on_timeout",
+                "chains",
+                "enabled",
+                "level",
+                "effects",
+                "disable",
+            }
         )
         entries = {matcher.name: _unordered(matcher.entry.model_dump()) for matcher in self.matchers}
         places = {
@@ -119,6 +158,10 @@ class Policy:
     def by_name(self, tool: str) -> Verdict:
         """The verdict when no rule on arguments matches."""
         return self._decide(self._plan(tool).always, tool)
+
+    def effect_of(self, call: Call, step: Step | None) -> Effect:
+        """As a condition sees it."""
+        return self._assessor.of(call, step).effect
 
     def may_list_folders(self, tool: str, arguments: Mapping[str, Any]) -> bool:
         """Whether judging this call may take a while, however small it is."""
@@ -145,8 +188,9 @@ class Policy:
         plan = self._plan(tool, server[:256]) if isinstance(server, str) else self._plan(tool)
         names_own = self._own_files.mentioned(arguments)
         by_name = not (names_own or lifts) and _READ_ARGUMENTS.isdisjoint(arguments)
-        if plan.verdict and by_name and not secret_files.may_be_named(arguments):
-            return plan.verdict
+        if plan.by_name and by_name and not secret_files.may_be_named(arguments):
+            call = Call(tool, arguments, agent, cwd, Files())
+            return self._judge_part(plan.always, call, None)[1]
 
         files = Files(
             plan.names or self._own_names,
@@ -194,10 +238,10 @@ class Policy:
         ):
             always |= {self._own}
         if not call.lines:
-            return self._guarded(always | self._hits(plan, call, "", None), call, None)
+            return self._judge_part(always | self._hits(plan, call, "", None), call, None)[1]
 
         parts: list[Part] = []
-        verdicts: dict[int, Verdict] = {}
+        verdicts: dict[Verdict, None] = {}
         for argument, steps in call.lines.items():
             call.answers["deciding"] = own.mentions_deciding(strings(arguments[argument]))
             judged: dict[Step, tuple[Part, ...]] = {}
@@ -205,9 +249,11 @@ class Policy:
                 if step not in judged:
                     found = list(self._judge_step(plan, always, call, argument, step))
                     judged[step] = tuple(part for part, _ in found)
-                    verdicts |= {id(verdict): verdict for _, verdict in found if verdict}
+                    verdicts |= {verdict: None for _, verdict in found if verdict}
                 parts += judged[step]
-        return precedence.strictest(list(verdicts.values()), tuple(parts), self.settings.timeout)
+        verdict = precedence.strictest(list(verdicts), tuple(parts), self.settings.timeout)
+        strongest = max(verdicts, key=lambda one: (STRENGTH[one.effect], one.action != "allow"))
+        return replace(verdict, effect=strongest.effect, does=strongest.does)
 
     def _judge_step(
         self, plan: _Plan, always: Hits, call: Call, argument: str, step: Step, wrapper: Hits | None = None
@@ -218,13 +264,13 @@ class Policy:
             hits |= {self._own}
         if wrapper is not None:
             hits = wrapper.union(hit for hit in hits if hit.matcher.restricts)
-        if hits == wrapper:
-            yield Part("allow", "low", step.texts or None), None
+        if hits == wrapper and not self._alarm(always | hits, call, step):
+            yield Part("allow", "low", step.texts or None, effect=self.effect_of(call, step)), None
         else:
-            verdict = self._guarded(always | hits, call, step)
+            part, verdict = self._judge_part(always | hits, call, step)
             by_path = any(hit.matcher.rule.paths and hit.matcher.restricts for hit in hits)
             plain = wrapper is None and not by_path and _prefix_shows_all(step)
-            yield Part(verdict.action, verdict.risk, step.texts or None, plain), verdict
+            yield replace(part, words=step.texts or None, plain=plain), verdict
         if step.inner:
             # A rule for `timeout` alone says nothing of what it starts. One for `uv run pytest` does.
             spelled = [h.matcher.spelled_out(step) for h in hits if h.fit == "exact" and h.matcher.commands]
@@ -232,9 +278,112 @@ class Policy:
             for inner in step.inner:
                 yield from self._judge_step(plan, always, call, argument, inner, hits if speaks else None)
 
-    def _guarded(self, hits: Hits, call: Call, step: Step | None) -> Verdict:
-        """The verdict on one part, with its host's guards kept."""
+    def _judge_part(self, hits: Hits, call: Call, step: Step | None) -> tuple[Part, Verdict]:
+        settled = _SETTLED.get(next(iter(hits)).matcher.name) if len(hits) == 1 and not call.lifts else None
+        found = settled if settled and not (step and step.inner) else self._assessor.of(call, step)
+        if found is not settled:
+            hits, found = self._with_effect(hits, found, call, step)
         verdict = self._decide(hits, call.tool)
+        if (
+            self._coding
+            and found.effect == "fetch"
+            and verdict.action == "ask"
+            and not verdict.quorums
+            and not call.lifts
+        ):
+            if all(hit.matcher.name == "coding.outside" for hit in hits):
+                verdict = replace(verdict, risk=risk_of("fetch"))
+        verdict = self._guarded(verdict, hits, call, step)
+        if call.lifts and verdict.risk == "high" and found.effect not in ALARMING:
+            found = Assessment("privilege")
+        reach = (
+            None
+            if verdict.action == "allow" or not verdict.grantable
+            else self._reach(found, hits, call, step)
+        )
+        part = Part(
+            verdict.action, verdict.risk, None, False, found.effect, reach, found.shown if reach else ""
+        )
+        does = label_text(found.label or found.effect, self._language)
+        return part, replace(verdict, parts=(part,), effect=found.effect, does=does)
+
+    def _reach(self, found: Assessment, hits: Hits, call: Call, step: Step | None) -> tuple[str, ...] | None:
+        """A grant never passes a rule that its own call did not meet."""
+        if found.reach is None or (project := self._assessor.project(call, step)) is None:
+            return None
+        rules = {hit for hit in hits if hit.matcher.conditional and hit.matcher.restricts}
+        if any(hit.fit == "unknown" or (hit.matcher.rule.paths and not hit.matcher.preset) for hit in rules):
+            return None
+        return (project, *found.reach, *sorted({hit.matcher.name for hit in rules} - {"coding.outside"}))
+
+    def _with_effect(
+        self, hits: Hits, found: Assessment, call: Call, step: Step | None
+    ) -> tuple[Hits, Assessment]:
+        if step and self._coding and _has_unknowns(step):
+            # A variable is no sign of a secret or of sudo. It still asks.
+            doubts = {hit for hit in hits if hit.fit == "unknown" and hit.matcher.preset}
+            hits = hits - doubts | {self._by_effect.unknown} if doubts else hits
+        if found.label == "cleans":
+            hits = frozenset(hit for hit in hits if hit.matcher.name != "coding.recursive-delete")
+        of_write = [self._hits_of_write(call, target) for target in dict.fromkeys(found.written)]
+        barring = {
+            hit for each in of_write for hit in each if hit.matcher.restricts and hit.matcher.conditional
+        }
+        if barring:
+            found = found._replace(reach=None)
+            if not any(_is_free(hit) and not hit.matcher.preset for hit in hits):
+                hits |= {hit for hit in barring if hit.matcher.preset and hit.fit != "unknown"}
+        elif step and found.is_known_edit and self._may_edit(of_write, call, step):
+            hits |= {self._by_effect.edit}
+        if alarm := self._alarm(hits, call, step):
+            hits |= {alarm}
+        return hits, implied(found, hits)
+
+    def _alarm(self, hits: Hits, call: Call, step: Step | None) -> Hit | None:
+        if not self._coding and (step or "common" not in self.settings.presets):
+            return None
+        found = self._assessor.of(call, step)
+        if found.effect not in ALARMING or (
+            not self._coding and self._assessor.is_alarming_by_name(call.tool)
+        ):
+            return None
+        # What a wrapper starts has its own alarm, and secret files have their own rule.
+        if step and step.inner and self._assessor.described(step).effect not in ALARMING:
+            return None
+        if found.effect == "secret" and not (step and self._assessor.described(step).effect == "secret"):
+            return None
+        if step and any(
+            m.broad_fit(call, COMMAND, s) == "broad" for m in self._silenced for s in step.with_inner()
+        ):
+            return None
+        return self._by_effect.alarm(found.effect, found.critical, hits)
+
+    def _hits_of_write(self, call: Call, target: Target) -> Hits:
+        """Those of `Write` to this file."""
+        path = target.forms[0] if target.forms else ""
+        write = Call("Write", {"file_path": path}, call.variables["agent"], call.cwd, call.files, call.lifts)
+        write.answers["targets",] = [target]
+        plan = self._plan("Write")
+        named = {self._own} if self._own_files.touched([target], call.files) else set()
+        return plan.always | self._hits(plan, write, "", None) | named
+
+    def _may_edit(self, of_write: Sequence[Hits], call: Call, step: Step) -> bool:
+        if not self._shell_may_edit or not all(hits and all(map(_is_free, hits)) for hits in of_write):
+            return False
+        if call.project and not host_guards.in_project(self._assessor.of(call, step).written, call):
+            return False
+        if (
+            self._assessor.described(step).effect != "read"
+            or step.texts[0] == "sed"
+            and step.texts[1:2] == ("-i",)
+        ):
+            return not step.assignments
+        # Only what would run without its redirect.
+        look = self._by_name.get("coding.look")
+        return bool(look and not step.assignments and look.fit(call, COMMAND, replace(step, plain=True)))
+
+    def _guarded(self, verdict: Verdict, hits: Hits, call: Call, step: Step | None) -> Verdict:
+        """The verdict on one part, with its host's guards kept."""
         if call.project and (decider := self._by_name.get(verdict.entry)) and decider.preset:
             targets = [t for inner in step.with_inner() for t in inner.targets] if step else call.targets()
             verdict = host_guards.confined(verdict, targets or (), call, self._language)
@@ -243,6 +392,8 @@ class Policy:
         return host_guards.lifting(verdict, hits, call.lifts, self._language) if call.lifts else verdict
 
     def _hits(self, plan: _Plan, call: Call, argument: str, step: Step | None) -> Hits:
+        if plan.names_effect:
+            call.variables["effect"] = self.effect_of(call, step)
         matchers = {matcher for group in plan.groups for matcher in group.candidates(call, argument, step)}
         hits = [Hit(m, fit) for m in matchers if (fit := m.fit(call, argument, step))]
         for matcher in {
@@ -267,15 +418,27 @@ class Policy:
         arguments = sorted({COMMAND}.union(*(group.command_arguments for group in groups + respelt)))
         wanted = [group.names for group in groups + respelt if group.names is not None]
         names = sorted(self._own_files.names.union(*wanted)) if wanted else None
-        verdict = None if groups or respelt or tool in FILE_TOOLS else self._decide(always, tool)
-        return _Plan(groups, respelt, always, arguments, names, verdict)
+        names_effect = any(m.names_effect for group in groups + respelt for m in group.conditional)
+        by_name = not (groups or respelt or tool in FILE_TOOLS)
+        return _Plan(groups, respelt, always, arguments, names, names_effect, by_name)
 
     def _make_decision(self, hits: Hits, tool: str) -> Verdict:
         return precedence.decide(hits, tool, self.settings, self._words["unclear"])
 
 
+def _is_free(hit: Hit) -> bool:
+    """Whether it allows, and neither counts nor reports."""
+    return hit.matcher.action == "allow" and not (hit.matcher.entry.budget or hit.matcher.entry.notify)
+
+
+def _has_unknowns(step: Step) -> bool:
+    return not step.literal or any(not t.placed or t.search is UNLISTED for t in step.targets)
+
+
 def _prefix_shows_all(step: Step) -> bool:
     """Whether a prefix grant may cover it. `uv run pytest` shows which program runs, but `nice` does not."""
+    if step.stdin is not None:
+        return False
     if not step.plain or step.usage.unsafe >= 0 or not step.texts or "/" in step.texts[0]:
         return False
     return not step.inner or (step.reach == 2 and step.texts[1] in ("run", "exec"))
@@ -291,7 +454,9 @@ def _matchers(
     ]
     for table, layer, name, entry, tools in entries:
         key = f"{preset}.{name}" if preset else f'{table}."{name}"'
-        yield Matcher(key, entry, layer, tools, preset=bool(preset), base=base, workspaces=workspaces)
+        yield Matcher(
+            key, entry, layer, presets.expanded(tools), preset=bool(preset), base=base, workspaces=workspaces
+        )
 
 
 def _unordered(entry: dict[str, Any]) -> dict[str, Any]:

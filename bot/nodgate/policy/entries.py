@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from nodgate.disk.names import fold
+from nodgate.policy import effects
 from nodgate.policy.commands import CommandPattern
 from nodgate.policy.conditions import Condition
 from nodgate.policy.paths import WORKSPACE
@@ -130,6 +131,11 @@ def _folder(path: str) -> str:
     return path.strip()
 
 
+def _effects(table: dict[str, Any]) -> dict[str, Any]:
+    effects.check(table)
+    return table
+
+
 def _phrase(text: str) -> str:
     return re.sub(r"\s+", " ", fold(text))
 
@@ -183,8 +189,10 @@ class Rule(Entry):
 
 
 class PresetRule(Rule):
-    inspect: Literal["credentials", "started"] | None = None
+    inspect: Literal["credentials", "started", "git-folder"] | None = None
     """The question for the disk that a file must pass, besides `paths`."""
+    environment: Words = ()
+    """Variables that may be set before its commands, to a word or a path in the working folder."""
 
 
 class Chain(Escalating):
@@ -216,6 +224,7 @@ class PolicySettings(Table):
     tools: dict[str, Entry] = {}
     patterns: dict[str, Entry] = {}
     chains: dict[str, Chain] = {}
+    effects: Annotated[dict[str, Any], AfterValidator(_effects)] = {}
 
     def entries(self) -> dict[str, Entry]:
         """Every entry that the user wrote, by its key under `security.approval`."""

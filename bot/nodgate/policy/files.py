@@ -138,7 +138,12 @@ class Files:
         return len(path) <= MAX_PATH and bool(self._ask("exists", path, meanwhile=[path]))
 
     def inspect(self, question: str, path: str, target: Target) -> bool | None:
-        """Whether the file holds `credentials`, or is `started` by something. None if the check fails."""
+        """Whether the file holds `credentials`, or is `started` by something, or is in a `git-folder` proper.
+
+        None if the check fails.
+        """
+        if question == "git-folder":
+            return not self._ask("worktree", path)
         how = target.search or Search()
         if how.prints_urls:
             return True
@@ -150,6 +155,27 @@ class Files:
     def repository(self, folder: str) -> Answer:
         """Its top folder, if it is in one. Then PLANTED, if a clone may have brought git's settings."""
         return self._ask("repository", folder, meanwhile=[folder], failed=["/", PLANTED])
+
+    def project(self, path: str) -> Answer:
+        """The folder at or around the path, and then its repository, if any."""
+        if len(path) > MAX_PATH or not is_local(path):
+            return None
+        return self._ask("project", path, meanwhile=[normal(path)]) or [normal(path)]
+
+    def state(self, target: Target, *wanted: str) -> Answer:
+        """None if it is reached through a symlink's `..`, or nobody sees it."""
+        if not (target.placed and target.known) or len(target.forms) > 2:
+            return None
+        answers = [
+            self._ask("state", form, self._project, *wanted, meanwhile=["file"]) for form in target.forms
+        ]
+        return answers[0] if answers[0] == answers[-1] else None
+
+    def hooks(self, folder: str, subcommand: str) -> Answer:
+        return self._ask("hooks", folder, subcommand)
+
+    def branch(self, folder: str) -> Answer:
+        return self._ask("branch", folder)
 
     def expand(self, folder: str, glob: str) -> Answer:
         """At least the paths that a shell would put in its place."""

@@ -19,8 +19,11 @@ from nodgate.policy.shell.steps import Step
 ENTRY = "host-guard"
 PLAN, REMOTE = "plan", "remote"
 
-_CHANGE_NOTHING = frozenset({"coding.read", "coding.look", "coding.bookkeeping", "coding.subagents"})
+_CHANGE_NOTHING = frozenset(
+    {"coding.read", "coding.look", "coding.bookkeeping", "coding.subagents", "coding.host-files"}
+)
 _RUN_BY_THEMSELVES = ("agent-settings", "agent-instructions", "toolchain", "git-repository")
+_RUN_A_SCRIPT = ("source", ".", "sh", "python", "node")
 _WHY: Mapping[str, Mapping[str, str]] = {
     "en": {
         "sandbox": "A yes lets this run outside the agent's sandbox",
@@ -87,14 +90,14 @@ def confined(verdict: Verdict, targets: Iterable[Target], call: Call, language: 
     changes = verdict.risk != "low" if verdict.action == "level" else verdict.entry not in _CHANGE_NOTHING
     if verdict.action not in ("allow", "level") or not changes:
         return verdict
-    if _in_project(targets, call):
+    if in_project(targets, call):
         return verdict
     project = call.project or ""
     shown = project if len(project) <= 90 else f"…{project[-89:]}"
     return _explained(_asks(verdict), _WHY[language]["project"].format(shown), False)
 
 
-def _in_project(targets: Iterable[Target], call: Call) -> bool:
+def in_project(targets: Iterable[Target], call: Call) -> bool:
     folder = call.files.target(call.project or "")
     inside = tuple(os.path.normcase(f"{form.rstrip('/')}/") for form in folder.forms if folder.placed)
     return all(
@@ -112,9 +115,14 @@ class Writes:
         self._disabled = disabled
 
     @Once
-    def _paths(self) -> list[Paths]:
-        rules = (presets.coding_rule(n) for n in _RUN_BY_THEMSELVES if f"coding.{n}" not in self._disabled)
-        return [Paths(rule["paths"], Path(), (), broad=True) for rule in rules]
+    def _paths(self) -> list[tuple[Paths, str | None]]:
+        names = (name for name in _RUN_BY_THEMSELVES if f"coding.{name}" not in self._disabled)
+        return [
+            (Paths(rule["paths"], Path(), (), broad=True), rule.get("inspect"))
+            for name in names
+            for rule in presets.coding_rules(name)
+            if "@edit" in rule["tools"] and rule.get("risk_level") == "high"
+        ]
 
     @Once
     def _readers(self) -> set[tuple[str, ...]]:
@@ -122,8 +130,21 @@ class Writes:
 
     def _written(self, step: Step, call: Call) -> list[Target]:
         """Any file of a command that is not known to only read."""
-        if step.plain and step.usage.unsafe < 0 and self._readers & {step.texts[:1], step.texts[:2]}:
-            return []
+        redirected = [target for target, _ in step.redirects]
+        if (
+            step.literal
+            and step.usage.unsafe < 0
+            and self._readers & {step.texts[:1], step.texts[:2]}
+            and not step.assignments
+        ):
+            return redirected
+        if (
+            step.literal
+            and step.usage.name in _RUN_A_SCRIPT
+            and len(step.words) == 2
+            and not step.usage.options
+        ):
+            return redirected
         # To git, HEAD is a commit.
         targets = [
             t for t in step.targets if step.usage.name != "git" or not "".join(t.forms).endswith("/HEAD")
@@ -138,11 +159,14 @@ class Writes:
             targets = [target for inner in step.with_inner() for target in self._written(inner, call)]
         else:
             targets = (call.targets() or []) if presets.tool_kind(call.tool) == "edit" else []
-        if call.project and not _in_project(targets, call):
+        if call.project and not in_project(targets, call):
             return True
         checks_files = "coding.started-files" not in self._disabled
         return any(
-            any(paths.hold(form) for paths in self._paths)
+            any(
+                paths.hold(form) and (not check or call.files.inspect(check, form, target))
+                for paths, check in self._paths
+            )
             or (
                 checks_files
                 and target.placed

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nodgate.core import tool_names
-from nodgate.policy import precedence
+from nodgate.policy import precedence, presets
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.entries import PolicySettings
 from nodgate.policy.files import WILD, Files
@@ -53,6 +53,11 @@ def _never_sent(matcher: Matcher) -> Iterator[str]:
     """Names that hooks never send, where nothing else is tried in their place."""
     names = [tool for tool in matcher.tools if matcher.lets_run and tool_names.dotted(tool) == tool]
     names += re.findall(r"""\btool\b[^&|]*?["'](mcp_[^"']*)""", matcher.rule.when or "")
+    if matcher.lets_run and matcher.commands and matcher.tools == ["shell.execute"]:
+        yield 'allows nothing for a hook, whose shell tool is "Bash" or the like; write tools = ["@shell"] for all'
+    for name in matcher.tools:
+        if re.fullmatch(r"@\w+", name):
+            yield f'"{name}" is no group of tools; the groups are {", ".join(presets.groups())}'
     for name in names:
         if name.startswith("mcp_"):
             yield f'hooks and the relay name an MCP tool "server.tool", never "{name}"; write it so'
@@ -66,7 +71,7 @@ def _never_decides(
     if matcher.action in (None, "deny"):
         return None
     winners: set[str] = set()
-    presets: set[str] = set()
+    of_presets: set[str] = set()
     for command in matcher.rule.commands or [None]:
         call = example_call(workspaces, matcher, command or {})
         step = call.lines[matcher.command_argument][-1] if command else None
@@ -80,9 +85,9 @@ def _never_decides(
             if verdict.entry == matcher.name or verdict.action == matcher.action:
                 return None
             winners.add(verdict.entry)
-            presets |= {hit.matcher.name for hit in hits if hit.matcher.preset}
+            of_presets |= {hit.matcher.name for hit in hits if hit.matcher.preset}
     remedy = "remove one of them"
-    if preset := min(winners & presets, default=None):
+    if preset := min(winners & of_presets, default=None):
         remedy = f'add "{preset}" to disable, or remove it'
     return f"can never decide, since {' and '.join(sorted(winners))} always overrides it; {remedy}"
 

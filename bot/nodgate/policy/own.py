@@ -73,5 +73,5 @@ def decides(step: Step, in_line: bool) -> bool:
     elif use.program is not OTHER and (use.unsafe < 0 or use.name == "sed"):
         return False
     # A program that is not known to only read its words and input may run them, as `python -c` does.
-    fed = step.piped or not step.plain
+    fed = step.piped or not step.plain or step.stdin is not None
     return (fed and in_line) or mentions_deciding(word.text for word in step.words)

@@ -36,18 +36,21 @@ def tool_policies(policy: Policy, more: Iterable[str] = ()) -> list[ToolPolicy]:
     # A chain that no entry refers to is there for the tool of its name.
     named |= policy.settings.chains.keys() - {matcher.entry.chain for matcher in policy.matchers}
     rows = []
-    for tool in [*sorted({*named, *more} - {"*"}, key=str.lower), "*"]:
+    for tool in [*sorted({*named, *more} - {"*"}, key=lambda name: (name.lower(), name)), "*"]:
         verdict = policy.by_name(tool)
         rules = tuple(matcher.name for matcher in policy.matchers_of(tool) if matcher.conditional)
         rows.append(ToolPolicy(tool, POLICY_NAMES[verdict.action], verdict.risk, verdict.entry, rules))
     return rows
 
 
-def _matches(matcher: Matcher, call: Call) -> bool:
+def _matches(policy: Policy, matcher: Matcher, call: Call) -> bool:
     argument = matcher.command_argument
     line = call.lines.get(argument, [])
     steps = line if matcher.lets_run else [inner for step in line for inner in step.with_inner()]
-    fits = {matcher.fit(call, argument, step) for step in steps} or {matcher.fit(call, "", None)}
+    fits = set()
+    for step in [*steps] or [None]:
+        call.variables["effect"] = policy.effect_of(call, step)
+        fits.add(matcher.fit(call, argument if step else "", step))
     return fits == {"exact"} if matcher.lets_run else bool(fits & {"exact", "broad"})
 
 
@@ -56,7 +59,7 @@ def failed_examples(policy: Policy, rule: Rule) -> Iterator[str]:
         for number, example in enumerate(examples, 1):
             matcher = next(matcher for matcher in policy.matchers if matcher.entry is rule)
             call = example_call(policy.workspaces, matcher, example)
-            if (matches := _matches(matcher, call)) != (field == "match"):
+            if (matches := _matches(policy, matcher, call)) != (field == "match"):
                 shown = f'"{example}"' if isinstance(example, str) else "this example"
                 verb = "matches" if matches else "does not match"
                 yield f"{field}[{number}]: the rule {verb} {shown}; correct the rule or the example"

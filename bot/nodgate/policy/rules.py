@@ -1,8 +1,11 @@
 """An entry made ready for matching."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from nodgate.core.once import Once
 from nodgate.core.verdict import Action
@@ -21,6 +24,7 @@ ACTIONS: dict[str | None, Action] = {
     "always_deny": "deny",
 }
 
+_STAYS_HERE = re.compile(r"(?!/|.*(?:\.\.|:/))[\w./:-]+")
 _EDITOR_VERBS = ("view", "create", "str_replace", "insert", "undo_edit")
 
 Fit = Literal["exact", "broad", "unknown"]
@@ -65,11 +69,13 @@ class Matcher:
         self.conditional = bool(rule.commands or rule.paths or rule.when or rule.mentions)
         self._when = condition(rule.when) if rule.when else None
         self.names_lifts = bool(self._when and self._when.names_lifts)
+        self.names_effect = bool(self._when and self._when.names_effect)
         self.reads_lines = rule.argument in ((), (COMMAND,)) and bool(
             rule.commands or rule.paths or rule.mentions or f"args.{COMMAND}" in (rule.when or "")
         )
         """Whether its conditions mean the same for any shell tool."""
         self._inspect = rule.inspect if isinstance(rule, PresetRule) else None
+        self._environment = rule.environment if isinstance(rule, PresetRule) else ()
         self._place = (base, workspaces)
         self._by_program: dict[str, list[CommandPattern]] = {}
         for pattern in self.commands:
@@ -110,7 +116,12 @@ class Matcher:
     def spelled_out(self, step: Step) -> int:
         """The most words of the step that one of the rule's commands allows."""
         patterns = self._by_program.get(step.usage.name or "", ())
+        if step.assignments and step.simple and not step.redirects and self._takes(step.assignments):
+            step = replace(step, plain=True)
         return max((pattern.covered(step, bool(self.rule.paths)) for pattern in patterns), default=0)
+
+    def _takes(self, assignments: Sequence[tuple[str, str]]) -> bool:
+        return all(name in self._environment and _STAYS_HERE.fullmatch(value) for name, value in assignments)
 
     def _covers(self, call: Call, argument: str, step: Step | None) -> bool:
         targets: Sequence[Target] | None
@@ -174,9 +185,10 @@ class Matcher:
         return self._once(call, "any form", lambda: when.holds_in_any_form(call.arguments, **call.variables))
 
     def _once(self, call: Call, what: str, work: Callable[[], bool | None]) -> bool | None:
-        if (self, what) not in call.answers:
-            call.answers[self, what] = work()
-        answer: bool | None = call.answers[self, what]
+        key = (self, what, self.names_effect and call.variables["effect"])
+        if key not in call.answers:
+            call.answers[key] = work()
+        answer: bool | None = call.answers[key]
         return answer
 
 

@@ -41,9 +41,11 @@ class SecretFiles:
         )
 
     def named_by(self, call: Call) -> bool:
+        return any(map(self.is_secret, set(_targets(call))))
+
+    def is_secret(self, target: Target) -> bool:
         # The caller may be on Windows.
-        paths = {form.replace("\\", "/") for target in _targets(call) for form in target.forms}
-        return any(self._paths.hold(path) for path in paths)
+        return any(self._paths.hold(form.replace("\\", "/")) for form in target.forms)
 
 
 def _targets(call: Call) -> Iterator[Target]:

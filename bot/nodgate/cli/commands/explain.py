@@ -36,6 +36,7 @@ def _lines(explanation: dict[str, Any]) -> Iterator[tuple[str, str]]:
         f"{explanation['policy']}: {_OUTCOMES[explanation['status']]} at level {explanation['level']}",
     )
     yield "Risk", explanation["risk"]
+    yield "Effect", f"{explanation['effect']}: {explanation['does']}"
     yield "Decided by", explanation["entry"]
     yield "Why", explanation["why"] or ""
     yield "Overrode", ", ".join(explanation["overridden"])
@@ -45,8 +46,8 @@ def _lines(explanation: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Timeout", f"{explanation['timeout']:g} s, then {explanation['on_timeout']}"
         yield "Grants", "can cover it" if explanation["grantable"] else "never cover it"
     for part in explanation["commands"]:
-        caveat = "" if part["plain"] or part["policy"] == "auto_approve" else "  (no prefix covers it)"
-        yield "Command", f"{part['policy']}, {part['risk']}: {part['command'] or '?'}{caveat}"
+        caveat = "" if part["grantable"] or part["policy"] == "auto_approve" else "  (no prefix covers it)"
+        yield "Command", f"{part['policy']}, {part['risk']}: {part['command'] or '?'}{caveat}  [{part['effect']}]"
 
 
 @app.command()
@@ -81,6 +82,8 @@ def explain(
         "status": ruling.status,
         "level": autonomy.LEVELS[approval.level].name,
         "risk": verdict.risk,
+        "effect": verdict.effect,
+        "does": verdict.does,
         "entry": verdict.entry,
         "why": verdict.why,
         "overridden": verdict.overridden,
@@ -96,6 +99,8 @@ def explain(
                 "policy": POLICY_NAMES[part.action],
                 "risk": part.risk,
                 "plain": part.plain,
+                "effect": part.effect,
+                "grantable": part.plain or part.reach is not None,
             }
             for part in verdict.parts
             if any(other.words for other in verdict.parts[:8])

@@ -1,14 +1,17 @@
 """Ready-made policies: one TOML file each, beside this module.
 
-They are written like `[security.approval]`, with three additions: `why` has a text for each language,
-"@name" in a rule's `tools` stands for a list in tools.toml, and `inspect` names a check of the file itself.
+They are written like `[security.approval]`, with additions: `why` has a text for each language, several
+rules may share a name, and a rule has the further fields of `PresetRule`.
 """
 
 import tomllib
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+
+from nodgate.core.effects import ALARMING
 
 NAMES = ("coding", "common", "testing")
 
@@ -25,7 +28,8 @@ def available(language: str = "en") -> dict[str, str]:
 
 def entry_names() -> list[str]:
     """What `disable` may hold."""
-    return [
+    by_effect = [f"coding.{name}" for name in ("shell-edit", *sorted(ALARMING))]
+    return [*by_effect, "common.destroy", "common.publish"] + [
         f"{name}.{entry['name'] if table == 'rules' else entry}"
         for name in NAMES
         for table in ("rules", "tools", "patterns")
@@ -33,16 +37,34 @@ def entry_names() -> list[str]:
     ]
 
 
+def groups() -> list[str]:
+    return [f"@{name}" for name in _read("tools")]
+
+
+def expanded(tools: Iterable[str]) -> list[str]:
+    """With the tools of a group in place of its name, such as `@shell`."""
+    return [name for tool in tools for name in (_read("tools")[tool[1:]] if tool in groups() else [tool])]
+
+
+@lru_cache(4096)
+def in_group(tool: str, group: str) -> bool:
+    return any(fnmatchcase(tool, known) if "*" in known else tool == known for known in _read("tools")[group])
+
+
 def tool_kind(tool: str) -> str | None:
     """`read` or `edit`, for a tool that is known to do that to the files that it names."""
     for name, kind in (("read", "read"), ("edit", "edit"), ("move", "edit")):
-        if any(fnmatchcase(tool, known) if "*" in known else tool == known for known in _read("tools")[name]):
+        if in_group(tool, name):
             return kind
     return None
 
 
 def coding_rule(name: str, not_secret: tuple[str, ...] = ()) -> dict[str, Any]:
     return next(_less(rule, not_secret) for rule in _read("coding")["rules"] if rule["name"] == name)
+
+
+def coding_rules(name: str) -> list[dict[str, Any]]:
+    return [rule for rule in _read("coding")["rules"] if rule["name"] == name]
 
 
 def _less(rule: dict[str, Any], not_secret: tuple[str, ...]) -> dict[str, Any]:
@@ -54,9 +76,8 @@ def tables(name: str, language: str, not_secret: tuple[str, ...]) -> dict[str, A
     """As they would stand in a config file."""
 
     def rule(written: dict[str, Any]) -> dict[str, Any]:
-        lists = (_read("tools")[tool[1:]] if tool.startswith("@") else [tool] for tool in written["tools"])
         why = written.get("why", {}).get(language)
-        return _less(written, not_secret) | {"tools": [tool for tools in lists for tool in tools], "why": why}
+        return _less(written, not_secret) | {"tools": expanded(written["tools"]), "why": why}
 
     written = {key: value for key, value in _read(name).items() if key != "description"}
     return written | {"rules": list(map(rule, written.get("rules", ())))}

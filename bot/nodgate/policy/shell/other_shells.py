@@ -37,8 +37,8 @@ _UNLIKE = frozenset(
 def read(line: str, on_windows: bool) -> list[Command]:
     """As `syntax.parse`. A line that its shell may read otherwise counts as one that does not parse."""
     commands = syntax.parse(line)
-    # The text of a here-document is no sign of anything, and such a line is never plain.
-    if not on_windows and "<<" in line:
+    # The text of a here-document is no sign of anything, and the other shells refuse such a line.
+    if not on_windows and "<<" in line and any(c.has_document or not c.simple for c in commands):
         return commands
     if on_windows or _SIGN_OF_WINDOWS.search(line):
         if _PORTABLE.fullmatch(line) and all(map(_same_on_windows, commands)):
@@ -48,7 +48,7 @@ def read(line: str, on_windows: bool) -> list[Command]:
     elif not _differs_on_unix(line, commands):
         return commands
     for command in commands:
-        command.plain = False
+        command.plain = command.simple = False
     return [*commands, Command([UNKNOWN], plain=False, before=(";",))]
 
 

@@ -43,6 +43,17 @@ class Step(Struct, eq=False, gc=False):
     """Whether it is a git command that, with its options, prints no file's content."""
     only_feeds: bool = False
     """Whether it is a `find` whose one `-exec` hands a reader files that are judged as if it named them."""
+    simple: bool = False
+    """Whether it is plain, but for redirects, literal assignments and `&`."""
+    folders: Folders = _ANYWHERE
+    stdin: str | None = None
+    assignments: tuple[tuple[str, str], ...] = ()
+    redirects: tuple[tuple[Target, bool], ...] = ()
+    """The files that they write, each with whether it is emptied first."""
+
+    @property
+    def literal(self) -> bool:
+        return self.plain or self.simple
 
     @property
     def only_names(self) -> bool:
@@ -80,7 +91,16 @@ def steps(
             here = visited
         piped = "|" in command.before or "|&" in command.before
         find = find if command.before == ("|",) and not command.rewired else None
-        key = (*command.words, command.plain, command.files, command.stdin, piped, here, find)
+        key: tuple[object, ...] = (
+            *command.words,
+            command.plain,
+            command.files,
+            command.stdin,
+            piped,
+            here,
+            find,
+        )
+        key += (command.simple, command.outputs, command.assignments)
         if (step := known.get(key)) is None:
             step = known[key] = _step(command, piped, here, files, depth)
             if find and step.plain and step.texts[:1] == ("xargs",) and step.inner:
@@ -158,13 +178,26 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     words = tuple(command.words)
     use = usage.read(words) if words else usage.Usage("")
     wrapped = wrappers.unwrap(words, use, command.stdin)
-    plain = command.plain and use.name is not None and all(word.known for word in words)
-    step = Step(words, use, plain, piped, tuple(w.text for w in takewhile(lambda w: w.known, words)))
+    texts = tuple(w.text for w in takewhile(lambda w: w.known, words))
+    known = use.name is not None and len(texts) == len(words)
+    step = Step(words, use, command.plain and known, piped, texts, simple=command.simple and known)
+    step.stdin, step.assignments = command.stdin, command.assignments
+    if command.outputs:
+        step.redirects = tuple(
+            (UNKNOWN_TARGET if word.glob or word.home else target, empties)
+            for word, empties in command.outputs
+            for target in (
+                [files.target(os.path.join(f, "-")) for f in folders]
+                if word.text == "-"
+                else _targets(word, folders, files, None, True)
+            )
+        )
     targets: list[Target] = []
     for word in _spelled_out(command.files):
         targets += _targets(word, folders, files, None, True)
     for word in use.folders:
         folders = _enter(folders, word)
+    step.folders = folders
     for word in _spelled_out(use.files):
         targets += _targets(word, folders, files, use.search, use.program.reads == "content")
     if use.name in ("cd", "pushd") and _destination(step) is UNKNOWN:

@@ -39,6 +39,9 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+(?:\[|\+?=)")
 _TEST_WORD = rb"""(?:[\w./-]++|"[\w./ -]++"|'[\w./ -]++')"""
 _FILE_TEST = rb"(?:! )?-[defhLrswx] " + _TEST_WORD
 _FILE_TESTS = re.compile(rb"\[\[ (%b(?: (?:&&|\|\|) %b)*+) \]\](?![^ \t\n;&|)])" % (_FILE_TEST, _FILE_TEST))
+_CAT_DOCUMENT = re.compile(r"""\$\(cat <<[ ]?(['"]?)(\w++)\1\n(.*\n)\2\n[ \t]*+\)""", re.DOTALL | re.ASCII)
+_PAIRED = re.compile(r"""(?<!\\)\([^()'"`\\#\n]*+\)""")
+_EXPANDS = re.compile(r"[$`\\]")
 _UNESCAPED_SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*+(?:`|\$\()")
 
 
@@ -47,8 +50,14 @@ class Command:
     words: list[Word] = field(default_factory=list)
     plain: bool = True
     """Has no assignment and no redirect that matters, and is in no loop, function or background job."""
+    simple: bool = True
+    """Plain, but for redirects, literal assignments and `&`."""
     files: tuple[Word, ...] = ()
     """The targets of its redirects."""
+    outputs: tuple[tuple[Word, bool], ...] = ()
+    """Those that it writes, each with whether it empties the file first."""
+    assignments: tuple[tuple[str, str], ...] = ()
+    has_document: bool = False
     stdin: str | None = None
     """The text of its here-document."""
     before: tuple[str, ...] = ()
@@ -68,9 +77,11 @@ def parse(line: str) -> list[Command]:
     if not root or root.has_error or "\0" in line or not reader.sure or not reader.commands:
         reader.commands.append(Command([UNKNOWN], before=(";",)))
         reader.plain = False
-    if not reader.plain:
-        for command in reader.commands:
-            command.plain = False
+    for command in reader.commands:
+        command.simple &= reader.plain
+        if command.has_document and command.words and not (command.files or command.assignments):
+            command.plain = True
+        command.plain &= command.simple and not reader.background
     return reader.commands
 
 
@@ -129,11 +140,24 @@ def _tokens(nodes: Iterator[Node]) -> Iterator[tuple[Node, str]]:
             stack.append((_children(node), place if kind.endswith("_expression") else ""))
 
 
+def _literal_text(substitution: str) -> str | None:
+    """What `$(cat <<'EOF' … EOF)` stands for, if every shell agrees."""
+    if not (found := _CAT_DOCUMENT.fullmatch(substitution)):
+        return None
+    quote, delimiter, text = found.groups()
+    # Bash also ends it at `EOF)`. The bash of macOS ends the substitution at any stray bracket.
+    ends_early = f"\n{delimiter}" in f"\n{text}" or (
+        ")" in _PAIRED.sub("", text) and re.search('[$`"]', text)
+    )
+    return None if ends_early or (not quote and _EXPANDS.search(text)) else text.rstrip("\n")
+
+
 class _Reader:
     def __init__(self, source: bytes, at: int, depth: int) -> None:
         self.source, self.at, self.depth = source, at, depth
         self.commands: list[Command] = []
         self.sure = self.plain = True
+        self.background = False
         self._current: Command | None = None
         self._operators: list[str] = []
         self._pieces: list[str] = []
@@ -199,6 +223,8 @@ class _Reader:
             self.sure &= self.source[self.at : self.at + 1] in b" \t\n;&|)<>"
         if kind in _KEYWORDS or kind == "(":
             self.sure &= not (self._current or self._pieces) or not self.plain
+        elif kind == "&":
+            self.background = True
         elif kind not in _OPERATORS:
             self.plain = False
         self._end_command()
@@ -230,14 +256,19 @@ class _Reader:
             command.plain, self._document = False, (command, arrow, source)
         elif arrow == "<<<":
             command.plain, command.stdin = False, word.text if word.known else None
+            command.simple &= word.known
         elif arrow:
             command.rewired |= arrow in (">&", "<&")
             command.both |= arrow in ("&>", "&>>")
             if word.text != "/dev/null" and not (arrow in (">&", "<&") and word.text in ("0", "1", "2", "-")):
                 self.sure &= len(command.files) < 64
                 command.plain, command.files = False, (*command.files[:64], word)
+                if arrow not in ("<", "<&"):
+                    command.outputs = (*command.outputs[:64], (word, not arrow.endswith(">>")))
         elif not command.words and _ASSIGNMENT.match(source):
-            command.plain = False
+            name, _, value = word.text.partition("=")
+            command.plain, command.assignments = False, (*command.assignments[:64], (name, value))
+            command.simple &= word.known and name.isidentifier() and len(command.assignments) < 64
         else:
             self.sure &= not command.both
             command.words.append(word)
@@ -258,8 +289,10 @@ class _Reader:
             self.sure = False
             return
         command.stdin = self._text(self.at, found.start())
+        command.has_document = True
         self._operator(";")
         if written == delimiter.text:
+            command.simple &= not _EXPANDS.search(command.stdin)
             rest = command.stdin = self._without_substitutions(body, body.start_byte)
             self.sure &= not _UNESCAPED_SUBSTITUTION.search(rest) and "\\\n" + written not in rest
         self.at = found.end()
@@ -273,6 +306,10 @@ class _Reader:
         while stack:
             node = stack.pop()
             kind = node.type
+            if kind == "command_substitution" and (literal := self._quoted_document(node, token)) is not None:
+                pieces += [self._text(start, node.start_byte), re.sub(r'([$`"\\])', r"\\\1", literal)]
+                start, self._command().has_document = node.end_byte, True
+                continue
             if kind in _OPAQUE and node.start_byte >= start:
                 opening = self.source[node.start_byte : node.end_byte]
                 pieces += [self._text(start, node.end_byte - len(opening.lstrip())), UNKNOWN.text]
@@ -282,6 +319,16 @@ class _Reader:
             elif node.child_count:
                 stack += reversed(list(_children(node)))
         return "".join([*pieces, self._text(start, token.end_byte)])
+
+    def _quoted_document(self, node: Node, token: Node) -> str | None:
+        """The text of a substitution that fills a pair of double quotes with a literal here-document."""
+        quotes = node.parent
+        if not quotes or quotes.type != "string" or quotes.start_byte != node.start_byte - 1:
+            return None
+        is_word = token in (quotes, quotes.parent) and token.type in ("string", "concatenation")
+        if not is_word or quotes.end_byte != node.end_byte + 1 or self._arrow or not self._current:
+            return None
+        return _literal_text(self._text(node.start_byte, node.end_byte))
 
     def _substitution(self, node: Node) -> None:
         opening, *inside = _children(node)

@@ -1,0 +1,132 @@
+"""The few forms of command whose changes to files are known in full."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nodgate.disk import state
+from nodgate.policy.files import Files, Target
+from nodgate.policy.shell import usage
+from nodgate.policy.shell.steps import Step
+from nodgate.policy.shell.words import Word
+
+_FLAGS = {"mkdir": "pv", "touch": "", "tee": "a", "cp": "fnv", "mv": "fnv", "rm": "fvrR"}
+_BUILD_FOLDER = re.compile(
+    r"node_modules|dist|build|out|target|coverage|htmlcov|__pycache__|.*\.egg-info"
+    r"|\.(?:next|nuxt|svelte-kit|astro|turbo|vite|parcel-cache|venv|tox|(?:pytest|mypy|ruff)_cache)"
+)
+_GIT_FLAGS = {
+    "add": {"-A", "-u", "-v", "--all", "--update", "--"},
+    "commit": {"-a", "-q", "-s", "--all", "--quiet", "--signoff", "--allow-empty", "--"},
+}
+_MESSAGE = re.compile(r"-[aqs]*m|--message")
+
+
+class Edit(NamedTuple):
+    written: Sequence[Target] = ()
+    """Every path that it makes, changes or removes."""
+    lost: Sequence[Target] = ()
+    """Those of them whose content is gone afterwards."""
+    moves: bool = False
+
+
+def of_files(step: Step, files: Files) -> Edit | None:
+    """None unless it is such a form. Its redirects are left out."""
+    name = step.texts[0] if step.texts else ""
+    if name == "sed":
+        return _in_place(step, files)
+    if (paths := _operands(step)) is None:
+        return None
+    targets = _placed(paths, step, files)
+    if name in ("mkdir", "touch"):
+        return Edit(targets)
+    if name == "tee":
+        return Edit(targets, () if "-a" in step.usage.options else targets)
+    sources = targets if name == "rm" else _placed(paths[:-1], step, files)
+    # A folder can hold any file, and a symlink leads elsewhere once it is moved.
+    if not sources or any(files.state(target) != [state.FILE] for target in sources):
+        return None
+    if name == "rm":
+        return Edit(targets, targets)
+    # Whether the last is a folder may change within the line.
+    inside = [os.path.join(paths[-1], os.path.basename(path)) for path in paths[:-1]]
+    if len(set(inside)) < len(inside):
+        return None
+    made = _placed([paths[-1], *inside], step, files)
+    return Edit(made + sources * (name == "mv"), made, name == "mv")
+
+
+def clears_build_folders(step: Step, files: Files) -> bool:
+    """Whether it is an `rm` of nothing but what a build makes anew, and git ignores."""
+    paths = _operands(step) if step.texts[:1] == ("rm",) else None
+    return paths is not None and all(
+        len(target.forms) == 1
+        and _BUILD_FOLDER.fullmatch(os.path.basename(target.forms[0]))
+        and files.state(target, state.IGNORED) in ([state.MISSING], [state.FOLDER, state.IGNORED])
+        for target in _placed(paths, step, files)
+    )
+
+
+def loses_work(targets: Sequence[Target], files: Files) -> bool:
+    """Whether writing over them may lose what git cannot bring back."""
+    safe = ([state.MISSING], [state.FOLDER], [state.FILE, state.COMMITTED])
+    return any(files.state(target, state.COMMITTED) not in safe for target in targets)
+
+
+def only_records(step: Step) -> bool:
+    """Whether it is a git command that leaves the work tree as it is, and opens no editor."""
+    if step.texts[:1] != ("git",) or step.usage.unsafe >= 0 or not step.usage.operands:
+        return False
+    subcommand, *words = step.words[step.usage.operands[0].at :]
+    texts = [word.text for word in words]
+    if any(word.glob for word in words) and subcommand.text != "add":
+        return False
+    if (subcommand.text, *texts[:1]) in (("switch", "-c"), ("checkout", "-b")):
+        return len(texts) == 2 and not texts[1].startswith("-")
+    has_message, rest = False, iter(texts)
+    for text in rest:
+        if subcommand.text == "commit" and "--" not in texts and (_MESSAGE.fullmatch(text) or text == "-F"):
+            value = next(rest, None)
+            if value is None or (text == "-F" and value != "-"):
+                return False
+            has_message = True
+        elif text.startswith("-") and text not in _GIT_FLAGS.get(subcommand.text, ()):
+            return False
+    return subcommand.text == "add" or has_message
+
+
+def _operands(step: Step) -> list[str] | None:
+    flags = _FLAGS.get(step.texts[0]) if step.texts else None
+    if flags is None or any(word.glob or word.home for word in step.words):
+        return None
+    paths = list(step.texts[1:])
+    while paths and paths[0].startswith("-") and paths[0][1:] and not paths[0][1:].strip(flags):
+        del paths[0]
+    return paths if paths and all(_is_path(path) for path in paths) else None
+
+
+def _is_path(text: str) -> bool:
+    # `mkdir -p a/../b` makes `a` too. To zsh, `=name` is the path of that program.
+    climbs = ".." in re.sub(r"^(?:\.\./)*", "", f"{text}/").split("/")
+    return bool(text) and text[0] not in "-=" and not climbs
+
+
+def _placed(paths: Sequence[str], step: Step, files: Files) -> list[Target]:
+    return [files.target(os.path.join(folder, path)) for path in paths for folder in sorted(step.folders)]
+
+
+def _in_place(step: Step, files: Files) -> Edit | None:
+    texts = list(step.texts[1:])
+    if texts[:1] != ["-i"] or any(word.glob or word.home for word in step.words):
+        return None
+    # Other systems' sed takes the word after -i for a suffix, and so a file's name for the script.
+    if texts[1:2] != [""] and not files.exists("/proc/version"):
+        return None
+    rest = texts[2:] if texts[1:2] == [""] else texts[1:]
+    script, *paths = rest[rest[:1] in (["-E"], ["-e"]) :] or [""]
+    if not paths or not all(map(_is_path, [script, *paths])):
+        return None
+    targets = _placed(paths, step, files)
+    reads_only = usage.read([Word("sed"), Word(script)]).unsafe < 0
+    return Edit(targets) if reads_only and all(files.state(t) == [state.FILE] for t in targets) else None
