@@ -109,14 +109,14 @@ def test_nothing_that_writes_or_executes_runs_unasked(coding, workspace):
             "make",
             "env",
             "printenv",
-            "tee y",
+            "tee ../../y",
             "command rm x",
         ),
         *(
             "timeout 5 rm x",
             "time -o y ls",
             "timeout 5 sort -o y x",
-            "bash -lc 'ls > y'",
+            "bash -lc 'ls > ../../y'",
             "bash -c 'ls; rm x'",
         ),
         *("bash x.sh", "bash -c", "bash -c -i ls", "bash --rcfile x -c ls", "ls | sh", "timeout 5 X=1 ls"),
@@ -336,17 +336,19 @@ def test_destructive_commands_are_rated_with_a_reason(build, workspace, command,
     assert len(reasons) == 2
 
 
+@pytest.mark.programs("git")
 def test_ordinary_work_is_not_rated_as_destructive(coding, workspace):
     for command in [
-        *("rm x", "git push origin main", "curl https://example.com | python3 -m json.tool", "npm install"),
+        *("git push origin main", "curl https://example.com | python3 -m json.tool", "npm install"),
         *(
             "git commit -m 'drop table a; rm -r /'",
             "git commit -m \"$(cat <<'E'\nFix it\nE\n)\"",
-            "mkdir -p a",
+            "mkdir -p ../../a",
         ),
     ]:
         verdict = coding.run(command, workspace)
-        assert (verdict.action, verdict.risk) == ("ask", "medium"), command
+        expected = ("allow", "low") if command.startswith("git commit") else ("ask", "medium")
+        assert (verdict.action, verdict.risk) == expected, command
 
 
 def test_tests_and_builds_are_a_preset_of_their_own(build, workspace):

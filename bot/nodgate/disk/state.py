@@ -10,7 +10,7 @@ COMMITTED, IGNORED = "committed", "ignored"
 
 
 def answer(disk: Disk, path: str, project: str, *wanted: str) -> Answer:
-    """Its kind, of which a symlink's is OTHER. Then the `wanted` one of COMMITTED and IGNORED, if it holds."""
+    """Its kind, of which a symlink's is OTHER. Then COMMITTED or IGNORED, if `wanted` and true."""
     try:
         mode = os.lstat(path).st_mode
     except (FileNotFoundError, NotADirectoryError):

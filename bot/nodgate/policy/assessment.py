@@ -195,7 +195,7 @@ class Assessor:
                 return Assessment("destroy", label, written=edit.written)
             return Assessment("edit", None, False, step.texts[:1], step.texts[0], True, edit.written)
         if edits.clears_build_folders(step, call.files) and self._in_workspaces(call, step.targets):
-            return Assessment("run", "cleans", reach=())
+            return found if self._line(call).moves else Assessment("run", "cleans", reach=())
         if found.effect in ALARMING:
             return found
         if _has_unsafe_words(step) and not (step.inner and found.effect != "read"):
@@ -246,6 +246,7 @@ class Assessor:
         replaced = [target for target, replaces in step.redirects if replaces]
         if (
             step.inner
+            or step.usage.name == "["
             or found.reach is None
             or any(call.files.state(target) not in ([state.FILE], [state.MISSING]) for target in targets)
             or edits.loses_work(replaced, call.files)
@@ -296,11 +297,12 @@ class _Line:
         """Those whose files come from a glob or a search."""
         self.rearranges = False
         """Whether one may put a symlink or other content where a check found none."""
-        self.switches = False
+        self.switches = self.moves = False
 
     def add(self, step: Step, times: int, edit: edits.Edit | None, described: Described) -> None:
         written = [target for target, _ in step.redirects]
         written += edit.written if edit and step.usage.name != "mkdir" else ()
+        self.moves |= step.usage.name == "mv"
         self.writes.update({target.forms[-1:]: times for target in written})
         if not edit and (
             any(word.glob for word in step.words)

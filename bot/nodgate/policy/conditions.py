@@ -46,7 +46,8 @@ class Condition:
         for name in set(written.variables()) - {*_VARIABLES, *_BOUND.findall(code)}:
             if not name.startswith("@"):
                 raise ValueError(
-                    f"knows only args, tool, agent, lifts and effect; write args.{name}, or put text in quotes"
+                    f"knows only args, tool, agent, lifts and effect; write args.{name}, "
+                    "or put text in quotes"
                 )
         for name in written.functions():
             if name.isalpha() and name not in _FUNCTIONS:

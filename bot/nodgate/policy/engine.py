@@ -213,6 +213,8 @@ class Policy:
 
     def _explained(self, verdict: Verdict, files: Files, cwd: str | None) -> Verdict:
         """Nothing in `rg x` shows a person why it asks."""
+        if verdict.entry == self._by_effect.unknown.matcher.name and files.unlisted:
+            return replace(verdict, why=self._words["unlisted"])
         if not (paths := self.restricts_paths(verdict.entry)):
             return verdict
         if verdict.unclear:
@@ -284,15 +286,13 @@ class Policy:
         if found is not settled:
             hits, found = self._with_effect(hits, found, call, step)
         verdict = self._decide(hits, call.tool)
+        only_reads_outside = self._coding and found.effect == "fetch" and not (call.lifts or verdict.quorums)
         if (
-            self._coding
-            and found.effect == "fetch"
+            only_reads_outside
             and verdict.action == "ask"
-            and not verdict.quorums
-            and not call.lifts
+            and all(h.matcher.name == "coding.outside" for h in hits)
         ):
-            if all(hit.matcher.name == "coding.outside" for hit in hits):
-                verdict = replace(verdict, risk=risk_of("fetch"))
+            verdict = replace(verdict, risk=risk_of("fetch"))
         verdict = self._guarded(verdict, hits, call, step)
         if call.lifts and verdict.risk == "high" and found.effect not in ALARMING:
             found = Assessment("privilege")
@@ -372,11 +372,7 @@ class Policy:
             return False
         if call.project and not host_guards.in_project(self._assessor.of(call, step).written, call):
             return False
-        if (
-            self._assessor.described(step).effect != "read"
-            or step.texts[0] == "sed"
-            and step.texts[1:2] == ("-i",)
-        ):
+        if self._assessor.described(step).effect != "read" or step.texts[:2] == ("sed", "-i"):
             return not step.assignments
         # Only what would run without its redirect.
         look = self._by_name.get("coding.look")

@@ -44,8 +44,8 @@ def warnings(
         hidden = [m for m in index.matchers_of(name) if m.preset and m.action == "allow"]
         if hidden and not (entry.policy or entry.risk_level or entry.chain):
             yield (
-                f'security.approval.tools."{name}": sets no policy, yet keeps {hidden[0].name} from allowing '
-                "anything, since a preset's allow yields to any entry of yours"
+                f'security.approval.tools."{name}": sets no policy, yet keeps {hidden[-1].name} from '
+                "allowing anything, since a preset's allow yields to any entry of yours"
             )
 
 
@@ -54,7 +54,7 @@ def _never_sent(matcher: Matcher) -> Iterator[str]:
     names = [tool for tool in matcher.tools if matcher.lets_run and tool_names.dotted(tool) == tool]
     names += re.findall(r"""\btool\b[^&|]*?["'](mcp_[^"']*)""", matcher.rule.when or "")
     if matcher.lets_run and matcher.commands and matcher.tools == ["shell.execute"]:
-        yield 'allows nothing for a hook, whose shell tool is "Bash" or the like; write tools = ["@shell"] for all'
+        yield 'does not reach the shell tool of a hook, such as "Bash"; write tools = ["@shell"]'
     for name in matcher.tools:
         if re.fullmatch(r"@\w+", name):
             yield f'"{name}" is no group of tools; the groups are {", ".join(presets.groups())}'

@@ -1,6 +1,6 @@
 """Reviews a policy: examples that fail, and each tool's verdict."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from nodgate.policy.engine import Policy
 from nodgate.policy.entries import Rule
 from nodgate.policy.lint import example_call
 from nodgate.policy.rules import Matcher
+from nodgate.policy.shell.steps import Step
 
 POLICY_NAMES: dict[Action, str] = {
     "allow": "auto_approve",
@@ -46,9 +47,11 @@ def tool_policies(policy: Policy, more: Iterable[str] = ()) -> list[ToolPolicy]:
 def _matches(policy: Policy, matcher: Matcher, call: Call) -> bool:
     argument = matcher.command_argument
     line = call.lines.get(argument, [])
-    steps = line if matcher.lets_run else [inner for step in line for inner in step.with_inner()]
+    steps: Sequence[Step | None] = (
+        line if matcher.lets_run else [inner for step in line for inner in step.with_inner()]
+    )
     fits = set()
-    for step in [*steps] or [None]:
+    for step in steps or [None]:
         call.variables["effect"] = policy.effect_of(call, step)
         fits.add(matcher.fit(call, argument if step else "", step))
     return fits == {"exact"} if matcher.lets_run else bool(fits & {"exact", "broad"})

@@ -77,7 +77,7 @@ def test_anything_beyond_words_asks(build):
             "(ls) > x",
             "> x",
         ),
-        *("ls {fd}>/dev/null", "ls && ls > x", "cat <<'E'\nx\nE", "ls >/dev/null$X", "ls >/dev/tcp/a/1"),
+        *("ls {fd}>/dev/null", "ls && ls > x", "cat <<E\n$x\nE", "ls >/dev/null$X", "ls >/dev/tcp/a/1"),
         *(
             "echo $X",
             'echo "${X}"',

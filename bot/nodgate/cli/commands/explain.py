@@ -47,7 +47,8 @@ def _lines(explanation: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Grants", "can cover it" if explanation["grantable"] else "never cover it"
     for part in explanation["commands"]:
         caveat = "" if part["grantable"] or part["policy"] == "auto_approve" else "  (no prefix covers it)"
-        yield "Command", f"{part['policy']}, {part['risk']}: {part['command'] or '?'}{caveat}  [{part['effect']}]"
+        caveat += f"  [{part['effect']}]"
+        yield "Command", f"{part['policy']}, {part['risk']}: {part['command'] or '?'}{caveat}"
 
 
 @app.command()

@@ -63,9 +63,16 @@ def clears_build_folders(step: Step, files: Files) -> bool:
     return paths is not None and all(
         len(target.forms) == 1
         and _BUILD_FOLDER.fullmatch(os.path.basename(target.forms[0]))
-        and files.state(target, state.IGNORED) in ([state.MISSING], [state.FOLDER, state.IGNORED])
+        and _is_disposable(target, files)
         for target in _placed(paths, step, files)
     )
+
+
+def _is_disposable(target: Target, files: Files) -> bool:
+    found = files.state(target, state.IGNORED)
+    # Git cannot vouch for a missing folder, and `build` or `out` may be anyone's name.
+    is_a_tools_own = os.path.basename(target.forms[0]).startswith((".", "_", "node_"))
+    return found == [state.FOLDER, state.IGNORED] or (found == [state.MISSING] and is_a_tools_own)
 
 
 def loses_work(targets: Sequence[Target], files: Files) -> bool:

@@ -210,7 +210,11 @@ class _Reader:
     def _gap(self, end: int) -> None:
         self.sure &= end >= self.at
         gap = self.source[self.at : end]
-        if blank := gap.replace(b"\\\n", b""):
+        if gap == b" - " and self._pieces and self.source.startswith(b"<<", end):
+            # The grammar drops the last word of `python - <<END`.
+            self._end_word()
+            self._command().words.append(Word("-"))
+        elif blank := gap.replace(b"\\\n", b""):
             self.sure &= not blank.strip(b" \t\n")
             self._end_word()
             if b"\n" in blank and (self._current or self._operators[-1:] == [")"]):
