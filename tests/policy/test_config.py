@@ -165,8 +165,14 @@ async def test_a_prefix_grant_does_not_get_round_the_preset(start, workspace):
             await world.gate.submit("Bash", {"command": command}, cwd=str(workspace), session_id="s")
         ).status
 
-    assert await status("bat README.md") == "pending"
+    assert await status("bat show README.md") == "pending"
     await world.operator.call("grant", dict, id=(await world.pending())[0].id, scope="prefix")
-    assert await status("ls && bat src/app.py") == "approved"
-    for command in ("bat .env", "bat /etc/passwd", "bat README.md > x", "bat $X", "bat a; rm a"):
+    assert await status("ls && bat show src/app.py") == "approved"
+    for command in (
+        "bat show .env",
+        "bat show /etc/passwd",
+        "bat show README.md > x",
+        "bat show $X",
+        "bat show a; rm a",
+    ):
         assert await status(command) == "pending", command

@@ -59,6 +59,23 @@ def test_what_a_grant_may_cover(build, project, presets):
     )
 
 
+def test_files_that_need_no_alarm(coding, project):
+    repositories.git(project, "worktree", "add", ".git/trees/a")
+    for path in (".env.local.example", ".git/trees/a/x.py", "~/.claude/plans/a.md"):
+        assert coding.call("Write", project, file_path=path).action == "allow", path
+    for path in (".git/trees/a/.git", ".git/trees/b/x.py", ".claude/commands/a.md"):
+        assert coding.call("Write", project, file_path=path).risk == "high", path
+    note = coding.call("Write", project, file_path=".claude/tickets/a.md")
+    assert (note.action, note.risk) == ("ask", "medium") and note.parts[0].reach
+    assert coding.call("filesystem.edit_file", project, path=f"{project}/README.md").action == "allow"
+    [listing], [reading] = (coding.call(f"github.{name}", project).parts for name in ("list_tags", "get_me"))
+    assert listing.effect == "fetch" and listing.reach == reading.reach
+
+
+def test_a_wrapped_command_gets_the_here_document(coding, project):
+    assert coding.run("timeout 5 psql <<'E'\nDELETE FROM users;\nE", project).risk == "critical"
+
+
 def test_a_commit_that_starts_a_hook_runs_code(coding, project):
     repositories.write(project, {".git/hooks/pre-commit": "#!/bin/sh\n"})
     verdict = coding.run("git commit -m x", project)

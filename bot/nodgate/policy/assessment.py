@@ -198,7 +198,7 @@ class Assessor:
             return found if self._line(call).moves else Assessment("run", "cleans", reach=())
         if found.effect in ALARMING:
             return found
-        if _has_unsafe_words(step) and not (step.inner and found.effect != "read"):
+        if has_unsafe_words(step) and not (step.inner and found.effect != "read"):
             return UNKNOWN if found.effect in ("read", "edit") else found._replace(reach=None)
         if step.usage.name == "git" and step.usage.operands:
             return self._of_git(call, step, found)
@@ -333,7 +333,7 @@ def _exactly(found: Assessment, step: Step) -> Assessment:
     return found._replace(reach=(*EXACT, jsonvalue.digest(whole)), shown=shown)
 
 
-def _has_unsafe_words(step: Step) -> bool:
+def has_unsafe_words(step: Step) -> bool:
     """A `~` keeps a rule from allowing it, but hides nothing from a person who grants the folder."""
     if step.usage.unsafe < 0:
         return False

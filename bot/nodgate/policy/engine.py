@@ -200,7 +200,9 @@ class Policy:
         )
         call = Call(tool, arguments, agent, cwd, files, lifts, project)
         verdict = self._judge(plan, call, names_own)
-        if files.unanswered and not guess:
+        # The project only bounds a grant, so it is worth no round trip where none can be given.
+        needless = {"project"} if verdict.action != "allow" and not verdict.grantable else set()
+        if not guess and any(question[0] not in needless for question in files.unanswered.values()):
             raise FileFactsNeeded(files.unanswered)
         if self._secret_files.named_by(call):
             verdict = replace(verdict, secret_file=True)

@@ -10,6 +10,7 @@ from nodgate.core.once import Once
 from nodgate.core.request import highest
 from nodgate.core.verdict import Part, Verdict
 from nodgate.policy import presets
+from nodgate.policy.assessment import has_unsafe_words
 from nodgate.policy.call import Call
 from nodgate.policy.files import Target
 from nodgate.policy.paths import Paths
@@ -133,7 +134,7 @@ class Writes:
         redirected = [target for target, _ in step.redirects]
         if (
             step.literal
-            and step.usage.unsafe < 0
+            and not has_unsafe_words(step)
             and self._readers & {step.texts[:1], step.texts[:2]}
             and not step.assignments
         ):

@@ -2,8 +2,6 @@
 
 import pytest
 
-from nodgate.core.breadth import prefix_of
-
 WINDOWS = "C:\\code\\shop"
 ALLOWED = [{"commands": ["git", "rg", "echo", "cat", "ls", "find", "where"], "policy": "auto_approve"}]
 
@@ -65,7 +63,7 @@ def test_on_windows_no_rule_or_prefix_covers_it(build, line):
     assert policy.run(line, "/code/shop").action == "allow" or "env:" in line
     for tool, cwd in (("Bash", WINDOWS), ("run_shell_command", "c:/code"), ("PowerShell", "/code/shop")):
         verdict = policy.call(tool, cwd, command=line)
-        assert verdict.action == "ask" and not any(map(prefix_of, verdict.parts))
+        assert verdict.action == "ask" and not any(part.plain or part.reach for part in verdict.parts)
 
 
 def test_on_windows_what_every_shell_reads_alike_runs(build):

@@ -220,6 +220,9 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
         found = steps(inner, folders | _ANYWHERE if moved and use.unsafe > 0 else folders, files, depth + 1)
         inside += found
         step.reach = at
+        if command.stdin is not None and inner != command.stdin:
+            for started in (each for first in found for each in first.with_inner()):
+                started.stdin = command.stdin if started.stdin is None else started.stdin
         if not isinstance(inner, str):
             found[0].piped = piped
             step.reach += found[0].reach
