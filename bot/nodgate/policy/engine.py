@@ -73,6 +73,8 @@ class _Plan(NamedTuple):
     names_effect: bool
     by_name: bool
     """Whether no rule reads its arguments."""
+    allowed: Verdict | None
+    """The verdict, if its name alone lets it run."""
 
 
 class Policy:
@@ -107,8 +109,9 @@ class Policy:
             "coding" if self._coding else "common", settings.disable, self._words["unclear"]
         )
         self._by_name[SHELL_EDIT] = self._by_effect.edit.matcher
+        self._effects = Effects(settings.effects)
         self._assessor = Assessor(
-            Effects(settings.effects),
+            self._effects,
             self.workspaces,
             (lambda _: False) if "coding.secrets" in settings.disable else self._secret_files.is_secret,
             self._writes.are_guarded,
@@ -189,6 +192,9 @@ class Policy:
         names_own = self._own_files.mentioned(arguments)
         by_name = not (names_own or lifts) and _READ_ARGUMENTS.isdisjoint(arguments)
         if plan.by_name and by_name and not secret_files.may_be_named(arguments):
+            # What runs unasked needs no reach, so only a sign in its arguments could change the verdict.
+            if plan.allowed and not self._effects.of_tool(tool, arguments):
+                return plan.allowed
             call = Call(tool, arguments, agent, cwd, Files())
             return self._judge_part(plan.always, call, None)[1]
 
@@ -418,7 +424,9 @@ class Policy:
         names = sorted(self._own_files.names.union(*wanted)) if wanted else None
         names_effect = any(m.names_effect for group in groups + respelt for m in group.conditional)
         by_name = not (groups or respelt or tool in FILE_TOOLS)
-        return _Plan(groups, respelt, always, arguments, names, names_effect, by_name)
+        verdict = self._judge_part(always, Call(tool, {}, "", None, Files()), None)[1] if by_name else None
+        allowed = verdict if verdict and verdict.action == "allow" and verdict.effect != "fetch" else None
+        return _Plan(groups, respelt, always, arguments, names, names_effect, by_name, allowed)
 
     def _make_decision(self, hits: Hits, tool: str) -> Verdict:
         return precedence.decide(hits, tool, self.settings, self._words["unclear"])
