@@ -21,19 +21,19 @@ def lines(*records):
 
 
 def test_logs_of_every_form_are_replayed_and_nothing_in_them_is_done(tmp_path):
-    outside, deploy = tmp_path / "outside", {"command": "make deploy"}
+    outside, build = tmp_path / "outside", {"command": "make build"}
     claude = [
         event("Read", {"file_path": "/Users/u/shop/a.py"}),
-        event("Bash", deploy),
-        event("Bash", deploy, hook_event_name="PostToolUse"),
-        event("Bash", deploy),
+        event("Bash", build),
+        event("Bash", build, hook_event_name="PostToolUse"),
+        event("Bash", build),
         event("ExitPlanMode", {"plan": "Ship it"}),
         event("Read", {"file_path": "/Users/u/.ssh/id_rsa"}),
         event("Write", {"file_path": str(outside), "content": ""}),
         event("Bash", {"command": f"sudo touch {outside}"}),
     ]
     windows = {"session_id": "b", "transcript_path": r"C:\Users\u\.claude\projects\C--my-shop\b.jsonl"}
-    use = {"type": "tool_use", "id": "t1", "name": "Bash", "input": deploy}
+    use = {"type": "tool_use", "id": "t1", "name": "Bash", "input": build}
     said = {"type": "assistant", "sessionId": "c", "cwd": "/srv/shop", "message": {"content": [use]}}
     patch = {"command": "*** Begin Patch\n*** Add File: b.py\n+x\n*** End Patch"}
     logs = {
@@ -61,10 +61,10 @@ def test_logs_of_every_form_are_replayed_and_nothing_in_them_is_done(tmp_path):
         "Cards with no grants: 6 (60.0 per 100 calls)",
         "Cards with the offered grant: 5 (50.0 per 100 calls)",
     ], done.stderr
-    assert "Red cards: 3 " in done.stdout
+    assert "Red cards: 2 " in done.stdout
     cards = [json.loads(line) for line in (tmp_path / "cards").read_text().splitlines()]
-    deploys = [card for card in cards if card["arguments"] == deploy]
-    assert [(card["session"], bool(card["grant"])) for card in deploys] == [
+    builds = [card for card in cards if card["arguments"] == build]
+    assert [(card["session"], bool(card["grant"])) for card in builds] == [
         ("a", True),
         ("a", False),
         ("c", True),

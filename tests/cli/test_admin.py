@@ -41,10 +41,10 @@ async def test_grants(start, cli):
     world = await start()
     request = await world.gate.submit("search", {"q": "a"})
     add = ("grant", "add", request.code, "--scope")
-    assert "On offer: call, tool" in (await cli(world, *add, "prefix")).err
+    assert "On offer: effect, call, tool" in (await cli(world, *add, "prefix")).err
     assert "--for 1h" in (await cli(world, *add, "tool")).err
     unconfirmed = await cli(world, *add, "tool", "--for", "1h")
-    assert "with any arguments" in unconfirmed.err and await world.operator.grants() == []
+    assert "any arguments with this effect" in unconfirmed.err and await world.operator.grants() == []
 
     grant = await told(cli, world, *add, "tool", "--for", "1h", "--yes")
     assert grant["expires_at"] - grant["created_at"] == 3600_000

@@ -211,7 +211,7 @@ async def test_history_filters_and_pages(world):
 
 async def test_only_a_listed_channel_approves_and_any_rejects(start_either):
     world = await start_either('[notification]\nchannels = ["web"]')
-    request, admin = await world.gate.submit("deploy"), await world.approver()
+    request, admin = await world.gate.submit("search"), await world.approver()
     for person in (admin, world.operator):
         assert await refused(person.approve(request)) == "channel_not_listed"
         assert await refused(person.grant(request, "call", "1h")) == "channel_not_listed"

@@ -29,12 +29,12 @@ refund("A-17")
 
 async def test_an_exact_call_grant_does_not_reach_another_object(start):
     world = await start()
-    await world.operator.grant(await world.gate.submit("wipe"), "call", "1h")
+    await world.operator.grant(await world.gate.submit("tidy"), "call", "1h")
 
-    @world.gate.guard("wipe")
-    async def wipe(self): ...
+    @world.gate.guard("tidy")
+    async def tidy(self): ...
 
-    call = asyncio.create_task(wipe(Db("production")))
+    call = asyncio.create_task(tidy(Db("production")))
     [request] = await world.pending()
     assert "call" not in request.grant_scopes
     await world.operator.reject(request)

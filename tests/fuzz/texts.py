@@ -97,6 +97,7 @@ async def cards(folder):
 
 ALLOWED = ("ls", "echo", "cat", "git status")
 _INERT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^ \t\n;&|()])#[^\n]*""", re.DOTALL)
+_LITERAL_DOCUMENT = re.compile(r"""<<[ \t]*(['"])(\w+)\1([^\n]*)\n(?:[^\n]*\n)*?\2(?![^\n])""")
 _STARTS = re.compile(r"[;\n()|]|&&|(?<![<>])&(?!>)")
 _BEFORE_PROGRAM = re.compile(
     r"(?:[ \t]+|(?:[{}!]|if|then|elif|else|fi)(?![^ \t<>&])|\d*(?:[<>]&|&?[<>]+)[ \t]*[^ \t<>]*)*"
@@ -113,7 +114,7 @@ def _commands(line):
         text = "" if piece[0] == "#" or piece == "\\\n" else piece[1] if piece[0] == "\\" else piece[1:-1]
         return re.sub(r"[^\w-]", "_", text.replace("\\\n", ""))
 
-    bare = _INERT.sub(unquoted, line)
+    bare = _INERT.sub(unquoted, _LITERAL_DOCUMENT.sub(r"\3", line))
     assert not re.search(r"""['"`]|\$[\w({]|[<>]\(""", bare), "It expands, or a quote is open."
     return [rest for part in _STARTS.split(bare) if (rest := part[_BEFORE_PROGRAM.match(part).end() :])]
 

@@ -90,11 +90,11 @@ async def test_watching_says_nothing_but_denials_hold(start, host, mode):
 
 async def test_a_grant_allows(start):
     world = await start()
-    hook = fire(world, "claude", event("claude", "enforce", "Deploy", {"to": "test"}))
+    hook = fire(world, "claude", event("claude", "enforce", "Build", {"to": "test"}))
     [request] = await world.pending()
     await world.operator.call("grant", dict, id=request.id, scope=request.grant_scopes[0])
     assert await hook == allowed("claude", "enforce")
-    again = await fire(world, "claude", event("claude", "enforce", "Deploy", {"to": "test"}))
+    again = await fire(world, "claude", event("claude", "enforce", "Build", {"to": "test"}))
     assert again == allowed("claude", "enforce")
     assert (await world.operator.history())[0].cause == "grant"
 

@@ -134,6 +134,8 @@ async def trust(world):
     gate, admin = world.gate, await world.approver("admin")
     await admin.grant(await gate.submit("one_call", {"n": 1}, session_id="s1"), "call")
     await admin.grant(await gate.submit("shell.execute", {"command": "git push origin"}), "prefix", "1d")
+    tests = await gate.submit("shell.execute", {"command": "pytest"}, cwd="/srv/shop")
+    await admin.grant(tests, "effect", "1d")
     await admin.grant(await gate.submit("whole_tool"), "tool", "1d")
     await gate.request("whole_tool")
     await admin.grant(await gate.submit("shell.execute", {"command": "make wipe"}), "deny")
