@@ -217,11 +217,15 @@ async def test_the_rows_of_a_version_that_did_not_mask_stay_as_they_are(world, s
             assert set(rows(original, f"SELECT * FROM {query}")) <= set(rows(file, f"SELECT * FROM {query}"))
 
 
-async def test_grants_budgets_keys_and_sessions_still_hold(world):
+async def test_grants_budgets_keys_and_sessions_still_hold(world, store):
     await world.operator.resume()
+    has_effects = store in SINCE_FORMAT_2
     for tool, arguments, options, cause in (
         ("one_call", {"n": 1}, {"session_id": "s1"}, "grant"),
-        ("shell.execute", {"command": "git push upstream"}, {}, "grant"),
+        ("shell.execute", {"command": "git push origin"}, {}, "grant"),
+        ("shell.execute", {"command": "git push upstream"}, {}, None if has_effects else "grant"),
+        ("shell.execute", {"command": "git push --force origin"}, {}, None),
+        ("shell.execute", {"command": "npm test"}, {"cwd": "/srv/shop"}, "grant" if has_effects else None),
         ("whole_tool", {"n": 2}, {}, "grant"),
         ("shell.execute", {"command": "make wipe"}, {}, "standing_denial"),
         ("forgiven", {}, {}, None),
