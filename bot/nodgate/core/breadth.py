@@ -69,7 +69,8 @@ def _shown(part: Part) -> str:
     shown, command = part.shown_reach, leading_words(part)
     if part.effect == "change" and command and not shown.startswith(f"{command[0]} "):
         shown = f"{' '.join(command)} ({shown})"
-    return secrets.mask(shown)[:200]
+    # Only a reach of the very command holds a secret, and its card shows that command.
+    return "" if "⟦" in (shown := secrets.mask(shown)) else shown[:200]
 
 
 def _within(effect: str, origin: str) -> bool:

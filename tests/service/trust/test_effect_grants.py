@@ -312,3 +312,22 @@ async def test_the_command_line_gives_and_lists_an_effect_grant(start, home):
     listed = await nodgate("grant", "list", config=config)
     assert "Bash: git push origin topic; installs with npm" in listed.out
     assert await agent.runs("npm install")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "frob login --password hunter2xyz",
+        "helm upgrade a ./chart --password hunter2xyz",
+        "mysql -phunter2xyz -e 'INSERT INTO a VALUES (1)'",
+    ],
+)
+async def test_a_secret_is_in_no_button_and_no_grant(telegram, start, home, line):
+    agent = Agent(await start(telegram=telegram), home)
+    request = await agent.ask(line)
+    card = await telegram.card()
+    assert "hunter2" not in f"{card.text} {card.buttons}"
+    await telegram.tap(card, "allow this very command")
+    assert await agent.world.gate.wait(request) and await agent.runs(line)
+    assert "hunter2" not in str(await agent.world.operator.grants())
+    assert not await agent.runs(f"{line} --wait")

@@ -14,6 +14,7 @@ from nodgate.text import secrets
 _SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"}
 _MAX_DEPTH = 6
 _MAX_LINE = 8000
+_MAX_REACH = 32
 _RUN = Described("run", (), None)
 
 
@@ -27,12 +28,8 @@ class Effects:
     def of_command(self, words: Sequence[Word], stdin: str | None = None) -> Described:
         """A word that is None is not literal."""
         found = self._command(words, stdin, 0)
-        if found.effect in ("change", "unknown") and found.reach != EXACT:
-            # A reach is stored and shown, and a remote's URL can hold a password.
-            shown = " ".join(found.reach)
-            if secrets.mask(shown) != shown:
-                return found._replace(reach=EXACT)
-        return found
+        too_long = len(found.reach) > _MAX_REACH
+        return found._replace(reach=EXACT) if too_long or _holds_secret(found.reach, words) else found
 
     def of_tool(self, tool: str, arguments: Mapping[str, object]) -> Described | None:
         """None if neither its name nor its arguments tell."""
@@ -77,6 +74,16 @@ class Effects:
             if strength(inner) > strength(found):
                 found = inner
         return found
+
+
+def _holds_secret(reach: tuple[str, ...], words: Sequence[Word]) -> bool:
+    """A reach is stored and shown, and away from its `--password` no mask would find a value."""
+    if len(reach) < 2:
+        return False
+    line = " ".join(filter(None, words))
+    masked, shown = secrets.mask(line), " ".join(reach)
+    hidden = masked != line and any(masked.count(word) < line.count(word) for word in set(reach))
+    return hidden or secrets.mask(shown) != shown
 
 
 def _started(program: Program, arguments: Arguments, words: Sequence[Word]) -> Iterator[Sequence[Word]]:
