@@ -69,8 +69,9 @@ def _shown(part: Part) -> str:
     shown, command = part.shown_reach, leading_words(part)
     if part.effect == "change" and command and not shown.startswith(f"{command[0]} "):
         shown = f"{' '.join(command)} ({shown})"
-    # Only a reach of the very command holds a secret, and its card shows that command.
-    return "" if "⟦" in (shown := secrets.mask(shown)) else shown[:200]
+    shown, is_exact = secrets.mask(shown), (part.reach or ())[1:2] == ("",)
+    # A mask's mark would be escaped in a button. The card shows the command anyway.
+    return "" if is_exact and "⟦" in shown else shown[:200]
 
 
 def _within(effect: str, origin: str) -> bool:

@@ -29,7 +29,7 @@ COMMANDS = {
     ],
     "run": [
         ".venv/bin/pytest -k delete", "./gradlew build", "node_modules/.bin/x", "./ls", "make test",
-        "make clean",
+        "make clean", "yarn format", "pnpm prisma generate",
         "npm run test:delete-user", "bun dev", "python3.12 delete_users.py", "python -m pytest $X",
         "uv run pytest tests/test_drop.py", "npx tsc --noEmit", "cargo test purge", "python -c 'print(1)'",
         "bash scripts/check.sh", "npm test -- --clearCache", "go test ./...", "python -",
@@ -52,7 +52,7 @@ COMMANDS = {
         "psql -c 'select pg_terminate_backend(1)'", "git -c core.pager=x log", "./deploy.sh", "npx $X",
         "kubectl --token get delete pod x", "curl http://a.example@b.example/", "docker exec db ls",
         "psql -c 'select 1' -c '\\! id'", "sqlite3 app.db 'select 1' $X", "sed -n p $X",
-        "gh pr merge 1 --subject --help", "gh api repos/a/b -f x=1",
+        "gh pr merge 1 --subject --help", "gh api repos/a/b -f x=1", "command -v sudo",
     ],
     "destroy": [
         "rm src/x.rs", "git checkout -- f", "git push -f origin topic", "git push origin :topic",
@@ -66,7 +66,7 @@ COMMANDS = {
         "mysql -e 'update t set a = 1'", "psql -c 'delete from t where 1 = 1'", "psql -c 'DROP TABLE ((('",
         "gcloud sql instances delete list", "docker compose down -v", "redis-cli FLUSHALL", "rm $X",
         "psql -c 'with d as (delete from t returning *) select * from d'",
-        "make lint destroy", "gcloud projects delete get",
+        "make lint destroy", "pnpm prisma db push --accept-data-loss", "gcloud projects delete get",
     ],
     "publish": [
         "npm publish", "gh pr merge 12 --admin", "make deploy ENV=prod", "docker push x", "frob publish",
@@ -89,11 +89,12 @@ def test_effect(effect, line):
         ("gh pr view 12", ("gh",)),
         ("./gh pr view 12", ("./gh",)),
         ("curl -s https://A.example/x?y", ("a.example",)),
-        ("curl -X PUT -d x https://a.example/x", ("PUT", "a.example")),
+        ("curl -X PUT -d x https://a.example/x", ("PUT", "a.example/x")),
+        ("curl -d x localhost:3000/x", ("POST", "localhost:3000")),
         ("git push -u origin topic", ("git", "push", "origin", "topic")),
         (
             "kubectl -n shop apply -f a --context prod",
-            ("kubectl", "apply", "--context", "prod", "-n", "shop"),
+            ("kubectl", "apply", "--context", "prod", "-n", "shop", "-f", "a"),
         ),
         ("frob app sync ./a.txt", ("frob", "app", "sync")),
         ("frob -x", EXACT),

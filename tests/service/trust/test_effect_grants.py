@@ -104,6 +104,31 @@ TOO_WIDE = [
         [query(sql, "db.query") for sql in ("DROP TABLE a", "INSERT INTO a VALUES (1)")],
     ),
     (("files", {"action": "list"}), [("files", {"action": "delete"})]),
+    # Another host, account or target.
+    ("kubectl get pods", ["kubectl get pods --context prod", "kubectl -s https://b.example get pods"]),
+    ("psql -c 'SELECT 1'", ["psql -h prod -c 'SELECT 1'", "psql prod -c 'SELECT 1'"]),
+    ("aws s3 ls", ["aws s3 ls --profile prod", "aws s3api get-object --bucket a --key b src/a.py"]),
+    ("gh pr view 12", ["gh api https://b.example/x"]),
+    ("git fetch", ["git ls-remote https://b.example/x", "git fetch --prune-tags"]),
+    ("dig a.example", ["dig b.example"]),
+    ("kubectl apply -f a.yaml", ["kubectl apply -f prod.yaml", "kubectl apply -k prod"]),
+    ("docker compose up", ["docker compose -p prod up"]),
+    ("npm ci", ["npm ci --registry https://b.example", "npm i --location=global x", "npm link"]),
+    ("uv sync", ["uv tool install x", "uv pip install --system x"]),
+    ("git push origin a", [f"git push origin a {o}" for o in ("--tag", "--branches", "--no-verify", "-o x")]),
+    # More than a read or a plain request.
+    ("curl a.example", ["wget a.example/a", "wget -O src/a.py a.example", "curl -w '%output{a}' a.example"]),
+    (
+        "curl -d a=1 a.example/x",
+        ["curl -d a=1 a.example/pay", "curl -d @src/a.py a.example/x", "curl -F a=@src/a.py a.example/x"],
+    ),
+    ("docker ps", ["docker -H ssh://prod ps", "docker compose config", "docker inspect a"]),
+    ("kubectl get pods", ["kubectl get secrets.v1 -o json", "kubectl config view --flatten"]),
+    ("terraform plan", ["terraform output -json", "terraform plan -out=src/a.py"]),
+    ("man ls", ["man -P 'rm -rf src' ls"]),
+    # Not the project's code.
+    ("pytest", ["uv run env git push", "uv run nohup git push", "npx timeout 5 gh pr create", "uv run env"]),
+    ("pytest", ["yarn vercel --prod", "yarn rimraf src", "/opt/bin/frob zot", "docker -H ssh://a build ."]),
 ]
 
 
@@ -331,3 +356,29 @@ async def test_a_secret_is_in_no_button_and_no_grant(telegram, start, home, line
     assert await agent.world.gate.wait(request) and await agent.runs(line)
     assert "hunter2" not in str(await agent.world.operator.grants())
     assert not await agent.runs(f"{line} --wait")
+
+
+@pytest.mark.parametrize(
+    "policy",
+    ['[tools.Bash]\nrisk_level = "critical"', "[chains.Bash]\napprovers = ['admin']"],
+)
+async def test_no_tap_skips_a_confirmation_or_a_chain(telegram, start, home, policy):
+    agent = Agent(await start(policy, telegram=telegram), home)
+    request = await agent.ask("pytest")
+    card = await telegram.card()
+    assert not any(data.startswith("grant:") for data in card.buttons.values())
+    telegram.press(card, data=f"grant:{request.code}:effect:")
+    await telegram.drained()
+    assert (await agent.world.operator.grants(), len(await agent.world.operator.pending())) == ([], 1)
+
+
+async def test_no_tap_grants_what_was_not_shown_in_full(telegram, start, home):
+    agent = Agent(await start(telegram=telegram), home)
+    request = await agent.ask("pytest")
+    card = await telegram.card()
+    telegram.fail("upload", "drop", times=1000)
+    long = await agent.ask(f"pytest -k {'a_b' * 2000}")
+    telegram.press(card, data=f"grant:{long.code}:effect:")
+    await telegram.drained()
+    assert long.grant_scopes[0] == request.grant_scopes[0] == "effect"
+    assert await agent.world.operator.grants() == []

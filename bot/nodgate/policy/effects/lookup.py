@@ -64,12 +64,18 @@ class Effects:
         name = name.partition("@")[0] or name
         program = self._program(name)
         if program is None:
-            return _undescribed(words, stdin, name, runs=local or depth > 0, inner=depth > 0)
+            in_project = bool(folder) and not folder.startswith(("/", "~", ".."))
+            return _undescribed(words, stdin, name, runs=in_project or depth > 0, inner=depth > 0)
         arguments = Arguments(words, program.valued)
         found = _described(program, words[0] if local else name, arguments, stdin)
         if local and STRENGTH[found.effect] < STRENGTH["run"]:
             found = _RUN
-        for command in _started(program, arguments, words):
+        started = [*_started(program, arguments, words)]
+        # Where no script has the name, `yarn vercel` starts that program.
+        if found.label == "tasks" and program.starts and arguments.operands:
+            first = arguments.operands[0]
+            started += [words[first.at :]] if first.text in signs.listed("node_programs") else []
+        for command in started:
             inner = self._command(command, stdin, depth + 1)
             if strength(inner) > strength(found):
                 found = inner
@@ -121,7 +127,7 @@ def _undescribed(words: Sequence[Word], stdin: str | None, name: str, runs: bool
     if runs:
         # `./deploy.sh` is no cause for alarm, but a grant for the tests should not cover it.
         return UNKNOWN if named and not inner else _RUN
-    return Described("unknown", EXACT if stdin else _subcommand(name, arguments), None)
+    return Described("unknown", EXACT if stdin else _subcommand(words[0] or name, arguments), None)
 
 
 def _subcommand(name: str, arguments: Arguments) -> tuple[str, ...]:
@@ -208,13 +214,15 @@ def _with_reach(found: Described, program: Program, name: str, arguments: Argume
         return found
     if any(pattern.match(arguments, arguments.operands) is not None for pattern in program.exact):
         return found
-    if found.effect in ("install", "fetch"):
-        return found._replace(reach=(name,))
-    if found.effect != "change":
+    if found.effect not in ("install", "fetch", "change"):
         return found._replace(reach=())
-    reach: list[Word] = [name, *(operand.text for operand in arguments.operands)]
-    for option in program.target:
-        for value in arguments.options.get(option, ()):
-            reach += option, value
+    targets = [word for key in program.target for value in arguments.values([key]) for word in (key, value)]
+    operands = [operand.text for operand in arguments.operands]
+    values = arguments.values(arguments.options)
+    # A database client takes the database's name as an operand.
+    if found.effect == "change" or (program.sql and "operands" not in program.sql):
+        reach = [name, *operands, *targets, *web.hosts_in(values)]
+    else:
+        reach = [name, *targets, *web.hosts_in(operands + values)]
     known = tuple(word for word in reach if word is not None)
     return found._replace(reach=known) if len(known) == len(reach) else UNKNOWN

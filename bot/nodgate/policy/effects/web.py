@@ -11,6 +11,13 @@ from nodgate.policy.effects.schema import labelled
 _URL = re.compile(
     r"(?:https?://)?((?:[a-z0-9_.-]+|\[[0-9a-f:]+\])(?::\d+)?)(/[^?#]*)?(?:[?#].*)?", re.IGNORECASE | re.ASCII
 )
+_LOOPBACK = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?")
+_AUTHORITY = re.compile(r"[a-z][a-z0-9+]{0,15}://([^/?#\s]+)\S*", re.IGNORECASE)
+
+
+def hosts_in(words: Sequence[str | None]) -> list[str]:
+    """Of those that are URLs."""
+    return sorted({match[1] for word in words if word and (match := _AUTHORITY.fullmatch(word))})
 
 
 def describe(method: str, urls: Sequence[str | None]) -> Described:
@@ -25,7 +32,8 @@ def describe(method: str, urls: Sequence[str | None]) -> Described:
             return sign
     if not matches or len(matches) < len(urls):
         return UNKNOWN
-    hosts = sorted({match[1].lower() for match in matches})
     if reads:
-        return labelled("downloads")._replace(reach=tuple(hosts))
-    return labelled("sends")._replace(reach=(method, *hosts))
+        return labelled("downloads")._replace(reach=tuple(sorted({match[1].lower() for match in matches})))
+    # Many APIs take a POST for anything, so beyond this machine the path is part of the target.
+    places = {m[1].lower() + ("" if _LOOPBACK.fullmatch(m[1]) else m[2] or "") for m in matches}
+    return labelled("sends")._replace(reach=(method, *sorted(places)))
