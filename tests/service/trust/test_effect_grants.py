@@ -363,22 +363,18 @@ async def test_a_secret_is_in_no_button_and_no_grant(telegram, start, home, line
     ['[tools.Bash]\nrisk_level = "critical"', "[chains.Bash]\napprovers = ['admin']"],
 )
 async def test_no_tap_skips_a_confirmation_or_a_chain(telegram, start, home, policy):
-    agent = Agent(await start(policy, telegram=telegram), home)
-    request = await agent.ask("pytest")
-    card = await telegram.card()
-    assert not any(data.startswith("grant:") for data in card.buttons.values())
-    telegram.press(card, data=f"grant:{request.code}:effect:")
-    await telegram.drained()
-    assert (await agent.world.operator.grants(), len(await agent.world.operator.pending())) == ([], 1)
+    request = await Agent(await start(policy, telegram=telegram), home).ask("pytest")
+    assert request.grant_scopes == ()
+    assert not any(data.startswith("grant:") for data in (await telegram.card()).buttons.values())
 
 
-async def test_no_tap_grants_what_was_not_shown_in_full(telegram, start, home):
+async def test_a_long_call_has_no_button_until_its_document_has_arrived(telegram, start, home):
     agent = Agent(await start(telegram=telegram), home)
-    request = await agent.ask("pytest")
-    card = await telegram.card()
     telegram.fail("upload", "drop", times=1000)
-    long = await agent.ask(f"pytest -k {'a_b' * 2000}")
-    telegram.press(card, data=f"grant:{long.code}:effect:")
-    await telegram.drained()
-    assert long.grant_scopes[0] == request.grant_scopes[0] == "effect"
-    assert await agent.world.operator.grants() == []
+    long, short = await agent.ask(f"pytest -k {'a_b' * 2000}"), await agent.ask("npm ci")
+    await telegram.card(short.code)
+    assert not any(long.code in data for sent in telegram.messages for data in sent.buttons.values())
+    telegram.mend()
+    await agent.world.advance(30)
+    await telegram.tap(await telegram.card(long.code), "any code")
+    assert await agent.world.gate.wait(long)
