@@ -33,7 +33,10 @@ _NO_SUCH = (
 
 
 def answer(disk: Disk, folder: str, command: str, *words: str) -> Answer:
-    """`command` is log, show, diff, status or grep; or `object`, which prints only what it names."""
+    """`command` is log, show, diff, status or grep; or `object`, which prints only what it names.
+
+    For `add`, the files that it would stage.
+    """
     options, operands = marked(OPTION, words), marked(OPERAND, words)
     leading = list(takewhile("--".__ne__, operands))
     if not all(map(PASSED.fullmatch, options)) or any(word[:1] == "-" for word in leading):
@@ -80,6 +83,8 @@ class _Git:
             printed = self._run(command, *_NAMES_ONLY, "--format=", *options, *commits, "--", *paths)
         elif command == "diff":
             printed = self._diff(top, [c.lstrip("^") for c in commits], paths, "--cached" in options)
+        elif command == "add":
+            printed = self._edited(top, paths) + self._index(paths, "--others", "--exclude-standard")
         elif command == "status":
             printed = self._diff(top, [], [], cached=True) + self._diff(top, [], [], cached=False)
         elif command == "grep":

@@ -8,10 +8,13 @@ from nodgate.disk import Answer, Disk, programs
 _OF_INDEX = {"post-index-change"}
 _OF_CHECKOUT = {*_OF_INDEX, "reference-transaction", "post-checkout"}
 _OF_COMMIT = {"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-rewrite", "pre-auto-gc"}
+NAMES = _OF_CHECKOUT | _OF_COMMIT
 _HOOKS = {"add": _OF_INDEX, "switch": _OF_CHECKOUT, "checkout": _OF_CHECKOUT}
 _NAMES_A_PROGRAM = re.compile(
     r"filter\..*\.(?:clean|smudge|process)|hook\..*|core\.fsmonitor|gpg\..*(?:program|command)|gc\..*hook"
-    r"|pager\.(?:add|commit|switch|checkout)|trailer\..*\.(?:cmd|command)"
+    r"|pager\.(?:add|commit|switch|checkout)|trailer\..*\.(?:cmd|command)|lfs\.extension\..*"
+    # Another branch may bring other settings, and at level 2 an empty commit prints a diff.
+    r"|includeif\.onbranch:.*|commit\.verbose"
 )
 _NO_PROJECT_CODE = re.compile(r"|true|false|git-lfs (?:filter-process|(?:clean|smudge) -- %f)")
 
@@ -19,7 +22,7 @@ _NO_PROJECT_CODE = re.compile(r"|true|false|git-lfs (?:filter-process|(?:clean|s
 def answer(disk: Disk, folder: str, subcommand: str) -> Answer:
     """The names of those hooks and settings."""
     [hooks] = programs.run(disk, folder, "git", "rev-parse", "--git-path", "hooks", end="\n")
-    names = sorted(_HOOKS.get(subcommand, _OF_CHECKOUT | _OF_COMMIT))
+    names = sorted(_HOOKS.get(subcommand, NAMES))
     found = [
         n for n in names for end in ("", ".exe") if os.path.lexists(os.path.join(folder, hooks, n + end))
     ]
@@ -27,4 +30,13 @@ def answer(disk: Disk, folder: str, subcommand: str) -> Answer:
         key, _, value = setting.partition("\n")
         if _NAMES_A_PROGRAM.fullmatch(key) and not _NO_PROJECT_CODE.fullmatch(value):
             found.append(key.partition(".")[0])
-    return found
+    return found + [name for inner in _nested(disk, folder) for name in answer(disk, inner, "add")]
+
+
+def _nested(disk: Disk, folder: str) -> set[str]:
+    """Submodules and repositories that may become one. Git runs `status` in each, under its own settings."""
+    entries = programs.run(disk, folder, "git", "ls-files", "-z", "--stage", "--", ":/")
+    untracked = programs.run(disk, folder, "git", "ls-files", "-z", "-o", "--exclude-standard", "--", ":/")
+    names = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+    paths = (os.path.join(folder, name) for name in names + [n for n in untracked if n.endswith("/")])
+    return {path for path in paths if os.path.lexists(f"{path}/.git")}

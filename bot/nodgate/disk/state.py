@@ -10,12 +10,14 @@ COMMITTED, IGNORED = "committed", "ignored"
 
 
 def answer(disk: Disk, path: str, project: str, *wanted: str) -> Answer:
-    """Its kind, of which a symlink's is OTHER. Then COMMITTED or IGNORED, if `wanted` and true."""
+    """Its kind, of which a link's is OTHER. Then COMMITTED or IGNORED, if `wanted` and true."""
     try:
-        mode = os.lstat(path).st_mode
+        status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return [MISSING] if repository.is_missing_for_all(path, project) else None
-    kind = FILE if stat.S_ISREG(mode) else FOLDER if stat.S_ISDIR(mode) else OTHER
+    # A hard link's other names may be anywhere.
+    is_file = stat.S_ISREG(status.st_mode) and status.st_nlink <= 1
+    kind = FILE if is_file else FOLDER if stat.S_ISDIR(status.st_mode) else OTHER
     folder, name = os.path.split(path)
 
     def git(*words: str) -> list[str]:

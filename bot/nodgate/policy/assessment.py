@@ -11,7 +11,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nodgate.core.effects import ALARMING, STRENGTH, Effect
-from nodgate.disk import state
+from nodgate.disk import AND_MORE, hooks
+from nodgate.disk.names import fold
 from nodgate.policy import presets
 from nodgate.policy.call import Call
 from nodgate.policy.effects import EXACT, Described, Effects, signs
@@ -217,11 +218,15 @@ class Assessor:
     def _of_git(self, call: Call, step: Step, found: Assessment) -> Assessment:
         subcommand, files = step.usage.operands[0].word.text, call.files
         if found.effect == "edit":
+            staged = edits.staged(step, files) if self._checks_searches else []
+            if any(self._is_secret(Target((path,))) for path in staged):
+                return Assessment("secret")
             started = [files.hooks(folder, subcommand) for folder in step.folders]
             if any(started) or (subcommand in ("commit", "tag") and not edits.only_records(step)):
                 return Assessment("run", reach=())
             tops = [files.target(top) for f in step.folders for top in (files.repository(f) or [""])[:1]]
-            is_known = None not in started and edits.only_records(step) and self._in_workspaces(call, tops)
+            is_checked = None not in started and AND_MORE not in staged
+            is_known = is_checked and edits.only_records(step) and self._in_workspaces(call, tops)
             reach = ("git", subcommand)
             return found._replace(reach=reach, shown=" ".join(reach), is_known_edit=is_known)
         if found.reach != EXACT:
@@ -248,7 +253,7 @@ class Assessor:
             step.inner
             or step.usage.name == "["
             or found.reach is None
-            or any(call.files.state(target) not in ([state.FILE], [state.MISSING]) for target in targets)
+            or not edits.are_ordinary(targets, call.files)
             or edits.loses_work(replaced, call.files)
         ):
             return UNKNOWN._replace(written=written)
@@ -278,13 +283,18 @@ class Assessor:
     def _fits_the_line(self, call: Call, step: Step) -> bool:
         """Files are checked before the line runs, so no other command may spoil a check."""
         line, edit = self._line(call), self._edit(call, step)
+        if line.sleeps or (edits.only_records(step) and (line.steers_git or (line.pipes and line.searches))):
+            return False
         if not edit and not step.redirects:
             return True
+        # A redirect comes first, so `rg KEY > .gitignore` searches what was ignored.
+        if step.redirects and any(target.search for target in step.targets):
+            return False
         moved = edit.written if edit and edit.moves else ()
         return not (
             line.rearranges
             or any(other is not step for other in line.listing[:2])
-            or any(line.writes[target.forms[-1:]] > 1 for target in moved)
+            or any(line.writes[_place(target)] > 1 for target in moved)
         )
 
 
@@ -292,18 +302,27 @@ class _Line:
     """What the commands of a call do to each other."""
 
     def __init__(self) -> None:
-        self.writes: Counter[tuple[str, ...]] = Counter()
+        self.writes: Counter[str] = Counter()
         self.listing: list[Step] = []
         """Those whose files come from a glob or a search."""
         self.rearranges = False
         """Whether one may put a symlink or other content where a check found none."""
-        self.switches = self.moves = False
+        self.steers_git = False
+        """Whether one writes a hook or git's list of ignored files."""
+        self.switches = self.moves = self.sleeps = self.searches = False
+        self.pipes = False
+        """Whether some run at the same time, in no known order."""
 
     def add(self, step: Step, times: int, edit: edits.Edit | None, described: Described) -> None:
         written = [target for target, _ in step.redirects]
         written += edit.written if edit and step.usage.name != "mkdir" else ()
         self.moves |= step.usage.name == "mv"
-        self.writes.update({target.forms[-1:]: times for target in written})
+        self.sleeps |= step.usage.name == "sleep"
+        self.pipes |= step.piped
+        self.searches |= any(target.search and target.search.git for target in step.targets)
+        self.writes.update({_place(target): times for target in written})
+        names = {os.path.basename(_place(target)).removesuffix(".exe") for target in written}
+        self.steers_git |= ".gitignore" in names or not names.isdisjoint(hooks.NAMES)
         if not edit and (
             any(word.glob for word in step.words)
             or any(target.search or target.listed for target in step.targets)
@@ -315,6 +334,11 @@ class _Line:
         self.rearranges |= not is_known and described.effect in ("edit", "change", "unknown")
         if step.usage.name == "git" and step.usage.operands and described.effect != "read":
             self.switches |= step.usage.operands[0].word.text in ("switch", "checkout", "branch", "rebase")
+
+
+def _place(target: Target) -> str:
+    """The same for two spellings, where the disk ignores case."""
+    return fold("".join(target.forms[-1:]))
 
 
 def _assessed(described: Described) -> Assessment:

@@ -24,6 +24,7 @@ from nodgate.policy.files import Files, Target
 from nodgate.policy.index import Group, Index
 from nodgate.policy.paths import Paths, spellings
 from nodgate.policy.rules import BUILT_IN, PATTERNS, RULES, TOOLS, Hit, Matcher
+from nodgate.policy.shell import edits
 from nodgate.policy.shell.git import UNLISTED
 from nodgate.policy.shell.steps import Step
 from nodgate.text import jsonvalue
@@ -122,9 +123,20 @@ class Policy:
         self._shell_may_edit = (
             "coding.edit" in self._by_name
             and SHELL_EDIT not in settings.disable
-            and all(h.matcher.preset or _is_free(h) for tool in _EDIT_TOOLS for h in self._plan(tool).always)
+            and not any(map(self._edits_are_watched, _EDIT_TOOLS))
         )
         self.version = self._version(language)
+
+    def _edits_are_watched(self, tool: str) -> bool:
+        """Whether the user's settings for it say more than a path can show."""
+        return (
+            tool_names.folded(tool) in map(tool_names.folded, self.settings.chains)
+            or not all(hit.matcher.preset or _is_free(hit) for hit in self._plan(tool).always)
+            or any(
+                m.restricts and not m.preset and (m.rule.mentions or "args" in (m.rule.when or ""))
+                for m in self.matchers_of(tool)
+            )
+        )
 
     def _version(self, language: str) -> str:
         # With `enabled` and `level`, so that an approval that rested on either is judged anew when consumed.
@@ -333,7 +345,7 @@ class Policy:
             hits = hits - doubts | {self._by_effect.unknown} if doubts else hits
         if found.label == "cleans":
             hits = frozenset(hit for hit in hits if hit.matcher.name != "coding.recursive-delete")
-        of_write = [self._hits_of_write(call, target) for target in dict.fromkeys(found.written)]
+        of_write = [self._hits_of("Write", call, target) for target in dict.fromkeys(found.written)]
         barring = {
             hit for each in of_write for hit in each if hit.matcher.restricts and hit.matcher.conditional
         }
@@ -358,7 +370,8 @@ class Policy:
         # What a wrapper starts has its own alarm, and secret files have their own rule.
         if step and step.inner and self._assessor.described(step).effect not in ALARMING:
             return None
-        if found.effect == "secret" and not (step and self._assessor.described(step).effect == "secret"):
+        is_unnamed = step and (self._assessor.described(step).effect == "secret" or edits.only_records(step))
+        if found.effect == "secret" and not is_unnamed:
             return None
         if step and any(
             m.broad_fit(call, COMMAND, s) == "broad" for m in self._silenced for s in step.with_inner()
@@ -366,19 +379,23 @@ class Policy:
             return None
         return self._by_effect.alarm(found.effect, found.critical, hits)
 
-    def _hits_of_write(self, call: Call, target: Target) -> Hits:
-        """Those of `Write` to this file."""
+    def _hits_of(self, tool: str, call: Call, target: Target) -> Hits:
+        """Those of `Read` or `Write` for this file."""
         path = target.forms[0] if target.forms else ""
-        write = Call("Write", {"file_path": path}, call.variables["agent"], call.cwd, call.files, call.lifts)
-        write.answers["targets",] = [target]
-        plan = self._plan("Write")
+        other = Call(tool, {"file_path": path}, call.variables["agent"], call.cwd, call.files, call.lifts)
+        other.answers["targets",] = [target]
+        plan = self._plan(tool)
         named = {self._own} if self._own_files.touched([target], call.files) else set()
-        return plan.always | self._hits(plan, write, "", None) | named
+        return plan.always | self._hits(plan, other, "", None) | named
 
     def _may_edit(self, of_write: Sequence[Hits], call: Call, step: Step) -> bool:
         if not self._shell_may_edit or not all(hits and all(map(_is_free, hits)) for hits in of_write):
             return False
         if call.project and not host_guards.in_project(self._assessor.of(call, step).written, call):
+            return False
+        # Under a new name, a file would escape the user's rules on reading it.
+        copied = step.targets if step.usage.name in ("cp", "mv") else ()
+        if not all(h.matcher.preset or _is_free(h) for t in copied for h in self._hits_of("Read", call, t)):
             return False
         if self._assessor.described(step).effect != "read" or step.texts[:2] == ("sed", "-i"):
             return not step.assignments
@@ -434,7 +451,8 @@ class Policy:
 
 def _is_free(hit: Hit) -> bool:
     """Whether it allows, and neither counts nor reports."""
-    return hit.matcher.action == "allow" and not (hit.matcher.entry.budget or hit.matcher.entry.notify)
+    entry = hit.matcher.entry
+    return hit.matcher.action == "allow" and not (entry.budget or entry.notify or entry.chain)
 
 
 def _has_unknowns(step: Step) -> bool:

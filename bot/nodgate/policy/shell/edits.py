@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nodgate.disk import state
-from nodgate.policy.files import Files, Target
+from nodgate.disk import git, state
+from nodgate.policy.files import Files, Search, Target
 from nodgate.policy.shell import usage
 from nodgate.policy.shell.steps import Step
 from nodgate.policy.shell.words import Word
@@ -42,6 +42,8 @@ def of_files(step: Step, files: Files) -> Edit | None:
     if name in ("mkdir", "touch"):
         return Edit(targets)
     if name == "tee":
+        if not are_ordinary(targets, files):
+            return None
         return Edit(targets, () if "-a" in step.usage.options else targets)
     sources = targets if name == "rm" else _placed(paths[:-1], step, files)
     # A folder can hold any file, and a symlink leads elsewhere once it is moved.
@@ -75,6 +77,11 @@ def _is_disposable(target: Target, files: Files) -> bool:
     return found == [state.FOLDER, state.IGNORED] or (found == [state.MISSING] and is_a_tools_own)
 
 
+def are_ordinary(targets: Sequence[Target], files: Files) -> bool:
+    """Whether what is written to them lands nowhere else, as it would through a link or a named pipe."""
+    return all(files.state(target) in ([state.FILE], [state.MISSING]) for target in targets)
+
+
 def loses_work(targets: Sequence[Target], files: Files) -> bool:
     """Whether writing over them may lose what git cannot bring back."""
     safe = ([state.MISSING], [state.FOLDER], [state.FILE, state.COMMITTED])
@@ -83,24 +90,45 @@ def loses_work(targets: Sequence[Target], files: Files) -> bool:
 
 def only_records(step: Step) -> bool:
     """Whether it is a git command that leaves the work tree as it is, and opens no editor."""
+    return _recorded(step) is not None
+
+
+def staged(step: Step, files: Files) -> list[str]:
+    """The files with a guarded name that such a command puts into git. AND_MORE, if unsure."""
+    if not (paths := _recorded(step)):
+        return []
+    takes_new = step.usage.operands[0].word.text == "add" and not {"-u", "--update"} & {*step.usage.options}
+    how = Search(tuple(git.OPERAND + word for word in ("--", *paths)), git="add" if takes_new else "diff")
+    return [path for folder in step.folders for path in files.searched(folder, how)]
+
+
+def _recorded(step: Step) -> list[str] | None:
+    """Git's patterns for the files that it takes from the work tree."""
     if step.texts[:1] != ("git",) or step.usage.unsafe >= 0 or not step.usage.operands:
-        return False
+        return None
     subcommand, *words = step.words[step.usage.operands[0].at :]
     texts = [word.text for word in words]
     if any(word.glob for word in words) and subcommand.text != "add":
-        return False
+        return None
     if (subcommand.text, *texts[:1]) in (("switch", "-c"), ("checkout", "-b")):
-        return len(texts) == 2 and not texts[1].startswith("-")
-    has_message, rest = False, iter(texts)
+        return [] if len(texts) == 2 and not texts[1].startswith("-") else None
+    has_message, rest, paths = False, iter(texts), []
+    takes_message = subcommand.text == "commit" and "--" not in texts
     for text in rest:
-        if subcommand.text == "commit" and "--" not in texts and (_MESSAGE.fullmatch(text) or text == "-F"):
+        if takes_message and (_MESSAGE.fullmatch(text) or text == "-F"):
             value = next(rest, None)
             if value is None or (text == "-F" and value != "-"):
-                return False
+                return None
             has_message = True
-        elif text.startswith("-") and text not in _GIT_FLAGS.get(subcommand.text, ()):
-            return False
-    return subcommand.text == "add" or has_message
+        elif not text.startswith("-"):
+            paths.append(text)
+        elif text not in _GIT_FLAGS.get(subcommand.text, ()):
+            return None
+    if subcommand.text == "add":
+        return paths if paths and not any(word.glob for word in words) else [":/"]
+    if not has_message:
+        return None
+    return [":/"] if {"-a", "--all"} & {*step.usage.options} else paths
 
 
 def _operands(step: Step) -> list[str] | None:
@@ -128,7 +156,8 @@ def _in_place(step: Step, files: Files) -> Edit | None:
     if texts[:1] != ["-i"] or any(word.glob or word.home for word in step.words):
         return None
     # Other systems' sed takes the word after -i for a suffix, and so a file's name for the script.
-    if texts[1:2] != [""] and not files.exists("/proc/version"):
+    # To GNU's, an empty suffix is the script, and the script a file's name.
+    if (texts[1:2] == [""]) == files.exists("/proc/version"):
         return None
     rest = texts[2:] if texts[1:2] == [""] else texts[1:]
     script, *paths = rest[rest[:1] in (["-E"], ["-e"]) :] or [""]
@@ -136,4 +165,5 @@ def _in_place(step: Step, files: Files) -> Edit | None:
         return None
     targets = _placed(paths, step, files)
     reads_only = usage.read([Word("sed"), Word(script)]).unsafe < 0
-    return Edit(targets) if reads_only and all(files.state(t) == [state.FILE] for t in targets) else None
+    is_saved = all(files.state(t, state.COMMITTED) == [state.FILE, state.COMMITTED] for t in targets)
+    return Edit(targets) if reads_only and is_saved else None

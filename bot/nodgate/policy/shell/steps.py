@@ -184,13 +184,9 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     step.stdin, step.assignments = command.stdin, command.assignments
     if command.outputs:
         step.redirects = tuple(
-            (UNKNOWN_TARGET if word.glob or word.home else target, empties)
+            (target, empties)
             for word, empties in command.outputs
-            for target in (
-                [files.target(os.path.join(f, "-")) for f in folders]
-                if word.text == "-"
-                else _targets(word, folders, files, None, True)
-            )
+            for target in _outputs(word, command, folders, files)
         )
     targets: list[Target] = []
     for word in _spelled_out(command.files):
@@ -230,6 +226,15 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
                 use.unsafe = max(use.unsafe, at + found[0].usage.unsafe)
     step.targets, step.inner = tuple(targets), tuple(inside)
     return step
+
+
+def _outputs(word: Word, command: Command, folders: Folders, files: Files) -> Iterable[Target]:
+    if word.text == "-":
+        return [files.target(os.path.join(folder, "-")) for folder in folders]
+    # In `< a > /dev/stdin`, the second redirect empties the file of the first.
+    if word.glob or word.home or (word.text in _NOT_FILES and len(command.files) > 1):
+        return [UNKNOWN_TARGET]
+    return _targets(word, folders, files, None, True)
 
 
 def _risky_globs(words: Sequence[Word], use: usage.Usage, folders: Folders, files: Files) -> Iterator[int]:
