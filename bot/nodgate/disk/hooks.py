@@ -3,7 +3,7 @@
 import os
 import re
 
-from nodgate.disk import Answer, Disk, programs
+from nodgate.disk import Disk, programs
 
 _OF_INDEX = {"post-index-change"}
 _OF_CHECKOUT = {*_OF_INDEX, "reference-transaction", "post-checkout"}
@@ -19,7 +19,7 @@ _NAMES_A_PROGRAM = re.compile(
 _NO_PROJECT_CODE = re.compile(r"|true|false|git-lfs (?:filter-process|(?:clean|smudge) -- %f)")
 
 
-def answer(disk: Disk, folder: str, subcommand: str) -> Answer:
+def answer(disk: Disk, folder: str, subcommand: str) -> list[str]:
     """The names of those hooks and settings."""
     [hooks] = programs.run(disk, folder, "git", "rev-parse", "--git-path", "hooks", end="\n")
     names = sorted(_HOOKS.get(subcommand, NAMES))
