@@ -131,3 +131,9 @@ def test_the_hosts_own_output_and_routine_tools(policy, project):
     for tool in ("spawn_agent", "wait_agent", "invoke_agent", "tracker_list_tasks", "read_background_output"):
         assert policy.call(tool, project).action == "allow", tool
     assert policy.call("spawn_agent", project, mode="full").action == "ask"
+
+
+def test_an_allow_rule_does_not_cover_a_script_for_a_remote_shell(build, project):
+    policy = build(rules=[{"tools": "@shell", "commands": ["ssh", "docker", "wc"], "policy": "auto_approve"}])
+    lines = [f"{command} <<'E'\nreboot\nE" for command in ("wc", "ssh host", "docker exec -i box sh")]
+    assert allowed(policy, project, lines) == lines[:1]

@@ -23,6 +23,8 @@ Folders = frozenset[str]
 _ANYWHERE: Folders = frozenset([""])
 _MAX_FOLDERS = 16
 _NOT_FILES = ("-", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
+# Their input may be a script for a shell elsewhere, whose commands no rule has seen.
+_FEED_A_SHELL = ("ssh", "docker", "docker-compose", "podman", "kubectl", "oc")
 
 
 class Step(Struct, eq=False, gc=False):
@@ -182,6 +184,7 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     known = use.name is not None and len(texts) == len(words)
     step = Step(words, use, command.plain and known, piped, texts, simple=command.simple and known)
     step.stdin, step.assignments = command.stdin, command.assignments
+    step.plain &= command.stdin is None or use.name not in _FEED_A_SHELL
     if command.outputs:
         step.redirects = tuple(
             (target, empties)
