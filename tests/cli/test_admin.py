@@ -41,7 +41,7 @@ async def test_grants(start, cli):
     world = await start()
     request = await world.gate.submit("search", {"q": "a"})
     add = ("grant", "add", request.code, "--scope")
-    assert "On offer: effect, call, tool" in (await cli(world, *add, "prefix")).err
+    assert "On offer: call, tool" in (await cli(world, *add, "prefix")).err
     assert "--for 1h" in (await cli(world, *add, "tool")).err
     unconfirmed = await cli(world, *add, "tool", "--for", "1h")
     assert "any arguments with this effect" in unconfirmed.err and await world.operator.grants() == []

@@ -55,6 +55,8 @@ def one_tap(t: Catalogue, request: Request) -> tuple[Offer | None, Text]:
     if request.status != "pending" or not request.grant_scopes or request.tightened == "supervised":
         return None, Text()
     scope = next(scope for scope in _SCOPES if scope == request.grant_scopes[0])
+    if scope == "tool":  # Too wide to stand next to Approve.
+        return None, Text()
     what = _permitted(t, request.tool, request.grant_permits)
     if scope != "effect":
         what = t(f"permit.{scope}", prefix=quote(" ".join(request.grant_prefix), 60))

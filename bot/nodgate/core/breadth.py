@@ -149,8 +149,10 @@ class Breadth:
             tool = bool(shown := permits[0].shown_reach) and self._tool.startswith(shown)
         else:
             tool = self._verdict.effect in ("unknown", *ALARMING) and _PLACES.isdisjoint(self._arguments)
+        # A tool that nobody has described may move money, so its first offer is for the same arguments only.
+        is_undescribed_tool = tool and self._whole_tool and self._verdict.effect == "unknown"
         on_offer: dict[Scope, object] = {
-            "effect": permits,
+            "effect": permits and not is_undescribed_tool,
             "prefix": prefix,
             "call": exact,
             "tool": tool and self._whole_tool,

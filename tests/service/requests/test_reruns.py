@@ -61,7 +61,7 @@ async def test_no_exact_grant_is_offered_or_honoured_where_something_is_hidden(s
     world = await start()
     await world.operator.grant(await submit(world, will_report=False), "call", "1h")
     hiding = await submit(world, hides_arguments=True)
-    assert (hiding.status, hiding.grant_scopes) == ("pending", ("effect", "tool"))
+    assert (hiding.status, hiding.grant_scopes) == ("pending", ("tool",))
 
 
 async def test_a_grant_holds_only_for_the_guard_that_its_card_lifted(start):
