@@ -355,6 +355,8 @@ class Policy:
                 hits |= {hit for hit in barring if hit.matcher.preset and hit.fit != "unknown"}
         elif step and found.is_known_edit and self._may_edit(of_write, call, step):
             hits |= {self._by_effect.edit}
+        elif of_write and found.effect in ("fetch", "install", "change") and not self._are_free(of_write):
+            found = found._replace(reach=None)  # A grant to read a host is none to write a file.
         if alarm := self._alarm(hits, call, step):
             hits |= {alarm}
         return hits, implied(found, hits)
@@ -388,8 +390,12 @@ class Policy:
         named = {self._own} if self._own_files.touched([target], call.files) else set()
         return plan.always | self._hits(plan, other, "", None) | named
 
+    def _are_free(self, of_write: Sequence[Hits]) -> bool:
+        """Whether `Write` to each of these files would run unasked."""
+        return self._shell_may_edit and all(hits and all(map(_is_free, hits)) for hits in of_write)
+
     def _may_edit(self, of_write: Sequence[Hits], call: Call, step: Step) -> bool:
-        if not self._shell_may_edit or not all(hits and all(map(_is_free, hits)) for hits in of_write):
+        if not self._are_free(of_write):
             return False
         if call.project and not host_guards.in_project(self._assessor.of(call, step).written, call):
             return False

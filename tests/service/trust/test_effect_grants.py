@@ -314,10 +314,26 @@ async def test_the_card_itself_grants_at_one_tap(telegram, start, home, language
 async def test_without_a_session_the_tap_holds_for_an_hour(chat, start_chat):
     world = await start_chat()
     await world.gate.submit("pay", {"n": 1})
-    await chat.tap(await chat.card(), "allow this tool with any arguments · 1 h")
-    assert (await world.gate.submit("pay", {"n": 2})).cause == "grant"
-    await world.advance(3600)
+    await chat.tap(await chat.card(), "allow this very call again · 1 h")
+    assert (await world.gate.submit("pay", {"n": 1})).cause == "grant"
     assert (await world.gate.submit("pay", {"n": 2})).status == "pending"
+    await world.advance(3600)
+    assert (await world.gate.submit("pay", {"n": 1})).status == "pending"
+
+
+async def test_a_whole_tool_is_never_one_tap_away(telegram, start):
+    world = await start(telegram=telegram)
+    await world.gate.submit("pay", {"n": 1}, hides_arguments=True)
+    card = await telegram.card()
+    assert "Approve" in str(card.buttons) and "allow" not in str(card.buttons)
+
+
+@pytest.mark.parametrize("policy", ["always_deny", "require_approval"])
+async def test_a_grant_to_read_a_host_writes_no_file_that_write_could_not(start, home, policy):
+    agent = Agent(await start(f'{coding(home)}\ntools.Write.policy = "{policy}"'), home)
+    await agent.grant_all("curl https://a.example/")
+    assert await agent.runs("curl https://a.example/2")
+    assert not await agent.runs("curl https://a.example/2 > src/new.py")
 
 
 async def test_what_the_button_has_no_room_for_is_on_the_card(chat, start_chat, home):
