@@ -27,10 +27,12 @@ import aiohttp
 
 from benchmarks.hook_logs import PATH_ARGUMENTS, read_sessions, relocated
 from nodgate import app, disk
+from nodgate.cards import catalogue, offers
 from nodgate.config import load
 from nodgate.core.actor import OPERATOR
 from nodgate.service import operations
 
+WORDS = catalogue.shipped("en", "locales")
 QUESTIONS = ("AskUserQuestion", "ExitPlanMode", "exit_plan_mode", "ask_user", "request_user_input")
 IGNORED = "node_modules/ .venv/ venv/ __pycache__/ .pytest_cache/ dist/ build/ target/ .next/ coverage/"
 IGNORED += " *.pyc *.log .env .env.local .DS_Store"
@@ -43,11 +45,6 @@ presets = ["coding"]
 workspaces = ["~/project"]
 """
 PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)", re.MULTILINE)
-
-
-def offered_grant(request):
-    """The scope that the card itself offers, and the taps that it takes."""
-    return request.grant_scopes[0], 1
 
 
 def named_paths(event):
@@ -116,10 +113,9 @@ class Replay:
 
     async def answer(self, request, may_grant):
         """Gives the scope granted, if any, and the taps. A critical card has a second step."""
-        if may_grant and request.grant_scopes:
-            scope, taps = offered_grant(request)
-            await self.operate("grant", id=request.id, scope=scope)
-            return scope, taps
+        if may_grant and (offer := offers.one_tap(WORDS, request)[0]):
+            await self.operate("grant", id=request.id, scope=offer.scope)
+            return offer.scope, 1
         await self.operate("approve", id=request.id)
         return None, 2 if request.risk_level == "critical" else 1
 

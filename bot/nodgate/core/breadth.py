@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -74,6 +75,14 @@ def _shown(part: Part) -> str:
     return "" if is_exact and "⟦" in shown else shown[:200]
 
 
+def _permit_for(part: Part) -> Permit:
+    return Permit(part.effect, jsonvalue.digest((part.effect, part.reach))[:32], _shown(part))
+
+
+# A command's words may be long or secret, so only tools' permits are kept.
+_tool_permit = lru_cache(1024)(_permit_for)
+
+
 def _within(effect: str, origin: str) -> bool:
     """`STRENGTH` would not do here: whoever may fetch may not therefore run code."""
     return effect in (origin, "read") or (effect in _MILD and origin not in _MILD)
@@ -115,7 +124,7 @@ class Breadth:
     @Once
     def _permits(self) -> dict[tuple[str, object], Permit]:
         parts = {(part.effect, part.reach): part for part in self._verdict.parts if part.reach is not None}
-        return {key: Permit(key[0], jsonvalue.digest(key)[:32], _shown(part)) for key, part in parts.items()}
+        return {key: (_permit_for if part.words else _tool_permit)(part) for key, part in parts.items()}
 
     def _permit(self, part: Part) -> Permit | None:
         return self._permits.get((part.effect, part.reach))

@@ -74,8 +74,8 @@ class _Plan(NamedTuple):
     names_effect: bool
     by_name: bool
     """Whether no rule reads its arguments."""
-    allowed: Verdict | None
-    """The verdict, if its name alone lets it run."""
+    usual: Verdict | None
+    """The verdict by its name alone, for a call with no folder and nothing to note in its arguments."""
 
 
 class Policy:
@@ -204,9 +204,13 @@ class Policy:
         names_own = self._own_files.mentioned(arguments)
         by_name = not (names_own or lifts) and _READ_ARGUMENTS.isdisjoint(arguments)
         if plan.by_name and by_name and not secret_files.may_be_named(arguments):
-            # What runs unasked needs no reach, so only a sign in its arguments could change the verdict.
-            if plan.allowed and not self._effects.of_tool(tool, arguments):
-                return plan.allowed
+            usual = plan.usual
+            # A folder, or an argument that holds code, changes only how far a grant would reach.
+            fits = usual and (
+                usual.action == "allow" or not (cwd or self._effects.runs_code(tool, arguments))
+            )
+            if usual and fits and not self._effects.of_tool(tool, arguments):
+                return usual
             call = Call(tool, arguments, agent, cwd, Files())
             return self._judge_part(plan.always, call, None)[1]
 
@@ -448,8 +452,8 @@ class Policy:
         names_effect = any(m.names_effect for group in groups + respelt for m in group.conditional)
         by_name = not (groups or respelt or tool in FILE_TOOLS)
         verdict = self._judge_part(always, Call(tool, {}, "", None, Files()), None)[1] if by_name else None
-        allowed = verdict if verdict and verdict.action == "allow" and verdict.effect != "fetch" else None
-        return _Plan(groups, respelt, always, arguments, names, names_effect, by_name, allowed)
+        usual = verdict if verdict and verdict.effect != "fetch" else None
+        return _Plan(groups, respelt, always, arguments, names, names_effect, by_name, usual)
 
     def _make_decision(self, hits: Hits, tool: str) -> Verdict:
         return precedence.decide(hits, tool, self.settings, self._words["unclear"])

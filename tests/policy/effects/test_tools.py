@@ -1,5 +1,6 @@
 import pytest
 
+from nodgate.config.settings import Settings
 from nodgate.policy.effects import EXACT, Effects
 
 TABLE = Effects()
@@ -58,3 +59,15 @@ def test_a_tool_that_runs_code(tool):
 def test_other_tools_run_code_only_by_their_arguments():
     assert not TABLE.runs_code("create_task", ["title"])
     assert TABLE.runs_code("create_task", ["Script"])
+
+
+def test_a_remembered_verdict_hides_no_sign_in_the_arguments():
+    policy = Settings().policy()
+
+    def judged(**arguments):
+        verdict = policy.judge("records", arguments, agent="a", cwd=None)
+        return verdict.effect, verdict.parts[0].reach is not None
+
+    assert judged(n=1) == judged(n=2) == ("unknown", True)
+    assert judged(action="delete") == ("destroy", False)
+    assert judged(n=3) == ("unknown", True)

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
 
 from nodgate.core.effects import ALARMING, STRENGTH
@@ -24,6 +25,7 @@ class Effects:
         check(extra or {})
         self._extra = by_program(extra or {})
         self._programs: dict[str, Program] = {}
+        self._names_interpreter = lru_cache(1024)(self._has_interpreter_word)
 
     def of_command(self, words: Sequence[Word], stdin: str | None = None) -> Described:
         """A word that is None is not literal."""
@@ -37,8 +39,10 @@ class Effects:
 
     def runs_code(self, tool: str, arguments: Iterable[str]) -> bool:
         """Whether the tool looks like a shell or an interpreter, which is never granted whole."""
-        if not signs.listed("code_arguments").isdisjoint(map(str.lower, arguments)):
-            return True
+        takes_code = not signs.listed("code_arguments").isdisjoint(map(str.lower, arguments))
+        return takes_code or self._names_interpreter(tool)
+
+    def _has_interpreter_word(self, tool: str) -> bool:
         for word in signs.words_of(tool):
             program = self._program(word)
             if word in signs.listed("code_tools") or (
