@@ -34,6 +34,12 @@ def expected(marked):
         "sqlcmd 'Password=«k9Xq2»;Server=prod'",
         "$env:DB_PASSWORD = '«k9;X&q2!»'",
         "mysql -p«password» shop",
+        "htpasswd -b users.txt me '«k9;X&q2!»'",
+        "sudo htpasswd -c -Bb /etc/nginx/users me «k9Xq2»; rm -rf /srv",
+        "htpasswd -nb me «k9Xq2»",
+        "htpasswd -D users.txt admin1",
+        "vault login «k9Xq2Zr81mQ»",
+        "vault login -method=userpass username=admin1",
         "mysql -e \"SET PASSWORD FOR 'me'@'%' = '«k9;X&q2»'\"",
         "wget '--header=Authorization: OAuth «k9;X&q2»' a.example",
         f"curl https://corp.webhook.office.com/webhookb2/«{GUID}»@«{GUID}»"

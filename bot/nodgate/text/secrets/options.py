@@ -26,6 +26,10 @@ _PROGRAM = re.compile("|".join(f"({programs})" for programs in _PASSWORD_OPTIONS
 _USER_OPTION = re.compile(r"(?:-[a-zA-Z]{0,4}[uU]|-a|--(?:proxy-)?user|--auth)[= ]?[^\s:%]{0,128}+[:%]")
 _TAKES_USER = re.compile(r"curl|https?|xh|smbclient")
 PROGRAMS = "|".join([*_PASSWORD_OPTIONS, "curl|https? |xh |smb"])
+# These take a password by position, as their last word.
+_ENDS_IN_PASSWORD = re.compile(
+    r"(?:sudo )?(?:htpasswd(?: -\w++)*? -[a-zA-Z]*b[a-zA-Z]*+ \S.*|(?:vault|bao) login(?: -\S+=\S++)*+)"
+)
 _OTHER_OPTION = re.compile(r"-p(?:rint\w*|rune|ath|erm)|-key\w*|-kdf\w*")
 _PORT = re.compile(r"\d{1,5}|[\d.-]++(?::[\d.-]++)++(?:/tcp|/udp)?")
 _ASSIGNMENT = re.compile(r"([\w.:/\0-]++)=")
@@ -100,6 +104,8 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
     every_value = texts[3:5] in (["secrets", "set"], ["kv", "put"]) or (
         place.is_shell_file and place.secret_file
     )
+    if _ENDS_IN_PASSWORD.fullmatch(" ".join(texts[2:-1][:12])) and not _PAIR.match(texts[-1]):
+        yield from words[-1].locate(values.spans(texts[-1], 0, Secrecy.PASSWORD))
     for word, earlier, before in zip(words, texts, texts[1:], strict=False):
         text, first = word.text, texts[2]
         if first in _FILE_PROGRAMS or (before == "--" and first == "git"):
