@@ -231,6 +231,7 @@ async def test_refusals_are_in_chinese_to_the_end(chat, start_chat):
         "/delegate nobody": "另一位审批人",
         "/pause 9d": "时长太长",
     }.items():
+        await world.all_sent()
         reply = await chat.command(ADMIN, typed)
         said = reply.text if told else await chat.tap(reply, "✅ 按此修改批准")
         assert (told or "掩码") in said and not re.search(r"[A-Za-z]+ [A-Za-z]+", said), said

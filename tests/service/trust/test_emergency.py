@@ -27,6 +27,7 @@ async def test_a_pause_without_a_readable_time_lasts_until_resume(telegram, star
     world = await start(POLICY, telegram=telegram)
     telegram.say(ADMIN, typed)
     await telegram.message("until /resume")
+    await world.all_sent()  # Or a late reply passes for the answer to /status.
     await world.advance(86400 * 30)
     assert "Paused" in (await telegram.command(ADMIN, "/status")).text
     await telegram.command(ADMIN, "/resume")
