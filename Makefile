@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
-NEEDS_MORE := browser or frameworks or node or postgres or programs
+NEEDS_MORE := browser or frameworks or node or platforms or postgres or programs
 
 .PHONY: demo test test-extended test-hosts lint bench attention faults fuzz pins
 
@@ -44,7 +44,7 @@ fuzz: .venv/fuzz
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --upgrade --universal --no-annotate --no-header --python-version 3.11 \
-		--all-extras --group dev --group frameworks --group browser --group bench --group fuzz \
+		--all-extras --group dev --group frameworks --group browser --group chat-clients --group bench --group fuzz \
 		--output-file constraints.txt pyproject.toml
 
 $(BIN)/uv:
@@ -56,11 +56,11 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/dev: .venv/base
-	$(INSTALL) --editable ".[apprise,mcp,postgres]" --group dev
+	$(INSTALL) --editable ".[apprise,discord,feishu,mcp,postgres,slack]" --group dev
 	@touch $@
 
 .venv/extended: .venv/dev
-	$(INSTALL) --group frameworks --group browser
+	$(INSTALL) --group frameworks --group browser --group chat-clients
 	@touch $@
 
 .venv/fuzz: .venv/dev

@@ -52,17 +52,20 @@ def new_database(request, new_schema):
 
 def pytest_generate_tests(metafunc):
     """A test of `chat` runs on every platform with SQLite, and on the one in memory with PostgreSQL."""
-    from support.chats.fixtures import STAND_INS  # Not at the top, where pytest has yet to load it.
+    from support.chats.fixtures import EXTRAS, STAND_INS  # Not at the top, where pytest has yet to load it.
 
     marked, has_database = metafunc.definition.get_closest_marker, "new_database" in metafunc.fixturenames
     sqlite = [] if marked("postgres") else ["sqlite"]
     postgres = [] if marked("sqlite_only") else ["postgres"]
+    marks = {name: [pytest.mark.platforms] * (name in EXTRAS) for name in STAND_INS}
     if "chat" in metafunc.fixturenames and has_database:
-        pairs = [(name, kind) for name in STAND_INS for kind in sqlite]
+        pairs = [pytest.param(name, kind, marks=marks[name]) for name in STAND_INS for kind in sqlite]
         pairs += [pytest.param("memory", kind, marks=pytest.mark.postgres) for kind in postgres]
         metafunc.parametrize(("chat", "new_database"), pairs, indirect=True)
     elif "chat" in metafunc.fixturenames:
-        metafunc.parametrize("chat", STAND_INS, indirect=True)
+        metafunc.parametrize(
+            "chat", [pytest.param(name, marks=marks[name]) for name in STAND_INS], indirect=True
+        )
     elif has_database and postgres:
         kinds = [*sqlite, pytest.param("postgres", marks=pytest.mark.postgres)]
         metafunc.parametrize("new_database", kinds, indirect=True)

@@ -13,8 +13,8 @@ FILES = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*
 def test_telegram_is_named_only_by_its_adapter_and_where_platforms_are_listed():
     naming = {name for name, path in FILES.items() if "telegram" in path.read_text("utf-8").lower()}
     assert {name for name in naming if not name.startswith("channels/telegram/")} == {
-        "channels/adapters.py",
-        "config/platforms.py",
+        "config/platforms/__init__.py",
+        "config/platforms/telegram.py",
         "protocol/accounts.py",  # An approver's accounts, as /api gives them.
     }
 

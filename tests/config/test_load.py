@@ -155,7 +155,7 @@ def test_all_faults_are_told_at_once_and_none_is_invented(read):
 @pytest.mark.parametrize("saved", [TOKEN, f"\ufeff{TOKEN}\r\n", f'  "{TOKEN}"\n\n'])
 def test_the_token_file_as_people_save_it(read, tmp_path, saved):
     (tmp_path / "token").write_bytes(saved.encode())
-    assert read('[telegram]\ntoken_file = "token"').telegram.token() == TOKEN
+    assert read('[telegram]\ntoken_file = "token"').telegram.tokens()["token_file"] == TOKEN
 
 
 def test_an_unpaired_chain_member_is_only_a_warning(read):

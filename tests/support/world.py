@@ -67,7 +67,10 @@ def write_config(folder, policy="", *, telegram=None, chats=(), approvers=None, 
     for chat in chats:
         token_file = "bot.token" if chat is chats[0] else f"{chat.name}.token"
         (folder / token_file).write_text(chat.token)
-        config[chat.name] = chat.table() | {"token_file": token_file}
+        config[chat.name] = chat.table() | {chat.token_key: token_file}
+        for key, token in chat.other_tokens().items():
+            (folder / f"{key}.token").write_text(token)
+            config[chat.name][key] = f"{key}.token"
     merge(config["security"]["approval"], tomlkit.loads(policy).unwrap())
     if group := tables.pop("group", None):
         config["telegram"] |= group

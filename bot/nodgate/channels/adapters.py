@@ -1,4 +1,4 @@
-"""Each chat platform's adapter, imported only when it is used. `config/platforms.py` has their settings."""
+"""Each chat platform's adapter, imported only when it is used. `config/platforms` has their settings."""
 
 import pkgutil
 from collections.abc import Callable, Mapping
@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from nodgate.chat.platform import Platform
 from nodgate.chat.setup import Setup
+from nodgate.config.platforms import NAMES
+from nodgate.config.platforms.table import Tokens
+from nodgate.errors import NodgateError
 
 
 class Adapter(NamedTuple):
@@ -14,20 +17,30 @@ class Adapter(NamedTuple):
 
 
 ADAPTERS = {
-    "telegram": Adapter(
-        "nodgate.channels.telegram.platform:Telegram", "nodgate.channels.telegram.setup:TelegramSetup"
-    ),
+    name: Adapter(
+        f"nodgate.channels.{name}.platform:{name.title()}",
+        f"nodgate.channels.{name}.setup:{name.title()}Setup",
+    )
+    for name in NAMES
 }
 
-MakePlatform = Callable[[Any, str, Mapping[str, str]], Platform]
-"""Takes the platform's table of the config, its token, and the commands with their descriptions."""
+MakePlatform = Callable[[Any, Tokens, Mapping[str, str]], Platform]
+"""Takes the platform's table of the config, its tokens, and the commands with their descriptions."""
+
+
+def _imported(name: str, path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except ModuleNotFoundError as missing:
+        remedy = f"install nodgate with its extra, as nodgate[{name}]"
+        raise NodgateError("invalid_request", f"{name.title()} needs {missing.name}; {remedy}.") from None
 
 
 def platform(name: str) -> MakePlatform:
-    make: MakePlatform = pkgutil.resolve_name(ADAPTERS[name].platform)
+    make: MakePlatform = _imported(name, ADAPTERS[name].platform)
     return make
 
 
 def setup(name: str) -> type[Setup]:
-    kind: type[Setup] = pkgutil.resolve_name(ADAPTERS[name].setup)
+    kind: type[Setup] = _imported(name, ADAPTERS[name].setup)
     return kind

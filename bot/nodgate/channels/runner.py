@@ -27,7 +27,7 @@ class Channels:
         notification = self._notification = settings.notification
         self.renderer = Renderer(notification)
         menu = {name: str(self.renderer.t(f"command.{name}")) for name in commands.COMMANDS}
-        tokens = {name: table.token() for name, table in settings.platforms_in_use.items()}
+        tokens = {name: table.tokens() for name, table in settings.platforms_in_use.items()}
         self._platforms = {
             name: partial(adapters.platform(name), table, tokens[name], menu)
             for name, table in settings.platforms_in_use.items()

@@ -1,16 +1,17 @@
-"""What a card's buttons do. Each returns the words that pop up."""
+"""What a card's buttons do. Each returns the words that pop up, or a form to fill in."""
 
 import asyncio
 
 from nodgate.cards.text import Text
-from nodgate.chat import edits, layout
+from nodgate.chat import edits, forms, layout
 from nodgate.chat.conversation import Conversation
+from nodgate.chat.platform import Form
 from nodgate.errors import NodgateError
 from nodgate.service.outbox import card_messages
 from nodgate.service.requests import ledger
 
 
-async def press(chat: Conversation, message: str, data: str) -> Text:
+async def press(chat: Conversation, message: str, data: str, typed: str | None) -> Text | Form:
     """`data` is that of a button which the tapped message really has."""
     action, reference, *rest = data.split(":")
     try:
@@ -23,6 +24,10 @@ async def press(chat: Conversation, message: str, data: str) -> Text:
             case "revoke":
                 await chat.do("revoke", id=reference)
                 return chat.t("grant.revoked")
+            case "type" if typed is None:
+                return await forms.offer(chat, reference, rest[0])
+            case "type":
+                return await forms.submit(chat, reference, rest[0], typed or "")
             case "edit":
                 return await edits.confirm(chat, reference, *rest)
         return await _on_card(chat, message, action, reference, rest)

@@ -12,7 +12,7 @@ from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import Text, plain
 from nodgate.chat import buttons, commands, parse, replies
 from nodgate.chat.conversation import Conversation
-from nodgate.chat.platform import Message, Moved, Place, Platform, Pressed, Said
+from nodgate.chat.platform import Form, Message, Moved, Place, Platform, Pressed, Said
 from nodgate.chat.sender import Sender
 from nodgate.core.actor import Actor
 from nodgate.errors import NodgateError
@@ -51,10 +51,15 @@ class Inbox:
         elif isinstance(event, Said):
             await self._said(event)
         else:
-            words = escape.shorten(plain(await self._pressed(event)), self._platform.limits.popup_length)
-            task = asyncio.create_task(self._platform.acknowledge(event, words))
+            task = asyncio.create_task(self._acknowledge(event, await self._pressed(event)))
             self.acknowledgements.add(task)
             task.add_done_callback(self.acknowledgements.discard)
+
+    async def _acknowledge(self, pressed: Pressed, answer: Text | Form) -> None:
+        if isinstance(answer, Form):
+            return await self._platform.ask(pressed, answer)
+        words = escape.shorten(plain(answer), self._platform.limits.popup_length)
+        return await self._platform.acknowledge(pressed, words)
 
     async def _address(self, place: Place | None, account: str) -> str | None:
         """The chat's name in the settings, if the bot may speak of requests there."""
@@ -77,14 +82,14 @@ class Inbox:
         title = self._ctx.settings.platforms[self._name].TITLE
         return self._renderer.t(key, platform=Text(title), id=Text(account))
 
-    async def _pressed(self, pressed: Pressed) -> Text:
+    async def _pressed(self, pressed: Pressed) -> Text | Form:
         if self._ctx.settings.approver_of(self._name, pressed.account) is None:
             return self._with_id("reply.stranger", pressed.account)
         place, address = pressed.place, await self._address(pressed.place, pressed.account)
         if not (place and address and (chat := self._conversation(pressed.account, address))):
             return self._renderer.t("reply.old_button")
         if pressed.message_id:
-            answer = await buttons.press(chat, pressed.message_id, pressed.data)
+            answer = await buttons.press(chat, pressed.message_id, pressed.data, pressed.text)
             if chat.replies:
                 await self._ctx.db.write(lambda tx: self._post(tx, address, place, chat.replies))
             return answer

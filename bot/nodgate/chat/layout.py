@@ -98,6 +98,9 @@ def _card_buttons(limits: Limits, t: Catalogue, card: Card, view: str) -> list[S
     def button(label: str, action: str, *rest: object) -> Button:
         return Button(label, ":".join(map(str, (action, card.request.code, *rest))))
 
+    def typing(*purposes: str) -> list[Button]:
+        return [button(t(f"button.type_{p}"), "type", p) for p in purposes if limits.input_length]
+
     back, more = button(t("button.back"), "back"), button(t("button.more"), "more")
     if view.startswith(CONFIRM):
         # Not where Approve was, so that a double tap confirms nothing.
@@ -105,11 +108,12 @@ def _card_buttons(limits: Limits, t: Catalogue, card: Card, view: str) -> list[S
     turn = back if view == MORE else more
     if card.request.kind == "question":
         choices = [button(f"{n + 1}. {label}", "choose", n) for n, label in enumerate(card.choices)]
-        return [*grid(limits, choices, 1), [button(t("button.decline"), "reject"), turn]]
+        return [*grid(limits, choices, 1), [*typing("answer"), button(t("button.decline"), "reject"), turn]]
     # The first row stays the same in the other view, so that a second tap on More grants nothing.
-    rows: list[Sequence[Button]] = [
-        [button(t("button.approve"), "approve"), button(t("button.reject"), "reject"), turn]
-    ]
+    first = [button(t("button.approve"), "approve"), button(t("button.reject"), "reject"), turn]
+    if view == MORE:
+        first += typing("reason", "edit") if card.request.kind == "call" else typing("reason")
+    rows: list[Sequence[Button]] = [first]
     offered = card.offers if view == MORE else filter(None, [card.one_tap])
     for _, offers in groupby(offered, lambda offer: offer.scope):
         rows.append([button(offer.label, "grant", offer.scope, offer.seconds or "") for offer in offers])

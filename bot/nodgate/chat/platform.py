@@ -16,7 +16,7 @@ from nodgate.protocol.status import ChannelState
 
 @dataclass(frozen=True)
 class Limits:
-    """A card needs 2,000 characters, and five rows of three buttons."""
+    """A card needs 2,000 characters, and five rows of three buttons, or of five with text inputs."""
 
     message_length: int
     code_spans: int
@@ -25,6 +25,8 @@ class Limits:
     buttons_per_row: int
     popup_length: int
     rates: Rates
+    input_length: int = 0
+    """What a text input holds, if the platform has them."""
 
 
 class Place(NamedTuple):
@@ -44,6 +46,16 @@ class Message(NamedTuple):
     """Each starts a line. Blocks and a text's code spans must come out as they are: no link, no mention."""
     buttons: Sequence[Sequence[Button]] = ()
     reply_to: str | None = None
+
+
+class Form(NamedTuple):
+    """One text input. It comes back as a press with its `data`, on the same message, and with the text."""
+
+    title: str
+    submit: str
+    data: str
+    text: str = ""
+    """What it starts with."""
 
 
 class Said(NamedTuple):
@@ -71,7 +83,9 @@ class Pressed(NamedTuple):
     message_id: str | None
     """None unless the platform vouches that this message of the bot's has a button with that data."""
     receipt: str
-    """For `acknowledge`."""
+    """For `acknowledge` or `ask`. One of them follows, just after the press is handled."""
+    text: str | None = None
+    """Of a submitted form, exactly as it was typed."""
 
 
 class Moved(NamedTuple):
@@ -126,6 +140,9 @@ class Platform(Protocol):
 
     async def acknowledge(self, pressed: Pressed, text: str) -> None:
         """Show the person what came of a press. It may fail silently, since the card shows that too."""
+
+    async def ask(self, pressed: Pressed, form: Form) -> None:
+        """Answer a press with a form, which is never the answer to a form. It may fail silently."""
 
     async def command(self, place: Place, name: str, code: str) -> str:
         """How a person types that command there."""

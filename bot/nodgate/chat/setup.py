@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from nodgate.chat.platform import Place
 from nodgate.config.edit import Draft
-from nodgate.config.platforms import PlatformSettings
+from nodgate.config.platforms.table import PlatformSettings, Tokens
 from nodgate.config.settings import Settings
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
@@ -33,7 +33,7 @@ class Invitation(NamedTuple):
 
 
 class Dialog(Protocol):
-    """Speaks to the operator, by the keys of templates/setup."""
+    """Speaks to the operator, by the keys of templates/setup and of the platform's folder in it."""
 
     prompts: bool
 
@@ -41,6 +41,7 @@ class Dialog(Protocol):
     def say(self, key: str, /, **fields: object) -> None: ...
     def error(self, key: str, /, **fields: object) -> NodgateError: ...
     def ask(self, key: str, /, **fields: object) -> str: ...
+    def show_qr(self, link: str) -> None: ...
     def ask_secret(self, key: str) -> str: ...
     def choose(self, key: str, choices: list[str], /, **fields: object) -> list[str]: ...
 
@@ -48,10 +49,12 @@ class Dialog(Protocol):
 class Setup(Protocol):
     """One bot of the platform. What cannot reach it raises NodgateError, with the remedy."""
 
-    token: str
+    tokens: Tokens
     settings: PlatformSettings
+    creator: str | None
+    """The account of whoever made the bot, if `connect` learnt it."""
 
-    def __init__(self, settings: Settings, token: str, dialog: Dialog) -> None: ...
+    def __init__(self, settings: Settings, tokens: Tokens, dialog: Dialog) -> None: ...
 
     @classmethod
     def connect(cls, draft: Draft, dialog: Dialog, token: str | None) -> Self:
@@ -61,7 +64,7 @@ class Setup(Protocol):
     def from_environment(cls, settings: Settings) -> dict[tuple[str, str], str]:
         """Settings that this shell lends, and that a service would lack."""
 
-    def is_same_bot(self, token: str) -> bool: ...
+    def is_same_bot(self, tokens: Tokens) -> bool: ...
     async def bot_name(self) -> str: ...
     async def invitation(self, code: str, *, group: bool) -> Invitation: ...
 

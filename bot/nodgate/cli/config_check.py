@@ -39,7 +39,7 @@ def examine(config: Path | None) -> tuple[list[str], list[str]]:
     for platform, table in settings.platforms_in_use.items():
         # The token is often in the service's environment alone.
         try:
-            table.token()
+            table.tokens()
         except ValueError as error:
             warnings.append(f"{platform}: the service would not start from here, since {error}")
     return faults, warnings

@@ -122,9 +122,9 @@ def _channel_faults(settings: Settings, need_token: bool, need_people: bool) -> 
             yield key, f'"{platform}" has no approvers; {remedy}', "approvers"
         try:
             if need_token:
-                table.token()
+                table.tokens()
         except ValueError as error:
-            yield platform, str(error), "token_file"
+            yield platform, str(error), next(iter(table.TOKEN_VARIABLES))
 
 
 def _contradictions(settings: Settings) -> Iterator[Fault]:
@@ -184,7 +184,8 @@ def _explain(error: ErrorDetails) -> str:
 def _unknown_key(location: Location, value: object) -> str:
     word = str(location[-1])
     if (table := Settings().platforms.get(str(location[0]))) and word in ("token", "bot_token"):
-        return f"the token does not belong in this file; set {table.TOKEN_VARIABLE}, or token_file"
+        ways = "; and ".join(f"{variable}, or {key}" for key, variable in table.TOKEN_VARIABLES.items())
+        return f"the token does not belong in this file; set {ways}"
     if isinstance(value, dict) and len(location) == 5 and location[2] in ("tools", "patterns", "chains"):
         return f'unknown key; a name with a dot needs quotes: {location[2]}."{location[3]}.{word}"'
     tables = dict(_tables(Settings, ()))

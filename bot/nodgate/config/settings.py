@@ -10,7 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from nodgate.config import locate, platforms
 from nodgate.config.fields import LocalPath, Positive, url_with
-from nodgate.config.platforms import Person, Platforms, PlatformSettings
+from nodgate.config.platforms import Person, Platforms
+from nodgate.config.platforms.table import PlatformSettings
 from nodgate.core import autonomy, times
 from nodgate.policy.engine import Policy
 from nodgate.policy.entries import PolicySettings
@@ -141,7 +142,7 @@ class Settings(Platforms):
 
     def policy(self) -> Policy:
         config = self.path or locate.default_config()
-        token_files = (table.token_file for table in self.platforms.values())
+        token_files = (file for table in self.platforms.values() for file in table.token_files.values())
         own = (config, self.server.state_dir, *token_files, self.notification.template_dir)
         own_paths, language = [path for path in own if path], self.notification.language
         return Policy(self.approval, base=config.parent, own_paths=own_paths, language=language)

@@ -81,7 +81,7 @@ async def test_init_writes_a_config_and_sends_its_test_card(memory, config, run_
     done = await run_cli("init", "--yes", *flags)
     assert done.status == 0, done.err
     assert "Connected to gatekeeper" in done.out and "Telegram" not in done.out + done.err
-    assert load.load(config).platforms_in_use["memory"].token() == memory.token
+    assert load.load(config).platforms_in_use["memory"].tokens()["token_file"] == memory.token
     assert memory.token not in config.read_text("utf-8")
     assert "test_card" in (await memory.card(chat_id=ADMIN)).text
 

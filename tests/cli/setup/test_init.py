@@ -74,7 +74,7 @@ async def test_from_nothing_to_an_approved_call(telegram, at_terminal, config, h
     assert ids(config) == {"admin": ADMIN}
     assert settings.approval.presets == ("coding", "common")
     assert settings.approval.workspaces == (str(home / "code"),)
-    assert settings.telegram.token() == TOKEN
+    assert settings.telegram.tokens()["token_file"] == TOKEN
     assert stat.S_IMODE(settings.telegram.token_file.stat().st_mode) == 0o600
     comments = [line for line in locate.shipped("config.toml").read_text().split("\n") if line[:1] == "#"]
     assert set(comments) <= set(config.read_text().split("\n"))

@@ -22,12 +22,15 @@ class Sent:
 
 class StandIn(ABC):
     name = title = limits = None
+    token_key = "token_file"
 
     def __init__(self, token):
         self.token = token
         self.messages = []
         self.answers = {}
         """The words that popped up, by the ID of the press."""
+        self.forms = {}
+        """The forms that opened, by the ID of the press. Each has the `text` that it starts with."""
         self.updates = []
         """What the bot has not confirmed yet."""
         self.menu = {}
@@ -59,6 +62,14 @@ class StandIn(ABC):
     @abstractmethod
     def press(self, message, label=None, *, by=None, data=None):
         """Tap the button whose label contains `label`, or forge `data`. Returns the tap's ID."""
+
+    def fill_in(self, press_id, text):
+        """Submit the form that this press opened, where there are forms. Returns an ID as `press` does."""
+        raise NotImplementedError
+
+    def other_tokens(self):
+        """Any secrets besides `token`, by the key of their file."""
+        return {}
 
     @abstractmethod
     def repeat(self, update):
@@ -117,6 +128,14 @@ class StandIn(ABC):
         press_id = self.press(message, label, **how)
         await self.until(lambda: press_id in self.answers)
         return self.answers[press_id]
+
+    async def type_in(self, message, label, change, **how):
+        """Open a form, submit what `change` makes of its text, and return the words that pop up."""
+        press_id = self.press(message, label, **how)
+        form = await self.until(lambda: self.forms.get(press_id))
+        submitted = self.fill_in(press_id, change(form.text))
+        await self.until(lambda: submitted in self.answers)
+        return self.answers[submitted]
 
     async def command(self, user_id, text, **how):
         """Say something, and return the bot's next message in that chat."""

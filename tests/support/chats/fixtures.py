@@ -1,5 +1,7 @@
 """The stand-ins as fixtures. Name them before `start`, so that they outlast the service."""
 
+import importlib.util
+import pkgutil
 from typing import Annotated
 
 import pytest
@@ -7,20 +9,26 @@ import pytest
 from nodgate import app
 from nodgate.channels import adapters
 from nodgate.config import load, platforms, settings
+from nodgate.config.fields import LocalPath
+from nodgate.config.platforms.table import PlatformSettings
 from nodgate.delivery import chat_queue
 from nodgate.policy.values import OneOrMany, one_of
 from support.chats.memory import FakeMemory
 from support.pacing import unpaced
 from support.telegram import FakeTelegram
 
-STAND_INS = {"telegram": FakeTelegram, "memory": FakeMemory}
+EXTRAS = [name for name in platforms.NAMES[1:] if importlib.util.find_spec(f"support.chats.{name}")]
+STAND_INS = {"telegram": FakeTelegram, "memory": FakeMemory} | {
+    name: pkgutil.resolve_name(f"support.chats.{name}:Fake{name.title()}") for name in EXTRAS
+}
 
 
-class MemoryTable(platforms.PlatformSettings):
+class MemoryTable(PlatformSettings):
     TITLE = "Memory"
-    TOKEN_VARIABLE = "NODGATE_MEMORY_TOKEN"
+    TOKEN_VARIABLES = {"token_file": "NODGATE_MEMORY_TOKEN"}
     GROUP_KEYS = ("room", "strand")
 
+    token_file: LocalPath | None = None
     api_url: str = "memory://"
     room: str | None = None
     strand: str | None = None

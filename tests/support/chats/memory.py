@@ -21,7 +21,15 @@ from nodgate.protocol.status import ChannelState
 from support.chats.driver import Sent, StandIn
 from support.telegram_text import Entity
 
-LIMITS = Limits(2000, code_spans=60, button_rows=5, buttons_per_row=5, popup_length=150, rates=Rates(0, 0, 0))
+LIMITS = Limits(
+    2000,
+    code_spans=60,
+    button_rows=5,
+    buttons_per_row=5,
+    popup_length=150,
+    rates=Rates(0, 0, 0),
+    input_length=1000,
+)
 PREFIX = "!gate "
 RUNNING = {}
 """The stand-ins, by URL."""
@@ -57,6 +65,7 @@ class FakeMemory(StandIn):
         self.rival = False
         """Whether another program takes the bot's messages."""
         self.invitations = []
+        self.asked = []
         self._numbers = itertools.count(1)
 
     async def __aenter__(self):
@@ -107,6 +116,11 @@ class FakeMemory(StandIn):
         self.updates.append(
             pressed := Pressed(account, place, data, message.id if real else None, self._new_id())
         )
+        return pressed.receipt
+
+    def fill_in(self, press_id, text):
+        form, (pressed,) = self.forms[press_id], [p for p in self.asked if p.receipt == press_id]
+        self.updates.append(pressed := pressed._replace(data=form.data, receipt=self._new_id(), text=text))
         return pressed.receipt
 
     def repeat(self, update):
@@ -180,7 +194,8 @@ class FakeMemory(StandIn):
 class Memory:
     """The adapter."""
 
-    def __init__(self, settings, token, menu):
+    def __init__(self, settings, tokens, menu):
+        token = tokens["token_file"]
         self._server = RUNNING[settings.api_url]
         self._server.menu = dict(menu)
         self._token = token
@@ -245,18 +260,25 @@ class Memory:
         if len(text) <= self.limits.popup_length:
             self._server.answers[pressed.receipt] = text
 
+    async def ask(self, pressed, form):
+        self._server.asked.append(pressed)
+        self._server.forms[pressed.receipt] = form
+
     async def command(self, place, name, code):
         return f"{PREFIX}{name} {code}"
 
 
 class MemorySetup:
-    def __init__(self, settings, token, dialog):
-        self.token, self.settings = token, settings.memory
+    def __init__(self, settings, tokens, dialog):
+        self.tokens, self.token, self.settings = tokens, tokens["token_file"], settings.memory
+        self.creator = None
         self._server = RUNNING[self.settings.api_url]
 
     @classmethod
     def connect(cls, draft, dialog, token):
-        setup = cls(draft.settings(), token or draft.settings().memory.token(), dialog)
+        setup = cls(
+            draft.settings(), {"token_file": token} if token else draft.settings().memory.tokens(), dialog
+        )
         dialog.say("init.connected", bot=asyncio.run(setup.bot_name()))
         return setup
 
@@ -264,8 +286,8 @@ class MemorySetup:
     def from_environment(cls, settings):
         return {}
 
-    def is_same_bot(self, token):
-        return token.partition(".")[0] == self.token.partition(".")[0]
+    def is_same_bot(self, tokens):
+        return tokens["token_file"].partition(".")[0] == self.token.partition(".")[0]
 
     async def bot_name(self):
         if self._server.down:

@@ -9,8 +9,19 @@ from telegram import BotCommand, LinkPreviewOptions, ReplyParameters, error
 
 from nodgate.channels.telegram import bot, markup
 from nodgate.channels.telegram.poller import Poller
-from nodgate.chat.platform import GroupMoved, Handle, Health, Limits, Message, Place, Pressed, RateLimited
-from nodgate.config import platforms
+from nodgate.chat.platform import (
+    Form,
+    GroupMoved,
+    Handle,
+    Health,
+    Limits,
+    Message,
+    Place,
+    Pressed,
+    RateLimited,
+)
+from nodgate.config.platforms import telegram
+from nodgate.config.platforms.table import Tokens
 from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
 from nodgate.delivery.pacing import Rates, backoff
 
@@ -59,7 +70,8 @@ def _number(message_id: str) -> int:
 class Telegram:
     limits = LIMITS
 
-    def __init__(self, settings: platforms.Telegram, token: str, menu: Mapping[str, str]) -> None:
+    def __init__(self, settings: telegram.Telegram, tokens: Tokens, menu: Mapping[str, str]) -> None:
+        token = tokens["token_file"]
         self.bot_id = token.partition(":")[0]
         self._bot = bot.connect(token, settings.api_url, settings.proxy)
         self._poller = Poller(self._bot)
@@ -116,6 +128,9 @@ class Telegram:
     async def acknowledge(self, pressed: Pressed, text: str) -> None:
         with contextlib.suppress(error.TelegramError):
             await self._bot.answer_callback_query(pressed.receipt, text or None)
+
+    async def ask(self, pressed: Pressed, form: Form) -> None:
+        raise NotImplementedError("Telegram has no text inputs, as its limits say.")
 
     async def command(self, place: Place, name: str, code: str) -> str:
         """In a group, Telegram may give a bare command to another bot."""

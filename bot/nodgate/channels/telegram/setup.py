@@ -16,13 +16,15 @@ from nodgate.channels.telegram import bot
 from nodgate.chat.platform import Place
 from nodgate.chat.setup import BadToken, Dialog, Finding, Invitation
 from nodgate.config.edit import Draft
-from nodgate.config.platforms import PlatformSettings, Telegram
+from nodgate.config.platforms.table import PlatformSettings, Tokens
+from nodgate.config.platforms.telegram import Telegram
 from nodgate.config.settings import Settings
 from nodgate.core import net
 from nodgate.errors import ConfigError, NodgateError
 from nodgate.protocol.status import ChannelState
 
 _PROXY = ("telegram", "proxy")
+_TOKEN = "token_file"
 
 
 def _shell_proxy(settings: Telegram) -> str | None:
@@ -58,8 +60,9 @@ def _ask_for_route(draft: Draft, dialog: Dialog) -> None:
 
 
 class TelegramSetup:
-    def __init__(self, settings: Settings, token: str, dialog: Dialog) -> None:
-        self.token = token
+    def __init__(self, settings: Settings, tokens: Tokens, dialog: Dialog) -> None:
+        self.tokens = tokens
+        self.creator: str | None = None
         self.settings: PlatformSettings = settings.telegram
         self._proxy = settings.telegram.proxy or _shell_proxy(settings.telegram)
         self._dialog = dialog
@@ -72,12 +75,12 @@ class TelegramSetup:
                 dialog.say("telegram.shell_proxy")
             except ConfigError:
                 dialog.say("telegram.bad_shell_proxy")
-        stored = draft.settings().telegram.stored_token()
+        stored = draft.settings().telegram.stored_tokens().get(_TOKEN)
         token = _token(dialog, token or stored)
         while True:
-            if os.environ.get(Telegram.TOKEN_VARIABLE, "").strip() and token != stored:
-                raise dialog.error("init.variable_wins", variable=Telegram.TOKEN_VARIABLE)
-            setup = cls(draft.settings(), token, dialog)
+            if os.environ.get(Telegram.TOKEN_VARIABLES[_TOKEN], "").strip() and token != stored:
+                raise dialog.error("init.variable_wins", variable=Telegram.TOKEN_VARIABLES[_TOKEN])
+            setup = cls(draft.settings(), {_TOKEN: token}, dialog)
             try:
                 dialog.say("init.connected", bot=asyncio.run(setup.bot_name()))
                 return setup
@@ -98,7 +101,7 @@ class TelegramSetup:
     async def _open(self) -> AsyncIterator[bot.Bot]:
         try:
             async with contextlib.AsyncExitStack() as stack:
-                api = bot.connect(self.token, self.settings.api_url, self._proxy)
+                api = bot.connect(self.tokens[_TOKEN], self.settings.api_url, self._proxy)
                 stack.push_async_callback(api.disconnect)
                 yield api
         except error.InvalidToken:
@@ -108,8 +111,8 @@ class TelegramSetup:
             cause = self._dialog.words(key, url=self.settings.api_url, cause=bot.redact(failure))
             raise NodgateError("unavailable", cause) from None
 
-    def is_same_bot(self, token: str) -> bool:
-        return token.partition(":")[0] == self.token.partition(":")[0]
+    def is_same_bot(self, tokens: Tokens) -> bool:
+        return tokens[_TOKEN].partition(":")[0] == self.tokens[_TOKEN].partition(":")[0]
 
     async def bot_name(self) -> str:
         async with self._open() as api:

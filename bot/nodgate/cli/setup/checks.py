@@ -92,7 +92,7 @@ async def _platform(
 ) -> AsyncIterator[Finding]:
     table, setup = settings.platforms[platform], adapters.setup(platform)
     try:
-        bot = setup(settings, table.token(), Dialog(table, prompts=False))
+        bot = setup(settings, table.tokens(), Dialog(table, prompts=False))
     except ValueError as missing:
         yield Finding("token", "fault", f"{missing}. `nodgate init` stores one.")
         return

@@ -5,10 +5,12 @@ import getpass
 import sys
 import unicodedata
 
-from nodgate.cards.catalogue import Catalogue
+import segno
+
+from nodgate.cards.catalogue import shipped
 from nodgate.cards.text import Text, plain
 from nodgate.channels.keyboard import Keyboard
-from nodgate.config.platforms import PlatformSettings
+from nodgate.config.platforms.table import PlatformSettings
 from nodgate.errors import NodgateError
 
 _YES = ("y", "yes", "是", "好", "对")
@@ -25,19 +27,24 @@ class Dialog:
 
     def __init__(self, platform: PlatformSettings, language: str = "en", *, prompts: bool = True) -> None:
         self._platform = Text(platform.TITLE)
+        self._prefix = f"{platform.TITLE.lower()}."
         self.prompts = prompts and sys.stdin.isatty()
         self.speak(language)
 
     def speak(self, language: str) -> None:
         self.language = language
-        self._t = Catalogue(language, folder="setup")
 
     def words(self, key: str, /, **fields: object) -> str:
         """The fields are masked and escaped, unless they are `Text`."""
-        return plain(self._t(key, platform=self._platform, **fields))
+        folder = f"setup/{self._prefix[:-1]}" if key.startswith(self._prefix) else "setup"
+        return plain(shipped(self.language, folder)(key, platform=self._platform, **fields))
 
     def say(self, key: str, /, **fields: object) -> None:
         print(self.words(key, **fields), flush=True)
+
+    def show_qr(self, link: str) -> None:
+        print()
+        segno.make(link).terminal(compact=True, border=2)
 
     def error(self, key: str, /, **fields: object) -> NodgateError:
         return NodgateError("invalid_request", self.words(key, **fields))

@@ -29,7 +29,7 @@ def file_modes(settings: Settings) -> Iterator[Finding]:
         config and config.parent: _WRITE,
         settings.notification.template_dir: _WRITE,
         config: _ANY if has_secrets else _WRITE,
-        **{table.token_file: _ANY for table in tables},
+        **{file: _ANY for table in tables for file in table.token_files.values()},
         server.tls_key: _ANY,
         server.state_dir: _ANY,
         **dict.fromkeys([*server.state_dir.glob("*.token"), *server.state_dir.glob("*.db*")], _ANY),

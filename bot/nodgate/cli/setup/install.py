@@ -86,8 +86,8 @@ def _store_environment(settings: Settings) -> None:
     draft = Draft(settings.path)
     files: dict[Path, str] = {}
     for platform, table in settings.platforms_in_use.items():
-        if os.environ.get(table.TOKEN_VARIABLE, "").strip():
-            files |= wizard.token_file(draft, settings, platform, table.token())
+        if any(os.environ.get(variable, "").strip() for variable in table.TOKEN_VARIABLES.values()):
+            files |= wizard.token_files(draft, settings, platform, table.tokens())
         draft.changes.update(adapters.setup(platform).from_environment(settings).items())
     if os.environ.get("XDG_STATE_HOME") and "state_dir" not in settings.server.model_fields_set:
         draft.changes["server", "state_dir"] = str(settings.server.state_dir)

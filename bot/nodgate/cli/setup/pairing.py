@@ -5,8 +5,6 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-import segno
-
 from nodgate.cards.text import Text
 from nodgate.chat.setup import Invitation, Setup
 from nodgate.cli.setup import access
@@ -24,10 +22,11 @@ POLL_SECONDS = 0.2
 
 def _service_settings(saved: Settings, platform: str, bot: Setup, language: str, scratch: Path) -> Settings:
     """The saved settings if answers to its requests may wait at the bot, or else a scratch service's."""
-    stored, table = saved.platforms[platform].stored_token(), bot.settings
-    if stored != bot.token:
-        state.write_private(scratch / "token", bot.token)
-        table = table.model_copy(update={"token_file": scratch / "token"})
+    stored, table = saved.platforms[platform].stored_tokens(), bot.settings
+    for key, token in bot.tokens.items():
+        if stored.get(key) != token:
+            state.write_private(scratch / key, token)
+            table = table.model_copy(update={key: scratch / key})
     same_bot = not stored or bot.is_same_bot(stored)
     if not (same_bot and saved.accounts(platform) and platform in saved.platforms_in_use):
         notification = {"channels": [platform], "language": language}
@@ -55,8 +54,7 @@ async def pair(
 
 
 def _invite(dialog: Dialog, invitation: Invitation, pairing: Pairing, name: str | None, group: bool) -> None:
-    print()
-    segno.make(invitation.link).terminal(compact=True, border=2)
+    dialog.show_qr(invitation.link)
     dialog.say(
         "pairing.invite_group" if group else "pairing.invite",
         name=name,

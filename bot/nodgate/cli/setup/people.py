@@ -25,7 +25,7 @@ def set_account(draft: Draft, platform: str, name: str, account: str) -> None:
 
 def set_group(draft: Draft, platform: str, chat: str | None, thread: str | None) -> None:
     keys = draft.settings().platforms[platform].GROUP_KEYS
-    draft.changes |= {(platform, keys[0]): chat, (platform, keys[1]): thread}
+    draft.changes |= {(platform, key): value for key, value in zip(keys, (chat, thread), strict=False)}
     table = draft.settings().platforms[platform]
     draft.changes |= {(platform, key): getattr(table, key) for key in keys}
 
@@ -79,12 +79,12 @@ def add(
     unpaired = name if account is None else None
     if unpaired or (group and not any(chat)):
         try:
-            bot = adapters.setup(platform)(before, table.token(), dialog)
+            bot = adapters.setup(platform)(before, table.tokens(), dialog)
         except ValueError as fault:
             raise dialog.error("people.no_token", cause=fault) from None
         pair(draft, platform, bot, dialog, unpaired, group=group and not any(chat))
         list_as_channel(draft, platform)
-    elif account and not (table.group or before.accounts(platform)) and table.stored_token():
+    elif account and not (table.group or before.accounts(platform)) and table.stored_tokens():
         list_as_channel(draft, platform)
     if not draft.changes:
         raise dialog.error("people.nothing")

@@ -16,6 +16,7 @@ from nodgate.client.gate import Gate
 from nodgate.config import load, locate
 from nodgate.config.edit import APPROVAL, Draft
 from nodgate.config.platforms import account_key
+from nodgate.config.platforms.table import Tokens
 from nodgate.config.settings import Settings
 from nodgate.policy import presets
 
@@ -59,7 +60,7 @@ def run(config: Path | None, platform: str, flags: Flags) -> None:
     except (KeyboardInterrupt, EOFError):
         dialog.say("init.interrupted")
         raise SystemExit(130) from None
-    settings = draft.save(token_file(draft, before, platform, bot.token))
+    settings = draft.save(token_files(draft, before, platform, bot.tokens))
     dialog.say("init.saved", path=draft.path)
     running = asyncio.run(access.apply(settings))
     faults = asyncio.run(people.unreachable(settings, platform, bot))
@@ -75,14 +76,17 @@ def run(config: Path | None, platform: str, flags: Flags) -> None:
     dialog.say("init.next_running" if running else "init.next", option=Text(option))
 
 
-def token_file(draft: Draft, before: Settings, platform: str, token: str) -> dict[Path, str]:
-    """Have the config name a file with this token. Returns that file, if it has to be written."""
-    path, usual = before.platforms[platform].token_file, f"{platform}.token"
-    if path is None:
-        draft.changes[platform, "token_file"] = usual
-    elif path.is_file() and path.read_bytes().strip() == token.encode():
-        return {}
-    return {path or locate.beside(draft.path, usual): token + "\n"}
+def token_files(draft: Draft, before: Settings, platform: str, tokens: Tokens) -> dict[Path, str]:
+    """Have the config name a file for each token. Returns the files that have to be written."""
+    files = {}
+    for key, token in tokens.items():
+        path, usual = before.platforms[platform].token_files[key], f"{platform}.{key.removesuffix('_file')}"
+        if path is None:
+            draft.changes[platform, key] = usual
+        elif path.is_file() and path.read_bytes().strip() == token.encode():
+            continue
+        files[path or locate.beside(draft.path, usual)] = token + "\n"
+    return files
 
 
 def _name_people(draft: Draft, platform: str, flags: list[str]) -> list[str]:
