@@ -350,6 +350,26 @@ def test_a_guard_above_the_frameworks_decorator_is_refused():
             SyncGate.connect().guard()(register(refund))
 
 
+@pytest.mark.parametrize("wrapped", [False, True])
+@pytest.mark.parametrize("holder", ["agent", "toolset", "list"])
+def test_what_pydantic_ai_already_holds_cannot_be_guarded(holder, wrapped):
+    from pydantic_ai import Agent, FunctionToolset
+
+    def refund(amount: int):
+        """Refund."""
+
+    @functools.wraps(refund)
+    def logged(amount: int):
+        return refund(amount)
+
+    owner = FunctionToolset() if holder == "toolset" else Agent(tools=[refund] * (holder == "list"))
+    if holder != "list":
+        owner.tool_plain(refund)
+
+    with pytest.raises(TypeError, match="below"):
+        SyncGate.connect().guard()(logged if wrapped else refund)
+
+
 @pytest.mark.parametrize(
     "example", sorted((ROOT / "examples/frameworks").glob("*.py")), ids=lambda path: path.stem
 )

@@ -3,12 +3,12 @@
 A framework is never imported before the program has imported it.
 """
 
-import contextvars
 import dataclasses
 import gc
+import inspect
 import json
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from importlib import import_module
 from typing import Any, get_args, get_origin
 
@@ -42,18 +42,18 @@ def is_injected(hint: object) -> bool:
     return is_context(kind if isinstance(kind, type) else type(kind)) or any(map(is_injected, get_args(hint)))
 
 
-def is_registered(function: object) -> bool:
-    """Pydantic AI's decorators keep the function and give it back, so a guard above them is never called.
+def pydantic_tool_functions() -> list[Callable[..., Any]]:
+    """Pydantic AI's decorators keep a function and give it back unmarked, and it has no list of its tools.
 
-    Nothing else leads from a function to its agent, and without this check the tool would run unapproved.
+    So they are found among the live objects. Otherwise a guard above such a decorator would guard nothing.
     """
-    if "pydantic_ai" not in sys.modules:
-        return False
-    holders = (
-        getattr(holder, "__dict__", None) if type(holder).__module__.startswith("pydantic_ai.") else holder
-        for holder in gc.get_referrers(function)
-    )
-    return any(type(fields) is dict and "takes_ctx" in fields for fields in holders)
+    kind = _imported("pydantic_ai", "Tool")
+    return [tool.function for tool in gc.get_objects() if kind in type(tool).__mro__] if kind else []
+
+
+def wraps(outer: Callable[..., Any], inner: object) -> bool:
+    """Whether `outer` is `inner`, or a decorator's wrapper around it."""
+    return bool(inspect.unwrap(outer, stop=lambda function: function == inner) == inner)
 
 
 @dataclasses.dataclass
@@ -115,7 +115,7 @@ class _PydanticAI(ToolCall):
         return dataclasses.replace(result, content=[*content, note])
 
 
-def current_tool_call(arguments: Collection[object]) -> ToolCall | None:
+def current_tool_call(arguments: Collection[object], is_pydantic_tool: bool) -> ToolCall | None:
     """The one within which a function is called with these arguments, directly or not."""
     if context := _instance(arguments, "agents.tool_context", "ToolContext"):
         return _OpenAIAgents(context.tool_call_id, getattr(context.run_config, "group_id", None))
@@ -123,18 +123,12 @@ def current_tool_call(arguments: Collection[object]) -> ToolCall | None:
         return _PydanticAI(context.tool_call_id, context.conversation_id, context.conversation_id)
     if _instance(arguments, "langgraph.prebuilt", "ToolRuntime"):
         return _langchain_call()
-    return _call_without_context() or _langchain_call()
-
-
-def _call_without_context() -> ToolCall | None:
     current_span = _imported("agents", "get_current_span")
     if current_span and (span := current_span()) and span.span_data.type == "function":
         return _OpenAIAgents(missing_parameter="ctx: ToolContext")
-    if kind := _imported("pydantic_ai", "RunContext"):
-        contexts = (value for value in contextvars.copy_context().values() if isinstance(value, kind))
-        if any(context.tool_call_id for context in contexts):
-            return _PydanticAI(missing_parameter="ctx: RunContext")
-    return None
+    if is_pydantic_tool and not context:  # Only that parameter tells of its tool calls.
+        return _PydanticAI(missing_parameter="ctx: RunContext")
+    return _langchain_call()
 
 
 def _langchain_call() -> ToolCall | None:

@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, cast
 from nodgate.client import frameworks, outcomes
 from nodgate.client.binding import Call, carries_state, hints_of
 from nodgate.client.decision import Decision, Denied
+from nodgate.client.frameworks import pydantic_tool_functions, wraps
 from nodgate.core.request_fields import Rollback
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue, secrets
@@ -52,9 +53,8 @@ class _Stopped(Exception):
 
 
 def _check(function: Callable[..., Any], can_block: bool, rollback: object) -> None:
-    if not (inspect.isfunction(function) or inspect.ismethod(function) or inspect.isbuiltin(function)) or (
-        frameworks.is_registered(function)
-    ):
+    is_function = inspect.isfunction(function) or inspect.ismethod(function) or inspect.isbuiltin(function)
+    if not is_function or any(wraps(function, tool) for tool in pydantic_tool_functions()):
         raise TypeError("guard takes the function itself. Put it below any other decorator, next to `def`.")
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError("A generator cannot be guarded, since it runs after its call has returned.")
@@ -99,6 +99,10 @@ def decorator(
             injected = {parameter for parameter, hint in hints.items() if frameworks.is_injected(hint)}
             return hints, ignored | injected
 
+        @functools.cache
+        def is_pydantic_tool() -> bool:
+            return any(wraps(tool, wrapper) for tool in pydantic_tool_functions())
+
         async def at_gate(work: Coroutine[Any, Any, T]) -> T:
             return cast(T, await bridge(work) if is_async or block is None else block(work))
 
@@ -131,7 +135,7 @@ def decorator(
 
         async def guarded(*args: Any, **kwargs: Any) -> Any:
             call = Call(signature.bind(*args, **kwargs), *shape())
-            tool_call = frameworks.current_tool_call([*args, *kwargs.values()])
+            tool_call = frameworks.current_tool_call([*args, *kwargs.values()], is_pydantic_tool())
             try:
                 decision = await approval(call, tool_call)
             except (Denied, NodgateError) as refusal:
@@ -176,7 +180,8 @@ def decorator(
             except _Stopped as stopped:
                 raise stopped.args[0] from None
 
-        return cast(F, functools.wraps(function)(guarded if is_async else blocking))
+        wrapper = functools.wraps(function)(guarded if is_async else blocking)
+        return cast(F, wrapper)
 
     return decorate
 
