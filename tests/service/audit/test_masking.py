@@ -193,6 +193,20 @@ async def test_the_files_of_a_running_service_hold_no_trace(start):
     await until(lambda: not any(SECRET.encode() in file.read_bytes() for file in files))
 
 
+@pytest.mark.postgres
+async def test_postgres_is_vacuumed_after_masking(start):
+    world = await start(POLICY)
+    await rejected(world)
+    await later(world)
+    vacuumed = """SELECT 1 FROM pg_stat_user_tables
+        WHERE relid IN (to_regclass('arguments'), to_regclass('requests')) AND vacuum_count > 0"""
+
+    async def both():
+        return len(await world.ctx.db.read(vacuumed)) == 2
+
+    await until(both)
+
+
 @pytest.mark.sqlite_only
 async def test_a_backup_keeps_the_secrets_only_of_what_still_waits(start, tmp_path):
     world = await start(POLICY)

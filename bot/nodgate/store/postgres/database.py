@@ -18,6 +18,9 @@ from nodgate.store.worker import Job, Worker, on_loop
 from nodgate.store.writer import Writer
 
 RECONNECT_SECONDS = 0.5
+VACUUM_EVERY = 60_000
+# It takes no lock that a read or a write would wait for.
+_VACUUM = "VACUUM (SKIP_LOCKED, TRUNCATE false) arguments, requests, facts"
 
 
 class _Reader(Worker[tuple[str, Params]]):
@@ -70,6 +73,7 @@ class Postgres:
         self.now, self.write = connection.now, self._writer.submit
         self._reader = _Reader(connection.options)
         self._closing = threading.Event()
+        self._vacuum_at = 0
         listening = (asyncio.get_running_loop(), on_notify)
         threading.Thread(target=self._listen, args=listening, name="nodgate-listener", daemon=True).start()
 
@@ -93,7 +97,17 @@ class Postgres:
     lookup = read
 
     async def scrub(self) -> bool:
-        return True  # That is up to the server's vacuum.
+        """An overwritten row stays until a vacuum, which the server's own may put off for weeks."""
+        if self.now() < self._vacuum_at:
+            return False
+        self._vacuum_at = self.now() + VACUUM_EVERY
+        return await asyncio.to_thread(self._vacuum)
+
+    def _vacuum(self) -> bool:
+        with contextlib.suppress(Outage), contextlib.closing(Session(self._connection.options)) as session:
+            session.run(_VACUUM, {})
+            return True
+        return False
 
     async def aclose(self) -> None:
         self._closing.set()
