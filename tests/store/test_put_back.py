@@ -5,6 +5,9 @@ import shutil
 
 import pytest
 
+from nodgate.errors import NodgateError
+from nodgate.protocol.panel import SignInLink
+from nodgate.service.accounts import sign_in, tokens
 from nodgate.service.admin import backup
 from support.world import until
 
@@ -41,6 +44,29 @@ async def test_an_approval_that_was_consumed_since_is_void(start, tmp_path, put_
     assert (bool(again), again.cause) == (False, "restored")
     logged = [json.loads(e.data) for e in await (await world.restart()).events() if e.type == "restored"]
     assert logged == [{"voided": 1, "waiting": 0, "grants": []}]
+
+
+async def test_tokens_and_sessions_that_ended_since_stay_ended(start, tmp_path):
+    world = await start()
+    ended = [await world.agent_token("removed"), await world.approver_token("admin")]
+    kept = await world.agent_token("kept")
+    link = await world.operator.call("sign_in_link", SignInLink)
+    (tmp_path / "copy").mkdir()
+    await backup.write(world.ctx.settings.server, tmp_path / "copy/nodgate.db")
+    await world.operator.call("remove_agent", dict, name="removed")
+    await world.approver_token("admin")
+    await sign_in.redeem(world.ctx, link.code)
+    await world.stop()
+    over_the_file(tmp_path / "copy", world.state)
+    await world.start()
+
+    for token in ended:
+        with pytest.raises(NodgateError, match="revoked"):
+            await tokens.authenticate(world.ctx, token)
+    with pytest.raises(NodgateError, match="new link"):
+        await sign_in.redeem(world.ctx, link.code)
+    assert (await tokens.authenticate(world.ctx, kept)).role == "agent"
+    assert [event.type for event in await world.events()].count("token_revoked") == 2
 
 
 async def test_a_store_that_is_begun_anew_is_no_restore(start):

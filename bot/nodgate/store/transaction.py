@@ -39,6 +39,8 @@ class Tx:
         self.changed: dict[str, Request] = {}
         self.posted = False
         """Whether the outbox has new work."""
+        self.revoked: list[str] = []
+        """The hashes of the tokens that it ends, which are also kept where no restore reaches."""
         self.loaded: dict[Hashable, Any] = {}
         """Rows that many writes need, read once. They end with the transaction, so none goes stale."""
         self._head: Row | None = None

@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 
 from nodgate.errors import NodgateError
+from nodgate.service.accounts import tokens
 from support import postgres
 from support.postgres import program, sql
 from support.processes import run
@@ -120,6 +121,19 @@ async def test_nothing_is_written_between_the_tables_of_a_restore(node, url, tmp
         await world.start()
     await pg("pg_restore", "-d", url, "--data-only", "-trequests", "-targuments", dump)
     await assert_void(await world.start(), request)
+
+
+async def test_a_token_stays_revoked_though_another_node_notices_the_restore(node, url, tmp_path):
+    world = await node()
+    token = await world.approver_token("admin")
+    await pg("pg_dump", "-d", url, "-Fc", "-f", tmp_path / "dump")
+    await world.approver_token("admin")
+    await world.stop()
+    await pg("pg_restore", "-d", url, "--clean", tmp_path / "dump")
+    other = await node()
+    await world.start()
+    with pytest.raises(NodgateError, match="revoked"):
+        await tokens.authenticate(other.ctx, token)
 
 
 async def test_upkeep_voids_nothing(node, url):

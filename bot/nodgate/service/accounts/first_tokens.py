@@ -38,8 +38,9 @@ async def provide(ctx: Context, folder: Path) -> None:
     agent = (new_store or new_node) and _token_in(folder / locate.AGENT_TOKEN_FILE)
 
     def register(tx: Tx) -> None:
-        if earlier != operator_hash:
+        if earlier and earlier != operator_hash:
             tx.execute("DELETE FROM tokens WHERE hash = :hash AND role = 'operator'", hash=earlier)
+            tx.revoked.append(earlier)
         if revoked or len(nodes.load(tx).nodes) > 1:
             tokens.add(tx, SERVICE, "operator", "operator", operator)
         elif not tx.rows(TOKEN_HOLDER, hash=operator_hash):

@@ -71,6 +71,11 @@ async def holder(ctx: Context, cookie: str, key: str | None = None) -> Actor:
     return actor
 
 
+def sign_everyone_out(tx: Tx) -> None:
+    _LINK.delete_all(tx)
+    _SESSION.delete_all(tx)
+
+
 def sign_out(tx: Tx, ctx: Context, actor: Actor, cookie: str) -> None:
     _SESSION.delete(tx, tokens.hashed(cookie))
     tx.log("signed_out", actor)

@@ -39,6 +39,7 @@ def revoke(tx: Tx, role: Role, name: str) -> bool:
     )
     for (token_hash,) in revoked:
         tx.loaded.pop(token_hash, None)
+        tx.revoked.append(token_hash)
     return bool(revoked)
 
 
