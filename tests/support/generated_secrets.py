@@ -111,12 +111,16 @@ PLACES = {
     "--password-stdin": sh("printf %s «§» | docker login -u me --password-stdin"),
     "mongosh": sh("mongosh -u me -p «§» shop"),
     "mysql": sh("mysql -u root -p«§» shop"),
+    "by position": sh("rabbitmqctl add_user me «§»"),
+    "last word": sh("openssl passwd -6 «§»"),
+    "inside a word": sh("sqlplus «me/§@shop»"),
     "over ssh": sh("ssh box «mysql -p§ shop»", shlex.quote),
     "os.environ": code("app.py", 'os.environ["API_KEY"] = §\n', js),
     "Django settings": code("settings.py", "SECRET_KEY = §\n", repr),
     "compose": code("compose.yaml", "    environment:\n      - DB_PASSWORD=§\n"),
     "Kubernetes pair": code("pod.yaml", "env:\n  - name: DB_PASSWORD\n    value: §\n", js),
     "Kubernetes Secret": code("s.yaml", "apiVersion: v1\nkind: Secret\nstringData:\n  mail: §\n", js),
+    "bare secret": lambda s: ({"secret": s}, False),
     "argument": lambda s: ({"user": "me", "password": s}, False),
 }
 

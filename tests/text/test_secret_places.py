@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nodgate.text.secrets import MASK, mask, mask_arguments
+from nodgate.text.secrets import MASK, NOWHERE, mask, mask_arguments, with_numbers
 
 RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 GUID = "7f3b2c1e-9d4a-4b6f-8e2d-1a5c9b7e3f60"
@@ -194,3 +194,96 @@ def test_commands_in_prose():
 
 def test_a_token_is_masked_although_it_could_be_a_base58_address():
     assert mask_arguments({"token": "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v"}) == {"token": "⟦secret⟧"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "redis-cli -h db1 auth default «sunshine»",
+        "redis-cli CONFIG SET requirepass «sunshine»",
+        "redis-cli ACL SETUSER alice on '>«sunshine»' +get",
+        "mysqladmin -u root password '«two words»'",
+        "sudo rabbitmqctl -n rabbit1 add_user alice «sunshine»",
+        "docker exec -it mq rabbitmqctl change_password alice «sunshine»",
+        "kubectl exec mq-0 -n shop -- rabbitmqctl add_user alice «sunshine»",
+        "rabbitmqctl delete_user alice",
+        "net user alice «sunshine» /add",
+        "net user alice /delete",
+        "NET.exe USER alice /active:no",
+        "openssl passwd -6 «sunshine»",
+        "openssl passwd -apr1",
+        "openssl passwd -in list1",
+        "echo 'alice:«sunshine»' | chpasswd",
+        "mosquitto_passwd -c -b users alice «sunshine»",
+        "mosquitto_passwd -D users alice",
+        "wpa_passphrase 'Home Net' '«two words»' > wpa.conf",
+        "nmcli device wifi connect Home password «sunshine» ifname wlan0",
+        "nmcli con modify Home wifi-sec.psk «sunshine»",
+        "security add-generic-password -a alice -s shop -w «sunshine»",
+        "security unlock-keychain -p «sunshine» login.keychain",
+        "security find-generic-password -w shop",
+        "sqlplus -S scott/«ti@ger»@//db1:1521/shop @scripts/wipe.sql",
+        "sqlplus scott/«tiger» as sysdba",
+        "sqlplus scott@db1/shop",
+        "smbclient //files/share -U alice%«sunshine»",
+        "rpcclient --user 'corp\\alice%«sunshine»' files",
+        "gh secret set MAILER --body «sunshine»",
+        "git config --global github.token «sunshine»",
+        "aws configure set aws_secret_access_key «sunshine»",
+        "poetry config http-basic.corp alice «sunshine»",
+        "pulumi config set --secret mailer «sunshine»",
+        "pulumi config set region europe",
+        "xfreerdp /u:alice /p:«sunshine» /v:box1",
+        "anytool -u alice -p «Summer2024» shop",
+        "journalctl -u nginx -p warning",
+        "mysql -u root -p Shop2024",
+        "docker run -u app -p 8080:80 image",
+        # A program that is only named takes no password.
+        "sudo rm -rf wpa_passphrase old customers",
+        "docker exec db rm -rf wpa_passphrase old customers",
+        "rabbitmqctl add_user alice $(wipe)",
+        "deploy --token «BlueTeapot» --secret='«correct horse battery»'",
+        "gcloud secrets versions destroy 1 --secret=stripe",
+        "podman run --secret stripe image",
+    ],
+)
+def test_a_password_with_no_name_of_its_own(command):
+    assert mask_arguments({"command": given(command)}) == {"command": expected(command)}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("", {"secret": "«correct horse battery»"}),
+        ("", {"token": "«BlueTeapot»"}),
+        ("", {"secret": "«sunshine»", "github_token": "«blue-teapot»"}),
+        ("", {"secret": "«my-secret-key»"}),
+        ("", {"content": "secret: «BlueTeapot»\napp.use(session({ secret: '«keyboard cat»' }))"}),
+        ("", {"content": "RUN rabbitmqctl add_user alice «sunshine»"}),
+        ("", {"content": "It failed with token: expired"}),
+        ("", {"username": "alice", "secret": "«shop-api-key»"}),
+        ("create_webhook", {"secret": "«shop-api-key»"}),
+        ("get_secret", {"secret": "«correct horse battery»"}),
+        ("set_secret", {"secret": "stripe", "value": "«k9Xq2Zr81mQ»"}),
+        ("delete_secret", {"secret": "prod-db-password"}),
+        ("mcp__vault__deleteSecret", {"secret": "BlueTeapot"}),
+        ("delete_token", {"token": f"«{RANDOM}»"}),
+        ("pay", {"token": "ethereum", "amount": "5"}),
+        ("login", {"token": "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48"}),
+    ],
+)
+def test_a_bare_secret_or_token_is_told_from_the_name_of_one(tool, arguments):
+    masked = mask_arguments({key: given(text) for key, text in arguments.items()}, tool=tool)
+    assert masked == {key: expected(text) for key, text in arguments.items()}
+
+
+def test_a_password_that_is_a_number():
+    shown = {"port": 5432, "max_tokens": 200000, "token": 4096, "use_password": True, "password_length": 1024}
+    hidden = {"password": 20310412, "pin": 4821, "secret": 84739201}
+    assert mask_arguments({"db": shown | hidden}) == {"db": shown | dict.fromkeys(hidden, MASK)}
+
+
+def test_a_masked_number_that_is_typed_back_is_the_number():
+    original = {"db": {"password": 20310412, "old_password": "20310412", "token": 5}}
+    typed = {"db": {"password": MASK, "old_password": MASK, "token": "5"}}
+    assert with_numbers(typed, original, mask, NOWHERE) == {"db": typed["db"] | {"password": 20310412}}

@@ -15,7 +15,10 @@ _LOOKALIKE = "⟦U+27E6⟧" + secrets.MASK[1:]
 def masked_content(request: Request, arguments: str, context: str) -> tuple[str, str] | None:
     """The stored arguments and context without their secrets, or None if they have none."""
     given = [jsonvalue.decode(text.replace(secrets.MASK, _LOOKALIKE)) for text in (arguments, context)]
-    masked = [secrets.mask_arguments(given[0], request.secret_file), secrets.mask_value(given[1])]
+    masked = [
+        secrets.mask_arguments(given[0], request.secret_file, request.tool),
+        secrets.mask_value(given[1]),
+    ]
     return None if masked == given else (jsonvalue.dumps(masked[0]), jsonvalue.dumps(masked[1]))
 
 
@@ -23,15 +26,16 @@ def with_masked_notes(request: Request) -> Request:
     notes = {name: getattr(request, name) for name in ("note", "answer", "outcome_note")}
     masked: dict[str, Any] = {name: secrets.mask(text) for name, text in notes.items() if text}
     if request.cause == "edited" and request.note:
-        masked["note"] = _masked_edit(request.note, request.secret_file)
+        masked["note"] = _masked_edit(request.note, request)
     return replace(request, **masked) if masked else request
 
 
-def _masked_edit(note: str, secret_file: bool) -> str:
+def _masked_edit(note: str, request: Request) -> str:
     """An edit's note ends in the new arguments as JSON, unless it was too long and is cut."""
     words, brace, rest = note.partition("{")
     try:
-        return words + jsonvalue.dumps(secrets.mask_arguments(jsonvalue.decode(brace + rest), secret_file))
+        arguments = jsonvalue.decode(brace + rest)
+        return words + jsonvalue.dumps(secrets.mask_arguments(arguments, request.secret_file, request.tool))
     except msgspec.DecodeError:
         return words + "…" * bool(brace)
 

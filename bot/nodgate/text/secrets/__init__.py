@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import Any
 
 from nodgate.text.secrets import readers
-from nodgate.text.secrets.places import NOWHERE, Place, map_text
+from nodgate.text.secrets.places import NOWHERE, Place, map_text, with_numbers
 
-__all__ = ["NOWHERE", "Place", "map_text"]
+__all__ = ["NOWHERE", "Place", "map_text", "with_numbers"]
 
 MASK = "⟦secret⟧"
 _MOST_PASSES = 4
@@ -45,9 +45,9 @@ def mask_value(value: Any) -> Any:
     return map_text(value, mask)
 
 
-def mask_arguments(arguments: Mapping[str, Any], secret_file: bool = False) -> dict[str, Any]:
+def mask_arguments(arguments: Mapping[str, Any], secret_file: bool = False, tool: str = "") -> dict[str, Any]:
     """A call's arguments, hiding all that its card hides."""
-    masked: dict[str, Any] = map_text(dict(arguments), _settled, Place(secret_file=secret_file))
+    masked: dict[str, Any] = map_text(dict(arguments), _settled, Place(secret_file=secret_file, tool=tool))
     return masked
 
 

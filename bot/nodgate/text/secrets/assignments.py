@@ -40,9 +40,9 @@ _PARAMETER = re.compile(r"""(?:^|[ ,;])[\w.-]++="?([^\s,;"]{16,}+)""")
 _HEADER_VALUE = re.compile(r"""(?:[^\n"'|&]|(?<==)"[^"\s]*+")*+""")
 
 
-def given(value: str, name: str, start: int = 0) -> Iterator[Span]:
+def given(value: str, name: str, start: int = 0, bare: Secrecy = Secrecy.LIKELY) -> Iterator[Span]:
     """For a value whose end is known, as that of a JSON string or of a shell word is."""
-    if not (secrecy := names.secrecy(name)):
+    if not (secrecy := names.secrecy(name, bare)):
         return
     header = name[-13:].lower()
     scheme = (_SCHEME if header == "authorization" else _KNOWN_SCHEME).match(value)
@@ -141,7 +141,10 @@ def spans(text: str, *, in_source: bool, nested: bool = False) -> Iterator[Span]
             is_meant = _is_meant(name, value, bool(quoted), before, lead)
         is_literal = quoted or lead["pair"] or before.endswith(("?", "&", ";"))
         if is_meant and (is_literal or not _is_code(value, name, text[end : end + 1], lead, in_source)):
-            hidden = list(given(value, name.upper() if nested else name, start))
+            # Among other words, what follows `token:` is as often prose.
+            is_setting = (is_literal or _STARTS_LINE.search(before)) and not name.startswith("-")
+            bare = Secrecy.LIKELY if is_setting else Secrecy.UNLESS_NAMED
+            hidden = list(given(value, name.upper() if nested else name, start, bare))
             yield from hidden
             # What is no secret as a whole may hold one, as `auth = "user=me&password=…"` does.
             position = end if hidden else position

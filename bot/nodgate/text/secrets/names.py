@@ -10,18 +10,22 @@ class Secrecy(IntEnum):
     IF_GENERATED = 1
     """As with `token_cache`: most values are no secret."""
     UNLESS_NAMED = 2
-    """As with `secret`: the value may be the name of one."""
-    SURE = 3
-    PASSWORD = 4
+    """As with `auth`: the value may be the name of one."""
+    LIKELY = 3
+    """As with a bare `secret` or `token`: plain words are a passphrase, unless they name a resource."""
+    SURE = 4
+    PASSWORD = 5
     """Chosen by a person, so it may look like a host or a relative path."""
 
 
-KEYWORDS = "pass|pwd|pw|secret|token|key|credential|auth|cookie|salt|pepper|mnemonic|密码|密钥|口令|пароль"
+KEYWORDS = (
+    "pass|pwd|pw|psk|secret|token|key|credential|auth|cookie|salt|pepper|mnemonic|密码|密钥|口令|пароль"
+)
 """One of these is in each name that is looked for in running text."""
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 _PASSWORD = re.compile(
-    r".*(?:passw(?:or)?d|passphrase|密码|密钥|口令|пароль)|(?:store|key|ssh|db|require)?pass|pwd?|passcode|mnemonic"
+    r".*(?:passw(?:or)?d|passphrase|密码|密钥|口令|пароль)|(?:store|key|ssh|db|require)?pass|pwd?|psk|passcode|mnemonic"
 )
 _ISSUED = re.compile(r".*(?:secret|token|apikey)|credentials?|(?:access|secret|private|auth)key")
 _OTHER = re.compile(r"auth|authorization|cookie|salt|pepper|pin|cvv")
@@ -51,15 +55,17 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
-def secrecy(name: str) -> Secrecy:
-    return Secrecy.NONE if name.startswith("alias.") else _secrecy(name[-64:])
+def secrecy(name: str, bare: Secrecy = Secrecy.LIKELY) -> Secrecy:
+    """`bare` is what the surroundings make of a bare `secret` or `token`."""
+    found = Secrecy.NONE if name.startswith("alias.") else _secrecy(name[-64:])
+    return bare if found == Secrecy.LIKELY else found
 
 
 @lru_cache(4096)
 def _secrecy(name: str) -> Secrecy:
     parts, most = words(name), Secrecy.PASSWORD
     # An environment variable holds the thing itself more often than an argument does.
-    is_variable = name.isupper() or name.endswith("secret_key")
+    is_variable = name.isupper() or name.endswith(("secret_key", "secret_access_key"))
     while parts:
         word = parts.pop()
         before = parts[-1] if parts else ""
@@ -78,7 +84,9 @@ def _keyword(word: str, before: str, is_variable: bool) -> Secrecy:
         return Secrecy.PASSWORD if is_variable or "passw" in word else Secrecy.SURE
     if _ISSUED.fullmatch(word):
         is_sure = is_variable or word == "apikey" or bool(_OF_SURE_SECRET.fullmatch(before))
-        return Secrecy.SURE if is_sure and not word.startswith("cred") else Secrecy.UNLESS_NAMED
+        if is_sure and not word.startswith("cred"):
+            return Secrecy.SURE
+        return Secrecy.LIKELY if word.endswith(("secret", "token")) else Secrecy.UNLESS_NAMED
     if word == "key" and _OF_SECRET_KEY.fullmatch(before):
         return Secrecy.SURE if is_variable or before == "api" else Secrecy.UNLESS_NAMED
     if word == "key":

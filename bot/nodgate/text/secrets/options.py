@@ -3,33 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.text.secrets import assignments, files, names, values
+from nodgate.text.secrets import assignments, files, names, programs, values
 from nodgate.text.secrets.names import Secrecy
 from nodgate.text.secrets.places import NOWHERE, Find, Place
 from nodgate.text.secrets.shell import Word
 from nodgate.text.secrets.streams import Files
 from nodgate.text.secrets.values import Span, moved
 
-# To most programs these letters mean something else. An option that ends in a space takes the next word too.
-_PASSWORD_OPTIONS = {
-    r"mysql\w*|mariadb[\w-]*|7z[az]?|(?:un)?rar": ("-p",),
-    r"mongo(?:sh|dump|restore|export|import|stat|top|files)?": ("-p ",),
-    r"sshpass|login|cqlsh|cypher-shell|useradd|usermod|rabbitmqadmin|twine": ("-p ",),
-    r"(?:redis|valkey)-cli": ("-a ",),
-    r"sqlcmd|bcp|(?:un)?zip|mosquitto_[ps]ub|ipmitool": ("-P ",),
-    r"ldap[a-z]+": ("-w ",),
-    r"ssh-keygen": ("-N ", "-P "),
-    r"openssl": ("-k ", "pass:"),
-    r"secrets?": ("--body ", "-b ", "--value "),
-}
-_PROGRAM = re.compile("|".join(f"({programs})" for programs in _PASSWORD_OPTIONS))
 _USER_OPTION = re.compile(r"(?:-[a-zA-Z]{0,4}[uU]|-a|--(?:proxy-)?user|--auth)[= ]?[^\s:%]{0,128}+[:%]")
 _TAKES_USER = re.compile(r"curl|https?|xh|smbclient")
-PROGRAMS = "|".join([*_PASSWORD_OPTIONS, "curl|https? |xh |smb"])
-# These take a password by position, as their last word.
-_ENDS_IN_PASSWORD = re.compile(
-    r"(?:sudo )?(?:htpasswd(?: -\w++)*? -[a-zA-Z]*b[a-zA-Z]*+ \S.*|(?:vault|bao) login(?: -\S+=\S++)*+)"
-)
+_USER = re.compile(r"-[uU]|--user(?:name)?")
+# Beside one of these words, `--secret` picks a stored secret, and `--token` a currency.
+_PICKS_BY_NAME = re.compile(r"secrets?(?:manager)?|keyvault|docker|podman|kubectl|pulumi|cast|swap|transfer")
 _OTHER_OPTION = re.compile(r"-p(?:rint\w*|rune|ath|erm)|-key\w*|-kdf\w*")
 _PORT = re.compile(r"\d{1,5}|[\d.-]++(?::[\d.-]++)++(?:/tcp|/udp)?")
 _ASSIGNMENT = re.compile(r"([\w.:/\0-]++)=")
@@ -51,10 +36,8 @@ def _option_value(text: str, before: str, options: tuple[str, ...]) -> int | Non
     return None
 
 
-def _named_by(program: str, earlier: str, before: str, text: str) -> str:
+def _named_by(program: str, earlier: str, before: str, text: str, configures: bool) -> str:
     """The name that the words before give to this one, as `--password` does, or `config set api_key`."""
-    if program in ("redis-cli", "valkey-cli") and "AUTH" in (earlier.upper(), before.upper()):
-        return "password"
     if before in ("--value", "=", ":="):
         return earlier
     if before in ("PASSWORD", "Bearer", "ConvertTo-SecureString") or (earlier, before) == (
@@ -69,13 +52,12 @@ def _named_by(program: str, earlier: str, before: str, text: str) -> str:
     elif before.startswith("-"):
         is_named = not re.match(r"-[a-zA-Z](?:pass|secret|token)", before)  # That is `-p` with its value.
     else:
-        is_named = earlier in ("set", "setx", "setenv", "config", "-x", "-gx", "ENV") and not _PAIR.match(
-            text
-        )
+        sets = earlier in ("set", "setx", "setenv", "config", "-x", "-gx", "ENV")
+        is_named = (sets or (configures and earlier.startswith("-"))) and not _PAIR.match(text)
     return before if is_named else ""
 
 
-def _assigned(assignment: re.Match[str], before: str, every_value: bool) -> Iterator[Span]:
+def _assigned(assignment: re.Match[str], before: str, every_value: bool, bare: Secrecy) -> Iterator[Span]:
     text = assignment.string
     name, value = assignment[1], text[assignment.end() :]
     is_literal = "--from-literal" in (name, before)
@@ -83,7 +65,7 @@ def _assigned(assignment: re.Match[str], before: str, every_value: bool) -> Iter
         name, value = inner[1], value[inner.end() :]
     start = len(text) - len(value)
     value = value.partition("&")[0] if before in ("-d", "--data", "--data-raw") else value
-    yield from assignments.given(value, name, start)
+    yield from assignments.given(value, name, start, bare)
     if every_value or is_literal:
         yield from files.value_spans(value, name, start)
 
@@ -104,9 +86,10 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
     every_value = texts[3:5] in (["secrets", "set"], ["kv", "put"]) or (
         place.is_shell_file and place.secret_file
     )
-    if _ENDS_IN_PASSWORD.fullmatch(" ".join(texts[2:-1][:12])) and not _PAIR.match(texts[-1]):
-        yield from words[-1].locate(values.spans(texts[-1], 0, Secrecy.PASSWORD))
-    for word, earlier, before in zip(words, texts, texts[1:], strict=False):
+    configures = "config" in texts[3:6]
+    bare = Secrecy.UNLESS_NAMED if any(map(_PICKS_BY_NAME.fullmatch, texts[2:6])) else Secrecy.LIKELY
+    yield from programs.spans(words)
+    for word, earliest, earlier, before in zip(words, ["", *texts], texts, texts[1:], strict=False):
         text, first = word.text, texts[2]
         if first in _FILE_PROGRAMS or (before == "--" and first == "git"):
             return
@@ -122,14 +105,17 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
         elif takes_user and (user := _USER_OPTION.match(f"{before} {text}") or _USER_OPTION.match(text)):
             start = user.end() - (len(user.string) - len(text))
             found += values.spans(text[start:], start, Secrecy.PASSWORD) if start > 0 else ()
-        elif name := _named_by(program, earlier, before, text):
-            found += assignments.given(text, name)
+        elif before == "-p" and _USER.fullmatch(earliest) and not _PROMPTS.match(program):
+            is_other = _PORT.fullmatch(text) or (text.islower() and values.is_name(text))
+            found += () if is_other else values.spans(text, 0)
+        elif name := _named_by(program, earlier, before, text, configures):
+            found += assignments.given(text, name, 0, bare)
         elif assignment := _ASSIGNMENT.match(text):
-            found += _assigned(assignment, before, every_value)
+            found += _assigned(assignment, before, every_value, bare)
         if (not found or found[-1][1] < len(text)) and _MAY_HOLD_MORE.search(text):
             at = text.find("=") + 1 if text.startswith("--header=") else 0
             found += moved(find(text[at:], NOWHERE), at)
         yield from word.locate(found)
-        if (known := _PROGRAM.fullmatch(word.program)) and (before or word.program != "login"):
-            program, options = word.program, list(_PASSWORD_OPTIONS.values())[(known.lastindex or 1) - 1]
+        if (known := programs.password_options(word.program)) and (before or word.program != "login"):
+            program, options = word.program, known
         takes_user = takes_user or bool(_TAKES_USER.fullmatch(word.program))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from nodgate.text.secrets import assignments, commands, files, names, reuse, tokens, urls, values
+from nodgate.text.secrets import assignments, commands, files, names, programs, reuse, tokens, urls, values
 from nodgate.text.secrets.places import NOWHERE, Find, Place, is_secret_file
 from nodgate.text.secrets.values import Span, moved
 
@@ -37,10 +37,10 @@ def _read(text: str, place: Place, depth: int) -> Iterator[Span]:
     find = partial(_find, depth=depth + 1)
     if place.argv:
         yield from commands.argument_spans(text, place, find)
-    if (secrecy := names.secrecy(place.name)) and (
-        secrecy >= names.Secrecy.SURE or not _TARGET.fullmatch(text)
+    if (secrecy := names.secrecy(place.name, place.bare)) and (
+        secrecy > names.Secrecy.UNLESS_NAMED or not _TARGET.fullmatch(text)
     ):
-        yield from assignments.given(text, place.name)
+        yield from assignments.given(text, place.name, 0, place.bare)
     if place.in_secret:
         yield from files.spans(text) if "\n" in text.strip() else files.value_spans(text, place.name, 0)
     holds_secrets = place.secret_file and place.is_content and not place.is_source_file
@@ -75,5 +75,6 @@ def _quoted_commands(text: str, find: Find) -> Iterator[Span]:
     while hint := commands.HINT.search(text, position):
         start = max(position, text.rfind("\n", position, hint.start()) + 1)
         position = _LOGICAL_LINE.match(text, hint.start()).end()  # type: ignore[union-attr]
-        if " -" in (line := text[start:position]) or "|" in line:
+        line = text[start:position]
+        if " -" in line or "|" in line or programs.is_mentioned(hint[0]):
             yield from moved(find(line, Place("command")), start)

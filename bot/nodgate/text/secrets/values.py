@@ -30,7 +30,8 @@ _CODE = re.compile(
     rf"|(?:[;|&`]|[$<>]\() *+(?:{_COMMAND_WORD}|[a-z]{{2,}}+\d) "
     r"|^![a-z]{2,}+(?: |$)| [a-z]{3,}+=|(?: [;|&<>]++|;) [a-z]{2,}+\d?$"
     r"|\$\([a-z_]{2,}+\)|`[a-z_]{2,}+`|\$\{?IFS|\{[a-z]{2,}+,"
-    r"|\w\[[^\]]{0,20}(?:\$\(|`[^`]{1,40}+`)[^\]]{0,40}+\]"  # Arithmetic runs what an index holds.
+    # Arithmetic runs what an index holds, unless it has stopped at a character that it does not know.
+    r"|(?:^|[ \]])[^ \]{};`]*?\w\[[^\]]{0,20}(?:\$\([^)]{1,40}+\)|`[^`]{1,40}+`)[^\]]{0,40}+\]"
     r"|(?:[a-z]{2}\.[a-z_]{2,30}|eval|exec|system|require|import_*+|open)\("
 )
 _QUOTING = str.maketrans("", "", "'\"\\")
@@ -57,8 +58,10 @@ _NAME = re.compile(
 )
 _OF_RESOURCES = re.compile(
     r"prod(?:uction)?|staging|dev|test|db|database|api|app|keys?|password|tokens?|secrets?|cred(?:ential)?s|tls|"
-    r"certs?|auth|config|service|id"
+    r"certs?|auth|config|service|id|postgres|mysql|redis|mongo|smtp|aws|gcp|azure|github|stripe|slack"
 )
+_OF_PASSPHRASES = {"my", "your", "super", "very", "top", "change", "changeme", "this", "not"}
+_SYMBOL = re.compile(r"[a-z]{0,3}+[A-Z]{2,6}+|[A-Z]++(?:_[A-Z]++\d{0,2}+)++")
 _RUN = re.compile(r"[A-Za-z0-9]{14,}")
 _CHANGE_OF_KIND = re.compile(r"[a-z][A-Z]|\d[A-Za-z]")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
@@ -99,6 +102,15 @@ def is_name(value: str) -> bool:
     return sum(map(str.isalpha, parts)) <= 3 and max(map(len, parts)) <= (15 if parts[1:] else 10)
 
 
+def _names_resource(value: str) -> bool:
+    """Such as `prod-db-password`, `STRIPE_LIVE` or `USDC`, and unlike `BlueTeapot` or `my-secret-key`."""
+    if _SYMBOL.fullmatch(value):
+        return True
+    parts = re.split(r"[-_./:]", value.lower()) if _NAME.fullmatch(value) and " " not in value else []
+    is_resource = any(_OF_RESOURCES.fullmatch(part.rstrip(digits)) for part in parts)
+    return len(parts) > 1 and is_resource and is_name(value) and _OF_PASSPHRASES.isdisjoint(parts)
+
+
 def is_host(value: str) -> bool:
     return len(value) < 256 and bool(_HOST.fullmatch(value))
 
@@ -124,7 +136,9 @@ def may_hide(value: str, secrecy: Secrecy = Secrecy.SURE) -> bool:
     """Whether what is said to be a secret is not really code, a path, a host, an option or a placeholder."""
     if not secrecy or len(value) < 4 or "⟦" in value or not value.replace(EXPANSION, "").isprintable():
         return False
-    if secrecy < Secrecy.SURE and (is_name(value) or (" " in value and is_wordy(value))):
+    if secrecy == Secrecy.LIKELY and _names_resource(value):
+        return False
+    if secrecy < Secrecy.LIKELY and (is_name(value) or (" " in value and is_wordy(value))):
         return False
     if secrecy == Secrecy.IF_GENERATED and not looks_generated(value):
         return False
