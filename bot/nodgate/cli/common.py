@@ -28,6 +28,9 @@ CONFIG_OPTION = typer.Option(
     "--config", "-c", callback=_config, help="The config file. Default: NODGATE_CONFIG, or the user's."
 )
 Config = Annotated[Path | None, CONFIG_OPTION]
+Channel = Annotated[
+    str | None, typer.Option(help="telegram, slack, feishu or discord. Default: the one in use.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="I have read all of it: do not ask.")]
 

@@ -7,25 +7,25 @@ import sys
 
 import pytest
 
-from nodgate.config import load, platforms
+from nodgate.config import load
+from support.chats.memory import MemorySetup
 from support.world import ADMIN, GROUP, LEAD, write_config
 
 pytestmark = pytest.mark.sqlite_only
 
 
-@pytest.fixture(autouse=True)
-def set_up_memory(monkeypatch):
-    monkeypatch.setattr(platforms, "DEFAULT", "memory")
+ON_MEMORY = "--channel", "memory"
 
 
 @pytest.fixture
 def pair(memory, run_cli, terminal, monkeypatch):
     """Runs a command at a terminal, where the operator says yes to whoever sends the code."""
 
-    async def pair(who, *arguments, config, **how):
+    async def pair(who, *arguments, config, typed="", **how):
         with open(os.dup(terminal.inner)) as keyboard, monkeypatch.context() as patch:
             patch.setattr(sys, "stdin", keyboard)
             command = asyncio.ensure_future(run_cli(*arguments, config=config))
+            terminal.type(typed)
             await memory.until(lambda: memory.invitations or command.done())
             memory.say(who, memory.invitations.pop().command, **how)
             while not (await asyncio.wait([command], timeout=0.1))[0]:
@@ -39,8 +39,9 @@ def pair(memory, run_cli, terminal, monkeypatch):
 async def test_a_person_pairs_a_second_account_through_the_running_service(telegram, memory, start, pair):
     world = await start(chats=[telegram, memory], approvers={"admin": ADMIN, "lead": {"telegram_id": LEAD}})
     request = await world.gate.submit("deploy")
-    told = await pair(LEAD, "approver", "add", "lead", config=world.config)
-    assert f"Memory ID {memory.id(LEAD)}" in told and "Telegram" not in told
+    told = await pair(LEAD, "approver", "add", "lead", *ON_MEMORY, config=world.config)
+    assert f"Memory ID {memory.id(LEAD)}" in told and "Telegram" not in told and "Start" not in told
+    assert "!gate start" in told
     assert world.ctx.settings.accounts_of("lead") == {"telegram": str(LEAD), "memory": memory.id(LEAD)}
     assert "Approved by lead" in await memory.tap(await memory.card(request.code, LEAD), "Approve")
 
@@ -49,10 +50,11 @@ async def test_a_group_and_its_thread_are_paired_and_removed(telegram, memory, s
     telegram.use_group(GROUP)
     memory.topics.add((memory.id(GROUP), memory.id(7)))
     world = await start(chats=[telegram, memory])
-    await pair(ADMIN, "approver", "add", "--group", config=world.config, chat_id=GROUP, topic=7)
+    await pair(ADMIN, "approver", "add", "--group", config=world.config, typed="2\n", chat_id=GROUP, topic=7)
     assert (await memory.card((await world.gate.submit("a")).code, GROUP)).topic == memory.id(7)
 
-    assert (await run_cli("approver", "remove", "--group", config=world.config)).status == 0
+    assert "Give --channel" in (await run_cli("approver", "remove", "--group", config=world.config)).err
+    assert (await run_cli("approver", "remove", "--group", *ON_MEMORY, config=world.config)).status == 0
     request = await world.gate.submit("b")
     await memory.card(request.code, ADMIN)
     await telegram.card(request.code, GROUP)
@@ -76,9 +78,53 @@ async def test_a_person_is_removed_from_every_platform(telegram, memory, start, 
     assert list((await world.operator.status()).channels) == ["telegram"]
 
 
+async def test_one_account_of_a_person_is_removed(telegram, memory, start, run_cli):
+    world = await start(chats=[telegram, memory], approvers={"admin": ADMIN, "lead": LEAD})
+    done = await run_cli("approver", "remove", "lead", *ON_MEMORY, config=world.config)
+    assert "keeps their other accounts" in done.out
+    assert world.ctx.settings.accounts_of("lead") == {"telegram": str(LEAD)}
+    again = await run_cli("approver", "remove", "lead", *ON_MEMORY, config=world.config)
+    assert "has no Memory account" in again.err
+
+
+async def test_a_groups_id_is_the_platforms_own(memory, tmp_path, run_cli):
+    config = write_config(tmp_path, chats=[memory])
+    assert (await run_cli("approver", "add", "--chat-id", "C0123", config=config)).status == 0
+    assert load.load(config).memory.group == "C0123"
+    assert "--proxy does not apply" in (await run_cli("init", "--proxy", "127.0.0.1:1", config=config)).err
+
+
+@pytest.mark.parametrize(
+    ("approvers", "typed", "paired"),
+    [(None, "\n", "admin"), ({"ann": ADMIN}, "\n", "ann"), ({"ann": ADMIN, "bo": LEAD}, "2\nn\n", "bo")],
+)
+async def test_the_bots_creator_needs_no_code(
+    telegram, memory, tmp_path, run_cli, terminal, monkeypatch, approvers, typed, paired
+):
+    config = tmp_path / "new.toml"
+    if approvers:
+        config = write_config(tmp_path, telegram=telegram, approvers=approvers)
+    monkeypatch.setattr(MemorySetup, "creator", property(lambda _: "maker", lambda *_: None), raising=False)
+    flags = "--token", memory.token, "--api-url", memory.url, "--language", "en", "--preset", "none"
+    with open(os.dup(terminal.inner)) as keyboard:
+        monkeypatch.setattr(sys, "stdin", keyboard)
+        terminal.type(typed)
+        done = await run_cli("init", *ON_MEMORY, *flags, "--no-test-card", config=config)
+    assert done.status == 0, done.err
+    assert load.load(config).accounts("memory") == {paired: "maker"} and not memory.invitations
+
+
+async def test_a_new_name_on_a_further_platform_is_told_of_its_second_vote(
+    telegram, memory, tmp_path, run_cli
+):
+    config = write_config(tmp_path, telegram=telegram)
+    done = await run_cli("approver", "add", "me", "--id", "xyz", *ON_MEMORY, config=config)
+    assert "If me is the same person as admin" in done.out
+
+
 async def test_init_writes_a_config_and_sends_its_test_card(memory, config, run_cli):
     flags = ("--token", memory.token, "--api-url", memory.url, "--approver", f"admin={memory.id(ADMIN)}")
-    done = await run_cli("init", "--yes", *flags)
+    done = await run_cli("init", "--yes", *ON_MEMORY, *flags)
     assert done.status == 0, done.err
     assert "Connected to gatekeeper" in done.out and "Telegram" not in done.out + done.err
     assert load.load(config).platforms_in_use["memory"].tokens()["token_file"] == memory.token
@@ -89,7 +135,7 @@ async def test_init_writes_a_config_and_sends_its_test_card(memory, config, run_
 async def test_init_adds_a_platform_to_a_running_service(telegram, memory, start, pair):
     world = await start(telegram=telegram)
     flags = ("--token", memory.token, "--api-url", memory.url, "--language", "en", "--no-test-card")
-    await pair(ADMIN, "init", *flags, config=world.config)
+    await pair(ADMIN, "init", *ON_MEMORY, *flags, config=world.config, typed="\n")
     request = await world.gate.submit("deploy")
     await telegram.card(request.code)
     assert "Approved by admin" in await memory.tap(await memory.card(request.code), "Approve")

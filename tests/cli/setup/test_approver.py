@@ -144,5 +144,6 @@ async def test_a_change_that_the_service_does_not_get_is_never_called_applied(st
 @pytest.mark.parametrize("command", [["approver", "add"], ["init", "--yes"]])
 async def test_a_groups_id_without_its_minus_is_a_strangers(telegram, run_cli, tmp_path, command):
     config = write_config(tmp_path, telegram=telegram)
-    assert (await run_cli(*command, "--chat-id", -GROUP, config=config)).status == 2
+    done = await run_cli(*command, "--chat-id", -GROUP, config=config)
+    assert done.status == 1 and "starts with a minus" in done.err
     assert load.load(config).telegram.chat_id is None

@@ -38,13 +38,13 @@ async def answer(terminal, *exchanges):
 
 
 def flags(telegram):
-    return "init", "--api-url", telegram.url, "--token", TOKEN
+    return "init", "--channel", "telegram", "--api-url", telegram.url, "--token", TOKEN
 
 
 async def test_from_nothing_to_an_approved_call(telegram, at_terminal, config, home, monkeypatch):
     (home / "code").mkdir()
     async with at_terminal("init", "--api-url", telegram.url, "--listen", "127.0.0.1:0") as terminal:
-        await answer(terminal, ("Language", ""), ("Bot token", "hello"))
+        await answer(terminal, ("Language", ""), ("4 Discord", ""), ("Bot token", "hello"))
         await terminal.expect("not a bot's token")
         await answer(terminal, ("Bot token", WRONG_TOKEN))
         await terminal.expect("does not accept this token")
@@ -96,7 +96,9 @@ async def test_a_proxy_is_offered_when_telegram_is_out_of_reach(telegram, at_ter
         Proxy(telegram.url, scheme) as proxy,
         at_terminal("init", "--api-url", f"http://{blocked}") as terminal,
     ):
-        await answer(terminal, ("Language", "２"), ("机器人令牌（", TOKEN), ("1 使用代理", "1"))
+        await answer(
+            terminal, ("Language", "２"), ("卡片发到哪里", "1"), ("机器人令牌（", TOKEN), ("1 使用代理", "1")
+        )
         await answer(terminal, ("代理地址", "ftp://127.0.0.1"), ("代理地址", proxy.url))
         await terminal.link()
         await terminal.press_start(ADMIN, "是")
@@ -111,6 +113,7 @@ async def test_a_proxy_is_offered_when_telegram_is_out_of_reach(telegram, at_ter
 
 async def test_another_address_is_offered_and_ctrl_c_then_only_skips_the_test(telegram, at_terminal, config):
     given = "--language", "en", "--preset", "none", "--approver", f"me={ADMIN}", "--token", TOKEN
+    given += "--channel", "Telegram"
     async with at_terminal("init", "--api-url", f"http://127.0.0.1:{free_port()}", *given) as terminal:
         await answer(terminal, ("2 Use another", "2"), ("Bot API address, such", telegram.url))
         card = await telegram.card()
@@ -123,7 +126,7 @@ async def test_another_address_is_offered_and_ctrl_c_then_only_skips_the_test(te
 
 @pytest.mark.parametrize(("moment", "key"), [("Bot token", CTRL_C), ("Waiting…", CTRL_C), ("[y/N]", CTRL_D)])
 async def test_stopping_halfway_leaves_nothing(telegram, at_terminal, home, tmp_path, moment, key):
-    arguments = "init", "--api-url", telegram.url, "--language", "en"
+    arguments = "init", "--channel", "telegram", "--api-url", telegram.url, "--language", "en"
     async with at_terminal(*arguments, env={"TMPDIR": tmp_path}) as terminal:
         if moment != "Bot token":
             await answer(terminal, ("Bot token", TOKEN))
@@ -147,20 +150,20 @@ async def test_an_existing_file_keeps_its_policy_and_each_chain_member_is_paired
     config.write_text(POLICY)
     arguments = *flags(telegram), "-c", config, "--language", "en", "--no-test-card"
     async with at_terminal(*arguments) as terminal:
-        await answer(terminal, ("Pair admin now?", ""))
+        await answer(terminal, ("Pair admin on Telegram now?", ""))
         await terminal.link()
         await terminal.press_start(ADMIN)
-        await terminal.expect("Pair lead now?")
+        await terminal.expect("Pair lead on Telegram now?")
         await terminal.interrupt()
         assert await terminal.wait() == 130
     assert [path.name for path in tmp_path.iterdir()] == ["gate.toml"] and config.read_text() == POLICY
 
     async with at_terminal(*arguments) as terminal:
-        await answer(terminal, ("Pair admin now?", ""))
+        await answer(terminal, ("Pair admin on Telegram now?", ""))
         await terminal.link()
         await terminal.press_start(ADMIN)
         used = terminal.code
-        await answer(terminal, ("Pair lead now?", "y"))
+        await answer(terminal, ("Pair lead on Telegram now?", "y"))
         await terminal.link()
         telegram.say(STRANGER, f"/start {used}")
         assert f"ID {LEAD} pressed" in await terminal.press_start(LEAD)
@@ -175,7 +178,7 @@ async def test_an_approver_whom_no_card_reaches_is_paired_again(telegram, at_ter
     config = write_config(tmp_path, telegram=telegram, approvers={"admin": 7})
     telegram.refused_chats[7] = "chat not found"
     async with at_terminal("init", "-c", config, "--language", "en", "--no-test-card") as terminal:
-        await answer(terminal, ("Pair admin now?", ""))
+        await answer(terminal, ("Pair admin on Telegram now?", ""))
         await terminal.link()
         await terminal.press_start(ADMIN)
         assert await terminal.wait() == 0
@@ -215,6 +218,8 @@ async def test_the_shells_proxy_is_used_and_stored(telegram, run_cli, config, mo
         (["--token", TOKEN, "--approver", "a=1", "--approver", "b=1"], "same ID"),
         (["--token", TOKEN, "--approver", "operator=1"], "rename it"),
         (["--token", TOKEN, "--approver", "a=1", "--preset", "codng"], "coding"),
+        (["--channel", "irc"], "one of: telegram, slack"),
+        (["--channel", "slack", "--topic-id", "7"], "--topic-id does not apply to Slack"),
         (["--token", TOKEN, "--approver", "a=1", "--language", "fr"], '"en", "zh"'),
     ],
 )

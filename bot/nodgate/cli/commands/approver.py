@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from nodgate.cli.common import Config, Json, call, print_json, print_result, print_table
+from nodgate.cli.common import Channel, Config, Json, call, print_json, print_result, print_table
 from nodgate.protocol.accounts import ApproverInfo, Credential
 
 app = typer.Typer(name="approver", help="The people who may decide.", no_args_is_help=True)
@@ -17,25 +17,27 @@ Name = Annotated[str | None, Argument(help="The approver's name.")]
 def add(
     name: Name = None,
     config: Config = None,
+    channel: Channel = None,
     account: Annotated[str | None, Option("--id", help="Their ID in the chat, in place of pairing.")] = None,
     group: Annotated[bool, Option("--group", help="Pair in a group, which then gets all cards.")] = False,
-    chat_id: Annotated[
-        int, Option(max=0, show_default=False, help="The group's ID, with its minus, in place of pairing.")
-    ] = 0,
-    topic_id: Annotated[int, Option(show_default=False, help="A topic of that group.")] = 0,
+    chat_id: Annotated[str | None, Option(help="The group's ID, in place of pairing.")] = None,
+    topic_id: Annotated[str | None, Option(help="A topic of that group, on Telegram.")] = None,
 ) -> None:
     """Pair a person or a group, whether or not the service is running."""
     from nodgate.cli.setup import people
 
     if not name and (account is not None or not (group or chat_id or topic_id)):
         raise typer.BadParameter("Give the approver's name, or --group.")
-    people.add(config, name, account, group, (str(chat_id or ""), str(topic_id or "")))
+    people.add(config, channel, name, account, group, (chat_id, topic_id))
 
 
 @app.command()
 def remove(
     name: Name = None,
     config: Config = None,
+    channel: Annotated[
+        str | None, Option(help="Only on this platform. Default: a person goes from all.")
+    ] = None,
     group: Annotated[bool, Option("--group", help="Send cards to each approver's own chat again.")] = False,
 ) -> None:
     """Take away a person's right to decide, with their token and their votes on what still waits."""
@@ -43,7 +45,7 @@ def remove(
 
     if not (name or group):
         raise typer.BadParameter("Give the approver's name, or --group.")
-    people.remove(config, name, group)
+    people.remove(config, channel, name, group)
 
 
 @app.command("list")

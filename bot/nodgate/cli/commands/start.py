@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from nodgate.cli.common import Config, Json, harmless, print_json
+from nodgate.cli.common import Channel, Config, Json, harmless, print_json
 
 # Longer than the half minute for which common libraries back off.
 PROBE_SECONDS = 35
@@ -18,6 +18,7 @@ app = typer.Typer()
 @app.command()
 def init(
     config: Config = None,
+    channel: Channel = None,
     token: Annotated[
         str | None,
         Option(help="The bot's token. Other users can see a flag, but not a variable."),
@@ -28,11 +29,9 @@ def init(
     ] = None,
     language: Annotated[str | None, Option(help="en or zh.")] = None,
     proxy: Annotated[str | None, Option(help="An http:// or socks5:// proxy for the bot.")] = None,
-    api_url: Annotated[str | None, Option(help="Another address of the Bot API.")] = None,
-    chat_id: Annotated[
-        int | None, Option(max=0, help="A group that gets all cards. Its ID has a minus.")
-    ] = None,
-    topic_id: Annotated[int | None, Option(help="A topic of that group.")] = None,
+    api_url: Annotated[str | None, Option(help="Another address of the platform's API.")] = None,
+    chat_id: Annotated[str | None, Option(help="A group or channel that gets all cards.")] = None,
+    topic_id: Annotated[str | None, Option(help="A topic of that group, on Telegram.")] = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where the service listens.")] = None,
     preset: Annotated[list[str] | None, Option(help="A preset to switch on, or none.")] = None,
     workspace: Annotated[list[Path] | None, Option(help="A folder in which agents work.")] = None,
@@ -41,20 +40,21 @@ def init(
 ) -> None:
     """Connect a chat bot, pair your phone, write the config and send a test card."""
     from nodgate.cli.setup import wizard
-    from nodgate.config import platforms
 
     flags = wizard.Flags(
+        channel=channel,
         token=token,
         approvers=approver or [],
         language=language,
-        table={"proxy": proxy, "api_url": api_url, "chat_id": chat_id, "topic_id": topic_id},
+        table={"proxy": proxy, "api_url": api_url},
+        group=(chat_id, topic_id),
         listen=listen,
         presets=preset or [],
         workspaces=workspace or [],
         test_card=test_card,
         prompts=not yes,
     )
-    wizard.run(config, platforms.DEFAULT, flags)
+    wizard.run(config, flags)
 
 
 @app.command()

@@ -10,6 +10,7 @@ import segno
 from nodgate.cards.catalogue import shipped
 from nodgate.cards.text import Text, plain
 from nodgate.channels.keyboard import Keyboard
+from nodgate.config import locate
 from nodgate.config.platforms.table import PlatformSettings
 from nodgate.errors import NodgateError
 
@@ -25,19 +26,22 @@ def _typed(line: str) -> str:
 class Dialog:
     """Without a terminal, or with prompts off, every question gets the empty answer."""
 
-    def __init__(self, platform: PlatformSettings, language: str = "en", *, prompts: bool = True) -> None:
-        self._platform = Text(platform.TITLE)
-        self._prefix = f"{platform.TITLE.lower()}."
-        self.prompts = prompts and sys.stdin.isatty()
-        self.speak(language)
-
-    def speak(self, language: str) -> None:
+    def __init__(
+        self, platform: PlatformSettings | None, language: str = "en", *, prompts: bool = True
+    ) -> None:
+        self.platform = platform
         self.language = language
+        self.prompts = prompts and sys.stdin.isatty()
 
     def words(self, key: str, /, **fields: object) -> str:
-        """The fields are masked and escaped, unless they are `Text`."""
-        folder = f"setup/{self._prefix[:-1]}" if key.startswith(self._prefix) else "setup"
-        return plain(shipped(self.language, folder)(key, platform=self._platform, **fields))
+        """A platform's own wording wins. The fields are masked and escaped, unless they are `Text`."""
+        title = self.platform.TITLE if self.platform else ""
+        folder = f"setup/{title.lower()}"
+        has_own = (locate.shipped("templates") / folder).is_dir()
+        if not (has_own and key in shipped(self.language, folder).words):
+            folder = "setup"
+        names = {"platform": Text(title), "channel": Text(title.lower())}
+        return plain(shipped(self.language, folder)(key, **names | fields))
 
     def say(self, key: str, /, **fields: object) -> None:
         print(self.words(key, **fields), flush=True)
@@ -57,12 +61,19 @@ class Dialog:
 
     def choose(self, key: str, choices: list[str], /, **fields: object) -> list[str]:
         """Any number of the choices, by number or by name."""
-        known = {name: name for name in choices} | {str(n): name for n, name in enumerate(choices, 1)}
+        known = {name.lower(): name for name in choices} | {str(n): name for n, name in enumerate(choices, 1)}
         while True:
             words = _typed(self.ask(key, **fields)).lower().replace(",", " ").replace("、", " ").split()
             if set(words) <= set(known):
                 return list(dict.fromkeys(known[word] for word in words))
             self.say("dialog.numbers", most=len(choices))
+
+    def choose_one(self, key: str, choices: dict[str, str], /, **fields: object) -> str | None:
+        """One key of `choices`, which are listed by their values. None for the empty answer."""
+        listed = "  ".join(f"{number} {title}" for number, title in enumerate(choices.values(), 1))
+        while len(chosen := self.choose(key, list(choices), choices=Text(listed), **fields)) > 1:
+            self.say("dialog.one")
+        return next(iter(chosen), None)
 
     def agrees(self, key: str, /, **fields: object) -> bool:
         """Yes by default, but only where somebody is asked."""

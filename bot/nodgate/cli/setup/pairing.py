@@ -27,7 +27,7 @@ def _service_settings(saved: Settings, platform: str, bot: Setup, language: str,
         if stored.get(key) != token:
             state.write_private(scratch / key, token)
             table = table.model_copy(update={key: scratch / key})
-    same_bot = not stored or bot.is_same_bot(stored)
+    same_bot = stored.keys() != bot.tokens.keys() or bot.is_same_bot(stored)
     if not (same_bot and saved.accounts(platform) and platform in saved.platforms_in_use):
         notification = {"channels": [platform], "language": language}
         saved = saved.model_validate(

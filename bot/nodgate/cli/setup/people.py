@@ -3,6 +3,7 @@
 import asyncio
 from pathlib import Path
 
+from nodgate.cards.text import Text
 from nodgate.channels import adapters
 from nodgate.chat.platform import Place
 from nodgate.chat.setup import Setup
@@ -14,6 +15,25 @@ from nodgate.config.edit import CHANNELS, Draft
 from nodgate.config.settings import Settings
 from nodgate.errors import NodgateError
 from nodgate.policy.values import nearest
+
+
+def choose_platform(settings: Settings, given: str | None, dialog: Dialog) -> str:
+    """The one that is given, or else in use. The dialog speaks of it from here on."""
+    tables = settings.platforms
+    begun = [name for name, table in tables.items() if table.stored_tokens() or settings.accounts(name)]
+    known = list(settings.platforms_in_use) or begun
+    if given is not None:
+        if (chosen := given.strip().lower()) not in tables:
+            raise dialog.error("platform.unknown", name=given, names=", ".join(tables))
+    elif len(known) == 1:
+        chosen = known[0]
+    elif known and not dialog.prompts:
+        raise dialog.error("platform.several", names=", ".join(known))
+    else:
+        titles = {name: tables[name].TITLE for name in known or tables}
+        chosen = dialog.choose_one("platform.which", titles) or next(iter(known), platforms.DEFAULT)
+    dialog.platform = tables[chosen]
+    return chosen
 
 
 def set_account(draft: Draft, platform: str, name: str, account: str) -> None:
@@ -28,6 +48,17 @@ def set_group(draft: Draft, platform: str, chat: str | None, thread: str | None)
     draft.changes |= {(platform, key): value for key, value in zip(keys, (chat, thread), strict=False)}
     table = draft.settings().platforms[platform]
     draft.changes |= {(platform, key): getattr(table, key) for key in keys}
+
+
+def name_group(draft: Draft, platform: str, dialog: Dialog, chat: str | None, thread: str | None) -> None:
+    """As --chat-id and --topic-id name it."""
+    table = draft.settings().platforms[platform]
+    if thread and len(table.GROUP_KEYS) < 2:
+        raise dialog.error("platform.no_flag", flag=Text("--topic-id"))
+    if chat and not table.is_group(chat):
+        raise dialog.error("people.not_a_group", id=chat)
+    if chat or thread:
+        set_group(draft, platform, chat or table.group, thread)
 
 
 def list_as_channel(draft: Draft, platform: str) -> None:
@@ -64,18 +95,31 @@ async def unreachable(settings: Settings, platform: str, bot: Setup) -> dict[str
     return {name: fault for name, place in places.items() if (fault := await bot.chat_fault(name, place))}
 
 
+def mention_namesakes(before: Settings, after: Settings, platform: str, dialog: Dialog) -> None:
+    """Nothing shows that two accounts are one person's, who under two names would have two votes."""
+    added = [name for name in after.approvers if name not in before.approvers]
+    elsewhere = [name for name in before.approvers if set(before.accounts_of(name)) - {platform}]
+    if added and (others := [name for name in elsewhere if name not in after.accounts(platform)]):
+        dialog.say("people.one_vote", name=", ".join(added), others=", ".join(others))
+
+
 def add(
-    config: Path | None, name: str | None, account: str | None, group: bool, chat: tuple[str, str]
+    config: Path | None,
+    channel: str | None,
+    name: str | None,
+    account: str | None,
+    group: bool,
+    chat: tuple[str | None, str | None],
 ) -> None:
-    """`chat` is the group's ID and thread, empty for what was not given."""
-    draft, platform = Draft(config), platforms.DEFAULT
+    """`chat` is the group's ID and thread."""
+    draft = Draft(config)
     before = load.load(draft.path, need_token=False)
+    dialog = Dialog(None, before.notification.language)
+    platform = choose_platform(before, channel, dialog)
     table = before.platforms[platform]
-    dialog = Dialog(table, before.notification.language)
     if name and account is not None:
         set_account(draft, platform, name, account)
-    if any(chat):
-        set_group(draft, platform, chat[0] or table.group, chat[1] or None)
+    name_group(draft, platform, dialog, *chat)
     unpaired = name if account is None else None
     if unpaired or (group and not any(chat)):
         try:
@@ -91,6 +135,7 @@ def add(
     after = draft.save()
     if name in after.approvers:
         dialog.say("people.added", name=name, id=after.approvers[name].account(platform))
+        mention_namesakes(before, after, platform, dialog)
     if group or any(chat):
         dialog.say("people.group_added", id=after.platforms[platform].group)
     _apply(after, dialog)
@@ -98,27 +143,33 @@ def add(
         dialog.say("people.untried")
 
 
-def remove(config: Path | None, name: str | None, group: bool) -> None:
-    """Removes a person from every platform, and the group from the default one."""
-    draft, platform = Draft(config), platforms.DEFAULT
+def remove(config: Path | None, channel: str | None, name: str | None, group: bool) -> None:
+    """A person goes from every platform, unless one is given."""
+    draft = Draft(config)
     before = load.load(draft.path, need_token=False)
     language = before.notification.language
-    dialog = Dialog(before.platforms[platform], language)
+    dialog = Dialog(None, language)
+    platform = choose_platform(before, channel, dialog) if channel or group else ""
     if name and name not in before.approvers:
         hint = nearest(name, before.approvers) or f"; it lists {', '.join(before.approvers) or 'nobody'}."
         raise NodgateError("not_found", f"{draft.path} has no approver of that name{hint}")
-    if name:
+    if name and channel and name not in before.accounts(platform):
+        raise dialog.error("people.no_account", name=name)
+    stays = bool(name and channel and len(before.accounts_of(name)) > 1)
+    if name and stays:
+        draft.changes["approvers", name, platforms.account_key(platform)] = None
+    elif name:
         draft.changes["approvers", name] = None
     if group:
         set_group(draft, platform, None, None)
     if emptied := [chat for chat in before.platforms_in_use if not draft.settings().accounts(chat)]:
         # A lost phone must be removable at once, but not by opening a channel that was closed.
-        if not (others := [channel for channel in before.notification.channels if channel not in emptied]):
+        if not (others := [other for other in before.notification.channels if other not in emptied]):
             raise dialog.error("people.only_one", name=name)
         draft.changes[CHANNELS] = others
     after = draft.save()
     if name:
-        dialog.say("people.removed", name=name)
+        dialog.say("people.account_removed" if stays else "people.removed", name=name)
     if group:
         dialog.say("people.group_removed")
     for chat in emptied:

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from nodgate.cards.text import Text
+from nodgate.cards.text import Text, plain, quote
 from nodgate.channels import adapters
 from nodgate.chat.setup import Setup
 from nodgate.cli.common import complain
@@ -28,11 +28,14 @@ PRESETS = (*APPROVAL, "presets")
 
 @dataclass
 class Flags:
+    channel: str | None
     token: str | None
     approvers: list[str]
     language: str | None
-    table: dict[str, object]
+    table: dict[str, str | None]
     """Settings of the platform, by their keys."""
+    group: tuple[str | None, str | None]
+    """Its ID and thread."""
     listen: str | None
     presets: list[str]
     workspaces: list[Path]
@@ -40,20 +43,18 @@ class Flags:
     prompts: bool
 
 
-def run(config: Path | None, platform: str, flags: Flags) -> None:
+def run(config: Path | None, flags: Flags) -> None:
     draft = Draft(config)
     before, fresh = draft.settings(), not draft.path.exists()
-    given: dict[tuple[str, ...], object] = {
-        LANGUAGE: flags.language,
-        **{(platform, key): value for key, value in flags.table.items()},
-        ("server", "listen"): flags.listen,
-    }
+    given = {LANGUAGE: flags.language, ("server", "listen"): flags.listen}
     draft.changes |= {key: value for key, value in given.items() if value is not None}
     draft.check(PRESETS, [name for name in flags.presets if name != "none"])
-    dialog = Dialog(before.platforms[platform], draft.settings().notification.language, prompts=flags.prompts)
+    dialog = Dialog(None, draft.settings().notification.language, prompts=flags.prompts)
     try:
+        _language(draft, dialog, flags, fresh=fresh)
+        platform = people.choose_platform(before, flags.channel, dialog)
+        _fill_table(draft, platform, dialog, flags)
         named = _name_people(draft, platform, flags.approvers)
-        _language(draft, dialog, offer=fresh and not flags.language)
         bot = adapters.setup(platform).connect(draft, dialog, flags.token)
         _pair(draft, platform, bot, dialog, named)
         _presets(draft, dialog, flags, offer=fresh)
@@ -62,6 +63,7 @@ def run(config: Path | None, platform: str, flags: Flags) -> None:
         raise SystemExit(130) from None
     settings = draft.save(token_files(draft, before, platform, bot.tokens))
     dialog.say("init.saved", path=draft.path)
+    people.mention_namesakes(before, settings, platform, dialog)
     running = asyncio.run(access.apply(settings))
     faults = asyncio.run(people.unreachable(settings, platform, bot))
     for warning in [*load.warnings(settings), *faults.values()]:
@@ -89,6 +91,17 @@ def token_files(draft: Draft, before: Settings, platform: str, tokens: Tokens) -
     return files
 
 
+def _fill_table(draft: Draft, platform: str, dialog: Dialog, flags: Flags) -> None:
+    keys = type(draft.settings().platforms[platform]).model_fields
+    for key, value in flags.table.items():
+        if value is None:
+            continue
+        if key not in keys:
+            raise dialog.error("platform.no_flag", flag=Text("--" + key.replace("_", "-")))
+        draft.set((platform, key), value)
+    people.name_group(draft, platform, dialog, *flags.group)
+
+
 def _name_people(draft: Draft, platform: str, flags: list[str]) -> list[str]:
     """Takes the IDs that were given, and returns the names that came without one."""
     unpaired = []
@@ -100,31 +113,47 @@ def _name_people(draft: Draft, platform: str, flags: list[str]) -> list[str]:
     return unpaired
 
 
-def _language(draft: Draft, dialog: Dialog, *, offer: bool) -> None:
-    if offer or "language" not in draft.settings().notification.model_fields_set:
+def _language(draft: Draft, dialog: Dialog, flags: Flags, *, fresh: bool) -> None:
+    if not flags.language and (fresh or "language" not in draft.settings().notification.model_fields_set):
         for language in dialog.choose("init.language", ["en", "zh"])[:1]:
-            draft.changes[LANGUAGE] = language
-            dialog.speak(language)
+            draft.changes[LANGUAGE] = dialog.language = language
 
 
 def _pair(draft: Draft, platform: str, bot: Setup, dialog: Dialog, named: list[str]) -> None:
-    for name in named:
-        people.pair(draft, platform, bot, dialog, name)
+    """On a further platform the same people are paired, so that each keeps one vote."""
     settings = draft.settings()
     lists = [*settings.approval.chains.values(), *settings.approval.entries().values()]
-    wanted = dict.fromkeys(name for entry in lists for name in (*entry.approvers, *entry.escalate_to))
+    wanted = [name for entry in lists for name in (*entry.approvers, *entry.escalate_to)]
+    if platform not in settings.platforms_in_use or not settings.accounts(platform):
+        wanted += settings.approvers
+    if not (named or wanted or settings.approvers):
+        named = [FIRST_APPROVER]
+    if bot.creator and not settings.accounts(platform):
+        _offer_creator(draft, platform, bot.creator, dialog, list(dict.fromkeys(named or wanted)))
     faults = asyncio.run(people.unreachable(settings, platform, bot)) if dialog.prompts else {}
-    for name in wanted | dict.fromkeys(settings.approvers):
+    for name in dict.fromkeys([*named, *wanted, *settings.approvers]):
         if ("approvers", name, account_key(platform)) in draft.changes:
             continue
         if name in faults:
             print(faults[name])
-        unpaired = name not in settings.accounts(platform)
-        if (name in faults or (unpaired and name in wanted)) and dialog.agrees("init.pair_now", name=name):
+        missing = name in faults or (name in wanted and name not in settings.accounts(platform))
+        if name in named or (missing and dialog.agrees("init.pair_now", name=name)):
             people.pair(draft, platform, bot, dialog, name)
     if not draft.settings().accounts(platform):
-        people.pair(draft, platform, bot, dialog, next(iter(settings.approvers), FIRST_APPROVER))
+        raise dialog.error("pairing.nobody" if dialog.prompts else "pairing.needs_terminal")
     people.list_as_channel(draft, platform)
+
+
+def _offer_creator(draft: Draft, platform: str, account: str, dialog: Dialog, names: list[str]) -> None:
+    """Whoever made the bot needs no pairing code. Enter never picks one of several people."""
+    if len(names) > 1:
+        name = dialog.choose_one("init.creator_among", {n: plain(quote(n)) for n in names}, id=account)
+    elif dialog.prompts:
+        name = names[0] if dialog.agrees("init.creator", id=account, name=names[0]) else None
+    else:
+        name = None if draft.settings().approvers else names[0]
+    if name:
+        people.set_account(draft, platform, name, account)
 
 
 def _presets(draft: Draft, dialog: Dialog, flags: Flags, *, offer: bool) -> None:

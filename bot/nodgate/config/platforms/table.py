@@ -60,5 +60,9 @@ class PlatformSettings(Table):
         self.check_token(key, token := token.strip().strip("\"'"), source)
         return token
 
+    def is_group(self, chat: str) -> bool:
+        """False for an ID that can only be a person's."""
+        return True
+
     def check_token(self, key: str, token: str, source: str) -> None:
         """Raises ValueError for text that cannot be that secret."""

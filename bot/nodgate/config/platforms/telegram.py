@@ -46,6 +46,9 @@ class Telegram(PlatformSettings):
         """Links name the General topic 1, but Telegram takes messages for it only with no thread."""
         return None if self.topic_id == 1 else super().thread
 
+    def is_group(self, chat: str) -> bool:
+        return chat.startswith("-")
+
     def check_token(self, key: str, token: str, source: str) -> None:
         if not re.fullmatch(r"\d+:[\w-]+", token, re.ASCII):
             raise ValueError(f"{source} does not hold a bot's token; @BotFather gives one like 12345:AbC…")
