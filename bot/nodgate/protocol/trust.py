@@ -1,5 +1,7 @@
 """What the operations on grants, levels, pauses and delegation take and give."""
 
+import unicodedata
+
 from msgspec import Struct
 
 from nodgate.core.grants import Scope
@@ -23,6 +25,12 @@ class Pause(Input, frozen=True):
     duration: Duration | None = None
 
 
+def typed_pause(typed: str) -> str | None:
+    """Whoever types a bare 30 means minutes, and must not be left unguarded after half a minute."""
+    text = unicodedata.normalize("NFKC", typed).strip()
+    return f"{text}m" if text.replace(".", "", 1).isdecimal() else text or None
+
+
 class Delegate(Input, frozen=True):
     to: Name | None = None
     """Without one, the vote is taken back."""
@@ -43,6 +51,11 @@ class Controls(Struct, frozen=True, omit_defaults=True):
 
     def is_paused(self, now: int) -> bool:
         return self.paused and (self.paused_until is None or now < self.paused_until)
+
+    @property
+    def hold(self) -> str:
+        """Names the pause or stop as it stands, so that nobody lifts one that they have not seen."""
+        return f"{self.resumes}-{self.stopped:d}{self.paused:d}-{self.paused_until or 0}"
 
     def default_level(self, configured: int) -> int:
         return self.level if self.level and self.level_in_config == configured else configured
