@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator, Mapping
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, TypeVar
 
 from nodgate.client.identity import IdentityEditor
-from nodgate.client.transport import Reference, Transport, id_of
+from nodgate.client.transport import Client, Reference, id_of
 from nodgate.config import locate
 from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail, Request
@@ -19,32 +19,8 @@ from nodgate.protocol.wire import given
 T = TypeVar("T")
 
 
-class Approver:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-
-    @classmethod
-    def connect(
-        cls,
-        url: str | None = None,
-        token: str | None = None,
-        *,
-        config: locate.ConfigPath = None,
-        patience: float = 5,
-    ) -> Self:
-        """A running service: NODGATE_URL and NODGATE_TOKEN, or as the operator of the one on this machine."""
-        from nodgate.client.remote import Remote
-
-        return cls(Remote(url, token, config, locate.OPERATOR_TOKEN_FILE, patience))
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-    async def close(self) -> None:
-        await self._transport.close()
+class Approver(Client):
+    _TOKEN_FILE, _PATIENCE = locate.OPERATOR_TOKEN_FILE, 5
 
     def identity(self, agent: str) -> IdentityEditor:
         return IdentityEditor(self._transport, agent)

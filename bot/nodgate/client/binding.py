@@ -52,7 +52,7 @@ class Call:
         first = next(iter(parameters), None)
         if first in ("self", "cls") and type(bound.arguments[first]) not in _JSON_TYPES:
             self._hidden.add(first)
-        self.shown = self._arguments()
+        self.shown: dict[str, Any] = self._arguments()
 
     @property
     def hides_arguments(self) -> bool:
@@ -66,11 +66,8 @@ class Call:
         named |= {self._rest: rest} if self._rest and named.keys() & rest.keys() else rest
         return named
 
-    def _arguments(self) -> dict[str, Any]:
-        shown: dict[str, Any] = jsonvalue.plain(
-            {k: v for k, v in self._given().items() if k not in self._hidden}
-        )
-        return shown
+    def _arguments(self) -> Any:
+        return jsonvalue.plain({k: v for k, v in self._given().items() if k not in self._hidden})
 
     def apply(self, approved: dict[str, Any]) -> None:
         """Switch to exactly the approved arguments. Raises ValueError if that cannot be done."""

@@ -10,7 +10,7 @@ from nodgate.client import guard
 from nodgate.client.approver import Approver
 from nodgate.client.decision import Answer, Decision
 from nodgate.client.identity import Identity
-from nodgate.client.transport import Reference, Transport, id_of
+from nodgate.client.transport import Client, Reference, Transport, id_of
 from nodgate.client.waiting import Waiting
 from nodgate.config import locate
 from nodgate.core import ids, times
@@ -51,9 +51,11 @@ def _keyed(fields: dict[str, Any]) -> dict[str, Any]:
     return fields if "key" in fields else {**fields, "retry_key": _new_key()}
 
 
-class Gate:
+class Gate(Client):
+    _TOKEN_FILE, _PATIENCE = locate.AGENT_TOKEN_FILE, 30
+
     def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+        super().__init__(transport)
         self._waiting = Waiting(transport)
 
     @classmethod
@@ -67,34 +69,6 @@ class Gate:
         from nodgate.client.local import Embedded
 
         return cls(Embedded(config, agent, terminal))
-
-    @classmethod
-    def connect(
-        cls,
-        url: str | None = None,
-        token: str | None = None,
-        *,
-        config: locate.ConfigPath = None,
-        patience: float = 30,
-    ) -> Self:
-        """A running service: NODGATE_URL and NODGATE_TOKEN, or the one on this machine.
-
-        A call fails with NodgateError once the service has been away for `patience` seconds.
-        """
-        from nodgate.client.remote import Remote
-
-        return cls(Remote(url, token, config, locate.AGENT_TOKEN_FILE, patience))
-
-    async def __aenter__(self) -> Self:
-        await self._transport.open()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-    async def close(self) -> None:
-        """Cancels no request."""
-        await self._transport.close()
 
     @property
     def identity(self) -> Identity:

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Any, TypeVar
 
 from nodgate import app
+from nodgate.client.transport import Transport
 from nodgate.config import load, locate
 from nodgate.core import times
 from nodgate.core.actor import OPERATOR, SERVICE, Actor
@@ -16,7 +17,7 @@ from nodgate.service.context import Context
 T = TypeVar("T")
 
 
-class Local:
+class Local(Transport):
     """Acts as one actor on a running service."""
 
     longest_wait: float = times.MAX_SECONDS
@@ -24,12 +25,6 @@ class Local:
     def __init__(self, ctx: Context | None = None, actor: Actor = OPERATOR) -> None:
         self._ctx = ctx
         self._actor = actor
-
-    async def open(self) -> None:
-        pass
-
-    async def close(self) -> None:
-        pass
 
     @property
     def ctx(self) -> Context:

@@ -14,6 +14,7 @@ import msgspec
 
 from nodgate import disk
 from nodgate.client import address
+from nodgate.client.transport import Transport
 from nodgate.config.locate import ConfigPath
 from nodgate.errors import FileFactsNeeded, NodgateError
 from nodgate.protocol import wire
@@ -22,6 +23,7 @@ from nodgate.text import jsonvalue
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_Owner = AsyncGenerator[aiohttp.ClientSession, None]
 
 REPLY_SECONDS = 30
 _LONGEST_PAUSE = 0.5
@@ -38,7 +40,7 @@ def _decoder(gives: Any) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(gives, float_hook=jsonvalue.exact_number)
 
 
-class Remote:
+class Remote(Transport):
     longest_wait: float = 50  # Under the minute after which proxies tend to give up.
 
     def __init__(
@@ -57,36 +59,26 @@ class Remote:
         self._patience = patience
         self._first_patience = first_patience
         self._found: address.Address | None = None
-        self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
-        self._closers: dict[asyncio.AbstractEventLoop, AsyncGenerator[None, None]] = {}
-
-    async def open(self) -> None:
-        pass
+        self._sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, _Owner]] = {}
 
     async def close(self) -> None:
-        if session := self._sessions.pop(asyncio.get_running_loop(), None):
-            await session.close()
+        if held := self._sessions.get(asyncio.get_running_loop()):
+            await held[1].aclose()
 
     async def _session(self) -> aiohttp.ClientSession:
         """A gate made at import time is used from whichever loop runs later, and perhaps never closed."""
-        loop = asyncio.get_running_loop()
-        if loop not in self._sessions:
-            self._sessions[loop] = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                cookie_jar=aiohttp.DummyCookieJar(),
-            )
-            if loop not in self._closers:
-                self._closers[loop] = self._close_with(loop)
-                await anext(self._closers[loop])
-        return self._sessions[loop]
+        if (loop := asyncio.get_running_loop()) not in self._sessions:
+            self._sessions[loop] = await anext(owner := self._own_session(loop)), owner
+        return self._sessions[loop][0]
 
-    async def _close_with(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[None, None]:
+    async def _own_session(self, loop: asyncio.AbstractEventLoop) -> _Owner:
         """A loop that ends finalises its generators, which is the only notice that it gives."""
-        try:
-            yield
-        finally:
-            del self._closers[loop]
-            await self.close()
+        connector = aiohttp.TCPConnector(limit=0)
+        async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as session:
+            try:
+                yield session
+            finally:
+                del self._sessions[loop]
 
     async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
         if operation not in ("submit", "consume"):

@@ -59,14 +59,6 @@ class _Group:
                     future.set_result(call.result())
 
 
-def _with_room(groups: list[_Group], transport: Transport) -> _Group:
-    for group in reversed(groups):
-        if len(group.waiters) < WAIT_TOGETHER:
-            return group
-    groups.append(_Group(transport))
-    return groups[-1]
-
-
 class Waiting:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
@@ -80,7 +72,8 @@ class Waiting:
         ):
             return ended
         groups = self._groups.setdefault(asyncio.get_running_loop(), [])
-        group = _with_room(groups, self._transport)
+        if not (group := next((g for g in reversed(groups) if len(g.waiters) < WAIT_TOGETHER), None)):
+            groups.append(group := _Group(self._transport))
         future = group.join(request_id)
         try:
             return await future
