@@ -34,16 +34,25 @@ class Origin(NamedTuple):
     head: int
 
 
-class Witness:
-    """Opened by the first write. It may lag behind the database, but is never ahead of it."""
+class Stamped(Connection, Protocol):
+    def origin(self, witness: "RestoreCheck") -> Origin:
+        """As the transaction began."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def stamp(self, witness: "RestoreCheck") -> str:
+        """Declare this database the original. Raises while a restore is still under way."""
+
+
+class RestoreCheck:
+    """The writer runs it around each transaction. The witness may lag, but is never ahead."""
+
+    def __init__(self, state_dir: Path, on_restore: Callable[[Tx], None]) -> None:
+        self._path, self._revoked = state_dir / WITNESS_FILE, state_dir / REVOKED_FILE
+        self._on_restore = on_restore
         self._file: FileIO | None = None
-        self.stamp: str | None = None
-        self.head = self.inode = 0
+        self.stamp, self.head, self.inode = "", 0, 0
+        """As the witness has them."""
 
-    def open(self) -> FileIO:
+    def _open(self) -> FileIO:
         if self._file is None:
             self._path.touch(0o600)
             self._file = FileIO(self._path, "r+")
@@ -53,65 +62,41 @@ class Witness:
                 self.stamp, self.head = stamp, int(head)
         return self._file
 
-    def note(self, stamp: str, head: int) -> None:
-        if (stamp, head) == (self.stamp, self.head):
-            return
-        restamped, self.stamp, self.head = stamp != self.stamp, stamp, head
-        with suppress(OSError):  # The commit stands. At worst, the next start takes it for a restore.
-            file = self.open()
-            file.seek(0)
-            file.write(f"{stamp} {head}".ljust(_LENGTH).encode())
-            if restamped:
-                os.fsync(file.fileno())
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
-
-
-class Stamped(Connection, Protocol):
-    def origin(self, witness: Witness) -> Origin:
-        """As the transaction began."""
-
-    def stamp(self, witness: Witness) -> str:
-        """Declare this database the original. Raises while a restore is still under way."""
-
-
-class RestoreCheck:
-    """The writer runs it around each transaction."""
-
-    def __init__(self, state_dir: Path, on_restore: Callable[[Tx], None]) -> None:
-        self._witness, self._revoked = Witness(state_dir / WITNESS_FILE), state_dir / REVOKED_FILE
-        self._on_restore = on_restore
-        self._stamp, self._head = "", 0
-
     def begun(self, connection: Stamped, tx: Tx) -> None:
-        witness = self._witness
-        witness.open()
-        stamp, matches, self._head = connection.origin(witness)
-        rolled_back = stamp == witness.stamp and self._head < witness.head
-        if stamp and matches and not rolled_back:
-            self._stamp = stamp
-        else:
-            self._stamp = connection.stamp(witness)
-            if stamp or (witness.stamp and self._head):
+        self._open()
+        stamp, matches, head = connection.origin(self)
+        rolled_back = stamp == self.stamp and head < self.head
+        if not (stamp and matches) or rolled_back:
+            was_in_use, stamp = stamp or (self.stamp and head), connection.stamp(self)
+            if was_in_use:
                 self._on_restore(tx)
+        self._begun_at = stamp, head
         # Also if another node noticed the restore, since each knows only its own revocations.
-        if self._stamp != witness.stamp and self._revoked.exists():
+        if stamp != self.stamp and self._revoked.exists():
             for token_hash in self._revoked.read_text("ascii", "replace").split():
                 for role, name in tx.execute(_REVOKE, hash=token_hash):
                     tx.log("token_revoked", SERVICE, role=role, name=name)
 
     def committed(self, tx: Tx) -> None:
-        self._witness.note(self._stamp, tx.events[-1].seq if tx.events else self._head)
+        stamp, head = self._begun_at
+        head = tx.events[-1].seq if tx.events else head
+        if (stamp, head) != (self.stamp, self.head):
+            restamped, self.stamp, self.head = stamp != self.stamp, stamp, head
+            with suppress(OSError):  # The commit stands. At worst, the next start takes it for a restore.
+                file = self._open()
+                file.seek(0)
+                file.write(f"{stamp} {head}".ljust(_LENGTH).encode())
+                if restamped:
+                    os.fsync(file.fileno())
         if tx.revoked:
             try:
                 self._revoked.touch(0o600)
-                with self._revoked.open("a", encoding="ascii") as file:
-                    print(*tx.revoked, file=file, flush=True)
-                    os.fsync(file.fileno())
+                with self._revoked.open("a", encoding="ascii") as hashes:
+                    print(*tx.revoked, file=hashes, flush=True)
+                    os.fsync(hashes.fileno())
             except OSError as error:
                 log.error("A token is revoked, but a restore would bring it back: %s", error)
 
     def close(self) -> None:
-        self._witness.close()
+        if self._file is not None:
+            self._file.close()

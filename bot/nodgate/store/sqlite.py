@@ -15,7 +15,7 @@ from nodgate.core import times
 from nodgate.errors import NodgateError
 from nodgate.store import schema
 from nodgate.store.database import Database
-from nodgate.store.restores import HEAD, STAMP, Origin, RestoreCheck, Witness
+from nodgate.store.restores import HEAD, STAMP, Origin, RestoreCheck
 from nodgate.store.transaction import Params, Row, Tx
 from nodgate.store.worker import closed
 from nodgate.store.writer import Writer
@@ -49,11 +49,11 @@ class _Connection:
         self.db.execute("BEGIN IMMEDIATE")
         return self._clock()
 
-    def origin(self, witness: Witness) -> Origin:
+    def origin(self, witness: RestoreCheck) -> Origin:
         [(stamp, head)] = self.run(f"SELECT (SELECT state {STAMP}), ({HEAD})", {})
         return Origin(stamp, stamp == witness.stamp and str(stamp).startswith(f'"{witness.inode}/'), head)
 
-    def stamp(self, witness: Witness) -> str:
+    def stamp(self, witness: RestoreCheck) -> str:
         stamp = f'"{witness.inode}/{secrets.token_hex(8)}"'
         self.run("INSERT OR REPLACE INTO facts VALUES ('stamp', :stamp, NULL)", {"stamp": stamp})
         return stamp

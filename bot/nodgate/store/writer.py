@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from nodgate.errors import NodgateError
@@ -33,16 +34,12 @@ class Writer(Worker[Callable[[Tx], Any]]):
         self._on_commit = on_commit
         super().__init__("nodgate-writer")
 
-    def _process(self, batch: list[_Write]) -> Callable[[], None] | None:
-        tx = self._commit(batch)
-        return (lambda: self._on_commit(tx)) if tx else None
-
     def _disconnect(self) -> None:
         self._connection.close()
         if self._check:
             self._check.close()
 
-    def _commit(self, batch: list[_Write]) -> Tx | None:
+    def _process(self, batch: list[_Write]) -> Callable[[], None] | None:
         jobs = list(batch)
         try:
             while True:
@@ -54,7 +51,7 @@ class Writer(Worker[Callable[[Tx], Any]]):
                         tx.commit()
                         if self._check:
                             self._check.committed(tx)
-                        return tx
+                        return partial(self._on_commit, tx)
                     # Rare, since refusals come before writing. Starting again costs less than savepoints.
                     jobs.remove(failed)
                 self._connection.rollback()

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from nodgate.errors import NodgateError
-from nodgate.store.postgres.writer import Connection, migrated
+from nodgate.store.postgres.writer import migrated
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name <> 'migrations' ORDER BY name"
 
@@ -24,14 +24,10 @@ def to_postgres(file: Path, url: str) -> dict[str, int]:
                 raise NodgateError(
                     "already_exists", "The PostgreSQL database holds a store already. Name an empty one."
                 )
-            rows = {table: _copy(source, target, table) for table in tables}
+            for table in tables:
+                target.insert(table, source.execute(f"SELECT * FROM {table}"))
+                target.run(f"ANALYZE {table}", {})
             target.stamp()  # A move is no restore, so it voids no approval.
-            return rows
+            return {table: target.run(f"SELECT COUNT(*) FROM {table}", {})[0][0] for table in tables}
     except sqlite3.Error as error:
         raise NodgateError("unavailable", f"The database {file} cannot be read: {error}.") from None
-
-
-def _copy(source: sqlite3.Connection, target: Connection, table: str) -> int:
-    target.insert(table, source.execute(f"SELECT * FROM {table}"))
-    target.run(f"ANALYZE {table}", {})
-    return int(target.run(f"SELECT COUNT(*) FROM {table}", {})[0][0])

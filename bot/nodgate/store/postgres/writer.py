@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from nodgate.errors import NodgateError
 from nodgate.store import schema
 from nodgate.store.postgres.session import Outage, Session, StatementError, connection_options
-from nodgate.store.restores import HEAD, STAMP, Origin, Witness
+from nodgate.store.restores import HEAD, STAMP, Origin, RestoreCheck
 from nodgate.store.transaction import Params, Row, Tx
 from nodgate.store.writer import Retry
 
@@ -101,10 +101,10 @@ class Connection:
         schema.require_known(version)
         return int(now + self._skew())
 
-    def origin(self, witness: Witness) -> Origin:
+    def origin(self, witness: RestoreCheck) -> Origin:
         return self._origin
 
-    def stamp(self, witness: Witness | None = None) -> str:
+    def stamp(self, witness: RestoreCheck | None = None) -> str:
         [(version, has_facts, *has_requests)] = self.run(_PROGRESS, {})
         if (
             version != len(schema.MIGRATIONS)
