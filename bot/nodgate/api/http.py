@@ -81,14 +81,23 @@ def json_response(value: object, status: int = 200) -> web.Response:
     return web.Response(body=jsonvalue.encode(value), status=status, content_type="application/json")
 
 
-def _error_response(error: NodgateError, exchange_id: str) -> web.Response:
-    status = error.http_status
-    message = error.message.encode(errors="replace").decode()
+def _error_response(error: Exception, exchange_id: str) -> web.Response:
+    headers = {}
+    if isinstance(error, web.HTTPNotFound):
+        error = NodgateError("not_found", "There is no such route.")
+    elif isinstance(error, web.HTTPMethodNotAllowed):
+        headers["Allow"] = ", ".join(sorted(error.allowed_methods))
+        error = NodgateError("method_not_allowed", f"This route takes {headers['Allow']}.")
+    elif isinstance(error, web.HTTPException):
+        raise error
+    elif not isinstance(error, NodgateError):
+        log.error("Exchange %s failed.", exchange_id, exc_info=error)
+        error = NodgateError("internal", "nodgate failed. Its log has the cause.")
+    status, message = error.http_status, error.message.encode(errors="replace").decode()
     fault = Fault(_ERROR_TYPES.get(status, "invalid_request"), error.code, message, exchange_id)
     fault.questions = error.questions if isinstance(error, FileFactsNeeded) else None
     response = json_response(Failure(fault), status)
-    if status == 401:
-        response.headers["WWW-Authenticate"] = "Bearer"
+    response.headers.update({"WWW-Authenticate": "Bearer"} if status == 401 else headers)
     return response
 
 
@@ -97,23 +106,8 @@ async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     exchange_id = ids.new_id(time.time_ns() // 1_000_000)
     try:
         response = await handler(request)
-    except NodgateError as error:
+    except Exception as error:
         response = _error_response(error, exchange_id)
-    except web.HTTPNotFound:
-        response = _error_response(NodgateError("not_found", "There is no such route."), exchange_id)
-    except web.HTTPMethodNotAllowed as wrong:
-        allowed = ", ".join(sorted(wrong.allowed_methods))
-        response = _error_response(
-            NodgateError("method_not_allowed", f"This route takes {allowed}."), exchange_id
-        )
-        response.headers["Allow"] = allowed
-    except web.HTTPException:
-        raise
-    except Exception:
-        log.exception("Exchange %s failed.", exchange_id)
-        response = _error_response(
-            NodgateError("internal", "nodgate failed. Its log has the cause."), exchange_id
-        )
     if not response.prepared:
         response.headers["X-Request-ID"] = exchange_id
     return response

@@ -1,7 +1,6 @@
 """`/metrics`. No label holds an agent's or a tool's name, so any token may read them."""
 
 import collections
-from functools import lru_cache
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -17,11 +16,6 @@ from nodgate.store.transaction import Tx
 
 _DECIDING = {"requested", "approved", "denied", "expired", "cancelled"}
 _BUCKETS = (1, 5, 15, 30, 60, 120, 300, 900, 3600, 86400)
-
-
-@lru_cache(1024)
-def _labelled(counter: Counter, labels: tuple[str | None, ...]) -> Counter:
-    return counter.labels(*labels)
 
 
 class _Metrics:
@@ -50,12 +44,10 @@ class _Metrics:
                 decisions.append((request.status, request.cause, request.risk_level))
                 if request.cause == "person" and request.decided_at:
                     self._answers.observe(max(0, request.decided_at - request.created_at) / 1000)
-        for counter, counted in (
-            (self._events, [(event.type,) for event in tx.events]),
-            (self._decisions, decisions),
-        ):
-            for labels, times in collections.Counter(counted).items():
-                _labelled(counter, labels).inc(times)
+        for kind, times in collections.Counter(event.type for event in tx.events).items():
+            self._events.labels(kind).inc(times)
+        for labels, times in collections.Counter(decisions).items():
+            self._decisions.labels(*labels).inc(times)
 
     async def serve(self, request: web.Request) -> web.Response:
         ctx, actor = self._ctx, await http.actor_of(request)

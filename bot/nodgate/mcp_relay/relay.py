@@ -63,7 +63,8 @@ class Relay:
         # Reading never waits for a busy server, or a cancellation behind it would be seen too late.
         self._passing: asyncio.Queue[JSONRPCMessage] = asyncio.Queue()
         self._calls: dict[RequestId | None, Call] = {}
-        self._continuations: dict[str, list[tuple[float, Decision]]] = {}
+        self._continuations: list[tuple[str, float, Decision]] = []
+        """The repeats that the server has asked for: their digest, their deadline, and the approval."""
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def run(self, stop: asyncio.Event) -> bool:
@@ -203,19 +204,12 @@ class Relay:
 
     def _continued(self, call: Call) -> Decision | None:
         """The approval of the call that this one repeats, once, if the server did ask for the repeat."""
-        if not call.continues:
-            return None
-        self._forget_continuations()
-        waiting = self._continuations.get(call.digest(call.params.get("requestState")))
-        return waiting.pop(0)[1] if waiting else None
-
-    def _forget_continuations(self) -> None:
-        now = time.monotonic()
-        self._continuations = {
-            digest: live
-            for digest, waiting in self._continuations.items()
-            if (live := [(until, decision) for until, decision in waiting if until > now])
-        }
+        self._continuations = [entry for entry in self._continuations if entry[1] > time.monotonic()]
+        digest = call.continues and call.digest(call.params.get("requestState"))
+        for index, (expected, _, _) in enumerate(self._continuations):
+            if expected == digest:
+                return self._continuations.pop(index)[2]
+        return None
 
     async def _read_server(self) -> None:
         with contextlib.suppress(*_CLOSED):
@@ -239,9 +233,8 @@ class Relay:
 
     def _finish(self, call: Call, decision: Decision, reply: JSONRPCResponse | JSONRPCError) -> None:
         if isinstance(reply, JSONRPCResponse) and reply.result.get("resultType") == "input_required":
-            self._forget_continuations()
-            waiting = self._continuations.setdefault(call.digest(reply.result.get("requestState")), [])
-            waiting.append((time.monotonic() + CONSUME_WITHIN / 1000, decision))
+            digest = call.digest(reply.result.get("requestState"))
+            self._continuations.append((digest, time.monotonic() + CONSUME_WITHIN / 1000, decision))
         else:
             self._report(decision, *outcome(reply))
             if note := outcomes.edit_note(decision):

@@ -31,14 +31,11 @@ class _Result(Struct, omit_defaults=True):
 _RESULT = Record("instance", _Result)
 
 
-def _unknown() -> NodgateError:
-    return NodgateError("not_found", "No instance has that ID.")
-
-
-def _load(tx: Tx, instance_id: str) -> Agent:
-    if instance_id == OPERATOR.name:
-        raise _unknown()
-    return agents.load(tx, instance_id.lower())
+def _load(tx: Tx, instance_id: str, *, or_removed: bool = False) -> Agent:
+    agent = agents.load(tx, instance_id.lower())
+    if agent.id == OPERATOR.name or (agent.removed and not or_removed):
+        raise NodgateError("not_found", "No instance has that ID.")
+    return agent
 
 
 def _earlier(tx: Tx, scope: str, name: str | None) -> _Result | None:
@@ -65,9 +62,7 @@ def provision(
 
 
 def get(tx: Tx, ctx: Context, actor: Actor, instance_id: str) -> Agent:
-    if (agent := _load(tx, instance_id)).removed:
-        raise _unknown()
-    return agent
+    return _load(tx, instance_id)
 
 
 def update(tx: Tx, ctx: Context, actor: Actor, instance_id: str, key: str, name: str | None) -> str:
@@ -83,5 +78,5 @@ def update(tx: Tx, ctx: Context, actor: Actor, instance_id: str, key: str, name:
 
 
 def delete(tx: Tx, ctx: Context, actor: Actor, instance_id: str) -> None:
-    if not (agent := _load(tx, instance_id)).removed:
+    if not (agent := _load(tx, instance_id, or_removed=True)).removed:
         loosening.guarded("remove_agent")(tx, ctx, actor, Named(agent.id))

@@ -12,7 +12,7 @@ from nodgate.core.history.audit import Event
 from nodgate.core.request import Request, call_digest
 from nodgate.protocol import paging
 from nodgate.protocol.audit import Events, Export, Exported, Verified, Verify
-from nodgate.protocol.wire import Ref
+from nodgate.protocol.wire import Ref, given
 from nodgate.service import waiters
 from nodgate.service.context import Context
 from nodgate.service.requests import ledger
@@ -54,10 +54,8 @@ async def events(ctx: Context, actor: Actor, wanted: Events) -> list[Event]:
 async def story(ctx: Context, actor: Actor, which: Ref) -> list[Event]:
     """All the events of one request."""
     request = await ledger.current(ctx.db, actor, which.id)
-    return [
-        Event(*row)
-        for row in await ctx.db.read(_SELECT + " WHERE request_id = :id ORDER BY seq", id=request.id)
-    ]
+    rows = await ctx.db.read(_SELECT + " WHERE request_id = :id ORDER BY seq", id=request.id)
+    return [Event(*row) for row in rows]
 
 
 async def _next_batch(ctx: Context, after: int) -> list[Row]:
@@ -81,15 +79,9 @@ def _exported(*row: Any) -> Exported:
         request = ledger.detail(ledger.decode(state or ""), arguments or "", context)
     except (msgspec.DecodeError, TypeError):
         return Exported(*event)
-    call = (
-        {}
-        if request.pruned
-        else {"arguments": secrets.mask_arguments(request.arguments, request.secret_file)}
-    )
-    fields = {name: getattr(request, name) for name in ("cwd", "session_id", "reason", "pruned")}
-    event.append(
-        call | {name: secrets.mask_value(value) for name, value in fields.items() if value is not None}
-    )
+    said = given(cwd=request.cwd, session_id=request.session_id, reason=request.reason, pruned=request.pruned)
+    arguments = None if request.pruned else secrets.mask_arguments(request.arguments, request.secret_file)
+    event.append(given(arguments=arguments) | {name: secrets.mask_value(text) for name, text in said.items()})
     return Exported(*event)
 
 

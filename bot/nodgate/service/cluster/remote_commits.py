@@ -1,6 +1,5 @@
 """Wakes this node's waiters for what other nodes have committed, by following the audit log."""
 
-import asyncio
 from contextlib import suppress
 
 from nodgate.errors import NodgateError
@@ -12,6 +11,7 @@ from nodgate.store.transaction import Tx
 
 POLL_SECONDS = 1.0
 _PAGE = 1000
+_NOTIFIED = "*notified"
 
 # The event that ends a request is named after its status.
 _SINCE = f"""SELECT seq, code, CASE WHEN type = status THEN state END
@@ -24,12 +24,11 @@ class RemoteCommits:
 
     def __init__(self, waiting: waiters.Waiters) -> None:
         self._waiters = waiting
-        self._check_now = asyncio.Event()
         self._last_seq = 0
         waiting.observers.append(self._committed_here)
 
     def notified(self) -> None:
-        self._check_now.set()
+        self._waiters.wake(_NOTIFIED)
         self._waiters.wake(waiters.OUTBOX)
 
     def _committed_here(self, tx: Tx) -> None:
@@ -41,12 +40,10 @@ class RemoteCommits:
 
     async def follow(self, db: Database) -> None:
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS):
-                    await self._check_now.wait()
-            self._check_now.clear()
-            with suppress(NodgateError):
-                await self._catch_up(db)
+            with self._waiters.watch(_NOTIFIED) as watch:
+                with suppress(NodgateError):
+                    await self._catch_up(db)
+                await watch.changed(POLL_SECONDS)
 
     async def _catch_up(self, db: Database) -> None:
         last_seq = self._last_seq
@@ -61,4 +58,4 @@ class RemoteCommits:
             self._last_seq = max(self._last_seq, rows[-1][0])
             self._waiters.wake(waiters.ANY_EVENT)
         if len(page) == _PAGE:
-            self._check_now.set()
+            self._waiters.wake(_NOTIFIED)
