@@ -22,10 +22,12 @@ def described(line, stdin=None):
 COMMANDS = {
     "read": [
         "ls -la", "grep -r delete .", "git log --grep drop", "git branch", "cat $X", "/usr/bin/git status",
+        "ps aux", "lsof -i :3000", "crontab -l", "xxd -l 64 a.bin",
     ],
     "edit": [
         "mkdir -p src/x", "cp a b", "sed -i s/a/b/ f", "git add $X", "git switch -c remove-old",
         "git checkout -b topic", "git commit -m 'DROP TABLE users'", "git commit -m $X", "git stash push",
+        "chmod +x run.sh", "xxd -r a.hex a.bin",
     ],
     "run": [
         ".venv/bin/pytest -k delete", "./gradlew build", "node_modules/.bin/x", "./ls", "make test",
@@ -34,6 +36,7 @@ COMMANDS = {
         "uv run pytest tests/test_drop.py", "npx tsc --noEmit", "cargo test purge", "python -c 'print(1)'",
         "bash scripts/check.sh", "npm test -- --clearCache", "go test ./...", "python -",
         "php artisan cache:clear", "rails g migration DropUsers", "docker build -t x .",
+        "frob --version", "claude --help", "git gc",
     ],
     "install": ["uv sync", "npm install rimraf", "npm remove left-pad", "python -m pip install x"],
     "fetch": [
@@ -44,15 +47,19 @@ COMMANDS = {
     "change": [
         "git push origin topic", "gh pr create --title 'Delete all'", "curl -d a=1 https://a.example/x",
         "kubectl apply -f a.yaml", "psql -c 'delete from t where id = 1'", "docker compose down",
+        "kill -9 12", "pkill -f vite", "git worktree remove ../old",
     ],
     "unknown": [
         "frob", "frob search delete", "frob send -m delete", "frob remove.txt", "claude -p 'delete it'",
-        "ssh host uptime", "kill 12", "git $X", "git push origin $X", "make $X", "npm run $X", "curl $X",
+        "ssh host uptime", "kill -9 -1", "git $X", "git push origin $X", "make $X", "npm run $X", "curl $X",
         "curl -X $X a.example", "$X test", "psql -c 'selec t('", "psql -c 'select 1' -f x.sql", "psql -c $X",
         "psql -c 'select pg_terminate_backend(1)'", "git -c core.pager=x log", "./deploy.sh", "npx $X",
         "kubectl --token get delete pod x", "curl http://a.example@b.example/", "docker exec db ls",
         "psql -c 'select 1' -c '\\! id'", "sqlite3 app.db 'select 1' $X", "sed -n p $X",
         "gh pr merge 1 --subject --help", "gh api repos/a/b -f x=1", "command -v sudo",
+        "kill 1", "kill $X", "pkill -u me node", "ps eww", "git branch -M main", "npx frob deploy --help",
+        "frob cache clear --force", "frob clean", "frob sync --no-prune", "frob set_permissions x", "model x",
+        "frob trash restore x", "frob vm d ls", "frob info /dev/sda", "resetdb --help",
     ],
     "destroy": [
         "rm src/x.rs", "git checkout -- f", "git push -f origin topic", "git push origin :topic",
@@ -67,11 +74,15 @@ COMMANDS = {
         "gcloud sql instances delete list", "docker compose down -v", "redis-cli FLUSHALL", "rm $X",
         "psql -c 'with d as (delete from t returning *) select * from d'",
         "make lint destroy", "pnpm prisma db push --accept-data-loss", "gcloud projects delete get",
+        "frob delsnapshot 1", "frob link d eth0", "frob des 100", "jobrm 1", "qdel 1", "frob-empty-trash",
+        "frob clear history", "frob restore x --force", "frob --force-delete x", "frob --action=purge",
+        "frob x state=absent", "frob format /dev/sdb", "mkfs_frob x", "frob-uninstall.sh", "frob disk format x",
+        "frob delete -- --help", "frob delete --name --help", "git branch -M old main",
     ],
     "publish": [
         "npm publish", "gh pr merge 12 --admin", "make deploy ENV=prod", "docker push x", "frob publish",
     ],
-    "privilege": ["sudo ls", "docker run --privileged x"],
+    "privilege": ["sudo ls", "chown -R me .", "docker run --privileged x"],
     "secret": ["gh auth token", "kubectl get secret x -o yaml"],
 }  # fmt: skip
 
@@ -90,7 +101,11 @@ def test_effect(effect, line):
         ("./gh pr view 12", ("./gh",)),
         ("curl -s https://A.example/x?y", ("a.example",)),
         ("curl -X PUT -d x https://a.example/x", ("PUT", "a.example/x")),
-        ("curl -d x localhost:3000/x", ("POST", "localhost:3000")),
+        ("curl -d x localhost:3000/x", ("POST", "localhost:300x")),
+        ("curl 127.0.0.1:3001/x", ("localhost:300x",)),
+        ("curl -d x localhost:2375/x", ("POST", "localhost:2375")),
+        ("kill -9 1234", ("kill",)),
+        ("pkill -f vite", ("pkill", "vite")),
         ("git push -u origin topic", ("git", "push", "origin", "topic")),
         (
             "kubectl -n shop apply -f a --context prod",

@@ -72,7 +72,8 @@ class Effects:
             return _undescribed(words, stdin, name, runs=in_project or depth > 0, inner=depth > 0)
         arguments = Arguments(words, program.valued)
         found = _described(program, words[0] if local else name, arguments, stdin)
-        if local and STRENGTH[found.effect] < STRENGTH["run"]:
+        is_vague = found.effect == "unknown" and _only_introduces(words)
+        if is_vague or (local and STRENGTH[found.effect] < STRENGTH["run"]):
             found = _RUN
         started = [*_started(program, arguments, words)]
         # Where no script has the name, `yarn vercel` starts that program.
@@ -122,16 +123,25 @@ def _commands_in(line: str) -> list[Sequence[Word]]:
 
 def _undescribed(words: Sequence[Word], stdin: str | None, name: str, runs: bool, inner: bool) -> Described:
     arguments = Arguments(words, signs.listed("method_options"))
-    named = signs.of_name(name)
-    is_file = "." in name
-    if sign := strongest((None if is_file else named, signs.of_command(arguments, None if runs else stdin))):
-        return sign
+    named = signs.of_program(name)
+    is_script = "." in name and runs
+    sign = strongest(
+        (None if is_script else named, signs.of_command(arguments, None if runs else stdin, name))
+    )
+    if sign:
+        # It may not know the option, so it is still asked about each time.
+        asks_help = words[-1] == "--help" and "--help" in arguments.written - arguments.doubtful
+        return UNKNOWN if asks_help and not named and not sign.critical else sign
     if None in words:
         return UNKNOWN
-    if runs:
+    if runs or _only_introduces(words):
         # `./deploy.sh` is no cause for alarm, but a grant for the tests should not cover it.
         return UNKNOWN if named and not inner else _RUN
     return Described("unknown", EXACT if stdin else _subcommand(words[0] or name, arguments), None)
+
+
+def _only_introduces(words: Sequence[Word]) -> bool:
+    return len(words) == 2 and words[1] in ("--version", "--help")
 
 
 def _subcommand(name: str, arguments: Arguments) -> tuple[str, ...]:
@@ -220,6 +230,8 @@ def _with_reach(found: Described, program: Program, name: str, arguments: Argume
         return found
     if found.effect not in ("install", "fetch", "change"):
         return found._replace(reach=())
+    if found.label == "signals":  # A process id never comes again, so it would make a grant useless.
+        return found._replace(reach=(name,))
     targets = [word for key in program.target for value in arguments.values([key]) for word in (key, value)]
     operands = [operand.text for operand in arguments.operands]
     values = arguments.values(arguments.options)

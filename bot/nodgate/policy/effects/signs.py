@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 
 from nodgate.policy.effects import sql
 from nodgate.policy.effects.arguments import Arguments, Operand
@@ -12,6 +13,9 @@ from nodgate.policy.effects.schema import labelled, read
 SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,79}")
 _NAME_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _WINDOWS_OPTION = re.compile(r"/[A-Za-z-]+")
+_DEVICE = re.compile(r"/dev/(?:[shv]d|xvd|nvme|mmcblk|r?disk|mapper/|md)")
+_UNIX_REMOVER = re.compile(r"[a-z]+[cdgkpqst]rm|[a-z]*[bcegkpqrstvy]del")
+"""Such as `ipcrm` and `qdel`, and unlike `terraform` and `model`."""
 _DEEPEST_SUBCOMMAND = 6
 
 
@@ -26,17 +30,18 @@ def _verbs() -> dict[str, Described]:
 
 
 @cache
-def _pairs() -> dict[str, tuple[frozenset[str], Described]]:
-    return {
-        verb: (frozenset(pair["nouns"].split()), labelled(pair["label"]))
-        for pair in read("signs")["pairs"]
-        for verb in pair["verbs"].split()
-    }
+def _pairs() -> dict[str, list[tuple[frozenset[str], Described]]]:
+    pairs: dict[str, list[tuple[frozenset[str], Described]]] = {}
+    for pair in read("signs")["pairs"]:
+        nouns = frozenset(pair.get("nouns", "").split()) or listed("nouns") | listed("insisting")
+        for verb in pair["verbs"].split():
+            pairs.setdefault(verb, []).append((nouns, labelled(pair["label"])))
+    return pairs
 
 
 def _of_pair(verb: str, beside: Sequence[str]) -> Described | None:
-    pair = _pairs().get(verb)
-    return pair[1] if pair and not pair[0].isdisjoint(beside) else None
+    sign = next((sign for nouns, sign in _pairs().get(verb, ()) if not nouns.isdisjoint(beside)), None)
+    return sign if sign and listed("passing").isdisjoint(beside) else None
 
 
 def words_of(name: str) -> list[str]:
@@ -50,31 +55,68 @@ def of_name(name: str) -> Described | None:
 
 @lru_cache(maxsize=4096)
 def _of_name(name: str) -> Described | None:
-    words, verbs, joined = words_of(name), _verbs(), tuple(listed("joined"))
+    words = words_of(name)
     for word in words:
         if word in listed("harmless"):
             break
-        if word in verbs:
-            return verbs[word]
-        if sign := _of_pair(word, words):
+        if sign := _verbs().get(word) or _of_pair(word, words) or _of_compound(word):
             return sign
-        if (word.startswith(joined) or word.endswith(joined)) and "undelete" not in word:
-            return None if word.endswith(("ed", "er")) else labelled("deletes")
     return None
 
 
-def of_subcommands(operands: Sequence[Operand]) -> Described | None:
+def _of_compound(word: str) -> Described | None:
+    if "undelete" in word or word.endswith(("ed", "er", "ers", "ing", "able")):
+        return None
+    for verb in listed("joined"):
+        if word.startswith(verb) or word.endswith(verb):
+            return _verbs()[verb]
+    for verb in listed("short"):
+        if ({word.removeprefix(verb), word.removesuffix(verb)} - {word}) & listed("nouns"):
+            return _verbs()[verb]
+    return None
+
+
+def of_program(name: str) -> Described | None:
+    if name.startswith(("mkfs", "newfs")):
+        return labelled("wipes")
+    return labelled("deletes") if _UNIX_REMOVER.fullmatch(name) else of_name(name)
+
+
+def of_subcommands(operands: Sequence[Operand], beside: Sequence[str] = ()) -> Described | None:
     """The first verb decides: what follows it are names and search patterns."""
-    path: list[str] = []
-    for text, _, after in operands[:_DEEPEST_SUBCOMMAND]:
-        if text is None or after in listed("text_options") or not SUBCOMMAND.fullmatch(text):
-            continue
-        if text.lower() in listed("harmless") and not after and text.lower() not in listed("also_nouns"):
+    named = [
+        (text, after)
+        for text, _, after in operands[:_DEEPEST_SUBCOMMAND]
+        if text and after not in listed("text_options") and SUBCOMMAND.fullmatch(text)
+    ]
+    path = [*beside]
+    for number, (text, after) in enumerate(named):
+        word, following = text.lower(), [later.lower() for later, _ in named[number + 1 : number + 2]]
+        if word in listed("harmless") and not after and word not in listed("also_nouns"):
             break
-        if sign := of_name(text) or _of_pair(text.lower(), path):
-            return sign
         path += words_of(text)
+        if sign := of_name(text):
+            return sign
+        if sign := _of_pair(word, path + following):
+            return sign
+        if word in listed("abbreviations") and not after and _is_abbreviated(text, operands):
+            return labelled("deletes")
     return None
+
+
+def _is_abbreviated(verb: str, operands: Sequence[Operand]) -> bool:
+    """Whether a name follows it. A short word would be one more subcommand."""
+    for at, (word, following) in enumerate(
+        pairwise(text or "" for text, _, _ in operands[:_DEEPEST_SUBCOMMAND])
+    ):
+        if (
+            word == verb
+            and (at or len(verb) > 2)
+            and len(following) > 2
+            and following not in listed("harmless")
+        ):
+            return True
+    return False
 
 
 def of_tasks(arguments: Arguments) -> Described | None:
@@ -89,17 +131,32 @@ def of_options(arguments: Arguments) -> Iterator[Described | None]:
     for name in (*arguments.options, *slashed):
         values = arguments.options.get(name, [])
         words = words_of(name)
-        if len(name) > 3 and words and _is_option_verb(words[0]) and values != ["false"]:
+        if len(name) > 3 and _has_option_verb(words) and values != ["false"]:
             yield labelled("deletes")
+        if name.lstrip("-") in listed("verb_keys"):
+            yield from (_verbs().get(value.lower()) for value in values if value)
         if name in listed("method_options"):
             yield from (of_method(value) for value in values if value)
     if "-XDELETE" in arguments.options:
         yield labelled("deletes")
 
 
-def _is_option_verb(word: str) -> bool:
-    joined = word.startswith(tuple(listed("joined"))) and not word.endswith(("ed", "er"))
-    return joined or word in listed("option_verbs")
+def _has_option_verb(words: list[str]) -> bool:
+    for word in words:
+        if word in listed("option_qualifiers") or word in listed("harmless"):
+            break
+        if word in listed("option_verbs") or _of_compound(word) == labelled("deletes"):
+            return True
+    return False
+
+
+def _of_operands(arguments: Arguments, program: list[str]) -> Iterator[Described | None]:
+    texts = [text for text, _, _ in arguments.operands if text]
+    for key, _, value in (text.lower().partition("=") for text in texts):
+        yield _verbs().get(value) if key in listed("verb_keys") else None
+    if any(map(_DEVICE.match, texts)):
+        said = [*program, *texts[:2], *(name.lstrip("-") for name in arguments.options)]
+        yield None if listed("device_verbs").isdisjoint(said) else labelled("deletes")
 
 
 def of_method(method: str) -> Described | None:
@@ -114,7 +171,9 @@ def of_texts(arguments: Arguments, stdin: str | None) -> Iterator[Described | No
             yield sql.sign(text)
 
 
-def of_command(arguments: Arguments, stdin: str | None) -> Described | None:
+def of_command(arguments: Arguments, stdin: str | None, program: str = "") -> Described | None:
+    name = words_of(program[-200:])
+    subcommands = of_subcommands(arguments.operands, [*name, *arguments.written])
     return strongest(
-        (of_subcommands(arguments.operands), *of_options(arguments), *of_texts(arguments, stdin))
+        (subcommands, *of_options(arguments), *_of_operands(arguments, name), *of_texts(arguments, stdin))
     )

@@ -79,7 +79,8 @@ def _parsed(text: str) -> Described | None:
 def _statement(statement: "exp.Expr") -> Described:
     from sqlglot import exp
 
-    if statement.find(exp.Drop, exp.TruncateTable, exp.DropPartition):
+    drops = statement.find_all(exp.Drop, exp.TruncateTable, exp.DropPartition)
+    if any(drop.args.get("kind") != "CONSTRAINT" for drop in drops):
         return labelled("drops")
     for write in statement.find_all(exp.Delete, exp.Update):
         where = write.args.get("where")

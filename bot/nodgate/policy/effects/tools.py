@@ -8,6 +8,8 @@ from nodgate.policy.effects import signs, sql, web
 from nodgate.policy.effects.described import UNKNOWN, Described, strongest
 from nodgate.policy.effects.schema import labelled
 
+_SQL_KEYS = {"sql", "query", "statement"}
+
 
 def describe(tool: str, arguments: Mapping[str, object]) -> Described | None:
     if tool in signs.listed("search_tools"):
@@ -18,7 +20,19 @@ def describe(tool: str, arguments: Mapping[str, object]) -> Described | None:
         if tool == "web_fetch":  # Gemini CLI's tool takes its URLs inside a prompt.
             urls += [word for word in str(arguments.get("prompt", "")).split() if "://" in word]
         return web.describe(str(method), urls)
-    return strongest(_signs(tool, arguments))
+    found = strongest(_signs(tool, arguments))
+    if found and found.label == "queries" and _takes_only_sql(tool, arguments):
+        others = (f"{name}={value}" for name, value in sorted(arguments.items()) if name not in _SQL_KEYS)
+        return labelled("queries")._replace(reach=(tool, *others))
+    return found
+
+
+def _takes_only_sql(tool: str, arguments: Mapping[str, object]) -> bool:
+    """Whether its name says that it runs SQL, and all else that it is given picks the database."""
+    name = "_".join(signs.words_of(dotted(tool).rpartition(".")[2]))
+    is_plain = all(isinstance(value, str) for value in arguments.values())
+    rest = arguments.keys() - signs.listed("database_arguments")
+    return name in signs.listed("sql_tools") and is_plain and len(rest) == 1 and rest <= _SQL_KEYS
 
 
 def _signs(tool: str, arguments: Mapping[str, object]) -> Iterator[Described | None]:
