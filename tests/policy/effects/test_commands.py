@@ -59,7 +59,7 @@ COMMANDS = {
         "gh pr merge 1 --subject --help", "gh api repos/a/b -f x=1", "command -v sudo",
         "kill 1", "kill $X", "pkill -u me node", "ps eww", "git branch -M main", "npx frob deploy --help",
         "frob cache clear --force", "frob clean", "frob sync --no-prune", "frob set_permissions x", "model x",
-        "frob trash restore x", "frob vm d ls", "frob info /dev/sda", "resetdb --help",
+        "frob trash restore x", "frob vm d ls", "frob info /dev/sda", "bash scripts/deploy.sh",
     ],
     "destroy": [
         "rm src/x.rs", "git checkout -- f", "git push -f origin topic", "git push origin :topic",
@@ -76,7 +76,8 @@ COMMANDS = {
         "make lint destroy", "pnpm prisma db push --accept-data-loss", "gcloud projects delete get",
         "frob delsnapshot 1", "frob link d eth0", "frob des 100", "jobrm 1", "qdel 1", "frob-empty-trash",
         "frob clear history", "frob restore x --force", "frob --force-delete x", "frob --action=purge",
-        "frob x state=absent", "frob format /dev/sdb", "mkfs_frob x", "frob-uninstall.sh", "frob disk format x",
+        "frob x state=absent", "frob format /dev/sdb", "mkfs_frob x", "frob-uninstall.sh",
+        "frob disk format x", "resetdb --help",
         "frob delete -- --help", "frob delete --name --help", "git branch -M old main",
     ],
     "publish": [

@@ -136,7 +136,7 @@ def _undescribed(words: Sequence[Word], stdin: str | None, name: str, runs: bool
         return UNKNOWN
     if runs or _only_introduces(words):
         # `./deploy.sh` is no cause for alarm, but a grant for the tests should not cover it.
-        return UNKNOWN if named and not inner else _RUN
+        return UNKNOWN if named and (not inner or name.endswith(".sh")) else _RUN
     return Described("unknown", EXACT if stdin else _subcommand(words[0] or name, arguments), None)
 
 
