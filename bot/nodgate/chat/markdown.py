@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from nodgate.cards.arguments import Block
-from nodgate.cards.text import Text, code, spans
+from nodgate.cards.text import Text, code, plain, spans
 from nodgate.chat.platform import Message
 
 BACKTICK = "‵"
@@ -58,3 +58,11 @@ def render(message: Message, escape: Escape = backslashed) -> str:
     return "\n".join(
         _block(part, escape) if isinstance(part, Block) else _text(part, escape) for part in message.parts
     )
+
+
+def added_length(message: Message) -> int:
+    """What `render` adds to the words and the line breaks between the parts."""
+    shown = (
+        plain(part.label) + part.text if isinstance(part, Block) else plain(part) for part in message.parts
+    )
+    return len(render(message)) - len("\n".join(shown))
