@@ -179,7 +179,7 @@ class Connection(ABC):
     async def _stay_connected(self) -> None:
         async with new_session(self._api_url) as session:
             try:
-                link, since = await self._open(session), time.monotonic()
+                link, since = await self._open(session, await self.address()), time.monotonic()
                 while True:
                     self._hurry.clear()
                     asked = len(self._waiting)  # Whoever asks later needs a later ping.
@@ -199,9 +199,9 @@ class Connection(ABC):
                     await self._say_goodbye(link)
                 await asyncio.gather(*(link.reading for link in links), return_exceptions=True)
 
-    async def _open(self, session: aiohttp.ClientSession) -> Link:
+    async def _open(self, session: aiohttp.ClientSession, url: str) -> Link:
         self._stale = False
-        link = Link(await session.ws_connect(await self.address(), autoping=False))
+        link = Link(await session.ws_connect(url, autoping=False))
         link.reading = asyncio.create_task(self._read_all(link))
         self.links.append(link)
         await self.opened(link)
@@ -210,7 +210,12 @@ class Connection(ABC):
         return link
 
     async def _replace(self, old: Link, session: aiohttp.ClientSession) -> Link:
-        new = await self._open(session)
+        try:
+            url = await self.address()
+        except TryAgain:  # The old one serves for as long as the platform keeps it.
+            self._stale = False
+            return old
+        new = await self._open(session, url)
         if old.reading.done():
             await self._health(self.diagnose(Closed(old.socket.close_code)))
         else:

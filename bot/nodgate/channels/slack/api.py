@@ -1,0 +1,116 @@
+"""Slack's Web API through slack_sdk, with its errors sorted and its log silenced."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from nodgate.chat import connection
+from nodgate.chat.platform import Place, RateLimited
+from nodgate.config.platforms.table import Tokens
+from nodgate.delivery.errors import TryAgain, Undeliverable
+
+_PASSING = {
+    *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
+    *("ratelimited", "rate_limited", "team_added_to_org", "org_login_required"),
+}
+_BAD_TOKEN = {
+    *("invalid_auth", "not_authed", "token_revoked", "token_expired"),
+    *("account_inactive", "not_allowed_token_type", "accesslimited"),
+}
+# The library logs tickets, upload addresses and whole cards.
+_SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
+
+
+class Denied(Undeliverable):
+    def __init__(self, code: str) -> None:
+        super().__init__(f"Slack answers {code}; `nodgate doctor` gives the remedy")
+        self.code = code
+
+
+class TokenRefused(connection.Refused):
+    def __init__(self, key: str, code: str) -> None:
+        noun = "the bot's token" if key == "token_file" else "the app-level token"
+        super().__init__(f"Slack does not accept {noun} ({code}). Run `nodgate init --channel slack`.")
+        self.key, self.code = key, code
+
+
+class Identity(NamedTuple):
+    user: str
+    name: str
+    app: str
+    team: str
+    team_name: str
+    on_grid: bool
+    """Whether the workspace is one of several in an organisation."""
+
+
+def app_of(tokens: Tokens) -> str:
+    """The app's ID, from a token like xapp-1-A0123ABCD-…. It is no secret."""
+    return "".join(tokens["app_token_file"].split("-")[2:3])
+
+
+@contextlib.contextmanager
+def as_delivery_errors() -> Iterator[None]:
+    try:
+        yield
+    except SlackApiError as failure:
+        reply = failure.response
+        if not isinstance(reply, AsyncSlackResponse):
+            raise TryAgain("the answer is not JSON") from None
+        if reply.status_code == 429:
+            raise RateLimited(float(reply.headers.get("Retry-After", 30))) from None
+        code = reply.data.get("error") if isinstance(reply.data, dict) else None
+        if not code or code in _PASSING:
+            raise TryAgain(code or f"HTTP {reply.status_code}") from None
+        raise TokenRefused("token_file", code) if code in _BAD_TOKEN else Denied(code) from None
+    except (SlackClientError, aiohttp.ClientError, TimeoutError) as failure:
+        raise TryAgain(connection.cause(failure)) from None
+
+
+class Api:
+    def __init__(self, url: str, tokens: Tokens) -> None:
+        self._url = url
+        self._tokens = tokens
+        self._own_chats: dict[str, str] = {}
+
+    @cached_property
+    def client(self) -> AsyncWebClient:
+        """With no retries of its own, which would post a card twice."""
+        session = connection.new_session(self._url)
+        client = AsyncWebClient(
+            self._tokens["token_file"], self._url, session=session, logger=_SILENT, retry_handlers=[]
+        )
+        client.proxy = None  # The session has it. The library's choice ignores NO_PROXY.
+        return client
+
+    async def close(self) -> None:
+        if self.client.session:
+            await self.client.session.close()
+
+    async def identity(self) -> Identity:
+        with as_delivery_errors():
+            me = await self.client.auth_test()
+            app = (await self.client.bots_info(bot=me["bot_id"]))["bot"]["app_id"]
+        return Identity(me["user_id"], me["user"], app, me["team_id"], me["team"], bool(me["enterprise_id"]))
+
+    async def socket_url(self) -> str:
+        try:
+            with as_delivery_errors():
+                opened = await self.client.apps_connections_open(app_token=self._tokens["app_token_file"])
+        except (Denied, TokenRefused) as refusal:
+            raise TokenRefused("app_token_file", refusal.code) from None
+        return str(opened["url"])
+
+    async def channel(self, place: Place) -> str:
+        if not place.is_group and place.chat not in self._own_chats:
+            with as_delivery_errors():
+                opened = await self.client.conversations_open(users=place.chat)
+            self._own_chats[place.chat] = opened["channel"]["id"]
+        return place.chat if place.is_group else self._own_chats[place.chat]

@@ -1,0 +1,103 @@
+"""Slack as a chat platform."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from nodgate.cards.text import Text
+from nodgate.channels.slack import api, events, markup
+from nodgate.channels.slack.socket_mode import SocketMode
+from nodgate.chat.platform import Form, Handle, Health, Limits, Message, Place, Pressed
+from nodgate.config.platforms import slack
+from nodgate.config.platforms.table import Tokens
+from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
+from nodgate.delivery.pacing import Pacer, Rates
+
+RATES = Rates(chat_gap=1, overall_gap=1 / 25, group_gap=1)
+# A workspace takes 50 edits a minute in all: 19 at full speed, and then one in two seconds.
+EDIT_RATES = Rates(chat_gap=0, overall_gap=0, group_gap=2, group_burst=19)
+LIMITS = Limits(
+    4000, code_spans=60, button_rows=21, buttons_per_row=5, popup_length=500, rates=RATES, input_length=3000
+)
+
+
+class Slack:
+    limits = LIMITS
+
+    def __init__(self, settings: slack.Slack, tokens: Tokens, menu: Mapping[str, str]) -> None:
+        self._api = api.Api(settings.api_url, tokens)
+        self._socket = SocketMode(settings.api_url, self._api, menu)
+        self._edits = Pacer(EDIT_RATES)
+        self.bot_id = api.app_of(tokens)
+
+    async def listen(self, handle: Handle, health: Health) -> None:
+        try:
+            await self._socket.run(handle, health)
+        finally:
+            await self._api.close()
+
+    async def caught_up(self) -> bool:
+        return await self._socket.caught_up()
+
+    @contextlib.contextmanager
+    def _sending(self) -> Iterator[None]:
+        try:
+            with api.as_delivery_errors():
+                yield
+        except api.TokenRefused:
+            self._socket.refresh()  # The socket has a token of its own, so it may not know.
+            raise
+
+    async def send(self, place: Place, message: Message) -> str:
+        # Slack has no quoting. The nearest is a reply in the thread that the chat shows too.
+        points_to = None if place.thread else message.reply_to
+        with self._sending():
+            sent = await self._api.client.chat_postMessage(
+                channel=await self._api.channel(place),
+                thread_ts=points_to.partition(":")[2] if points_to else place.thread,
+                reply_broadcast=bool(points_to),
+                mrkdwn=False,
+                unfurl_links=False,
+                unfurl_media=False,
+                **markup.content(message),
+            )
+        return events.message_id(sent["channel"], sent["ts"])
+
+    async def edit(self, place: Place, message_id: str, message: Message) -> None:
+        channel, _, ts = message_id.partition(":")
+        try:
+            async with self._edits.turn("workspace", group=True):
+                with self._sending():
+                    await self._api.client.chat_update(channel=channel, ts=ts, **markup.content(message))
+        except api.Denied:  # If the message is not the cause, the fault recurs on sending anew.
+            raise Vanished(message_id) from None
+
+    async def upload(self, place: Place, name: str, content: bytes, caption: str) -> None:
+        with self._sending():
+            await self._api.client.files_upload_v2(
+                channel=await self._api.channel(place),
+                thread_ts=place.thread,
+                content=content,
+                filename=name,
+                initial_comment=caption or None,
+            )
+
+    async def acknowledge(self, pressed: Pressed, text: str) -> None:
+        """As a message that only that person sees. The click itself is acknowledged on the socket."""
+        if not text:
+            return
+        to = msgspec.json.decode(pressed.receipt, type=events.Receipt)
+        with contextlib.suppress(TryAgain, Undeliverable), self._sending():
+            await self._api.client.chat_postEphemeral(
+                channel=to.channel, user=to.user, thread_ts=to.thread, **markup.content(Message([Text(text)]))
+            )
+
+    async def ask(self, pressed: Pressed, form: Form) -> None:
+        trigger = msgspec.json.decode(pressed.receipt, type=events.Receipt).trigger
+        origin = msgspec.json.encode(events.Origin(pressed.receipt, pressed.message_id, form.data)).decode()
+        with contextlib.suppress(TryAgain, Undeliverable), self._sending():
+            await self._api.client.views_open(trigger_id=trigger, view=markup.modal(form, origin))
+
+    async def command(self, place: Place, name: str, code: str) -> str:
+        return f"{events.COMMAND} {name} {code}"

@@ -1,0 +1,88 @@
+"""Socket Mode. An envelope is acknowledged only after it has been handled."""
+
+import json
+import time
+from collections.abc import Collection
+
+from nodgate.channels.slack import events
+from nodgate.channels.slack.api import Api, Denied, Identity
+from nodgate.channels.slack.markup import Json
+from nodgate.chat.connection import Connection, Link, Refused
+from nodgate.delivery.errors import TryAgain
+
+# Slack tells how many sockets an app has only to a new one, and gives out about one a minute.
+RECOUNT_SECONDS = 300.0
+SOONEST_RECOUNT_SECONDS = 60.0
+
+_CONFLICT = (
+    "Another program is connected to this Slack app, and takes some of the clicks. Stop it, or give it "
+    "an app of its own. After a crash or an outage, Slack may count a dead connection for a while."
+)
+
+
+class SocketMode(Connection):
+    me: Identity
+
+    def __init__(self, api_url: str, api: Api, commands: Collection[str]) -> None:
+        super().__init__("Slack", api_url)
+        self._api = api
+        self._commands = commands
+        self._counted_at = time.monotonic()
+
+    async def address(self) -> str:
+        self._counted_at = time.monotonic()
+        try:
+            self.me = await self._api.identity()
+        except Denied as denied:
+            raise Refused(f"{denied}.") from None
+        return await self._api.socket_url()
+
+    def _recount_after(self, seconds: float) -> None:
+        if time.monotonic() - self._counted_at > seconds:
+            self.refresh()
+
+    async def ping(self, link: Link) -> None:
+        self._recount_after(SOONEST_RECOUNT_SECONDS if self.conflict else RECOUNT_SECONDS)
+        await super().ping(link)
+
+    async def caught_up(self) -> bool:
+        self._recount_after(SOONEST_RECOUNT_SECONDS)
+        return await super().caught_up()
+
+    async def read(self, link: Link, frame: str | bytes) -> None:
+        envelope = json.loads(frame)
+        if envelope["type"] == "hello":
+            self._greeted(link, envelope)
+        elif envelope["type"] == "disconnect":
+            self._dismissed(link, envelope["reason"])
+        elif "envelope_id" in envelope:
+            await self._take(link, envelope)
+
+    def _greeted(self, link: Link, hello: Json) -> None:
+        # Each token would work alone, and the clicks would never come.
+        if hello["connection_info"]["app_id"] != self.me.app:
+            raise Refused("The two Slack tokens are of different apps. Run `nodgate init --channel slack`.")
+        ours = sum(not link.reading.done() for link in self.links)
+        self.conflict = _CONFLICT if hello["num_connections"] > ours else None
+        link.ready.set()
+
+    def _dismissed(self, link: Link, reason: str) -> None:
+        if reason == "link_disabled":
+            raise Refused("Socket Mode is off in the Slack app's settings. Turn it on.")
+        if reason == "too_many_websockets":
+            raise TryAgain("the app has too many connections")
+        if link is self.links[-1]:
+            self.refresh()
+
+    async def _take(self, link: Link, envelope: Json) -> None:
+        ack = json.dumps({"envelope_id": envelope["envelope_id"]})
+        try:
+            event = events.read(self.me, self._commands, envelope)
+        except Exception:
+            await link.send(ack)  # It would be no better if it came again.
+            raise
+        if event:
+            await self.deliver(event)
+        await link.send(ack)
+        if envelope["payload"].get("event", {}).get("type") in ("tokens_revoked", "app_uninstalled"):
+            self.refresh()  # Which tries the tokens.
