@@ -1,7 +1,5 @@
 """An agent's documents as files. Bytes are kept exactly, line endings and a byte order mark included."""
 
-import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,16 +65,7 @@ def survey(folder: Path) -> tuple[dict[DocumentName, Path], dict[DocumentName, s
 
 
 def replace(path: Path, text: str) -> None:
-    """Atomically. It keeps its permissions, since the agent may run as another user."""
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
+    from nodgate.config import state  # Slow to import.
+
     with _explained(path):
-        try:
-            with scratch.open("xb") as file:
-                if os.chmod in os.supports_fd and path.exists():  # Not by name, which could be swapped.
-                    os.chmod(file.fileno(), path.stat().st_mode & 0o777)
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        state.write_whole(path, text.encode(), private=False)  # The agent may run as another user.
