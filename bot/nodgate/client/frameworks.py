@@ -47,8 +47,10 @@ def pydantic_tool_functions() -> list[Callable[..., Any]]:
 
     So they are found among the live objects. Otherwise a guard above such a decorator would guard nothing.
     """
-    kind = _imported("pydantic_ai", "Tool")
-    return [tool.function for tool in gc.get_objects() if kind in type(tool).__mro__] if kind else []
+    if not (kind := _imported("pydantic_ai", "Tool")):
+        return []
+    tools = (value for value in gc.get_objects() if kind in type(value).__mro__)
+    return [tool.function for tool in tools if hasattr(tool, "function")]  # One may be half built.
 
 
 def wraps(outer: Callable[..., Any], inner: object) -> bool:
