@@ -14,7 +14,7 @@ from pathlib import Path
 from nodgate import app
 from nodgate.config.settings import Settings
 from nodgate.core import ids, times
-from nodgate.core.history import audit
+from nodgate.core.history import audit, results
 from nodgate.core.request import Request, call_digest
 from nodgate.core.track_record import Agent, TrackRecord
 from nodgate.store.sqlite import FILE_NAME
@@ -92,7 +92,17 @@ def _rows(count, agents, end, days):
             (r.decided_at, kind, actor or f"agent:{agent.id}", r.id, jsonvalue.dumps(data))
             for kind, actor, data in later
         ]
-        row = (r.id, agent.id, r.code, r.kind, tool, r.session_id, r.status, jsonvalue.dumps(r))
+        row = (
+            r.id,
+            agent.id,
+            r.code,
+            r.kind,
+            tool,
+            r.session_id,
+            r.status,
+            jsonvalue.dumps(r),
+            results.beyond_status(r),
+        )
         yield row, (r.id, jsonvalue.dumps(arguments), "{}"), events
 
 
@@ -124,8 +134,8 @@ def fill(state_dir, count, days=30):
                 head = audit.link(head, seq, *event)
                 log.append((seq, *event, head))
             db.executemany(
-                """INSERT INTO requests (id, agent_id, code, kind, tool, session_id, status, state)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+                """INSERT INTO requests (id, agent_id, code, kind, tool, session_id, status, state, result)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
                 [row for row, _, _ in batch],
             )
             db.executemany("INSERT INTO arguments VALUES (?, ?, ?)", [row for _, row, _ in batch])

@@ -17,7 +17,7 @@ API = {
         APPROVER,
         OPERATOR,
     ): """pending history count approve reject answer edit grant grants revoke levels set_level
-        waiting browse try_call
+        waiting browse try_call away back sessions
         pause stop resume status events story verify export approvers agents sign_in_link statistics
         init_identity edit_identity snapshots compare_snapshots name_snapshot restore_snapshot""",
     (APPROVER,): "delegate",
@@ -35,7 +35,7 @@ ALLOWED = {f"POST /api/{name}": roles for roles, names in API.items() for name i
     "DELETE /v1/instances/{id}": (OPERATOR,),
 }
 REPEATABLE = """wait cancel withdraw report get pending waiting history browse count events story verify
-    export prune status levels grants agents approvers"""
+    export prune status levels grants agents approvers sessions"""
 ALLOWED |= {f"PUT /api/{name}": ALLOWED[f"POST /api/{name}"] for name in REPEATABLE.split()}
 ROUTES = [f"{route.method} {route.path}" for route in [*native.routes(), *aap.routes]]
 HOOKS = [f"POST /hooks/{host}" for host in HOSTS]

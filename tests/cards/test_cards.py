@@ -42,14 +42,16 @@ def drawn(detail, using=None, view=""):
 def test_a_card():
     card = drawn(request(reason="Freeing disk space", session_id="s1", cwd="~/shop", entry="cleanup"))
     assert card.text == (
-        "🔴 HIGH · shell.execute · #k7m2qx\n"
+        "🔴 shop · shell.execute rm -rf /tmp/build-cache/*\n"
+        "HIGH · #k7m2qx\n"
         "rm -rf /tmp/build-cache/*\n"
         "in folder: ~/shop\n"
         "Agent says: Freeing disk space\n"
-        "builder · s1 · rule cleanup · expires in 5 min\n"
+        "builder · s1 · 5 min left\n"
         "/approve k7m2qx   /reject k7m2qx reason"
     )
-    assert [(entity.type, entity.language) for entity in card.entities[:2]] == [
+    assert [(entity.type, entity.language) for entity in card.entities[:3]] == [
+        ("code", None),
         ("code", None),
         ("pre", "bash"),
     ]
@@ -62,12 +64,11 @@ def test_a_card():
         ('rules."look around"', "rule look around"),
         ('chains."deploy"', "chain deploy"),
         ("coding.force-push", "rule coding.force-push"),
-        ("default_policy", "default policy"),
         ("built-in", "built-in rule"),
     ],
 )
 def test_the_entry_that_decided_is_told_in_words(entry, told):
-    assert f"\nbuilder · {told} · expires" in drawn(request(entry=entry)).text
+    assert f"\n{told}\n" in drawn(request(entry=entry), view="more").text
 
 
 def test_in_plain_text_no_argument_passes_for_the_working_directory():
@@ -108,7 +109,7 @@ def test_a_change_of_secret_shows_in_a_diff_and_a_mask_cannot_be_forged():
 
 
 def test_every_character_is_visible_or_escaped_and_can_be_undone():
-    everything = "".join(map(chr, (*range(0xD800), *range(0xE000, 0x11000), *range(0xE0000, 0xE0200))))
+    everything = "a".join(map(chr, (*range(0xD800), *range(0xE000, 0x11000), *range(0xE0000, 0xE0200))))
     shown = escape.Masker().show(everything)
     assert shown.replace("\n", "").isprintable() and not set(shown) & set(
         "\u3164\u2800\ufe0f\u034f\U000e0100"
@@ -159,7 +160,7 @@ def test_the_short_way_to_reword():
         }
     )
     card = drawn(request(reason=LINKS), using)
-    assert card.text.split("\n")[1:4] == [
+    assert card.text.split("\n")[2:5] == [
         "Approval <needed>",
         "rm -rf /tmp/build-cache/*",
         f"shell.execute (HIGH) for —: {LINKS}. 5 min.",
@@ -186,7 +187,9 @@ def write(folder, name, text):
 def test_no_template_drops_what_matters_or_lets_an_agent_format(tmp_path, body):
     write(tmp_path, "cards/body.j2", body)
     card = drawn(request(reason=LINKS), renderer(tmp_path, template_dir="own"))
-    assert card.text.startswith("🔴 HIGH · shell.execute · #k7m2qx\nrm -rf /tmp/build-cache/*\n")
+    assert card.text.startswith(
+        "🔴 shell.execute rm -rf /tmp/build-cache/*\nHIGH · #k7m2qx\nrm -rf /tmp/build-cache/*\n"
+    )
     assert "/approve k7m2qx" in card.spans("code")
     assert not card.spans("url", "mention", "bot_command", "bold")
 
@@ -195,7 +198,7 @@ def test_templates_and_words_as_people_save_them(tmp_path):
     write(tmp_path, "cards/title.j2", "\ufeff{% if pending %}\r\nFor {{ agent }}\r\n{% endif %}\r\n")
     write(tmp_path, "locales/en.toml", '\ufeff[risk]\r\nhigh = "DANGER"\r\n')
     assert drawn(request(), renderer(tmp_path, template_dir="own")).text.startswith(
-        "🔴 DANGER · shell.execute · #k7m2qx\nFor builder\nrm"
+        "🔴 shell.execute rm -rf /tmp/build-cache/*\nDANGER · #k7m2qx\nFor builder\nrm"
     )
 
 

@@ -5,7 +5,7 @@ from aiohttp import web
 
 from nodgate import ConfigError
 from support.telegram import BLOCKED
-from support.world import ADMIN, until
+from support.world import ADMIN, TEAM, until
 
 
 @pytest.fixture
@@ -31,10 +31,15 @@ async def test_a_notification_is_masked_inert_retried_and_sent_once(telegram, we
     command = "TOKEN=hunter2 echo @everyone <!channel> [x](https://evil.com)"
     request = await world.gate.submit("shell", {"command": command})
     await until(lambda: len(received) == 2)
-    assert received[1]["title"] == f"🟡 MEDIUM · shell · #{request.code}"
+    assert (
+        received[1]["title"].startswith("🟡 shell TOKEN=⟦secret 1⟧ echo ＠everyone")
+        and "\n" not in received[1]["title"]
+    )
     assert "TOKEN=⟦secret 1⟧ echo ＠everyone ‹!channel› ［x］(https:∕/evil․com)" in received[1]["message"]
 
     await world.operator.approve(request)
+    await until(lambda: len(received) == 3)
+    assert received.pop()["message"].startswith(f"#{request.code} ✅ Approved by operator: shell")
     await world.gate.request("wipe")
     await until(lambda: len(received) == 3)
     assert "Denied for default" in received[2]["message"]
@@ -42,6 +47,18 @@ async def test_a_notification_is_masked_inert_retried_and_sent_once(telegram, we
     await until(lambda: len(received) == 4)
     assert received[3]["title"] == "5 requests are waiting"
     assert "s3cretpath" not in str(await world.events())
+
+
+async def test_a_notification_links_to_the_request_and_says_who_is_needed(webhook, start):
+    urls, received = webhook
+    chain = (
+        '[tools.deploy]\nchain = "two"\n[chains.two]\napprovers = ["admin", "lead"]\nrequired_approvals = 2'
+    )
+    server = {"public_url": "https://gate.example/"}
+    world = await start(f"{chain}\n[notification]\n{urls}", approvers=TEAM, server=server)
+    request = await world.gate.submit("deploy", {"notes": "long " * 1000})
+    message = (await until(lambda: received[1:]))[0]["message"]
+    assert "two: 0 of 2" in message and message.endswith(f"\nhttps://gate.example/request?id={request.id}")
 
 
 async def test_a_notification_url_is_no_way_to_reach_an_approver(telegram, webhook, start):

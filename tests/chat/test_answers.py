@@ -26,7 +26,7 @@ async def status_of(world, chat, request):
 async def test_every_copy_follows_the_request_to_its_end(chat, world):
     request, mine = await ask(world, chat)
     theirs = await chat.card(request.code, LEAD)
-    assert mine.text.startswith(f"🟡 MEDIUM · deploy · #{request.code}\n")
+    assert mine.text.split("\n")[1].endswith(f"MEDIUM · #{request.code}")
 
     await chat.tap(mine, "Approve")
     await (await world.gate.wait(request)).report("succeeded")
@@ -61,7 +61,7 @@ async def test_the_ways_to_end_all_look_different(chat, world):
     endings = [
         "⛔ Rejected by operator\nnot today",
         "💤 Approved by operator · never ran: the agent did not take it up in time",
-        "💥 Approved by operator · ran and FAILED\ndisk full",
+        "💥 Approved by operator · ran and FAILED\nFrom the agent's side: disk full",
         "🚫 Cancelled: the agent withdrew it",
         "⌛ Expired with no answer",
     ]
@@ -202,14 +202,14 @@ async def test_denials_and_notify_calls_are_announced_and_bursts_fold(chat, star
     burst = await chat.message("Denied")
     assert (burst.text.count("⛔"), burst.text.endswith("…and 190 more.")) == (10, True)
     await world.gate.notify("Done.\nAll of it.")
-    assert (await chat.message("Done.")).spans("code") == ["default", "Done.\nAll of it."]
+    assert (await chat.message("Done.")).spans("code") == ["Done.\nAll of it."]
     assert len(chat.messages) == 4
 
 
 async def test_everything_is_in_chinese(chat, start_chat):
     world = await start_chat('timeout = "90m"\n[notification]\nlanguage = "zh"')
     request, card = await ask(world, chat)
-    assert card.text.startswith("🟡 中风险 · deploy") and "1 小时 30 分钟后过期" in card.text
+    assert " 中风险 · #" in card.text and "1 小时 30 分钟后过期" in card.text
     assert await chat.tap(card, "批准") == f"#{request.code} ✅ admin 已批准"
     assert (await chat.until(lambda: chat.menu))["pending"] == "等待审批的请求"
 

@@ -220,12 +220,15 @@ async def test_a_call_that_goes_well_imports_next_to_nothing(start):
         "nodgate",
         "nodgate.hook",
         "nodgate.hook.connection",
+        "nodgate.hook.events",
         "nodgate.disk",
+        "nodgate.disk.repository",
+        "_json",
         "_socket",
     }
     sent = json.dumps(event("codex", "PostToolUse", transcript_path=__file__)).encode()
     more = await imports("from nodgate.hook import main; main()", "codex", "--state", world.state)
-    assert more - used == {"nodgate.hook.transcript", "_json"}
+    assert more - used == {"nodgate.hook.transcript"}
 
 
 def test_the_local_token_goes_nowhere_until_its_service_has_listened(tmp_path, monkeypatch):

@@ -98,14 +98,14 @@ async def test_a_prompt_refused_at_the_desk_closes_with_the_turn(start, name):
 @pytest.mark.parametrize(
     ("host", "field", "language", "words"),
     [
-        ("claude", "last_assistant_message", "en", "Claude Code has stopped in /shop"),
-        ("codex", "last_assistant_message", "zh", "Codex 已在 /shop 停下"),
-        ("gemini", "prompt_response", "en", "Gemini CLI has stopped in /shop"),
+        ("claude", "last_assistant_message", "en", "Claude Code has stopped in shop"),
+        ("codex", "last_assistant_message", "zh", "Codex 已在 shop 停下"),
+        ("gemini", "prompt_response", "en", "Gemini CLI has stopped in shop"),
     ],
 )
 async def test_the_phone_hears_that_the_agent_has_stopped(telegram, start, host, field, language, words):
     world = await start(f"notification.language = '{language}'", telegram=telegram)
-    assert await fire(world, host, event(host, "Stop", **{field: f"Done {SECRET} " + "x " * 9000})) is None
+    assert await fire(world, host, event(host, "Stop", **{field: "x " * 9000 + f"Done {SECRET}"})) is None
     message = await telegram.message(words)
     assert "Done" in message.text and SECRET not in message.text
 

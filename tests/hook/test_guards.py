@@ -95,7 +95,7 @@ def test_a_model_cannot_pass_off_leaving_the_sandbox_as_reaching_a_host(tmp_path
     }
     (path := tmp_path / "rollout.jsonl").write_text(json.dumps({"payload": step}) + "\n")
     sent = event("codex", "forward", arguments=worded("https://a.io:443"), transcript_path=str(path))
-    assert transcript.findings(json.dumps(sent).encode()) == ("" if forged else "&network_prompt=true")
+    assert transcript.findings(sent) == ("" if forged else "&network_prompt=true")
 
 
 async def asks(world, host, sent, **options):

@@ -84,7 +84,7 @@ def step(call, code, output=""):
 def test_the_exit_code_is_in_the_transcript_of_codex(tmp_path, steps, found):
     (path := tmp_path / "rollout.jsonl").write_text(steps)
     sent = event("codex", "PostToolUse", transcript_path=str(path), tool_use_id="c1")
-    assert transcript.findings(json.dumps(sent).encode()) == found
+    assert transcript.findings(sent) == found
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def arguments(blocks):
 
 
 def from_card(card):
-    blocks, position = [], card.text.index("\n")
+    blocks, position = [], card.text.index("\n", card.text.index("\n") + 1)
     for entity in (e for e in card.entities if e.type in ("pre", "code") and e.start > position):
         before, text = card.text[position : entity.start], card.text[entity.start : entity.end]
         if entity.type == "pre":
@@ -54,8 +54,6 @@ def from_card(card):
             blocks.append((kind, label, text))
         elif before.endswith(": "):
             blocks.append(("path", before[1:-2], text))
-        elif card.text[entity.end :].startswith(" · default policy"):
-            break
         else:
             continue  # It is the label of the next block.
         position = entity.end
@@ -64,7 +62,7 @@ def from_card(card):
 
 def from_document(message):
     blocks = []
-    for line in message.document.decode("utf-8-sig").split("\n")[1:]:
+    for line in message.document.decode("utf-8-sig").split("\n")[2:]:
         if line.startswith("┌"):
             kind, _, label = line[2:].partition(" ")
             blocks.append((kind, label or ("path" if kind == "path" else ""), []))

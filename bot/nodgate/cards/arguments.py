@@ -20,6 +20,17 @@ Style = Literal["command", "path", "diff", "text", "fields"]
 
 _PATHS = ("file_path", "path", "notebook_path", "source", "destination", "url")
 _EDITS = (("old_string", "new_string"), ("oldText", "newText"), ("old_str", "new_str"))
+_TARGETS = ("to", "cc", "bcc", "recipient", "recipients", "email", "phone", "channel", "target", "payee")
+_PROSE = ("body", "text", "message", "content", "html", "prompt", "description", "comment")
+_BOOKKEEPING = (
+    "timeout",
+    "timeout_ms",
+    "run_in_background",
+    "is_background",
+    "replace_all",
+    "max_output_tokens",
+)
+_SHORT = 80
 _BARE_KEY = re.compile(r"[\w.-]+")
 _INDENTED = range(60, 20_000)
 
@@ -82,6 +93,15 @@ def field(
     return f"{shown_key if _BARE_KEY.fullmatch(shown_key) else jsonvalue.dumps(shown_key)}: {shown}"
 
 
+def _rank(key: str, value: object) -> int:
+    """Whom a call reaches tells most, and how the host runs it least."""
+    if key.lower() in _TARGETS:
+        return 0
+    if key in _BOOKKEEPING:
+        return 3
+    return 2 if key.lower() in _PROSE or (isinstance(value, str) and len(value) > _SHORT) else 1
+
+
 def blocks(arguments: Mapping[str, Any], masker: Masker, place: Place) -> list[Block]:
     rest, shown, content = dict(arguments), [], place.at(arguments, "content")
     if _is_text(rest.get("command")):
@@ -94,14 +114,16 @@ def blocks(arguments: Mapping[str, Any], masker: Masker, place: Place) -> list[B
     if {"file_path", "path"} & set(paths) and _is_text(rest.get("content")):
         shown.append(_diff("content", "", rest.pop("content"), masker, content))
     texts = [key for key, value in rest.items() if key and isinstance(value, str) and "\n" in value.strip()]
+    if short := sorted((key for key in rest if key not in texts), key=lambda key: _rank(key, rest[key])):
+        shown.append(
+            Block(Text(), "fields", "\n".join(field(arguments, key, masker, place) for key in short))
+        )
     shown += [
         Block(
             code(masker.show_on_one_line(key)), "text", masker.show(rest.pop(key), place.at(arguments, key))
         )
         for key in texts
     ]
-    if rest:
-        shown.append(Block(Text(), "fields", "\n".join(field(arguments, key, masker, place) for key in rest)))
     return shown
 
 
@@ -115,7 +137,7 @@ def brief(request: Detail, length: int = 120) -> tuple[str, bool]:
     # Bare text would run into what follows it, so only a command that stands alone is left unquoted.
     if set(rest) == {"command"} and _is_text(rest["command"]) and not request.cwd:
         parts.append("$ " + masker.show_on_one_line(rest.pop("command"), place._replace(name="command")))
-    first = sorted(rest, key=lambda key: key not in ("command", "text", *_PATHS))
+    first = sorted(rest, key=lambda key: -1 if key in ("command", *_PATHS) else _rank(key, rest[key]))
     fields = (field(rest, key, masker, place, indent=False) for key in first)
     while sum(map(len, parts)) <= length and (shown := next(fields, None)):
         parts.append(shown)

@@ -40,7 +40,8 @@ class Card:
     request: Request
     """For its state. Its text is not safe to show; the fields below are."""
     headline: Text
-    """The risk, the tool and the code."""
+    """The risk, the project, the call and the code, on two lines."""
+    headline_has_first_block: bool
     title: Text
     blocks: list[Block]
     """The whole call: its arguments and working directory."""

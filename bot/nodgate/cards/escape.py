@@ -12,6 +12,17 @@ _ALSO_ESCAPED = re.compile(
     "[\u030a\u0333\u033f\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef\u2400-\u2426⇥⟦]"
 )
+_PICTURE = "[©®‼⁉™ℹ↔-↪⌚-⏺Ⓜ▪-◾☀-➿⤴⤵⬅-⭕〰〽㊗㊙\U0001f000-\U0001faff]"
+_JOINING_LETTER = "[\u0620-\u065f\u066e-\u06d3\u0900-\u0dff]"
+_WIDE_TEXT = "[\u2018-\u201d\u3001-\u9fff\uff01-\uff5e]"
+# Invisible characters that belong where they stand. None can pass for a space between words of a command.
+_ORDINARY = re.compile(
+    f"((?:(?<={_PICTURE})(?:\ufe0f?\u200d(?={_PICTURE})|\ufe0f))"
+    "|(?<=[0-9#*])\ufe0f(?=\u20e3)"
+    f"|(?<={_JOINING_LETTER})[\u200c\u200d](?={_JOINING_LETTER})"
+    f"|(?<!\u3000)\u3000++(?={_WIDE_TEXT})|(?:^|(?<={_WIDE_TEXT}))\u3000++(?=\\w))",
+    re.MULTILINE,
+)
 NUMBERED_MASK = re.compile(r"⟦secret (\d{1,6})⟧")
 
 
@@ -29,6 +40,14 @@ class _Escapes(dict[int, str]):
 _ESCAPES = _Escapes(_SIGNS)
 
 
+def _escaped(text: str) -> str:
+    if text.isascii():
+        return text.translate(_ESCAPES)
+    pieces = _ORDINARY.split(text)
+    pieces[::2] = [piece.translate(_ESCAPES) for piece in pieces[::2]]
+    return "".join(pieces)
+
+
 def _show_edges(text: str) -> str:
     """Spaces at the end of a line, and line breaks at either end, cannot be seen or are trimmed."""
     if " \n" in text or text.endswith(" "):
@@ -37,7 +56,7 @@ def _show_edges(text: str) -> str:
 
 
 def _escaped_around_masks(text: str) -> str:
-    return secrets.MASK.join(piece.translate(_ESCAPES) for piece in text.split(secrets.MASK))
+    return secrets.MASK.join(_escaped(piece) for piece in text.split(secrets.MASK))
 
 
 def visible(text: str) -> str:
@@ -51,6 +70,11 @@ def one_line(shown: str) -> str:
 
 def shorten(shown: str, length: int) -> str:
     return shown if len(shown) <= length else shown[: length - 1] + "…"
+
+
+def masked_start(text: str, length: int) -> str:
+    """To be stored, so not escaped. Masked before it is cut, since half a secret is not recognised."""
+    return shorten(secrets.mask(text[: length + 20_000].encode(errors="replace").decode()), length)
 
 
 def line(text: str, length: int = 200) -> str:
@@ -70,8 +94,7 @@ class Masker:
     def show(self, text: str, place: Place | str = "") -> str:
         pieces = secrets.split(text, place)
         pieces[::2] = [
-            _escaped_around_masks(piece) if self._masked_before else piece.translate(_ESCAPES)
-            for piece in pieces[::2]
+            _escaped_around_masks(piece) if self._masked_before else _escaped(piece) for piece in pieces[::2]
         ]
         pieces[1::2] = [
             f"⟦secret {self._numbers.setdefault(s, len(self._numbers) + 1)}⟧" for s in pieces[1::2]

@@ -1,12 +1,13 @@
 """Makes cards, list lines and notices from the templates and the catalogue."""
 
 import logging
+import re
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from nodgate.cards import arguments, controls, diffs, escape, offers, status
+from nodgate.cards import arguments, controls, diffs, escape, headline, offers, status
 from nodgate.cards.arguments import Block
 from nodgate.cards.card import RISK_ICONS, STAGE_ICONS, Card, Line
 from nodgate.cards.catalogue import Catalogue
@@ -18,10 +19,12 @@ from nodgate.core.history import pruning
 from nodgate.core.identity import FILE_NAMES
 from nodgate.core.notice import Notice
 from nodgate.core.request import Detail
+from nodgate.core.request_fields import Origin
 from nodgate.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
+_UUID = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}", re.IGNORECASE)
 _TEMPLATES = ("title", "body", "details")
 _SAMPLE = Detail(
     id="0",
@@ -81,7 +84,12 @@ class Renderer:
         t, pending = self.t, request.status == "pending"
         masker, reason, given = arguments.masker_for(request), request.reason or "", request.context or {}
         context = "\n".join(arguments.field(given, key, masker) for key in given)
+        origin, session = request.origin or {}, request.session_id or ""
         return {
+            **{name: quote(origin.get(name), 100) for name in Origin.__annotations__},
+            "named_agent": quote(request.agent, 60) if request.agent != "default" else Text(),
+            "named_session": Text() if request.origin or _UUID.search(session) else quote(session, 60),
+            "own_rule": status.entry(t, request.entry) if request.entry != "default_policy" else Text(),
             "t": t,
             "pending": pending,
             "kind": request.kind,
@@ -121,17 +129,14 @@ class Renderer:
         t, variables = self.t, self._variables(request, now)
         menu, terms = offers.menu(t, request)
         one_tap, one_tap_terms = offers.one_tap(t, request)
-        what = code(escape.shorten(Masker().show_on_one_line(request.tool), 100))
-        risk = f"{RISK_ICONS[request.risk_level]} {t('risk.' + request.risk_level)}"
-        if request.kind != "call":
-            what = t(f"kind.{request.kind}")
-        name = Text(f"#{request.code}") if request.code else code(request.id)
-        headline = [Text(f"❓ {what}")] if request.kind == "question" else [Text(risk), what]
+        blocks = self.blocks(request, arguments.masker_for(request))
+        top = headline.of(t, request, blocks)
         return Card(
             request=request,
-            headline=join(" · ", [*headline, name]),
+            headline=top.text,
+            headline_has_first_block=top.has_first_block,
             title=self._part("title", variables),
-            blocks=self.blocks(request, arguments.masker_for(request)),
+            blocks=blocks,
             body=self._part("body", variables),
             warnings=status.warnings(t, request, now),
             status=status.status(t, request, now),
@@ -163,7 +168,7 @@ class Renderer:
             found = arguments.blocks(given, masker, arguments.place_of(request))
         if request.kind == "call":
             tool = masker.show_on_one_line(request.tool)
-            found += [Block(t("card.tool"), "path", tool, ours=True)] if len(tool) > 100 else []
+            found += [Block(t("card.tool"), "path", tool, ours=True)] if len(tool) > 60 else []
             found += [Block(t("card.cwd"), "path", masker.show_on_one_line(request.cwd or ""), ours=True)]
         return [block for block in found if block.text]
 
@@ -211,8 +216,10 @@ class Renderer:
                 "cause": status.entry(t, request.entry) if by_rule else t.cause(request.cause),
                 "code": Text(request.code or ""),
                 "id": code(request.id),
+                "status": status.summary(t, request),
                 "reason": quote(request.reason or "—", 500),
                 "percent": Text(f"{(request.confidence or 0) * 100:g}"),
                 "duration": t.duration(request.deadline_at - now),
             }
-        return t(f"notice.{notice.kind}", **fields)
+        unnamed = notice.kind == "message" and fields["agent"] == "default"
+        return t("notice.unnamed_message" if unnamed else f"notice.{notice.kind}", **fields)

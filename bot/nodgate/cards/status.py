@@ -50,6 +50,8 @@ def _tally(t: Catalogue, request: Request, now: int) -> Text:
 
 def decision(t: Catalogue, request: Request) -> Text:
     """Who or what ended the waiting."""
+    if request.holds_stop and request.cause == "person":
+        return t("status.let_stop_by", who=Text(request.approver or ""))
     if request.cause in ("person", "edited", "answered"):
         key = f"status.{request.status if request.cause == 'person' else request.cause}_by"
         return t(key, who=Text(request.approver or ""))
@@ -87,13 +89,16 @@ def receipt(t: Catalogue, request: Request, told: Callable[[Catalogue, Request],
 def status(t: Catalogue, request: Request, now: int) -> Text:
     if request.status == "pending":
         return _tally(t, request, now)
-    notes = [request.answer, None if request.cause == "edited" else request.note, request.outcome_note]
+    withdrawn = request.cause == "agent"
+    notes = [request.answer, None if request.cause == "edited" or withdrawn else request.note]
+    agents_notes = [request.note if withdrawn else None, request.outcome_note]
     chained = any(quorum.chain for quorum in request.quorums)
     return join(
         "\n",
         [
             summary(t, request),
             *(quote(note, 150) for note in notes),
+            *(t("status.reported", text=quote(note, 150)) for note in agents_notes if note),
             _tally(t, request, now) if chained else None,
         ],
     )

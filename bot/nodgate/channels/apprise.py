@@ -55,7 +55,8 @@ class Apprise:
     list_length = 25
     text_length = LENGTH
 
-    def __init__(self, urls: Sequence[str], t: Catalogue, pacer: Pacer) -> None:
+    def __init__(self, urls: Sequence[str], t: Catalogue, pacer: Pacer, public_url: str | None) -> None:
+        self._public_url = public_url
         self._services = services(urls)
         self._t = t
         self.pacer = pacer
@@ -72,15 +73,16 @@ class Apprise:
             blocks = [block._replace(text=_inert(block.text[:LENGTH])) for block in card.blocks[:20]]
             blocks = [block._replace(label=Text(_words(block.label))) for block in blocks]
             arguments = escape.shorten("\n".join(plain.block_lines(blocks)), LENGTH * 2 // 3)
-            rest = _words(join("\n", [card.body, card.warnings]))
-            await self._send(address, _words(card.headline), f"{arguments}\n{rest}")
+            title, _, risk = _words(card.headline).partition("\n")
+            rest = _words(join("\n", [card.status, card.warnings, card.body]))
+            await self._send(address, title, f"{risk}\n{arguments}\n{rest}", f"/request?id={card.request.id}")
         return message or card.request.id
 
     async def draw_list(self, address: str, message: str | None, lines: Sequence[Line]) -> str:
         if message is None:
             title = self._t("list.waiting", count=len(lines))
             await self._send(
-                address, title, "\n".join(escape.shorten(_words(line.text), 70) for line in lines)
+                address, title, "\n".join(escape.shorten(_words(line.text), 70) for line in lines), "/"
             )
         return message or lines[0].request.id
 
@@ -90,11 +92,13 @@ class Apprise:
     async def send_reply(self, address: str, reply: object) -> None:
         raise Undeliverable("nobody speaks to the bot there")
 
-    async def _send(self, address: str, title: str, body: str) -> None:
+    async def _send(self, address: str, title: str, body: str, page: str = "") -> None:
         """Apprise does not say whether a failure is temporary, so a few in a row count as permanent."""
         notify = self._services[address].notify
+        link = f"\n{self._public_url}{page}" if self._public_url and page else ""
+        body = escape.shorten(body, LENGTH - len(link)) + link
         async with self.pacer.turn(address):
-            sent = await asyncio.to_thread(notify, escape.shorten(body, LENGTH), title, body_format="text")
+            sent = await asyncio.to_thread(notify, body, title, body_format="text")
         self._failures[address] = 0 if sent else (self._failures[address] + 1)
         if not sent:
             raise (Undeliverable if self._failures[address] >= TRIES else TryAgain)(

@@ -71,7 +71,9 @@ class Channels:
                 await stack.enter_async_context(background.running(listener.run()))
             if self._notification.urls:
                 pacer = pacers.setdefault(routing.APPRISE, Pacer(apprise.RATES))
-                channels[routing.APPRISE] = apprise.Apprise(self._notification.urls, t, pacer)
+                channels[routing.APPRISE] = apprise.Apprise(
+                    self._notification.urls, t, pacer, ctx.settings.server.public_url
+                )
             dispatcher = Dispatcher(ctx, self.renderer, channels)
             await stack.enter_async_context(background.running(dispatcher.run()))
             async with background.timers_running(ctx):

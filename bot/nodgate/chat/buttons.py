@@ -2,7 +2,7 @@
 
 import asyncio
 
-from nodgate.cards.text import Text
+from nodgate.cards.text import Text, join
 from nodgate.chat import edits, forms, layout
 from nodgate.chat.conversation import Conversation
 from nodgate.chat.platform import Form
@@ -73,6 +73,7 @@ async def _batch(chat: Conversation, message: str) -> Text:
     for result in results:
         if isinstance(result, BaseException) and getattr(result, "code", "unavailable") == "unavailable":
             raise result
-    return chat.t(
-        "reply.batch", count=sum(not isinstance(r, BaseException) for r in results), total=len(covered)
-    )
+    statuses = [result.status for result in results if not isinstance(result, BaseException)]
+    waiting = statuses.count("pending")
+    approved = chat.t("reply.batch", count=statuses.count("approved"), total=len(covered))
+    return join(" ", [approved, chat.t("reply.batch_votes", count=waiting) if waiting else None])

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from nodgate.cards import offers, status
+from nodgate.cards import offers, sessions, status
 from nodgate.cards.text import Text, code, join, quote
 from nodgate.cards.text import spans as text_spans
 from nodgate.chat import edits, layout, parse
@@ -12,7 +12,7 @@ from nodgate.core.grants import Grant
 from nodgate.core.request import RISK_RANK, Detail
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ServiceStatus
-from nodgate.protocol.trust import Levels
+from nodgate.protocol.trust import Levels, typed_pause
 from nodgate.service.requests import ledger, listing
 
 Handler = Callable[[Conversation, str, str | None], Awaitable[None]]
@@ -141,18 +141,19 @@ async def delegate(chat: Conversation, rest: str, replied_to: str | None) -> Non
 async def pause(chat: Conversation, rest: str, replied_to: str | None) -> None:
     """Whoever types this wants caution now, so a time that cannot be read pauses until `/resume`."""
     try:
-        await chat.do("pause", duration=rest or None)
+        await chat.do("pause", duration=typed_pause(rest))
     except NodgateError as refusal:
         chat.say(await chat.explain(refusal))
         await chat.do("pause")
 
 
-async def stop(chat: Conversation, rest: str, replied_to: str | None) -> None:
-    await chat.do("stop")
+def _plain(operation: str) -> Handler:
+    """For an operation that takes nothing, and announces itself."""
 
+    async def perform(chat: Conversation, rest: str, replied_to: str | None) -> None:
+        await chat.do(operation)
 
-async def resume(chat: Conversation, rest: str, replied_to: str | None) -> None:
-    await chat.do("resume")
+    return perform
 
 
 async def service_status(chat: Conversation, rest: str, replied_to: str | None) -> None:
@@ -166,7 +167,7 @@ async def service_status(chat: Conversation, rest: str, replied_to: str | None) 
         seq=now.audit_seq,
         head=code(now.audit_head),
     )
-    chat.say(join("\n", [*modes, line]))
+    chat.say(join("\n", [*modes, line, sessions.overview(t, await chat.do("sessions"), chat.ctx.db.now())]))
 
 
 async def explain_commands(chat: Conversation, rest: str, replied_to: str | None) -> None:
@@ -185,8 +186,10 @@ COMMANDS: dict[str, Handler] = {
     "level": level,
     "delegate": delegate,
     "pause": pause,
-    "stop": stop,
-    "resume": resume,
+    "stop": _plain("stop"),
+    "resume": _plain("resume"),
+    "away": _plain("away"),
+    "back": _plain("back"),
     "status": service_status,
     "help": explain_commands,
 }

@@ -134,6 +134,8 @@ class Inbox:
             await commands.answer(chat, said.text, replied_to)
         elif replied_to and private:
             chat.say(chat.t("reply.not_an_answer", approve="/approve", reject="/reject", edit="/edit"))
+        elif said.reply_to and private and not command:
+            chat.say(chat.t("reply.takes_no_reply", away="/away", help="/help"))
         elif private or (command and (said.addressed or command.name == "start")):
             await commands.explain_commands(chat, "", None)
 

@@ -63,11 +63,20 @@ def _preview(limits: Limits, blocks: Sequence[Block]) -> list[Block]:
     return [Block(clip(b.label, min(60, room)), b.style, escape.shorten(b.text, room)) for b in shown]
 
 
+def _without_repeats(limits: Limits, card: Card) -> list[Block]:
+    """Drops what the headline or the buttons show whole."""
+    blocks = card.blocks[card.headline_has_first_block :]
+    if not card.choices:
+        return blocks
+    whole = len(card.choices) < limits.button_rows and not any(label.endswith("…") for label in card.choices)
+    return blocks[:-1] if whole else blocks
+
+
 def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: tuple[str, str]) -> Message:
     """`commands` say yes and no. Only a template's words and the context give way in a full message."""
     request, whole = card.request, fits(limits, card.blocks)
     more = card.pending and view == MORE
-    blocks = card.blocks if whole else _preview(limits, card.blocks)
+    blocks = _without_repeats(limits, card) if whole else _preview(limits, card.blocks)
     title = clip(card.title, 100, quotes=5)
     cut = None if whole else t("card.in_document", name=document_name(card))
     granting = more and card.one_tap
@@ -80,7 +89,7 @@ def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: 
     elif not view.startswith(CONFIRM):
         ending.append(card.one_tap_terms)
     if card.pending and request.kind == "question":
-        ending.append(t("card.reply_to_answer"))
+        ending.append(t("card.reply_to_instruct" if request.holds_stop else "card.reply_to_answer"))
     elif card.pending and view.startswith(CONFIRM):
         ending.append(t("card.confirm"))
     if card.pending:
@@ -107,8 +116,12 @@ def _card_buttons(limits: Limits, t: Catalogue, card: Card, view: str) -> list[S
         return [[back, button(t("button.confirm"), "confirm", view.removeprefix(CONFIRM))]]
     turn = back if view == MORE else more
     if card.request.kind == "question":
-        choices = [button(f"{n + 1}. {label}", "choose", n) for n, label in enumerate(card.choices)]
-        return [*grid(limits, choices, 1), [*typing("answer"), button(t("button.decline"), "reject"), turn]]
+        choices = [
+            button(f"{n + 1}. " * (len(card.choices) > 1) + label, "choose", n)
+            for n, label in enumerate(card.choices)
+        ]
+        no = t("button.let_stop" if card.request.holds_stop else "button.decline")
+        return [*grid(limits, choices, 1), [*typing("answer"), button(no, "reject"), turn]]
     # The first row stays the same in the other view, so that a second tap on More grants nothing.
     first = [button(t("button.approve"), "approve"), button(t("button.reject"), "reject"), turn]
     if view == MORE:

@@ -94,6 +94,7 @@ class Wording(Table):
 class Notification(Table):
     channels: Annotated[tuple[ChannelName, ...], OneOrMany] = ("cli",)
     language: Language = "en"
+    show_task: bool = True
     template_dir: LocalPath | None = None
     urls: Words = Field(default=(), repr=False)
     template: Wording = Wording()

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nodgate.core.request_fields import Execution, Risk
+from nodgate.core.request_fields import Execution, Origin, Risk
 from nodgate.text import jsonvalue
 from nodgate.text.excerpt import excerpt
 
@@ -16,6 +16,8 @@ RISK_NAMES: dict[str, Risk] = {
     "moderate": "medium",
     "dangerous": "high",
 }
+STOP_QUESTION = "next_instruction"
+"""The tool of a question that holds a stopped agent."""
 
 
 def highest(*risks: Risk) -> Risk:
@@ -34,6 +36,10 @@ class Request(Execution, frozen=True, kw_only=True):
     def name(self) -> str:
         """What people call it. Only one that went to a person has a code."""
         return self.code or self.id
+
+    @property
+    def holds_stop(self) -> bool:
+        return self.kind == "question" and self.tool == STOP_QUESTION
 
     @property
     def needs_confirmation(self) -> bool:
@@ -79,6 +85,7 @@ class Detail(Request, frozen=True, kw_only=True):
     context_summary: str | None = None
     context: dict[str, Any] | None = None
     echo: dict[str, Any] | None = None
+    origin: Origin | None = None
     pruned: int | None = None
     """The number of the audit event that dropped all of the above."""
 

@@ -1,6 +1,6 @@
 """The fields of a request, a class for each concern. Each extends the last, so stored JSON stays flat."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 from msgspec import Struct, field
 
@@ -42,6 +42,17 @@ class Permit(Struct, frozen=True, omit_defaults=True):
     shown_reach: str = ""
 
 
+class Origin(TypedDict, total=False):
+    """Where a request comes from, in the caller's words."""
+
+    host: str
+    project: str
+    branch: str
+    subagent: str
+    task: str
+    """The start of the user's prompt."""
+
+
 class Header(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Which request it is, and how it stands."""
 
@@ -70,6 +81,7 @@ class Claims(Header, frozen=True, kw_only=True):
     on_behalf_of: str | None = None
     accept_edits: bool = False
     has_rollback: bool | None = None
+    forwarded: bool = False
     lifts: str | None = None
     project: str | None = None
     hides_arguments: bool = False

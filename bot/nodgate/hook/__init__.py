@@ -10,6 +10,7 @@ import sys
 import time
 
 from nodgate import disk
+from nodgate.hook import events
 from nodgate.hook.connection import Away, Failure, FileCheck, Frozen, Service, json_object
 
 USAGE = "Usage: nodgate-hook claude|codex|gemini [--forward] [--state DIR] [--wait SECONDS] [--delay SECONDS]"
@@ -27,7 +28,8 @@ _PRE_TOOL = ("PreToolUse", "BeforeTool")
 _PROMPT = "PermissionRequest"
 _SKILL = "PreSkillShellCommand"
 _POST_TOOL = ("PostToolUse", "PostToolUseFailure", "AfterTool")
-_AFTERWARDS = (*_POST_TOOL, "Stop", "AfterAgent", "UserPromptSubmit")
+_TURNS = ("Stop", "AfterAgent", "StopFailure", "Interrupt", "UserPromptSubmit", "BeforeAgent", "SessionEnd")
+_AFTERWARDS = (*_POST_TOOL, *_TURNS)
 
 
 def _shortened(value: object, room: int = 30_000) -> object:
@@ -70,11 +72,14 @@ class Invocation:
         target += f"&view={disk.filesystem_id()}&forward={'true' if self.forward else 'false'}"
         # Codex starts its hooks in the session's folder, wherever the command is to run.
         project = os.getcwd() if self.host == "codex" else os.environ.get(_PROJECT[self.host], "")
-        target += "&project=" + "".join(f"%{byte:02x}" for byte in os.fsencode(project))
+        event = events.parse(self.event)
+        repository, branch = events.checkout(event)
+        for name, text in (("project", project), ("repository", repository), ("branch", branch)):
+            target += f"&{name}=" + "".join(f"%{byte:02x}" for byte in os.fsencode(text))
         if self.host == "codex" and (b'"PostToolUse"' in self.event or b"network-access " in self.event):
             from nodgate.hook import transcript
 
-            target += transcript.findings(self.event)
+            target += transcript.findings(event)
         return target
 
     def ask(self) -> bytes:
@@ -82,15 +87,16 @@ class Invocation:
         self.event = _without_bulk(event) if len(event) > LARGE_EVENT else event
         self.target = self._target()
         deadline, give_up_at, reached = time.monotonic() + self.wait, 0.0, False
+        held = False
         while True:
             # After an outage only a prompt reply shows that the service is back.
             times = (
                 f"&left={max(0, deadline - time.monotonic()):.3f}&hold={'false' if give_up_at else 'true'}"
             )
             try:
-                if (answer := self._post(self.target + times, reached)) is not None:
+                if (answer := self._post(self.target + times + "&again=true" * held, reached)) is not None:
                     return answer
-                give_up_at, reached = 0, True
+                give_up_at, reached, held = 0, True, True
             except Away as away:
                 now, name = time.monotonic(), self._event_name()
                 if isinstance(away, Frozen):
@@ -98,7 +104,7 @@ class Invocation:
                 else:
                     give_up_at = give_up_at or now + PATIENCE
                 # While the service is down, the events that hold up nothing must not slow every call.
-                waits = name in (*_PRE_TOOL, _PROMPT) or (name == _SKILL and not self.forward)
+                waits = held or name in (*_PRE_TOOL, _PROMPT) or (name == _SKILL and not self.forward)
                 if not waits or now >= min(deadline, give_up_at or deadline):
                     raise
                 time.sleep(0.2)

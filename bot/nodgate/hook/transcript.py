@@ -1,33 +1,12 @@
 """What Codex leaves out of its events, and writes in its transcript: a line of JSON for each step."""
 
-# `json` imports `re`, which would double the hook's time.
-import _json
 import os
+
+from nodgate.hook.events import field, parse
 
 # More than the output that Codex keeps of one command.
 _TAIL = 4 * 1024 * 1024
 _USUAL_TAIL = 64 * 1024
-
-
-class _Plain:
-    strict, object_hook, object_pairs_hook = True, None, None
-    parse_float, parse_int, parse_constant = float, int, float
-
-
-_scan = _json.make_scanner(_Plain)  # type: ignore[arg-type]
-
-
-def _field(value: object, *path: str) -> object:
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
-
-
-def _parse(text: object) -> object:
-    try:
-        return _scan(text.decode() if isinstance(text, bytes) else str(text), 0)[0]
-    except Exception:  # Without `json`, the scanner's errors are of no fixed type.
-        return None
 
 
 def _steps(path: str, mark: str, length: int = _TAIL) -> list[object]:
@@ -42,17 +21,17 @@ def _steps(path: str, mark: str, length: int = _TAIL) -> list[object]:
     end = len(tail)
     while (found := tail.rfind(mark.encode(errors="replace"), 0, end)) >= 0:
         end, stop = tail.rfind(b"\n", 0, found), tail.find(b"\n", found)
-        steps.append(_field(_parse(tail[end + 1 : stop if stop >= 0 else None]), "payload"))
+        steps.append(field(parse(tail[end + 1 : stop if stop >= 0 else None]), "payload"))
     return steps
 
 
 def _exit_code(event: object, path: str) -> object:
     """A command's output is a string in its step, so it cannot pose as this field."""
-    call = _field(event, "tool_use_id")
+    call = field(event, "tool_use_id")
     for length in (_USUAL_TAIL, _TAIL):
         for step in _steps(path, f'"CommandExecution","id":"{call}"', length):
-            if _field(step, "item", "id") == call:
-                return _field(step, "item", "exit_code")
+            if field(step, "item", "id") == call:
+                return field(step, "item", "exit_code")
     return None
 
 
@@ -60,23 +39,22 @@ def _may_be_the_models_words(event: object, path: str) -> bool:
     """A prompt for one host looks the same as one to leave the sandbox, if the model words its reason so."""
     steps = _steps(path, '_call",')
     # With a free-form tool the model runs code of its own, which may have made any call.
-    if any(_field(s, "type") == "custom_tool_call" and _field(s, "name") != "apply_patch" for s in steps):
+    if any(field(s, "type") == "custom_tool_call" and field(s, "name") != "apply_patch" for s in steps):
         return True
-    calls = [_parse(_field(step, "arguments")) for step in steps]
-    commands, reasons = ([_field(call, name) for call in calls] for name in ("cmd", "justification"))
+    calls = [parse(field(step, "arguments")) for step in steps]
+    commands, reasons = ([field(call, name) for call in calls] for name in ("cmd", "justification"))
     claimed = any("network-access" in str(reason) for reason in reasons)
-    return claimed or _field(event, "tool_input", "command") not in commands
+    return claimed or field(event, "tool_input", "command") not in commands
 
 
-def findings(text: bytes) -> str:
+def findings(event: object) -> str:
     """As parameters for the service."""
-    event = _parse(text)
-    path = _field(event, "transcript_path")
-    if _field(event, "tool_name") != "Bash" or not isinstance(path, str) or not os.path.isfile(path):
+    path = field(event, "transcript_path")
+    if field(event, "tool_name") != "Bash" or not isinstance(path, str) or not os.path.isfile(path):
         return ""
-    if _field(event, "hook_event_name") == "PostToolUse":
+    if field(event, "hook_event_name") == "PostToolUse":
         return f"&exit_code={code}" if type(code := _exit_code(event, path)) is int else ""
-    why = str(_field(event, "tool_input", "description"))
+    why = str(field(event, "tool_input", "description"))
     if why.startswith("network-access ") and not _may_be_the_models_words(event, path):
         return "&network_prompt=true"
     return ""

@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-Moment = Literal["before", "skill", "prompt", "after", "stopped", "typed"]
+Moment = Literal["before", "skill", "prompt", "after", "stopped", "failed", "interrupted", "typed", "ended"]
 """Before a tool call, before a skill's shell line, at a permission prompt, after the call, at the end of a
-turn, at the start of the next."""
+turn, when an error or a person cuts one short, at the start of the next, at the end of the session."""
 
 PROBE_TOOL = "nodgate_probe"
 PROBE_REPLY = "nodgate received the sample event."
@@ -24,11 +24,13 @@ _COMMON: dict[str, Moment] = {
     "PermissionRequest": "prompt",
     "PostToolUse": "after",
     "Stop": "stopped",
+    "Interrupt": "interrupted",
     "UserPromptSubmit": "typed",
+    "SessionEnd": "ended",
 }
 CLAUDE = Host(
     "Claude Code",
-    _COMMON | {"PreSkillShellCommand": "skill", "PostToolUseFailure": "after"},
+    _COMMON | {"PreSkillShellCommand": "skill", "PostToolUseFailure": "after", "StopFailure": "failed"},
     ("before", "prompt"),
     ("what you run with `!` or attach with `@`", "its sandbox's own prompt for a network host"),
     asks_questions=True,
@@ -45,7 +47,13 @@ CODEX = Host(
 )
 GEMINI = Host(
     "Gemini CLI",
-    {"BeforeTool": "before", "AfterTool": "after", "AfterAgent": "stopped"},
+    {
+        "BeforeTool": "before",
+        "AfterTool": "after",
+        "AfterAgent": "stopped",
+        "BeforeAgent": "typed",
+        "SessionEnd": "ended",
+    },
     ("before",),
     (
         "anything in a folder that you have not trusted",

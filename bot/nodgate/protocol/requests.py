@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, field
 
-from nodgate.core.request_fields import Kind, Outcome, Rollback, Status
+from nodgate.core.request_fields import Kind, Origin, Outcome, Rollback, Status
 from nodgate.core.times import MAX_SECONDS
 from nodgate.protocol.wire import Count, Duration, Input, Name, Note, PageSize, Path, Ref
 
@@ -44,6 +44,8 @@ class Ask(Input, frozen=True):
     """Withdraws the request when nobody has waited on it for this many seconds."""
     forwarded: bool = False
     """A prompt that its host shows too. It waits an hour where no entry sets a timeout."""
+    origin: Origin | None = None
+    """For the card. A rerun with the same key joins its request whatever this is."""
     lifts: Name | None = None
     """The guard of its host that a yes would lift: `sandbox`, `network:HOST`, `plan` or `remote`."""
     project: Path | None = None
@@ -66,6 +68,9 @@ class Question(Input, frozen=True):
     delay: Annotated[float, Meta(ge=0, le=3600)] = 0
     abandon_after: Annotated[float, Meta(gt=0, le=3600)] | None = field(default=None, name="lease")
     forwarded: bool = False
+    origin: Origin | None = None
+    stopped: bool = False
+    """The agent has ended its turn, and the answer is its next instruction."""
 
 
 class Wait(Ref, frozen=True):

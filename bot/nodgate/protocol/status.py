@@ -25,3 +25,5 @@ class ServiceStatus(Struct):
     audit_head: str
     conflict: str | None = None
     """That of any channel."""
+    hold: str = ""
+    """Names this pause or stop, for `resume`."""

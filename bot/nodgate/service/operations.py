@@ -13,6 +13,7 @@ from nodgate.service.audit import audit_log, retention, statistics
 from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents
 from nodgate.service.requests import edits, execution, listing, submission, voting
+from nodgate.service.sessions import presence, registry
 from nodgate.service.trust import controls, dry_run, grants, levels, loosening, new_grants
 
 AGENT: tuple[Role, ...] = ("agent", "operator")
@@ -72,6 +73,9 @@ OPERATIONS = {
     "pause": Operation(PERSON, controls.pause),
     "stop": Operation(PERSON, controls.stop),
     "resume": Operation(PERSON, loosening.guarded("resume")),
+    "away": Operation(PERSON, presence.away),
+    "back": Operation(PERSON, presence.back),
+    "sessions": Operation(PERSON, registry.live, idempotent=True),
     "status": Operation(PERSON, controls.status, idempotent=True),
     "events": Operation(PERSON, audit_log.events, idempotent=True),
     "story": Operation(PERSON, audit_log.story, idempotent=True),

@@ -10,8 +10,9 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import Request
 from nodgate.service.accounts import agents
 from nodgate.service.context import Context
-from nodgate.service.outbox import card_messages, routing, stop_notices
+from nodgate.service.outbox import card_messages, routing
 from nodgate.service.requests import ledger
+from nodgate.service.sessions import registry
 from nodgate.service.trust import controls, grants, levels
 from nodgate.store import records
 from nodgate.store.transaction import Tx
@@ -23,7 +24,7 @@ _TIME_TO_RETURN = 30_000
 
 async def sweep(ctx: Context) -> None:
     """Run every timer that is due. Being late delays a card or a reminder, and never a decision."""
-    await stop_notices.send_due(ctx)
+    await registry.send_due_notices(ctx)
     await controls.announce_restore(ctx)
     while True:
         now = ctx.db.now()

@@ -169,10 +169,8 @@ async def test_a_question_on_the_phone(telegram, start, typed, text):
     world = await start('default_policy = "auto_approve"\non_timeout = "approve"', telegram=telegram)
     asking = asyncio.create_task(world.gate.question("Which region?", ["Tokyo", "Frankfurt <eu>"]))
     card = await telegram.card()
-    assert card.text.startswith("❓ Question") and card.spans("pre") == [
-        "Which region?",
-        "1. Tokyo\n2. Frankfurt <eu>",
-    ]
+    assert card.text.startswith("❓ Which region?\nQuestion · #")
+    assert list(card.buttons)[:2] == ["1. Tokyo", "2. Frankfurt <eu>"] and "Tokyo" not in card.text
     telegram.say(999, "Tokyo", chat_id=ADMIN, reply_to=card)
     telegram.say(ADMIN, typed, reply_to=card) if typed else telegram.press(card, "Frankfurt")
     assert (await asking).text == text

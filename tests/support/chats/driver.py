@@ -172,7 +172,7 @@ class StandIn(ABC):
 
         def matches(message):
             if code:
-                return message.text.partition("\n")[0].endswith(f"· #{code}")
+                return any(line.endswith(f"· #{code}") for line in message.text.split("\n")[1:2])
             return any(data.startswith("reject:") for data in message.buttons.values())
 
         return await self._newest(matches, chat_id)

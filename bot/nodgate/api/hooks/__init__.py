@@ -6,14 +6,15 @@ import msgspec
 from aiohttp import web
 
 from nodgate import disk
-from nodgate.api.hooks import decisions, follow_ups
-from nodgate.api.hooks.dialects import DIALECTS
+from nodgate.api.hooks import decisions, follow_ups, turns
+from nodgate.api.hooks.dialects import DIALECTS, Json
 from nodgate.api.hooks.events import HookOptions, read_event
 from nodgate.api.hooks.exchange import Exchange, StillWaiting
 from nodgate.api.http import CONTEXT, actor_of, read_body
 from nodgate.errors import FileFactsNeeded, NodgateError
 from nodgate.protocol.hosts import HOSTS
 from nodgate.service.operations import AGENT, admit
+from nodgate.service.sessions import registry
 from nodgate.text import jsonvalue
 
 
@@ -37,18 +38,27 @@ async def _handle(request: web.Request) -> web.Response:
         file_facts = disk.unpack((await request.read())[: options.seen])
     except ValueError:
         raise NodgateError("invalid_request", "The hook's file facts are malformed.") from None
-    exchange, dialect = Exchange(ctx, actor, options, event, file_facts), DIALECTS[name]
+    session = await registry.read(ctx, actor, event.session_id)
+    try:
+        return _reply(await _answer(Exchange(ctx, actor, options, event, file_facts, session), name))
+    except StillWaiting:
+        return _reply(None, 202)
+    except FileFactsNeeded as check:
+        return _reply(disk.pack(check.questions), check.http_status)
+
+
+async def _answer(exchange: Exchange, host: str) -> Json | None:
+    event = exchange.event
     if event.moment in ("before", "skill", "prompt"):
-        try:
-            opinion = await decisions.decide(exchange)
-        except StillWaiting:
-            return _reply(None, 202)
-        except FileFactsNeeded as check:
-            return _reply(disk.pack(check.questions), check.http_status)
-        return _reply(opinion and dialect(event, opinion))
-    if note := await follow_ups.follow_up(exchange):
-        return _reply({"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": note}})
-    return _reply(None)
+        opinion = await decisions.decide(exchange)
+        return DIALECTS[host](event, opinion) if opinion else None
+    if event.moment == "after":
+        note = await follow_ups.follow_up(exchange)
+        return (
+            {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": note}} if note else None
+        )
+    instruction = await turns.follow(exchange)
+    return {"decision": "block", "reason": instruction} if instruction else None
 
 
 def routes() -> list[web.RouteDef]:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from nodgate.api.hooks import guards, questions
+from nodgate.api.hooks import guards, questions, turns
 from nodgate.api.hooks.dialects import Allow, Deny, Opinion, changed_by
 from nodgate.api.hooks.exchange import Exchange
-from nodgate.core.request import Request, refusal
+from nodgate.core.request import Request, call_digest, refusal
 from nodgate.protocol import wire
 from nodgate.protocol.hosts import PROBE_REPLY, PROBE_TOOL
 from nodgate.protocol.requests import Ask
@@ -27,6 +27,8 @@ async def decide(exchange: Exchange) -> Opinion | None:
     # Forwarding adds no question that the host would not have asked, and it asks none about a skill's lines.
     if event.moment == "skill" and exchange.options.forward and not await _denial(exchange):
         return None
+    if not exchange.options.again:
+        await turns.working(exchange)
     result = await (questions.ask if await questions.applies(exchange) else _call)(exchange)
     if not isinstance(result, Request):
         return result
@@ -57,10 +59,19 @@ async def _denial(exchange: Exchange) -> Request | None:
     return await hook_calls.denial(exchange.ctx, exchange.actor, wire.parse(Ask, _ask(exchange)))
 
 
+async def _still_waiting(exchange: Exchange) -> Request | None:
+    """A call is judged once, however long its hook waits."""
+    event = exchange.event
+    if exchange.options.again and (request := await exchange.opened()):
+        digest = call_digest(exchange.actor.name, event.tool, event.arguments, event.cwd)
+        return request if request.status == "pending" and request.digest == digest else None
+    return None
+
+
 async def _call(exchange: Exchange) -> Allow | Request | None:
     """Gives the request if it may not run."""
     event, key = exchange.event, exchange.options.key
-    request = await exchange.open(
+    request = await _still_waiting(exchange) or await exchange.open(
         "submit",
         **_ask(exchange),
         timeout=exchange.options.wait,

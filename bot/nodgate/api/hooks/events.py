@@ -31,6 +31,11 @@ class HookOptions(Struct, frozen=True):
     seen: Annotated[int, Meta(ge=0)] = 0
     """How many bytes of file facts stand before the event."""
     project: str = ""
+    repository: str = ""
+    """The top folder of the one that the event's `cwd` is in."""
+    branch: str = ""
+    again: bool = False
+    """Whether we have told this hook that people are still deciding."""
     exit_code: int | None = None
     network_prompt: bool = False
     """Whether Codex's transcript confirms that Codex, and not its model, worded a prompt to reach a host."""
@@ -49,6 +54,7 @@ class _Fields(Struct):
     cwd: str | None = None
     workspace_cwd: str | None = None
     agent_id: str | None = None
+    agent_type: Any = None
     permission_mode: str | None = None
     tool_name: str | None = None
     tool_input: Any = None
@@ -59,6 +65,9 @@ class _Fields(Struct):
     tool_response: Any = None
     error: Any = None
     is_interrupt: bool | None = None
+    error_details: Any = None
+    background_tasks: Any = None
+    via: Any = None
     source: Any = None
     prompt: Any = None
     last_assistant_message: str | None = None
@@ -72,7 +81,8 @@ class Event(NamedTuple):
     session_id: str | None
     cwd: str | None
     project: str | None
-    by_subagent: bool
+    subagent: str
+    """Its type, or empty for the main agent."""
 
     tool: str
     arguments: dict[str, Any]
@@ -89,8 +99,12 @@ class Event(NamedTuple):
     interrupted: bool
 
     by_machine: bool
-    """Whether the next turn starts on a timer or a notification, with nobody at the terminal."""
+    """Whether a turn starts or is cut short with nobody at the terminal, as by a timer or a notification."""
+    scripted: bool
+    """Whether a program gave the prompt, so that nobody will give another."""
+    prompt: str
     last_words: str
+    background_tasks: int
 
     @property
     def is_shell(self) -> bool:
@@ -133,7 +147,7 @@ def read_event(host: Host, options: HookOptions, body: object) -> Event:
         session_id=fields.session_id or None,
         cwd=fields.cwd or None,
         project=fields.workspace_cwd or started_in or fields.cwd or None,
-        by_subagent=bool(fields.agent_id),
+        subagent=str(fields.agent_type or fields.agent_id) if fields.agent_id else "",
         tool=tool,
         arguments=arguments,
         reason=reason,
@@ -142,11 +156,14 @@ def read_event(host: Host, options: HookOptions, body: object) -> Event:
         remote=bool(fields.tool_target_is_remote),
         review_only=bool(fields.review_only),
         response=fields.tool_response,
-        error=fields.error,
+        error=f"{fields.error} {fields.error_details or ''}".strip() if moment == "failed" else fields.error,
         exit_code=options.exit_code,
         interrupted=bool(fields.is_interrupt),
-        by_machine=moment == "typed" and _by_machine(fields),
+        by_machine=moment in ("typed", "interrupted") and _by_machine(fields),
+        scripted=fields.source == "sdk",
+        prompt=fields.prompt if isinstance(fields.prompt, str) else "",
         last_words=fields.last_assistant_message or fields.prompt_response or "",
+        background_tasks=len(fields.background_tasks) if isinstance(fields.background_tasks, list) else 0,
     )
 
 
@@ -154,7 +171,7 @@ def _by_machine(fields: _Fields) -> bool:
     """Not every version of Claude Code gives the source."""
     if fields.source is None:
         return str(fields.prompt).lstrip().startswith("<task-notification>")
-    return bool(fields.source != "user")
+    return bool(fields.source != "user" or fields.via == "client")
 
 
 def _tool(fields: _Fields) -> str:

@@ -9,12 +9,16 @@ from msgspec import Struct, field
 from nodgate.api.hooks import guards
 from nodgate.api.hooks.events import Event, HookOptions
 from nodgate.cards import catalogue
+from nodgate.cards.escape import masked_start
+from nodgate.cards.headline import folder_name
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
+from nodgate.core.request_fields import Origin
 from nodgate.disk import Answer
 from nodgate.service import operations
 from nodgate.service.context import Context
 from nodgate.service.requests import hook_calls
+from nodgate.service.sessions import registry
 
 T = TypeVar("T")
 
@@ -33,28 +37,59 @@ class Exchange(Struct, frozen=True):
     options: HookOptions
     event: Event
     file_facts: dict[str, Answer]
+    session: registry.Entry | None
     began: float = field(default_factory=time.monotonic)
 
     @property
     def forwarded(self) -> bool:
         return self.event.moment == "prompt"
 
-    def words(self, key: str, **fields: str) -> str:
+    def words(self, key: str, **fields: object) -> str:
         return catalogue.shipped(self.ctx.settings.notification.language, "hooks").words[key].format(**fields)
 
     async def perform(self, operation: str, gives: type[T], fields: Mapping[str, object]) -> T:
         result: T = await operations.call(self.ctx, self.actor, operation, fields)
         return result
 
+    @property
+    def origin(self) -> Origin:
+        event, options = self.event, self.options
+        origin = Origin(host=event.host.title)
+        if folder := options.repository or event.project:
+            origin["project"] = masked_start(folder_name(folder), 60)
+        if options.branch:
+            origin["branch"] = masked_start(options.branch, 100)
+        if event.subagent:
+            origin["subagent"] = masked_start(event.subagent, 60)
+        if self.session and "task" in self.session.origin and self.ctx.settings.notification.show_task:
+            origin["task"] = self.session.origin["task"]
+        return origin
+
+    def _retry_key(self, number: int) -> str:
+        event = self.event
+        if event.moment == "stopped":
+            mark = hook_calls.STOP
+        elif self.forwarded:
+            mark = hook_calls.SUBAGENT_PROMPT if event.subagent else hook_calls.PROMPT
+            mark += hook_calls.MIDWAY if guards.prompted_host(event) else ""
+        else:
+            mark = hook_calls.SUBAGENT_CALL if event.subagent else hook_calls.CALL
+        return f"{mark}{self.options.key}:{number}"
+
+    async def opened(self, number: int = 0) -> Request | None:
+        """What an earlier exchange has submitted."""
+        return await hook_calls.opened(self.ctx, self.actor, self._retry_key(number))
+
     async def open(self, operation: str, number: int = 0, **fields: object) -> Request:
         """Submit the event's call or one of its questions, or join it if an earlier exchange has."""
-        prompt = hook_calls.SUBAGENT_PROMPT if self.event.by_subagent else hook_calls.PROMPT
-        prompt += hook_calls.MIDWAY if guards.prompted_host(self.event) else ""
+        # A background subagent's dialog shows only once the hook has answered, so a delay would be wasted.
+        delayed = self.forwarded and not (number or self.event.subagent)
         fields |= {
-            "retry_key": f"{prompt if self.forwarded else 'hook:'}{self.options.key}:{number}",
+            "retry_key": self._retry_key(number),
             "session_id": self.event.session_id,
             "forwarded": self.forwarded,
-            "delay": self.options.delay if self.forwarded and not number else 0,
+            "origin": self.origin,
+            "delay": self.options.delay if delayed else 0,
             "lease": ABANDON_SECONDS + HOLD_SECONDS,
         }
         return await self.perform(operation, Request, fields)

@@ -36,10 +36,10 @@ def executable() -> Path:
 
 def _handler(host: str, moment: Moment, folder: Path, choices: Choices) -> dict[str, Any]:
     blocks = moment == "before" or (moment == "skill" and choices.enforce)
-    wait = choices.wait if blocks or moment == "prompt" else _BRIEF_WAIT
+    wait = choices.wait if blocks or moment in ("prompt", "stopped") else _BRIEF_WAIT
     words = [executable().as_posix(), host, "--state", folder.as_posix(), "--wait", str(wait)]
     words += ["--delay", str(choices.delay)] if moment == "prompt" else []
-    words += ["--delay", str(choices.stop_delay)] if moment == "stopped" else []
+    words += ["--delay", str(choices.stop_delay)] if moment in ("stopped", "failed") else []
     words += [] if blocks else ["--forward"]
     handler = {
         "type": "command",
@@ -50,8 +50,8 @@ def _handler(host: str, moment: Moment, folder: Path, choices: Choices) -> dict[
 
 
 def added(hooks: Hooks, host: str, folder: Path, choices: Choices) -> Hooks:
-    moments = {"skill", "after"} | ({"before"} if choices.enforce else {"prompt", "typed"})
-    moments |= {"stopped"} if choices.tell_stop else set()
+    moments = {"before" if choices.enforce else "prompt", "skill", "after", "typed", "interrupted", "ended"}
+    moments |= {"stopped", "failed"} if choices.tell_stop else set()
     merged = removed(hooks)
     for event, moment in HOSTS[host].events.items():
         if moment in moments:

@@ -28,6 +28,7 @@ _PRIORITIES = {
     "message": Priority.AGENT,
     "denied": Priority.FOLDED,
     "ran": Priority.FOLDED,
+    "decided": Priority.FOLDED,
 }
 
 
@@ -77,10 +78,23 @@ def post_cards(tx: Tx, settings: Settings, request: Request) -> None:
     tx.posted = True
 
 
+def end_delay(tx: Tx, request: Request) -> None:
+    if request.carded and (request.show_at or 0) > tx.now:
+        tx.execute("UPDATE cards SET show_at = 0 WHERE request_id = :id", id=request.id)
+        tx.posted = True
+
+
 def refresh_cards(tx: Tx, request: Request) -> None:
     sql = "UPDATE cards SET unsent_changes = unsent_changes + 1 WHERE request_id = :id AND failed = 0"
     tx.execute(sql, id=request.id)
     tx.posted = True
+
+
+def follow_with_decision(tx: Tx, request: Request) -> None:
+    """A notification cannot be edited, so those who got one get another."""
+    sql = "SELECT channel, address FROM cards WHERE request_id = :id AND channel = :urls AND show_at <= :now"
+    if notified := tx.rows(sql, id=request.id, urls=APPRISE, now=tx.now):
+        post(tx, Notice("decided", request_id=request.id), [(channel, to) for channel, to in notified])
 
 
 def unreachable(tx: Tx, settings: Settings, request: Request) -> bool:

@@ -14,6 +14,7 @@ from nodgate.errors import NodgateError, refused
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger
+from nodgate.service.sessions import presence
 from nodgate.service.trust import controls
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
@@ -84,6 +85,8 @@ def ask_people(
     settings = ctx.settings
     if actor.role == "agent" or request.agent_id == actor.name:
         _require_room(tx, ctx, request.agent_id)
+    if delay and presence.load(tx).is_away(request.agent_id):
+        delay = 0
     lead = int(settings.approval.remind_before * 1000)
     carded = routing.has_channels(settings)
     reminds = carded and 0 < 3 * lead <= request.deadline_at - tx.now

@@ -14,6 +14,7 @@ from nodgate.protocol.requests import Ask, Report
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import creation, execution, ledger
+from nodgate.service.sessions import presence
 from nodgate.service.threads import off_loop_if_large
 from nodgate.service.trust import dry_run
 from nodgate.store.records import Record
@@ -23,7 +24,11 @@ from nodgate.text import jsonvalue
 # A retry key that starts so marks a prompt that its host shows too. A subagent's outlives the turn.
 SUBAGENT_PROMPT = "prompt:sub:"
 PROMPT = "prompt:main:"
-# Follows either prefix for a call that is already running, and so reports an outcome even after a no.
+# These mark a call that waits for us alone, and a stop that is held.
+SUBAGENT_CALL = "hook:sub:"
+CALL = "hook:main:"
+STOP = "stop:"
+# Follows a prompt's prefix for a call that is already running, and so reports an outcome even after a no.
 MIDWAY = "midway:"
 
 _TURN_END = Record("turn_end", int)
@@ -92,6 +97,7 @@ def ran(tx: Tx, ctx: Context, actor: Actor, report: Report, note: str) -> None:
     if request.consumed_at is not None:
         execution.report(tx, ctx, actor, report)
         return
+    presence.at_the_desk(tx, ctx, actor)
     request = close_prompt(tx, ctx, actor, request.id, note)
     if request.unconsumed:
         request = ledger.end(tx, actor, request, "agent")
@@ -112,10 +118,18 @@ async def denial(ctx: Context, actor: Actor, ask: Ask) -> Request | None:
     return request if request.status == "denied" else None
 
 
-async def close_prompts(ctx: Context, actor: Actor, session: str, note: str, tool: str | None = None) -> None:
+async def opened(ctx: Context, actor: Actor, retry_key: str) -> Request | None:
+    """The request that an earlier exchange of the same hook opened."""
+    rows = await ctx.db.lookup(ledger.BY_KEY, agent=actor.name, key=creation.stored_key(None, retry_key))
+    return ledger.decode(rows[0][0]) if rows else None
+
+
+async def close_waiting(
+    ctx: Context, actor: Actor, session: str, note: str, *marks: str, tool: str | None = None
+) -> None:
     for state, key in await ctx.db.read(_WAITING, session=session, agent=actor.name):
         request = ledger.decode(state)
-        if _marked(key, PROMPT) and tool in (None, request.tool):
+        if _marked(key, *marks) and tool in (None, request.tool):
             await ctx.write(close_prompt, actor, request.id, note)
 
 

@@ -6,7 +6,7 @@ import msgspec
 
 from nodgate.core import ids, lifecycle
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.history import audit
+from nodgate.core.history import audit, results
 from nodgate.core.request import Detail, Request
 from nodgate.errors import refused
 from nodgate.service.outbox import routing
@@ -15,6 +15,7 @@ from nodgate.store.transaction import Row, Tx
 from nodgate.text import jsonvalue, secrets
 from nodgate.text.excerpt import excerpt
 
+BY_KEY = "SELECT state FROM requests WHERE agent_id = :agent AND idempotency_key = :key"
 _LIVE = "SELECT state FROM requests WHERE due_at IS NOT NULL"
 _CONTENT = "SELECT arguments, context FROM arguments WHERE request_id = :id"
 _NEW_CONTENT = "INSERT INTO arguments VALUES (:id, :arguments, :context)"
@@ -42,11 +43,7 @@ def find(tx: Tx, actor: Actor, reference: str) -> Request:
 
 
 def find_by_key(tx: Tx, agent_id: str, key: str) -> Request | None:
-    state = tx.value(
-        "SELECT state FROM requests WHERE agent_id = :agent AND idempotency_key = :key",
-        agent=agent_id,
-        key=key,
-    )
+    state = tx.value(BY_KEY, agent=agent_id, key=key)
     return up_to_date(tx, decode(state)) if state else None
 
 
@@ -104,7 +101,7 @@ def masked_line(tx: Tx, request_id: str) -> str:
     """The start of a call, to be quoted in another request."""
     request = find(tx, SERVICE, request_id)
     call = detail(request, *tx.rows(_CONTENT, id=request.id)[0])
-    masked = secrets.mask_arguments(excerpt(call.arguments, 120), call.secret_file)
+    masked = secrets.mask_arguments(excerpt(call.arguments, 120), call.secret_file, call.tool)
     line = f"{secrets.mask(call.tool)} {'(pruned)' if call.pruned else jsonvalue.dumps(masked)}"
     return f"#{call.code} " + (line if len(line) <= 120 else line[:119] + "…")
 
@@ -143,7 +140,8 @@ def unused_code(tx: Tx) -> str:
 def insert(tx: Tx, actor: Actor, request: Request, key: str | None, arguments: str, context: str) -> None:
     tx.execute(
         """INSERT INTO requests
-        VALUES (:id, :agent, :key, :code, :kind, :tool, :session, :status, :due_at, NULL, :size, :state)""",
+        VALUES (:id, :agent, :key, :code, :kind, :tool, :session, :status, :due_at, NULL, :size, :state,
+            NULL)""",
         id=request.id,
         agent=request.agent_id,
         key=key,
@@ -179,7 +177,8 @@ def insert(tx: Tx, actor: Actor, request: Request, key: str | None, arguments: s
 def update(tx: Tx, request: Request) -> None:
     """For a change that nobody needs to see, such as a timer moving on."""
     tx.execute(
-        "UPDATE requests SET due_at = :due_at, state = :state WHERE id = :id",
+        "UPDATE requests SET due_at = :due_at, result = :result, state = :state WHERE id = :id",
+        result=results.beyond_status(request),
         id=request.id,
         due_at=lifecycle.due_at(request),
         state=jsonvalue.dumps(request),
@@ -205,8 +204,9 @@ def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
         return record(tx, actor, request, "voided", cause=request.voided)
     rejected = request.status == "denied" and request.cause in ("person", "edited")
     tx.execute(
-        """UPDATE requests SET status = :status, due_at = :due_at, rejected_subject = :subject, state = :state
-        WHERE id = :id""",
+        """UPDATE requests SET status = :status, due_at = :due_at, rejected_subject = :subject,
+        result = :result, state = :state WHERE id = :id""",
+        result=results.beyond_status(request),
         id=request.id,
         status=request.status,
         due_at=lifecycle.due_at(request),
@@ -223,6 +223,8 @@ def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
         "replaced_by": request.replaced_by,
     }
     _publish(tx, actor, request, request.status, data)
+    if request.carded:
+        routing.follow_with_decision(tx, request)
     return request
 
 

@@ -13,7 +13,7 @@ from nodgate.core.autonomy import Ruling, Standing
 from nodgate.core.breadth import Breadth
 from nodgate.core.grants import Keys
 from nodgate.core.notice import Notice
-from nodgate.core.request import RISK_NAMES, Request
+from nodgate.core.request import RISK_NAMES, STOP_QUESTION, Request
 from nodgate.core.request_fields import Risk
 from nodgate.core.track_record import Agent
 from nodgate.core.verdict import Verdict
@@ -37,7 +37,7 @@ FORWARDED_TIMEOUT = 3600
 GUESSED = "guessed"
 # A rerun with the same key joins its request whatever these are. The digest stands for the arguments.
 _NOT_COMPARED: dict[str, Any] = {
-    **dict.fromkeys(("key", "retry_key", "consume_key", "view", "seen")),
+    **dict.fromkeys(("key", "retry_key", "consume_key", "view", "seen", "origin")),
     **dict.fromkeys(("hides_arguments", "will_report"), False),
     "arguments": {},
 }
@@ -87,6 +87,7 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         context_summary=ask.context_summary,
         context=ask.context,
         echo=ask.echo,
+        origin=ask.origin,
     )
     file_facts = file_facts_of(ask)
     verdict = policy.judge(
@@ -235,6 +236,7 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
         on_behalf_of=ask.on_behalf_of,
         accept_edits=ask.accept_edits,
         has_rollback=ask.has_rollback,
+        forwarded=ask.forwarded,
         lifts=ask.lifts,
         project=ask.project,
         hides_arguments=ask.hides_arguments,
@@ -278,14 +280,16 @@ def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, rulin
 def question(tx: Tx, ctx: Context, actor: Actor, asked: Question) -> Request:
     """Ask people a question. Its answer is text, and never lets a call run."""
     key = creation.stored_key(asked.key, asked.retry_key)
-    fingerprint = jsonvalue.digest(replace(asked, key=None, retry_key=None))[:32]
+    fingerprint = jsonvalue.digest(replace(asked, key=None, retry_key=None, origin=None))[:32]
     if earlier := creation.joined(tx, actor, key, fingerprint):
         return earlier
     timeout = _policy_timeout(ctx, asked.forwarded)
     if asked.timeout is not None:
         timeout = duration_ms("timeout", asked.timeout)
     arguments = {"text": asked.text, **({"choices": asked.choices} if asked.choices else {})}
-    content = creation.content(actor.name, "question", arguments)
+    content = creation.content(
+        actor.name, STOP_QUESTION if asked.stopped else "question", arguments, origin=asked.origin
+    )
     request = creation.draft(
         tx,
         agents.load_active(tx, actor.name),
@@ -294,6 +298,7 @@ def question(tx: Tx, ctx: Context, actor: Actor, asked: Question) -> Request:
         "low",
         timeout,
         session_id=asked.session_id,
+        forwarded=asked.forwarded,
         keyed=bool(asked.key),
         fingerprint=fingerprint,
     )

@@ -16,6 +16,7 @@ from nodgate.service.context import Context
 from nodgate.service.identity import documents
 from nodgate.service.outbox import card_messages, routing
 from nodgate.service.requests import ledger
+from nodgate.service.sessions import presence
 from nodgate.service.trust import levels, loosening
 from nodgate.store.transaction import Tx
 
@@ -51,6 +52,7 @@ def answer(tx: Tx, ctx: Context, actor: Actor, reply: Reply) -> Request:
     if request.kind != "question":
         raise refused("wrong_kind.answer", "This is not a question. Approve or reject it.")
     answered = replace(cast(tx, ctx, actor, request, True, None), cause="answered", answer=reply.text)
+    presence.answered(tx, actor, request)
     return ledger.conclude(tx, actor, answered)
 
 
@@ -72,6 +74,7 @@ def cast(tx: Tx, ctx: Context, actor: Actor, request: Request, yes: bool, note: 
 
 def settle(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | None) -> Request:
     """Store a request on which a vote has just been cast."""
+    presence.answered(tx, actor, request)
     if request.quorums:
         vote = request.votes[-1]
         lenders = sorted({seat for seat in vote.seats if seat and seat != actor.name}) or None

@@ -38,3 +38,18 @@ DROP INDEX requests_by_session;
 CREATE INDEX requests_by_session ON requests (session_id, id) WHERE session_id IS NOT NULL;
 DROP INDEX requests_by_kind;
 CREATE INDEX requests_by_kind ON requests (kind, id) WHERE kind <> 'call';
+
+-- What became of a request, where its status does not tell. Few have one, so most calls never touch the index.
+ALTER TABLE requests ADD COLUMN result TEXT;
+UPDATE requests SET result = CASE
+    WHEN state LIKE '%"replaced_by":"%' THEN 'replaced'
+    WHEN state LIKE '%"outcome":"failed"%' THEN 'failed'
+    WHEN state LIKE '%"ran_locally":true%' THEN 'ran_locally'
+    ELSE 'never_ran' END
+    WHERE state LIKE '%"replaced_by":"%' OR state LIKE '%"outcome":"failed"%'
+    OR state LIKE '%"ran_locally":true%' OR state LIKE '%"voided":"%';
+CREATE INDEX requests_by_result ON requests (result, id) WHERE result IS NOT NULL;
+
+-- The chart goes by the same results now, so the log is counted again.
+DELETE FROM call_counts;
+DELETE FROM facts WHERE name = 'counted_events';

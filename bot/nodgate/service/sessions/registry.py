@@ -1,0 +1,105 @@
+"""What each session of a coding agent is doing, and the notice of a stop that nobody has taken up yet."""
+
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nodgate.core.actor import SERVICE, Actor
+from nodgate.core.request_fields import Origin
+from nodgate.errors import NodgateError
+from nodgate.protocol.requests import Notify
+from nodgate.protocol.sessions import Activity, Session, Sessions
+from nodgate.protocol.wire import Nothing
+from nodgate.service.accounts import agents
+from nodgate.service.context import Context
+from nodgate.service.requests import ledger, submission
+from nodgate.service.sessions import presence
+from nodgate.store.records import Record
+from nodgate.store.transaction import Tx
+from nodgate.text import jsonvalue
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    agent_id: str
+    origin: Origin = {}
+    activity: Activity = "working"
+    since: int = 0
+    scripted: bool = False
+    """Whether a program gave the prompt, so that no stop is held for a person."""
+    notice: str = ""
+    notice_at: int = 0
+    instruction: str = ""
+    """A digest of the last one from the chat, which a host may report as if it had been typed."""
+
+
+# All in one record, since the timers read it every second.
+_ENTRIES = Record("sessions", dict[str, Entry])
+_MOST_KEPT = 100
+# A host that is killed does not say that its session has ended.
+_FORGOTTEN_AFTER = 24 * 3600_000
+
+
+def _key(agent_id: str, session: str | None) -> str:
+    return jsonvalue.digest([agent_id, session])[:24]
+
+
+async def _read_all(ctx: Context) -> dict[str, Entry]:
+    entries, oldest = await _ENTRIES.read(ctx.db) or {}, ctx.db.now() - _FORGOTTEN_AFTER
+    return {key: entry for key, entry in entries.items() if entry.since > oldest}
+
+
+async def read(ctx: Context, actor: Actor, session: str | None) -> Entry | None:
+    return (await _read_all(ctx)).get(_key(actor.name, session))
+
+
+def _save(tx: Tx, entries: dict[str, Entry]) -> None:
+    recent = [item for item in entries.items() if item[1].since > tx.now - _FORGOTTEN_AFTER]
+    _ENTRIES.put(tx, value=dict(recent[-_MOST_KEPT:]), expires_at=tx.now + _FORGOTTEN_AFTER)
+
+
+def record(tx: Tx, ctx: Context, actor: Actor, session: str | None, entry: Entry, delay: float) -> None:
+    """A `notice` goes out after the delay, unless the session has moved on by then."""
+    entries, key = _ENTRIES.get(tx) or {}, _key(actor.name, session)
+    entries.pop(key, None)
+    notice_at = tx.now + (0 if presence.load(tx).is_away(actor.name) else int(delay * 1000))
+    entries[key] = replace(entry, since=tx.now, notice_at=notice_at)
+    _save(tx, _with_due_notices_sent(tx, ctx, entries))
+
+
+def forget(tx: Tx, ctx: Context, actor: Actor, session: str | None) -> None:
+    entries = _ENTRIES.get(tx) or {}
+    entries.pop(_key(actor.name, session), None)
+    _save(tx, entries)
+
+
+def _with_due_notices_sent(tx: Tx, ctx: Context, entries: dict[str, Entry]) -> dict[str, Entry]:
+    for key, entry in entries.items():
+        if entry.notice and entry.notice_at <= tx.now:
+            entries[key] = replace(entry, notice="")
+            with suppress(NodgateError):  # The agent has been removed or stopped, or the outbox is full.
+                submission.notify(tx, ctx, Actor("agent", entry.agent_id), Notify(entry.notice))
+    return entries
+
+
+async def send_due_notices(ctx: Context) -> None:
+    def send(tx: Tx, ctx: Context, actor: Actor) -> None:
+        _save(tx, _with_due_notices_sent(tx, ctx, _ENTRIES.get(tx) or {}))
+
+    if any(entry.notice and entry.notice_at <= ctx.db.now() for entry in (await _read_all(ctx)).values()):
+        await ctx.write(send, SERVICE)
+
+
+async def live(ctx: Context, actor: Actor, _: Nothing) -> Sessions:
+    """The sessions of coding agents that were heard from within a day, with what each waits for."""
+    entries, desks = await _read_all(ctx), await presence.read(ctx.db)
+    codes: dict[str, list[str]] = {key: [] for key in entries}
+    for request in await ledger.read_live(ctx.db) if entries else ():
+        if request.status == "pending" and request.session_id:
+            codes.get(_key(request.agent_id, request.session_id), []).append(request.name)
+    sessions = []
+    for key, entry in reversed(entries.items()):
+        with suppress(NodgateError):  # The agent has been removed.
+            agent = await agents.name_of(ctx, entry.agent_id)
+            sessions.append(Session(agent, entry.origin, entry.activity, entry.since, codes[key]))
+    return Sessions(desks.away or any(desks.by_agent.values()), sessions)
