@@ -88,6 +88,8 @@ async def start(tmp_path, new_database):
         settings["database"] = settings.get("database") or new_database()
         world = World(write_config(tmp_path / f"service{next(numbers)}", policy, **settings), remote)
         worlds.append(world)
+        for chat in filter(None, [settings.get("telegram"), *settings.get("chats", ())]):
+            chat.world = world
         return await world.start()
 
     yield start

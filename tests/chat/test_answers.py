@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from nodgate.chat.commands import COMMANDS
 from support.world import ADMIN, GROUP, LEAD, STRANGER, TEAM
 
 
@@ -155,9 +156,10 @@ async def test_a_stranger_learns_only_their_id_and_only_once(chat, world):
 async def test_the_menu_help_and_history(chat, world):
     request, card = await ask(world, chat)
     await chat.tap(card, "Reject")
-    menu = set(await chat.until(lambda: chat.menu))
+    menu = set(await chat.until(lambda: chat.menu) if chat.has_menu else COMMANDS)
     assert {"approve", "reject", "pending", "history", "help"} <= menu
-    assert set((await chat.command(ADMIN, "/help")).spans("code")) == {f"/{name}" for name in menu}
+    listed = (await chat.command(ADMIN, "/help")).spans("code")
+    assert set(listed) == {chat.limits.command_prefix + name for name in menu}
     history = (await chat.command(ADMIN, "/history")).text
     assert f'⛔ {request.code} deploy target: "production"\n    Rejected by admin' in history
     assert (await chat.command(ADMIN, "/pending")).text == "Nothing is waiting."
@@ -165,14 +167,16 @@ async def test_the_menu_help_and_history(chat, world):
     assert head in (await chat.command(ADMIN, "/status")).spans("code")
 
 
-async def test_a_topic_gets_one_card_for_everyone(chat, start_chat):
-    chat.use_group(GROUP, 7)
+async def test_a_group_or_its_topic_gets_one_card_for_everyone(chat, start_chat):
+    topic = 7 if chat.has_topics else None
+    chat.use_group(GROUP, topic)
     world = await start_chat(approvers=TEAM)
     request, card = await ask(world, chat, chat_id=GROUP)
-    assert (card.topic, chat.messages) == (chat.id(7), [card])
+    assert (card.topic, chat.messages) == (topic and chat.id(topic), [card])
     chat.say(LEAD, "what is this about?", reply_to=card)
-    reply = await chat.command(LEAD, "/approve", reply_to=card, topic=7)
-    assert (reply.topic, reply.text) == (chat.id(7), f"#{request.code} ✅ Approved by lead")
+    reply = await chat.command(LEAD, "/approve", reply_to=card, topic=topic)
+    assert reply.text == f"#{request.code} ✅ Approved by lead"
+    assert not topic or reply.topic == chat.id(topic)
 
 
 async def test_a_command_sent_again_after_a_crash_is_not_obeyed_twice(chat, world):
@@ -211,7 +215,8 @@ async def test_everything_is_in_chinese(chat, start_chat):
     request, card = await ask(world, chat)
     assert " 中风险 · #" in card.text and "1 小时 30 分钟后过期" in card.text
     assert await chat.tap(card, "批准") == f"#{request.code} ✅ admin 已批准"
-    assert (await chat.until(lambda: chat.menu))["pending"] == "等待审批的请求"
+    assert "等待审批的请求" in (await chat.command(ADMIN, "/help")).text
+    assert not chat.has_menu or (await chat.until(lambda: chat.menu))["pending"] == "等待审批的请求"
 
 
 @pytest.mark.parametrize("typed", ["30", "３０"])

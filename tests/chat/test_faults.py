@@ -7,7 +7,7 @@ import pytest
 from nodgate.cards.renderer import Renderer
 from nodgate.core.notice import Notice
 from nodgate.service.outbox import routing
-from support.world import ADMIN, LEAD, TEAM, until
+from support.world import ADMIN, LEAD, TEAM, until, write_config
 
 
 @pytest.mark.parametrize("action", ["listen", "send", "edit"])
@@ -24,9 +24,11 @@ async def test_a_card_whose_receipt_was_lost_still_works(chat, start_chat):
     world = await start_chat()
     chat.fail("send", "lose_reply")
     await world.gate.submit("deploy")
-    unknown, known = await chat.until(lambda: len(chat.messages) == 2 and chat.messages)
-    assert "Approved" in await chat.tap(unknown, "Approve")
-    await chat.until(lambda: not known.buttons and not unknown.buttons)
+    await chat.card()
+    await world.all_sent()
+    assert len(chat.messages) == (1 if chat.sends_once else 2)
+    assert "Approved" in await chat.tap(chat.messages[0], "Approve")
+    await chat.until(lambda: not any(card.buttons for card in chat.messages))
 
 
 @pytest.mark.parametrize("fault", ["its upload fails", "it cannot be drawn"])
@@ -63,7 +65,7 @@ async def test_another_bot_sends_what_waits_again_and_mistakes_no_message(chat, 
     await chat.drained()
     await world.stop()
     chat.change_bot()
-    (world.config.parent / "bot.token").write_text(chat.token)
+    write_config(world.config.parent, chats=[chat])
     await world.start()
 
     new = await world.gate.submit("new")

@@ -41,7 +41,7 @@ async def test_replies_then_cards_control_notices_edits_and_last_what_agents_say
         chat.say(ADMIN, "/help")
         await chat.drained()
     await world.all_sent()
-    expected = ["Busy", "/pending", f"#{new.code}", "paused", "edit", "Gossip"]
+    expected = ["Busy", f"{chat.limits.command_prefix}pending", f"#{new.code}", "paused", "edit", "Gossip"]
     assert len(order) == len(expected) and all(map(str.__contains__, order, expected)), order
 
 

@@ -4,6 +4,7 @@ import json
 import re
 
 SIGNS = {**{chr(0x2400 + code): chr(code) for code in range(0x20)}, "⇥": "\t", "␡": "\x7f", "␣": " "}
+SIGNS["‵"] = "`"
 SIGN = re.compile("⟦U\\+([0-9A-F]+)⟧|[" + "".join(SIGNS) + "]")
 
 

@@ -10,7 +10,7 @@ _NEWLINE, _SPACE = "␊", "␣"
 # Printable to Python, yet blank on a screen, deleted by a chat, or one of our own signs.
 _ALSO_ESCAPED = re.compile(
     "[\u030a\u0333\u033f\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
-    "\U0001d159\U000e0100-\U000e01ef\u2400-\u2426⇥⟦]"
+    "\U0001d159\U000e0100-\U000e01ef\u2400-\u2426⇥⟦‵]"
 )
 _PICTURE = "[©®‼⁉™ℹ↔-↪⌚-⏺Ⓜ▪-◾☀-➿⤴⤵⬅-⭕〰〽㊗㊙\U0001f000-\U0001faff]"
 _JOINING_LETTER = "[\u0620-\u065f\u066e-\u06d3\u0900-\u0dff]"

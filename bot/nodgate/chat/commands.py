@@ -24,7 +24,7 @@ async def _which(
 ) -> tuple[list[str], str]:
     codes, text = parse.codes(rest, most)
     if not codes and not replied_to:
-        chat.say(chat.t("reply.which", example=f"/{name} k7m2qx"))
+        chat.say(chat.t("reply.which", example=chat.typed(f"{name} k7m2qx")))
         await pending(chat, "", None)
     return codes or ([replied_to] if replied_to else []), text
 
@@ -125,12 +125,13 @@ async def level(chat: Conversation, rest: str, replied_to: str | None) -> None:
         for agent in levels.agents
     ]
     default = t("reply.default_level", level=t.level(levels.default))
-    chat.say(join("\n", [default, t("reply.level_usage", example="/level NAME 4"), *lines]))
+    chat.say(join("\n", [default, t("reply.level_usage", example=chat.typed("level NAME 4")), *lines]))
 
 
 async def delegate(chat: Conversation, rest: str, replied_to: str | None) -> None:
     if not rest:
-        return chat.say(chat.t("reply.delegate_usage", example="/delegate NAME 2h", undo="/delegate off"))
+        example, undo = chat.typed("delegate NAME 2h"), chat.typed("delegate off")
+        return chat.say(chat.t("reply.delegate_usage", example=example, undo=undo))
     name, *duration = rest.split(None, 1)
     await chat.do(
         "delegate", to=None if name.lower() == "off" else name, duration=duration[0] if duration else 3600
@@ -171,7 +172,7 @@ async def service_status(chat: Conversation, rest: str, replied_to: str | None) 
 
 
 async def explain_commands(chat: Conversation, rest: str, replied_to: str | None) -> None:
-    lines = [Text(f"{code('/' + name)} {chat.t('command.' + name)}") for name in COMMANDS]
+    lines = [Text(f"{code(chat.typed(name))} {chat.t('command.' + name)}") for name in COMMANDS]
     chat.say(join("\n", [chat.t("reply.help"), *lines]))
 
 

@@ -47,6 +47,9 @@ class Conversation:
         """The view of a card that asks this person to confirm."""
         return f"{layout.CONFIRM}{self.account}"
 
+    def typed(self, command: str) -> str:
+        return self.limits.command_prefix + command
+
     def say(self, text: Text, buttons: Sequence[Sequence[Button]] = (), reply_to: str | None = None) -> None:
         self.replies.append(Message(layout.text_message(self.limits, text).parts, buttons, reply_to))
 

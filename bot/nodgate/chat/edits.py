@@ -19,7 +19,7 @@ async def preview(chat: Conversation, reference: str, typed: str) -> None:
     if request.status != "pending" or request.kind != "call":
         return chat.say(t("refusal.wrong_kind") if request.status == "pending" else chat.late(request))
     if (changed := await off_loop_if_large(request, partial(change.read, request, typed))) is None:
-        return chat.say(t("reply.edit_usage", example=f"/edit {request.code} NEW COMMAND"))
+        return chat.say(t("reply.edit_usage", example=chat.typed(f"edit {request.code} NEW COMMAND")))
     if not layout.fits(chat.limits, [changed.diff]):
         return chat.say(t("reply.edit_too_long"))
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from nodgate.cards import escape
 from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import Text, plain
-from nodgate.chat import buttons, commands, parse, replies
+from nodgate.chat import buttons, commands, layout, parse, replies
 from nodgate.chat.conversation import Conversation
 from nodgate.chat.platform import Form, Message, Moved, Place, Platform, Pressed, Said
 from nodgate.chat.sender import Sender
@@ -58,7 +58,9 @@ class Inbox:
     async def _acknowledge(self, pressed: Pressed, answer: Text | Form) -> None:
         if isinstance(answer, Form):
             return await self._platform.ask(pressed, answer)
-        words = escape.shorten(plain(answer), self._platform.limits.popup_length)
+        words = escape.shorten(
+            plain(layout.with_prefix(self._platform.limits, answer)), self._platform.limits.popup_length
+        )
         return await self._platform.acknowledge(pressed, words)
 
     async def _address(self, place: Place | None, account: str) -> str | None:
@@ -104,6 +106,8 @@ class Inbox:
         command = parse.command(said.text)
         if command and command.name == "start" and await self._pairs(said, command.rest):
             return
+        if said.unseen and not await self._address(said.place, said.account):
+            said = said._replace(place=Place(said.account))
         if not (address := await self._address(said.place, said.account)):
             return
         if not (chat := self._conversation(said.account, address)):
@@ -133,9 +137,10 @@ class Inbox:
         elif replied_to and (await ledger.read(chat.ctx.db, chat.actor, replied_to)).kind == "question":
             await commands.answer(chat, said.text, replied_to)
         elif replied_to and private:
-            chat.say(chat.t("reply.not_an_answer", approve="/approve", reject="/reject", edit="/edit"))
+            typed = {name: chat.typed(name) for name in ("approve", "reject", "edit")}
+            chat.say(chat.t("reply.not_an_answer", **typed))
         elif said.reply_to and private and not command:
-            chat.say(chat.t("reply.takes_no_reply", away="/away", help="/help"))
+            chat.say(chat.t("reply.takes_no_reply"))
         elif private or (command and (said.addressed or command.name == "start")):
             await commands.explain_commands(chat, "", None)
 

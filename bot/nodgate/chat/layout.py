@@ -1,6 +1,7 @@
 """Cards and lists as messages and buttons, within a platform's limits."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from math import ceil
 
@@ -8,7 +9,7 @@ from nodgate.cards import escape, plain
 from nodgate.cards.arguments import Block
 from nodgate.cards.card import Card, Line
 from nodgate.cards.catalogue import Catalogue
-from nodgate.cards.text import Text, clip, code, join
+from nodgate.cards.text import Text, clip, code, join, spans
 from nodgate.cards.text import plain as unmarked
 from nodgate.chat.platform import Button, Limits, Message
 from nodgate.core.request import Request
@@ -21,6 +22,7 @@ MORE, CONFIRM = "more", "confirm:"
 
 _BESIDE_THE_ARGUMENTS = 1696
 _LINE_LENGTH = 140
+_SLASH = re.compile(r"(?<![A-Za-z0-9/:])/(?=[a-z]{3})")
 
 
 def _length(blocks: Iterable[Block]) -> int:
@@ -37,8 +39,28 @@ def list_length(limits: Limits) -> int:
     return min(MOST_LISTED, limits.message_length // _LINE_LENGTH - 1, limits.code_spans, buttons)
 
 
+def _with_markup(limits: Limits, room: int, fill: Callable[[int], Message]) -> Message:
+    """Fills the room that its markup leaves. Less text needs no more markup."""
+    message = fill(room)
+    return fill(room - markup) if (markup := limits.markup_length(message)) else message
+
+
+def with_prefix(limits: Limits, text: Text) -> Text:
+    """Our words name commands as "/stop", which some apps would keep to themselves."""
+    if limits.command_prefix == "/":
+        return text
+    return Text(
+        "".join(
+            code(piece) if is_code else _SLASH.sub(limits.command_prefix, piece)
+            for piece, is_code in spans(text)
+        )
+    )
+
+
 def text_message(limits: Limits, text: Text) -> Message:
-    return Message([clip(text, limits.message_length, quotes=limits.code_spans - 5)])
+    return _with_markup(
+        limits, limits.message_length, lambda room: Message([clip(text, room, quotes=limits.code_spans - 5)])
+    )
 
 
 def grid(limits: Limits, buttons: Sequence[Button], width: int) -> list[Sequence[Button]]:
@@ -84,7 +106,9 @@ def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: 
     if more:
         ending += [
             card.offer_terms,
-            t("card.how_to_edit", command="/edit") if request.kind == "call" else Text(),
+            t("card.how_to_edit", command=f"{limits.command_prefix}edit")
+            if request.kind == "call"
+            else Text(),
         ]
     elif not view.startswith(CONFIRM):
         ending.append(card.one_tap_terms)
@@ -98,9 +122,14 @@ def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: 
     room = (
         limits.message_length - _length(blocks) - sum(len(unmarked(part)) + 1 for part in fixed if part) - 1
     )
-    body = clip(join("\n", [card.body, card.details if more else None]), room, limits.code_spans * 3 // 10)
-    top, bottom = join("\n", [card.headline, title]), join("\n", [cut, body, *ending])
-    return Message([top, *blocks, bottom], _card_buttons(limits, t, card, view) if card.pending else ())
+    top, body = join("\n", [card.headline, title]), join("\n", [card.body, card.details if more else None])
+    buttons = _card_buttons(limits, t, card, view) if card.pending else ()
+
+    def fill(room: int) -> Message:
+        bottom = join("\n", [cut, clip(body, room, limits.code_spans * 3 // 10), *ending])
+        return Message([top, *blocks, bottom], buttons)
+
+    return _with_markup(limits, room, fill)
 
 
 def _card_buttons(limits: Limits, t: Catalogue, card: Card, view: str) -> list[Sequence[Button]]:

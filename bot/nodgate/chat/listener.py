@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 
+from nodgate.chat import history
 from nodgate.chat.inbox import Inbox
 from nodgate.chat.platform import Event, Platform, Skipped
 from nodgate.core import lifecycle
@@ -48,7 +49,7 @@ class Listener:
     async def run(self) -> None:
         try:
             async with background.running(self._catch_up_after_sleeps()):
-                await self._platform.listen(self._handle, self._health)
+                await history.listen(self._ctx, self._name, self._platform, self._handle, self._health)
         finally:
             for task in self._inbox.acknowledgements:
                 task.cancel()

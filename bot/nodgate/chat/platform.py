@@ -25,8 +25,12 @@ class Limits:
     buttons_per_row: int
     popup_length: int
     rates: Rates
+    command_prefix: str = "/"
+    """Or "!", where the app keeps "/" to itself."""
     input_length: int = 0
     """What a text input holds, if the platform has them."""
+    markup_length: Callable[["Message"], int] = lambda message: 0
+    """What markup adds to a message, where that counts toward its length."""
 
 
 class Place(NamedTuple):
@@ -74,6 +78,8 @@ class Said(NamedTuple):
     reply_to: str | None = None
     """The bot's own message that it answers."""
     buttons_replied_to: Sequence[str] = ()
+    unseen: bool = False
+    """Whether nobody else saw it, as with a slash command. From an unknown group it counts as private."""
 
 
 class Pressed(NamedTuple):

@@ -72,7 +72,13 @@ class Sender:
             await self.follow_move(address, moved.new)
             raise
 
+    def _as_typed(self, message: Message) -> Message:
+        return message._replace(
+            parts=[layout.with_prefix(self._limits, p) if isinstance(p, Text) else p for p in message.parts]
+        )
+
     async def _draw(self, address: str, message_id: str | None, message: Message) -> str:
+        message = self._as_typed(message)
         if message_id is None:
             return await self._paced(address, lambda place: self._platform.send(place, message))
         await self._paced(address, lambda place: self._platform.edit(place, message_id, message))
@@ -104,12 +110,14 @@ class Sender:
         )
 
     async def send_text(self, address: str, text: Text) -> None:
-        if len(words := plain(text)) > self.text_length:
+        markup = self._limits.markup_length(Message([text]))
+        if len(words := plain(text)) + markup > self.text_length:
             await self._upload(address, "notice.txt", words.encode("utf-8-sig"), "")
         await self._draw(address, None, layout.text_message(self._limits, text))
 
     async def send_reply(self, address: str, reply: object) -> None:
         asked_in, message = replies.read(reply)
         await self._paced(
-            address, lambda place: self._platform.send(asked_in._replace(chat=place.chat), message)
+            address,
+            lambda place: self._platform.send(asked_in._replace(chat=place.chat), self._as_typed(message)),
         )

@@ -7,7 +7,9 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+
+from nodgate.errors import NodgateError
 
 
 class Sent:
@@ -21,8 +23,13 @@ class Sent:
 
 
 class StandIn(ABC):
-    name = title = limits = None
+    name = title = limits = world = None
     token_key = "token_file"
+    sends_once = False
+    """Whether the platform has an idempotency key, so that a message sent again is not shown twice."""
+
+    has_menu = has_topics = True
+    """Whether it lists the bot's commands, and whether the config can name a thread of a group."""
 
     def __init__(self, token):
         self.token = token
@@ -139,10 +146,23 @@ class StandIn(ABC):
 
     async def command(self, user_id, text, **how):
         """Say something, and return the bot's next message in that chat."""
+        await self._earlier_answers()
         earlier = {id(message) for message in self.messages}
         self.say(user_id, text, **how)
         chat_id = how.get("chat_id") or (how["reply_to"].chat_id if how.get("reply_to") else user_id)
         return await self.until(lambda: next((m for m in self.inbox(chat_id) if id(m) not in earlier), None))
+
+    async def _earlier_answers(self):
+        """Waits for those on their way, which would else be taken for the next. A test may have blocked them."""
+        sql = "SELECT 1 FROM notices WHERE channel = :channel AND priority <= 1"
+        deadline = time.monotonic() + 2
+        with suppress(NodgateError):
+            while (
+                self.world
+                and time.monotonic() < deadline
+                and await self.world.ctx.db.read(sql, channel=self.name)
+            ):
+                await asyncio.sleep(0.005)
 
     def inbox(self, chat_id):
         return [message for message in self.messages if message.chat_id == self.id(chat_id)]
