@@ -1,5 +1,7 @@
 """Away from the desk and back, and replies to an agent that has stopped."""
 
+import json
+
 import pytest
 
 from support.hooks import allowed, event, fire
@@ -91,7 +93,7 @@ async def test_a_reply_is_the_next_instruction_even_across_a_restart(telegram, s
     telegram.say(ADMIN, "Postgres, and yes to all", reply_to=card)
     answer = await hook
     assert answer["decision"] == "block" and answer["reason"].endswith("\nPostgres, and yes to all")
-    [logged] = [e.data for e in await world.events() if e.data.get("answer")]
+    [logged] = [json.loads(e.data) for e in await world.events() if '"answer"' in e.data]
     assert (logged["approver"], logged["answer"]) == ("admin", "Postgres, and yes to all")
     assert [request.stage for request in await world.operator.history()] == ["answered"]
     if host == "gemini":  # It reports our instruction as a prompt.

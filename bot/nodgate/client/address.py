@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 from nodgate.config import locate
 from nodgate.core import net
@@ -26,15 +25,6 @@ def _is_url(url: str) -> bool:
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and plain
     except ValueError:
         return False
-
-
-def _proxy(url: str) -> str | None:
-    """Not left to aiohttp, which would also take a password from ~/.netrc, and refuse it beside a token."""
-    parts = urlsplit(url)
-    if net.is_local_url(url) or proxy_bypass(parts.netloc):
-        return None
-    proxy = getproxies().get(parts.scheme)
-    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
 def _read(path: Path) -> str | None:
@@ -85,4 +75,4 @@ def find(url: str | None, token: str | None, config: locate.ConfigPath, token_fi
         url = url or own_url or DEFAULT_URL
     if not (token.isascii() and token.isprintable()):
         raise NodgateError("unauthenticated", "The token has characters that no token has. Copy it again.")
-    return Address(url, token, _proxy(url))
+    return Address(url, token, net.proxy_for(url))

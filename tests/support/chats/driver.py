@@ -153,7 +153,7 @@ class StandIn(ABC):
         return await self.until(lambda: next((m for m in self.inbox(chat_id) if id(m) not in earlier), None))
 
     async def _earlier_answers(self):
-        """Waits for those on their way, which would else be taken for the next. A test may have blocked them."""
+        """Those on their way would be taken for the next. Some tests block them, so this gives up."""
         sql = "SELECT 1 FROM notices WHERE channel = :channel AND priority <= 1"
         deadline = time.monotonic() + 2
         with suppress(NodgateError):

@@ -80,7 +80,11 @@ def _exported(*row: Any) -> Exported:
     except (msgspec.DecodeError, TypeError):
         return Exported(*event)
     said = given(cwd=request.cwd, session_id=request.session_id, reason=request.reason, pruned=request.pruned)
-    arguments = None if request.pruned else secrets.mask_arguments(request.arguments, request.secret_file)
+    arguments = (
+        None
+        if request.pruned
+        else secrets.mask_arguments(request.arguments, request.secret_file, request.tool)
+    )
     event.append(given(arguments=arguments) | {name: secrets.mask_value(text) for name, text in said.items()})
     return Exported(*event)
 
