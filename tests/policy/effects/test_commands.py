@@ -36,6 +36,7 @@ COMMANDS = {
         "uv run pytest tests/test_drop.py", "npx tsc --noEmit", "cargo test purge", "python -c 'print(1)'",
         "bash scripts/check.sh", "npm test -- --clearCache", "go test ./...", "python -",
         "php artisan cache:clear", "rails g migration DropUsers", "docker build -t x .",
+        "npm run clean:all", "npm run prepublishOnly", "npx react-native start --reset-cache", "make app-down",
         "frob --version", "claude --help", "git gc",
     ],
     "install": ["uv sync", "npm install rimraf", "npm remove left-pad", "python -m pip install x"],
@@ -59,6 +60,7 @@ COMMANDS = {
         "gh pr merge 1 --subject --help", "gh api repos/a/b -f x=1", "command -v sudo",
         "kill 1", "kill $X", "pkill -u me node", "ps eww", "git branch -M main", "npx frob deploy --help",
         "frob cache clear --force", "frob clean", "frob sync --no-prune", "frob set_permissions x", "model x",
+        "frob -d x", "frob d app.apk", "frob-cache clear", "frob-key list -d x",
         "frob trash restore x", "frob vm d ls", "frob info /dev/sda", "bash scripts/deploy.sh",
     ],
     "destroy": [
@@ -74,6 +76,7 @@ COMMANDS = {
         "gcloud sql instances delete list", "docker compose down -v", "redis-cli FLUSHALL", "rm $X",
         "psql -c 'with d as (delete from t returning *) select * from d'",
         "make lint destroy", "pnpm prisma db push --accept-data-loss", "gcloud projects delete get",
+        "rmfrobs x", "frobpkg -r x", "frob-key -d x", "frob clear", "frob d node", "frob up --reset",
         "frob delsnapshot 1", "frob link d eth0", "frob des 100", "jobrm 1", "qdel 1", "frob-empty-trash",
         "frob clear history", "frob restore x --force", "frob --force-delete x", "frob --action=purge",
         "frob x state=absent", "frob format /dev/sdb", "mkfs_frob x", "frob-uninstall.sh",

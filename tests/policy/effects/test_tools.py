@@ -34,6 +34,7 @@ TABLE = Effects()
         ("mcp__github__merge_pull_request", {}, ("publish", EXACT)),
         ("manage_bucket", {"action": "purge"}, ("destroy", EXACT)),
         ("list_delete_markers", {}, None),
+        ("replace_in_file", {}, None),
         ("search_docs", {"query": "drop table x"}, None),
         ("send_message", {"text": "delete from t"}, None),
     ],

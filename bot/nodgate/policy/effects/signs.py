@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
 
 from nodgate.policy.effects import sql
 from nodgate.policy.effects.arguments import Arguments, Operand
@@ -14,8 +13,8 @@ SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,79}")
 _NAME_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _WINDOWS_OPTION = re.compile(r"/[A-Za-z-]+")
 _DEVICE = re.compile(r"/dev/(?:[shv]d|xvd|nvme|mmcblk|r?disk|mapper/|md)")
-_UNIX_REMOVER = re.compile(r"[a-z]+[cdgkpqst]rm|[a-z]*[bcegkpqrstvy]del")
-"""Such as `ipcrm` and `qdel`, and unlike `terraform` and `model`."""
+_UNIX_REMOVER = re.compile(r"rm[^al][a-z]{3,}|[a-z]+[cdgkpqst]rm|[a-z]*[bcegkpqrstvy]del")
+"""Such as `rmuser`, `ipcrm` and `qdel`, and unlike `terraform` and `model`."""
 _DEEPEST_SUBCOMMAND = 6
 
 
@@ -33,7 +32,7 @@ def _verbs() -> dict[str, Described]:
 def _pairs() -> dict[str, list[tuple[frozenset[str], Described]]]:
     pairs: dict[str, list[tuple[frozenset[str], Described]]] = {}
     for pair in read("signs")["pairs"]:
-        nouns = frozenset(pair.get("nouns", "").split()) or listed("nouns") | listed("insisting")
+        nouns = frozenset(pair.get("nouns", "").split()) or listed("stores") | listed("insisting")
         for verb in pair["verbs"].split():
             pairs.setdefault(verb, []).append((nouns, labelled(pair["label"])))
     return pairs
@@ -64,15 +63,16 @@ def _of_name(name: str) -> Described | None:
     return None
 
 
+@lru_cache(maxsize=4096)
 def _of_compound(word: str) -> Described | None:
-    if "undelete" in word or word.endswith(("ed", "er", "ers", "ing", "able")):
+    if word.startswith(("undelete", "pre")) or word.endswith(("ed", "er", "ers", "ing", "able")):
         return None
-    for verb in listed("joined"):
+    for verb, sign in _verbs().items():
         if word.startswith(verb) or word.endswith(verb):
-            return _verbs()[verb]
-    for verb in listed("short"):
-        if ({word.removeprefix(verb), word.removesuffix(verb)} - {word}) & listed("nouns"):
-            return _verbs()[verb]
+            rest = word.replace(verb, "", 1)
+            has_noun = rest in listed("things") or rest in listed("stores")
+            if verb in listed("joined") or (verb in listed("short") and has_noun):
+                return sign
     return None
 
 
@@ -95,9 +95,7 @@ def of_subcommands(operands: Sequence[Operand], beside: Sequence[str] = ()) -> D
         if word in listed("harmless") and not after and word not in listed("also_nouns"):
             break
         path += words_of(text)
-        if sign := of_name(text):
-            return sign
-        if sign := _of_pair(word, path + following):
+        if sign := of_name(text) or _of_pair(word, path + following):
             return sign
         if word in listed("abbreviations") and not after and _is_abbreviated(text, operands):
             return labelled("deletes")
@@ -105,18 +103,13 @@ def of_subcommands(operands: Sequence[Operand], beside: Sequence[str] = ()) -> D
 
 
 def _is_abbreviated(verb: str, operands: Sequence[Operand]) -> bool:
-    """Whether a name follows it. A short word would be one more subcommand."""
-    for at, (word, following) in enumerate(
-        pairwise(text or "" for text, _, _ in operands[:_DEEPEST_SUBCOMMAND])
-    ):
-        if (
-            word == verb
-            and (at or len(verb) > 2)
-            and len(following) > 2
-            and following not in listed("harmless")
-        ):
-            return True
-    return False
+    """Whether a name follows it. A short word would be one more subcommand, as in `d c`."""
+    texts = [text or "" for text, _, _ in operands[:_DEEPEST_SUBCOMMAND]] + [""]
+    at = texts.index(verb)
+    if len(name := texts[at + 1]) <= 2 or name in listed("harmless"):
+        return False
+    # In the first place, a letter is as often a group of subcommands, or decodes a file.
+    return at > 0 or len(verb) > 2 or (len(operands) == 2 and bool(SUBCOMMAND.fullmatch(name)))
 
 
 def of_tasks(arguments: Arguments) -> Described | None:
@@ -130,7 +123,7 @@ def of_options(arguments: Arguments) -> Iterator[Described | None]:
     slashed = [text for text, _, _ in arguments.operands if text and _WINDOWS_OPTION.fullmatch(text)]
     for name in (*arguments.options, *slashed):
         values = arguments.options.get(name, [])
-        words = words_of(name)
+        words = words_of(name[:200])
         if len(name) > 3 and _has_option_verb(words) and values != ["false"]:
             yield labelled("deletes")
         if name.lstrip("-") in listed("verb_keys"):
@@ -142,7 +135,7 @@ def of_options(arguments: Arguments) -> Iterator[Described | None]:
 
 
 def _has_option_verb(words: list[str]) -> bool:
-    for word in words:
+    for word in words if listed("passing").isdisjoint(words) else ():
         if word in listed("option_qualifiers") or word in listed("harmless"):
             break
         if word in listed("option_verbs") or _of_compound(word) == labelled("deletes"):
@@ -154,6 +147,12 @@ def _of_operands(arguments: Arguments, program: list[str]) -> Iterator[Described
     texts = [text for text, _, _ in arguments.operands if text]
     for key, _, value in (text.lower().partition("=") for text in texts):
         yield _verbs().get(value) if key in listed("verb_keys") else None
+    if program and texts == ["clear"] and listed("passing").isdisjoint(program):
+        yield labelled("deletes")
+    for letters, stems in read("signs")["letters"].items():
+        if texts and not arguments.written.isdisjoint(letters.split()):
+            manages = any(stem in word for word in program for stem in stems.split())
+            yield labelled("deletes") if manages and listed("harmless").isdisjoint(texts) else None
     if any(map(_DEVICE.match, texts)):
         said = [*program, *texts[:2], *(name.lstrip("-") for name in arguments.options)]
         yield None if listed("device_verbs").isdisjoint(said) else labelled("deletes")
