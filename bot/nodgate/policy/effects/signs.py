@@ -12,6 +12,8 @@ from nodgate.policy.effects.schema import labelled, read
 SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,79}")
 _NAME_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _WINDOWS_OPTION = re.compile(r"/[A-Za-z-]+")
+_DOTTED_SUBCOMMAND = re.compile(r"(?:[a-z]++\.)++(rm|[a-z]{5,}+)")
+"""Such as `vm.destroy`. A shorter ending is a file's."""
 _DEVICE = re.compile(r"/dev/(?:[shv]d|xvd|nvme|mmcblk|r?disk|mapper/|md)")
 _UNIX_REMOVER = re.compile(r"rm[^al][a-z]{3,}|[a-z]+[cdgkpqst]rm|[a-z]*[bcegkpqrstvy]del")
 """Such as `rmuser`, `ipcrm` and `qdel`, and unlike `terraform` and `model`."""
@@ -147,6 +149,8 @@ def _of_operands(arguments: Arguments, program: list[str]) -> Iterator[Described
     texts = [text for text, _, _ in arguments.operands if text]
     for key, _, value in (text.lower().partition("=") for text in texts):
         yield _verbs().get(value) if key in listed("verb_keys") else None
+    if texts and (dotted := _DOTTED_SUBCOMMAND.fullmatch(texts[0])):
+        yield _verbs().get(dotted[1])
     if program and texts == ["clear"] and listed("passing").isdisjoint(program):
         yield labelled("deletes")
     for letters, stems in read("signs")["letters"].items():
