@@ -206,6 +206,7 @@ def test_a_token_is_masked_although_it_could_be_a_base58_address():
         "sudo rabbitmqctl -n rabbit1 add_user alice «sunshine»",
         "docker exec -it mq rabbitmqctl change_password alice «sunshine»",
         "kubectl exec mq-0 -n shop -- rabbitmqctl add_user alice «sunshine»",
+        "ssh -p 2222 box 'sudo rabbitmqctl add_user alice «sunshine»; uptime'",
         "rabbitmqctl delete_user alice",
         "net user alice «sunshine» /add",
         "net user alice /delete",
@@ -240,7 +241,8 @@ def test_a_token_is_masked_although_it_could_be_a_base58_address():
         "docker run -u app -p 8080:80 image",
         # A program that is only named takes no password.
         "sudo rm -rf wpa_passphrase old customers",
-        "docker exec db rm -rf wpa_passphrase old customers",
+        "docker exec -it db rm wpa_passphrase old customers",
+        "ssh -t box rm wpa_passphrase old customers",
         "rabbitmqctl add_user alice $(wipe)",
         "deploy --token «BlueTeapot» --secret='«correct horse battery»'",
         "gcloud secrets versions destroy 1 --secret=stripe",
@@ -255,7 +257,7 @@ def test_a_password_with_no_name_of_its_own(command):
     ("tool", "arguments"),
     [
         ("", {"secret": "«correct horse battery»"}),
-        ("", {"token": "«BlueTeapot»"}),
+        ("", {"token": "«BlueTeapot»", "secretKey": "«blue teapot»"}),
         ("", {"secret": "«sunshine»", "github_token": "«blue-teapot»"}),
         ("", {"secret": "«my-secret-key»"}),
         ("", {"content": "secret: «BlueTeapot»\napp.use(session({ secret: '«keyboard cat»' }))"}),

@@ -63,6 +63,9 @@ def _read(commands: list[shell.Command], place: Place, find: Find) -> Iterator[S
         elif end:
             script = shell.joined(command.words[end:])
             yield from script.locate(find(script.text, place._replace(name="command", path="", argv=())))
+            if started[end - 1] == "ssh":  # Its first command follows the host.
+                remote = shell.joined(command.words[end - 1 :])
+                yield from remote.locate(programs.spans(shell.Line(remote.text).commands[0].words))
         if data:
             yield from streams.spans(command, data, place, files, find)
         yield from options.spans(command.words[:end], place, files, find)

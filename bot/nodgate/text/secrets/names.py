@@ -88,7 +88,9 @@ def _keyword(word: str, before: str, is_variable: bool) -> Secrecy:
             return Secrecy.SURE
         return Secrecy.LIKELY if word.endswith(("secret", "token")) else Secrecy.UNLESS_NAMED
     if word == "key" and _OF_SECRET_KEY.fullmatch(before):
-        return Secrecy.SURE if is_variable or before == "api" else Secrecy.UNLESS_NAMED
+        if is_variable or before == "api":
+            return Secrecy.SURE
+        return Secrecy.LIKELY if before == "secret" else Secrecy.UNLESS_NAMED
     if word == "key":
         return Secrecy.UNLESS_NAMED if is_variable and before else Secrecy.NONE
     if word in ("pin", "cvv"):

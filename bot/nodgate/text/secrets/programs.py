@@ -13,10 +13,11 @@ from nodgate.text.secrets.values import Span
 
 _MOST_WORDS = 32
 _NAME = re.compile(r"[\w.-]++")
-_OPTIONS = r"(?:-\S*+ (?:[^-\s]\S*+ )?)*"
+_WRAPPERS = r"(?:\w++=\S*+ |(?:sudo|doas|env|time|nohup|exec|npx|run:?|[$-]) (?:-[ug] \S++ |-\S++ )*+)*+"
+_OPTIONS = r"(?:(?:-[cenpuvw]|--(?:env|user|name|namespace|workdir|container|network|volume)) \S++ |-\S*+ )*+"
 _LAUNCHER = re.compile(
-    r"(?:\w++=\S*+ |(?:sudo|doas|env|time|nohup|exec|npx|run:?|[$-]) (?:-[ug] \S++ |-\S++ )*+)*+"
-    rf"(?:(?:docker|podman|kubectl|oc)\S*+ (?:\S++ )*?(?:exec|run) {_OPTIONS}\S++ {_OPTIONS})?"
+    rf"(?:ssh (?:-[bdeijloprw] \S++ |-\S++ )*+\S++ )?{_WRAPPERS}"
+    rf"(?:(?:docker|podman|kubectl|oc)\S*+ (?>(?:\S++ )*?(?:exec|run) ){_OPTIONS}\S++ {_OPTIONS})?"
 )
 _OPTION_OR_PAIR = re.compile(
     r"-[A-Za-z][a-z-]*+\d*+|\+[a-z_]++|/[A-Za-z]{2,15}+(?::.*)?|[a-z][a-z_.]{2,}+=.++"
