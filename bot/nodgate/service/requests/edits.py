@@ -57,6 +57,7 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
         has_rollback=original.has_rollback,
         lifts=original.lifts,
         project=original.project,
+        origin=original.origin,
         hides_arguments=original.hides_arguments,
         will_report=original.will_report,
     )
