@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from nodgate.protocol.sessions import Sessions
+from nodgate.protocol.wire import Nothing
 from support.hooks import allowed, event, fire
 from support.world import ADMIN, STRANGER, until
 
@@ -21,7 +23,7 @@ def prompt(world, **fields):
 
 
 async def is_away(world):
-    return (await world.operator.call("sessions", dict))["away"]
+    return (await world.operator.call("sessions", Sessions)).away
 
 
 async def test_an_answer_from_the_chat_ends_the_delay_and_typing_restores_it(telegram, start):
@@ -105,7 +107,7 @@ async def test_the_ways_in_which_a_hold_ends(chat, start_chat):
     world = await start_chat()
 
     async def held():
-        await world.operator.call("away", dict)
+        await world.operator.call("away", Nothing)
         hook = fire(world, "claude", event("claude", "Stop", **ASKS), "--forward")
         return hook, await chat.card((await world.pending())[0].code)
 
@@ -128,7 +130,7 @@ async def test_nothing_is_held_at_the_desk_for_a_script_or_by_a_brief_hook(teleg
     assert await fire(world, "claude", stop) is None
     notice = await telegram.message("has stopped in shop")
     assert "takes no reply" in (await telegram.command(ADMIN, "Postgres", reply_to=notice)).text
-    await world.operator.call("away", dict)
+    await world.operator.call("away", Nothing)
     assert await fire(world, "claude", stop, "--wait", 10) is None
     await fire(world, "claude", turn("UserPromptSubmit", prompt="Lint", source="sdk"))
     assert await fire(world, "claude", stop) is None
