@@ -11,7 +11,7 @@ demo: .venv/base
 test: .venv/dev
 	$(BIN)/pytest -q -rfEs -n 4 -m "not ($(NEEDS_MORE))"
 
-# Needs Chromium, Node.js, PostgreSQL, git, jq and ripgrep. .ci/run shows how to get them.
+# Needs Chromium, Firefox, nginx, Node.js, PostgreSQL, git, jq and ripgrep. .ci/run shows how to get them.
 test-extended: .venv/extended
 	$(BIN)/pytest -q -rfEs -n 2 --no-skips -m "$(NEEDS_MORE)"
 

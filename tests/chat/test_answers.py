@@ -206,7 +206,7 @@ async def test_denials_and_notify_calls_are_announced_and_bursts_fold(chat, star
     burst = await chat.message("Denied")
     assert (burst.text.count("⛔"), burst.text.endswith("…and 190 more.")) == (10, True)
     await world.gate.notify("Done.\nAll of it.")
-    assert (await chat.message("Done.")).spans("code") == ["Done.\nAll of it."]
+    assert (await chat.message("Done.")).spans("code", "pre") == ["Done.\nAll of it."]
     assert len(chat.messages) == 4
 
 

@@ -41,7 +41,8 @@ class Card:
     """For its state. Its text is not safe to show; the fields below are."""
     headline: Text
     """The risk, the project, the call and the code, on two lines."""
-    headline_has_first_block: bool
+    in_headline: list[Block]
+    """Those of its blocks that the headline tells in full."""
     title: Text
     blocks: list[Block]
     """The whole call: its arguments and working directory."""

@@ -19,8 +19,8 @@ _USUAL_SHELLS = ("Bash", "run_shell_command")
 
 class Headline(NamedTuple):
     text: Text
-    has_first_block: bool
-    """Whether it shows the first block whole, so that a short card need not repeat that."""
+    covers: list[Block]
+    """The blocks that a short card need not repeat."""
 
 
 def folder_name(path: str) -> str:
@@ -58,4 +58,13 @@ def of(t: Catalogue, request: Detail, blocks: Sequence[Block]) -> Headline:
     what = code(shown) if request.kind in ("call", "question") else t(f"kind.{request.kind}")
     name = Text(f"#{request.code}") if request.code else code(request.id)
     text = f"{icon} {join(' · ', [quote(project or None, 24), what])}\n{join(' · ', [*notes, name])}"
-    return Headline(Text(text), bool(given) and given[0] is blocks[0] and shown == given[0].text)
+    covers = [block for block in given[:1] if block.text == shown]
+    # The host, and not its model, chose this folder: it is where the person started the session.
+    if (
+        request.origin
+        and request.cwd
+        and request.cwd == request.project
+        and folder_name(request.cwd) == project
+    ):
+        covers += blocks[-1:]
+    return Headline(Text(text), covers)

@@ -134,7 +134,7 @@ class Renderer:
         return Card(
             request=request,
             headline=top.text,
-            headline_has_first_block=top.has_first_block,
+            in_headline=top.covers,
             title=self._part("title", variables),
             blocks=blocks,
             body=self._part("body", variables),

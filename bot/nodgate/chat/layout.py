@@ -87,7 +87,7 @@ def _preview(limits: Limits, blocks: Sequence[Block]) -> list[Block]:
 
 def _without_repeats(limits: Limits, card: Card) -> list[Block]:
     """Drops what the headline or the buttons show whole."""
-    blocks = card.blocks[card.headline_has_first_block :]
+    blocks = [block for block in card.blocks if not any(block is told for told in card.in_headline)]
     if not card.choices:
         return blocks
     whole = len(card.choices) < limits.button_rows and not any(label.endswith("…") for label in card.choices)
