@@ -78,6 +78,15 @@ async def test_the_shortest_drop_is_a_gap(platform, connected):
     assert await at_the_deadline(world, request) == "expired"
 
 
+async def test_the_time_before_the_first_socket_is_a_gap(platform, start):
+    platform.accepting.clear()
+    world = await start(SILENCE, chats=[platform])
+    request, _ = await shown(world, platform)
+    platform.accepting.set()
+    await world.channel_is(platform, "up")
+    assert await at_the_deadline(world, request) == "expired"
+
+
 async def test_a_silent_socket_is_noticed_and_replaced(platform, connected, monkeypatch):
     monkeypatch.setattr(connection, "PING_SECONDS", 0.05)
     world = await connected()
@@ -117,7 +126,7 @@ async def test_repeated_events_count_once(platform, connected):
     await world.all_sent()
     request = await world.operator.get(request)
     assert (request.status, len(request.votes)) == ("pending", 1)
-    assert sum("/pending" in message.text for message in platform.inbox(ADMIN)) == 1
+    assert sum("Deny everything" in message.text for message in platform.inbox(ADMIN)) == 1
 
 
 @pytest.mark.parametrize("action", ["send", "edit", "upload"])

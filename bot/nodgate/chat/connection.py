@@ -6,9 +6,7 @@ A click that finds no socket is lost, so every break is reported as a gap.
 import asyncio
 import contextlib
 import time
-import urllib.request
 from abc import ABC, abstractmethod
-from urllib.parse import urlsplit
 
 import aiohttp
 from aiohttp import WSMsgType
@@ -37,13 +35,8 @@ class Closed(TryAgain):
 
 def new_session(api_url: str) -> aiohttp.ClientSession:
     """Through the environment's proxy. aiohttp's `trust_env` would not use HTTPS_PROXY for a socket."""
-    url = urlsplit(api_url)
-    direct = net.is_local_url(api_url) or urllib.request.proxy_bypass(url.netloc)
-    proxy = None if direct else urllib.request.getproxies().get(url.scheme)
-    return aiohttp.ClientSession(
-        proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
-        timeout=aiohttp.ClientTimeout(total=REPLY_SECONDS),
-    )
+    timeout = aiohttp.ClientTimeout(total=REPLY_SECONDS)
+    return aiohttp.ClientSession(proxy=net.proxy_for(api_url), timeout=timeout)
 
 
 def cause(failure: BaseException) -> str:
@@ -126,6 +119,8 @@ class Connection(ABC):
     def diagnose(self, failure: Exception) -> ChannelState:
         if isinstance(failure, Refused):
             return ChannelState("failed", str(failure))
+        if isinstance(failure, NodgateError):
+            return ChannelState("down", f"Answers from {self._title} cannot be stored. {failure}")
         return ChannelState("down", f"{self._title} cannot be reached ({cause(failure)}).")
 
     def hurry(self) -> None:
@@ -144,8 +139,7 @@ class Connection(ABC):
             try:
                 return await self._handle(event)
             except NodgateError as failure:
-                detail = f"Answers from {self._title} cannot be stored. {failure}"
-                await self._health(ChannelState("down", detail))
+                await self._health(self.diagnose(failure))
                 self.hurry()
                 await asyncio.sleep(backoff(failures))
                 failures += 1
@@ -158,6 +152,7 @@ class Connection(ABC):
 
     async def run(self, handle: Handle, health: Health) -> None:
         self._handle, self._health = handle, health
+        await health(ChannelState("starting"))  # Cards may go out before there is a socket for their clicks.
         while True:
             try:
                 await self._stay_connected()

@@ -66,6 +66,9 @@ class SocketStandIn(StandIn):
         self.throttled = 0
         """How many calls got a 429. Count them here."""
         self.on_confirm = lambda update: None
+        self.accepting = asyncio.Event()
+        """Clear it to keep handshakes waiting."""
+        self.accepting.set()
         self._unused_tickets = set()
         self._flowing = asyncio.Event()
         self._flowing.set()
@@ -166,6 +169,7 @@ class SocketStandIn(StandIn):
         return known
 
     async def _serve_socket(self, request):
+        await self.accepting.wait()
         if not self.admits(request):
             return web.Response(status=401)
         if self._next_fault("listen"):
