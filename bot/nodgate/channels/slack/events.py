@@ -104,6 +104,7 @@ def _commanded(me: Identity, envelope_id: str, payload: Json) -> Said:
         name=payload.get("user_name", ""),
         group_title=payload.get("channel_name", ""),
         addressed=True,
+        unseen=True,
     )
 
 

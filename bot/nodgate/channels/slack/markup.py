@@ -24,7 +24,7 @@ def _label(text: str, length: int) -> Json:
 
 def _section(text: Text) -> Json:
     elements = [
-        {"type": "text", "text": piece, **({"style": {"code": True}} if is_code else {})}
+        {"type": "text", "text": piece} | ({"style": {"code": True}} if is_code else {})
         for piece, is_code in spans(text)
     ]
     return {"type": "rich_text_section", "elements": elements}
@@ -35,17 +35,17 @@ def _elements(part: Text | Block) -> list[Json]:
         return [_section(part)]
     if part.style == "path":
         return [_section(Text(f"{part.label}: {code(part.text)}"))]
-    fenced: Json = {"type": "rich_text_preformatted", "elements": _section(Text(part.text))["elements"]}
+    fenced: Json = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": part.text}]}
     if part.style in _LANGUAGES:
         fenced["language"] = _LANGUAGES[part.style]
-    return [_section(part.label), fenced]
+    return [_section(part.label), fenced] if part.text else [_section(part.label)]
 
 
 def _notification(message: Message) -> str:
     """What a lock screen shows. Slack parses it, so a word joiner breaks up whatever it could find."""
     first = message.parts[0]
-    line = escape.shorten((first.text if isinstance(first, Block) else plain(first)).partition("\n")[0], 150)
-    return html.escape(_STARTS_MARKUP.sub("\u2060\\g<0>\u2060", line), quote=False)
+    start = escape.shorten(first.text if isinstance(first, Block) else plain(first), 200)
+    return html.escape(_STARTS_MARKUP.sub("\u2060\\g<0>\u2060", start), quote=False)
 
 
 def content(message: Message) -> Json:

@@ -18,7 +18,14 @@ RATES = Rates(chat_gap=1, overall_gap=1 / 25, group_gap=1)
 # A workspace takes 50 edits a minute in all: 19 at full speed, and then one in two seconds.
 EDIT_RATES = Rates(chat_gap=0, overall_gap=0, group_gap=2, group_burst=19)
 LIMITS = Limits(
-    4000, code_spans=60, button_rows=21, buttons_per_row=5, popup_length=500, rates=RATES, input_length=3000
+    4000,
+    code_spans=60,
+    button_rows=21,
+    buttons_per_row=5,
+    popup_length=500,
+    rates=RATES,
+    command_prefix="!",
+    input_length=3000,
 )
 
 
@@ -66,10 +73,11 @@ class Slack:
 
     async def edit(self, place: Place, message_id: str, message: Message) -> None:
         channel, _, ts = message_id.partition(":")
+        async with self._edits.turn("workspace", group=True):
+            pass  # The call is outside, so that one which hangs holds up no other chat.
         try:
-            async with self._edits.turn("workspace", group=True):
-                with self._sending():
-                    await self._api.client.chat_update(channel=channel, ts=ts, **markup.content(message))
+            with self._sending():
+                await self._api.client.chat_update(channel=channel, ts=ts, **markup.content(message))
         except api.Denied:  # If the message is not the cause, the fault recurs on sending anew.
             raise Vanished(message_id) from None
 

@@ -27,10 +27,12 @@ class SocketMode(Connection):
         super().__init__("Slack", api_url)
         self._api = api
         self._commands = commands
-        self._counted_at = time.monotonic()
+        self._tried_at = time.monotonic()
+        self._counted = False
+        """Whether the last try for a new socket gave a count."""
 
     async def address(self) -> str:
-        self._counted_at = time.monotonic()
+        self._tried_at, self._counted = time.monotonic(), False
         try:
             self.me = await self._api.identity()
         except Denied as denied:
@@ -38,7 +40,7 @@ class SocketMode(Connection):
         return await self._api.socket_url()
 
     def _recount_after(self, seconds: float) -> None:
-        if time.monotonic() - self._counted_at > seconds:
+        if time.monotonic() - self._tried_at > seconds:
             self.refresh()
 
     async def ping(self, link: Link) -> None:
@@ -47,7 +49,7 @@ class SocketMode(Connection):
 
     async def caught_up(self) -> bool:
         self._recount_after(SOONEST_RECOUNT_SECONDS)
-        return await super().caught_up()
+        return await super().caught_up() and self._counted
 
     async def read(self, link: Link, frame: str | bytes) -> None:
         envelope = json.loads(frame)
@@ -64,6 +66,7 @@ class SocketMode(Connection):
             raise Refused("The two Slack tokens are of different apps. Run `nodgate init --channel slack`.")
         ours = sum(not link.reading.done() for link in self.links)
         self.conflict = _CONFLICT if hello["num_connections"] > ours else None
+        self._counted = True
         link.ready.set()
 
     def _dismissed(self, link: Link, reason: str) -> None:
