@@ -29,6 +29,7 @@ class RealHost:
         self.home, self.project, self.sandbox, self.prompts = home, project, sandbox, prompts
         self.settings = {}
         self.prompted = 0
+        self.task = "Go"
 
     def _command(self, *arguments, **variables):
         assert cut_off()
@@ -80,11 +81,13 @@ class Codex(RealHost):
             "sandbox_workspace_write": {"exclude_slash_tmp": True, "exclude_tmpdir_env_var": True},
         }
         (self.home / ".codex/config.toml").write_text(tomlkit.dumps(config | self.settings))
+        # Two sessions share that file, and each has a model of its own.
+        own = ("-c", f'model_providers.local.base_url="{model.url}/v1"')
         if not self.prompts:
             options = ("--skip-git-repo-check", "--dangerously-bypass-hook-trust")
-            return await self._run_unattended(self._command("exec", *options, "Go"))
+            return await self._run_unattended(self._command(*own, "exec", *options, self.task))
         # What its terminal and the editors talk to.
-        async with self._started(self._command("app-server"), stderr=None) as self._server:
+        async with self._started(self._command(*own, "app-server"), stderr=None) as self._server:
             await self._call("initialize", clientInfo={"name": "test", "version": "1"})
             started = await self._call(
                 "thread/start",
@@ -93,7 +96,7 @@ class Codex(RealHost):
                 config={"bypass_hook_trust": True},
                 ephemeral=self.ephemeral,
             )
-            text = {"type": "text", "text": "Go"}
+            text = {"type": "text", "text": self.task}
             await self._call("turn/start", threadId=started["thread"]["id"], input=[text])
             return await self._until(lambda message: message.get("method") == "turn/completed")
 
@@ -133,8 +136,8 @@ class Gemini(RealHost):
         }
         command = self._command("-m", "gemini-2.5-flash", TERM="xterm-256color", **variables)
         if not self.prompts:
-            return await self._run_unattended([*command, "--yolo", "-p", "Go"])
-        async with spawn([*command, "--screen-reader", "-i", "Go"], cwd=self.project) as terminal:
+            return await self._run_unattended([*command, "--yolo", "-p", self.task])
+        async with spawn([*command, "--screen-reader", "-i", self.task], cwd=self.project) as terminal:
             try:
                 return await self._attend(terminal, model)
             finally:

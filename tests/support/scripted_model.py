@@ -9,25 +9,35 @@ from aiohttp import web
 class ScriptedModel:
     def __init__(self, calls):
         self.calls = calls
-        """Each is a tool's name and its arguments. For a free-form tool, they are text."""
+        """Each is a tool's name and its arguments. For a free-form tool, they are text.
+
+        A text in place of a call ends the turn with those words.
+        """
+        self.instructions = []
+        """What the host has sent after each such text."""
         self.results = []
         """All that the host has sent back after each call, as text."""
         self.url = None
         self._heard = 0
+        self._spoke = False
 
     def _next(self, history, is_call, is_result):
         made = sum(map(is_result, history))
         if made > len(self.results):
             news = [item for item in history[self._heard :] if not is_call(item)]
             self.results.append(json.dumps(news, ensure_ascii=False))
-        self._heard = len(history)
-        return self.calls[made] if made < len(self.calls) else None
+        if self._spoke:
+            self.instructions.append(json.dumps(history[self._heard :], ensure_ascii=False))
+        self._heard, position = len(history), made + len(self.instructions)
+        step = self.calls[position] if position < len(self.calls) else "Done"
+        self._spoke = isinstance(step, str)
+        return step
 
     async def _openai(self, request):
         history = (await request.json())["input"]
         call = self._next(history, lambda i: i["type"].endswith("_call"), lambda i: "output" in i)
-        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done"}]}
-        if call:
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": call}]}
+        if not isinstance(call, str):
             name, arguments = call
             namespace, _, name = name.rpartition(".")
             item = {"name": name, "call_id": f"call{len(self.results)}"}
@@ -45,7 +55,9 @@ class ScriptedModel:
     async def _gemini(self, request):
         history = [part for turn in (await request.json())["contents"] for part in turn["parts"]]
         call = self._next(history, lambda p: "functionCall" in p, lambda p: "functionResponse" in p)
-        part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": "Done"}
+        part = (
+            {"text": call} if isinstance(call, str) else {"functionCall": {"name": call[0], "args": call[1]}}
+        )
         return _stream(
             {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
         )

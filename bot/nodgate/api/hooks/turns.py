@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from nodgate.api.hooks.exchange import HOLD_SECONDS, Exchange, StillWaiting
 from nodgate.cards.escape import masked_start
+from nodgate.protocol.hosts import GEMINI
 from nodgate.protocol.sessions import Activity
 from nodgate.service.requests import hook_calls
 from nodgate.service.sessions import presence, registry
@@ -21,8 +22,8 @@ _QUESTION_AT_THE_END = re.compile(r"[?？][^?？]{0,300}\Z")
 async def _record(exchange: Exchange, activity: Activity, **changes: Any) -> None:
     ctx, actor, origin = exchange.ctx, exchange.actor, exchange.origin
     origin.pop("subagent", None)
-    scripted = bool(exchange.session and exchange.session.scripted)
-    entry = replace(registry.Entry(actor.name, origin, activity, scripted=scripted), **changes)
+    fresh: dict[str, Any] = {"origin": origin, "activity": activity, "notice": "", "instruction": ""}
+    entry = replace(exchange.session or registry.Entry(actor.name), **fresh | changes)
     await ctx.write(registry.record, actor, exchange.event.session_id, entry, exchange.options.delay)
 
 
@@ -58,7 +59,7 @@ async def _typed(exchange: Exchange) -> None:
         # No event reports a prompt that was refused at the terminal, but by now none is open.
         await _close(exchange, hook_calls.PROMPT, hook_calls.STOP)
         await _at_the_desk(exchange)
-    return await _record(exchange, "working", origin=origin, scripted=event.scripted)
+    return await _record(exchange, "working", origin=origin, scripted=event.scripted, answered=0)
 
 
 async def _end_turn(exchange: Exchange, *marks: str, why: str = "answered_locally") -> None:
@@ -69,7 +70,10 @@ async def _end_turn(exchange: Exchange, *marks: str, why: str = "answered_locall
 
 def _last_words(exchange: Exchange) -> str:
     """The end, where an agent puts its question."""
-    words = secrets.mask(exchange.event.last_words[-50_000:].encode(errors="replace").decode()).strip()
+    start = exchange.session.answered if exchange.session and exchange.event.host is GEMINI else 0
+    words = secrets.mask(
+        exchange.event.last_words[start:][-50_000:].encode(errors="replace").decode()
+    ).strip()
     words = words.replace(
         secrets.MASK, "[secret]"
     )  # In an agent's text, a card takes our mask for a forgery.
@@ -111,7 +115,7 @@ async def _stopped(exchange: Exchange) -> str | None:
     if (answer := (await exchange.ended(request.id)).answer) is None:
         return None
     instruction = f"The user is away from the terminal, and replies from their phone:\n{answer}".strip()
-    await _record(exchange, "working", instruction=_digest(instruction))
+    await _record(exchange, "working", instruction=_digest(instruction), answered=len(event.last_words))
     return instruction
 
 

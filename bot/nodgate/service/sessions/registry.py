@@ -31,6 +31,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     notice_at: int = 0
     instruction: str = ""
     """A digest of the last one from the chat, which a host may report as if it had been typed."""
+    answered: int = 0
+    """How much of its last words got that reply. Gemini CLI repeats them at the next stop."""
 
 
 # All in one record, since the timers read it every second.
