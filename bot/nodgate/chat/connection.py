@@ -106,7 +106,7 @@ class Connection(ABC):
     async def read(self, link: Link, frame: str | bytes) -> None:
         """One frame at a time: `deliver` its event, then acknowledge it.
 
-        `TryAgain` or `Undeliverable` ends the socket. On any other error the frame counts as skipped.
+        `TryAgain`, `Undeliverable` or `NodgateError` ends the socket. Any other error skips the frame.
         """
 
     async def opened(self, link: Link) -> None:  # noqa: B027
@@ -245,7 +245,7 @@ class Connection(ABC):
             else:
                 try:
                     await self.read(link, frame.data)
-                except (TryAgain, Undeliverable):
+                except (TryAgain, Undeliverable, NodgateError):
                     raise
                 except Exception as failure:
                     await self.deliver(Skipped(cause(failure)))

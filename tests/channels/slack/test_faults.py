@@ -15,7 +15,7 @@ from nodgate.channels.slack.platform import EDIT_RATES
 from nodgate.chat import connection
 from nodgate.chat.platform import Button, Message
 from nodgate.delivery import pacing
-from support.world import ADMIN, until
+from support.world import ADMIN, LEAD, TEAM, THIRD, until
 
 pytestmark = [pytest.mark.platforms, pytest.mark.sqlite_only]
 
@@ -92,6 +92,25 @@ async def test_a_token_revoked_without_notice_shows_at_the_next_card(slack, wait
     slack.token = "xoxb-new"
     await world.gate.submit("deploy")
     await world.channel_is(slack, "failed")
+
+
+async def test_what_was_typed_in_an_outage_is_obeyed_in_order_before_anything_runs(slack, start):
+    slack.block(THIRD)
+    world = await start('tools.read.policy = "auto_approve"', chats=[slack], approvers=TEAM)
+    await world.channel_is(slack, "up")
+    await world.stop()
+    for who, text in ((LEAD, "/stop"), (ADMIN, "/resume"), (LEAD, "/help"), (LEAD, "/stop"), (LEAD, "hello")):
+        slack.say(who, text)
+    retries, slack.updates = slack.updates, []  # Slack sends these minutes later.
+    await world.start()
+    await world.channel_is(slack, "up")
+    assert (await world.gate.request("read")).cause == "stopped"
+
+    await world.operator.resume()
+    slack.updates = retries
+    await slack.command(ADMIN, "/status")
+    await slack.drained()
+    assert await world.gate.request("read")
 
 
 async def test_edits_keep_under_the_workspaces_fifty_a_minute(monkeypatch):

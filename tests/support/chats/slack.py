@@ -96,8 +96,10 @@ class FakeSlack(SlackApi):
             return self.envelope("slash_commands", where | who | typed | fields)
         thread = {"thread_ts": reply_to.id, "parent_user_id": self.bot_user} if reply_to else {}
         text = slack_blocks.as_sent(re.sub("^/", "!", text)).replace("@nodgate", f"<@{self.bot_user}>")
-        message = {"user": user, "team": TEAM_ID, "channel": channel, "ts": self.new_ts(age), "text": text}
-        return self.event(type="message", **message | thread | fields)
+        message = {"user": user, "team": TEAM_ID, "ts": self.new_ts(age), "text": text}
+        if not reply_to:
+            self.typed[channel].insert(0, message | fields)
+        return self.event(type="message", channel=channel, **message | thread | fields)
 
     def _interact(self, user, team, channel, data, payload):
         self.clicks.append(click := Click(str(uuid.uuid4()), user, channel))

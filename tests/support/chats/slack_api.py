@@ -1,6 +1,5 @@
 """The Web API's half of the Slack stand-in, with Slack's scopes, rates and errors."""
 
-import itertools
 import json
 import secrets
 import time
@@ -71,9 +70,11 @@ class SlackApi(SocketStandIn):
         self.blocked = set()
         self.files_forbidden = False
         self.clicks = []
+        self.typed = defaultdict(list)
+        """People's messages outside threads, by channel, newest first."""
         self._calls = defaultdict(list)
         self._files = {}
-        self._numbers = itertools.count(1)
+        self._microsecond = 0
 
     def add_routes(self, router):
         router.add_route("*", "/api/{method}", self._serve)
@@ -87,7 +88,8 @@ class SlackApi(SocketStandIn):
         self.files_forbidden = True
 
     def new_ts(self, age=0):
-        return f"{int(time.time() - age)}.{next(self._numbers):06}"
+        self._microsecond = max(self._microsecond + 1, time.time_ns() // 1000)
+        return f"{self._microsecond // 10**6 - age}.{self._microsecond % 10**6:06}"
 
     def own_chat(self, user):
         return f"D{self.app_id}X{user}"
@@ -165,7 +167,11 @@ class SlackApi(SocketStandIn):
 
     def _conversations_history(self, fields):
         self._chat(fields["channel"])
-        return {"messages": []}
+        newer = [m for m in self.typed[fields["channel"]] if float(m["ts"]) > float(fields.get("oldest", 0))]
+        # A page may hold fewer than were asked for.
+        end = (start := int(fields.get("cursor", 0))) + min(2, int(fields["limit"]))
+        cursor = str(end) if end < len(newer) else ""
+        return {"messages": newer[start:end], "response_metadata": {"next_cursor": cursor}}
 
     def _chat_postMessage(self, fields):
         message = self.drawn(fields)

@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
@@ -107,6 +107,13 @@ class Api:
         except (Denied, TokenRefused) as refusal:
             raise TokenRefused("app_token_file", refusal.code) from None
         return str(opened["url"])
+
+    async def messages_after(self, place: Place, millisecond: int) -> list[dict[str, Any]]:
+        """Outside threads, and as their events would have them."""
+        channel, oldest = await self.channel(place), f"{(millisecond + 1) / 1000:.6f}"
+        with as_delivery_errors():
+            pages = await self.client.conversations_history(channel=channel, oldest=oldest, limit=200)
+            return [message | {"channel": channel} async for page in pages for message in page["messages"]]
 
     async def channel(self, place: Place) -> str:
         if not place.is_group and place.chat not in self._own_chats:

@@ -53,7 +53,7 @@ def read(me: Identity, commands: Collection[str], envelope: Json) -> Said | Pres
         case "slash_commands", _:
             return _commanded(me, envelope["envelope_id"], payload)
         case "events_api", _ if payload["event"]["type"] == "message":
-            return _said(me, commands, payload["event"])
+            return said(me, commands, payload["event"])
     return None
 
 
@@ -108,7 +108,7 @@ def _commanded(me: Identity, envelope_id: str, payload: Json) -> Said:
     )
 
 
-def _said(me: Identity, commands: Collection[str], event: Json) -> Said | None:
+def said(me: Identity, commands: Collection[str], event: Json) -> Said | None:
     # An app that posts with a person's token has that person as its `user`.
     if event.get("bot_id") or event.get("app_id") or event.get("subtype") not in _OWN_WORDS:
         return None

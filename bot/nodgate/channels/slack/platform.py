@@ -7,7 +7,7 @@ import msgspec
 
 from nodgate.cards.text import Text
 from nodgate.channels.slack import api, events, markup
-from nodgate.channels.slack.socket_mode import SocketMode
+from nodgate.channels.slack.socket_mode import SocketMode, Unread
 from nodgate.chat.platform import Form, Handle, Health, Limits, Message, Place, Pressed
 from nodgate.config.platforms import slack
 from nodgate.config.platforms.table import Tokens
@@ -37,6 +37,9 @@ class Slack:
         self._socket = SocketMode(settings.api_url, self._api, menu)
         self._edits = Pacer(EDIT_RATES)
         self.bot_id = api.app_of(tokens)
+
+    def read_back(self, unread: Unread) -> None:
+        self._socket.unread = unread
 
     async def listen(self, handle: Handle, health: Health) -> None:
         try:

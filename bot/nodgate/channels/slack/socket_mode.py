@@ -1,13 +1,15 @@
 """Socket Mode. An envelope is acknowledged only after it has been handled."""
 
+import asyncio
 import json
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 
 from nodgate.channels.slack import events
 from nodgate.channels.slack.api import Api, Denied, Identity
 from nodgate.channels.slack.markup import Json
 from nodgate.chat.connection import Connection, Link, Refused
+from nodgate.chat.platform import Place, RateLimited
 from nodgate.delivery.errors import TryAgain
 
 # Slack tells how many sockets an app has only to a new one, and gives out about one a minute.
@@ -19,9 +21,12 @@ _CONFLICT = (
     "an app of its own. After a crash or an outage, Slack may count a dead connection for a while."
 )
 
+Unread = Callable[[], Awaitable[tuple[list[Place], int]]]
+
 
 class SocketMode(Connection):
     me: Identity
+    unread: Unread
 
     def __init__(self, api_url: str, api: Api, commands: Collection[str]) -> None:
         super().__init__("Slack", api_url)
@@ -54,20 +59,36 @@ class SocketMode(Connection):
     async def read(self, link: Link, frame: str | bytes) -> None:
         envelope = json.loads(frame)
         if envelope["type"] == "hello":
-            self._greeted(link, envelope)
+            await self._greeted(link, envelope)
         elif envelope["type"] == "disconnect":
             self._dismissed(link, envelope["reason"])
         elif "envelope_id" in envelope:
             await self._take(link, envelope)
 
-    def _greeted(self, link: Link, hello: Json) -> None:
+    async def _greeted(self, link: Link, hello: Json) -> None:
         # Each token would work alone, and the clicks would never come.
         if hello["connection_info"]["app_id"] != self.me.app:
             raise Refused("The two Slack tokens are of different apps. Run `nodgate init --channel slack`.")
         ours = sum(not link.reading.done() for link in self.links)
         self.conflict = _CONFLICT if hello["num_connections"] > ours else None
         self._counted = True
+        if ours == 1:
+            await self._read_back()
         link.ready.set()
+
+    async def _read_back(self) -> None:
+        """Slack would send a "!stop" from an outage only minutes later, if at all."""
+        places, after = await self.unread()
+        chats = await asyncio.gather(*(self._missed(place, after) for place in places))
+        for message in sorted((m for chat in chats for m in chat), key=lambda m: float(m["ts"])):
+            if said := events.said(self.me, self._commands, message):
+                await self.deliver(said)
+
+    async def _missed(self, place: Place, after: int) -> list[Json]:
+        try:
+            return await self._api.messages_after(place, after)
+        except (Denied, RateLimited):  # Neither one closed chat nor a large team may keep the socket down.
+            return []
 
     def _dismissed(self, link: Link, reason: str) -> None:
         if reason == "link_disabled":
