@@ -1,6 +1,5 @@
 """The stand-ins as fixtures. Name them before `start`, so that they outlast the service."""
 
-import importlib.util
 import pkgutil
 from typing import Annotated
 
@@ -17,7 +16,7 @@ from support.chats.memory import FakeMemory
 from support.pacing import unpaced
 from support.telegram import FakeTelegram
 
-EXTRAS = [name for name in platforms.NAMES[1:] if importlib.util.find_spec(f"support.chats.{name}")]
+EXTRAS = platforms.NAMES[1:]
 STAND_INS = {"telegram": FakeTelegram, "memory": FakeMemory} | {
     name: pkgutil.resolve_name(f"support.chats.{name}:Fake{name.title()}") for name in EXTRAS
 }
