@@ -121,7 +121,7 @@ TELEGRAM = '[security.approval.notification]\nchannels = ["telegram"]\n'
         (TELEGRAM + "[approvers.a]\ntelegram_id = 1", "set NODGATE_TELEGRAM_TOKEN"),
         (f'[telegram]\ntoken = "{TOKEN}"', "does not belong in this file"),
         (f"[telegram]\ntoken = {TOKEN}", "not valid TOML"),
-        ('[telegram]\nproxy = "127.0.0.1:1080"', "proxy: must be a URL"),
+        ('[telegram]\nproxy = "ftp://127.0.0.1:1080"', "proxy: must be a URL"),
         ('[server]\nstate_dir = "C:\\Users\\me"', "single quotes"),
         ('[server]\nlisten = "everywhere"', 'must be "host:port"'),
         ('[security.approval.notification.template]\nbody = "{tool}"', 'did you mean "tool_name"?'),

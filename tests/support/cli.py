@@ -10,8 +10,20 @@ import pytest
 
 from nodgate.cli.main import main
 from nodgate.config import locate
+from support.first_run import fake_program
 from support.processes import NODGATE, Finished
-from support.pty_process import CTRL_C, spawn
+from support.pty_process import CTRL_C, CTRL_D, spawn
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_service_manager(tmp_path_factory):
+    """`init` offers to install the service, and no test may reach the machine's own manager."""
+    folder = tmp_path_factory.mktemp("bin")
+    for name in ("systemctl", "launchctl"):
+        fake_program(folder, name, "echo no manager >&2; exit 1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture
@@ -42,6 +54,24 @@ def cli(monkeypatch, run_cli):
         return run_cli(*arguments)
 
     return cli
+
+
+@pytest.fixture
+def typing(run_cli, terminal, monkeypatch):
+    """As `run_cli`, with these lines typed, and then EOF. With None there is no terminal."""
+
+    async def typing(typed, *arguments, config=None):
+        import termios  # Not on Windows.
+
+        with open(os.dup(terminal.inner), encoding="utf-8") as keyboard, monkeypatch.context() as patch:
+            if typed is not None:
+                patch.setattr(sys, "stdin", keyboard)
+                terminal.type(typed + CTRL_D)
+            done = await run_cli(*arguments, config=config)
+            termios.tcflush(terminal.inner, termios.TCIFLUSH)
+        return done
+
+    return typing
 
 
 @pytest.fixture

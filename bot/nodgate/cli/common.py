@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import sys
+import unicodedata
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+from nodgate.cli import wording
 from nodgate.client.approver import Approver
 from nodgate.core import times
 from nodgate.errors import NodgateError
@@ -18,10 +20,14 @@ from nodgate.text import jsonvalue
 
 T = TypeVar("T")
 
+YES = ("y", "yes", "是", "好", "对")
+
 
 def _config(context: typer.Context, given: Path | None) -> Path | None:
     """It may stand before the command or after it."""
-    return given or context.find_root().params.get("config")
+    config: Path | None = given or context.find_root().params.get("config")
+    wording.follow(config)
+    return config
 
 
 CONFIG_OPTION = typer.Option(
@@ -30,6 +36,12 @@ CONFIG_OPTION = typer.Option(
 Config = Annotated[Path | None, CONFIG_OPTION]
 Channel = Annotated[
     str | None, typer.Option(help="telegram, slack, feishu or discord. Default: the one in use.")
+]
+Workspaces = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--workspace", help="A code folder, in which agents edit unasked. Default: this repository."
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="I have read all of it: do not ask.")]
@@ -77,7 +89,30 @@ def harmless(text: str) -> str:
 
 
 def complain(message: str) -> None:
-    print("nodgate: " + harmless(message), file=sys.stderr)
+    """Takes an error's message, which is translated if it is English."""
+    tell(wording.translate(message))
+
+
+def tell(text: str) -> None:
+    """Beside the command's output."""
+    print("nodgate: " + harmless(text), file=sys.stderr)
+
+
+def confirmed(question: str, *, err: bool) -> bool:
+    """No by default. A Chinese keyboard types full-width letters."""
+    answer = typer.prompt(f"{question} [y/N]", default="", show_default=False, err=err)
+    return unicodedata.normalize("NFKC", answer).strip().lower() in YES
+
+
+def failure(code: str, key: str, /, **fields: object) -> NodgateError:
+    return NodgateError(code, wording.words(key, **fields))
+
+
+def padded(text: str, width: int) -> str:
+    """In terminal cells, of which a Chinese character takes two."""
+    from rich.cells import cell_len
+
+    return text + " " * (width - cell_len(text))
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]], empty: str) -> None:
@@ -90,8 +125,7 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]], empty: st
         return
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        print("  ".join(cells).rstrip(" "))
+        print("  ".join(map(padded, row, widths)).rstrip(" "))
 
 
 def local_time(at: int) -> str:
@@ -104,6 +138,4 @@ def moment(since: str) -> datetime:
         return datetime.fromisoformat(since.strip()).astimezone()
     with contextlib.suppress(ValueError, OverflowError):
         return datetime.now(UTC) - timedelta(seconds=times.seconds(since.strip().removesuffix("ago")))
-    raise NodgateError(
-        "invalid_request", "--since takes a span, such as 2h or 7d, or a date: 2027-01-31 09:00."
-    )
+    raise failure("invalid_request", "general.since")

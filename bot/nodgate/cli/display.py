@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import msgspec
-import typer
 
 from nodgate.cards import escape, plain
-from nodgate.cli.common import complain
+from nodgate.cli.common import confirmed, failure, tell
+from nodgate.cli.wording import language, words
 from nodgate.core import times
 from nodgate.core.history.audit import Event
 from nodgate.core.request import Detail, Request
-from nodgate.errors import ConfigError, NodgateError
+from nodgate.errors import ConfigError
 from nodgate.text import secrets
 from nodgate.text.jsonvalue import decode
 
@@ -27,7 +27,7 @@ def as_json(request: Request) -> dict[str, Any]:
     given = fields.pop("arguments", None)
     masked: dict[str, Any] = secrets.mask_value(fields)
     if given is not None:
-        masked["arguments"] = secrets.mask_arguments(given, request.secret_file)
+        masked["arguments"] = secrets.mask_arguments(given, request.secret_file, request.tool)
     return masked | {"stage": request.stage}
 
 
@@ -56,8 +56,8 @@ def renderer(config: Path | None) -> "Renderer":
     try:
         return Renderer(load(config, need_token=False).notification)
     except ConfigError:
-        complain("The config has a fault (see `nodgate check`), so the card has its usual wording.")
-        return Renderer(Notification())
+        tell(words("card.usual_wording"))
+        return Renderer(Notification.model_validate({"language": language()}))
 
 
 def card(renderer: "Renderer", request: Detail, stream: TextIO, *, details: bool = False) -> str:
@@ -81,11 +81,7 @@ def confirm(shown: str, question: str, yes: bool) -> None:
     if yes:
         return
     if not keyboard.screen():
-        raise NodgateError(
-            "not_shown",
-            "Nothing is decided: this must be confirmed, and there is "
-            "no terminal to confirm at. Read the above, then repeat the command with --yes.",
-        )
+        raise failure("not_shown", "card.no_terminal")
     keyboard.Keyboard().discard()
-    if not typer.confirm(question, err=screen() is sys.stderr):
-        raise NodgateError("not_approved", "Nothing is decided.")
+    if not confirmed(question, err=screen() is sys.stderr):
+        raise failure("not_approved", "card.undecided")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer.core import TyperGroup
 
-from nodgate.cli import commands, common
+from nodgate.cli import commands, common, wording
 from nodgate.errors import NodgateError
 
 # As `module.command`, or by name alone where the module is the command's own.
@@ -75,6 +75,7 @@ def build(arguments: list[str]) -> typer.Typer:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has every character.
+    wording.follow(None)
     try:
         # On Windows, click would expand wildcards and variables, even in the command given to `run`.
         build(sys.argv[1:])(prog_name="nodgate", windows_expand_args=False)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from nodgate.cli.progress import progress
+from nodgate.cli.wording import words
 from nodgate.client.approver import Approver
 from nodgate.core.actor import Actor
 from nodgate.protocol.audit import Verified
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 async def verified(approver: Approver, head: str | None = None) -> Verified:
     """Through a service, one batch of events at a time."""
     seq, found = 0, False
-    with progress("Verifying") as advance:
+    with progress(words("audit.verifying")) as advance:
         while True:
             result = await approver.call("verify", Verified, after=seq, head=head)
             seq, found = result.seq, found or result.head_found

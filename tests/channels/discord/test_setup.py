@@ -17,7 +17,18 @@ LINK = f"https://discord.com/oauth2/authorize?client_id={BOT}&scope=bot+applicat
 
 
 def init(discord, *flags):
-    return "init", "--channel", "discord", "--api-url", discord.table()["api_url"], "--preset", "none", *flags
+    return (
+        "init",
+        "--channel",
+        "discord",
+        "--api-url",
+        discord.table()["api_url"],
+        "--preset",
+        "none",
+        "--no-hooks",
+        "--no-service",
+        *flags,
+    )
 
 
 @pytest.mark.parametrize(

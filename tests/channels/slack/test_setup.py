@@ -16,7 +16,7 @@ from support.world import ADMIN, GROUP, LEAD, write_config
 
 pytestmark = [pytest.mark.platforms, pytest.mark.sqlite_only]
 
-NO_QUESTIONS = "--preset", "none"
+NO_QUESTIONS = "--preset", "none", "--no-hooks", "--no-service"
 
 
 def init(slack, *more):

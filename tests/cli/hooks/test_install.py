@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import stat
 import sys
@@ -11,12 +12,10 @@ from typer.testing import CliRunner
 from nodgate import hook
 from nodgate.cli.hooks import command_line, doctor
 from nodgate.cli.main import build
-from nodgate.config import load, locate
 from nodgate.errors import NodgateError
 from nodgate.protocol.hosts import HOSTS
 from support.hooks import HOOK, MODES, allowed, event, fire
 from support.processes import nodgate, run
-from support.pty_process import spawn
 
 pytestmark = pytest.mark.sqlite_only
 FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
@@ -82,8 +81,9 @@ def test_each_mode_takes_its_own_events(home):
         command("install", host, *options)
         return set(json.loads((home / FILES[host]).read_text())["hooks"])
 
-    always = {"PreSkillShellCommand", "PostToolUse", "PostToolUseFailure"}
-    assert events("claude") == {"PermissionRequest", "Stop", "UserPromptSubmit"} | always
+    always = {"PreSkillShellCommand", "PostToolUse", "PostToolUseFailure", "Stop", "StopFailure"}
+    always |= {"UserPromptSubmit", "Interrupt", "SessionEnd"}
+    assert events("claude") == {"PermissionRequest"} | always
     assert "--delay 15" in handler(home / FILES["claude"], "PermissionRequest")["command"]
     assert "--delay 60" in handler(home / FILES["claude"], "Stop")["command"]
     events("claude", "--delay", "0")
@@ -92,7 +92,9 @@ def test_each_mode_takes_its_own_events(home):
     assert "--delay 120" in handler(home / FILES["claude"], "PermissionRequest")["command"]
     assert events("claude", "--enforce") == {"PreToolUse"} | always
     assert handler(home / FILES["claude"], "PreSkillShellCommand")["onFailure"] == "block"
-    assert events("gemini", "--tell-stop") == {"BeforeTool", "AfterTool", "AfterAgent"}
+    assert "--delay 60" in handler(home / FILES["claude"], "Stop")["command"]
+    assert events("gemini", "--tell-stop") == set(HOSTS["gemini"].events)
+    assert "--delay 0" in handler(home / FILES["gemini"], "AfterAgent")["command"]
 
 
 async def test_enforcing_blocks_even_when_the_program_is_gone(home):
@@ -146,6 +148,8 @@ async def test_status_says_what_a_host_never_shows(start, home):
     assert "not trusted" in gemini and "allows by itself" not in gemini
 
     path = home / FILES["claude"]
+    path.write_text(path.read_text().replace("SessionEnd", "Old"))
+    assert re.match("warning .* lacks `SessionEnd`", await to_thread(command, "status", "-c", world.config))
     path.write_text(path.read_text().replace("PreSkillShellCommand", "Other"))
     assert "a skill's shell lines pass" in (await to_thread(check_installed, world.config))[0][1]
 
@@ -302,15 +306,6 @@ async def test_the_coding_preset_is_added_and_comments_stay(start):
     assert "--preset" not in command("install", "claude", "-c", world.config)
     look = event("claude", "enforce", arguments={"command": "pwd", "description": "Where am I?"})
     assert await fire(world, "claude", look, "--wait", 1) == allowed("claude", "enforce")
-
-
-@pytest.mark.parametrize("typed", ["y", "n"])
-async def test_at_a_terminal_it_offers_the_preset(typed):
-    async with spawn([sys.executable, "-m", "nodgate", "hook", "install", "claude"]) as terminal:
-        await terminal.expect("`coding` preset?")
-        terminal.send(typed + "\n")
-        assert await terminal.wait() == 0
-    assert load.load(locate.config_file()).approval.presets == (("coding",) if typed == "y" else ())
 
 
 @pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="Only root can give a file away.")

@@ -99,17 +99,14 @@ async def test_a_groups_id_is_the_platforms_own(memory, tmp_path, run_cli):
     [(None, "\n", "admin"), ({"ann": ADMIN}, "\n", "ann"), ({"ann": ADMIN, "bo": LEAD}, "2\nn\n", "bo")],
 )
 async def test_the_bots_creator_needs_no_code(
-    telegram, memory, tmp_path, run_cli, terminal, monkeypatch, approvers, typed, paired
+    telegram, memory, tmp_path, typing, monkeypatch, approvers, typed, paired
 ):
     config = tmp_path / "new.toml"
     if approvers:
         config = write_config(tmp_path, telegram=telegram, approvers=approvers)
     monkeypatch.setattr(MemorySetup, "creator", property(lambda _: "maker", lambda *_: None), raising=False)
     flags = "--token", memory.token, "--api-url", memory.url, "--language", "en", "--preset", "none"
-    with open(os.dup(terminal.inner)) as keyboard:
-        monkeypatch.setattr(sys, "stdin", keyboard)
-        terminal.type(typed)
-        done = await run_cli("init", *ON_MEMORY, *flags, "--no-test-card", config=config)
+    done = await typing(typed, "init", *ON_MEMORY, *flags, "--no-test-card", "--no-hooks", config=config)
     assert done.status == 0, done.err
     assert load.load(config).accounts("memory") == {paired: "maker"} and not memory.invitations
 
@@ -135,6 +132,7 @@ async def test_init_writes_a_config_and_sends_its_test_card(memory, config, run_
 async def test_init_adds_a_platform_to_a_running_service(telegram, memory, start, pair):
     world = await start(telegram=telegram)
     flags = ("--token", memory.token, "--api-url", memory.url, "--language", "en", "--no-test-card")
+    flags += ("--no-hooks",)
     await pair(ADMIN, "init", *ON_MEMORY, *flags, config=world.config, typed="\n")
     request = await world.gate.submit("deploy")
     await telegram.card(request.code)

@@ -1,12 +1,14 @@
 """Every run is given the stand-in's address, or a proxy that leads only there."""
 
+import os
+import shutil
 import stat
 import tomllib
 
 import pytest
 
-from nodgate.cards.catalogue import Catalogue, placeholders
 from nodgate.config import load, locate
+from nodgate.protocol.hosts import HOSTS
 from support.processes import free_port, nodgate, serving
 from support.proxies import Proxy
 from support.pty_process import CTRL_C, CTRL_D
@@ -25,6 +27,16 @@ policy = "auto_approve"   # harmless
 required_approvals = 2
 approvers = ["admin", "lead"]
 """
+
+
+@pytest.fixture(autouse=True)
+def no_agents(home, monkeypatch):
+    """Whatever this machine has, `init` finds no coding agent, and no repository."""
+    without = [
+        folder for folder in os.get_exec_path() if not any(shutil.which(h, path=folder) for h in HOSTS)
+    ]
+    monkeypatch.setenv("PATH", os.pathsep.join(without))
+    monkeypatch.chdir(home)
 
 
 def ids(config):
@@ -63,7 +75,7 @@ async def test_from_nothing_to_an_approved_call(telegram, at_terminal, config, h
         assert str(ADMIN) in (await telegram.message("Your Telegram ID", ADMIN)).text
 
         await answer(terminal, ("Which ones?", "9"), ("Which ones?", "1, common"))
-        await answer(terminal, ("your projects", "~/nowhere"), ("your projects", "~/code"))
+        await answer(terminal, ("Your code folder", "~/nowhere"), ("Your code folder", "~/code"))
         await telegram.tap(await telegram.card(chat_id=ADMIN), "Approve")
         await terminal.expect("admin answered the card")
         assert await terminal.wait() == 0
@@ -99,10 +111,12 @@ async def test_a_proxy_is_offered_when_telegram_is_out_of_reach(telegram, at_ter
         await answer(
             terminal, ("Language", "２"), ("卡片发到哪里", "1"), ("机器人令牌（", TOKEN), ("1 使用代理", "1")
         )
-        await answer(terminal, ("代理地址", "ftp://127.0.0.1"), ("代理地址", proxy.url))
+        await answer(
+            terminal, ("代理地址", "ftp://127.0.0.1"), ("代理地址", proxy.url.removeprefix("http://"))
+        )
         await terminal.link()
         await terminal.press_start(ADMIN, "是")
-        await answer(terminal, ("启用哪些", ""))
+        await answer(terminal, ("启用哪些", "none"))
         await telegram.tap(await telegram.message("来自 nodgate 的问候"), "批准")
         await terminal.expect("一切正常")
         assert await terminal.wait() == 0
@@ -255,10 +269,3 @@ async def test_a_running_service_takes_up_the_connection(telegram, start, run_cl
     await telegram.tap(await telegram.card(), "Approve")
     assert (await world.operator.history())[0].approver == "admin"
     assert tomllib.loads(world.config.read_text())["telegram"]["token_file"] == "telegram.token"
-
-
-def test_both_languages_have_the_same_words():
-    english, chinese = (Catalogue(language, folder="setup").words for language in ("en", "zh"))
-    assert {k: placeholders(v) for k, v in english.items()} == {
-        k: placeholders(v) for k, v in chinese.items()
-    }

@@ -25,6 +25,7 @@ from nodgate.protocol.status import ChannelState
 
 _PROXY = ("telegram", "proxy")
 _TOKEN = "token_file"
+SLOW_SECONDS = 3
 
 
 def _shell_proxy(settings: Telegram) -> str | None:
@@ -82,12 +83,12 @@ class TelegramSetup:
                 raise dialog.error("init.variable_wins", variable=Telegram.TOKEN_VARIABLES[_TOKEN])
             setup = cls(draft.settings(), {_TOKEN: token}, dialog)
             try:
-                dialog.say("init.connected", bot=asyncio.run(setup.bot_name()))
+                dialog.say("init.connected", bot=asyncio.run(setup._first_contact()))
                 return setup
             except NodgateError as failure:
                 if not dialog.prompts or isinstance(failure, ConfigError):
                     raise
-                print(failure)
+                dialog.say("dialog.refused", cause=Text(failure.message))
                 if isinstance(failure, BadToken):
                     token = _token(dialog, dialog.ask_secret("telegram.token"))
                 else:
@@ -118,6 +119,12 @@ class TelegramSetup:
         async with self._open() as api:
             return f"@{(await api.get_me()).username}"
 
+    async def _first_contact(self) -> str:
+        """A firewall that drops packets gives no error until the time is up."""
+        self._dialog.say("telegram.contacting", url=self.settings.api_url)
+        asyncio.get_running_loop().call_later(SLOW_SECONDS, self._dialog.say, "telegram.slow")
+        return await self.bot_name()
+
     async def _webhook_fault(self) -> str | None:
         async with self._open() as api:
             url = (await api.get_webhook_info()).url
@@ -147,24 +154,16 @@ class TelegramSetup:
         """A poll would interrupt the service's own, so doctor asks it, and polls only with --probe."""
         if fault := await self._webhook_fault():
             return Finding("poller", "fault", fault)
+        words = self._dialog.words
         if channel:
-            return Finding("poller", "ok", "The service has met no other program that polls this bot.")
+            return Finding("poller", "ok", words("telegram.no_rival"))
         if not probe_seconds:
-            return Finding(
-                "poller",
-                "warning",
-                "Whether another program polls this bot is not known. Check again with the service running, "
-                "or with --probe, which interrupts that program once.",
-            )
+            return Finding("poller", "warning", words("telegram.rival_unknown"))
         async with self._open() as api:
             try:
                 unread = await api.raw_updates(None, probe_seconds)
             except error.Conflict:
-                remedy = "Stop it, let all agents share one service, or give nodgate a bot of its own."
-                return Finding("poller", "fault", f"Another program polls this bot. {remedy}")
-        result = (
-            "Messages wait unread, so nothing seems to poll"
-            if unread
-            else f"For {probe_seconds} s, nothing else polled"
+                return Finding("poller", "fault", words("telegram.rival"))
+        return Finding(
+            "poller", "ok", words("telegram.unread" if unread else "telegram.quiet", seconds=probe_seconds)
         )
-        return Finding("poller", "ok", f"{result} this bot.")

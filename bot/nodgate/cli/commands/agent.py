@@ -6,7 +6,17 @@ import typer
 
 from nodgate.cards import escape
 from nodgate.cli import completion
-from nodgate.cli.common import Config, Json, call, complain, local_time, print_json, print_result, print_table
+from nodgate.cli.common import (
+    Config,
+    Json,
+    call,
+    local_time,
+    print_json,
+    print_result,
+    print_table,
+    tell,
+)
+from nodgate.cli.wording import columns, say, words
 from nodgate.core.track_record import Agent
 from nodgate.protocol.accounts import Credential
 from nodgate.protocol.trust import Levels
@@ -19,7 +29,7 @@ def add(name: str, config: Config = None, as_json: Json = False) -> None:
     """Add an agent, and print its token, which is shown only this once."""
     credential = call(config, "add_agent", Credential, name=name)
     if not as_json:
-        complain(f"Added {name}. Give it this as NODGATE_TOKEN; it is not shown again.")
+        tell(words("agent.added", name=name))
     print_result(credential, credential.token, as_json)
 
 
@@ -36,7 +46,7 @@ def list_(config: Config = None, as_json: Json = False) -> None:
         )
         return
     rows = ((escape.line(a.name, 256), str(a.record.level), local_time(a.created_at), a.id) for a in agents)
-    print_table(("NAME", "LEVEL", "ADDED", "ID"), rows, "There are no agents.")
+    print_table(columns("agent.heading"), rows, words("agent.none"))
 
 
 @app.command()
@@ -45,4 +55,4 @@ def remove(
     config: Config = None,
 ) -> None:
     """Revoke an agent's token and grants, and cancel what it waits for. Its history stays."""
-    print(f"Removed {escape.line(call(config, 'remove_agent', Agent, name=name).name)}.")
+    say("agent.removed", name=escape.line(call(config, "remove_agent", Agent, name=name).name))

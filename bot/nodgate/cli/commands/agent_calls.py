@@ -16,9 +16,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from nodgate.cli.common import Config, Json, complain, harmless, print_json
+from nodgate.cli.common import Config, Json, complain, failure, harmless, print_json, tell
+from nodgate.cli.wording import term, translate, words
 from nodgate.client import outcomes
-from nodgate.client.decision import Answer
+from nodgate.client.decision import Answer, Decision
 from nodgate.client.gate import Gate, Options
 from nodgate.config import locate
 from nodgate.errors import NodgateError
@@ -70,6 +71,13 @@ def _has_hidden_input() -> bool:
     return sys.stdin is not None and not stat.S_ISCHR(os.fstat(0).st_mode)
 
 
+def _refusal(decision: Decision) -> str:
+    """A person's note, or a rule's reason, stays as it was written."""
+    note = decision.note or decision.request.why or ""
+    ours = decision.message.removesuffix(note)
+    return translate(ours) + decision.message[len(ours) :]
+
+
 async def _run(argv: list[str], config: Path | None, options: Options) -> int:
     task, child = asyncio.current_task(), None
 
@@ -83,15 +91,15 @@ async def _run(argv: list[str], config: Path | None, options: Options) -> int:
         async with _connect(config) as gate:
             request = await gate.submit("shell.execute", {"command": command_line(argv)}, **options)
             if request.status == "pending":
-                complain(f"Waiting for approval of #{request.code}.")
+                tell(words("run.waiting", code=request.code))
             if not (decision := await gate.wait(request)):
-                complain(decision.message)
+                tell(_refusal(decision))
                 return NOT_RUN
             try:
                 # Open descriptors go on to the command, as in `diff <(a) <(b)`. Our own are not inherited.
                 child = subprocess.Popen(argv, close_fds=False)
             except OSError as error:
-                complain(f"{argv[0]} could not be started: {error.strerror}.")
+                complain(words("run.not_started", program=argv[0], cause=error.strerror))
                 await outcomes.report(decision, "failed", f"It could not be started: {error.strerror}.")
                 return NOT_RUN
             status = await asyncio.to_thread(child.wait)
@@ -124,16 +132,14 @@ def run(
     status = NOT_RUN
     try:
         if not shutil.which(command[0]):
-            raise NodgateError(
-                "not_found", f"There is no program {command[0]!r}. For a shell line, use sh -c."
-            )
+            raise failure("not_found", "run.no_program", program=repr(command[0]))
         options = Options(reason=reason, timeout=timeout, session_id=session, key=key, cwd=os.getcwd())
         options |= Options(hides_arguments=_has_hidden_input(), will_report=True)
         status = asyncio.run(_run(command, config, options))
     except (NodgateError, OSError) as error:
-        complain(f"Not run. {error}")
+        complain(words("run.not_run", cause=error))
     except asyncio.CancelledError:
-        complain("Not run: interrupted.")
+        tell(words("run.interrupted"))
     if status == -signal.SIGINT:
         # A shell stops its script only if what it waited for died of the Ctrl-C.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -164,13 +170,14 @@ def ask(
     try:
         answer = asyncio.run(wait_for_answer())
     except asyncio.CancelledError:
-        complain("No answer: interrupted.")
+        tell(words("run.ask_interrupted"))
         raise typer.Exit(1) from None
     if as_json:
         print_json({"answer": answer.text, "approver": answer.approver, "status": answer.status})
     elif answer.text is None:
-        why = "" if answer.request.cause == "person" else f" ({answer.request.cause})"
-        complain(f"No answer: the question was {answer.status}{why}. {answer.request.note or ''}".rstrip())
+        cause, note = answer.request.cause or "", answer.request.note or ""
+        key = "run.no_answer" if cause == "person" else "run.no_answer_because"
+        tell(words(key, status=term(answer.status), cause=term(cause, "cause"), note=note).rstrip())
     else:
         # The answer is what the caller came for, so a pipe gets it exactly.
         print(harmless(answer.text) if sys.stdout.isatty() else answer.text)

@@ -20,14 +20,18 @@ from nodgate.cli.common import (
     Yes,
     call,
     complain,
+    failure,
     json_line,
     local_time,
     moment,
+    padded,
     print_json,
     print_result,
     print_table,
+    tell,
     with_approver,
 )
+from nodgate.cli.wording import columns, say, term, words
 from nodgate.client.approver import Approver
 from nodgate.config import locate
 from nodgate.core import ids, lifecycle, times
@@ -48,7 +52,9 @@ WATCH_PATIENCE = 600
 
 
 def _left(request: Request) -> str:
-    return str(timedelta(seconds=max(0, (request.deadline_at - times.now()) // 1000)))
+    days, seconds = divmod(max(0, (request.deadline_at - times.now()) // 1000), 86400)
+    clock = str(timedelta(seconds=seconds))
+    return words("approval.days", days=days, clock=clock) if days else clock
 
 
 def _rows(config: Path | None, row: Callable[[Detail], T], *which: Any, **filters: Any) -> list[T]:
@@ -80,12 +86,12 @@ def list_(config: Config = None, as_json: Json = False) -> None:
     def row(request: Detail) -> tuple[str, ...]:
         line, enough = arguments.summary(request)
         agent = escape.line(request.agent, 24)
-        return request.name, " " if enough else "+", request.risk_level, _left(request), agent, line
+        return request.name, " " if enough else "+", term(request.risk_level), _left(request), agent, line
 
     rows = _rows(config, row, "pending")
-    print_table(("CODE", "", "RISK", "LEFT", "AGENT", "CALL"), rows, "Nothing is waiting.")
+    print_table(columns("approval.heading"), rows, words("approval.none"))
     if any(mark == "+" for _, mark, *_ in rows):
-        print("+ There is more to read than this line: nodgate approval show CODE")
+        say("approval.more")
 
 
 @app.command()
@@ -97,13 +103,13 @@ def show(code: Code, config: Config = None, as_json: Json = False) -> None:
         print_json(display.as_json(request) | {"events": [display.event_json(event) for event in story]})
         return
     print(display.card(display.renderer(config), request, sys.stdout, details=True), end="\n\n")
-    rows = ((local_time(e.at), e.type, escape.line(e.actor), display.facts(e)) for e in story)
-    print_table(("TIME", "EVENT", "BY", ""), rows, "")
+    rows = ((local_time(e.at), term(e.type, "event"), escape.line(e.actor), display.facts(e)) for e in story)
+    print_table(columns("approval.story"), rows, "")
 
 
 def _print_vote(request: Request, as_json: bool) -> None:
-    stage = "your vote is counted, and it waits for others" if request.status == "pending" else request.stage
-    print_result(display.as_json(request), f"{request.name}: {stage}.", as_json)
+    key = "approval.counted" if request.status == "pending" else "approval.stage"
+    print_result(display.as_json(request), words(key, code=request.name, stage=term(request.stage)), as_json)
 
 
 def _decide_each(codes: list[str], as_json: bool, decide: Callable[[str], Request]) -> None:
@@ -142,7 +148,7 @@ def approve(
         request = _waiting(config, code)
         if confirmed := request.kind != "question" and not arguments.summary(request)[1]:
             card = display.card(renderer(), request, display.screen())
-            display.confirm(card, f"Approve {request.code}?", yes)
+            display.confirm(card, words("approval.approve", code=request.code), yes)
         return call(config, "approve", Request, id=request.id, note=note, confirmed=confirmed)
 
     _decide_each(codes, as_json, decide)
@@ -175,26 +181,23 @@ def edit(
 
     request = _waiting(config, code)
     if request.kind != "call":
-        raise NodgateError("wrong_kind", "Only a call can be changed.")
+        raise failure("wrong_kind", "approval.not_a_call")
     if (changed := changes.read(request, change)) is None:
-        raise NodgateError(
-            "invalid_request",
-            """That changes nothing. Give a new command, or arguments as JSON, such as '{"amount": 50}'.""",
-        )
+        raise failure("invalid_request", "approval.no_change")
     renderer, screen = display.renderer(config), display.screen()
     shown = [
         display.card(renderer, request, screen),
         *plain.block_lines([changed.diff], plain.coloured(screen)),
         *([] if request.accept_edits else [renderer.t("reply.edit_as_note")]),
     ]
-    display.confirm("\n".join(shown), f"Change {request.code} like this?", yes)
+    display.confirm("\n".join(shown), words("approval.change", code=request.code), yes)
     result = call(config, "edit", Request, id=request.id, arguments=changed.arguments)
     if as_json:
         print_json(display.as_json(result))
     elif result.replaces:
-        print(f"{request.code}: replaced by {result.name}, which is {result.status}.")
+        say("approval.replaced", code=request.code, new=result.name, status=term(result.status))
     else:
-        print(f"{request.code}: denied, with your change as advice.")
+        say("approval.advised", code=request.code)
 
 
 @app.command()
@@ -236,14 +239,14 @@ def history(
         return (
             local_time(request.created_at),
             request.name,
-            request.stage,
-            escape.line(request.approver or request.cause or ""),
+            term(request.stage),
+            escape.line(request.approver or term(request.cause or "", "cause")),
             escape.line(request.agent, 24),
             arguments.summary(request)[0],
         )
 
     rows = _rows(config, row, "history", limit, **filters)
-    print_table(("TIME", "CODE OR ID", "STAGE", "BY", "AGENT", "CALL"), rows, "No request fits.")
+    print_table(columns("approval.history"), rows, words("approval.no_history"))
 
 
 @app.command()
@@ -264,12 +267,12 @@ def _print_event(event: Event, request: Detail | None, as_json: bool) -> None:
     if request:
         line, enough = arguments.summary(request)
         unread = f"  (nodgate approval show {request.code})" if request.code and not enough else ""
-        unasked = "" if request.code else f"{request.status} "
-        words = f"{unasked}{request.risk_level} {escape.line(request.agent, 40)}: {line}{unread}"
+        unasked = "" if request.code else f"{term(request.status)} "
+        told = f"{unasked}{term(request.risk_level)} {escape.line(request.agent, 40)}: {line}{unread}"
     else:
-        words = f"by {escape.line(event.actor)} {display.facts(event)}".rstrip()
+        told = f"{words('approval.by', actor=escape.line(event.actor))} {display.facts(event)}".rstrip()
     name = jsonvalue.decode(event.data).get("code") or event.request_id or "-"
-    print(f"{local_time(event.at)}  {name:<6}  {event.type:<9}  {words}", flush=True)
+    print(f"{local_time(event.at)}  {name:<6}  {padded(term(event.type, 'event'), 9)}  {told}", flush=True)
 
 
 def _is_routine(event: Event) -> bool:
@@ -288,7 +291,7 @@ async def _watch(config: Path | None, everything: bool, as_json: bool) -> None:
             requested = (await approver.call("story", list[Event], id=waiting.id))[0]
             if requested.seq <= last_seq:
                 _print_event(requested, waiting, as_json)
-        complain("Watching. Ctrl-C ends it.")
+        tell(words("approval.watching"))
         while True:
             for event in await approver.call(
                 "events", list[Event], after=last_seq, seconds=remote.longest_wait

@@ -5,7 +5,16 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from nodgate.cli.common import Channel, Config, Json, call, print_json, print_result, print_table
+from nodgate.cli.common import (
+    Channel,
+    Config,
+    Json,
+    call,
+    print_json,
+    print_result,
+    print_table,
+)
+from nodgate.cli.wording import columns, words
 from nodgate.protocol.accounts import ApproverInfo, Credential
 
 app = typer.Typer(name="approver", help="The people who may decide.", no_args_is_help=True)
@@ -27,7 +36,7 @@ def add(
     from nodgate.cli.setup import people
 
     if not name and (account is not None or not (group or chat_id or topic_id)):
-        raise typer.BadParameter("Give the approver's name, or --group.")
+        raise typer.BadParameter(words("approver.which"))
     people.add(config, channel, name, account, group, (chat_id, topic_id))
 
 
@@ -44,7 +53,7 @@ def remove(
     from nodgate.cli.setup import people
 
     if not (name or group):
-        raise typer.BadParameter("Give the approver's name, or --group.")
+        raise typer.BadParameter(words("approver.which"))
     people.remove(config, channel, name, group)
 
 
@@ -57,11 +66,17 @@ def list_(config: Config = None, as_json: Json = False) -> None:
         return
     chats = sorted({platform for person in people for platform in person.accounts})
     rows = [
-        (p.name, *(p.accounts.get(chat, "-") for chat in chats), "yes" * p.has_token, p.delegated_to or "")
+        (
+            p.name,
+            *(p.accounts.get(chat, "-") for chat in chats),
+            words("general.yes") * p.has_token,
+            p.delegated_to or "",
+        )
         for p in people
     ]
-    heading = ("NAME", *(f"{chat.upper()} ID" for chat in chats), "TOKEN", "VOTE LENT TO")
-    print_table(heading, rows, "No approvers. `nodgate approver add NAME` pairs one.")
+    name, *others = columns("approver.heading")
+    heading = (name, *(f"{chat.upper()} ID" for chat in chats), *others)
+    print_table(heading, rows, words("approver.none"))
 
 
 @app.command()

@@ -11,11 +11,21 @@ from typing import Annotated, BinaryIO, Literal
 import typer
 from msgspec.structs import asdict
 
-from nodgate.cli.common import Config, Json, complain, local_time, print_json, with_approver
+from nodgate.cli.common import (
+    Config,
+    Json,
+    complain,
+    confirmed,
+    failure,
+    local_time,
+    print_json,
+    tell,
+    with_approver,
+)
 from nodgate.cli.progress import progress
 from nodgate.cli.verification import verified
+from nodgate.cli.wording import say, words
 from nodgate.client.approver import Approver
-from nodgate.errors import NodgateError
 from nodgate.protocol.audit import Exported
 from nodgate.protocol.retention import Pruned
 
@@ -32,15 +42,15 @@ def verify(
 ) -> None:
     """Check every event's hash, and every request's arguments."""
     if head is not None and not re.fullmatch(r"[0-9a-f]{16,64}", head := head.strip().rstrip("….").lower()):
-        raise NodgateError("invalid_request", "--head takes at least the first 16 characters of a head hash.")
+        raise failure("invalid_request", "audit.short_head")
     result = with_approver(config, lambda approver: verified(approver, head))
     if as_json:
         print_json({"ok": not result.fault, "events": result.seq, "head": result.head, "fault": result.fault})
     elif result.fault:
-        complain(f"The audit log does NOT verify. {result.fault}")
+        complain(words("audit.broken", cause=result.fault))
     else:
-        print(f"All {result.seq} events verify. The head is {result.head}")
-        print("The earlier head is in the log." if head else "Keep it: only --head can show a cut tail.")
+        say("audit.verified", count=result.seq, head=result.head)
+        say("audit.head_found" if head else "audit.keep_head")
     raise typer.Exit(1 if result.fault else 0)
 
 
@@ -59,7 +69,7 @@ def _opened(path: Path | None) -> Iterator[BinaryIO]:
             path.unlink()
             raise
     except OSError as error:
-        raise NodgateError("invalid_request", f"{path} cannot be written: {error.strerror}.") from None
+        raise failure("invalid_request", "general.cannot_write", path=path, cause=error.strerror) from None
 
 
 @app.command()
@@ -84,7 +94,7 @@ def export(
 
     async def write(approver: Approver) -> None:
         seq, last = after, (await approver.status()).audit_seq
-        with _opened(output) as file, progress("Exporting", wanted=not file.isatty()) as advance:
+        with _opened(output) as file, progress(words("audit.exporting"), wanted=not file.isatty()) as advance:
             file.write(formats.csv_heading() if as_csv else b"")
             while seq < last and (events := await approver.call("export", list[Exported], after=seq)):
                 file.write(encode(events))
@@ -97,7 +107,7 @@ def export(
 
 async def _prune_all(approver: Approver, older_than: str | None, dry_run: bool, expected: int = 0) -> Pruned:
     total = Pruned(0, None)
-    with progress("Counting" if dry_run else "Pruning") as advance:
+    with progress(words("audit.counting" if dry_run else "audit.pruning")) as advance:
         while True:
             part = await approver.call(
                 "prune", Pruned, older_than=older_than, after=total.after, dry_run=dry_run
@@ -113,19 +123,17 @@ async def _prune_all(approver: Approver, older_than: str | None, dry_run: bool, 
 
 
 def _describe(result: Pruned) -> str:
-    count = f"{result.pruned:,} request{'s' * (result.pruned != 1)}"
-    return f"the arguments of {count} that ended before {local_time(result.before)}"
+    key = "audit.one_request" if result.pruned == 1 else "audit.requests"
+    return words(key, count=result.pruned, time=local_time(result.before))
 
 
 def _confirm_pruning(found: Pruned) -> None:
     from nodgate.channels import keyboard
 
     if not keyboard.screen():
-        raise NodgateError(
-            "not_approved", f"This would drop {_describe(found)}, for good. Repeat it with --yes."
-        )
-    if not typer.confirm(f"Drop {_describe(found)}, for good?", err=True):
-        raise NodgateError("not_approved", "Nothing was pruned.")
+        raise failure("not_approved", "audit.needs_yes", what=_describe(found))
+    if not confirmed(words("audit.drop", what=_describe(found)), err=True):
+        raise failure("not_approved", "audit.not_pruned")
 
 
 @app.command()
@@ -139,7 +147,7 @@ def prune(
     """Drop the arguments of old, finished requests. The log still verifies."""
     # Whoever types 90 or 6m may well mean days or months, and would lose nearly everything.
     if re.fullmatch(r"[\d.]+ *m?", unicodedata.normalize("NFKC", older_than or "").strip().lower()):
-        raise NodgateError("invalid_request", "--older-than needs a clear unit, such as 90d, 26w or 30min.")
+        raise failure("invalid_request", "audit.unit")
     result = with_approver(config, lambda approver: _prune_all(approver, older_than, dry_run or not yes))
     if (expected := result.pruned) and not (dry_run or yes):
         _confirm_pruning(result)
@@ -147,12 +155,9 @@ def prune(
     if as_json:
         print_json({"dry_run": dry_run} | {k: v for k, v in asdict(result).items() if k != "after"})
     else:
-        print(f"{'Would drop' if dry_run else 'Dropped'} {_describe(result)}.")
+        say("audit.would_drop" if dry_run else "audit.dropped", what=_describe(result))
         if result.unfinished:
-            print(f"Left as they are, since they had not ended by then: {result.unfinished:,}.")
+            say("audit.unfinished", count=result.unfinished)
     if result.damaged:
-        complain(
-            f"Left as evidence, since they are not what the log recorded: {len(result.damaged):,}, "
-            f"the first being {result.damaged[0]}. Run `nodgate audit verify`."
-        )
+        tell(words("audit.damaged", count=len(result.damaged), first=result.damaged[0]))
         raise typer.Exit(1)

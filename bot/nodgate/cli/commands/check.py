@@ -4,6 +4,7 @@ import typer
 
 from nodgate.cli.common import Config, Json, harmless, print_json
 from nodgate.cli.config_check import examine
+from nodgate.cli.wording import translate, words
 from nodgate.config import locate
 
 app = typer.Typer()
@@ -16,10 +17,9 @@ def check(config: Config = None, as_json: Json = False) -> None:
     if as_json:
         print_json({"config": path and str(path), "ok": not faults, "faults": faults, "warnings": warnings})
     else:
-        lines = [*(f"fault: {fault}" for fault in faults), *(f"warning: {warning}" for warning in warnings)]
-        if path:
-            lines.append(f"{path} {'cannot be used' if faults else 'is valid'}.")
-        else:
-            lines.append(f"There is no {locate.default_config()}, so everything asks at the terminal.")
+        lines = [words("check.fault", text=translate(fault)) for fault in faults]
+        lines += [words("check.warning", text=translate(warning)) for warning in warnings]
+        verdict = "no_config" if not path else "unusable" if faults else "valid"
+        lines.append(words(f"check.{verdict}", path=path or locate.default_config()))
         print(harmless("\n".join(lines)))
     raise typer.Exit(1 if faults else 0)

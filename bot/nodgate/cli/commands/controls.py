@@ -6,25 +6,35 @@ import typer
 
 from nodgate.cards import escape
 from nodgate.cli import completion
-from nodgate.cli.common import Config, Json, call, harmless, local_time, print_json, print_table
+from nodgate.cli.common import (
+    Config,
+    Json,
+    call,
+    harmless,
+    local_time,
+    print_json,
+    print_table,
+)
+from nodgate.cli.wording import columns, language, say, term, translate, words
+from nodgate.core import times
 from nodgate.core.autonomy import LEVELS
 from nodgate.errors import NodgateError
+from nodgate.protocol.sessions import Sessions
 from nodgate.protocol.status import ServiceStatus
-from nodgate.protocol.trust import Controls, Levels
+from nodgate.protocol.trust import Controls, Levels, typed_pause
 from nodgate.protocol.wire import Nothing
 
-_STOPPED = "Stopped: everything is denied until `nodgate resume`."
 _COUNTS = ("executions", "successes", "failures", "overrides")
 
 app = typer.Typer()
 
 
 def _named(level: int) -> str:
-    return f"{level} {LEVELS[level].name}"
+    return f"{level} {term(LEVELS[level].name)}"
 
 
 def _print_paused(until: int | None) -> None:
-    print(f"Paused: everything asks until {local_time(until) if until else '`nodgate resume`'}.")
+    say("status.paused_until" if until else "status.paused", time=until and local_time(until))
 
 
 @app.command()
@@ -35,24 +45,29 @@ def status(config: Config = None, as_json: Json = False) -> None:
         print_json(now)
         return
     if now.stopped:
-        print(_STOPPED)
+        say("status.stopped")
     if now.paused:
         _print_paused(now.paused_until)
     if now.watching:
-        print("Only watching: what would ask runs.")
-    print(f"Waiting: {now.pending}")
-    print(f"Default level: {_named(now.level)}")
+        say("status.watching")
+    say("status.waiting", count=now.pending)
+    say("status.level", level=_named(now.level))
     for name, channel in now.channels.items():
-        print(f"Channel {name}: {channel.state}. {escape.line(channel.detail or '', 500)}".rstrip())
-    print(f"Policy: {now.policy_version}")
-    print(f"Audit log: {now.audit_seq} events, head {now.audit_head}")
+        detail = escape.line(translate(channel.detail or ""), 500)
+        print(words("status.channel", name=name, state=term(channel.state), detail=detail).rstrip())
+    say("status.policy", version=now.policy_version)
+    say("status.audit", count=now.audit_seq, head=now.audit_head)
+    if (live := call(config, "sessions", Sessions)).sessions or live.away:
+        from nodgate.cards import catalogue, sessions, text
+
+        print(text.plain(sessions.overview(catalogue.shipped(language(), "locales"), live, times.now())))
 
 
 @app.command()
 def stop(config: Config = None) -> None:
     """Deny all that waits, and every new call until `resume`. The service keeps running."""
     call(config, "stop", Controls)
-    print(_STOPPED)
+    say("status.stopped")
 
 
 @app.command()
@@ -63,7 +78,7 @@ def pause(
     config: Config = None,
 ) -> None:
     """Make every call ask, grants or not."""
-    until = call(config, "pause", Controls, duration=" ".join(duration) if duration else None).paused_until
+    until = call(config, "pause", Controls, duration=typed_pause(" ".join(duration or ()))).paused_until
     _print_paused(until)
 
 
@@ -71,7 +86,7 @@ def pause(
 def resume(config: Config = None) -> None:
     """End a pause or a stop."""
     call(config, "resume", Controls)
-    print("Resumed.")
+    say("status.resumed")
 
 
 @app.command()
@@ -79,7 +94,10 @@ def level(
     agent: Annotated[
         str | None, typer.Argument(help="Leave it out to set the default.", autocompletion=completion.agents)
     ] = None,
-    level: Annotated[str | None, typer.Argument(help="1 to 5, or a name such as assisted.")] = None,
+    level: Annotated[
+        str | None,
+        typer.Argument(help="1 to 5, a name such as assisted, or `default` to follow the default."),
+    ] = None,
     config: Config = None,
     as_json: Json = False,
 ) -> None:
@@ -97,16 +115,16 @@ def level(
         ]
         print_json({"default": levels.default, "agents": agents})
         return
-    print(f"Default level: {_named(levels.default)}")
+    say("status.level", level=_named(levels.default))
     rows = (
         (
             escape.line(a.name, 40),
-            _named(a.record.level) + " (default)" * (a.level is None),
+            _named(a.record.level) + words("status.default") * (a.level is None),
             *(str(getattr(a.record, count)) for count in _COUNTS),
         )
         for a in levels.agents
     )
-    print_table(("AGENT", "LEVEL", *map(str.upper, _COUNTS)), rows, "There are no agents.")
+    print_table(columns("status.levels"), rows, words("agent.none"))
 
 
 @app.command()
@@ -121,6 +139,8 @@ def delegate(
         call(config, "delegate", Nothing, to=holder, duration=duration)
     except NodgateError as error:
         if error.code == "forbidden":
-            error.message += " Set NODGATE_TOKEN to one from `nodgate approver token NAME`."
+            error.message += " " + words("status.needs_token")
         raise
-    print(harmless(f"{holder} has your vote for {duration}.") if holder else "You have your vote back.")
+    print(
+        harmless(words("status.delegated" if holder else "status.vote_back", name=holder, duration=duration))
+    )

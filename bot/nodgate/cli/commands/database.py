@@ -9,10 +9,11 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.common import Config, Json, print_result
+from nodgate.cli.common import Config, Json, failure, print_result
 from nodgate.cli.verification import verified_in
+from nodgate.cli.wording import say, words
 from nodgate.core import times
-from nodgate.errors import ConfigError, NodgateError
+from nodgate.errors import ConfigError
 from nodgate.protocol.audit import Verified
 
 app = typer.Typer()
@@ -39,12 +40,12 @@ def backup(
 def copy(config: Config = None, as_json: Json = False) -> None:
     """Copy the SQLite store into the empty PostgreSQL database that server.database names."""
     rows, old_file, audit = asyncio.run(_copy(config))
-    copied = f"Copied {sum(rows.values())} rows in {len(rows)} tables. The old file is now {old_file}."
+    copied = words("database.copied", rows=sum(rows.values()), tables=len(rows), path=old_file)
     print_result({"rows": rows, "old_file": str(old_file), "audit": audit}, copied, as_json)
     if audit.fault:
-        raise NodgateError("invalid_request", f"The copy is whole, but its audit log fails: {audit.fault}")
+        raise failure("invalid_request", "database.audit_fault", cause=audit.fault)
     if not as_json:
-        print(f"The audit log verifies in PostgreSQL: {audit.seq} events, head {audit.head}.")
+        say("database.verified", count=audit.seq, head=audit.head)
 
 
 async def _copy(config: Path | None) -> tuple[dict[str, int], Path, Verified]:
@@ -58,13 +59,13 @@ async def _copy(config: Path | None) -> tuple[dict[str, int], Path, Verified]:
     settings = load.load(config)
     url, file = settings.server.database, settings.server.state_dir / sqlite.FILE_NAME
     if url is None:
-        raise ConfigError("server.database", ['it is not set; set it to the "postgresql://…" to copy into'])
+        raise ConfigError("server.database", [words("database.unset")])
     stores.require_postgres()
     from nodgate.store.postgres.copy import to_postgres
 
     settings.policy()  # A fault in it is reported before anything is copied.
     if not file.exists():
-        raise NodgateError("not_found", f"There is no SQLite store at {file}. Check server.state_dir.")
+        raise failure("not_found", "database.no_store", path=file)
     async with AsyncExitStack() as stack:
         stack.callback(state.claim(file.parent).release)
         async with sqlite.opened(file, RestoreCheck(file.parent, restores.distrust)) as db:

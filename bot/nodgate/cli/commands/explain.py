@@ -8,14 +8,14 @@ from typing import Annotated, Any
 import typer
 
 from nodgate.cards import escape
-from nodgate.cli.common import Config, Json, print_json
+from nodgate.cli.common import Config, Json, failure, padded, print_json
+from nodgate.cli.wording import term, words
 from nodgate.core import autonomy, tool_names
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue, secrets
 
 app = typer.Typer()
 
-_OUTCOMES = {"approved": "runs unasked", "pending": "asks", "denied": "is denied"}
 _EXAMPLE = """--args '{"command": "git status"}'"""
 
 
@@ -24,31 +24,32 @@ def _arguments(text: str) -> dict[str, Any]:
         arguments = jsonvalue.plain(jsonvalue.loads(text))
         jsonvalue.encode(arguments)
     except (NodgateError, UnicodeError) as error:
-        raise NodgateError("invalid_request", f"--args: {error} For example: {_EXAMPLE}") from None
+        raise failure("invalid_request", "explain.bad_args", cause=error, example=_EXAMPLE) from None
     if not isinstance(arguments, dict):
-        raise NodgateError("invalid_request", f"--args must be a JSON object, as in {_EXAMPLE}")
+        raise failure("invalid_request", "explain.not_an_object", example=_EXAMPLE)
     return arguments
 
 
 def _lines(explanation: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    yield (
-        "Verdict",
-        f"{explanation['policy']}: {_OUTCOMES[explanation['status']]} at level {explanation['level']}",
-    )
-    yield "Risk", explanation["risk"]
-    yield "Effect", f"{explanation['effect']}: {explanation['does']}"
-    yield "Decided by", explanation["entry"]
-    yield "Why", explanation["why"] or ""
-    yield "Overrode", ", ".join(explanation["overridden"])
+    level = term(explanation["level"])
+    yield "verdict", words(f"explain.{explanation['status']}", policy=explanation["policy"], level=level)
+    yield "risk", term(explanation["risk"])
+    yield "effect", f"{explanation['effect']}: {explanation['does']}"
+    yield "entry", explanation["entry"]
+    yield "why", explanation["why"] or ""
+    yield "overrode", ", ".join(explanation["overridden"])
     for quorum in explanation["quorums"]:
-        yield "Needs", f"{quorum['required']} of {', '.join(quorum['approvers'])}"
+        yield (
+            "needs",
+            words("explain.quorum", required=quorum["required"], names=", ".join(quorum["approvers"])),
+        )
     if explanation["status"] == "pending":
-        yield "Timeout", f"{explanation['timeout']:g} s, then {explanation['on_timeout']}"
-        yield "Grants", "can cover it" if explanation["grantable"] else "never cover it"
+        yield "timeout", words(f"explain.then_{explanation['on_timeout']}", seconds=explanation["timeout"])
+        yield "grants", words("explain.grantable" if explanation["grantable"] else "explain.not_grantable")
     for part in explanation["commands"]:
-        caveat = "" if part["grantable"] or part["policy"] == "auto_approve" else "  (no prefix covers it)"
+        caveat = "" if part["grantable"] or part["policy"] == "auto_approve" else words("explain.no_prefix")
         caveat += f"  [{part['effect']}]"
-        yield "Command", f"{part['policy']}, {part['risk']}: {part['command'] or '?'}{caveat}"
+        yield "command", f"{part['policy']}, {term(part['risk'])}: {part['command'] or '?'}{caveat}"
 
 
 @app.command()
@@ -112,4 +113,4 @@ def explain(
         return
     for label, text in _lines(explanation):
         if text:
-            print(f"{label + ':':12}{escape.line(text, 1000)}")
+            print(padded(words(f"explain.{label}"), 12) + escape.line(text, 1000))

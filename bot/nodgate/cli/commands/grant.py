@@ -7,11 +7,20 @@ import typer
 
 from nodgate.cards import escape
 from nodgate.cli import completion, display
-from nodgate.cli.common import Config, Json, Yes, call, local_time, print_json, print_table
+from nodgate.cli.common import (
+    Config,
+    Json,
+    Yes,
+    call,
+    failure,
+    local_time,
+    print_json,
+    print_table,
+)
+from nodgate.cli.wording import columns, language, say, term, words
 from nodgate.core import lifecycle
 from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail
-from nodgate.errors import NodgateError
 from nodgate.text import secrets
 
 app = typer.Typer(
@@ -28,8 +37,12 @@ def _covers(grant: Grant) -> str:
 
     named = escape.line(" ".join([grant.tool, *grant.prefix]))
     if grant.scope == "effect":
-        return f"{named}: {plain.words(offers.covers(catalogue.shipped('en', 'locales'), grant))}"
-    return named + (f" as in {grant.request_code}" if grant.scope in ("call", "deny") else "")
+        return f"{named}: {plain.words(offers.covers(catalogue.shipped(language(), 'locales'), grant))}"
+    return (
+        words("grant.as_in", call=named, code=grant.request_code)
+        if grant.scope in ("call", "deny")
+        else named
+    )
 
 
 def _print(grants: list[Grant]) -> None:
@@ -37,15 +50,15 @@ def _print(grants: list[Grant]) -> None:
         (
             grant.id,
             escape.line(grant.agent, 24),
-            grant.scope,
-            local_time(grant.expires_at) if grant.expires_at else "you revoke it",
-            escape.line(grant.session_id or "any", 24),
+            term(grant.scope),
+            local_time(grant.expires_at) if grant.expires_at else words("grant.forever"),
+            escape.line(grant.session_id or words("grant.any"), 24),
             escape.line(grant.approver),
             _covers(grant),
         )
         for grant in grants
     )
-    print_table(("ID", "AGENT", "SCOPE", "UNTIL", "SESSION", "BY", "COVERS"), rows, "There are no grants.")
+    print_table(columns("grant.heading"), rows, words("grant.none"))
 
 
 @app.command()
@@ -68,22 +81,18 @@ def add(
     lifecycle.require_pending(request)
     if scope != "deny":
         if scope not in request.grant_scopes:
-            possible = ", ".join(request.grant_scopes) or "none"
-            raise NodgateError(
-                "not_grantable", f"That scope is not on offer for this request. On offer: {possible}."
-            )
+            possible = ", ".join(request.grant_scopes) or words("grant.no_scopes")
+            raise failure("not_grantable", "grant.not_offered", scopes=possible)
         if not (duration or request.session_id):
-            raise NodgateError(
-                "not_grantable", "The request has no session, so give a time, such as --for 1h."
-            )
+            raise failure("not_grantable", "grant.no_session")
         renderer = display.renderer(config)
         shown = [
             display.card(renderer, request, display.screen()),
             plain.words(renderer.t("grant.intro", agent=request.agent)),
             plain.words(offers.terms(renderer.t, request, scope)),
         ]
-        life = f"for {escape.line(duration)}" if duration else "for its session, a day at most"
-        display.confirm("\n".join(shown), f"Grant this {life}?", yes)
+        key = "grant.for_time" if duration else "grant.for_session"
+        display.confirm("\n".join(shown), words(key, duration=escape.line(duration or "")), yes)
     grant = call(config, "grant", Grant, id=request.id, scope=scope, duration=duration)
     if as_json:
         print_json(_as_json(grant))
@@ -110,4 +119,4 @@ def revoke(
 ) -> None:
     """End grants or standing denials."""
     for grant_id in ids:
-        print(f"Revoked {call(config, 'revoke', Grant, id=grant_id).id}.")
+        say("grant.revoked", id=call(config, "revoke", Grant, id=grant_id).id)

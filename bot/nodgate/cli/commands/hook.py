@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from nodgate.cli.common import Config, Json, print_json
+from nodgate.cli import wording
+from nodgate.cli.common import Config, Json, Workspaces, padded, print_json
 from nodgate.protocol.hosts import HOSTS
 
 app = typer.Typer(
@@ -29,13 +30,17 @@ def install(
         str | None,
         typer.Option(help="Time to answer locally before the phone is asked. Default: 15s."),
     ] = None,
-    wait: Annotated[str, typer.Option(help="The longest that a call waits for a person.")] = "1h",
+    wait: Annotated[
+        str | None, typer.Option(help="The longest that a call waits for a person. Default: 1h.")
+    ] = None,
     tell_stop: Annotated[
-        bool | None, typer.Option(help="Say when the agent has stopped. Default: unless enforcing.")
+        bool | None,
+        typer.Option(help="Say when the agent has stopped, and take your reply while you are away."),
     ] = None,
     preset: Annotated[
         bool | None, typer.Option(help="Add the `coding` preset to the config. Default: ask.")
     ] = None,
+    workspace: Workspaces = None,
     dry_run: DryRun = False,
     config: Config = None,
 ) -> None:
@@ -44,8 +49,10 @@ def install(
 
     choices = installation.choose(host, enforce, wait, delay, tell_stop)
     installation.install(places.find(host, project), choices, config, dry_run)
-    if preset is not False and not dry_run:
-        installation.offer_preset(config, preset)
+    if not dry_run:
+        from nodgate.cli.hooks.preset import offer  # Slow to import.
+
+        offer(config, preset, workspace or [])
 
 
 @app.command()
@@ -66,14 +73,19 @@ def status(
     from nodgate.cards import escape
     from nodgate.cli.hooks import doctor
 
-    findings = doctor.examine([host] if host else HOSTS, config)
+    if as_json:
+        wording.speak("en")
+    findings = doctor.with_workspace_fault(doctor.examine([host] if host else HOSTS, config), config)
     if as_json:
         print_json([finding._asdict() | {"never_shown": finding.never_shown} for finding in findings])
     else:
         for finding in findings:
-            print("ok   " if finding.ok else "FAULT", escape.line(finding.line, 2000))
+            print(
+                padded(wording.words(f"result.{finding.result}"), 5),
+                escape.line(finding.line, 2000),
+            )
             for calls in finding.never_shown:
-                print("      Never shown to nodgate:", calls)
+                print(" " * 5, wording.words("hook.never_shown", calls=calls))
         if not findings:
-            print(f"No hook is installed. `nodgate hook install {host or 'HOST'}` adds one.")
+            wording.say("hook.none", name=host or "HOST")
     raise typer.Exit(0 if findings and all(finding.ok for finding in findings) else 1)

@@ -13,7 +13,16 @@ from typing import Annotated
 import typer
 
 from nodgate.cards import escape
-from nodgate.cli.common import Config, Json, complain, print_json, print_result, with_approver
+from nodgate.cli.common import (
+    Config,
+    Json,
+    complain,
+    failure,
+    print_json,
+    print_result,
+    with_approver,
+)
+from nodgate.cli.wording import term, words
 from nodgate.client import identity_files
 from nodgate.client.identity import NO_DOCUMENTS
 from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
@@ -31,14 +40,21 @@ def _document(typed: str) -> DocumentName:
     for document, file_name in FILE_NAMES.items():
         if typed.lower() in (document, file_name.lower(), file_name.lower().removesuffix(".md")):
             return document
-    raise NodgateError("invalid_request", f"The documents are {', '.join(FILE_NAMES)}.")
+    raise failure("invalid_request", "identity.documents", names=", ".join(FILE_NAMES))
 
 
 def _describe(snapshot: Snapshot) -> str:
     when = f"{datetime.fromtimestamp(snapshot.at / 1000):%Y-%m-%d %H:%M}"
-    cause = f"restore of {snapshot.restored}" if snapshot.cause == "restore" else snapshot.cause
-    changed = ", ".join(FILE_NAMES[document] for document in snapshot.changed) or "no change"
-    parts = [when, f"{cause} by {snapshot.by}", changed, *(f"[{n}]" for n in snapshot.names), snapshot.note]
+    restore = words("identity.restore", number=snapshot.restored)
+    cause = restore if snapshot.cause == "restore" else term(snapshot.cause, "event")
+    changed = ", ".join(FILE_NAMES[document] for document in snapshot.changed) or words("identity.no_change")
+    parts = [
+        when,
+        words("identity.by", cause=cause, name=snapshot.by),
+        changed,
+        *(f"[{n}]" for n in snapshot.names),
+        snapshot.note,
+    ]
     return f"{snapshot.number:>4}  " + escape.line("  ".join(filter(None, parts)), 400)
 
 
@@ -103,7 +119,7 @@ def _run_editor(path: Path) -> None:
     try:
         subprocess.run([*shlex.split(editor, posix=os.name != "nt"), path], check=True)
     except (OSError, ValueError, subprocess.CalledProcessError):
-        raise NodgateError("invalid_request", f"{editor} failed. Set EDITOR, or use --file.") from None
+        raise failure("invalid_request", "identity.editor", editor=editor) from None
 
 
 @app.command()
@@ -127,7 +143,7 @@ def edit(
         text = identity_files.read(path)
         snapshot = with_approver(config, lambda a: a.identity(agent).edit(name, text, note, base=base))
     except NodgateError as error:
-        kept = "" if file else f" Your text is in {path}."
+        kept = "" if file else words("identity.kept", path=path)
         raise NodgateError(error.code, error.message + kept) from None
     if file is None:
         shutil.rmtree(path.parent)
@@ -145,7 +161,7 @@ def list_snapshots(
 ) -> None:
     """List the snapshots, newest first."""
     found = with_approver(config, lambda a: a.identity(agent).snapshots(limit, before=before, named=named))
-    print_result(found, "\n".join(map(_describe, found)) or "There are no snapshots.", as_json)
+    print_result(found, "\n".join(map(_describe, found)) or words("identity.none"), as_json)
 
 
 @app.command()
@@ -194,8 +210,8 @@ def export(
 ) -> None:
     """Write the approved documents into a folder."""
     paths = with_approver(config, lambda approver: approver.identity(agent).export(folder, force=force))
-    written = "\n".join(f"Wrote {path}" for path in paths)
-    print_result([str(path) for path in paths], written or "The files are up to date.", as_json)
+    written = "\n".join(words("identity.wrote", path=path) for path in paths)
+    print_result([str(path) for path in paths], written or words("identity.current"), as_json)
 
 
 @app.command()
@@ -212,5 +228,7 @@ def propose(
     name, text = _document(document), identity_files.read(file)
     with SyncGate.connect(config=config, patience=0) as gate:
         proposal = gate.identity.propose(name, text, reason)
-    print_result(proposal, f"#{proposal.code} is {proposal.status}.", as_json)
+    print_result(
+        proposal, words("identity.proposed", code=proposal.code, status=term(proposal.status)), as_json
+    )
     raise typer.Exit(proposal.status != "pending")

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.common import Config, complain
-from nodgate.errors import NodgateError
+from nodgate.cli.common import Config, failure, tell
+from nodgate.cli.wording import words
 from nodgate.protocol import wire
 
 app = typer.Typer()
@@ -35,13 +35,11 @@ def mcp(
 ) -> None:
     """Put an MCP server behind the gate. Give this command to the client in place of the server's."""
     if bool(command) == (url is not None):
-        raise typer.BadParameter("Give either the server's command after --, or --url.")
+        raise typer.BadParameter(words("mcp.either"))
     if header and not url:
-        raise typer.BadParameter("--header is only for --url.")
+        raise typer.BadParameter(words("mcp.header"))
     if find_spec("mcp") is None:
-        raise NodgateError(
-            "unavailable", "The relay needs the MCP SDK; install nodgate with the `mcp` extra."
-        )
+        raise failure("unavailable", "mcp.no_sdk")
     from nodgate.mcp_relay import relay, target, transports
 
     derived = target.name_of(command or (), url)
@@ -49,6 +47,6 @@ def mcp(
     headers = target.headers(header or ())
     logging.basicConfig(format="nodgate: %(message)s")
     if not name:
-        complain(f"The policy knows this server's tools as {derived}.TOOL. --name changes that.")
+        tell(words("mcp.named", name=derived))
     if not asyncio.run(transports.serve(options, command or (), url, headers, config)):
-        raise NodgateError("unavailable", f"The MCP server {options.name} has ended the connection.")
+        raise failure("unavailable", "mcp.ended", name=options.name)

@@ -6,6 +6,7 @@ from nodgate.cards import escape
 from nodgate.cli.common import Config, Json, print_json, print_table
 from nodgate.cli.learning.replay import backtest
 from nodgate.cli.learning.suggestions import suggest
+from nodgate.cli.wording import columns, term
 
 app = typer.Typer(name="policy", help="Look at the policy.", no_args_is_help=True)
 
@@ -20,8 +21,8 @@ def show(config: Config = None, as_json: Json = False) -> None:
     if as_json:
         print_json(tools)
         return
-    rows = ((row.tool, row.risk, row.policy, row.entry, ", ".join(row.rules)) for row in tools)
-    heading = ("TOOL", "RISK", "POLICY", "FROM", "UNLESS A RULE MATCHES")
+    rows = ((row.tool, term(row.risk), row.policy, row.entry, ", ".join(row.rules)) for row in tools)
+    heading = columns("policy.heading")
     print_table(heading, ([escape.line(cell, 1000) for cell in row] for row in rows), "")
 
 

@@ -11,7 +11,8 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.common import Config, Json, call, harmless, print_result
+from nodgate.cli.common import Config, Json, call, failure, harmless, print_result
+from nodgate.cli.wording import speak, words
 from nodgate.core.actor import SERVICE
 from nodgate.errors import NodgateError
 
@@ -61,6 +62,7 @@ async def _serve(config: Path | None, prompt: bool) -> None:
         # Calls in flight would otherwise set off collections that walk every imported module.
         gc.freeze()
         gc.set_threshold(10_000)
+        speak("en")  # The log is English.
         log.info(
             "nodgate is ready at %s, with its state in %s.",
             service.url or "no address",
@@ -76,7 +78,7 @@ async def _serve(config: Path | None, prompt: bool) -> None:
 
 def _reloaded(changed: list[str]) -> str:
     """A new token or proxy is taken up too, but is not among the logged settings."""
-    return harmless(f"Reloaded. Changed: {', '.join(changed) or 'no policy and no approver'}.")
+    return harmless(words("reload.done", names=", ".join(changed) or words("reload.nothing")))
 
 
 @app.command()
@@ -87,5 +89,5 @@ def reload(config: Config = None, as_json: Json = False) -> None:
     except NodgateError as refusal:
         if refusal.code != "invalid_config":
             raise
-        raise NodgateError(refusal.code, f"The old settings stay. {refusal}") from None
+        raise failure(refusal.code, "reload.refused", cause=refusal) from None
     print_result(changed, _reloaded(changed), as_json)

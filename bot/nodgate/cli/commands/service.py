@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from nodgate.cli.common import Config
-from nodgate.errors import NodgateError
+from nodgate.cli.common import Config, failure
 
 app = typer.Typer(name="service", help="Keep the service running.", no_args_is_help=True)
 
@@ -27,10 +26,7 @@ def install(
 ) -> None:
     """Write a systemd unit or a launchd file that needs nothing from this shell, and say how to start it."""
     if sys.platform == "win32":
-        raise NodgateError(
-            "invalid_request", "On Windows, have Task Scheduler run `nodgate serve --no-prompt`."
-        )
+        raise failure("invalid_request", "service.windows")
     from nodgate.cli.setup.install import install
 
-    default_manager = "launchd" if sys.platform == "darwin" else "systemd"
-    install(config, user or ("nodgate" if system else None), manager or default_manager, output)
+    install(config, user or ("nodgate" if system else None), manager, output)

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from nodgate.cli.common import Channel, Config, Json, harmless, print_json
+from nodgate.cli.common import Channel, Config, Json, Workspaces, harmless, padded, print_json
+from nodgate.cli.wording import say, speak, term, translate, words
 
 # Longer than the half minute for which common libraries back off.
 PROBE_SECONDS = 35
@@ -28,15 +29,24 @@ def init(
         Option(metavar="NAME[=ID]", help="An approver, who is paired unless the ID is given."),
     ] = None,
     language: Annotated[str | None, Option(help="en or zh.")] = None,
-    proxy: Annotated[str | None, Option(help="An http:// or socks5:// proxy for the bot.")] = None,
+    proxy: Annotated[str | None, Option(help="A proxy for the bot: HOST:PORT, or a socks5:// URL.")] = None,
     api_url: Annotated[str | None, Option(help="Another address of the platform's API.")] = None,
     chat_id: Annotated[str | None, Option(help="A group or channel that gets all cards.")] = None,
     topic_id: Annotated[str | None, Option(help="A topic of that group, on Telegram.")] = None,
+    app_id: Annotated[str | None, Option(help="The app's ID, on Feishu. --token is then its secret.")] = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where the service listens.")] = None,
-    preset: Annotated[list[str] | None, Option(help="A preset to switch on, or none.")] = None,
-    workspace: Annotated[list[Path] | None, Option(help="A folder in which agents work.")] = None,
+    preset: Annotated[
+        list[str] | None, Option(help="A preset to switch on, or none. Default: coding.")
+    ] = None,
+    workspace: Workspaces = None,
     test_card: Annotated[bool, Option(help="Send a test card.")] = True,
-    yes: Annotated[bool, Option("--yes", "-y", help="Ask nothing, and take the defaults.")] = False,
+    hooks: Annotated[
+        bool | None, Option(help="Install the hook of each coding agent found. Default: ask.")
+    ] = None,
+    service: Annotated[bool | None, Option(help="Install and start the service. Default: ask.")] = None,
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="Ask nothing. Only flags then install anything.")
+    ] = False,
 ) -> None:
     """Connect a chat bot, pair your phone, write the config and send a test card."""
     from nodgate.cli.setup import wizard
@@ -46,12 +56,14 @@ def init(
         token=token,
         approvers=approver or [],
         language=language,
-        table={"proxy": proxy, "api_url": api_url},
+        table={"proxy": proxy, "api_url": api_url, "app_id": app_id},
         group=(chat_id, topic_id),
         listen=listen,
         presets=preset or [],
         workspaces=workspace or [],
         test_card=test_card,
+        hooks=hooks,
+        service=service,
         prompts=not yes,
     )
     wizard.run(config, flags)
@@ -72,7 +84,7 @@ def demo(
 def doctor(
     config: Config = None,
     probe: Annotated[
-        bool, Option("--probe", help="If the service is stopped, poll for 35 s to find a rival poller.")
+        bool, Option("--probe", help="If the service is stopped, listen for up to 35 s for a rival program.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -83,15 +95,19 @@ def doctor(
 async def _report(config: Path | None, probe_seconds: int, as_json: bool) -> int:
     from nodgate.cli.setup import checks
 
+    if as_json:
+        speak("en")
     found = []
     async for finding in checks.findings(config, probe_seconds):
         found.append(finding)
         if not as_json:
-            result = "FAULT" if finding.result == "fault" else finding.result
-            print(f"{result:8}{finding.check:11}{harmless(finding.detail)}", flush=True)
+            label = padded(words(f"result.{finding.result}"), 8) + padded(
+                term(finding.check, "check_name"), 11
+            )
+            print(label + harmless(translate(finding.detail)), flush=True)
     faults = sum(finding.result == "fault" for finding in found)
     if as_json:
         print_json(found)
     else:
-        print(f"\n{faults or 'No'} fault{'s' * (faults != 1)} found.")
+        say({0: "doctor.no_faults", 1: "doctor.one_fault"}.get(faults, "doctor.faults"), count=faults)
     return 1 if faults else 0

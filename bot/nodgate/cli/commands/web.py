@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from nodgate.cli.common import Config, Json, call, print_json
+from nodgate.cli.wording import words
 
 app = typer.Typer()
 
@@ -28,7 +29,7 @@ def web(
         print_json({"url": url, "expires_at": link.expires_at})
         return
     print(url, flush=True)
-    typer.echo("It works once, within five minutes.", err=True)
+    typer.echo(words("web.once"), err=True)
     if qr:
         import segno
 

@@ -4,14 +4,15 @@ import json
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from nodgate import hook
 from nodgate.cli.hooks import entries, places
 from nodgate.cli.hooks.places import Place
 from nodgate.cli.hooks.settings_file import Hooks
+from nodgate.cli.wording import translate, words
 from nodgate.config import locate
-from nodgate.errors import NodgateError
+from nodgate.errors import ConfigError, NodgateError
 from nodgate.protocol.hosts import HOSTS, PROBE_REPLY, PROBE_TOOL
 
 _PROBE_SECONDS = 2
@@ -24,17 +25,24 @@ class Finding(NamedTuple):
     mode: str | None
     ok: bool
     detail: str
+    outdated: bool = False
+
+    @property
+    def result(self) -> Literal["ok", "warning", "fault"]:
+        return "fault" if not self.ok else "warning" if self.outdated else "ok"
 
     @property
     def never_shown(self) -> list[str]:
         """What the host keeps from a hook, so that no rule holds for it."""
-        own = ["any call that it allows by itself (--enforce sees those)"] * (self.mode == "forward")
-        return [*own, *HOSTS[self.host].never_shows] if self.mode else []
+        own = [words("hook.own_allows")] * (self.mode == "forward")
+        return [*own, *map(translate, HOSTS[self.host].never_shows)] if self.mode else []
 
     @property
     def line(self) -> str:
-        mode = f" ({self.mode})" if self.mode else ""
-        return f"{HOSTS[self.host].title} hook{mode} in {self.settings}: {self.detail}"
+        mode = words(f"hook.{self.mode}") if self.mode else ""
+        return words(
+            "hook.line", host=HOSTS[self.host].title, mode=mode, path=self.settings, detail=self.detail
+        )
 
 
 def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
@@ -49,38 +57,57 @@ def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
         for event, handler in entries.ours(file.hooks):
             if mode := _MODES.get(HOSTS[place.host].events.get(event, "")):
                 fault = _switched_off(file.values, handler) or _fault(place, event, handler, config)
-                fault = fault or _missing_event(place, file.hooks)
-                detail = fault or "it answered a sample event."
-                findings.append(Finding(place.host, str(place.path), mode, not fault, detail))
+                if missing := _missing_event(place, file.hooks, "skill"):
+                    fault = fault or words("hook.no_skill_event", event=missing, again=_again(place))
+                newer = _missing_event(place, file.hooks, "typed", "ended")
+                detail = words(
+                    "hook.outdated" if newer else "hook.answered", event=newer, again=_again(place)
+                )
+                findings.append(
+                    Finding(place.host, str(place.path), mode, not fault, fault or detail, bool(newer))
+                )
     return findings
 
 
-def _missing_event(place: Place, hooks: Hooks) -> str | None:
+def with_workspace_fault(findings: list[Finding], config: Path | None) -> list[Finding]:
+    """A hook that answers is still of little use while every edit asks."""
+    from nodgate.cli.setup import workspaces  # Slow to import.
+    from nodgate.config import load
+
+    try:
+        if not (findings and workspaces.are_missing(load.load(config, need_token=False))):
+            return findings
+    except ConfigError:  # The service may still run on the file as it was.
+        return findings
+    return [
+        f._replace(ok=False, detail=words("hook.no_workspace", name=f.host)) if f.ok else f for f in findings
+    ]
+
+
+def _missing_event(place: Place, hooks: Hooks, *moments: str) -> str | None:
     installed = {event for event, _ in entries.ours(hooks)}
-    for event, moment in HOSTS[place.host].events.items():
-        if moment == "skill" and event not in installed:
-            return f"without `{event}` a skill's shell lines pass unchecked. {_again(place)}"
-    return None
+    events = HOSTS[place.host].events
+    return next((event for event in events if events[event] in moments and event not in installed), None)
 
 
 def _again(place: Place) -> str:
-    return f"Run `nodgate hook install {place.host}` again, with the same options."
+    return words("hook.again", name=place.host)
 
 
 def _switched_off(values: dict[str, Any], handler: dict[str, Any]) -> str | None:
     if handler.get("async"):
-        return "`async` lets the call run without waiting for it. Remove that setting."
+        return words("hook.is_async")
     if values.get("disableAllHooks") is True:
-        return "`disableAllHooks` turns it off. Remove that setting."
+        return words("hook.turned_off", setting="disableAllHooks")
     if not isinstance(switches := values.get("hooksConfig"), dict):
         return None
     if switches.get("enabled") is False:
-        return "`hooksConfig.enabled` turns it off. Remove that setting."
+        return words("hook.turned_off", setting="hooksConfig.enabled")
     if (
         isinstance(names := switches.get("disabled"), list)
         and handler.get("name", handler["command"]) in names
     ):
-        return "`hooksConfig.disabled` lists it. Take it off that list."
+        return words("hook.listed_off")
     return None
 
 
@@ -89,21 +116,21 @@ def _fault(place: Place, event: str, handler: dict[str, Any], config: Path | Non
     again = _again(place)
     program, *arguments = entries.words_of(handler)
     if program != entries.EXECUTABLE and Path(program).resolve() != entries.executable().resolve():
-        return f"it runs {program}, which is not this installation's. {again}"
+        return words("hook.other_program", program=program, again=again)
     try:
         invocation = hook.Invocation(arguments)
     except (LookupError, ValueError):
-        return f"its command line is not one that {entries.EXECUTABLE} takes. {again}"
+        return words("hook.bad_line", program=entries.EXECUTABLE, again=again)
     if invocation.host != place.host:
-        return f"it speaks the dialect of {invocation.host}. {again}"
+        return words("hook.other_host", name=invocation.host, again=again)
     known = (locate.state_dir(config), place.private_folder)
     if invocation.folder and Path(invocation.folder) not in known:
-        return f"it uses the service of {invocation.folder}, not that of this config. {again}"
+        return words("hook.other_service", folder=invocation.folder, again=again)
     limit = handler.get("timeout")
     if not isinstance(limit, int | float):
         limit = 60_000 if place.host == "gemini" else 600
     if limit / (1000 if place.host == "gemini" else 1) <= invocation.wait + hook.GRACE:
-        return f"the host's `timeout` ends before the hook's wait does, and the call may then run. {again}"
+        return words("hook.short_timeout", again=again)
 
     sample = {"hook_event_name": event, "tool_name": PROBE_TOOL, "tool_input": {}}
     command = [str(entries.executable()), *arguments, "--wait", str(_PROBE_SECONDS)]
@@ -114,4 +141,5 @@ def _fault(place: Place, event: str, handler: dict[str, Any], config: Path | Non
     if done.stdout:
         output = json.loads(done.stdout)
         said = output.get("reason") or output["hookSpecificOutput"]["permissionDecisionReason"]
-    return said.removeprefix(hook.BLOCKED).removesuffix(hook.ADVICE).strip() or f"it gave no answer. {again}"
+    cause = said.removeprefix(hook.BLOCKED).removesuffix(hook.ADVICE).strip()
+    return translate(cause) or words("hook.silent", again=again)

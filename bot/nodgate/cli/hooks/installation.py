@@ -1,23 +1,20 @@
-"""Installs and uninstalls, shows the change, and offers the preset that goes with a hook."""
+"""Installs and uninstalls, and shows the change."""
 
 import difflib
 import math
 import os
 import shutil
-import sys
 from pathlib import Path
 
-import typer
-
 from nodgate.cards import escape
-from nodgate.cli.common import call
+from nodgate.cli.common import failure
 from nodgate.cli.hooks import entries, places
 from nodgate.cli.hooks.entries import Choices
 from nodgate.cli.hooks.places import Place
 from nodgate.cli.hooks.settings_file import Hooks, SettingsFile
+from nodgate.cli.wording import say
 from nodgate.client import address
 from nodgate.config import locate, state
-from nodgate.errors import NodgateError
 from nodgate.protocol import wire
 from nodgate.protocol.hosts import HOSTS
 from nodgate.text import secrets
@@ -25,33 +22,34 @@ from nodgate.text import secrets
 DEFAULT_DELAY = 15
 # Reading an answer and typing the next prompt takes longer than a yes.
 DEFAULT_STOP_DELAY = 60
+DEFAULT_WAIT = "1h"
 
-_CAVEATS = {
-    ("codex", False): "Codex shows its own prompt only once the hook has given up, after --wait.",
-    ("codex", True): "Codex may still ask at the terminal after a yes, as its own approval policy says.",
-    ("gemini", True): "Gemini CLI cannot forward prompts, and still asks at the terminal as its policy says.",
+_ADVICE = {
+    ("claude", False): ("claude_sandbox",),
+    ("codex", False): ("codex_forwarding", "codex_sandbox", "codex_trust"),
+    ("codex", True): ("codex_enforcing", "codex_trust"),
+    ("gemini", True): ("gemini_enforcing",),
 }
-
-PRESET = "coding"
+"""By the host, and whether it enforces."""
 
 
 def _seconds(option: str, text: str) -> int:
     return math.ceil(wire.duration_ms(option, text) / 1000)
 
 
-def choose(host: str, enforce: bool, wait: str, delay: str | None, tell_stop: bool | None) -> Choices:
+def choose(host: str, enforce: bool, wait: str | None, delay: str | None, tell_stop: bool | None) -> Choices:
     enforce = enforce or "prompt" not in HOSTS[host].events.values()
     if delay is None:
         # Only Claude Code shows its prompt while the hook runs. Elsewhere a delay would only waste time.
         pause = DEFAULT_DELAY if host == "claude" and not enforce else 0
     elif enforce:
-        raise NodgateError("invalid_request", "--delay is for forwarded prompts. Enforcing asks at once.")
+        raise failure("invalid_request", "hook.delay_unused")
     else:
         pause = 0 if delay.strip() in ("0", "0s") else _seconds("--delay", delay)
-    if pause >= min(longest := _seconds("--wait", wait), 3600):
-        raise NodgateError("invalid_request", f"--delay ({pause} s) must be under --wait, and under an hour.")
-    stop_delay = DEFAULT_STOP_DELAY if delay is None and not enforce else pause
-    return Choices(enforce, longest, pause, not enforce if tell_stop is None else tell_stop, stop_delay)
+    if pause >= min(longest := _seconds("--wait", DEFAULT_WAIT if wait is None else wait), 3600):
+        raise failure("invalid_request", "hook.delay_too_long", seconds=pause)
+    stop_delay = DEFAULT_STOP_DELAY if delay is None and not (enforce and tell_stop) else pause
+    return Choices(enforce, longest, pause, tell_stop is not False, stop_delay)
 
 
 def _change(file: SettingsFile, hooks: Hooks, dry_run: bool) -> None:
@@ -61,11 +59,12 @@ def _change(file: SettingsFile, hooks: Hooks, dry_run: bool) -> None:
     for line in difflib.unified_diff(before, after, name, name, n=0, lineterm=""):
         print(escape.visible(secrets.mask(line).expandtabs(4)))
     if text == file.text:
-        print(f"{file.path} needs no change.")
+        say("hook.unchanged", path=file.path)
     elif dry_run:
-        print("Nothing was written.")
+        say("hook.dry_run")
     else:
         file.write(text)
+        say("hook.wrote", path=file.path)
 
 
 def install(place: Place, choices: Choices, config: Path | None, dry_run: bool) -> None:
@@ -84,25 +83,25 @@ def install(place: Place, choices: Choices, config: Path | None, dry_run: bool) 
         state.write_private(folder / locate.URL_FILE, given.url + "\n")
         state.write_private(folder / locate.AGENT_TOKEN_FILE, given.token + "\n")
     if folder == place.private_folder:
-        print(f"The hook's URL and token are kept in {folder}.")
+        say("hook.private", folder=folder)
     else:
         shutil.rmtree(place.private_folder, ignore_errors=True)
     _print_next_steps(place, choices)
 
 
+def install_usual(place: Place, state_dir: Path) -> None:
+    """With the default options, for the service of that folder whatever this shell names."""
+    file, choices = place.read(), choose(place.host, False, None, None, None)
+    file.write(file.with_hooks(entries.added(file.hooks, place.host, state_dir, choices)))
+    _print_next_steps(place, choices)
+
+
 def _print_next_steps(place: Place, choices: Choices) -> None:
     title = HOSTS[place.host].title
-    if choices.enforce:
-        print(f"Every call of {title} now goes through nodgate, and is blocked while the service is down.")
-    else:
-        when = f"after {choices.delay} s" if choices.delay else "at once"
-        print(f"The prompts of {title} now reach you {when}.")
-    if caveat := _CAVEATS.get((place.host, choices.enforce)):
-        print(caveat)
-    if place.host == "codex":
-        print("Codex skips a hook until you trust it: open /hooks in Codex.")
-    print(f"Restart {title}. `nodgate hook status {place.host}` checks the hook.")
-    _mention_other(place, "It is also installed in {path}, so you may be asked twice. Remove one: {command}")
+    mode = "enforcing" if choices.enforce else "forwarding_later" if choices.delay else "forwarding"
+    for key in (mode, *_ADVICE.get((place.host, choices.enforce), ()), "restart"):
+        say(f"hook.{key}", host=title, name=place.host, seconds=choices.delay)
+    _mention_other(place, "hook.twice")
 
 
 def uninstall(place: Place, dry_run: bool) -> None:
@@ -110,37 +109,11 @@ def uninstall(place: Place, dry_run: bool) -> None:
     _change(file, entries.removed(file.hooks), dry_run)
     if not dry_run:
         shutil.rmtree(place.private_folder, ignore_errors=True)
-    _mention_other(place, "It is still installed in {path}. To remove that: {command}")
+    _mention_other(place, "hook.left")
 
 
-def _mention_other(place: Place, message: str) -> None:
+def _mention_other(place: Place, key: str) -> None:
     for project in (False, True):
         if (other := places.find(place.host, project)) != place and other.mentions(entries.EXECUTABLE):
             command = f"nodgate hook uninstall {place.host}{' --project' * project}"
-            print(message.format(path=other.path, command=command))
-
-
-def offer_preset(config: Path | None, wanted: bool | None) -> None:
-    """Without it, every read of a file would ask."""
-    from nodgate.config import edit  # Slow to import.
-    from nodgate.policy import presets
-
-    draft = edit.Draft(config)
-    approval = draft.settings().approval
-    if PRESET in approval.presets:
-        return
-    print(f"\n{PRESET}: {presets.available()[PRESET]}.")
-    if wanted is None and not sys.stdin.isatty():
-        print(f"To add this preset to {draft.path}, run the same command with --preset.")
-        return
-    if not (wanted or typer.confirm(f"Add the `{PRESET}` preset?", default=True)):
-        return
-    draft.set((*edit.APPROVAL, "presets"), [*approval.presets, PRESET])
-    draft.save()
-    print(f"Added it to {draft.path}.")
-    if not approval.workspaces:
-        print('Name your code folders there too, under [security.approval]: workspaces = ["~/code"]')
-    try:
-        call(config, "reload", list[str])
-    except NodgateError:
-        print("It takes effect when the service next starts or reloads.")
+            say(key, path=other.path, command=command)

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nodgate.cli.common import failure
+from nodgate.cli.wording import translate, words
 from nodgate.config import state
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue
@@ -34,7 +36,8 @@ class SettingsFile:
         try:
             self.text = path.read_bytes().decode() if path.exists() else ""
         except (OSError, UnicodeDecodeError) as error:
-            raise self._refusal(error.strerror if isinstance(error, OSError) else "it is not UTF-8") from None
+            cause = error.strerror if isinstance(error, OSError) else words("hook.not_utf8")
+            raise self._refusal(cause) from None
         self._source = self.text if self.text.removeprefix(_BOM).strip() else "{}\n"
         # The same length as the source, so that a position in one holds in the other.
         self._json = re.sub(f"^{_BOM}", " ", self._source)
@@ -43,15 +46,15 @@ class SettingsFile:
         try:
             self.values = jsonvalue.loads(self._json)
         except NodgateError as error:
-            raise self._refusal(error.message.rstrip(".")) from None
+            raise self._refusal(translate(error.message).rstrip(".。")) from None
         if not isinstance(self.values, dict):
-            raise self._refusal("it does not hold a JSON object")
+            raise self._refusal(words("hook.not_an_object"))
         self.hooks: Hooks = json.loads(self._json).get("hooks", {})
         if not isinstance(self.hooks, dict):
-            raise self._refusal("its `hooks` is not an object")
+            raise self._refusal(words("hook.hooks_not_an_object"))
 
     def _refusal(self, cause: str | None) -> NodgateError:
-        return NodgateError("invalid_config", f"{self.path} cannot be used, and is left as it is: {cause}.")
+        return failure("invalid_config", "hook.unusable", path=self.path, cause=cause)
 
     def _members(self) -> list[_Member]:
         def skip(position: int) -> int:
@@ -80,7 +83,7 @@ class SettingsFile:
             return source[:opening] + added + source[opening:]
         start, end = own.value_start, own.end
         if source[start:end] != self._json[start:end]:
-            raise self._refusal("the comments inside `hooks` would be lost; move them above it")
+            raise self._refusal(words("hook.comments"))
         if not hooks and own is members[0] and not source[opening : own.start].strip():
             rest = source[end:]
             if len(members) == 1 or rest.startswith(","):

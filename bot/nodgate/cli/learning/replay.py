@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from nodgate.cli import display
 from nodgate.cli.common import Config, Json, json_line, local_time, with_approver
 from nodgate.cli.learning.history import Since, backtest_of, calls
+from nodgate.cli.wording import say, term, words
 from nodgate.client.approver import Approver
 from nodgate.core.effects import EFFECTS
 
@@ -34,7 +35,7 @@ def backtest(
         # On disk, since there may be as many of them as there are requests.
         with tempfile.TemporaryFile("w+", encoding="utf-8") as found:
             separator = ""
-            async for call in calls(approver, "Replaying", since, asked=False):
+            async for call in calls(approver, words("backtest.replaying"), since, asked=False):
                 if not (verdict := test.replay(call)):
                     continue
                 if as_json:
@@ -46,32 +47,34 @@ def backtest(
                     )
                     separator = ","
                 else:
-                    by = line(call.approver or call.cause or "")
-                    found.write(f"{local_time(call.created_at)}  {call.name}  refused by {by}  ")
-                    found.write(
-                        f"{brief(call)[0]}  effect {verdict.effect}  would run by {line(verdict.entry)}\n"
+                    told = words(
+                        "backtest.refused",
+                        time=local_time(call.created_at),
+                        code=call.name,
+                        by=line(call.approver or term(call.cause or "", "cause")),
+                        call=brief(call)[0],
+                        effect=verdict.effect,
+                        entry=line(verdict.entry),
                     )
+                    found.write(told + "\n")
             tally = test.tally
             refused = tally.rejected_would_run + tally.denied_would_run
             if as_json:
                 sys.stdout.write('{"would_run":[')
             elif refused:
-                print(
-                    f"WOULD NOW RUN: {tally.rejected_would_run} that people rejected, "
-                    f"{tally.denied_would_run} that the policy denied."
-                )
+                say("backtest.would_run", rejected=tally.rejected_would_run, denied=tally.denied_would_run)
             else:
-                print("No call that was rejected or denied would now run.")
+                say("backtest.safe")
             found.seek(0)
             shutil.copyfileobj(found, sys.stdout)
         if as_json:
             sys.stdout.write("]," + json_line(asdict(tally)).decode()[1:])
         else:
-            print(f"\nOf {tally.calls} calls, {tally.prompts} asked. Prompts saved: {tally.prompts_saved}.")
+            say("backtest.saved", calls=tally.calls, prompts=tally.prompts, saved=tally.prompts_saved)
             if saved := ", ".join(
                 f"{e} {tally.saved_by_effect[e]}" for e in EFFECTS if e in tally.saved_by_effect
             ):
-                print(f"Saved, by effect: {saved}.")
-            print(f"New prompts: {tally.new_prompts}. Newly denied: {tally.newly_denied}.")
+                say("backtest.by_effect", counts=saved)
+            say("backtest.new", prompts=tally.new_prompts, denied=tally.newly_denied)
 
     with_approver(config, replay)

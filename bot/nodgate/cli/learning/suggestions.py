@@ -9,6 +9,7 @@ import typer
 
 from nodgate.cli.common import Config, Json, print_json, with_approver
 from nodgate.cli.learning.history import Since, backtest_of, calls
+from nodgate.cli.wording import speak, words
 from nodgate.client.approver import Approver
 from nodgate.text import jsonvalue
 
@@ -27,15 +28,13 @@ def suggest(
     """Print rules for what people keep approving or rejecting, as TOML to paste. It applies nothing."""
     import tomlkit
 
+    if as_json:
+        speak("en")
     found = with_approver(config, lambda approver: _suggestions(approver, config, approvals, since))
     if as_json:
         print_json([{"rule": rule, "evidence": evidence} for rule, evidence in found])
         return
-    print(
-        "# Read each rule, paste those you want into your config, and run `nodgate reload`."
-        if found
-        else "# Nothing to suggest yet."
-    )
+    print(words("suggest.intro") if found else words("suggest.none"))
     for rule, evidence in found:
         print(f"\n# {evidence}\n[[security.approval.rules]]\n{tomlkit.dumps(rule)}", end="")
 
@@ -75,7 +74,7 @@ async def _suggestions(
         except ValidationError:
             return False
 
-    async for call in calls(approver, "Reading", since, asked=True):
+    async for call in calls(approver, words("suggest.reading"), since, asked=True):
         if was_approved(call) or was_rejected(call):
             verdict, ruling = present.judge(call)
             # An ask for a chain, a budget or the agent's own doubt is none that a rule should save.
@@ -90,7 +89,7 @@ async def _suggestions(
     by_entry = {f'rules."{rule["name"]}"': rule for rule in rules}
     saved: Counter[str] = Counter()
     unsafe: set[str] = set()
-    async for call in calls(approver, "Trying the rules", None, asked=True):
+    async for call in calls(approver, words("suggest.trying"), None, asked=True):
         verdict, ruling = trial.judge(call)
         if ruling.status == "approved":
             involved = [entry for entry in by_entry if entry == verdict.entry or entry in verdict.overridden]
@@ -100,14 +99,19 @@ async def _suggestions(
             saved.update((wider or involved) if was_approved(call) else ())
     return [
         *(
-            (rule, f"Approved {saved[entry]} times, and never rejected. Effect: {effects[rule['name']]}.")
+            (rule, words("suggest.approved", count=saved[entry], effect=effects[rule["name"]]))
             for entry, rule in by_entry.items()
             if saved[entry] >= approvals and entry not in unsafe
         ),
         *(
             (
                 _named(rule),
-                f"Rejected {habit.rejected} times of {habit.rejected + habit.approved}. Effect: {effect}.",
+                words(
+                    "suggest.rejected",
+                    count=habit.rejected,
+                    total=habit.rejected + habit.approved,
+                    effect=effect,
+                ),
             )
             for rule, effect, habit in islice(habits.warnings(), _MOST_SUGGESTIONS)
             if valid(rule)

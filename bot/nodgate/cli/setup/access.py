@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from nodgate.cli.common import failure
 from nodgate.client import address
 from nodgate.client.approver import Approver
 from nodgate.client.remote import Remote
@@ -18,9 +19,7 @@ def is_running(settings: Settings) -> bool:
         if settings.server.state_dir.exists():
             state.claim(settings.server.state_dir).release()
     except PermissionError:
-        raise NodgateError(
-            "forbidden", f"{settings.server.state_dir} is another user's. Run this as the service's user."
-        ) from None
+        raise failure("forbidden", "access.other_user", folder=settings.server.state_dir) from None
     except NodgateError as refusal:
         if refusal.code == "already_running":
             return True
@@ -31,11 +30,7 @@ def is_running(settings: Settings) -> bool:
 def own_url(settings: Settings) -> str:
     file = settings.server.state_dir / locate.URL_FILE
     if not (settings.server.listen and file.exists()):
-        raise NodgateError(
-            "unavailable",
-            "The running service does not listen, so no command reaches it. "
-            "It takes up a changed config at SIGHUP or at its next start.",
-        )
+        raise failure("unavailable", "access.deaf")
     return file.read_text("utf-8").strip()
 
 
@@ -71,9 +66,7 @@ async def apply(settings: Settings) -> bool:
         if {person.name: person.accounts for person in people} != {
             name: settings.accounts_of(name) for name in settings.approvers
         }:
-            raise NodgateError("stale", "It was started with another config file.")
+            raise failure("stale", "access.other_config")
     except NodgateError as refusal:
-        raise NodgateError(
-            refusal.code, f"{settings.path} is saved, but the service keeps its old settings. {refusal}"
-        ) from None
+        raise failure(refusal.code, "access.not_applied", path=settings.path, cause=refusal) from None
     return True

@@ -12,9 +12,10 @@ from nodgate.channels import adapters
 from nodgate.chat.setup import BadToken, Finding
 from nodgate.cli.config_check import examine
 from nodgate.cli.hooks import doctor
-from nodgate.cli.setup import access, exposure, people
+from nodgate.cli.setup import access, exposure, people, workspaces
 from nodgate.cli.setup.dialog import Dialog
 from nodgate.cli.verification import verified, verified_in
+from nodgate.cli.wording import language, translate, words
 from nodgate.client.approver import Approver
 from nodgate.config import load, locate
 from nodgate.config.settings import Settings
@@ -32,25 +33,26 @@ async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Fin
         return
     settings = load.load(config, need_token=False)
     if settings.path:
-        yield Finding("config", "ok", f"{settings.path} is valid.")
+        yield Finding("config", "ok", words("doctor.valid", path=settings.path))
     else:
-        yield Finding("config", "warning", "There is none, so all asks at the terminal. Run `nodgate init`.")
+        yield Finding("config", "warning", words("doctor.no_config"))
+    if lacks_workspace := workspaces.are_missing(settings):
+        yield Finding("workspace", "fault", words("hook.no_workspace", name="HOST"))
     for warning in warnings:
-        yield Finding("config", "warning", warning)
+        if not (lacks_workspace and warning.startswith("security.approval.workspaces:")):
+            yield Finding("config", "warning", warning)
 
     status, stopped = None, False
     try:
         if stopped := not access.is_running(settings):
-            remedy = "Start it with `nodgate serve`, or see `nodgate service install`."
-            yield Finding("service", "warning", f"It is not running. {remedy}")
+            yield Finding("service", "warning", words("doctor.not_running"))
         else:
             async with Approver(access.remote(settings)) as operator:
                 status = await operator.status()
             for finding in _service(settings, status):
                 yield finding
             if settings.server.database and await _nodes_differ(access.own_url(settings)):
-                remedy = "Give each node the same config, and run `nodgate reload` on each."
-                yield Finding("service", "fault", f"Its nodes have different policies. {remedy}")
+                yield Finding("service", "fault", words("doctor.nodes_differ"))
     except NodgateError as failure:
         unknown = failure.code == "forbidden" or not settings.server.listen
         yield Finding("service", "warning" if unknown else "fault", failure.message)
@@ -65,16 +67,17 @@ async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Fin
     if status or (stopped and not settings.server.database and _database(settings).exists()):
         yield await _audit(settings, running=not stopped)
     for hook in await asyncio.to_thread(doctor.examine, HOSTS, config):
-        yield Finding("hooks", "ok" if hook.ok else "fault", hook.line)
+        yield Finding("hooks", hook.result, hook.line)
 
 
 def _service(settings: Settings, status: ServiceStatus) -> Iterator[Finding]:
-    yield Finding("service", "ok", f"It runs at {access.own_url(settings)}, with {status.pending} waiting.")
+    yield Finding(
+        "service", "ok", words("doctor.running", url=access.own_url(settings), count=status.pending)
+    )
     if status.stopped or status.paused:
-        effect = "is stopped, so denies every call" if status.stopped else "is paused, so every call asks"
-        yield Finding("service", "warning", f"It {effect}. `nodgate resume` ends that.")
+        yield Finding("service", "warning", words("doctor.stopped" if status.stopped else "doctor.paused"))
     if status.policy_version != settings.policy().version:
-        yield Finding("service", "fault", "Its policy is not the one in the file. Run `nodgate reload`.")
+        yield Finding("service", "fault", words("doctor.old_policy"))
 
 
 async def _nodes_differ(url: str) -> bool:
@@ -82,9 +85,7 @@ async def _nodes_differ(url: str) -> bool:
         async with aiohttp.request("GET", f"{url}/healthz", raise_for_status=True) as reply:
             return bool((await reply.json()).get("nodes", {}).get("policies_differ"))
     except (aiohttp.ClientError, TimeoutError) as failure:
-        raise NodgateError(
-            "unavailable", f"{url}/healthz fails ({failure}). See the service's log."
-        ) from None
+        raise NodgateError("unavailable", words("doctor.unhealthy", url=url, cause=failure)) from None
 
 
 async def _platform(
@@ -92,23 +93,20 @@ async def _platform(
 ) -> AsyncIterator[Finding]:
     table, setup = settings.platforms[platform], adapters.setup(platform)
     try:
-        bot = setup(settings, table.tokens(), Dialog(table, prompts=False))
+        bot = setup(settings, table.tokens(), Dialog(table, language(), prompts=False))
     except ValueError as missing:
-        yield Finding("token", "fault", f"{missing}. `nodgate init` stores one.")
+        yield Finding("token", "fault", words("doctor.no_token", cause=missing, channel=platform))
         return
     for _, key in setup.from_environment(settings):
-        remedy = f"Set {platform}.{key}; `nodgate init` and `nodgate service install` both store it."
-        yield Finding(
-            platform, "warning", f"The {key} comes from this shell, which a service lacks. {remedy}"
-        )
+        yield Finding(platform, "warning", words("doctor.from_shell", key=key, channel=platform))
     try:
-        yield Finding("token", "ok", f"{table.TITLE} knows the bot as {await bot.bot_name()}.")
+        yield Finding("token", "ok", words("doctor.bot", platform=table.TITLE, name=await bot.bot_name()))
         faults = await people.unreachable(settings, platform, bot)
         for fault in faults.values():
             yield Finding("approvers", "fault", fault)
         if not faults:
-            reached = "the group" if table.group else ", ".join(settings.accounts(platform))
-            yield Finding("approvers", "ok", f"Cards reach {reached}.")
+            key = "doctor.reach_group" if table.group else "doctor.reach"
+            yield Finding("approvers", "ok", words(key, names=", ".join(settings.accounts(platform))))
         channel = status.channels.get(platform) if status else None
         listening = await bot.check_listening(channel, 0 if status else probe)
         if status and listening.result != "fault" and (problem := _channel_fault(table.TITLE, channel)):
@@ -120,11 +118,11 @@ async def _platform(
 
 def _channel_fault(title: str, channel: ChannelState | None) -> str | None:
     if channel is None:
-        return f"The running service has no {title} yet. Run `nodgate reload`."
+        return words("doctor.no_channel", platform=title)
     if channel.state == "failed":
-        return "The running service has an old token. Run `nodgate reload`."
+        return words("doctor.old_token", cause=channel.detail or "").rstrip()
     fault = channel.conflict or channel.detail
-    return fault and f"The running service says: {fault}"
+    return fault and words("doctor.service_says", cause=fault)
 
 
 def _database(settings: Settings) -> Path:
@@ -153,6 +151,5 @@ async def _audit(settings: Settings, *, running: bool) -> Finding:
     except (NodgateError, sqlite3.Error) as failure:
         fault = str(failure)
     if fault:
-        remedy = "Keep a copy of the database as it is, find out who could write it, and restore a backup."
-        return Finding("audit", "fault", f"{fault} {remedy}")
-    return Finding("audit", "ok", f"All {result.seq} events verify. The head is {result.head[:16]}.")
+        return Finding("audit", "fault", words("doctor.audit_fault", cause=translate(fault)))
+    return Finding("audit", "ok", words("doctor.audit", count=result.seq, head=result.head[:16]))

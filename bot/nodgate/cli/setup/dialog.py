@@ -10,12 +10,13 @@ import segno
 from nodgate.cards.catalogue import shipped
 from nodgate.cards.text import Text, plain
 from nodgate.channels.keyboard import Keyboard
+from nodgate.cli import wording
+from nodgate.cli.common import YES
 from nodgate.config import locate
 from nodgate.config.platforms.table import PlatformSettings
 from nodgate.errors import NodgateError
 
-_YES = ("y", "yes", "是", "好", "对")
-_NO = ("n", "no", "否", "不")
+_NO = ("n", "no", "否", "不", "不要", "不用", "不是")
 
 
 def _typed(line: str) -> str:
@@ -40,6 +41,8 @@ class Dialog:
         has_own = (locate.shipped("templates") / folder).is_dir()
         if not (has_own and key in shipped(self.language, folder).words):
             folder = "setup"
+        if not isinstance(cause := fields.get("cause", Text()), Text):
+            fields["cause"] = wording.translate(str(cause))
         names = {"platform": Text(title), "channel": Text(title.lower())}
         return plain(shipped(self.language, folder)(key, **names | fields))
 
@@ -77,7 +80,9 @@ class Dialog:
 
     def agrees(self, key: str, /, **fields: object) -> bool:
         """Yes by default, but only where somebody is asked."""
-        return self.prompts and _typed(self.ask(key, **fields)).lower() not in _NO
+        while (answer := _typed(self.ask(key, **fields)).lower()) not in ("", *YES, *_NO):
+            self.say("dialog.yes_or_no")
+        return self.prompts and answer not in _NO
 
     async def confirms(self, key: str, /, **fields: object) -> bool:
         """No by default. Keys pressed before the question do not answer it, and the loop runs meanwhile."""
@@ -86,4 +91,4 @@ class Dialog:
         print(self.words(key, **fields), end=" ", flush=True)
         while (line := keyboard.line()) is None:
             await asyncio.sleep(0.05)
-        return _typed(line).lower() in _YES
+        return _typed(line).lower() in YES

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nodgate.chat.setup import Finding
+from nodgate.cli.wording import words
 from nodgate.config import locate
 from nodgate.config.settings import Settings
 
@@ -18,7 +19,7 @@ _PASSWORD = re.compile(r"://[^/\s]*:[^/\s]*@|password=")
 
 def file_modes(settings: Settings) -> Iterator[Finding]:
     if sys.platform == "win32":
-        yield Finding("files", "warning", "Access lists are not checked. Keep the state in your profile.")
+        yield Finding("files", "warning", words("doctor.windows_files"))
         return
     config, server, tables = settings.path, settings.server, settings.platforms.values()
     has_secrets = (
@@ -40,11 +41,11 @@ def file_modes(settings: Settings) -> Iterator[Finding]:
         # In a sticky folder, nobody can replace another's file.
         if mode & bits and not (bits == _WRITE and stat.S_ISDIR(mode) and mode & stat.S_ISVTX):
             sound = False
-            can, drop = "change" if mode & _WRITE else "read", "w" if bits == _WRITE else "rwx"
+            can, drop = "writable" if mode & _WRITE else "readable", "w" if bits == _WRITE else "rwx"
             remedy = f"chmod go-{drop} {shlex.quote(str(path))}"
-            yield Finding("files", "fault", f"Other users can {can} {path}. Run: {remedy}")
+            yield Finding("files", "fault", words(f"doctor.{can}", path=path, command=remedy))
     if sound:
-        yield Finding("files", "ok", "No other user can change the config, or read the tokens and the state.")
+        yield Finding("files", "ok", words("doctor.private"))
 
 
 def shared_user(settings: Settings) -> Finding:
@@ -54,11 +55,5 @@ def shared_user(settings: Settings) -> Finding:
         owner = folder.stat().st_uid if os.path.exists(folder) else os.geteuid()
         shared = int(os.environ.get("SUDO_UID") or os.geteuid()) in (owner, 0)
     if not shared:
-        return Finding("user", "ok", "The service runs as another OS user than you.")
-    return Finding(
-        "user",
-        "warning",
-        f"You share the service's OS user, so an agent that runs any code as you can read "
-        f"{locate.OPERATOR_TOKEN_FILE} and approve itself. To rule that out, give the service its own user "
-        "(`nodgate service install --system`) or its own host.",
-    )
+        return Finding("user", "ok", words("doctor.own_user"))
+    return Finding("user", "warning", words("doctor.shared_user", file=locate.OPERATOR_TOKEN_FILE))

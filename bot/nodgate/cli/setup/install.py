@@ -3,48 +3,96 @@
 import os
 import pwd
 import shlex
+import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
 import nodgate
 from nodgate.channels import adapters
+from nodgate.cli.common import failure
 from nodgate.cli.setup import units, wizard
+from nodgate.cli.wording import say, words
 from nodgate.config import load
 from nodgate.config.edit import Draft
 from nodgate.config.settings import Settings
-from nodgate.errors import NodgateError
 
 SYSTEMD_FOLDER, LAUNCHD_FOLDER = Path("/etc/systemd/system"), Path("/Library/LaunchDaemons")
 _TRUST_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
-def install(config: Path | None, user: str | None, manager: str, output: Path | None) -> None:
+class _Unit(NamedTuple):
+    path: Path
+    text: str
+    steps: list[list[str]]
+    """The commands that start the service."""
+
+
+def _is_launchd(manager: str | None) -> bool:
+    return manager == "launchd" if manager else sys.platform == "darwin"
+
+
+def install(config: Path | None, user: str | None, manager: str | None, output: Path | None) -> None:
     account = _use_home_of(user) if user else None
     settings = load.load(config)
     if not settings.path:
-        raise NodgateError("not_found", f"There is no config. Run `{_sudo_as(user)}nodgate init` first.")
+        raise failure("not_found", "service.no_config", sudo=_sudo_as(user))
     if account:
         _require_trusted_owners(account, settings.path)
+    unit = _unit(settings, user, manager)
+    _write(settings, unit, output, account)
+    say("service.copy_and_start" if output else "service.start", output=output, path=unit.path)
+    for step in unit.steps:
+        print(f"  {shlex.join(step)}")
+    if not (user or _is_launchd(manager)):
+        print(f"  {words('service.linger')}")
+
+
+def can_start(settings: Settings) -> bool:
+    """Whether this user has a service manager, and in it no service of another config or installation."""
+    unit = _unit(settings, None, None)
+    if unit.path.exists() and unit.path.read_bytes() != unit.text.encode():
+        return False
+    domain = ["launchctl", "print", f"gui/{os.getuid()}"]
+    return _fault(domain if _is_launchd(None) else ["systemctl", "--user", "show-environment"]) is None
+
+
+def start(settings: Settings) -> None:
+    """As this user's own service."""
+    _write(settings, unit := _unit(settings, None, None), None, None)
+    say("service.wrote", path=unit.path)
+    for step in unit.steps:
+        if (fault := _fault(step)) is not None:
+            raise failure("unavailable", "service.not_started", command=shlex.join(step), cause=fault)
+
+
+def _fault(command: list[str]) -> str | None:
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return done.stderr.strip() if done.returncode else None
+
+
+def _unit(settings: Settings, user: str | None, manager: str | None) -> _Unit:
     # -P keeps the current folder off the module path.
     command = [sys.executable, "-P", "-m", "nodgate", "serve", "--no-prompt", "--config", str(settings.path)]
     environment = {name: os.path.abspath(value) for name in _TRUST_VARIABLES if (value := os.getenv(name))}
     job = units.Job(command, environment, settings.server.state_dir, user)
-    path, text, steps = _launchd(job) if manager == "launchd" else _systemd(job)
+    return _launchd(job) if _is_launchd(manager) else _systemd(job)
+
+
+def _write(settings: Settings, unit: _Unit, output: Path | None, account: pwd.struct_passwd | None) -> None:
     try:
         _store_environment(settings)
-        _make_state_dir(job.state_dir, account)
-        (output or path).parent.mkdir(parents=True, exist_ok=True)
-        (output or path).write_text(text, "utf-8")
+        _make_state_dir(settings.server.state_dir, account)
+        (output or unit.path).parent.mkdir(parents=True, exist_ok=True)
+        (output or unit.path).write_text(unit.text, "utf-8")
     except OSError as error:
-        remedy = " Run this with sudo." if user and os.geteuid() else ""
-        raise NodgateError(
-            "unavailable", f"{error.filename} cannot be written: {error.strerror}.{remedy}"
-        ) from None
-    then = f"Copy it to {path}, and start" if output else "Start"
-    print(f"Wrote {output or path}. {then} the service with:")
-    print("\n".join(f"  {step}" for step in steps))
+        key = "service.cannot_write" if account and os.geteuid() else "general.cannot_write"
+        raise failure("unavailable", key, path=error.filename, cause=error.strerror) from None
 
 
 def _sudo_as(user: str | None) -> str:
@@ -57,11 +105,9 @@ def _use_home_of(user: str) -> pwd.struct_passwd:
         account = pwd.getpwnam(user)
     except KeyError:
         create = f"sudo useradd --system --create-home --home-dir /var/lib/{user} {user}"
-        raise NodgateError(
-            "not_found", f"There is no user {user}. Create it (on Linux: `{create}`), or give --user."
-        ) from None
+        raise failure("not_found", "service.no_user", user=user, command=create) from None
     if account.pw_uid == 0:
-        raise NodgateError("invalid_request", "The service needs none of root's rights. Give another --user.")
+        raise failure("invalid_request", "service.root")
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
         os.environ.pop(name, None)
     os.environ["HOME"] = account.pw_dir
@@ -73,12 +119,7 @@ def _require_trusted_owners(account: pwd.struct_passwd, config: Path) -> None:
     for path in (Path(sys.executable), Path(nodgate.__file__), config):
         for step in (path, *path.parents, path.resolve(), *path.resolve().parents):
             if step.stat().st_uid not in (0, account.pw_uid):
-                raise NodgateError(
-                    "forbidden",
-                    f"{step} belongs to another user, who could change what the service does. "
-                    "Install nodgate as root, such as in /opt/nodgate, and make the config with "
-                    f"`{_sudo_as(account.pw_name)}nodgate init`.",
-                )
+                raise failure("forbidden", "service.untrusted", path=step, sudo=_sudo_as(account.pw_name))
 
 
 def _store_environment(settings: Settings) -> None:
@@ -94,7 +135,7 @@ def _store_environment(settings: Settings) -> None:
     if draft.changes or files:
         draft.save(files)
         stored = [".".join(key) for key in draft.changes] + [str(path) for path in files]
-        print(f"Stored from this shell's environment: {', '.join(stored)}.")
+        say("service.stored", names=", ".join(stored))
 
 
 def _make_state_dir(folder: Path, account: pwd.struct_passwd | None) -> None:
@@ -105,16 +146,14 @@ def _make_state_dir(folder: Path, account: pwd.struct_passwd | None) -> None:
             os.chown(missing, account.pw_uid, account.pw_gid)
 
 
-def _systemd(job: units.Job) -> tuple[Path, str, list[str]]:
-    """Where the file goes, its text, and the commands that start the service."""
+def _systemd(job: units.Job) -> _Unit:
     folder = SYSTEMD_FOLDER if job.user else platformdirs.user_config_path("systemd") / "user"
-    control = "sudo systemctl" if job.user else "systemctl --user"
-    steps = [f"{control} daemon-reload", f"{control} enable --now {units.LABEL}"]
-    linger = [] if job.user else ["loginctl enable-linger    # keeps it running after you log out"]
-    return folder / f"{units.LABEL}.service", units.systemd(job), steps + linger
+    control = ["sudo", "systemctl"] if job.user else ["systemctl", "--user"]
+    steps = [[*control, "daemon-reload"], [*control, "enable", "--now", units.LABEL]]
+    return _Unit(folder / f"{units.LABEL}.service", units.systemd(job), steps)
 
 
-def _launchd(job: units.Job) -> tuple[Path, str, list[str]]:
+def _launchd(job: units.Job) -> _Unit:
     path = (LAUNCHD_FOLDER if job.user else Path.home() / "Library/LaunchAgents") / f"{units.LABEL}.plist"
-    control = "sudo launchctl bootstrap system" if job.user else f"launchctl bootstrap gui/{os.getuid()}"
-    return path, units.launchd(job), [f"{control} {shlex.quote(str(path))}"]
+    sudo, domain = (["sudo"], "system") if job.user else ([], f"gui/{os.getuid()}")
+    return _Unit(path, units.launchd(job), [[*sudo, "launchctl", "bootstrap", domain, str(path)]])

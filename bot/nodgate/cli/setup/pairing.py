@@ -81,9 +81,11 @@ async def _confirmed(
                 continue
             username = f" (@{sender.username})" if sender.username else ""
             # The ID comes first, since the name is the sender's to choose.
-            dialog.say("pairing.sender", id=sender.user_id, who=sender.name + username)
+            who = sender.name + username
+            dialog.say("pairing.sender" if who else "pairing.sender_unnamed", id=sender.user_id, who=who)
             if group:
-                dialog.say("pairing.group", id=sender.chat_id, title=sender.chat_title)
+                key = "pairing.group" if sender.chat_title else "pairing.group_unnamed"
+                dialog.say(key, id=sender.chat_id, title=sender.chat_title)
             if await dialog.confirms("pairing.confirm" if name else "pairing.confirm_group", name=name):
                 return sender
             dialog.say("pairing.refused")

@@ -13,7 +13,6 @@ from nodgate.cli.setup.dialog import Dialog
 from nodgate.config import load, platforms
 from nodgate.config.edit import CHANNELS, Draft
 from nodgate.config.settings import Settings
-from nodgate.errors import NodgateError
 from nodgate.policy.values import nearest
 
 
@@ -151,8 +150,9 @@ def remove(config: Path | None, channel: str | None, name: str | None, group: bo
     dialog = Dialog(None, language)
     platform = choose_platform(before, channel, dialog) if channel or group else ""
     if name and name not in before.approvers:
-        hint = nearest(name, before.approvers) or f"; it lists {', '.join(before.approvers) or 'nobody'}."
-        raise NodgateError("not_found", f"{draft.path} has no approver of that name{hint}")
+        names = ", ".join(before.approvers) or dialog.words("people.nobody")
+        hint = nearest(name, before.approvers) or dialog.words("people.listed", names=names)
+        raise dialog.error("people.unknown", path=draft.path, hint=hint)
     if name and channel and name not in before.accounts(platform):
         raise dialog.error("people.no_account", name=name)
     stays = bool(name and channel and len(before.accounts_of(name)) > 1)

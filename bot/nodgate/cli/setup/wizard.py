@@ -1,7 +1,6 @@
 """`nodgate init`, step by step. Nothing is written until every question is answered."""
 
 import asyncio
-import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +8,13 @@ from pathlib import Path
 from nodgate.cards.text import Text, plain, quote
 from nodgate.channels import adapters
 from nodgate.chat.setup import Setup
+from nodgate.cli import wording
 from nodgate.cli.common import complain
-from nodgate.cli.setup import access, people
+from nodgate.cli.setup import access, offers, people, workspaces
 from nodgate.cli.setup.dialog import Dialog
+from nodgate.cli.setup.workspaces import CODING, PRESETS
 from nodgate.client.gate import Gate
-from nodgate.config import load, locate
+from nodgate.config import language, load, locate
 from nodgate.config.edit import APPROVAL, Draft
 from nodgate.config.platforms import account_key
 from nodgate.config.platforms.table import Tokens
@@ -23,7 +24,6 @@ from nodgate.policy import presets
 FIRST_APPROVER = "admin"
 TEST_SECONDS = 600
 LANGUAGE = (*APPROVAL, "notification", "language")
-PRESETS = (*APPROVAL, "presets")
 
 
 @dataclass
@@ -40,16 +40,21 @@ class Flags:
     presets: list[str]
     workspaces: list[Path]
     test_card: bool
+    hooks: bool | None
+    service: bool | None
     prompts: bool
 
 
 def run(config: Path | None, flags: Flags) -> None:
     draft = Draft(config)
     before, fresh = draft.settings(), not draft.path.exists()
+    if flags.language:
+        wording.speak(language.named(flags.language))
     given = {LANGUAGE: flags.language, ("server", "listen"): flags.listen}
     draft.changes |= {key: value for key, value in given.items() if value is not None}
-    draft.check(PRESETS, [name for name in flags.presets if name != "none"])
     dialog = Dialog(None, draft.settings().notification.language, prompts=flags.prompts)
+    wording.speak(dialog.language)
+    draft.check(PRESETS, [name for name in flags.presets if name != "none"])
     try:
         _language(draft, dialog, flags, fresh=fresh)
         platform = people.choose_platform(before, flags.channel, dialog)
@@ -73,9 +78,16 @@ def run(config: Path | None, flags: Flags) -> None:
             asyncio.run(_test_card(settings, dialog))
         except KeyboardInterrupt:
             dialog.say("init.test_skipped")
+    last = "init.next_running" if running else "init.next"
+    try:
+        offers.hooks(settings, dialog, flags.hooks)
+        if not running and offers.service(settings, dialog, flags.service):
+            last = "init.next_started"
+    except (KeyboardInterrupt, EOFError):
+        dialog.say("init.offers_skipped")
     found = draft.path == (locate.config_file() or locate.default_config())
     option = "" if found else f" --config {shlex.quote(str(draft.path))}"
-    dialog.say("init.next_running" if running else "init.next", option=Text(option))
+    dialog.say(last, option=Text(option))
 
 
 def token_files(draft: Draft, before: Settings, platform: str, tokens: Tokens) -> dict[Path, str]:
@@ -115,8 +127,9 @@ def _name_people(draft: Draft, platform: str, flags: list[str]) -> list[str]:
 
 def _language(draft: Draft, dialog: Dialog, flags: Flags, *, fresh: bool) -> None:
     if not flags.language and (fresh or "language" not in draft.settings().notification.model_fields_set):
-        for language in dialog.choose("init.language", ["en", "zh"])[:1]:
-            draft.changes[LANGUAGE] = dialog.language = language
+        for chosen in dialog.choose("init.language", ["en", "zh"])[:1]:
+            draft.changes[LANGUAGE] = dialog.language = chosen
+            wording.speak(chosen)
 
 
 def _pair(draft: Draft, platform: str, bot: Setup, dialog: Dialog, named: list[str]) -> None:
@@ -158,26 +171,17 @@ def _offer_creator(draft: Draft, platform: str, account: str, dialog: Dialog, na
 
 def _presets(draft: Draft, dialog: Dialog, flags: Flags, *, offer: bool) -> None:
     """Only offered for a new file: an existing one keeps its policy."""
-    chosen, folders, approval = flags.presets, flags.workspaces, draft.settings().approval
+    chosen, present = flags.presets, draft.settings().approval.presets
     if offer and dialog.prompts and not chosen:
         dialog.say("init.presets")
         for number, (name, description) in enumerate(presets.available(dialog.language).items(), 1):
             print(f"  {number} {name}: {description}")
-        chosen = dialog.choose("init.which_presets", list(presets.available()))
+        chosen = dialog.choose("init.which_presets", [*presets.available(), "none"]) or [CODING]
+    elif offer and not chosen and (flags.workspaces or workspaces.present_repository()):
+        chosen = [CODING]
     if chosen := [name for name in chosen if name != "none"]:
-        draft.changes[PRESETS] = list(dict.fromkeys([*approval.presets, *chosen]))
-    while (
-        "coding" in chosen
-        and not (folders or approval.workspaces)
-        and (typed := dialog.ask("init.workspace"))
-    ):
-        if (folder := Path(os.path.expanduser(typed.strip("\"'")))).is_dir():
-            folders = [folder]
-        else:
-            dialog.say("init.no_folder", path=folder)
-    if folders:
-        added = (os.path.abspath(os.path.expanduser(folder)) for folder in folders)
-        draft.changes[(*APPROVAL, "workspaces")] = list(dict.fromkeys([*approval.workspaces, *added]))
+        draft.set(PRESETS, list(dict.fromkeys([*present, *chosen])))
+    workspaces.add(draft, dialog, flags.workspaces)
 
 
 async def _test_card(settings: Settings, dialog: Dialog) -> None:

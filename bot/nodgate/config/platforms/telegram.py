@@ -1,6 +1,7 @@
 """Telegram's table of the config."""
 
 import re
+import unicodedata
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -18,6 +19,20 @@ def _telegram_id(value: object) -> object:
     return value
 
 
+def _proxy_url(value: object) -> object:
+    """As proxy programs show their address: with no scheme, as a bare port, or as socks://."""
+    if not isinstance(value, str | int) or isinstance(value, bool):
+        return value
+    login, at, address = str(value).strip().rpartition("@")
+    url = login + at + unicodedata.normalize("NFKC", address).replace("。", ".")
+    if url.isdigit():
+        return f"http://127.0.0.1:{url}"
+    if "://" not in url and re.search(r":\d+/?$", url):
+        return f"http://{url}"
+    return re.sub("(?i)^socks://", "socks5://", url)
+
+
+Proxy = Annotated[str, BeforeValidator(_proxy_url), url_with("http", "https", "socks5", "socks5h")]
 TelegramId = Annotated[Whole, BeforeValidator(_telegram_id)]
 Account = Annotated[TelegramId, Field(gt=0)]
 
@@ -29,9 +44,7 @@ class Telegram(PlatformSettings):
 
     token_file: LocalPath | None = None
     api_url: Annotated[str, url_with("https", "http")] = "https://api.telegram.org"
-    proxy: Annotated[str, url_with("http", "https", "socks5", "socks5h")] | None = Field(
-        default=None, repr=False
-    )
+    proxy: Proxy | None = Field(default=None, repr=False)
     chat_id: TelegramId | None = None
     topic_id: Positive | None = None
 
