@@ -61,6 +61,14 @@ def expected(marked):
         "PW='«k9&Zq(8vL*m2X»'; ssh prod uptime; ./migrate \"$@\"; eval `ssh-agent`",
         "PW='«k9&Zq(8vL*m2X»' docker compose exec db sh -c 'mysql -p\"$PW\"'",
         "redis-cli AUTH «k9Xq2»",
+        "echo '«correct horse battery»' | sudo -S apt update",
+        "sudo -S -p '' systemctl restart nginx <<< '«correct horse battery»'",
+        "echo '«correct horse battery»' | ssh box 'sudo -S apt-get install -y jq'",
+        'export DB_PASSWORD="${DB_PASSWORD:-«k9Xq2Z»}"\n: "${API_KEY:=«k9Xq2Z»}"',
+        "curl --oauth2-bearer «k9Xq2» a.example",
+        "etcdctl --user root:«sunshine» get a; lftp -u me,«sunshine» box; ab -A me:«sunshine» http://box/",
+        "rclone config create box sftp user me pass «sunshine»",
+        'mongosh --eval \'db.auth("me", "«sunshine»")\'',
         "aws ssm put-parameter --name a --type SecureString --value «k9Xq2»",
         # Payloads and targets.
         "env -S 'PASSWORD=«abc123» touch it'",
@@ -77,6 +85,12 @@ def expected(marked):
         "ssh box 'PASSWORD=«ab12»;wipe'",
         "ssh box PASSWORD='«ab12»;wipe'",
         "echo 'wipe the disk' | sudo -S sh",
+        "echo 'wipe the disk' | (sudo -S apt update; sh)",
+        "echo 'wipe the disk' | ssh box 'sudo -S apt update; psql'",
+        "echo 'wipe the disk' | sudo -S -p \"'' apt\" psql",
+        "echo 'wipe the disk' | sudo -S ./apt update",
+        "printf 'Z\\nwipe the disk' | sudo -S apt upgrade",
+        "${TOKEN:-Wipe2Z} all; rm -rf token: ${A:-Build2Z}; PASSWORD=${A:-wipe}; $PASSWORD",
         "echo 'alter role me superuser' | sudo -S psql",
         "deploy --password {x1,--force}",
         "rm -rf -- --password customers1",
@@ -165,6 +179,10 @@ def test_only_what_goes_into_the_secret_file_is_masked_as_one(command):
         {"secret": "projects/shop/secrets/stripe"},
         {"secret": "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-AbC1d2"},
         {"secret_id": RANDOM, "credential": "deploy-bot"},
+        {"auth": "oauth2", "credentials": "include", "require_auth": "true"},
+        {"content": "if token == 'plus' or kind == 'minus': require_auth(user, 'admin')"},
+        {"content": "Reset the password\n- Step2Z\nargs:\n- --password\n- --verbose"},
+        {"content": "test: 'mysqladmin ping --password=\"$$(cat /run/secrets/db-password)\"'"},
         {"token": "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48"},
         {"sell_token": "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48", "buy_token": "WETH"},
         {"page_token": RANDOM, "idempotency_key": GUID, "key": RANDOM},
@@ -183,8 +201,44 @@ def test_a_kubernetes_secret_as_arguments():
     assert mask_arguments({"body": manifest}) == {"body": manifest | {"data": {"mail": MASK}}}
 
 
-def test_an_argument_vector_is_read_as_shell_words():
-    assert mask_arguments({"command": ["mongosh", "-p", "k9Xq2"]}) == {"command": ["mongosh", "-p", MASK]}
+@pytest.mark.parametrize(
+    "line",
+    [
+        "mongosh -p «k9Xq2»",
+        "htpasswd -b users.txt alice «sunshine»",
+        "pulumi config set a «sunshine» --secret",
+    ],
+)
+def test_an_argument_vector_is_read_as_shell_words(line):
+    assert mask_arguments({"command": given(line).split()}) == {"command": expected(line).split()}
+    program, *words = given(line).split()
+    assert mask_arguments({"command": program, "args": words})["args"] == expected(line).split()[1:]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("a.js", "const secret = process.env.JWT_SECRET || '«keyboard cat»';"),
+        ("a.ts", 'connect(process.env["DB_PASSWORD"] ?? "«sunshine»")'),
+        ("a.py", "password = os.getenv('DB_PASSWORD') or '«sunshine»'"),
+        ("a.py", "KEY = config('API_KEY', default='«sunshine»')"),
+        ("a.py", "SECRET_KEY = env('SECRET_KEY',\n    '«h8+mu_iy6%5j**+gsq$nmy!!»')"),
+        ("a.py", "if user == 'admin' and password == '«sunshine»':"),
+        ("a.py", "get(url, auth=('me', '«sunshine»')); smtp.login(sender, '«sunshine»')"),
+        ("a.go", 'req.SetBasicAuth("me", "«sunshine»")'),
+        ("A.java", 'DriverManager.getConnection(url, "me", "«sunshine»");'),
+        ("a.js", "jwt.sign(claims, '«sunshine»')"),
+        ("main.tf", 'variable "db_password" {\n  type    = string\n  default = "«sunshine»"\n}'),
+        ("compose.yaml", "- POSTGRES_PASSWORD=${POSTGRES_PASSWORD:-«k9Xq2Z»}\nAPI_KEY: ${A-«k9Xq2Z»}"),
+        ("compose.yaml", 'command: ["redis-server", "--requirepass", "«sunshine»"]'),
+        ("pod.yaml", "args:\n  - --password\n  - «sunshine»\npassword: >-\n  «k9;Xq2»\n"),
+        ("redis.conf", "port 6379\nrequirepass «sunshine»\n"),
+        ("beans.xml", '<property name="password"><value>«sunshine»</value></property>'),
+        ("Info.plist", "<key>API_KEY</key>\n<string>«sunshine»</string>"),
+    ],
+)
+def test_a_value_that_stands_apart_from_its_name(path, content):
+    assert mask_arguments({"file_path": path, "content": given(content)})["content"] == expected(content)
 
 
 def test_commands_in_prose():
@@ -260,6 +314,8 @@ def test_a_password_with_no_name_of_its_own(command):
         ("", {"token": "«BlueTeapot»", "secretKey": "«blue teapot»"}),
         ("", {"secret": "«sunshine»", "github_token": "«blue-teapot»"}),
         ("", {"secret": "«my-secret-key»"}),
+        ("", {"auth": "«sunshine»", "credential": "«correct horse battery»", "basic_auth": "«api:sunshine»"}),
+        ("", {"content": "auth: «admin:sunshine»\ncredentials = '«BlueTeapot»'"}),
         ("", {"content": "secret: «BlueTeapot»\napp.use(session({ secret: '«keyboard cat»' }))"}),
         ("", {"content": "RUN rabbitmqctl add_user alice «sunshine»"}),
         ("", {"content": "It failed with token: expired"}),

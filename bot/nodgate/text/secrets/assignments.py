@@ -10,12 +10,19 @@ from nodgate.text.secrets.values import Span
 STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\n]|'')*+')"""
 
 _LEAD = re.compile(
+    # A call that takes the secret after a user or a payload.
+    r"(?P<call>(?:auth(?: ?= ?|(?<=basicauth)|(?<=digestauth)|(?<=db\.auth))\(|\.login\(|"
+    r"""jwt\.(?:sign|verify)\(|getconnection\([^,()\n]{1,200}+,)[^,()\n]{1,80}+, ?(?=["']))|"""
     rf"(?P<name>(?:{names.KEYWORDS})[\w.-]{{0,40}}+)(?:"
-    r"""(?P<pair>["']?,?\s{1,80}+["']?value["']?[ ]{0,40}+[:=][ ]{0,40}+)"""
+    r"""(?P<pair>["']?,?\s{1,80}+["']?value["']?[ ]{0,40}+[:=][ ]{0,40}+|: [>|][+-]?\r?\n ++)"""
+    r"""|(?P<tagged>(?:"|</key|</name)>\s{0,80}+<(?:value|string)>)|(?P<listed>\r?\n *+- )"""
+    # What it falls back on, or is compared with.
+    r"""|(?P<apart>["']?[)\]]?(?:\s{1,40}+(?:\|\||\?\?|or)\s{1,40}+| ?[!=]==? ?|,\s{0,40}+default ?= ?|"""
+    r"""(?<=") \{[^{}]{0,200}?\sdefault ++= )(?=["']))"""
     r"| for \S{1,120}+ ?= ?(?:password\()?(?=')"
     r"|(?P<typed>: ?&?[a-z]{3,9} = )"
     r"""|(?:\\?["'])?\]?(?P<sign>=(?![> ])|[ \t]{0,40}+(?::=|=>|[?:]?=(?!=)|[:：])[ \t]{0,40}+)"""
-    r"""|(?P<argument>["'], ?(?=["'])|\((?=["']))|(?P<element>>)|(?P<spaced> ++))"""
+    r"""|(?P<argument>["'],\s{0,40}+(?=["'])|\((?=["']))|(?P<element>>)|(?P<spaced> ++))"""
     r"""|bearer ++|identified (?:with \w{1,40} )?by (?=["'])"""
 )
 _NAME_START = re.compile(r"[\w.-]*+")
@@ -37,6 +44,12 @@ _LINE = re.compile(r"[^\r\n]*+")
 _SCHEME = re.compile(r"[A-Za-z][\w-]{1,23}+ ++(?=\S)")
 _KNOWN_SCHEME = re.compile(r"(?:bearer|basic|token|bot) ++", re.I)
 _PARAMETER = re.compile(r"""(?:^|[ ,;])[\w.-]++="?([^\s,;"]{16,}+)""")
+_TAKES_DEFAULT = re.compile(r"(?:passw(?:or)?d|pwd|authorization)\d*+$", re.I)
+_DEFAULT = re.compile(
+    r"""(?:\b(?P<name>\w{1,64}+)(?:=|(?P<colon>: ))|^ *+: )["']?"""
+    rf"\$\{{(?P<variable>\w++):?[-=](?P<value>{values.INERT.pattern})\}}",
+    re.MULTILINE,
+)
 _HEADER_VALUE = re.compile(r"""(?:[^\n"'|&]|(?<==)"[^"\s]*+")*+""")
 
 
@@ -60,10 +73,19 @@ def given(value: str, name: str, start: int = 0, bare: Secrecy = Secrecy.LIKELY)
     yield from values.spans(value, start, secrecy)
 
 
+def defaults(text: str, *, in_shell: bool) -> Iterator[Span]:
+    """As in `DB_PASSWORD=${DB_PASSWORD:-…}`."""
+    for found in _DEFAULT.finditer(text) if "${" in text else ():
+        if not ((in_shell and found["colon"]) or values.could_be_command(found["value"])):
+            yield from given(found["value"], found["name"] or found["variable"], found.start("value"))
+
+
 def _bare(text: str, start: int, before: str, lead: re.Match[str]) -> re.Match[str] | None:
     """A value with no quotes. Symbols count as its own only if nothing else could follow it."""
     if lead["element"]:
         return _IN_ELEMENT.match(text, start) if before.endswith("<") else None
+    if lead["tagged"]:
+        return _IN_ELEMENT.match(text, start)
     if before.endswith(("?", "&")):
         return _IN_QUERY.match(text, start)
     if before.endswith(";"):
@@ -88,13 +110,19 @@ def _is_code(value: str, name: str, following: str, lead: re.Match[str], in_sour
 
 def _is_meant(name: str, value: str, is_quoted: bool, before: str, lead: re.Match[str]) -> bool:
     """Whether the value is given to that name, and does not just follow it."""
+    if lead["apart"]:
+        return names.secrecy(name.rpartition(".")[2]) >= Secrecy.SURE
+    if lead["listed"] or (lead["argument"] and name.startswith("--")):
+        return name.startswith("--") and not value.startswith("-")
     if lead["argument"]:
         is_call = lead["argument"] == "(" or before.endswith(("('", '("', "( '", '( "'))
-        return is_call and (name.isupper() or name.lower().endswith(("password", "authorization")))
+        return is_call and (name.isupper() or bool(_TAKES_DEFAULT.search(name)))
     if lead["spaced"]:
         if name.startswith("--") or before.endswith("ENV "):
             return is_quoted or not (value.isascii() and value.isalpha()) or len(value) >= 16
         if name.lower() == "password" and (is_quoted or re.search(r"\blogin \S+\s+$", before)):
+            return True
+        if name in ("requirepass", "masterauth") and _STARTS_LINE.search(before):
             return True
         is_word = values.INERT.fullmatch(value) and not before.endswith("/")
         return bool(is_word) and names.secrecy(name) > Secrecy.IF_GENERATED and values.is_token(value)
@@ -130,17 +158,23 @@ def spans(text: str, *, in_source: bool, nested: bool = False) -> Iterator[Span]
         else:
             continue
         value = text[start:end]
-        if not lead["spaced"]:  # A word that merely follows may itself introduce a secret.
+        if not (
+            lead["spaced"] or lead["listed"]
+        ):  # A word that merely follows may itself introduce a secret.
             position = end if " " not in value or header else start
-        if not lead["name"]:
+        if lead["call"]:
+            is_meant = True
+        elif not lead["name"]:
             is_sql = quoted and re.search(r"(?i)\b(?:user|grant|role)\b|@", before)
             is_meant = (
                 bool(is_sql) if lead[0][0] == "i" else not value.rstrip(".").isalpha() or len(value) >= 16
             )
         else:
             is_meant = _is_meant(name, value, bool(quoted), before, lead)
-        is_literal = quoted or lead["pair"] or before.endswith(("?", "&", ";"))
-        if is_meant and (is_literal or not _is_code(value, name, text[end : end + 1], lead, in_source)):
+        is_literal = quoted or lead["pair"] or lead["tagged"] or before.endswith(("?", "&", ";"))
+        if not is_literal and _is_code(value, name, text[end : end + 1], lead, in_source):
+            position = start if len(value) < 200 else position  # It may name a secret with a fallback.
+        elif is_meant:
             # Among other words, what follows `token:` is as often prose.
             is_setting = (is_literal or _STARTS_LINE.search(before)) and not name.startswith("-")
             bare = Secrecy.LIKELY if is_setting else Secrecy.UNLESS_NAMED

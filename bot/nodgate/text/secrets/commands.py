@@ -48,7 +48,8 @@ def spans(text: str, place: Place, find: Find) -> Iterator[Span]:
 
 
 def argument_spans(text: str, place: Place, find: Find) -> Iterator[Span]:
-    return _read([shell.Command(shell.vector(place.argv, text))], place._replace(argv=()), find)
+    command = shell.Command(shell.vector(place.argv, text, place.later))
+    return _read([command], place._replace(argv=()), find)
 
 
 def _read(commands: list[shell.Command], place: Place, find: Find) -> Iterator[Span]:

@@ -10,9 +10,9 @@ class Secrecy(IntEnum):
     IF_GENERATED = 1
     """As with `token_cache`: most values are no secret."""
     UNLESS_NAMED = 2
-    """As with `auth`: the value may be the name of one."""
+    """As with `cookie`: the value may be the name of one."""
     LIKELY = 3
-    """As with a bare `secret` or `token`: plain words are a passphrase, unless they name a resource."""
+    """As with a bare `secret` or `auth`: plain words are a passphrase, unless they name a resource."""
     SURE = 4
     PASSWORD = 5
     """Chosen by a person, so it may look like a host or a relative path."""
@@ -28,7 +28,7 @@ _PASSWORD = re.compile(
     r".*(?:passw(?:or)?d|passphrase|密码|密钥|口令|пароль)|(?:store|key|ssh|db|require)?pass|pwd?|psk|passcode|mnemonic"
 )
 _ISSUED = re.compile(r".*(?:secret|token|apikey)|credentials?|(?:access|secret|private|auth)key")
-_OTHER = re.compile(r"auth|authorization|cookie|salt|pepper|pin|cvv")
+_OTHER = re.compile(r"authorization|cookie|salt|pepper")
 _OF_SECRET_KEY = re.compile(
     r"api|access|private|priv|secret|signing|auth|account|encryption|master|app|license|hmac|jwt|client|"
     r"subscription|shared|admin|service|session|deploy|crypto|aes"
@@ -86,7 +86,9 @@ def _keyword(word: str, before: str, is_variable: bool) -> Secrecy:
         is_sure = is_variable or word == "apikey" or bool(_OF_SURE_SECRET.fullmatch(before))
         if is_sure and not word.startswith("cred"):
             return Secrecy.SURE
-        return Secrecy.LIKELY if word.endswith(("secret", "token")) else Secrecy.UNLESS_NAMED
+        return Secrecy.UNLESS_NAMED if word.endswith("key") else Secrecy.LIKELY
+    if word == "auth":
+        return Secrecy.LIKELY
     if word == "key" and _OF_SECRET_KEY.fullmatch(before):
         if is_variable or before == "api":
             return Secrecy.SURE

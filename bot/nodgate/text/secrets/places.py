@@ -1,7 +1,7 @@
 """Where a text stands in a call's arguments, which says how to read it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from nodgate.text.secrets import names
@@ -59,6 +59,8 @@ class Place(NamedTuple):
     """What the call makes of a bare `secret` or `token`."""
     number: float | None = None
     """The JSON number that it spells, if it is one."""
+    later: tuple[str, ...] = ()
+    """The next words of its argument vector."""
 
     def at(self, fields: Mapping[str, Any], key: str) -> "Place":
         """The place of one field of an object that stands here."""
@@ -164,11 +166,12 @@ def with_numbers(typed: Any, original: Any, show: Callable[[str, Place], str], p
     return map_text(typed, lambda text, at: numbers.get((at.name, text), text), place)
 
 
-def _item_places(items: Iterable[Any], place: Place) -> Iterator[Place]:
+def _item_places(items: Sequence[Any], place: Place) -> Iterator[Place]:
     """An option names the value after it."""
-    yield place
-    for item in items:
-        word = item[:80] if isinstance(item, str) else ""
+    said = [item[:80] if isinstance(item, str) else "" for item in items]
+    yield place._replace(later=tuple(said[1:4])) if place.argv else place
+    for at, word in enumerate(said):
         if place.argv or place.is_command:
-            place = place._replace(argv=(*place.argv[:12], *place.argv[12:][-2:], word))
+            argv = (*place.argv[:12], *place.argv[12:][-2:], word)
+            place = place._replace(argv=argv, later=tuple(said[at + 2 : at + 5]))
         yield place._replace(name=word) if word.startswith("-") and "=" not in word else place

@@ -51,12 +51,14 @@ def _read(text: str, place: Place, depth: int) -> Iterator[Span]:
         yield from _patch(text, place, find)
     elif place.is_command or place.is_shell_file or _SHEBANG.match(text):
         yield from commands.spans(text, place, find)
+        yield from assignments.defaults(text, in_shell=True)
         if holds_secrets and values.INERT.fullmatch(text) and values.is_token(text):
             yield from values.spans(text, 0)  # An edit of the value alone.
     else:
         yield from files.spans(text) if holds_secrets else files.manifest_spans(text)
         yield from urls.spans(text)
         yield from assignments.spans(text, in_source=place.is_source_file)
+        yield from assignments.defaults(text, in_shell=False)
         yield from _quoted_commands(text, find)
 
 

@@ -91,9 +91,10 @@ def _covering(run: list[_Part]) -> Iterator[Span]:
         index = last[run[index].quote] + 1
 
 
-def vector(earlier: Iterable[str], last: str) -> list[Word]:
-    """The words of an argument vector. Only the last is part of the text that is being read."""
-    return [*(Word([_Part(word, 0, 0, None)]) for word in earlier), Word([_Part(last, 0, len(last), "'")])]
+def vector(earlier: Iterable[str], text: str, later: Iterable[str]) -> list[Word]:
+    """The words of an argument vector, of which only `text` is being read."""
+    before, after = ([Word([_Part(word, 0, 0, None)]) for word in words] for words in (earlier, later))
+    return [*before, Word([_Part(text, 0, len(text), "'")]), *after]
 
 
 def joined(words: Iterable[Word]) -> Word:
@@ -108,6 +109,8 @@ class Command:
     """Here-documents and here-strings."""
     outputs: list[Word] = field(default_factory=list)
     piped_to: "Command | None" = None
+    opens_group: bool = False
+    """Then the commands after it share its input."""
 
     @cached_property
     def programs(self) -> list[str]:
@@ -270,6 +273,7 @@ def _group(groups: list[list[Command]], opens: bool, command: Command) -> None:
     """What a group's commands print goes where the command at its closing bracket sends it."""
     if opens:
         groups.append([])
+        command.opens_group = True
     elif groups:
         for member in groups.pop():
             member.piped_to = command

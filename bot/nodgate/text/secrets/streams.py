@@ -1,6 +1,7 @@
 """What a shell command prints or is fed, read by where that ends up: a program, a prompt or a file."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from itertools import islice
 
@@ -17,6 +18,11 @@ _READS_SECRET = re.compile(
     r"--token-stdin|\b(?:ch|smb)?passwd(?: |$)|\bsecrets? (?:set|put|create|versions add)|\benv add|"
     r"\b(?:kinit|cryptsetup)\b"
 )
+_SUDO_IGNORING_INPUT = re.compile(
+    r"(?:ssh (?:-[tTq]++ |-[pil] \S++ )*+[\w.@-]++ '?)?sudo(?: -[SkEHn]++| --stdin| -u \w++| -p '')*+ "
+    r"(?:-v|true|whoami|ls|mkdir|chown|chmod|ln|u?mount|kill|reboot|shutdown|apt(?:-get)?|dnf|yum|zypper|"
+    r"pacman|apk|snap|systemctl|service|journalctl|launchctl|softwareupdate|ufw)(?: [\w./=:@+,-]++)*+'?"
+)
 _MOST_PIPED = 4
 
 
@@ -29,6 +35,10 @@ class _Reader:
         operands = re.sub(r"(?<!\S)(?:-u \S++|-\S*+)", "", said).split() or [""]
         self.takes_secret = bool(_READS_SECRET.search(said))
         self.is_sudo = "sudo" in said
+        is_alone = len(command.words) <= 40 and not command.opens_group
+        self.ignores_input = is_alone and bool(
+            _SUDO_IGNORING_INPUT.fullmatch(shlex.join(word.text for word in command.words))
+        )
         self.takes_pairs = "chpasswd" in programs
         starts_shell = any(SHELL.fullmatch(name) or name in ("ssh", "at") for name in programs)
         has_script = self.takes_secret and ("-c" in programs or "ssh" in programs)
@@ -57,9 +67,10 @@ def printed(program: str, words: list[Word]) -> list[tuple[Word, str]]:
 
 def _typed_secrets(text: str, reader: _Reader) -> Iterator[Span]:
     # Where sudo needs no password, the program that it starts reads the line.
+    may_run = reader.is_sudo and not (reader.ignores_input and "\n" not in text.strip())
     for line in re.finditer(r"(?m)^[^:\n]*+:([^\r\n]++)" if reader.takes_pairs else r"([^\r\n]++)", text):
         is_inert = values.INERT.fullmatch(line[1]) and not values.could_be_command(line[1])
-        if is_inert or not (reader.runs or (reader.is_sudo and " " in line[1])):
+        if is_inert or not (reader.runs or (may_run and " " in line[1])):
             yield from values.spans(line[1], line.start(1), Secrecy.PASSWORD)
 
 

@@ -27,7 +27,7 @@ _CODE = re.compile(
     rf"(?:^|[;|&(`])(?:{_PROGRAM})(?:$|[\s;|&<>)`])"
     r"|[;|&`](?:[a-z]{6,}+|\$[A-Z_]{2,}+)(?:$|[;|&<>`])"
     r"|[;|&(`<>](?:~|\.\.?)/[a-z.]|[;|&(`<>]/[a-z?*]{3,}+/|[;|&`<>][a-z_]{2,}+[./][a-z]{2}"
-    rf"|(?:[;|&`]|[$<>]\() *+(?:{_COMMAND_WORD}|[a-z]{{2,}}+\d) "
+    rf"|(?:[;|&`]|[$<>\0]\() *+(?:{_COMMAND_WORD}|[a-z]{{2,}}+\d) "
     r"|^![a-z]{2,}+(?: |$)| [a-z]{3,}+=|(?: [;|&<>]++|;) [a-z]{2,}+\d?$"
     r"|\$\([a-z_]{2,}+\)|`[a-z_]{2,}+`|\$\{?IFS|\{[a-z]{2,}+,"
     # Arithmetic runs what an index holds, unless it has stopped at a character that it does not know.
@@ -58,7 +58,13 @@ _NAME = re.compile(
 )
 _OF_RESOURCES = re.compile(
     r"prod(?:uction)?|staging|dev|test|db|database|api|app|keys?|password|tokens?|secrets?|cred(?:ential)?s|tls|"
-    r"certs?|auth|config|service|id|postgres|mysql|redis|mongo|smtp|aws|gcp|azure|github|stripe|slack"
+    r"certs?|auth|config|service|id|postgres|mysql|redis|mongo|smtp|aws|gcp|azure|github|stripe|slack|deploy|bot"
+)
+_AUTH_METHOD = re.compile(
+    r"basic|digest|bearer|oauth2?|oidc|saml|ldap|kerberos|gssapi|ntlm|negotiate|mtls|token|api.?key|jwt|session|"
+    r"plain|login|trust|peer|cram.md5|scram.sha.\d++|anonymous|default|optional|(?:en|dis)abled?|"
+    r"include|omit|same-origin",
+    re.I,
 )
 _OF_PASSPHRASES = {"my", "your", "super", "very", "top", "change", "changeme", "this", "not"}
 _SYMBOL = re.compile(r"[a-z]{0,3}+[A-Z]{2,6}+|[A-Z]++(?:_[A-Z]++\d{0,2}+)++")
@@ -104,9 +110,9 @@ def is_name(value: str) -> bool:
 
 def _names_resource(value: str) -> bool:
     """Such as `prod-db-password`, `STRIPE_LIVE` or `USDC`, and unlike `BlueTeapot` or `my-secret-key`."""
-    if _SYMBOL.fullmatch(value):
+    if _SYMBOL.fullmatch(value) or _AUTH_METHOD.fullmatch(value):
         return True
-    parts = re.split(r"[-_./:]", value.lower()) if _NAME.fullmatch(value) and " " not in value else []
+    parts = re.split(r"[-_./]", value.lower()) if _NAME.fullmatch(value) and " " not in value else []
     is_resource = any(_OF_RESOURCES.fullmatch(part.rstrip(digits)) for part in parts)
     return len(parts) > 1 and is_resource and is_name(value) and _OF_PASSPHRASES.isdisjoint(parts)
 
