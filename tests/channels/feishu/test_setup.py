@@ -17,7 +17,7 @@ from support.world import ADMIN, GROUP, LEAD, TEAM, until, write_config
 
 pytestmark = [pytest.mark.platforms, pytest.mark.sqlite_only]
 
-QUIET = "--language", "en", "--preset", "none", "--listen", "127.0.0.1:0"
+QUIET = "--language", "en", "--preset", "none", "--no-hooks", "--no-service", "--listen", "127.0.0.1:0"
 
 
 @pytest.fixture
@@ -80,6 +80,17 @@ async def test_a_scan_that_fails_saves_nothing(feishu, init, typing, config, err
     async with typing("\n", *init, config=config) as (command, _):
         pass
     assert told in command.result().err and not config.exists()
+
+
+@pytest.mark.parametrize("site", ["feishu.cn", "larksuite.com"])
+async def test_an_app_made_by_hand_needs_no_terminal(feishu, init, run_cli, config, site):
+    feishu.site, feishu.callbacks = site, {}
+    assert "--app-id" in (await run_cli(*init)).err
+    given = *init, "--app-id", feishu.app_id, "--approver", f"admin={feishu.id(ADMIN)}", "--no-test-card"
+    assert "does not accept" in (await run_cli(*given, "--token", "wrong")).err and not config.exists()
+    done = await run_cli(*given, "--token", feishu.token)
+    assert done.status == 0 and "card.action.trigger" in done.out, done.err
+    assert load.load(config).feishu.api_url == feishu.api_url
 
 
 async def test_a_mistyped_id_or_secret_is_asked_for_again(feishu, init, typing, config, monkeypatch):
