@@ -17,6 +17,7 @@ NOT_RUN = {
     "serve": "the service is running",
     "demo": "it needs a terminal",
     "mcp": "it needs a server, and a client on standard input",
+    "init --channel": "it needs a bot",
     "copy": "it needs PostgreSQL",
     "service install --system": "it needs root",
     "approver add --group": "it needs a terminal",

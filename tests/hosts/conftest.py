@@ -26,7 +26,7 @@ def session(home, project):
 
     @asynccontextmanager
     async def session(world, host, calls, *options):
-        done = await nodgate("hook", "install", host.name, *options, config=world.config)
+        done = await nodgate("hook", "install", host.name, "--no-preset", *options, config=world.config)
         assert done.status == 0, done.err
         async with scripted(calls) as model:
             running = asyncio.ensure_future(host.run(model))

@@ -6,18 +6,22 @@ import sys
 import pytest
 
 from support import afternoon
-from support.processes import ROOT, nodgate
+from support.processes import ROOT
 from support.real_hosts import Codex, Gemini
 from support.scripted_model import scripted
 
 pytestmark = [pytest.mark.sqlite_only, pytest.mark.programs("node", "bwrap", "git"), pytest.mark.timeout(240)]
 
 
+@pytest.fixture
+async def projects(telegram, home, kind):
+    async with afternoon.new_user(telegram, home, f".{kind.name}") as folders:
+        yield folders
+
+
 @pytest.mark.parametrize("kind", [Codex, Gemini])
-async def test_an_afternoon(telegram, start, home, kind):
-    shop, api = afternoon.make_repositories(home / "code")
-    world = await start(f'presets = ["coding"]\nworkspaces = ["{home}/code"]', telegram=telegram)
-    assert not (await nodgate("hook", "install", kind.name, "--tell-stop", config=world.config)).status
+async def test_an_afternoon(telegram, home, projects, kind):
+    shop, api = projects
     hosts = [kind(home, folder, sandbox=False, prompts=kind is Codex) for folder in (shop, api)]
     repeated = kind.shell("sh test.sh")
     if (
@@ -45,7 +49,7 @@ async def test_an_afternoon(telegram, start, home, kind):
             return sessions
 
         try:
-            await afternoon.spend(world, telegram, start_sessions)
+            await afternoon.spend(telegram, start_sessions)
         finally:
             for session in sessions:
                 session.cancel()

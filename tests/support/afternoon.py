@@ -3,8 +3,12 @@
 import asyncio
 import json
 import uuid
+from contextlib import asynccontextmanager
 
+from nodgate import Approver
+from nodgate.core import times
 from support import repositories
+from support.first_run import init_with_enter
 from support.processes import run
 from support.world import ADMIN, until
 
@@ -12,16 +16,21 @@ QUESTION = "I have cleaned up.\nPostgres or SQLite?"
 TASKS = {"shop": "Fix the rounding", "api": "Add paging"}
 
 
-def make_repositories(code):
+@asynccontextmanager
+async def new_user(telegram, home, settings_folder):
+    """Has a coding agent and two repositories, and runs `init` in their folder with Enter at every prompt."""
+    code = home / "code"
     for name in TASKS:
         (code / name).mkdir(parents=True)
         repositories.commit(code / name, {"test.sh": "echo ran >> runs\n"})
         repositories.write(code / name, {"data/orders": "1"})
         repositories.git(code / name, "switch", "-c", f"{name}-work")
-    return code / "shop", code / "api"
+    (home / settings_folder).mkdir()
+    async with init_with_enter(telegram, code, env={"PATH": "/usr/bin:/bin"}):
+        yield code / "shop", code / "api"
 
 
-async def spend(world, telegram, start_sessions):
+async def spend(telegram, start_sessions):
     """`start_sessions` starts the shop's and then the api's, each with its task, and gives their tasks.
 
     The shop's makes a call twice that can be granted, removes `data`, asks QUESTION, and then makes one more
@@ -40,12 +49,13 @@ async def spend(world, telegram, start_sessions):
         return message
 
     async def both_at_work():
+        await asyncio.sleep(1)  # A chat takes a message a second.
         return (await telegram.command(ADMIN, "/status")).text.count("•") == 2
 
     sessions = start_sessions()
     await until(both_at_work, 90)
     await telegram.command(ADMIN, "/away")
-    left_at = world.clock()
+    left_at = times.now()
 
     await telegram.tap(await card("api"), "Approve")
     await telegram.tap(await card("shop"), "Approve, and allow")
@@ -59,7 +69,8 @@ async def spend(world, telegram, start_sessions):
     await telegram.command(ADMIN, "/back")
     await asyncio.wait_for(asyncio.gather(*sessions), 60)
 
-    history = await world.operator.history()
+    async with Approver.connect() as operator:
+        history = [request for request in await operator.history() if request.session_id]
     assert len(seen) == sum(request.code is not None for request in history) == 7
     assert sorted(request.cause for request in history if request.holds_stop) == ["answered", "back", "back"]
     assert sum(request.cause == "grant" for request in history) == 1
