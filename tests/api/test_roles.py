@@ -19,7 +19,8 @@ API = {
     ): """pending history count approve reject answer edit grant grants revoke levels set_level
         waiting browse try_call away back sessions
         pause stop resume status events story verify export approvers agents sign_in_link statistics
-        init_identity edit_identity snapshots compare_snapshots name_snapshot restore_snapshot""",
+        edit_proposal init_identity edit_identity snapshots compare_snapshots name_snapshot
+        restore_snapshot""",
     (APPROVER,): "delegate",
     (OPERATOR,): "approver_token add_agent remove_agent begin_pairing pairing end_pairing reload prune",
 }

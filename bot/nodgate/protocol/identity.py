@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from nodgate.core.identity import MAX_CHARACTERS, DocumentName
-from nodgate.protocol.wire import Count, Input, Name, PageSize
+from nodgate.protocol.wire import Count, Input, Name, PageSize, Ref
 
 Preset = Literal["professional", "friendly", "creative", "concise"]
 DocumentText = Annotated[str, Meta(max_length=MAX_CHARACTERS)]
@@ -33,6 +33,10 @@ class Propose(Input, frozen=True):
     base: Count | None = None
     """The snapshot that the text was made from. If the document has changed since, nothing is asked."""
     session_id: Name | None = None
+
+
+class EditProposal(Ref, frozen=True):
+    text: DocumentText
 
 
 class OfAgent(Input, frozen=True):
@@ -77,3 +81,5 @@ class NameSnapshot(OfAgent, frozen=True):
 
 class Restore(OfAgent, frozen=True):
     snapshot: SnapshotRef
+    base: Count | None = None
+    """The latest snapshot that you have seen. If a document has changed since, nothing is restored."""

@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from nodgate.core.history.results import Result
 from nodgate.core.request import Detail
-from nodgate.core.request_fields import Quorum, Risk
-from nodgate.protocol.wire import Input, Name, Path
+from nodgate.core.request_fields import Kind, Quorum, Risk
+from nodgate.protocol.requests import History, Page
+from nodgate.protocol.wire import Count, Input, Name, Path
 
 Period = Literal["day", "week", "month"]
 
@@ -25,7 +27,7 @@ class Recent(Input, frozen=True):
 class Bar(Struct):
     start: int
     calls: dict[str, int]
-    """By outcome: unasked, approved, denied, expired (or withdrawn), failed and waiting."""
+    """By result. An edited call counts once."""
 
 
 class Statistics(Struct):
@@ -39,11 +41,32 @@ class Statistics(Struct):
     """False while a long log is still being counted."""
 
 
+class Waiting(Page, frozen=True):
+    kind: Kind | None = None
+    yours: bool | None = None
+    """Only those that still take your yes, or only the others."""
+
+
+class Search(History, frozen=True):
+    until: Count | None = None
+    result: Result | None = None
+    partly: bool = False
+    """Whether `agent`, `tool` and `session_id` may be parts of names, in any case."""
+    replaced: bool = True
+    """Whether a request is listed as well as the edited one that replaced it."""
+
+
+class Browse(Search, frozen=True):
+    count: bool = False
+
+
 class Excerpts(Struct):
     requests: list[Detail]
     """Of a long one, only the start of the arguments and no context. `get` gives all."""
     older: str | None
     """The `after` of the next page. A page may be short, or empty, and still have one."""
+    count: int | None = None
+    """Of all pages, if it was asked for. Counting stops at 10,001."""
 
 
 class TryCall(Input, frozen=True):
@@ -51,6 +74,8 @@ class TryCall(Input, frozen=True):
     tool: Name
     arguments: dict[str, Any] = {}
     cwd: Path | None = None
+    project: Path | None = None
+    session_id: Name | None = None
 
 
 class Tried(Struct):
@@ -62,3 +87,5 @@ class Tried(Struct):
     why: str | None
     tightened: str | None
     quorums: tuple[Quorum, ...]
+    effect: str
+    does: str | None

@@ -17,18 +17,28 @@ class NewGrant(Ref, frozen=True):
 
 class SetLevel(Input, frozen=True):
     level: int | Name
+    """`default` has an agent follow the default, or the default follow the config."""
     agent: Name | None = None
     """Without one, the default is set."""
 
 
 class Pause(Input, frozen=True):
     duration: Duration | None = None
+    """Text needs a unit."""
+
+
+class Resume(Input, frozen=True):
+    hold: Name | None = None
+    """That of `status`. If the pause or stop has changed since, nothing is lifted."""
+
+
+def is_bare_number(text: str) -> bool:
+    return unicodedata.normalize("NFKC", text).strip().replace(".", "", 1).isdecimal()
 
 
 def typed_pause(typed: str) -> str | None:
     """Whoever types a bare 30 means minutes, and must not be left unguarded after half a minute."""
-    text = unicodedata.normalize("NFKC", typed).strip()
-    return f"{text}m" if text.replace(".", "", 1).isdecimal() else text or None
+    return f"{typed}m" if is_bare_number(typed) else typed or None
 
 
 class Delegate(Input, frozen=True):

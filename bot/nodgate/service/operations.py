@@ -11,7 +11,7 @@ from nodgate.service.accounts import agents, pairing, sign_in, tokens
 from nodgate.service.admin import reconfigure
 from nodgate.service.audit import audit_log, retention, statistics
 from nodgate.service.context import Context, signature
-from nodgate.service.identity import documents
+from nodgate.service.identity import documents, proposal_edits
 from nodgate.service.requests import edits, execution, listing, submission, voting
 from nodgate.service.sessions import presence, registry
 from nodgate.service.trust import controls, dry_run, grants, levels, loosening, new_grants
@@ -96,6 +96,7 @@ OPERATIONS = {
     "identity": Operation(ANYONE, documents.read),
     "recognise_identity": Operation(ANYONE, documents.recognise),
     "propose": Operation(AGENT, documents.propose),
+    "edit_proposal": Operation(PERSON, proposal_edits.edit),
     "init_identity": Operation(PERSON, loosening.init_identity),
     "edit_identity": Operation(PERSON, loosening.guarded("edit_identity")),
     "snapshots": Operation(PERSON, documents.history),

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import accumulate
 
 from nodgate.core.actor import Actor
+from nodgate.core.history import results
 from nodgate.core.request import Request
 from nodgate.protocol.panel import Bar, Recent, Statistics
 from nodgate.service.audit import audit_log
@@ -28,26 +29,35 @@ _LAG = 10_000
 _KEPT = 32 * DAY
 _STEPS_PER_DOUBLING = 4
 _SPANS = {"outcome": (HOUR,), "tool": (HOUR, DAY), "answer": (HOUR, DAY)}
-_ENDINGS = {"approved": "approved", "denied": "denied", "expired": "expired", "cancelled": "expired"}
+_ENDINGS = ("approved", "denied", "expired", "cancelled")
+_LATE = {"failed": "failed", "voided": "never_ran"}
 
 Counts = Counter[tuple[str, int, int, str]]
 
 
-def _changes(event: str, data: str, request: Request) -> Iterator[tuple[str, str, int]]:
-    """What one event adds to which count. It relies only on what never changes once the event is logged."""
-    allowed = "approved" if request.code else "unasked"
+def _move(event: str, data: str, request: Request) -> tuple[str | None, str | None]:
+    """The result that an event ends, and the one that it begins. Later events change neither."""
+    decided = results.by_status(request)
     if event == "requested":
-        status = jsonvalue.decode(data)["status"]
-        yield "outcome", {"pending": "waiting", "approved": allowed}.get(status, "denied"), 1
-        if status == "pending":
-            yield "tool", secrets.mask_name(request.tool), 1
-    elif event == "failed":
-        yield from (("outcome", allowed, -1), ("outcome", "failed", 1))
-    elif event in _ENDINGS:
-        yield from (("outcome", "waiting", -1), ("outcome", _ENDINGS[event], 1))
-        if request.approver and request.decided_at:
-            took = max(1, request.decided_at - request.created_at)
-            yield "answer", str(round(_STEPS_PER_DOUBLING * math.log2(took))), 1
+        return None, "waiting" if jsonvalue.decode(data)["status"] == "pending" else decided
+    if event in _ENDINGS:
+        return "waiting", None if request.replaced_by else decided
+    if event == "ran_locally" and not request.replaced_by:
+        return "never_ran" if request.voided else decided, results.of(request)
+    return (decided, _LATE[event]) if event in _LATE else (None, None)
+
+
+def _changes(event: str, data: str, request: Request) -> Iterator[tuple[str, str, int]]:
+    """What one event adds to which count."""
+    old, new = _move(event, data, request)
+    yield from (("outcome", result, change) for result, change in ((old, -1), (new, 1)) if result)
+    if request.replaces:
+        return  # The agent asked once, and the edit was the answer.
+    if new == "waiting":
+        yield "tool", secrets.mask_name(request.tool), 1
+    elif old == "waiting" and request.approver and request.decided_at:
+        took = max(1, request.decided_at - request.created_at)
+        yield "answer", str(round(_STEPS_PER_DOUBLING * math.log2(took))), 1
 
 
 def _count(rows: list[Row]) -> Counts:
@@ -133,12 +143,17 @@ def _median(steps: Counter[str]) -> int | None:
     return None
 
 
+def start_of(period: str, now: int) -> int:
+    count, length = PERIODS[period]
+    return (now // HOUR + 1) * HOUR - count * length
+
+
 async def recent(ctx: Context, actor: Actor, wanted: Recent) -> Statistics:
     """Calls by outcome over time, how many asked, the time to answer, and the tools that ask most."""
     complete = await catch_up(ctx)
     count, length = PERIODS[wanted.period]
-    end = (ctx.db.now() // HOUR + 1) * HOUR
-    since = end - count * length
+    since = start_of(wanted.period, ctx.db.now())
+    end = since + count * length
     bars = [Bar(start, {}) for start in range(since, end, length)]
     rows = await ctx.db.read(
         f"""SELECT (start - :since) / :length, name, SUM(calls) FROM call_counts

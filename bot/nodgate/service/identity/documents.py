@@ -171,6 +171,9 @@ def restore(tx: Tx, ctx: Context, actor: Actor, wanted: Restore) -> Snapshot:
     """Bring back all three documents of a snapshot, as a new one."""
     agent = agents.named(tx, wanted.agent)
     old = snapshots.find(tx, agent.id, wanted.snapshot)
+    latest = snapshots.find(tx, agent.id)
+    for document in FILE_NAMES:
+        _require_unchanged(latest, document, wanted.base)
     hashes = {document: old.version(document).hash for document in FILE_NAMES}
     snapshots.keep(tx, agent, {document: "" for document in FILE_NAMES if document not in old.versions})
     return snapshots.take(tx, actor, agent, hashes, "restore", restored=old.number)

@@ -4,18 +4,16 @@ from nodgate.core import ids, lifecycle, votes
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.request import Detail, Request, shortened
 from nodgate.protocol import paging
-from nodgate.protocol.panel import Excerpts
-from nodgate.protocol.requests import History, Page, Since
+from nodgate.protocol.panel import Browse, Excerpts, Search, Waiting
+from nodgate.protocol.requests import Since
 from nodgate.protocol.wire import Ref
-from nodgate.service.accounts import agents
 from nodgate.service.context import Context
-from nodgate.service.outbox import routing
-from nodgate.service.requests import ledger
+from nodgate.service.requests import eligibility, ledger, search
 from nodgate.store.id_list import IdList
 
 _AT_ONCE = 50
 _IN_IDS = IdList(_AT_ONCE)
-_AFTER_EVERY_ID = "g"
+_SIFTED_AT_ONCE = 500
 _SHORT = 16_000
 _COUNTED_AT_ONCE = 20_000
 
@@ -25,68 +23,61 @@ async def get(ctx: Context, actor: Actor, which: Ref) -> Detail:
     return await ledger.read_detail(ctx.db, await ledger.current(ctx.db, actor, which.id))
 
 
-async def waiting(ctx: Context, actor: Actor, page: Page) -> list[Request]:
+async def waiting(ctx: Context, actor: Actor, page: Waiting) -> list[Request]:
     """What waits for a person, oldest first, without the arguments."""
     await _expire_overdue(ctx)
     sql = "SELECT state FROM requests WHERE status = 'pending' AND id > :after ORDER BY id LIMIT :limit"
-    return await ledger.select(ctx.db, sql, after=page.after or "", limit=page.limit)
+    voter = None if page.yours is None else await eligibility.voter(ctx, actor)
+    found: list[Request] = []
+    after, length = page.after or "", max(page.limit, _SIFTED_AT_ONCE if voter or page.kind else 0)
+    while len(found) < page.limit and (some := await ledger.select(ctx.db, sql, after=after, limit=length)):
+        after = some[-1].id
+        found += (
+            request
+            for request in some
+            if page.kind in (None, request.kind) and (not voter or voter.may_approve(request) == page.yours)
+        )
+    return found[: page.limit]
 
 
-async def pending(ctx: Context, actor: Actor, page: Page) -> list[Detail]:
+async def pending(ctx: Context, actor: Actor, page: Waiting) -> list[Detail]:
     """What waits for a person, oldest first."""
     return await _details(ctx, await waiting(ctx, actor, page))
 
 
 async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
-    """What waits for this person, oldest first, without the arguments."""
+    """What goes to this person, without the arguments: first what takes their yes, and the oldest first."""
     await _expire_overdue(ctx)
     requests = await ledger.select(ctx.db, "SELECT state FROM requests WHERE status = 'pending' ORDER BY id")
-    names = {actor.name}
-    for name in ctx.settings.approvers if actor.role == "approver" else ():
-        if await routing.DELEGATE.read(ctx.db, name) == actor.name:
-            names.add(name)
-    return [r for r in requests if not r.quorums or votes.audience(r, names, ctx.db.now())]
+    voter = await eligibility.voter(ctx, actor)
+    names = {actor.name, *voter.lenders}
+    theirs = [r for r in requests if not r.quorums or votes.audience(r, names, ctx.db.now())]
+    return sorted(theirs, key=lambda request: not voter.may_approve(request))
 
 
-async def history(ctx: Context, actor: Actor, wanted: History) -> list[Detail]:
+async def history(ctx: Context, actor: Actor, wanted: Search) -> list[Detail]:
     """Requests, newest first."""
-    return await _details(ctx, await _search(ctx, wanted, wanted.limit))
+    await _expire_overdue(ctx)
+    return await _details(
+        ctx, await search.find(ctx, wanted, await search.prepare(ctx, wanted), wanted.limit)
+    )
 
 
-async def browse(ctx: Context, actor: Actor, wanted: History) -> Excerpts:
+async def browse(ctx: Context, actor: Actor, wanted: Browse) -> Excerpts:
     """As `history`, with only the start of long arguments."""
-    found = await _search(ctx, wanted, wanted.limit + 1)
+    await _expire_overdue(ctx)
+    queries = await search.prepare(ctx, wanted)
+    found = await search.find(ctx, wanted, queries, wanted.limit + 1)
     older = found[wanted.limit - 1].id if len(found) > wanted.limit else None
     del found[wanted.limit :]
     short = await _contents(ctx, [request for request in found if request.size <= _SHORT])
     excerpts = [short.get(r.id) or shortened(await ledger.read_detail(ctx.db, r)) for r in found]
-    return Excerpts(excerpts, older)
-
-
-async def _search(ctx: Context, wanted: History, limit: int) -> list[Request]:
-    await _expire_overdue(ctx)
-    # The status and the kind are checked words of ours. A partial index is used only if they are literals.
-    filters = {
-        "id >= :since AND id < :before": True,
-        "agent_id = :agent": wanted.agent,
-        "session_id = :session": wanted.session_id,
-        "tool = :tool": wanted.tool,
-        f"status = '{wanted.status}'": wanted.status,
-        f"kind = '{wanted.kind}'": wanted.kind,
-        "kind <> 'call'": wanted.kind not in (None, "call"),
-        "code IS NOT NULL": wanted.asked,
-    }
-    where = " AND ".join(condition for condition, applies in filters.items() if applies)
-    # The IDs come first, since an index alone often yields them.
-    sql = f"""SELECT state FROM requests
-        WHERE id IN (SELECT id FROM requests WHERE {where} ORDER BY id DESC LIMIT :limit)"""
-    span = {"since": ids.first_id_at(wanted.since or 0), "before": wanted.after or _AFTER_EVERY_ID}
-    found: list[Request] = []
-    for agent_id in await agents.ever_named(ctx, wanted.agent) if wanted.agent else [""]:
-        found += await ledger.select(
-            ctx.db, sql, agent=agent_id, session=wanted.session_id, tool=wanted.tool, limit=limit, **span
-        )
-    return sorted(found, key=lambda request: request.id, reverse=True)[:limit]
+    if not wanted.count:
+        return Excerpts(excerpts, older)
+    has_more_pages = older or wanted.after
+    return Excerpts(
+        excerpts, older, await search.count(ctx, wanted, queries) if has_more_pages else len(found)
+    )
 
 
 async def _details(ctx: Context, requests: list[Request]) -> list[Detail]:

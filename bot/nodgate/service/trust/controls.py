@@ -8,8 +8,9 @@ from nodgate.core.actor import Actor
 from nodgate.core.history import audit
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request
+from nodgate.errors import refused
 from nodgate.protocol.status import ServiceStatus
-from nodgate.protocol.trust import Controls, Pause
+from nodgate.protocol.trust import Controls, Pause, Resume, is_bare_number
 from nodgate.protocol.wire import Nothing, duration_ms
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
@@ -52,11 +53,9 @@ def take_back(tx: Tx, actor: Actor, covers: Callable[[Request], bool]) -> None:
 
 def pause(tx: Tx, ctx: Context, actor: Actor, how: Pause) -> Controls:
     """Make every call ask, grants or not, for a time or until `resume`. A pause is never shortened."""
-    # Whoever types a bare 30 means minutes, and must not be left unguarded after half a minute.
-    duration = (
-        f"{how.duration}m" if isinstance(how.duration, str) and how.duration.isdecimal() else how.duration
-    )
-    length = None if duration is None else duration_ms("duration", duration)
+    if isinstance(how.duration, str) and is_bare_number(how.duration):
+        raise refused("invalid_request.unit", 'Give the time a unit, as in "30m" or "2h".')
+    length = None if how.duration is None else duration_ms("duration", how.duration)
     if length and (held := load(tx)).is_paused(tx.now):
         length = held.paused_until and max(length, held.paused_until - tx.now)
     save(tx, replace(load(tx), paused=True, paused_until=length and tx.now + length))
@@ -77,8 +76,16 @@ def stop(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
     return load(tx)
 
 
-def resume(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
+def require_same_hold(tx: Tx, which: Resume) -> None:
+    if which.hold not in (None, load(tx).hold):
+        raise refused(
+            "stale.hold", "Someone has paused, stopped or resumed since. Look at how things stand now."
+        )
+
+
+def resume(tx: Tx, ctx: Context, actor: Actor, which: Resume) -> Controls:
     """End a pause or a stop."""
+    require_same_hold(tx, which)
     save(
         tx,
         replace(
@@ -127,4 +134,5 @@ async def status(ctx: Context, actor: Actor, _: Nothing) -> ServiceStatus:
         audit_seq=seq,
         audit_head=head,
         conflict=next((state.conflict for state in channels.values() if state.conflict), None),
+        hold=controls.hold,
     )

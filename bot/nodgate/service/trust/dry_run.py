@@ -1,5 +1,6 @@
 """What would become of a call if an agent made it now."""
 
+import os
 from functools import partial
 
 from msgspec.structs import replace
@@ -29,9 +30,16 @@ def _draft(tx: Tx, ctx: Context, actor: Actor, agent_id: str, call: submission.J
     return replace(submission.draft(tx, ctx, agent, call, ruling), status=ruling.status, cause=ruling.cause)
 
 
+def _as_agents_write(folder: str | None) -> str | None:
+    """Grants and rules know a folder by its full path."""
+    return folder and os.path.normpath(os.path.expanduser(folder))
+
+
 async def try_call(ctx: Context, actor: Actor, wanted: TryCall) -> Tried:
     """What would become of a call, given the agent's level, its grants and a pause. Nothing is asked."""
-    agent_id, ask = await agents.id_of(ctx, wanted.agent), Ask(wanted.tool, wanted.arguments, cwd=wanted.cwd)
+    agent_id = await agents.id_of(ctx, wanted.agent)
+    cwd, project = _as_agents_write(wanted.cwd), _as_agents_write(wanted.project)
+    ask = Ask(wanted.tool, wanted.arguments, session_id=wanted.session_id, cwd=cwd, project=project)
     verdict, draft = await rehearse(ctx, actor, agent_id, ask)
     return Tried(
         draft.status,
@@ -41,4 +49,6 @@ async def try_call(ctx: Context, actor: Actor, wanted: TryCall) -> Tried:
         draft.why,
         draft.tightened,
         verdict.quorums,
+        verdict.effect,
+        verdict.does,
     )

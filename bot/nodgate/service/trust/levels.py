@@ -21,6 +21,7 @@ from nodgate.store.transaction import Tx
 
 OFFER_TIMEOUT = 7 * 24 * 3600_000
 EXAMPLES = 5
+FOLLOW = "default"
 
 
 def _record_at(agent: Agent, default: int, now: int) -> TrackRecord:
@@ -30,9 +31,13 @@ def _record_at(agent: Agent, default: int, now: int) -> TrackRecord:
     return agent.record
 
 
+def default_level(tx: Tx, ctx: Context) -> int:
+    return controls.load(tx).default_level(ctx.settings.approval.level)
+
+
 def record_of(tx: Tx, ctx: Context, agent: Agent) -> TrackRecord:
     """The counts start afresh whenever the level has changed."""
-    return _record_at(agent, controls.load(tx).default_level(ctx.settings.approval.level), tx.now)
+    return _record_at(agent, default_level(tx, ctx), tx.now)
 
 
 def _counting(tx: Tx, ctx: Context, request: Request) -> tuple[Agent, TrackRecord]:
@@ -145,10 +150,7 @@ def answer_offer(tx: Tx, ctx: Context, actor: Actor, offer: Request) -> Request:
 def _change(tx: Tx, ctx: Context, actor: Actor, agent: Agent, level: int | None, cause: str) -> None:
     """The record at the old level goes into the audit log, which is where its history is kept."""
     old = record_of(tx, ctx, agent)
-    if (
-        cause == "failures"
-        and (level or controls.load(tx).default_level(ctx.settings.approval.level)) >= old.level
-    ):
+    if cause == "failures" and (level or default_level(tx, ctx)) >= old.level:
         level = old.level - 1  # The default has risen meanwhile, and only a person raises a level.
     agent.level, agent.record = level, TrackRecord(0)
     agent.at_most = cause == "person" and not ctx.may_approve(actor)
@@ -175,27 +177,42 @@ def _needs_more_than(level: int, approved: Request) -> bool:
     return not runs or (approved.cause == "level" and approved.risk_level not in runs)
 
 
-def number_of(wanted: SetLevel) -> int:
+def number_of(wanted: SetLevel) -> int | None:
+    """None is to follow the default."""
+    if str(wanted.level).strip().lower() == FOLLOW:
+        return None
     try:
         return autonomy.level_number(wanted.level)
     except ValueError:
-        names = ", ".join(level.name for level in LEVELS.values())
+        names = ", ".join([*(level.name for level in LEVELS.values()), FOLLOW])
         raise refused(
             "invalid_request.level", "The level must be 1 to 5, or one of {names}.", names=names
         ) from None
 
 
-def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
-    """Set an agent's autonomy level, or the default."""
-    level = number_of(wanted)
-    if wanted.agent is not None:
-        agent = agents.named(tx, wanted.agent)
+def _set_own_level(tx: Tx, ctx: Context, actor: Actor, agent: Agent, level: int | None) -> None:
+    """The record is of a level, so it stands for as long as that does."""
+    old = record_of(tx, ctx, agent).level
+    if (level or default_level(tx, ctx)) != old:
         agent.earned_over.clear()
         _change(tx, ctx, actor, agent, level, "person")
+    elif level != agent.level:
+        agent.level, agent.at_most = level, not ctx.may_approve(actor)
+        agent.earned_over.clear()
+        agents.save(tx, agent)
+        tx.log("level_changed", actor, agent=agent.name, old=old, new=old, cause="person", follows=not level)
+
+
+def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
+    """Set an agent's autonomy level, or the default. The level that it has already changes nothing."""
+    level = number_of(wanted)
+    if wanted.agent is not None:
+        _set_own_level(tx, ctx, actor, agents.named(tx, wanted.agent), level)
         return Nothing()
-    configured, held = ctx.settings.approval.level, controls.load(tx)
-    old = held.default_level(configured)
-    controls.save(tx, replace(held, level=level, level_in_config=configured))
+    configured, old = ctx.settings.approval.level, default_level(tx, ctx)
+    if (level := level or configured) == old:
+        return Nothing()
+    controls.save(tx, replace(controls.load(tx), level=level, level_in_config=configured))
     tx.log("level_changed", actor, old=old, new=level, cause="person")
     notice = Notice("default_level_changed", {"old_level": old, "level": level, "who": actor.name})
     routing.announce(tx, ctx.settings, notice)

@@ -14,7 +14,7 @@ from nodgate.errors import NodgateError, refused
 from nodgate.protocol import wire
 from nodgate.protocol.accounts import Named
 from nodgate.protocol.identity import InitIdentity, Restore
-from nodgate.protocol.trust import SetLevel
+from nodgate.protocol.trust import Resume, SetLevel
 from nodgate.service.accounts import agents
 from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents, snapshots
@@ -28,7 +28,8 @@ Change = dict[str, Any]
 """What an operation would loosen as things stand, for its card."""
 
 
-def _resume(tx: Tx, ctx: Context, _: wire.Nothing) -> Change | None:
+def _resume(tx: Tx, ctx: Context, which: Resume) -> Change | None:
+    controls.require_same_hold(tx, which)
     held = controls.load(tx)
     if not held.stopped and not held.is_paused(tx.now):
         return None
@@ -39,14 +40,16 @@ def _resume(tx: Tx, ctx: Context, _: wire.Nothing) -> Change | None:
 
 
 def _set_level(tx: Tx, ctx: Context, wanted: SetLevel) -> Change | None:
-    level = levels.number_of(wanted)
+    level, default = levels.number_of(wanted), levels.default_level(tx, ctx)
     if wanted.agent is None:
-        old = controls.load(tx).default_level(ctx.settings.approval.level)
-        return {"kind": "default_level", "old_level": old, "level": level} if level > old else None
+        level = level or ctx.settings.approval.level
+        return {"kind": "default_level", "old_level": default, "level": level} if level > default else None
     agent = agents.named(tx, wanted.agent)
     old = levels.record_of(tx, ctx, agent).level
-    # The same level loosens too, since it wipes the record of failures.
-    return {"kind": "level", "agent": agent.name, "old_level": old, "level": level} if level >= old else None
+    change = {"kind": "level", "agent": agent.name, "old_level": old, "level": level or default}
+    if level is None:  # Whatever the default is now, the agent would rise with it.
+        return change | {"kind": "follow_default"} if agent.level else None
+    return change if level > old else None
 
 
 def _revoke(tx: Tx, ctx: Context, which: wire.Ref) -> Change | None:
@@ -58,7 +61,7 @@ def _revoke(tx: Tx, ctx: Context, which: wire.Ref) -> Change | None:
 def _remove_agent(tx: Tx, ctx: Context, which: Named) -> Change | None:
     """Added again under the same name, it would be rid of its denials and its lower level."""
     agent = agents.named(tx, which.name) if which.name != OPERATOR.name else None
-    default = controls.load(tx).default_level(ctx.settings.approval.level)
+    default = levels.default_level(tx, ctx)
     if agent and (grants.has_any(tx, agent.id, denies=True) or (agent.level or default) < default):
         return {"kind": "removal", "agent": agent.name}
     return None
