@@ -26,6 +26,14 @@ approvers = ["admin", "lead", "third"]
 """
 
 
+def card(page, request):
+    return page.locator(f"#card-{request.code}")
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
 async def code_for(approver):
     return (await approver.call("sign_in_link", SignInLink)).code
 
@@ -81,4 +89,5 @@ async def furnish(world, words="Release 2.1"):
         "trust": "/trust",
         "identity": "/identity?agent=builder",
         "snapshot": "/snapshot?agent=builder&number=1",
+        "compare": "/compare?agent=builder&old=0&new=2",
     }

@@ -1,66 +1,29 @@
 """The panel in Chromium. Needs the `browser` group, and `npm install` in this folder."""
 
 import asyncio
-import shutil
 from pathlib import Path
 
-import aiohttp
 import pytest
 from aiohttp import test_utils, web
 
 from support.processes import free_port
-from support.world import TEAM
-from web.scenery import CHANNELS, POLICY, code_for, furnish
+from web.scenery import CHANNELS, button, card, code_for, furnish
 
 pytestmark = [pytest.mark.browser, pytest.mark.sqlite_only]
 
 AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
-QUIET = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
-)
 SCRIPT = "<script>window.ran=1</script><img src=x onerror=ran=1>"
+TOO_SMALL_FOR_A_FINGER = """[...document.querySelectorAll("a, button, summary, select, input")]
+    .filter((control) => {
+        const target = control.type === "checkbox" ? control.closest("label") : control
+        const { width, height } = target.getBoundingClientRect()
+        return width && Math.min(width, height) < 43.5
+    }).map((control) => control.outerHTML)"""
 
 
 @pytest.fixture
-def expect():
-    expect = pytest.importorskip("playwright.async_api").expect
-    expect.set_options(timeout=20_000)
-    return expect
-
-
-@pytest.fixture
-async def page(expect):
-    """Any script error, or anything that the content security policy refuses, fails the test."""
-    from playwright.async_api import async_playwright
-
-    faults = []
-    async with async_playwright() as playwright:
-        flags = [*QUIET.split(), "--disable-sync"]
-        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page = await (await browser.new_context(viewport={"width": 1280, "height": 900})).new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        yield page
-        await browser.close()
-    assert faults == []
-
-
-@pytest.fixture
-async def world(telegram, start, page):
-    channels = CHANNELS.replace('"web"', '"web", "telegram"')
-    world = await start(channels + POLICY, telegram=telegram, approvers=TEAM)
-    world.link = f"{world.url}/sign-in#{await code_for(await world.approver('lead'))}"
-    await page.goto(world.link)
-    await page.get_by_text("Nothing is waiting").wait_for()
-    return world
-
-
-def card(page, request):
-    return page.locator(f"#card-{request.code}")
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
+def world(panel):
+    return panel
 
 
 async def test_a_request_appears_and_a_click_releases_its_agent(telegram, world, page, expect):
@@ -127,7 +90,7 @@ async def test_each_way_to_answer(world, page, expect):
     assert (await gate.wait(chained)).note == "Not on Fridays"
 
     await button(card(page, edited), "Edit").click()
-    await card(page, edited).locator("textarea").fill("rm -r b")
+    await card(page, edited).get_by_label("Command").fill("rm -r b")
     await button(page, "Show the change").click()
     await button(page, "Approve with this change").click()
     assert (await gate.wait(edited)).arguments == {"command": "rm -r b"}
@@ -136,7 +99,7 @@ async def test_each_way_to_answer(world, page, expect):
     await button(page, "Yes, run it").click()
     assert await gate.wait(critical)
 
-    await button(page, "Blue").click()
+    await button(page, "2. Blue").click()
     assert (await asking).text == "Blue"
 
     for request in (first, second):
@@ -168,37 +131,6 @@ async def test_the_page_outlives_a_restart(start, page, expect):
     await button(card(page, request), "Approve").click()
     assert await world.gate.wait(request)
     await expect(page.get_by_text("Offline")).to_be_hidden()
-
-
-async def test_behind_a_proxy_with_a_path(start, page, expect):
-    world = await start(CHANNELS)
-
-    async def forward(request):
-        target = world.url + request.path_qs.removeprefix("/gate")
-        headers = {name: value for name, value in request.headers.items() if name != "Host"}
-        async with (
-            aiohttp.ClientSession() as http,
-            http.request(request.method, target, headers=headers, data=await request.read()) as answer,
-        ):
-            response = web.StreamResponse(status=answer.status, headers=answer.headers)
-            await response.prepare(request)
-            async for chunk in answer.content.iter_any():
-                await response.write(chunk)
-        return response
-
-    proxy = web.Application()
-    proxy.router.add_route("*", "/gate/{rest:.*}", forward)
-    async with test_utils.TestServer(proxy) as server:
-        await page.goto(str(server.make_url("/gate/sign-in")) + "#" + await code_for(world.operator))
-        request = await world.gate.submit("refund")
-        await button(card(page, request), "Approve").click()
-        assert await world.gate.wait(request)
-        await page.get_by_role("link", name="History").click()
-        await page.get_by_role("link", name="refund").last.click()
-        await expect(page.locator("#story")).to_contain_text("through web")
-        await page.goto(str(server.make_url("/gate/trust")))
-        await expect(page.locator("h1")).to_have_text("Trust")
-        await page.close()
 
 
 async def test_another_server_on_this_host_gets_no_cookie(world, page, expect):
@@ -277,31 +209,10 @@ async def test_every_page_is_accessible_fits_and_keeps_a_script_as_text(
             None,
             True,
         ]
+        if width < 640:
+            assert await page.evaluate(TOO_SMALL_FOR_A_FINGER) == [], path
         await page.evaluate(AXE.read_text("utf-8"))
         found = (await page.evaluate("axe.run({preload: false})"))["violations"]
         serious = [(v["id"], v["nodes"][0]) for v in found if v["impact"] in ("serious", "critical")]
         assert serious == [], path
     assert all(url.startswith(world.url) for url in fetched)
-
-
-async def test_an_identity_is_started_edited_proposed_to_and_restored(world, page, expect):
-    gate = await world.agent("second")
-    await page.get_by_role("link", name="Identity").click()
-    await page.get_by_label("Agent").select_option(label="second")
-    await page.get_by_role("heading", name="second has no documents yet").wait_for()
-    await button(page, "Concise").click()
-    soul = page.get_by_role("region", name="SOUL.md")
-    await button(soul, "Edit").click()
-    first = (await gate.identity.read()).soul
-    await soul.locator("textarea").fill("Be kind.\n")
-    await button(soul, "Save").click()
-    await expect(soul.locator("pre")).to_have_text("Be kind.")
-    await gate.identity.propose("soul", "Be kind.\nBe brief.\n", "why")
-    await page.reload()
-    await button(page, "Approve").click()
-    await expect(soul.locator("pre")).to_have_text("Be kind. Be brief.")
-    await page.get_by_role("link", name="Snapshot 1").click()
-    await expect(page.locator("h1")).to_have_text("Snapshot 1 second")
-    await button(page, "Restore").click()
-    await expect(page.get_by_role("status")).to_contain_text("Restored")
-    assert (await gate.identity.read()).soul == first

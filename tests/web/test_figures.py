@@ -26,11 +26,12 @@ async def test_each_call_counts_once_by_how_it_ended(start):
     await furnish(world)
     racing = await asyncio.gather(*(world.operator.call("statistics", Statistics) for _ in range(3)))
     for figures in racing:
-        ended = {"unasked": 1, "approved": 3, "failed": 1, "denied": 2, "expired": 1}
+        ended = {"unasked": 1, "approved": 2, "never_ran": 1, "failed": 1, "denied": 2, "expired": 1}
         assert outcomes(figures) == ended | {"waiting": 5}
         assert (figures.calls, figures.asked, figures.asking_tools[0]) == (13, 11, ("shell.execute", 3))
     await world.advance(2 * 86400)
-    assert outcomes(await world.operator.call("statistics", Statistics)) == ended | {"expired": 6}
+    later = ended | {"expired": 6, "approved": 1, "never_ran": 2}
+    assert outcomes(await world.operator.call("statistics", Statistics)) == later
     assert (await world.operator.call("statistics", Statistics, period="day")).calls == 0
 
 

@@ -3,17 +3,14 @@
 import asyncio
 import json
 import re
-import secrets
 import shlex
 import sys
 import tracemalloc
-from contextlib import AsyncExitStack
 from html import unescape
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-import aiohttp
 import pytest
 
 from nodgate import Approver, NodgateError
@@ -21,63 +18,10 @@ from nodgate.web import site
 from nodgate.web.visit import words
 from support.processes import nodgate
 from support.world import TEAM, write_config
-from web.scenery import CHANNELS, POLICY, code_for, furnish
+from web.scenery import CHANNELS, code_for, furnish
 
 SECRET = "ghp_" + "a1B2" * 9
-
-
-class Visitor:
-    def __init__(self, world, http):
-        self.world, self.http, self.cookie, self.key = world, http, "", ""
-        self.folder = f"/s/{secrets.token_hex(16)}"
-
-    async def send(self, method, path, body=None, **headers):
-        headers = {"Cookie": self.cookie, site.KEY_HEADER: self.key} | headers
-        url = self.world.url + ("" if (method, path) == ("GET", "/sign-in") else self.folder) + path
-        response = await self.http.request(method, url, json=body, headers=headers)
-        await response.read()
-        return response
-
-    async def redeem(self, code, **headers):
-        response = await self.send("POST", "/sign-in", **{site.KEY_HEADER: code}, **headers)
-        if response.ok:
-            self.cookie = response.headers["Set-Cookie"].partition(";")[0]
-            self.key = (await response.json())["key"]
-        return response
-
-    async def page(self, path, status=200):
-        response = await self.send("GET", path)
-        assert response.status == status, await response.text()
-        return await response.text()
-
-    async def do(self, action, status=200, **form):
-        response = await self.send("POST", f"/do/{action}", form)
-        assert response.status == status, await response.text()
-        return await response.json()
-
-
-@pytest.fixture
-async def visitor():
-    async with AsyncExitStack() as stack:
-
-        async def visitor(world, approver=None):
-            http = await stack.enter_async_context(aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()))
-            one = Visitor(world, http)
-            if approver:
-                assert (await one.redeem(await code_for(approver))).ok
-            return one
-
-        yield visitor
-
-
-@pytest.fixture
-async def world(start):
-    return await start(CHANNELS + POLICY, approvers=TEAM)
-
-
-@pytest.fixture
-async def admin(world, visitor):
-    return await visitor(world, await world.approver("admin"))
+RAW = r"Expected|Invalid enum|`\$|missing required"
 
 
 async def test_signed_out_there_is_nothing_to_see_or_do(world, visitor):
@@ -85,7 +29,7 @@ async def test_signed_out_there_is_nothing_to_see_or_do(world, visitor):
     stranger = await visitor(world)
     stranger.cookie = f"{site.COOKIE}={world.token('operator')}"
     for path in [*site.PAGES, "/news", "/live"]:
-        text = await stranger.page(f"{path}?id={request.code}&arrivals=1", 401)
+        text = await stranger.page(f"{path}?id={request.code}&arrivals=waiting", 401)
         assert "nodgate web" in text
         assert "A-7" not in text
     for action in site.ACTIONS:
@@ -180,7 +124,7 @@ async def test_unlisted_it_rejects_and_says_why_it_does_not_approve(start, visit
     one, request = await visitor(world, world.operator), await world.gate.submit("refund")
     page = await one.page("/")
     assert "security.approval.notification.channels" in page
-    assert "do/approve" not in page
+    assert 'action="do/approve" method' not in page and "data-approvable" not in page
     assert '"web"' in (await one.do("approve", 403, id=request.code))["message"]
     await one.do("grant", 403, id=request.code, scope="call", duration="60")
     await one.do("reject", id=request.code, note="Too much")
@@ -251,15 +195,21 @@ async def test_bad_input_is_explained(world, admin):
         "/request": 400,
         "/request?id=%00": 400,
         "/session?of=abc234": 404,
-        "/history?status=x": 400,
+        "/history?result=x": 400,
+        "/history?since=x": 400,
+        "/compare?agent=default&old=1&new=x": 404,
         "/history?period=x": 400,
         "/snapshot?agent=default&number=9": 404,
         "/identity?agent=nobody": 404,
     }.items():
-        assert "That did not work" in await admin.page(path, status)
+        page = await admin.page(path, status)
+        assert "That did not work" in page
+        assert not re.search(RAW, page), path
     for action in set(site.ACTIONS) - {"pause", "stop", "resume"}:
         response = await admin.send("POST", f"/do/{action}", {})
         assert response.status in (400, 404), action
+        assert not re.search(RAW, await response.text()), action
+    assert (await admin.do("reject", 400))["message"].startswith("Check the request's code:")
     for body in ([], {"id": 1}, {"id": "\ud800"}):
         assert (await admin.send("POST", "/do/approve", body)).status == 400
 
@@ -269,7 +219,14 @@ async def test_several_at_once_and_critical_only_when_confirmed(world, admin):
     critical = await world.gate.submit("db.delete")
     await world.gate.cancel(late)
     said = await admin.do("approve", id=" ".join(r.code for r in (one, late, critical, two)))
-    assert said["message"] == "Approved 2 of 4."
+    assert said["incomplete"]
+    assert sorted(said["message"].splitlines()) == sorted(
+        [
+            "Approved: 2.",
+            f"Not done for #{late.code}: The request is already cancelled (agent).",
+            f"Not done for #{critical.code}: This is critical. Read its card, and confirm that it may run.",
+        ]
+    )
     await admin.do("approve", 409, id=critical.code)
     await admin.do("approve", id=critical.code, confirmed=critical.code)
     assert [request.id for request in await world.operator.pending()] == [left.id]
@@ -301,11 +258,11 @@ async def test_an_edit_is_shown_first_and_keeps_what_is_masked(world, admin):
     request = await world.gate.submit("send", arguments, accept_edits=True)
     typed = unescape(re.search(r"(?s)<textarea[^>]*>(.*?)</textarea>", await admin.page("/"))[1])
     typed = typed.replace('"a"', '"b"')
-    preview = (await admin.do("edit", id=request.code, text=typed))["preview"]
+    preview = (await admin.do("edit", id=request.code, arguments=typed))["preview"]
     assert (await world.operator.get(request)).status == "pending"
     seen = re.search(r'name="seen" value="(\w+)"', preview)[1]
-    assert (await admin.do("edit", id=request.code, text='{"to": "c"}', seen=seen))["preview"]
-    await admin.do("edit", id=request.code, text=typed, seen=seen)
+    assert (await admin.do("edit", id=request.code, arguments='{"to": "c"}', seen=seen))["preview"]
+    await admin.do("edit", id=request.code, arguments=typed, seen=seen)
     decision = await world.gate.wait(request)
     assert decision
     assert decision.arguments == arguments | {"to": "b"}
@@ -319,8 +276,8 @@ async def test_a_question_is_answered(world, admin, form, answer):
 
 
 async def test_trust(world, admin):
-    async def tried(tool, arguments=""):
-        return (await admin.do("try", agent="default", tool=tool, arguments=arguments))["preview"]
+    async def tried(tool, arguments="", **more):
+        return (await admin.do("try", agent="default", tool=tool, arguments=arguments, **more))["preview"]
 
     assert "would ask" in await tried("refund", '{"n": 1}')
     await admin.do("grant", id=(await world.gate.submit("refund")).code, scope="tool", duration="3600")
@@ -330,7 +287,7 @@ async def test_trust(world, admin):
     assert re.search(r"(?s)read(?:(?!</li>).)*LOW(?:(?!</li>).)*Runs", page)
     await admin.do("revoke", id=re.search(r'do/revoke.*?value="(\w+)"', page)[1])
     assert await world.operator.grants() == []
-    assert "would run unasked" in await tried("read", "ls")
+    assert "would run unasked" in await tried("read", command="{ ls; pwd; }")
     await admin.do("set_level", agent="default", level="1")
     assert "supervised" in await tried("read")
     for action, shown in [("pause", "Paused"), ("stop", "Stopped"), ("resume", "Running")]:
@@ -349,7 +306,7 @@ async def test_history_pages_through_a_filter(world, admin):
 
 async def test_a_timeline_tells_its_steps_apart(world, admin):
     page = await admin.page((await furnish(world))["session"])
-    looks = "unasked approved failed denied denied expired never_ran approved pending"
+    looks = "unasked approved failed denied denied expired never_ran approved waiting"
     assert re.findall(r'class="row (\w+)"', page)[:9] == looks.split()
 
 
@@ -370,9 +327,9 @@ async def test_the_stream_tells_of_news_and_ends_with_its_session(world, admin):
         await stream.content.readuntil(b"\n\n")
         request = await world.gate.submit("refund")
         await asyncio.wait_for(stream.content.readuntil(b"\n\n"), site.POLL_SECONDS / 2)
-        [card] = json.loads(await admin.page("/news?arrivals=1&listed=1"))["cards"]
+        [card] = json.loads(await admin.page("/news?arrivals=waiting"))["cards"]
         have = f"{request.code}." + re.search(r'data-stamp="(\w+)"', card)[1]
-        assert json.loads(await admin.page(f"/news?arrivals=1&listed=1&have={have}"))["cards"] == []
+        assert json.loads(await admin.page(f"/news?arrivals=waiting&have={have}"))["cards"] == []
         assert (await admin.send("POST", "/sign-out")).ok
         await world.gate.cancel(request)
         assert await stream.content.read() == b""
@@ -393,9 +350,10 @@ async def test_the_command_prints_a_link_and_opens_it_by_a_private_file(world, v
 async def test_refusals_are_in_chinese_to_the_end(world, admin):
     admin.cookie += "; nodgate_language=zh"
     request = await world.gate.submit("pay", {"n": 1})
-    assert (await admin.do("edit", 400, id=request.code, text="?"))["message"] == words("zh")(
-        "card.edit_usage"
+    assert (
+        "第 1 行第 8 列" in (await admin.do("edit", 400, id=request.code, arguments='{"n": 1;}'))["message"]
     )
+    assert (await admin.do("reject", 400))["message"] == "请检查请求编号：未填写、过长或无效。"
     await world.operator.reject(request)
     assert (await admin.do("approve", 409, id=request.code))["message"] == "该请求已拒绝，由 operator 决定。"
     assert (await admin.do("set_level", 400, level="9"))["message"].startswith("级别应为 1 到 5")

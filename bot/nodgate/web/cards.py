@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from dataclasses import replace as changed
+from typing import NamedTuple
 
 from markupsafe import Markup
 from msgspec.structs import replace
@@ -12,18 +13,48 @@ from nodgate.cards.arguments import Block
 from nodgate.cards.escape import Masker
 from nodgate.cards.text import Text
 from nodgate.core.request import Detail, Request, shortened
+from nodgate.service.requests import eligibility
+from nodgate.service.requests.eligibility import Voter
+from nodgate.service.trust import grants
 from nodgate.text import jsonvalue
+from nodgate.web import document_box, reasons
 from nodgate.web.visit import Visit
 
 # In a list, a card past these shows its start. It is approved on its own page, which shows all of it.
 _LISTED_LINES, _LISTED_CHARACTERS, _START_LINES = 60, 6000, 8
 # Past this, a list lays out only an excerpt.
 _LISTED_BYTES = 64 * 1024
+_LONGEST_CHOICE = 3000
 
 
-def stamp(request: Request) -> str:
-    """Changes whenever the card would."""
-    return jsonvalue.digest([request.stage, request.votes, request.alarmed_at])[:8]
+class Powers(NamedTuple):
+    """What the visitor can do with a card."""
+
+    needed: bool
+    """Whether it still takes their yes, on some channel."""
+    approve: bool
+    reject: bool
+    edit: bool
+    grant: bool
+    deny: bool
+
+
+def _powers(visit: Visit, voter: Voter, request: Request) -> Powers:
+    needed = voter.may_approve(request)
+    return Powers(
+        needed=needed,
+        approve=needed and visit.approves,
+        reject=voter.may_reject(request),
+        edit=visit.approves and request.kind in ("call", "identity") and voter.may_edit(request),
+        grant=needed and visit.approves and grants.decides_alone(visit.actor.name, request.quorums),
+        deny=voter.may_veto(request),
+    )
+
+
+def stamp(visit: Visit, voter: Voter, request: Request) -> str:
+    """Changes whenever the card would. Its first half changes if more than its tally would."""
+    forms = [request.stage, request.restored, list(_powers(visit, voter, request))]
+    return "".join(jsonvalue.digest(half)[:6] for half in (forms, [request.votes, request.alarmed_at]))
 
 
 def _start(blocks: list[Block]) -> list[Block]:
@@ -34,37 +65,52 @@ def _start(blocks: list[Block]) -> list[Block]:
     return [block._replace(text=cut(block.text)) for block in blocks[:3]]
 
 
-def _draw(visit: Visit, request: Detail, listed: bool) -> Markup:
-    now = visit.ctx.db.now()
-    if request.kind == "identity":  # Its card shows the diff, however long the document is.
-        request = replace(request, arguments={**request.arguments, "text": ""})
+def _in_language(request: Detail, language: str) -> Detail:
+    does = reasons.effect_in_words(request.does, request.effect, language)
+    return replace(request, why=reasons.translated(request.why, language), does=does)
+
+
+def _draw(visit: Visit, voter: Voter, request: Detail, listed: bool) -> Markup:
+    now, t, may = visit.ctx.db.now(), visit.renderer.t, _powers(visit, voter, request)
+    request, document = _in_language(request, t.language), None
+    if (
+        request.kind == "identity" and not request.pruned
+    ):  # Its card shows the diff, however long the text is.
+        text, request = (
+            request.arguments["text"],
+            replace(request, arguments={**request.arguments, "text": ""}),
+        )
+        document = (
+            document_box.filled(text) if may.edit and not (listed and len(text) > _LISTED_BYTES) else None
+        )
     whole = not listed or len(jsonvalue.encode(request)) <= _LISTED_BYTES
     card = visit.renderer.card(request if whole else shortened(request), now)
     texts = "\n".join(block.text for block in card.blocks)
     if listed and (not whole or len(texts) > _LISTED_CHARACTERS or texts.count("\n") > _LISTED_LINES):
         card, whole = changed(card, blocks=_start(card.blocks)), False
     # The countdown shows this, and stays right.
-    t = visit.renderer.t
     expiry = t("card.expires", duration=t.duration(request.deadline_at - now))
     card = changed(card, body=Text(card.body.removesuffix(f" · {expiry}")))
-    edits = whole and card.pending and request.kind == "call" and visit.approves
-    editable = change.editable(request) if edits else None
     html = visit.draw(
         "card.html",
         card=card,
         whole=whole,
         listed=listed,
-        stamp=stamp(request),
-        editable=editable,
+        stamp=stamp(visit, voter, request),
+        may=may,
+        voted=any(vote.approver == visit.actor.name for vote in request.votes),
+        boxes=change.boxes(request) if whole and may.edit and request.kind == "call" else None,
+        document=document if whole else None,
+        choices=[escape.line(choice, _LONGEST_CHOICE) for choice in request.choices],
         tool=escape.shorten(Masker().show_on_one_line(request.tool), 100),
     )
     return Markup(html)
 
 
-async def draw(visit: Visit, request: Detail, *, listed: bool) -> Markup:
-    return await asyncio.to_thread(_draw, visit, request, listed)
-
-
 async def draw_each(visit: Visit, requests: Iterable[Request], *, listed: bool) -> list[Markup]:
     """One at a time, since each may be large."""
-    return [await draw(visit, await visit.do("get", id=request.id), listed=listed) for request in requests]
+    voter = await eligibility.voter(visit.ctx, visit.actor)
+    return [
+        await asyncio.to_thread(_draw, visit, voter, await visit.do("get", id=request.id), listed)
+        for request in requests
+    ]

@@ -1,41 +1,64 @@
 """What happened: the list with its chart, one request's story, and a session's timeline."""
 
+from nodgate.core.history.results import RESULTS
 from nodgate.core.request import Detail
 from nodgate.errors import refused
-from nodgate.service.audit.statistics import PERIODS
+from nodgate.protocol import wire
+from nodgate.protocol.panel import Excerpts, Recent
+from nodgate.service.audit import statistics
+from nodgate.service.requests.search import MOST_COUNTED
 from nodgate.text import jsonvalue
 from nodgate.web import cards
-from nodgate.web.visit import Fields, Visit
+from nodgate.web.visit import Fields, Visit, number
 
 PAGE = 50
-_FILTERS = ("agent", "tool", "session_id", "status", "kind", "asked")
+_FILTERS = ("agent", "tool", "session_id", "result", "kind", "asked", "exact", "since", "until")
 
 
 async def page(visit: Visit, query: Fields) -> str:
+    """The period holds for the chart and the list alike, unless the filters give a time of their own."""
     filters = {name: value for name in _FILTERS if (value := query.get(name, "").strip())}
-    found = await visit.do(
-        "browse", **filters | {"asked": "asked" in filters}, after=query.get("after"), limit=PAGE
-    )
-    period = query.get("period", "week")
-    # The chart is of all calls, so it stands only over the list of all.
-    figures = None if filters or "after" in query else await visit.do("statistics", period=period)
+    period = None if filters.keys() & {"since", "until"} else query.get("period", "week")
+    search = {name: filters.get(name) for name in ("agent", "tool", "session_id", "result", "kind")} | {
+        "asked": "asked" in filters,
+        "partly": "exact" not in filters,
+        "since": number(filters.get("since")),
+        "until": number(filters.get("until")),
+        "replaced": False,
+        "count": True,
+    }
+    figures = calls = None
+    if period not in (None, "all"):
+        search["since"] = statistics.start_of(
+            wire.parse(Recent, {"period": period}).period, visit.ctx.db.now()
+        )
+        # The chart is of all calls, so it stands only over a list that one of its figures counts.
+        if (
+            not filters.items() - {("kind", "call"), ("result", filters.get("result"))}
+            and "after" not in query
+        ):
+            figures = await visit.do("statistics", period=period)
+            calls = (await visit.do("browse", **search | {"kind": "call"}, limit=1)).count
+    found: Excerpts = await visit.do("browse", **search, after=query.get("after"), limit=PAGE)
     return await visit.page(
         "history.html",
-        requests=found.requests,
-        older=found.older,
+        found=found,
+        calls=calls,
+        most_counted=MOST_COUNTED,
         paged="after" in query,
         filters=filters,
         agents=await visit.do("agents"),
         figures=figures,
+        results=RESULTS,
         period=period,
-        periods=PERIODS,
+        periods=statistics.PERIODS,
     )
 
 
 async def story(visit: Visit, query: Fields) -> str:
     request: Detail = await visit.do("get", id=query.get("id"))
     events = [(event, jsonvalue.decode(event.data)) for event in await visit.do("story", id=request.id)]
-    card = await cards.draw(visit, request, listed=False)
+    [card] = await cards.draw_each(visit, [request], listed=False)
     return await visit.page("request.html", request=request, card=card, events=events)
 
 

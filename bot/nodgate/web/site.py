@@ -9,17 +9,17 @@ from urllib.parse import urlsplit
 import msgspec
 from aiohttp import web
 
-from nodgate.cards.catalogue import translated
 from nodgate.cards.renderer import Renderer
-from nodgate.cards.text import Text, plain
+from nodgate.cards.text import plain
 from nodgate.config import locate
 from nodgate.errors import NodgateError, refused
 from nodgate.service import waiters
 from nodgate.service.accounts import sign_in
 from nodgate.service.context import Context
 from nodgate.text import jsonvalue
-from nodgate.web import history, identity, trust, waiting
-from nodgate.web.visit import Done, Fields, Visit, draw
+from nodgate.web import edits, history, identity, trust, waiting
+from nodgate.web.reasons import LANGUAGES
+from nodgate.web.visit import Done, Fields, Visit, draw, explained
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Page = Callable[[Visit, Fields], Awaitable[str]]
@@ -30,8 +30,8 @@ Action = Callable[[Visit, Fields], Awaitable[Done]]
 _FOLDER = "/s/{folder:[0-9a-f]{32}}"
 COOKIE = "nodgate"
 KEY_HEADER = "X-Nodgate-Key"
-LANGUAGES = ("en", "zh")
 POLL_SECONDS = 10
+_EVENT_GAP_SECONDS = 1
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -58,19 +58,21 @@ PAGES: dict[str, Page] = {
     "/trust": trust.page,
     "/identity": identity.page,
     "/snapshot": identity.snapshot,
+    "/compare": identity.compare,
 }
 ACTIONS: dict[str, Action] = {
     "approve": partial(waiting.vote_on_each, "approve"),
     "reject": partial(waiting.vote_on_each, "reject"),
     "answer": waiting.answer,
-    "edit": waiting.edit,
+    "edit": edits.edit,
     "try": trust.try_call,
     "edit_identity": identity.edit,
+    "restore_snapshot": identity.restore,
     **{
         name: partial(_operation, name)
         for name in ("grant", "revoke", "set_level", "pause", "stop", "resume")
     },
-    **{name: partial(_operation, name) for name in ("init_identity", "name_snapshot", "restore_snapshot")},
+    **{name: partial(_operation, name) for name in ("init_identity", "name_snapshot")},
 }
 
 
@@ -145,10 +147,10 @@ class Panel:
     def _refusal(self, error: NodgateError, language: str, is_page: bool) -> web.Response:
         if is_page and error.code == "unauthenticated":
             return _html(draw("signed_out.html", language, signing_in=False), error.http_status)
-        message = translated(error, language) or error.message.encode(errors="replace").decode()
+        message = plain(explained(error, language))
         if is_page:
             return _html(draw("refused.html", language, message=message), error.http_status)
-        return _json({"message": plain(Text(message))}, error.http_status)
+        return _json({"message": message}, error.http_status)
 
     async def _visit(self, request: web.Request) -> Visit:
         """A change needs the session's key, which only pages of this very origin can read and send."""
@@ -171,7 +173,7 @@ class Panel:
         except ValueError:
             raise refused("invalid_json.form", "A form is a JSON object of Unicode texts.") from None
         done = await action(visit, _filled(form))
-        return _json({"message": str(done.message), "preview": done.preview})
+        return _json(done._replace(message=str(done.message))._asdict())
 
     async def live(self, request: web.Request) -> web.StreamResponse:
         """Says only that something may have changed, so a page loses nothing by missing an event."""
@@ -179,11 +181,14 @@ class Panel:
         headers = {**_HEADERS, "Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
         stream = web.StreamResponse(headers=headers)
         await stream.prepare(request)
+        watch = self._ctx.waiters.watch
         with suppress(NodgateError, ConnectionError):
             while not self._ctx.waiters.closing:
-                with self._ctx.waiters.watch(waiters.ANY_CARD) as watch:
+                with watch(waiters.ANY_CARD) as card, watch(waiters.ANY_CARD, waiters.ANY_EVENT) as event:
                     await stream.write(b"retry: 2000\ndata: news\n\n")
-                    await watch.changed(POLL_SECONDS)
+                    # A card is news at once. Other events may come by the thousand.
+                    await card.changed(_EVENT_GAP_SECONDS)
+                    await event.changed(POLL_SECONDS - _EVENT_GAP_SECONDS)
                 await self._visit(request)
         return stream
 

@@ -2,19 +2,25 @@
 
 import asyncio
 
-from nodgate.cards import offers
+from nodgate.cards import arguments, change, offers
 from nodgate.core.autonomy import LEVELS
+from nodgate.core.grants import Grant
 from nodgate.policy.review import tool_policies
-from nodgate.text import jsonvalue
 from nodgate.web.visit import Done, Fields, Visit
+
+
+async def _origin(visit: Visit, grant: Grant) -> str:
+    return arguments.brief(await visit.do("get", id=grant.request_id), 200)[0]
 
 
 async def page(visit: Visit, query: Fields) -> str:
     tools = await asyncio.to_thread(tool_policies, visit.ctx.policy)
+    grants: list[Grant] = await visit.do("grants")
     return await visit.page(
         "trust.html",
         tools=sorted(tools, key=lambda row: row.tool.startswith("*")),
-        grants=await visit.do("grants"),
+        grants=[(grant, await _origin(visit, grant)) for grant in grants],
+        sessions=sorted({grant.session_id for grant in grants if grant.session_id}),
         covers=offers.covers,
         levels=await visit.do("levels"),
         level_numbers=list(LEVELS),
@@ -22,9 +28,7 @@ async def page(visit: Visit, query: Fields) -> str:
 
 
 async def try_call(visit: Visit, form: Fields) -> Done:
-    """The arguments are a JSON object, or else a shell command."""
-    typed = form.get("arguments", "").strip() or "{}"
-    arguments = jsonvalue.loads(typed) if typed.startswith("{") else {"command": typed}
-    call = {"tool": form.get("tool", "").strip(), "arguments": arguments, "cwd": form.get("cwd")}
-    tried = await visit.do("try_call", agent=form.get("agent"), **call)
+    typed = change.Boxes(form.get("command"), form.get("arguments", ""))
+    names = {name: form.get(name, "").strip() or None for name in ("tool", "cwd", "project", "session_id")}
+    tried = await visit.do("try_call", agent=form.get("agent"), arguments=change.arguments_in(typed), **names)
     return Done(preview=visit.draw("trial.html", tried=tried))
