@@ -234,6 +234,11 @@ def test_an_argument_vector_is_read_as_shell_words(line):
         ("pod.yaml", "args:\n  - --password\n  - «sunshine»\npassword: >-\n  «k9;Xq2»\n"),
         ("redis.conf", "port 6379\nrequirepass «sunshine»\n"),
         ("beans.xml", '<property name="password"><value>«sunshine»</value></property>'),
+        ("sites.xml", '<Pass encoding="base64">«c3Vuc2hpbmU=»</Pass>'),
+        ("dump.sql", f"(1, 'sam', '$2y$12$«{RANDOM}/Zq8.vLm2Xw9TtbK4»'), (2, '$6$k9Xq2Zr8$«{RANDOM}»')"),
+        ("users.json", f'["pbkdf2_sha256$600000$k9Xq2Z$«{RANDOM}=»"]'),
+        ("users.txt", f"$argon2id$v=19$m=65536,t=3,p=4$azlYcTJacjgxbVE$«{RANDOM}»"),
+        ("a.sh", "rm -rf $1$a$/home/sam/Projects2024/Build7"),
         ("Info.plist", "<key>API_KEY</key>\n<string>«sunshine»</string>"),
     ],
 )

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.text.secrets.values import Span, looks_generated
+from nodgate.text.secrets.names import Secrecy
+from nodgate.text.secrets.values import Span, is_token, looks_generated, may_hide
 
 _LONG_RUN = re.compile(r"(?<![\w+/=-])[\w+/=-]{16}", re.ASCII)
 _UNMISTAKABLE = [
@@ -31,6 +32,12 @@ _SHAPED = [
         r"eyJ(?<![\w/.-]eyJ)([\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{16,}+)(?!/|\.\w)",  # a JSON web token
     )
 ]
+# bcrypt, crypt(3), Argon2 and Django's. Guesses can be tested against any of them.
+_PASSWORD_HASH = re.compile(
+    r"\$(?:2[abxy]\$\d\d|(?:[156y]|apr1|argon2(?:id?|d)|(?<=_sha256\$)\d{4,8})(?:\$[\w./+=,]{1,44}+){1,3}?)"
+    r"\$([A-Za-z0-9./+]{22,86}+=?)(?![\w$/-])",
+    re.ASCII,
+)
 _PRIVATE_KEY = re.compile(
     r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     r"((?:[A-Za-z0-9+/=\s]|\\[nr]|(?<=[A-Za-z0-9])-(?=[A-Z0-9])|[:,])++(?:-----END)?)"
@@ -39,6 +46,8 @@ _KEY_LINE = re.compile(r"(?<!\\)([A-Za-z0-9+/=]{16,}+)((?:\s|\\[nr]){1,40}-----E
 
 
 def spans(text: str) -> Iterator[Span]:
+    for found in _PASSWORD_HASH.finditer(text):
+        yield from (found.span(1),) if is_token(found[1]) and may_hide(found[1], Secrecy.PASSWORD) else ()
     if not _LONG_RUN.search(text):
         return
     for pattern in _UNMISTAKABLE:
