@@ -36,7 +36,7 @@ def commands(*lines):
     return [{"command": line, "description": f"Step {n}"} for n, line in enumerate(lines)]
 
 
-async def test_suggestions_are_narrow_pasteable_and_never_applied(start):
+async def test_suggestions_are_narrow_pasteable_and_never_applied(start, run_cli):
     world = await start(POLICY)
     five = range(5)
     for tool, calls in (
@@ -64,7 +64,7 @@ async def test_suggestions_are_narrow_pasteable_and_never_applied(start):
     await answer(world, "reject", "send_email", [{"to": n} for n in five])
     before = world.config.read_bytes()
 
-    printed = await nodgate("policy", "suggest", config=world.config)
+    printed = await run_cli("policy", "suggest", config=world.config)
     rules = tomllib.loads(printed.out)["security"]["approval"]["rules"]
     allow = {"policy": "auto_approve"}
     refunds = 'size(args) == 3 && args.amount >= 10 && args.amount <= 14 && args.currency == "EUR"'
@@ -96,15 +96,15 @@ async def test_suggestions_are_narrow_pasteable_and_never_applied(start):
         ("Bash", {"command": 'python manage.py test "a b"', "env": {"PYTHONPATH": "/tmp"}}, "pending"),
     ):
         assert (await world.gate.submit(tool, arguments)).status == status
-    again = json.loads((await nodgate("policy", "suggest", "--json", config=world.config)).out)
+    again = json.loads((await run_cli("policy", "suggest", "--json", config=world.config)).out)
     assert not [found for found in again if "policy" in found["rule"]]
 
 
-async def test_a_suggestion_allows_only_the_effect_that_was_approved(start):
+async def test_a_suggestion_allows_only_the_effect_that_was_approved(start, run_cli):
     world = await start()
     for line in ("gh pr view {}", "git checkout -b topic{}", "git push origin topic{}", "curl a.example/{}"):
         await answer(world, "approve", "Bash", commands(*map(line.format, range(5))))
-    printed = await nodgate("policy", "suggest", config=world.config)
+    printed = await run_cli("policy", "suggest", config=world.config)
     rules = tomllib.loads(printed.out)["security"]["approval"]["rules"]
     assert ["gh pr view"] in [rule["commands"] for rule in rules] and "Effect: fetch." in printed.out
     world.config.write_bytes(world.config.read_bytes() + printed.out.encode())
@@ -120,7 +120,7 @@ async def test_a_suggestion_allows_only_the_effect_that_was_approved(start):
     assert statuses == ["approved", *["pending"] * 4]
 
 
-async def test_a_backtest_tells_first_every_refused_call_that_would_run(start, tmp_path):
+async def test_a_backtest_tells_first_every_refused_call_that_would_run(start, run_cli, tmp_path):
     world = await start(POLICY)
     await answer(world, "approve", "tidy", [{"n": n} for n in range(300)])
     await answer(world, "reject", "tidy", [{"path": "/\x1b[2J", "token": "hunter2"}, {"n": -1}])
@@ -140,7 +140,7 @@ async def test_a_backtest_tells_first_every_refused_call_that_would_run(start, t
         await terminal.expect("New prompts: 1. Newly denied: 0.")
     assert listed.count("would run by") == 3 and 'path: "/␛[2J" token: "⟦secret 1⟧"' in listed
 
-    report = json.loads((await nodgate("policy", "backtest", new, "--json", config=world.config)).out)
+    report = json.loads((await run_cli("policy", "backtest", new, "--json", config=world.config)).out)
     assert [call["would_run_by"] for call in report["would_run"]] == ['tools."wipe"', *['tools."tidy"'] * 2]
     assert (report["would_run"][0]["effect"], report["saved_by_effect"]) == (
         "destroy",
@@ -149,21 +149,21 @@ async def test_a_backtest_tells_first_every_refused_call_that_would_run(start, t
     assert (report["rejected_would_run"], "hunter2" in str(report)) == (2, False)
     await world.operator.pause()
     await answer(world, "approve", "read", [{}])
-    same = await nodgate("policy", "backtest", world.config, config=world.config)
+    same = await run_cli("policy", "backtest", world.config, config=world.config)
     assert (
         same.out.startswith("No call that was rejected") and "Prompts saved: 0.\nNew prompts: 0." in same.out
     )
 
 
 @pytest.mark.parametrize(("now", "set_to", "new"), [("", 4, "level = 3"), ("level = 1", None, "")])
-async def test_a_backtest_uses_the_level_that_would_hold(start, tmp_path, now, set_to, new):
+async def test_a_backtest_uses_the_level_that_would_hold(start, run_cli, tmp_path, now, set_to, new):
     tidy = f'\ntools.tidy.risk_level = "{"medium" if set_to else "low"}"'
     world = await start(now + tidy)
     await answer(world, "reject", "tidy", [{}])
     if set_to:
         await world.operator.set_level(set_to)
     (tmp_path / "new.toml").write_text(f"[security.approval]\n{new}{tidy}")
-    printed = await nodgate("policy", "backtest", tmp_path / "new.toml", config=world.config)
+    printed = await run_cli("policy", "backtest", tmp_path / "new.toml", config=world.config)
     assert printed.out.startswith("WOULD NOW RUN: 1 that people rejected")
 
 

@@ -4,15 +4,55 @@ import asyncio
 import os
 import re
 import sys
+import threading
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 
 from nodgate.cli.main import main
 from nodgate.config import locate
+from support import pty_process
 from support.first_run import fake_program
 from support.processes import NODGATE, Finished
 from support.pty_process import CTRL_C, CTRL_D, spawn
+
+
+def _exit_status():
+    try:
+        main()
+    except SystemExit as ended:
+        return ended.code or 0
+
+
+@asynccontextmanager
+async def _in_thread(arguments, env):
+    """As `spawn`, but spares the imports. There is no Ctrl-C, and no hidden input."""
+    master, slave = os.openpty()
+    child = SimpleNamespace(returncode=None)
+    terminal, loop = pty_process.Terminal(child, master), asyncio.get_running_loop()
+    loop.add_reader(master, terminal._read)
+    with (
+        open(slave, encoding="utf-8") as keyboard,
+        open(os.dup(slave), "w", encoding="utf-8") as screen,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+
+        def run():
+            with keyboard, screen:
+                child.returncode = _exit_status()
+
+        streams = {"stdin": keyboard, "stdout": screen, "stderr": screen}
+        for name, value in (streams | {"argv": ["nodgate", *map(str, arguments)]}).items():
+            patch.setattr(sys, name, value)
+        for name, value in (env or {}).items():
+            patch.setenv(name, str(value))
+        threading.Thread(target=run, daemon=True).start()
+        try:
+            yield terminal
+        finally:
+            loop.remove_reader(master)
+            os.close(master)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,17 +70,11 @@ def no_service_manager(tmp_path_factory):
 def run_cli(monkeypatch, capsys):
     """A command in a thread of this process, which spares the imports. There is no terminal."""
 
-    def run():
-        try:
-            main()
-        except SystemExit as ended:
-            return ended.code or 0
-
     async def run_cli(*arguments, config=None):
         capsys.readouterr()
         options = ["-c", config] if config else []
         monkeypatch.setattr(sys, "argv", ["nodgate", *map(str, [*arguments, *options])])
-        return Finished(await asyncio.to_thread(run), *capsys.readouterr())
+        return Finished(await asyncio.to_thread(_exit_status), *capsys.readouterr())
 
     return run_cli
 
@@ -85,8 +119,8 @@ def at_terminal(telegram):
     """Run nodgate at a terminal, whose `press_start` follows the next link as some person."""
 
     @asynccontextmanager
-    async def at_terminal(*arguments, env=None):
-        async with spawn([NODGATE, *arguments], env) as terminal:
+    async def at_terminal(*arguments, env=None, thread=False):
+        async with _in_thread(arguments, env) if thread else spawn([NODGATE, *arguments], env) as terminal:
 
             async def link():
                 await terminal.expect("https://t.me/gate_bot?")

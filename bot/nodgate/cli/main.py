@@ -3,8 +3,9 @@
 import io
 import sys
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -32,10 +33,17 @@ COMMANDS = {
 }
 
 
-class _InOrder(TyperGroup):
-    """Typer would list the commands that have subcommands last."""
+class _Root(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Help is shown before --config has been read."""
+        if "--help" in args or not args or hasattr(self.commands.get(args[-1]), "commands"):
+            given = [Path(value) for flag, value in pairwise(args) if flag in ("-c", "--config")]
+            wording.follow(next(iter(given), None))
+            wording.translate_help(self)
+        return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: object) -> list[str]:
+        """Typer would list the commands that have subcommands last."""
         return [name for name in COMMANDS if name in self.commands]
 
 
@@ -58,7 +66,7 @@ def _root(
 
 def build(arguments: list[str]) -> typer.Typer:
     # A traceback with local variables would show tokens and arguments.
-    app = typer.Typer(cls=_InOrder, no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
+    app = typer.Typer(cls=_Root, no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
     first = arguments[2:3] if arguments[:1] in (["-c"], ["--config"]) else arguments[:1]
     for name in first if first and first[0] in COMMANDS else COMMANDS:
         module, group = COMMANDS[name]

@@ -54,6 +54,18 @@ def term(name: str, table: str = "term") -> str:
     return translation
 
 
+def translate_help(command: Any) -> None:
+    """Of a command, its options and its subcommands, in place."""
+    if language() == "en":
+        return
+    texts, parts = _catalogue(f"help.{language()}"), [command]
+    for part in parts:
+        for name in ("help", "rich_help_panel"):
+            if isinstance(text := getattr(part, name, None), str):
+                setattr(part, name, texts.get(text, text))
+        parts += [*getattr(part, "params", ()), *getattr(part, "commands", {}).values()]
+
+
 def translate(message: str) -> str:
     """For what the service, the hook or the config's checks have put in English."""
     if language() == "en":

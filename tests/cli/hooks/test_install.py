@@ -15,7 +15,7 @@ from nodgate.cli.main import build
 from nodgate.errors import NodgateError
 from nodgate.protocol.hosts import HOSTS
 from support.hooks import HOOK, MODES, allowed, event, fire
-from support.processes import nodgate, run
+from support.processes import run
 
 pytestmark = pytest.mark.sqlite_only
 FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
@@ -243,11 +243,13 @@ def test_a_linked_file_keeps_its_link_and_mode(home, monkeypatch):
     assert "nodgate-hook" in real.read_text() and stat.S_IMODE(real.stat().st_mode) == 0o640
 
 
-async def test_a_given_token_stays_out_of_the_project(start, home, project):
+async def test_a_given_token_stays_out_of_the_project(start, home, project, run_cli, monkeypatch):
     world = await start()
     token = await world.agent_token("claude")
-    given = {"NODGATE_URL": world.url, "NODGATE_TOKEN": token}
-    done = await nodgate("hook", "install", "claude", "--project", env=given)
+    with monkeypatch.context() as shell:
+        shell.setenv("NODGATE_URL", world.url)
+        shell.setenv("NODGATE_TOKEN", token)
+        done = await run_cli("hook", "install", "claude", "--project")
     assert done.status == 0 and token not in done.out
     assert token not in (project / ".claude/settings.local.json").read_text()
     assert len([path for path in project.rglob("*") if path.is_file()]) == 1
@@ -255,10 +257,10 @@ async def test_a_given_token_stays_out_of_the_project(start, home, project):
     assert stat.S_IMODE(kept.stat().st_mode) == 0o600
 
     command("install", "claude", "--project", "--enforce")
-    done = await nodgate("hook", "status", "--json")
+    done = await run_cli("hook", "status", "--json")
     assert done.status == 0 and [(f["mode"], f["ok"]) for f in json.loads(done.out)] == [("enforce", True)]
     await world.operator.call("remove_agent", dict, name="claude")
-    done = await nodgate("hook", "status", "claude")
+    done = await run_cli("hook", "status", "claude")
     assert done.status == 1 and "wrong or revoked" in done.out
 
     assert "uninstall claude --project" in command("uninstall", "claude")

@@ -15,7 +15,9 @@ async def test_pairing_through_a_running_service_takes_effect_at_once(telegram, 
     world = await start(telegram=telegram)
     request = await world.gate.submit("deploy")
     agents_shell = {"NODGATE_TOKEN": world.token("agent")}
-    async with at_terminal("approver", "add", "lead", "-c", world.config, env=agents_shell) as terminal:
+    async with at_terminal(
+        "approver", "add", "lead", "-c", world.config, env=agents_shell, thread=True
+    ) as terminal:
         await terminal.link()
         terminal.send("y\n")  # Typed ahead, so it must not confirm whoever comes first.
         await terminal.press_start(STRANGER, "n")
@@ -34,7 +36,7 @@ async def test_pairing_with_no_service_loses_no_answer_that_waits_at_telegram(te
     card = await telegram.card(request.code)
     await world.stop()
     telegram.press(card, "Approve")
-    async with at_terminal("approver", "add", "lead", "-c", world.config) as terminal:
+    async with at_terminal("approver", "add", "lead", "-c", world.config, thread=True) as terminal:
         await terminal.link()
         await terminal.press_start(LEAD)
         assert await terminal.wait() == 0
@@ -46,7 +48,7 @@ async def test_pairing_with_no_service_loses_no_answer_that_waits_at_telegram(te
 async def test_an_expired_link_pairs_nobody(telegram, start, at_terminal):
     world = await start(telegram=telegram)
     before = world.config.read_text()
-    async with at_terminal("approver", "add", "lead", "-c", world.config) as terminal:
+    async with at_terminal("approver", "add", "lead", "-c", world.config, thread=True) as terminal:
         await terminal.link()
         await world.advance(601)
         telegram.say(LEAD, f"/start {terminal.code}")
@@ -57,7 +59,7 @@ async def test_an_expired_link_pairs_nobody(telegram, start, at_terminal):
 async def test_a_group_and_its_topic_are_paired_and_removed(telegram, start, at_terminal, run_cli):
     world = await start(telegram=telegram)
     telegram.topics.add((GROUP, 7))
-    async with at_terminal("approver", "add", "ops", "--group", "-c", world.config) as terminal:
+    async with at_terminal("approver", "add", "ops", "--group", "-c", world.config, thread=True) as terminal:
         await terminal.link()
         telegram.say(ADMIN, f"/start {terminal.code}")
         await terminal.expect("Send it in the group")

@@ -9,7 +9,7 @@ import pytest
 
 from nodgate.config import load, locate
 from nodgate.protocol.hosts import HOSTS
-from support.processes import free_port, nodgate, serving
+from support.processes import free_port, serving
 from support.proxies import Proxy
 from support.pty_process import CTRL_C, CTRL_D
 from support.telegram import BLOCKED, TOKEN, user
@@ -106,11 +106,9 @@ async def test_a_proxy_is_offered_when_telegram_is_out_of_reach(telegram, at_ter
     blocked = f"127.0.0.1:{free_port()}"
     async with (
         Proxy(telegram.url, scheme) as proxy,
-        at_terminal("init", "--api-url", f"http://{blocked}") as terminal,
+        at_terminal("init", "--api-url", f"http://{blocked}", "--token", TOKEN, thread=True) as terminal,
     ):
-        await answer(
-            terminal, ("Language", "２"), ("卡片发到哪里", "1"), ("机器人令牌（", TOKEN), ("1 使用代理", "1")
-        )
+        await answer(terminal, ("Language", "２"), ("卡片发到哪里", "1"), ("1 使用代理", "1"))
         await answer(
             terminal, ("代理地址", "ftp://127.0.0.1"), ("代理地址", proxy.url.removeprefix("http://"))
         )
@@ -172,7 +170,7 @@ async def test_an_existing_file_keeps_its_policy_and_each_chain_member_is_paired
         assert await terminal.wait() == 130
     assert [path.name for path in tmp_path.iterdir()] == ["gate.toml"] and config.read_text() == POLICY
 
-    async with at_terminal(*arguments) as terminal:
+    async with at_terminal(*arguments, thread=True) as terminal:
         await answer(terminal, ("Pair admin on Telegram now?", ""))
         await terminal.link()
         await terminal.press_start(ADMIN)
@@ -191,7 +189,9 @@ async def test_an_existing_file_keeps_its_policy_and_each_chain_member_is_paired
 async def test_an_approver_whom_no_card_reaches_is_paired_again(telegram, at_terminal, tmp_path):
     config = write_config(tmp_path, telegram=telegram, approvers={"admin": 7})
     telegram.refused_chats[7] = "chat not found"
-    async with at_terminal("init", "-c", config, "--language", "en", "--no-test-card") as terminal:
+    async with at_terminal(
+        "init", "-c", config, "--language", "en", "--no-test-card", thread=True
+    ) as terminal:
         await answer(terminal, ("Pair admin on Telegram now?", ""))
         await terminal.link()
         await terminal.press_start(ADMIN)
@@ -199,11 +199,15 @@ async def test_an_approver_whom_no_card_reaches_is_paired_again(telegram, at_ter
     assert ids(config) == {"admin": ADMIN}
 
 
-async def test_flags_do_it_all_and_a_second_run_changes_nothing(telegram, run_cli, config, tmp_path):
+async def test_flags_do_it_all_and_a_second_run_changes_nothing(
+    telegram, run_cli, config, tmp_path, monkeypatch
+):
     telegram.topics.add((GROUP, 7))
     given = "--api-url", telegram.url, "--approver", f"ann={ADMIN}", "--approver", f"张三={LEAD}"
     given += "--chat-id", GROUP, "--topic-id", 7, "--preset", "coding", "--workspace", tmp_path
-    done = await nodgate("init", *given, "--language", "zh", env={"NODGATE_TELEGRAM_TOKEN": TOKEN})
+    with monkeypatch.context() as shell:
+        shell.setenv("NODGATE_TELEGRAM_TOKEN", TOKEN)
+        done = await run_cli("init", *given, "--language", "zh")
     assert (done.status, done.err) == (0, "")
     assert (await telegram.card(chat_id=GROUP)).topic == 7
     assert ids(config) == {"ann": ADMIN, "张三": LEAD}
