@@ -205,6 +205,9 @@ async def test_faults_in_the_config(run_cli, tmp_path, written):
         ["--listen", "x"],
         ["--channel", "irc"],
         ["--topic-id", "7"],
+        ["--channel", "feishu", "--app-id", "x"],
+        ["--channel", "feishu", "--approver", "a=x"],
+        ["--channel", "discord", "--chat-id", "x"],
     ],
 )
 async def test_errors_inside_init(telegram, run_cli, more):

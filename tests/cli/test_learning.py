@@ -7,7 +7,7 @@ from nodgate.config import load
 from nodgate.core.request import Detail
 from nodgate.policy.learning import habits
 from nodgate.policy.learning.backtest import Backtest
-from support.processes import NODGATE, nodgate
+from support.processes import NODGATE
 from support.pty_process import spawn
 
 pytestmark = pytest.mark.sqlite_only

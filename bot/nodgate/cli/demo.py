@@ -11,6 +11,8 @@ import tomlkit
 from nodgate.cards import plain
 from nodgate.cards.catalogue import Catalogue
 from nodgate.channels import keyboard
+from nodgate.cli.common import padded
+from nodgate.cli.wording import speak, term
 from nodgate.client.decision import Denied
 from nodgate.client.gate import Gate
 from nodgate.config import load, state
@@ -41,6 +43,7 @@ async def run(config: Path | None, language: str | None) -> None:
     own = load.load(config)
     wanted = {"security": {"approval": {"notification": {"language": language or own.notification.language}}}}
     t = Catalogue(load.parse(wanted, None).notification.language, folder="demo")
+    speak(t.language)
     phone = bool(own.platforms_in_use)
     with ExitStack() as stack:
         try:
@@ -65,7 +68,9 @@ async def run(config: Path | None, language: str | None) -> None:
                 facts = " ".join(
                     str(data[key]) for key in ("tool", "status", "cause", "approver") if key in data
                 )
-                print(f"  {event.seq:>2} {event.hash[:8]} {event.type:<16} {facts}".rstrip())
+                print(
+                    f"  {event.seq:>2} {event.hash[:8]} {padded(term(event.type, 'event'), 16)} {facts}".rstrip()
+                )
         if not phone:
             print(f"\n{t('next')}")
 

@@ -46,7 +46,7 @@ def _document(typed: str) -> DocumentName:
 def _describe(snapshot: Snapshot) -> str:
     when = f"{datetime.fromtimestamp(snapshot.at / 1000):%Y-%m-%d %H:%M}"
     restore = words("identity.restore", number=snapshot.restored)
-    cause = restore if snapshot.cause == "restore" else term(snapshot.cause, "event")
+    cause = restore if snapshot.cause == "restore" else term(snapshot.cause or "", "event")
     changed = ", ".join(FILE_NAMES[document] for document in snapshot.changed) or words("identity.no_change")
     parts = [
         when,
