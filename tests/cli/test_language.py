@@ -17,6 +17,7 @@ from nodgate.cli import messages
 from nodgate.cli.main import build
 from nodgate.config import language, locate
 from support import processes
+from support.hooks import fire
 from support.telegram import TOKEN
 from support.world import write_config
 
@@ -152,6 +153,15 @@ async def test_json_stays_as_it_is(start, cli):
         printed = (await cli(world, *command.split(), "--json")).out
         assert json.loads(printed) and printed.isascii()
     assert json.loads((await cli(world, "approval", "list", "--json")).out)[0]["stage"] == "pending"
+
+
+async def test_status_lists_the_live_sessions(start, cli):
+    world = await start(CHINESE)
+    typed = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": "/shop", "prompt": "修复\x1b[2J"}
+    await fire(world, "claude", typed, "--forward")
+    printed = (await cli(world, "status")).out
+    assert "• shop · 修复" in printed and "\x1b" not in printed
+    assert_chinese(printed)
 
 
 async def test_columns_line_up(start, cli):

@@ -68,9 +68,8 @@ async def run(config: Path | None, language: str | None) -> None:
                 facts = " ".join(
                     str(data[key]) for key in ("tool", "status", "cause", "approver") if key in data
                 )
-                print(
-                    f"  {event.seq:>2} {event.hash[:8]} {padded(term(event.type, 'event'), 16)} {facts}".rstrip()
-                )
+                kind = padded(term(event.type, "event"), 16)
+                print(f"  {event.seq:>2} {event.hash[:8]} {kind} {facts}".rstrip())
         if not phone:
             print(f"\n{t('next')}")
 
