@@ -157,7 +157,12 @@ async def test_json_stays_as_it_is(start, cli):
 
 async def test_status_lists_the_live_sessions(start, cli):
     world = await start(CHINESE)
-    typed = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": "/shop", "prompt": "修复\x1b[2J"}
+    typed = {
+        "hook_event_name": "UserPromptSubmit",
+        "session_id": "s",
+        "cwd": "/shop",
+        "prompt": "修复\x1b[2J",
+    }
     await fire(world, "claude", typed, "--forward")
     printed = (await cli(world, "status")).out
     assert "• shop · 修复" in printed and "\x1b" not in printed
