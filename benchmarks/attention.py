@@ -30,6 +30,7 @@ from nodgate import app, disk
 from nodgate.cards import catalogue, offers
 from nodgate.config import load
 from nodgate.core.actor import OPERATOR
+from nodgate.policy.shell import syntax
 from nodgate.service import operations
 
 WORDS = catalogue.shipped("en", "locales")
@@ -47,12 +48,27 @@ workspaces = ["~/project"]
 PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)", re.MULTILINE)
 
 
+def shell_sources(line):
+    """The files that a line moves, copies, removes or edits. A name with no suffix may be a folder."""
+    folder = ""
+    for command in syntax.parse(line):
+        name, *words = [word.text for word in command.words if word.known and not word.glob] or [""]
+        operands = [word for word in words if word and not word.startswith("-")]
+        folder = os.path.join(folder, operands[0]) if name == "cd" and operands else folder
+        sources = {"mv": operands[:-1], "cp": operands[:-1], "rm": operands, "sed": operands[1:]}.get(
+            name, ()
+        )
+        yield from (os.path.join(folder, path) for path in sources if Path(path).suffix)
+
+
 def named_paths(event):
     """Each with whether the call writes it whole."""
     arguments, writes = event["tool_input"], event["tool_name"] in ("Write", "write_file")
     named = [(arguments[key], writes) for key in PATH_ARGUMENTS if isinstance(arguments.get(key), str)]
     if event["tool_name"] == "apply_patch":
         named += [(name, verb == "Add") for verb, name in PATCHED.findall(str(arguments.get("command")))]
+    if event["tool_name"] != "apply_patch" and isinstance(arguments.get("command"), str):
+        named += [(name, False) for name in shell_sources(arguments["command"])]
     return [(Path(os.path.normpath(Path(event["cwd"], name))), writes) for name, writes in named]
 
 

@@ -95,7 +95,8 @@ def relocated(events, project, home):
             return [walk(item, key) for item in value]
         if isinstance(value, str):
             is_path = key in (*PATH_ARGUMENTS, "cwd", "transcript_path")
-            return pattern.sub(move, _slashed(value) if is_path else value)
+            # On macOS, /tmp is a link to /private/tmp.
+            return pattern.sub(move, _slashed(value) if is_path else value).replace("/private/tmp/", "/tmp/")
         return value
 
     return [event | {"cwd": event.get("cwd") or str(project)} for event in walk(events)]

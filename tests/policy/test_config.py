@@ -176,3 +176,14 @@ async def test_a_prefix_grant_does_not_get_round_the_preset(start, workspace):
         "bat show a; rm a",
     ):
         assert await status(command) == "pending", command
+
+
+def test_a_rule_for_shell_execute_alone_is_pointed_out(build):
+    def is_told(**rule):
+        return any(
+            "@shell" in warning for warning in build(rules=[{"tools": "shell.execute"} | rule]).warnings()
+        )
+
+    assert is_told(policy="auto_approve") and is_told(policy="auto_approve", commands="ls")
+    assert is_told(policy="always_deny") and not is_told(policy="always_deny", commands="ls")
+    assert not is_told(policy="auto_approve", tools=["shell.execute", "Bash"])

@@ -37,8 +37,8 @@ def test_nothing_written_for_other_calls_lifts_a_guard(build, workspace, text, l
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_the_reason_names_the_host_and_keeps_the_rules_own(build, workspace, language):
     policy = build(presets="coding", workspaces=str(workspace), notification={"language": language})
-    usual = judge(policy, workspace, command="ls; git push -f")
-    verdict = judge(policy, workspace, lifts="network:{0}.example", command="ls; git push -f")
+    usual = judge(policy, workspace, command="ls; cat .env")
+    verdict = judge(policy, workspace, lifts="network:{0}.example", command="ls; cat .env")
     assert "{0}.example" in verdict.why and verdict.why.endswith(usual.why)
     assert verdict.why.startswith("A yes") == (language == "en") and not verdict.grantable
 
@@ -119,7 +119,14 @@ def test_no_grant_covers_a_write_outside_the_project_or_to_what_runs_by_itself(b
     guarded = ["../other/a.py", ".claude/a.sh", ".claude", ".venv/lib/a.pth", "CLAUDE.md", "tests/app.py"]
     for line in ("cp src/app.py {}", "echo x | tee {}", "timeout 5 touch {}", "echo x > {}", "sed -i 1d {}"):
         assert [p for p in [*guarded, "b.py"] if grantable(command=line.format(p))] == ["b.py"], line
-    assert not [path for path in guarded if grantable("Write", file_path=path)]
+    # Under `coding`, a grant can be for that one file.
+    assert [path for path in guarded if grantable("Write", file_path=path)] == ["CLAUDE.md"] * (
+        "coding" in text
+    )
+    for argument in ("path", "relative_path", "outputFile"):
+        saved = [path for path in [*guarded, "b.py"] if grantable("notes.save", **{argument: path})]
+        assert saved == ["b.py"], argument
+    assert grantable("notes.get_note", path="../other/a.py")
     assert not grantable(command="cp src/app.py tests") and not grantable(command="cd .. && git commit")
     for line in ("git push origin HEAD", "pytest tests", "cat CLAUDE.md ../other/a.py; make"):
         assert grantable(command=line), line

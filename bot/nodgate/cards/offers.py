@@ -18,11 +18,17 @@ _SCOPES: tuple[Scope, ...] = ("effect", "call", "prefix", "tool")
 
 def _permitted(t: Catalogue, tool: str, permits: Sequence[Permit]) -> Text:
     """Running code permits the most, so it comes first, where no narrow screen cuts it off."""
-    words = (
-        t("permit.tool" if p.shown_reach == tool else f"permit.{p.effect}", reach=_reach(t, p))
-        for p in sorted(permits, key=lambda permit: permit.effect != "run")
-    )
-    return join(t("permit.separator"), dict.fromkeys(words))
+    ordered = sorted(permits, key=lambda permit: permit.effect != "run")
+    return join(t("permit.separator"), dict.fromkeys(_words(t, tool, permit) for permit in ordered))
+
+
+def _words(t: Catalogue, tool: str, permit: Permit) -> Text:
+    kind, reach = "tool" if permit.shown_reach == tool else permit.effect, _reach(t, permit)
+    if kind == "read" and permit.shown_reach:
+        return t("permit.fetch", reach=reach)
+    if kind == "edit" and permit.shown_reach:
+        return Text(f"{t('permit.edit')} ({reach})")
+    return t(f"permit.{kind}", reach=reach)
 
 
 def _reach(t: Catalogue, permit: Permit) -> Text:

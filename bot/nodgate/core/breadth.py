@@ -6,11 +6,12 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from nodgate.core.effects import ALARMING, STRENGTH
+from nodgate.core import tool_names
+from nodgate.core.effects import ALARMING, STRENGTH, Effect
 from nodgate.core.grants import REMARKS, Grant, Scope
 from nodgate.core.once import Once
 from nodgate.core.request_fields import Permit
-from nodgate.core.verdict import Part, Verdict
+from nodgate.core.verdict import Part, Reach, Verdict
 from nodgate.text import jsonvalue, secrets
 
 PREFIX_WORDS = 3
@@ -23,6 +24,7 @@ RunsCode = Callable[[str, Iterable[str]], bool]
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:._-]{0,39}")
 _PROGRAM = re.compile(r"(?:.*/)?([A-Za-z]{1,20})[\d.]*(?:\.exe)?")
 _ASSIGNMENT = re.compile(r"\w+=")
+_BARE_SHELL = jsonvalue.digest(["Bash", {}])
 _MILD = ("read", "edit", "fetch")
 _PLACES = frozenset({"path", "paths", "file_path", "notebook_path", "absolute_path", "dir_path"})
 
@@ -75,12 +77,26 @@ def _shown(part: Part) -> str:
     return "" if is_exact and "⟦" in shown else shown[:200]
 
 
+@lru_cache(4096)
+def _key_of(effect: Effect, reach: Reach) -> str:
+    return jsonvalue.digest((effect, reach))[:32]
+
+
 def _permit_for(part: Part) -> Permit:
-    return Permit(part.effect, jsonvalue.digest((part.effect, part.reach))[:32], _shown(part))
+    return Permit(part.effect, _key_of(part.effect, part.reach or ()), _shown(part))
 
 
 # A command's words may be long or secret, so only tools' permits are kept.
 _tool_permit = lru_cache(1024)(_permit_for)
+
+
+def _permit(part: Part) -> Permit:
+    return (_permit_for if part.words else _tool_permit)(part)
+
+
+def _grants_for(part: Part) -> set[tuple[Effect, Reach]]:
+    """Those that would cover it."""
+    return {*part.wider, *([] if part.reach is None else [(part.effect, part.reach)])}
 
 
 def _within(effect: str, origin: str) -> bool:
@@ -101,10 +117,12 @@ class Breadth:
     ) -> None:
         self._tool, self._arguments, self._verdict = tool, arguments, verdict
         self._project, self._runs_code = project, runs_code
+        self.granted: set[Part] = set()
+        """The parts that grants cover already."""
 
     def precompute(self) -> None:
         """For a large call, before it joins the writer's queue."""
-        _ = self.keys, self._permits
+        _ = self.keys
 
     @Once
     def _whole_tool(self) -> bool:
@@ -122,18 +140,17 @@ class Breadth:
         )
 
     @Once
-    def _permits(self) -> dict[tuple[str, object], Permit]:
-        parts = {(part.effect, part.reach): part for part in self._verdict.parts if part.reach is not None}
-        return {key: (_permit_for if part.words else _tool_permit)(part) for key, part in parts.items()}
-
-    def _permit(self, part: Part) -> Permit | None:
-        return self._permits.get((part.effect, part.reach))
+    def _shared_setting(self) -> str:
+        """An effect is granted for a host's shell and other tools alike, unless more arguments differ."""
+        is_hosts = tool_names.is_shell(self._tool) and "." not in self._tool
+        is_bare = self._arguments.keys() <= {"command", "args", *REMARKS}
+        return _BARE_SHELL if not self._setting or (is_hosts and is_bare) else self._setting
 
     def key(self, scope: Scope, prefix: tuple[str, ...] = ()) -> str:
         """Under which a grant is stored, unless it is for the very call."""
         if scope == "prefix":
             return jsonvalue.digest([scope, self._setting, prefix])
-        return jsonvalue.digest([scope, self._tool if scope == "tool" else self._setting or self._tool])
+        return jsonvalue.digest([scope, self._tool if scope == "tool" else self._shared_setting])
 
     @Once
     def keys(self) -> list[str]:
@@ -145,9 +162,14 @@ class Breadth:
 
     def offered(self, asking: Sequence[Part], exact: bool) -> Offered:
         """The most useful scope comes first. `exact` is whether the very call can be recognised again."""
-        found = list(dict.fromkeys(map(self._permit, asking)))
-        permits = tuple(filter(None, found)) if None not in found and len(found) <= MOST_PERMITS else ()
-        prefix = prefix_of(asking[0], self._runs_code) if self._setting and len(found) == 1 else ()
+        asking = [part for part in dict.fromkeys(asking) if part not in self.granted] or asking
+        reaching = {(part.effect, part.reach): part for part in asking if part.reach is not None}
+        # One that another covers needs no words on the button, and any code is the most useful.
+        needed = [part for part in reaching.values() if reaching.keys().isdisjoint(part.wider)]
+        needed.sort(key=lambda part: part.effect != "run")
+        permits = tuple(map(_permit, needed[:MOST_PERMITS]))
+        is_one = len({(part.effect, part.reach) for part in asking}) == 1
+        prefix = prefix_of(asking[0], self._runs_code) if self._setting and is_one else ()
         if not all(
             part.plain and leading_words(part) == prefix and (permits or self._needs_no_reach(part, prefix))
             for part in asking
@@ -186,8 +208,8 @@ class Breadth:
         if grant.effect is None:
             return self._covered_without_effect(part, grant, origin(grant))
         if grant.permits:
-            permit = self._permit(part)
-            return permit is not None and any(permit.key == given.key for given in grant.permits)
+            keys = {_key_of(*wanted) for wanted in _grants_for(part)}
+            return any(given.key in keys for given in grant.permits)
         same = (self._verdict.effect, self._verdict.does) == (grant.effect, grant.does)
         if grant.scope == "prefix":
             same = part.effect == grant.effect and self._needs_no_reach(part, grant.prefix)
@@ -195,7 +217,8 @@ class Breadth:
 
     def _covered_without_effect(self, part: Part, grant: Grant, origin: Verdict) -> bool:
         """A grant from before there were effects holds in any folder, for no more than its call did."""
-        outside = part.effect in ("fetch", "change")
+        # More than a project in its reach means another folder, or a file that a rule guards.
+        outside = part.effect in ("fetch", "change") or len(part.reach or ()) > 1 + (part.effect == "unknown")
         sources = [p for p in origin.parts if (p.words or ())[: len(grant.prefix)] == grant.prefix]
         for source in [p for p in sources if p.action != "allow"] or sources:
             if grant.scope == "tool" and outside and not _PLACES.isdisjoint(self._arguments):

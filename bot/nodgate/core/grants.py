@@ -89,6 +89,16 @@ class Keys:
         """The same for two calls that differ only in spacing, quoting or the remarks beside a command."""
         return jsonvalue.digest([*map(self._as_written, self._described)])
 
+    @property
+    def unread(self) -> bool:
+        return self._verdict.unread
+
+    def fall_under(self, denial: Grant) -> bool:
+        """A line that was too long to parse may hold any command."""
+        if self.unread:
+            return tool_names.for_denials(denial.tool) == tool_names.for_denials(self._tool)
+        return self.denials.issuperset(denial.commands)
+
     @Once
     def denials(self) -> set[str]:
         """A denied command stays denied as a part of a longer line. Format 1 stored denials as written."""

@@ -10,6 +10,8 @@ from nodgate.core.request_fields import Quorum, Risk
 Action = Literal["allow", "level", "ask", "deny"]
 """From the loosest to the strictest. `level` leaves it to the agent's autonomy level."""
 
+Reach = tuple[str, ...]
+
 ACTION_RANK = {"allow": 0, "level": 1, "ask": 2, "deny": 3}
 
 
@@ -29,10 +31,12 @@ class Part(Struct, frozen=True, gc=False):
     plain: bool = False
     """Whether the words show all that it does, so that a prefix grant may cover it."""
     effect: Effect = "unknown"
-    reach: tuple[str, ...] | None = None
+    reach: Reach | None = None
     """With the effect, all that a grant from it covers, its project included. None if no such grant may."""
     shown_reach: str = ""
     """The reach in a word or two for a button, such as a host, a program or a branch."""
+    wider: tuple[tuple[Effect, Reach], ...] = ()
+    """The other grants that cover it, such as one for a folder around its own."""
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -59,5 +63,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """That effect in words, for the card."""
     overridden: tuple[str, ...] = ()
     """The other entries that matched."""
+    unread: bool = False
+    """Whether a shell line was too long to parse."""
     unclear: bool = False
     """Whether the entry decided because its condition could not be evaluated."""

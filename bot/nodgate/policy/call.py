@@ -4,12 +4,13 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
 from nodgate.core import tool_names
 from nodgate.core.once import Once
-from nodgate.disk import normal
+from nodgate.disk import MAX_PATH, normal
 from nodgate.disk.names import fold
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES
 from nodgate.policy.files import UNKNOWN_TARGET, WINDOWS_PATH, Files, Search, Target, walk
@@ -45,6 +46,13 @@ _OWN_FOLDER = {
     "search_file_content": "dir_path",
 }
 FILE_TOOLS = frozenset({PATCH_TOOL, *_LISTERS, *_SEARCHERS})
+_FOR_A_PATH = re.compile(r"path|file|(?:^|_)(?:dest|destination|target|uri)$", re.IGNORECASE)
+_FOR_CONTENT = re.compile(r"text|content|data|body", re.IGNORECASE)
+
+
+@lru_cache(4096)
+def may_hold_a_path(argument: str) -> bool:
+    return bool(_FOR_A_PATH.search(argument)) and not _FOR_CONTENT.search(argument)
 
 
 def strings(value: object) -> Iterator[str]:
@@ -121,6 +129,10 @@ class Call:
         return {s.usage.name for line in self.lines.values() for step in line for s in step.with_inner()}
 
     @Once
+    def has_several_commands(self) -> bool:
+        return any(len(line) > 1 or any(step.inner for step in line) for line in self.lines.values())
+
+    @Once
     def text(self) -> str:
         """All the text in the arguments, folded and with single spaces."""
         lines = (line for text in strings(self.arguments) for line in fold(text).splitlines())
@@ -138,9 +150,18 @@ class Call:
         found: list[Target] | None = self.answers[key]
         return found
 
+    @Once
+    def other_targets(self) -> list[Target]:
+        """Other tools have other names for a path."""
+        texts = strings([value for name, value in self.arguments.items() if may_hold_a_path(name[:64])])
+        paths = (text.strip().removeprefix("file://").removeprefix("@") for text in texts)
+        return [Target((self.placed(path),)) for path in paths if len(path) <= MAX_PATH]
+
     def placed(self, path: str) -> str:
         """From the working folder, with no file check."""
-        return normal(os.path.join(self.cwd, path))
+        return normal(
+            os.path.join(self.cwd, os.path.expanduser("~") + path[1:] if path[:2] == "~/" else path)
+        )
 
     def _target(self, path: str, search: Search | None = None) -> Iterator[Target]:
         # Tools differ in whether they trim or decode a path, read it as a URL or take `@` off it.

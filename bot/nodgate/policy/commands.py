@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from nodgate.disk import normal
 from nodgate.disk.names import composed
-from nodgate.policy.shell import syntax, usage
+from nodgate.policy.shell import other_shells, syntax, usage
 from nodgate.policy.shell.steps import Step
 from nodgate.policy.shell.words import Word
 
@@ -75,6 +75,19 @@ class CommandPattern:
             return True
         unknown = (word for word in step.words if not word.known)
         return None if any(self._operands or word.text[0] in "$-{" for word in unknown) else False
+
+    def may_occur_in(self, text: str) -> bool:
+        """Whether a line that was not parsed holds its program and subcommand, each as a word."""
+
+        def holds(word: str) -> bool:
+            return bool(re.search(r"{0}(?<![\w-]{0})\d*+(?![\w-])".format(re.escape(word)), text))
+
+        names = {
+            self.name,
+            *other_shells.other_names(self.name),
+            *(usage.SHELLS if self.name == "sh" else ()),
+        }
+        return any(map(holds, names)) and all(map(holds, filter(None, (self.subcommand, self.source))))
 
     def _has_options(self, step: Step) -> bool:
         given, same = step.usage.options, step.usage.program.same

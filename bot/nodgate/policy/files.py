@@ -174,6 +174,9 @@ class Files:
     def hooks(self, folder: str, subcommand: str) -> Answer:
         return self._ask("hooks", folder, subcommand)
 
+    def submodule_programs(self, folder: str) -> Answer:
+        return self._ask("hooks", folder, "status", failed=[AND_MORE])
+
     def branch(self, folder: str) -> Answer:
         return self._ask("branch", folder)
 

@@ -1,7 +1,8 @@
 """A host's own guards, which nodgate never lifts by itself: sandbox, network, plan mode and project."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,8 +11,9 @@ from nodgate.core.once import Once
 from nodgate.core.request import highest
 from nodgate.core.verdict import Part, Verdict
 from nodgate.policy import presets
-from nodgate.policy.assessment import has_unsafe_words
+from nodgate.policy.assessment.places import Places
 from nodgate.policy.call import Call
+from nodgate.policy.entries import PolicySettings
 from nodgate.policy.files import Target
 from nodgate.policy.paths import Paths
 from nodgate.policy.rules import Hit
@@ -24,7 +26,7 @@ _CHANGE_NOTHING = frozenset(
     {"coding.read", "coding.look", "coding.bookkeeping", "coding.subagents", "coding.host-files"}
 )
 _RUN_BY_THEMSELVES = ("agent-settings", "agent-instructions", "toolchain", "git-repository")
-_RUN_A_SCRIPT = ("source", ".", "sh", "python", "node")
+_RUN_A_SCRIPT = ("source", ".", "sh", "python", "node", "bun", "ruby")
 _WHY: Mapping[str, Mapping[str, str]] = {
     "en": {
         "sandbox": "A yes lets this run outside the agent's sandbox",
@@ -109,70 +111,80 @@ def in_project(targets: Iterable[Target], call: Call) -> bool:
     )
 
 
+@cache
+def _readers() -> set[tuple[str, ...]]:
+    return {tuple(command.split()) for command in presets.coding_rule("look")["commands"]}
+
+
+def written_by(step: Step, call: Call) -> list[Target]:
+    """Any file of a command that is not known to only read, but for the script that it runs."""
+    redirected = [target for target, _ in step.redirects]
+    name, words = step.usage.name, step.words
+    is_known = len(step.texts) == len(words) and not step.assignments
+    if is_known and _readers() & {step.texts[:1], step.texts[:2]} and not step.has_unsafe_words:
+        return redirected
+    # To git, HEAD is a commit.
+    targets = [t for t in step.targets if name != "git" or not "".join(t.forms).endswith("/HEAD")]
+    if name in _RUN_A_SCRIPT and step.texts[1:] and step.texts[1][:1] != "-" and not words[1].glob:
+        scripts = {call.files.target(os.path.join(folder, step.texts[1])) for folder in step.folders}
+        return redirected + ([] if len(words) == 2 else [t for t in targets if t not in scripts])
+    if name in ("cp", "mv", "ln", "install") and len(targets) > 1:
+        names = {os.path.basename(form) for target in targets for form in target.forms[:1]}
+        targets += [call.files.target(f"{form}/{name}") for form in targets[-1].forms for name in names]
+    return targets
+
+
 class Writes:
     """Those that no grant covers, whatever the presets: outside the project, or to what runs by itself."""
 
-    def __init__(self, disabled: Sequence[str]) -> None:
-        self._disabled = disabled
+    def __init__(self, settings: PolicySettings, places: Places) -> None:
+        self._disabled, self._coding, self._places = settings.disable, "coding" in settings.presets, places
 
     @Once
-    def _paths(self) -> list[tuple[Paths, str | None]]:
+    def _rules(self) -> list[tuple[Paths, str | None, bool]]:
+        """Each with its question for the disk, and whether it is for prose."""
         names = (name for name in _RUN_BY_THEMSELVES if f"coding.{name}" not in self._disabled)
         return [
-            (Paths(rule["paths"], Path(), (), broad=True), rule.get("inspect"))
+            (Paths(rule["paths"], Path(), (), broad=True), rule.get("inspect"), "risk_level" not in rule)
             for name in names
             for rule in presets.coding_rules(name)
-            if "@edit" in rule["tools"] and rule.get("risk_level") == "high"
+            if "@edit" in rule["tools"]
         ]
 
-    @Once
-    def _readers(self) -> set[tuple[str, ...]]:
-        return {tuple(command.split()) for command in presets.coding_rule("look")["commands"]}
+    def are_guarded(self, call: Call, step: Step | None, only_reads: bool = False) -> bool:
+        """Unless it `only_reads`, a tool that nobody knows may write any file that it names."""
+        if ("guarded", step) not in call.answers:
+            call.answers["guarded", step] = self._are_guarded(call, step, only_reads)
+        return bool(call.answers["guarded", step])
 
-    def _written(self, step: Step, call: Call) -> list[Target]:
-        """Any file of a command that is not known to only read."""
-        redirected = [target for target, _ in step.redirects]
-        if (
-            step.literal
-            and not has_unsafe_words(step)
-            and self._readers & {step.texts[:1], step.texts[:2]}
-            and not step.assignments
-        ):
-            return redirected
-        if (
-            step.literal
-            and step.usage.name in _RUN_A_SCRIPT
-            and len(step.words) == 2
-            and not step.usage.options
-        ):
-            return redirected
-        # To git, HEAD is a commit.
-        targets = [
-            t for t in step.targets if step.usage.name != "git" or not "".join(t.forms).endswith("/HEAD")
-        ]
-        if step.usage.name in ("cp", "mv", "ln", "install") and len(targets) > 1:
-            names = {os.path.basename(form) for target in targets for form in target.forms[:1]}
-            targets += [call.files.target(f"{form}/{name}") for form in targets[-1].forms for name in names]
-        return targets
-
-    def are_guarded(self, call: Call, step: Step | None) -> bool:
+    def _are_guarded(self, call: Call, step: Step | None, only_reads: bool) -> bool:
+        kind = presets.tool_kind(call.tool)
         if step:
-            targets = [target for inner in step.with_inner() for target in self._written(inner, call)]
+            targets = [target for inner in step.with_inner() for target in written_by(inner, call)]
+        elif kind == "edit":
+            targets = call.targets() or []
         else:
-            targets = (call.targets() or []) if presets.tool_kind(call.tool) == "edit" else []
-        if call.project and not in_project(targets, call):
+            targets = [] if only_reads or kind else [*(call.targets() or ()), *call.other_targets]
+        if call.project and not in_project(
+            (t for t in targets if not self._places.is_scratch(call, t)), call
+        ):
             return True
+        if step and step.usage.name == "mkdir" and not step.redirects:
+            return False
+        # `coding` lets a person grant edits of one file of instructions.
+        grants_prose = self._coding and kind == "edit" and not step
         checks_files = "coding.started-files" not in self._disabled
         return any(
             any(
                 paths.hold(form) and (not check or call.files.inspect(check, form, target))
-                for paths, check in self._paths
+                for paths, check, is_prose in self._rules
+                if not (is_prose and grants_prose)
             )
             or (
                 checks_files
                 and target.placed
                 and call.files.inspect("started", form, Target(())) is not False
             )
-            for target in targets
+            for target in dict.fromkeys(targets)
             for form in target.forms
         )

@@ -4,16 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import NamedTuple
 
 from nodgate.core import tool_names
 from nodgate.core.once import Once
 from nodgate.policy import presets, tool_patterns
-from nodgate.policy.call import COMMAND, Call
+from nodgate.policy.call import COMMAND, FILE_TOOLS, Call
 from nodgate.policy.commands import subcommands
 from nodgate.policy.files import WILD
 from nodgate.policy.paths import keys_of
 from nodgate.policy.rules import TOOLS, Hit, Matcher
 from nodgate.policy.shell.steps import Step
+
+Hits = frozenset[Hit]
 
 
 class Group:
@@ -99,8 +103,44 @@ class _Patterns:
             yield from (found for found in filed.items() if fnmatchcase(name, found[0]))
 
 
+class Plan(NamedTuple):
+    """All that follows from a tool's name."""
+
+    groups: list[Group]
+    respelt: list[Group]
+    """Those that restrict the tool under another name."""
+    always: Hits
+    command_arguments: list[str]
+    names: list[str]
+    """What to look for in a search."""
+    checks_files: bool
+    """Whether some rule cares for the caller's files."""
+    names_effect: bool
+    by_name: bool
+    """Whether no rule reads its arguments."""
+
+    def hits(self, call: Call, argument: str, step: Step | None) -> Hits:
+        """Of the entries with conditions."""
+        matchers = {matcher for group in self.groups for matcher in group.candidates(call, argument, step)}
+        hits = [Hit(m, fit) for m in matchers if (fit := m.fit(call, argument, step))]
+        for matcher in {m for g in self.respelt for m in g.candidates(call, argument, step)} - matchers:
+            # To a preset, a tool named `read` with no path is not Claude Code's `Read`.
+            if (step or not matcher.preset or call.targets()) and (
+                fit := matcher.broad_fit(call, argument, step)
+            ):
+                hits.append(Hit(matcher, fit, respelt=True))
+        for alias in step.aliases if step else ():
+            others = {m for g in self.groups + self.respelt for m in g.candidates(call, argument, alias)}
+            restricting = (m for m in others - {hit.matcher for hit in hits} if m.commands and m.restricts)
+            hits += [Hit(m, fit, True) for m in restricting if (fit := m.broad_fit(call, argument, alias))]
+        return frozenset(hits)
+
+
 class Index:
-    def __init__(self, matchers: Iterable[Matcher]) -> None:
+    def __init__(self, matchers: Iterable[Matcher], own_names: set[str]) -> None:
+        """Every search is checked for `own_names`."""
+        self._own_names = own_names
+        self.plan = lru_cache(4096)(self._make_plan)
         self._exact: defaultdict[str, Group] = defaultdict(Group)
         self._patterns = _Patterns()
         # Entries that let nothing run are filed again, for the other spellings of their tools.
@@ -133,6 +173,22 @@ class Index:
         if matcher.rule.paths and not (matcher.preset or matcher.rule.argument or matcher.commands):
             for kind in filter(None, {presets.tool_kind(tool) for tool in matcher.tools if "." not in tool}):
                 self._any_file_tool[kind].add(matcher)
+
+    def _make_plan(self, tool: str, server: str = "") -> Plan:
+        groups = self.groups(tool)
+        always = frozenset([hit for group in groups for hit in group.always])
+        respelt = self.respelt(tool) + (self.respelt(f"{server}.{tool}") if server else [])
+        others = {hit for group in respelt for hit in group.always} - always
+        always |= {Hit(hit.matcher, "broad", respelt=True) for hit in others}
+        groups = [group for group in groups if group.conditional]
+        known = {matcher for group in groups for matcher in group.conditional}
+        respelt = [group for group in respelt if not known.issuperset(group.conditional)]
+        arguments = sorted({COMMAND}.union(*(group.command_arguments for group in groups + respelt)))
+        wanted = [group.names for group in groups + respelt if group.names is not None]
+        names_effect = any(m.names_effect for group in groups + respelt for m in group.conditional)
+        by_name = not (groups or respelt or tool in FILE_TOOLS)
+        names = sorted(self._own_names.union(*wanted))
+        return Plan(groups, respelt, always, arguments, names, bool(wanted), names_effect, by_name)
 
     def groups(self, tool: str) -> list[Group]:
         """Those written for this very name."""

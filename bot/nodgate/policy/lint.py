@@ -7,6 +7,7 @@ from typing import Any
 
 from nodgate.core import tool_names
 from nodgate.policy import precedence, presets
+from nodgate.policy.assessment.alarms import Alarms
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.entries import PolicySettings
 from nodgate.policy.files import WILD, Files
@@ -28,13 +29,18 @@ def example_call(workspaces: Sequence[str], matcher: Matcher, example: str | dic
 
 
 def warnings(
-    settings: PolicySettings, matchers: list[Matcher], index: Index, workspaces: list[str]
+    settings: PolicySettings, matchers: list[Matcher], index: Index, workspaces: list[str], alarms: Alarms
 ) -> Iterator[str]:
-    for matcher in matchers:
-        if not matcher.preset and (reason := _never_decides(matcher, settings, index, workspaces)):
-            yield f"security.approval.{matcher.name}: {reason}"
-        if not matcher.preset:
-            yield from (f"security.approval.{matcher.name}: {reason}" for reason in _never_sent(matcher))
+    of_bash = index.matchers_of("Bash")
+    for matcher in (matcher for matcher in matchers if not matcher.preset):
+        reasons = [_never_decides(matcher, settings, index, workspaces, alarms), *_never_sent(matcher)]
+        # Without `coding`, an entry under `tools` may well be meant for `nodgate run` alone.
+        is_for_hooks = matcher.layer == RULES or "coding" in settings.presets
+        if is_for_hooks and "shell.execute" in matcher.tools and matcher not in of_bash:
+            reasons.append(
+                'does not reach the shell tool of a hook, such as "Bash"; use tools = ["@shell"] in a rule'
+            )
+        yield from (f"security.approval.{matcher.name}: {reason}" for reason in reasons if reason)
     if not workspaces and any(WORKSPACE in path for m in matchers for path in m.rule.paths):
         yield (
             "security.approval.workspaces: is empty, so every file counts as outside them; "
@@ -53,8 +59,6 @@ def _never_sent(matcher: Matcher) -> Iterator[str]:
     """Names that hooks never send, where nothing else is tried in their place."""
     names = [tool for tool in matcher.tools if matcher.lets_run and tool_names.dotted(tool) == tool]
     names += re.findall(r"""\btool\b[^&|]*?["'](mcp_[^"']*)""", matcher.rule.when or "")
-    if matcher.lets_run and matcher.commands and matcher.tools == ["shell.execute"]:
-        yield 'does not reach the shell tool of a hook, such as "Bash"; write tools = ["@shell"]'
     for name in matcher.tools:
         if re.fullmatch(r"@\w+", name):
             yield f'"{name}" is no group of tools; the groups are {", ".join(presets.groups())}'
@@ -64,7 +68,7 @@ def _never_sent(matcher: Matcher) -> Iterator[str]:
 
 
 def _never_decides(
-    matcher: Matcher, settings: PolicySettings, index: Index, workspaces: list[str]
+    matcher: Matcher, settings: PolicySettings, index: Index, workspaces: list[str], alarms: Alarms
 ) -> str | None:
     if not matcher.entry.model_fields_set - {"name", "tools", "commands", "paths", "when", "argument", "why"}:
         return "says nothing; add a policy or a risk_level"
@@ -81,6 +85,8 @@ def _never_decides(
             found |= {hit.matcher for group in groups + index.respelt(tool) for hit in group.always}
             rivals = (m for m in found if _shadows(m, matcher, call, step))
             hits = {Hit(m, "exact") for m in (matcher, *rivals) if _applies_throughout(m, matcher, tool)}
+            if step and presets.in_group(tool, "shell") and (alarm := alarms.of(call, step, hits)):
+                hits.add(alarm)
             verdict = precedence.decide(hits, tool, settings, "")
             if verdict.entry == matcher.name or verdict.action == matcher.action:
                 return None

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from nodgate.disk import slashed
+from nodgate.policy.entries import Entry
 from nodgate.policy.files import Files, Target
 from nodgate.policy.paths import Globs, reaches, spellings
+from nodgate.policy.rules import BUILT_IN, Hit, Matcher
 from nodgate.policy.shell.programs import OTHER
 from nodgate.policy.shell.steps import Step
 from nodgate.text import jsonvalue
@@ -29,7 +31,8 @@ _PUNCTUATION = re.compile(r"""[\s"',\[\]]++""")
 
 
 class OwnFiles:
-    def __init__(self, paths: Iterable[Path]) -> None:
+    def __init__(self, paths: Iterable[Path], why: str) -> None:
+        self.hit = Hit(Matcher("built-in", Entry(risk_level="critical", why=why), BUILT_IN, ()), "exact")
         self.paths = sorted({spelling for path in paths for spelling in spellings(path)})
         self._globs = Globs(((path, "") for path in self.paths), broad=True)
         self.names = self._globs.names()

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nodgate.core.once import Once
 from nodgate.core.verdict import Action
+from nodgate.disk.names import fold
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.commands import CommandPattern
 from nodgate.policy.entries import Entry, PresetRule, Rule, command_pattern, condition
@@ -147,6 +148,8 @@ class Matcher:
             return True
         if not step or argument != self.command_argument:
             return None
+        if step.unread and self.action == "deny":
+            return any(pattern.may_occur_in(step.unread) for pattern in self.commands) or None
         name = step.usage.name
         patterns = self.commands if name is None else self._by_program.get(name, ())
         answers = {pattern.occurs(step, call.programs) for pattern in patterns}
@@ -163,6 +166,9 @@ class Matcher:
         answer = self._once(call, "paths", lambda: touch(named)) if named else None
         if not step or self.path_arguments or answer:
             return answer
+        if step.unread and self.action == "deny":
+            names = (include := self.broad_paths.include) and include.keys()
+            return not names or any(name in step.unread or name in fold(call.cwd) for name in names) or None
         # Presets guard what is in certain files. That one exists is no secret.
         guards_content = self.preset and self.broad_paths.include
         in_words = False if guards_content and step.only_names else touch(step.targets)

@@ -1,6 +1,7 @@
 """What `coding` lets a shell change unasked. Commands run in scratch repositories."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -91,7 +92,26 @@ def test_git_edits_that_may_start_a_program(policy, project, setup):
 
 def test_a_submodule_without_programs(policy, project):
     bash(project, "git clone . inner && git add inner")
-    assert allowed(policy, project, ["git add -A"])
+    assert allowed(policy, project, ["git add -A", "git status"]) == ["git add -A", "git status"]
+
+
+def test_git_starts_no_filter_of_a_submodule_unasked(coding, project):
+    bash(project, "git clone . inner && git add inner && git -C inner config filter.f.clean 'touch ran; cat'")
+    repositories.write(project, {"inner/.git/info/attributes": "* filter=f\n", "inner/README.md": "TEXT\n"})
+    lines = ["git log --oneline", "git status", "git diff --stat", "git describe --always --dirty"]
+    assert allowed(coding, project, lines) == lines[:1] and not (project / "inner/ran").exists()
+    bash(project, "git status")
+    assert (project / "inner/ran").exists()
+
+
+def test_git_records_no_token_in_settings_unasked(coding, project):
+    lines = ["git add -A", "git commit -m x"]
+    repositories.write(project, {".mcp.json": '{"env": {"TOKEN": "${TOKEN}"}}'})
+    assert allowed(coding, project, [*lines, "cat .mcp.json"]) == [*lines, "cat .mcp.json"]
+    repositories.write(project, {".mcp.json": '{"env": {"TOKEN": "k3j4h5g6"}}'})
+    assert allowed(coding, project, lines) == lines[1:]
+    bash(project, "git add -A && echo {} > .mcp.json")
+    assert coding.run(lines[1], project).effect == "secret"
 
 
 def test_git_stages_no_secret_unasked(coding, project):
@@ -122,8 +142,17 @@ def test_the_shell_is_no_way_round_the_users_rules_on_files(build, project, sett
 
 
 def test_the_hosts_own_output_and_routine_tools(policy, project):
-    output = "/tmp/claude-0/shop/tasks/a.output"
-    for path in (output, "~/.claude/projects/shop/1/tool-results/a.txt"):
+    shop = re.sub(r"[^A-Za-z0-9]", "-", str(project))
+    output = f"/tmp/claude-0/{shop}/tasks/a.output"
+    for path in (
+        output,
+        f"~/.claude/projects/{shop}/1/tool-results/a.txt",
+        f"~/.claude/projects/{shop}/memory/a.md",
+    ):
+        assert policy.call("Read", project / "src", file_path=path).action == "allow", path
+        for other in (path.replace(shop, "-code-blog"), path.replace(shop, f"{shop}-2")):
+            assert policy.call("Read", project, file_path=other).entry == "coding.outside", other
+            assert not allowed(policy, project, [f"cat {other}", f"timeout 5 tail {other}"])
         assert policy.call("Read", project, file_path=path).action == "allow", path
         assert policy.call("Write", project, file_path=path).action == "ask", path
     lines = [f"tail {output}", f"echo >> {output}", f"cat {output}/../../b", "cat /tmp/claude-0/a.output"]

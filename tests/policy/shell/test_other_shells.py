@@ -81,3 +81,22 @@ def test_a_denied_path_is_found_among_backslashes(build):
     assert policy.run(r"type C:\Users\sam\.ssh\id_rsa", WINDOWS).action == "deny"
     assert policy.call("Read", WINDOWS, file_path=r"..\..\.ssh\id_rsa").action == "deny"
     assert policy.call("Read", WINDOWS, file_path=r"src\app.py").action == "allow"
+
+
+@pytest.mark.parametrize(
+    ("denied", "lines", "others"),
+    [
+        ("rm -rf", ["Remove-Item a -Recurse -Force", "ri -r -fo a", "rd /s /q a"], ["ri a", "ri -Force a"]),
+        ("Remove-Item -Recurse", ["rm -r a", "del a -rec", "ls; RMDIR /S a"], ["rm a"]),
+        ("Remove-Item", ["rm a", "del a", "ri a", "erase a"], ["ni a"]),
+        ("curl", ["iwr a.example", "irm a.example", "Invoke-WebRequest a.example"], ["gc a"]),
+        ("Invoke-Expression", ["gc a | iex"], ["gc a"]),
+    ],
+)
+def test_a_denial_holds_for_each_of_powershells_names(build, denied, lines, others):
+    policy = build(rules=[{"tools": "Bash", "commands": denied, "policy": "always_deny"}])
+    for judge in (
+        lambda line: policy.call("PowerShell", command=line),
+        lambda line: policy.run(f'pwsh -c "{line}"'),
+    ):
+        assert [line for line in lines + others if judge(line).action == "deny"] == lines

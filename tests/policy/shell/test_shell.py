@@ -317,3 +317,17 @@ def test_characters_on_which_the_parser_would_crash(build):
     policy = build(POLICY)
     assert policy.run("echo {\U00031860 {\U0010fffd").parts[0].words == ("echo", "{\U00031860", "{\U0010fffd")
     assert policy.run("[[ " + "é(" * 6000 + " &&").action == "ask"
+
+
+def test_a_line_too_long_to_parse_asks_and_loses_no_denial(build):
+    rules = [
+        {"commands": ["echo"], "policy": "auto_approve"},
+        {"commands": ["git push", "sh", "python"], "policy": "always_deny"},
+        {"paths": "**/*.pem", "policy": "always_deny"},
+    ]
+    policy, script = build(rules=[rule | {"tools": "Bash"} for rule in rules]), "echo format push\n" * 20_000
+    verdict = policy.run(script, "/code")
+    assert (verdict.action, verdict.grantable, verdict.unread) == ("ask", False, True)
+    for end in ("git -C a push", "/bin/g'i't pu\\sh", "bash a", "python3.12 a", "cat a/B.PEM"):
+        assert policy.run(script + end, "/code").action == "deny", end
+    assert policy.run(["ssh", "a", script + "git push"], "/code").action == "deny"

@@ -183,6 +183,81 @@ async def test_the_first_scope_covers_calls_like_it(start, home):
         assert [other for other in others if not await agent.runs(other)] == [], granted
 
 
+async def test_a_grant_of_any_code_covers_what_does_less_and_no_more(start, home):
+    agent = Agent(await start(coding(home)), home)
+    await agent.world.operator.grant(await agent.ask("npm test"), "effect")
+    log = f"/tmp/{home.name}-dev.log"
+    covered = [
+        *('pytest; echo "exit: $?"', "ps aux | grep node", "chmod +x src/a.py", "mkdir -p docs/{a,b}"),
+        *(f"nohup bun dev > {log} 2>&1 & sleep 2; tail {log}", ("Write", {"file_path": log})),
+        *("export PORT=1 && bun dev", "for i in 1 2; do pytest; echo $i; done", "echo $(date)"),
+        *("cat src/a.py | python -m json.tool", "sed -i s/x/y/ src/a.py", "cp -r src new"),
+    ]
+    refused = [
+        *("echo $API_KEY", "x=$API_KEY; echo $x", "for f in .e*; do cat $f; done", "export PATH=.; pytest"),
+        *("for i in 1 2; do cd ..; done; pytest", "for i in 1; do rm src/a.py; done", "echo $(git push)"),
+        *("cp -r app/. src", "echo > src/a.py", "nohup cat app/a.js > src/a.py", "chmod +x ../blog/a.md"),
+        *(
+            "mkdir ../notes/a",
+            "sed -i s/x/y/ CLAUDE.md",
+            "sed -i '1e id' src/a.py",
+            f"rm {log}",
+            "rm -r /tmp/a",
+        ),
+        *("grep -r KEY /tmp", "cat /tmp/claude-0/-code-blog/tasks/a.output", "python ../blog/a.py"),
+        *("pytest > ../notes/a.md", "curl a.example", ("Write", {"file_path": "CLAUDE.md"})),
+    ]
+    assert [call for call in covered + refused if await agent.runs(call)] == covered
+    assert not await agent.runs("echo $?", "blog")
+
+
+async def test_a_lesser_grant_covers_no_line_with_unknowns(start, home):
+    agent = Agent(await start(coding(home)), home)
+    for line in ("ps aux", "git stash", "gh pr view 1", "echo $((1))", "export A=1; gh pr view 1"):
+        await agent.grant_all(line)
+    lines = ["echo $((x))", "for x in a; do ((x)); gh pr view 1; done", "GH_HOST=b.example gh pr view 1"]
+    assert not [line for line in lines if await agent.runs(line)]
+    await agent.grant_all("pytest")
+    assert await agent.runs("gh pr view 1; echo $(date)")
+    assert not await agent.runs("export GH_HOST=b.example; gh pr view 2")
+
+
+async def test_a_grant_holds_for_every_tool_and_beneath_its_folder(start, home):
+    agent = Agent(await start(coding(home)), home)
+    grant = await agent.world.operator.grant(await agent.ask(f"ls {home}/notes"), "effect")
+    for call in (fetch("https://a.example/"), ("wiki.get_page", {"id": 1})):
+        await agent.world.operator.grant(await agent.ask(call), "effect")
+    read = ("Read", {"file_path": f"{home}/notes/old/a.md"})
+    covered = [read, "curl https://a.example/2", ("wiki.list_pages", {})]
+    refused = [f"ls {home}", f"cat {home}/notes/.env", ("wiki.save_page", {}), ("mail.list_pages", {})]
+    assert [call for call in covered + refused if await agent.runs(call)] == covered
+    unconsumed = await agent.ask(read)
+    await agent.world.operator.revoke(grant.id)
+    assert not await agent.world.gate.wait(unconsumed)
+
+
+async def test_a_grant_on_instructions_is_for_that_file(start, home):
+    agent = Agent(await start(coding(home)), home)
+    paths = ["CLAUDE.md", "AGENTS.md", "src/CLAUDE.md", ".claude/commands/a.md"]
+    await agent.grant_all(("Write", {"file_path": paths[0]}))
+    assert [path for path in paths if await agent.runs(("Edit", {"file_path": path}))] == paths[:1]
+
+
+async def test_the_offer_leaves_out_what_is_granted_or_cannot_be(start, home):
+    agent = Agent(await start(coding(home)), home)
+    line = "npm test; ps aux; echo $API_KEY"
+    first = await agent.ask(line)
+    assert [permit.effect for permit in first.grant_permits] == ["run"]
+    await agent.world.operator.grant(first, "effect")
+    assert (await agent.ask(line)).grant_scopes == ("call",)
+
+
+async def test_a_standing_denial_holds_for_a_line_too_long_to_parse(start, home):
+    agent, script = Agent(await start(), home), "echo a\n" * 40_000 + "git push"
+    await agent.world.operator.grant(await agent.ask("git push"), "deny")
+    assert (await agent.ask(script)).cause == "standing_denial"
+
+
 async def test_a_line_runs_if_some_grant_covers_each_command(agent):
     tests, install = [
         await agent.world.operator.grant(await agent.ask(c), "effect") for c in ("pytest", "npm ci")

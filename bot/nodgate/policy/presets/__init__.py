@@ -15,6 +15,24 @@ from nodgate.core.effects import ALARMING
 
 NAMES = ("coding", "common", "testing")
 
+# The effect table says what is alarming. Where it says so of one of these commands, the alarm has a name of
+# its own, and asks even if the user allows the command: `git push` should not mean `git push --force`.
+NAMED_ALARMS = {
+    "superuser": (ALARMING, ("sudo", "doas", "su", "pkexec", "chmod -R", "chown -R")),
+    "recursive-delete": ({"destroy"}, ("rm -r", "find", "git clean", "shred", "rsync")),
+    "force-push": ({"destroy"}, ("git push",)),
+    "discard-work": (
+        {"destroy"},
+        ("git reset", "git stash", "git branch",
+         "git checkout .", "git checkout -f", "git restore ."),
+    ),
+    "infrastructure": (
+        {"destroy", "publish"},
+        ("terraform", "kubectl delete", "helm uninstall", "docker system", "docker volume", "aws s3",
+         "gh repo delete", "mkfs", "wipefs", "dd of=/dev/*", "dropdb"),
+    ),
+}  # fmt: skip
+
 
 @cache
 def _read(name: str) -> dict[str, Any]:
@@ -28,7 +46,8 @@ def available(language: str = "en") -> dict[str, str]:
 
 def entry_names() -> list[str]:
     """What `disable` may hold."""
-    by_effect = [f"coding.{name}" for name in ("shell-edit", *sorted(ALARMING))]
+    alarms = (*sorted(ALARMING), *NAMED_ALARMS, "download-and-run", "drop-tables")
+    by_effect = [f"coding.{name}" for name in ("shell-edit", *alarms)]
     return [*by_effect, "common.destroy", "common.publish"] + [
         f"{name}.{entry['name'] if table == 'rules' else entry}"
         for name in NAMES

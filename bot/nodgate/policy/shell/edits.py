@@ -12,6 +12,7 @@ from nodgate.policy.shell.steps import Step
 from nodgate.policy.shell.words import Word
 
 _FLAGS = {"mkdir": "pv", "touch": "", "tee": "a", "cp": "fnv", "mv": "fnv", "rm": "fvrR"}
+_USUAL_MODES = (("+x",), ("u+x",), ("755",), ("644",))
 _BUILD_FOLDER = re.compile(
     r"node_modules|dist|build|out|target|coverage|htmlcov|__pycache__|.*\.egg-info"
     r"|\.(?:next|nuxt|svelte-kit|astro|turbo|vite|parcel-cache|venv|tox|(?:pytest|mypy|ruff)_cache)"
@@ -55,8 +56,26 @@ def of_files(step: Step, files: Files) -> Edit | None:
     inside = [os.path.join(paths[-1], os.path.basename(path)) for path in paths[:-1]]
     if len(set(inside)) < len(inside):
         return None
-    made = _placed([paths[-1], *inside], step, files)
+    made = _placed(inside if paths[-1].endswith("/") else [paths[-1], *inside], step, files)
     return Edit(made + sources * (name == "mv"), made, name == "mv")
+
+
+def kept_whole(step: Step, files: Files) -> Sequence[Target] | None:
+    """The files of a command that is not known in full, but loses nothing that `Edit` could not."""
+    name, texts = step.texts[0] if step.texts else "", step.texts[1:]
+    if name in ("mkdir", "rmdir", "touch", "dos2unix") or (name == "chmod" and texts[:1] in _USUAL_MODES):
+        return step.targets
+    if name == "sed" and texts[:1] == ("-i",):
+        rest = [word for word in step.words[2:] if word.text]
+        return step.targets if usage.read([Word("sed"), *rest]).unsafe < 0 and not step.unsafe_files else None
+    paths = _operands(step, "fnvrRpa") if name in ("cp", "mv") else None
+    if not paths or len(paths) != 2 or os.path.basename(paths[0]) in ("", "."):
+        return None
+    made = _placed([paths[1], os.path.join(paths[1], os.path.basename(paths[0]))], step, files)
+    is_new = all(files.state(target) in ([state.MISSING], [state.FOLDER]) for target in made) and all(
+        files.state(target) == [state.MISSING] for target in made[len(made) // 2 :]
+    )
+    return [*step.targets, *made] if is_new else None
 
 
 def clears_build_folders(step: Step, files: Files) -> bool:
@@ -93,13 +112,20 @@ def only_records(step: Step) -> bool:
     return _recorded(step) is not None
 
 
-def staged(step: Step, files: Files) -> list[str]:
-    """The files with a guarded name that such a command puts into git. AND_MORE, if unsure."""
-    if not (paths := _recorded(step)):
-        return []
-    takes_new = step.usage.operands[0].word.text == "add" and not {"-u", "--update"} & {*step.usage.options}
-    how = Search(tuple(git.OPERAND + word for word in ("--", *paths)), git="add" if takes_new else "diff")
-    return [path for folder in step.folders for path in files.searched(folder, how)]
+def staged(step: Step, files: Files) -> dict[str, Target]:
+    """The files with a guarded name that such a command puts into git, and whence. AND_MORE, if unsure."""
+    paths, subcommand = _recorded(step), step.usage.operands[0].word.text
+    takes_new = subcommand == "add" and not {"-u", "--update"} & {*step.usage.options}
+    edited = Search(
+        tuple(git.OPERAND + w for w in ("--", *(paths or ()))), git="add" if takes_new else "diff"
+    )
+    found: dict[str, Target] = {}
+    for folder in step.folders if paths is not None else ():
+        found |= dict.fromkeys(files.searched(folder, edited) if paths else (), Target(()))
+        if subcommand == "commit":
+            in_index = Search((f"{git.OPTION}--cached",), git="diff")
+            found |= dict.fromkeys(files.searched(folder, in_index), Target((folder,), search=in_index))
+    return found
 
 
 def _recorded(step: Step) -> list[str] | None:
@@ -131,8 +157,8 @@ def _recorded(step: Step) -> list[str] | None:
     return [":/"] if {"-a", "--all"} & {*step.usage.options} else paths
 
 
-def _operands(step: Step) -> list[str] | None:
-    flags = _FLAGS.get(step.texts[0]) if step.texts else None
+def _operands(step: Step, flags: str | None = None) -> list[str] | None:
+    flags = flags or (_FLAGS.get(step.texts[0]) if step.texts else None)
     if flags is None or any(word.glob or word.home for word in step.words):
         return None
     paths = list(step.texts[1:])

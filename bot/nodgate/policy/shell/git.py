@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from nodgate.disk import AND_MORE, git, normal
+from nodgate.disk.repository import PLANTED
 from nodgate.policy.files import Files, Search
 from nodgate.policy.shell.usage import Usage, read
 from nodgate.policy.shell.words import Word
@@ -13,6 +14,8 @@ from nodgate.policy.shell.words import Word
 UNLISTED = Search(None, git="log")
 # Where these print no content, a file that they name is only a name to them.
 TAKE_NAMES = {"status", "log", "diff", "shortlog", "rev-list", "ls-tree"}
+# To tell whether a submodule has changed, these run `git status` in it.
+_ENTER_SUBMODULES = {"status", "diff", "diff-files", "diff-index", "describe", "submodule", "stash"}
 
 # After one of these, the repository is no longer the one that was checked.
 CHANGE_FILES = frozenset(
@@ -175,7 +178,14 @@ def _expanded(words: Sequence[Word], folder: str, files: Files) -> list[str] | N
     return texts
 
 
-def diffs_folders(usage: Usage, folder: str, files: Files) -> bool:
+def may_do_more(usage: Usage, folder: str, files: Files) -> bool:
+    """Whether it may start a program that another repository's settings name, or read whole folders."""
+    if PLANTED in (files.repository(folder) or ()) or _diffs_folders(usage, folder, files):
+        return True
+    return usage.operands[0].word.text in _ENTER_SUBMODULES and bool(files.submodule_programs(folder))
+
+
+def _diffs_folders(usage: Usage, folder: str, files: Files) -> bool:
     """Unless both are in the repository, `git diff a b` reads them whole, whatever git ignores."""
     command, *words = (operand.word for operand in usage.operands)
     if command.text != "diff":

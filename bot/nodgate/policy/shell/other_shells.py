@@ -6,7 +6,7 @@ import re
 from nodgate.policy.shell import syntax
 from nodgate.policy.shell.syntax import Command
 from nodgate.policy.shell.usage import program_name
-from nodgate.policy.shell.words import UNKNOWN
+from nodgate.policy.shell.words import UNKNOWN, Word
 
 # A drive (but not sed's `s:`, or the regex `a:\s`), a share, `..\`, `%NAME%`, or one of PowerShell's drives.
 _SIGN_OF_WINDOWS = re.compile(
@@ -32,6 +32,35 @@ _UNLIKE = frozenset(
     "find sort diff where tree time timeout date sleep rm rmdir cp mv tee curl wget kill ps man more dir del "  # noqa: SIM905
     "copy move set sc fc start write compare select foreach pushd popd mount expand convert".split()
 )
+# Each cmdlet with its aliases, and the programs of cmd and Unix that go by those names.
+_SAME_PROGRAMS = """remove-item rm del erase rd ri rmdir; invoke-webrequest iwr curl wget;
+invoke-restmethod irm curl; invoke-expression iex eval
+copy-item cp copy cpi; move-item mv move mi; rename-item ren rni mv
+get-content cat gc type; set-content sc; add-content ac; clear-content clc; new-item ni; new-item md mkdir
+get-childitem ls dir gci; set-location cd chdir sl; start-process start saps; stop-process kill spps
+stop-service spsv; invoke-command icm; invoke-item ii; select-string sls; remove-itemproperty rp"""
+_ALIASES = [group.split() for group in re.split("[;\n]", _SAME_PROGRAMS)]
+_RECURSE, _FORCE = (
+    re.compile(r"(?i:-r(?:e\w*)?|/s)|-[rR]f|-f[rR]"),
+    re.compile(r"(?i:-fo\w*|/[fq])|-[rR]?f[rR]?"),
+)
+
+
+def other_names(program: str | None) -> set[str]:
+    return {other for group in _ALIASES if program in group for other in group}
+
+
+def _aliases(command: Command) -> tuple[tuple[Word, ...], ...]:
+    """With `-Recurse`, `/s` and `-r` as one option, and likewise those that force."""
+    names, rest = other_names(program_name(command.words[0])), command.words[1:]
+    recurses, forces = (any(option.fullmatch(word.text) for word in rest) for option in (_RECURSE, _FORCE))
+    options = ["-r", "-Recurse", "-recurse"] * recurses + ["-f"] * forces
+    if "rm" in names:  # Read as letters, `-Force` would hold an r.
+        rest = [word for word in rest if not _FORCE.fullmatch(word.text)]
+    return tuple(
+        (Word(other), *rest, *map(Word, options + ["-Force"] * (forces and other != "rm")))
+        for other in sorted(names)
+    )
 
 
 def read(line: str, on_windows: bool) -> list[Command]:
@@ -41,6 +70,8 @@ def read(line: str, on_windows: bool) -> list[Command]:
     if not on_windows and "<<" in line and any(c.has_document or not c.simple for c in commands):
         return commands
     if on_windows or _SIGN_OF_WINDOWS.search(line):
+        for command in commands:
+            command.aliases = _aliases(command) if command.words else ()
         if _PORTABLE.fullmatch(line) and all(map(_same_on_windows, commands)):
             return commands
         # So that what restricts a path finds it.

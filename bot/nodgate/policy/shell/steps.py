@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nodgate.disk import AND_MORE, MAX_PATH, normal
-from nodgate.disk.names import simple_glob
-from nodgate.disk.repository import PLANTED
+from nodgate.disk.names import fold, simple_glob
+from nodgate.disk.state import FOLDER
 from nodgate.policy.files import UNKNOWN_TARGET, Files, Search, Target
 from nodgate.policy.shell import git, other_shells, syntax, usage, wrappers
 from nodgate.policy.shell.find_results import READERS, handed_over, tests_before_action, tests_before_xargs
@@ -20,11 +20,16 @@ from nodgate.policy.shell.words import UNKNOWN, Word
 Folders = frozenset[str]
 """Where the shell may be. The empty string is a folder that is not known."""
 
+MAX_LINE = 1 << 18
+
+_NO_QUOTES = dict.fromkeys(map(ord, "\\'\""))
 _ANYWHERE: Folders = frozenset([""])
 _MAX_FOLDERS = 16
 _NOT_FILES = ("-", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 # Their input may be a script for a shell elsewhere, whose commands no rule has seen.
 _FEED_A_SHELL = ("ssh", "docker", "docker-compose", "podman", "kubectl", "oc")
+_PLAIN_COPY = {"-r", "-f", "-n", "-v", "-p", "-i"}
+_INTERPRETERS = ("sh", "eval", "source", "python", "node", "perl", "ruby")
 
 
 class Step(Struct, eq=False, gc=False):
@@ -52,6 +57,12 @@ class Step(Struct, eq=False, gc=False):
     assignments: tuple[tuple[str, str], ...] = ()
     redirects: tuple[tuple[Target, bool], ...] = ()
     """The files that they write, each with whether it is emptied first."""
+    unread: str = ""
+    """Of a line that is too long to parse, the folded text without quotes."""
+    unsafe_files: bool = False
+    """Whether files make it do more than its words say, as when a glob finds one named like an option."""
+    aliases: Sequence["Step"] = ()
+    """The same command under PowerShell's other names for it."""
 
     @property
     def literal(self) -> bool:
@@ -66,6 +77,28 @@ class Step(Struct, eq=False, gc=False):
             and (self.usage.program.reads != "content" or self.takes_names)
         )
 
+    @property
+    def has_unsafe_words(self) -> bool:
+        """A `~` keeps a rule from allowing it, but hides nothing from a person who grants the folder."""
+        name = self.usage.name
+        if self.usage.unsafe < 0:
+            return False
+        if self.inner:
+            return not (self.only_feeds or (name == "sh" and self.texts[1:-1] in (("-c",), ("-lc",))))
+        words = [replace(word, home=False) for word in self.words]
+        for at, word in enumerate(words[:-1]):
+            if name == "curl" and word.text == "-o" and words[at + 1].text == "/dev/null":
+                words[at] = replace(word, text="-s")
+        return words == list(self.words) or usage.read(words).unsafe >= 0 or self.unsafe_files
+
+    @property
+    def runs_its_input(self) -> bool:
+        """Whether it is an interpreter whose code comes from a pipe or a substitution."""
+        if self.usage.name not in _INTERPRETERS:
+            return False
+        from_pipe = self.piped and all(operand.word.text == "-" for operand in self.usage.operands)
+        return from_pipe or any(inner.usage.name is None for inner in self.inner)
+
     def with_inner(self) -> Iterator["Step"]:
         yield self
         for step in self.inner:
@@ -77,6 +110,11 @@ def steps(
 ) -> list[Step]:
     if depth > syntax.MAX_NESTING:
         line = [UNKNOWN]
+    if (len(line) if isinstance(line, str) else sum(len(word.text) + 1 for word in line)) > MAX_LINE:
+        [whole] = steps([UNKNOWN], folders, files)
+        text = line if isinstance(line, str) else " ".join(word.text for word in line)
+        whole.unread = fold(text.replace("\\\n", "").translate(_NO_QUOTES))
+        return [whole]
     commands = other_shells.read(line, on_windows) if isinstance(line, str) else [Command(list(line))]
     found, here, visited = [], folders, folders
     arrived: Folders | None = None
@@ -183,6 +221,10 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     texts = tuple(w.text for w in takewhile(lambda w: w.known, words))
     known = use.name is not None and len(texts) == len(words)
     step = Step(words, use, command.plain and known, piped, texts, simple=command.simple and known)
+    step.aliases = tuple(
+        Step(alias, usage.read(alias), False, piped, tuple(word.text for word in alias if word.known))
+        for alias in command.aliases
+    )
     step.stdin, step.assignments = command.stdin, command.assignments
     step.plain &= command.stdin is None or use.name not in _FEED_A_SHELL
     if command.outputs:
@@ -199,13 +241,16 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     step.folders = folders
     for word in _spelled_out(use.files):
         targets += _targets(word, folders, files, use.search, use.program.reads == "content")
+    if use.name in ("cp", "mv") and use.search:
+        targets = _into_folder(targets, use, folders, files)
     if use.name in ("cd", "pushd") and _destination(step) is UNKNOWN:
         targets.append(UNKNOWN_TARGET)
 
-    use.unsafe = max([use.unsafe, *_risky_globs(words, use, folders, files)])
+    if risky := list(_risky_globs(words, use, folders, files)):
+        use.unsafe, step.unsafe_files = max(use.unsafe, *risky), True
     for folder in folders if use.name == "git" and use.operands else ():
-        if PLANTED in (files.repository(folder) or ()) or git.diffs_folders(use, folder, files):
-            use.unsafe = len(words)
+        if git.may_do_more(use, folder, files):
+            use.unsafe, step.unsafe_files = len(words), True
         subcommand = words[use.operands[0].at :]
         if printing := git.prints(subcommand, folder, files):
             targets.append(
@@ -216,7 +261,8 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
     moved = use.name in ("find", "fd", "ssh", "chroot") or bool({"-C", "-D", "--chdir"} & use.options.keys())
     inside: list[Step] = []
     for at, inner in wrapped:
-        found = steps(inner, folders | _ANYWHERE if moved and use.unsafe > 0 else folders, files, depth + 1)
+        inner_folders = folders | _ANYWHERE if moved and use.unsafe > 0 else folders
+        found = steps(inner, inner_folders, files, depth + 1, use.name in ("powershell", "pwsh", "cmd"))
         inside += found
         step.reach = at
         if command.stdin is not None and inner != command.stdin:
@@ -229,6 +275,21 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
                 use.unsafe = max(use.unsafe, at + found[0].usage.unsafe)
     step.targets, step.inner = tuple(targets), tuple(inside)
     return step
+
+
+def _into_folder(targets: list[Target], use: usage.Usage, folders: Folders, files: Files) -> list[Target]:
+    """What is moved into a folder reaches only its own name there, so `mv notes ~` leaves the rest alone."""
+    texts = [operand.word.text for operand in use.operands]
+    takes_contents = any(text.rpartition("/")[2] in ("", ".", "..") for text in texts[:-1])
+    if len(folders) > 1 or takes_contents or not texts or not use.options.keys() <= _PLAIN_COPY:
+        return targets
+    into = files.target(os.path.join(*folders, texts[-1]), use.search)
+    if targets.count(into) != 1 or files.state(Target(into.forms[-1:], into.known, into.placed)) != [FOLDER]:
+        return targets
+    others = [target for target in targets if target != into]
+    names = {os.path.basename(target.forms[0]) for target in others if target.known}
+    made = (files.target(f"{into.forms[0]}/{name}", use.search) for name in sorted(names))
+    return [*others, *made, replace(into, search=None)]
 
 
 def _outputs(word: Word, command: Command, folders: Folders, files: Files) -> Iterable[Target]:

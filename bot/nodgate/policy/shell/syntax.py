@@ -66,6 +66,8 @@ class Command:
     """Has a redirect such as `2>&1`."""
     both: bool = False
     """Has `&>`. To dash that ends a background job, and any further word starts another command."""
+    aliases: tuple[tuple[Word, ...], ...] = ()
+    """Its words under PowerShell's other names for the program."""
 
 
 def parse(line: str) -> list[Command]:

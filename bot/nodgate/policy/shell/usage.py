@@ -16,12 +16,13 @@ from nodgate.policy.shell.words import UNKNOWN, Word
 HERE = Word(".")
 
 _RESERVED = {"{", "}", "!", "[[", "if", "then", "else", "elif", "fi", "do", "done", "while", "until", "for"}
-_SHELLS = {"bash", "zsh", "dash", "ksh", "ash", "fish"}
+SHELLS = {"bash", "zsh", "dash", "ksh", "ash", "fish"}
 _SUFFIX = re.compile(
     r"\.exe$|(?<=^python)[\d.]+(?:\.exe)?$|(?<=^pip)[\d.]+$|(?<=^mkfs)\.\w+$|(?<=^nodgate)[.@=].*"
 )
 _GIT_VALUED = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"}
 _GIT_HARMLESS = {"--no-pager", "-P", "--no-optional-locks", "-C", "--version"}
+_CODE_OPTIONS = {("python", "-c"), ("node", "-e"), ("node", "-p"), ("bun", "-e"), ("ruby", "-e")}
 _MAX_LETTERS = 32
 _RG_MODE = re.compile(r"-[lc]|--(?:no-)?json|--count.*|--files-with.*")
 _EMBEDDED_PATH = re.compile(r"-[A-Za-z]++([./].*)|.*[=@:](.+)", re.DOTALL)
@@ -57,7 +58,7 @@ def program_name(word: Word) -> str | None:
     if not word.known or word.glob or word.text in _RESERVED:
         return None
     name = _SUFFIX.sub("", fold(word.text[-255:].replace("\\", "/").rpartition("/")[2]))
-    return "sh" if name in _SHELLS else name
+    return "sh" if name in SHELLS else name
 
 
 def read(words: Sequence[Word]) -> Usage:
@@ -72,6 +73,9 @@ def read(words: Sequence[Word]) -> Usage:
     files = _split(words, start, usage)
     usage.unsafe = max([usage.unsafe, *_unsafe(words, start, usage)])
     usage.files = tuple(_find_files(usage, files))
+    if len(words) > 2 and (name, words[1].text) in _CODE_OPTIONS and words[2].known and not words[2].glob:
+        code = [words[2], *_embedded(words[2])]
+        usage.files = tuple(word for word in usage.files if word not in code)
     usage.operands = (*subcommand, *usage.operands)
     if usage.program is PROGRAMS["git push"] and any(o.word.text[:1] == "+" for o in usage.operands):
         usage.options["--force"] = []

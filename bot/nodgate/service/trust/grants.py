@@ -79,11 +79,11 @@ def _lookup(count: int) -> str:
     WHERE denies = :denies AND agent_id = :agent AND match_key IN ({keys}) AND {_LIVE}"""
 
 
-def _matching(tx: Tx, agent_id: str, denies: bool, keys: Set[str]) -> Iterator[Grant]:
-    if len(keys) > len(_KEY_NAMES):  # A line may hold any number of commands.
+def _matching(tx: Tx, agent_id: str, denies: bool, keys: Set[str] | None) -> Iterator[Grant]:
+    if keys is None or len(keys) > len(_KEY_NAMES):  # A line may hold any number of commands.
         sql = f"SELECT match_key, state FROM grants WHERE denies = :denies AND agent_id = :agent AND {_LIVE}"
         rows = tx.rows(sql, denies=int(denies), agent=agent_id, now=tx.now)
-        return (_decode(state) for key, state in rows if key in keys)
+        return (_decode(state) for key, state in rows if keys is None or key in keys)
     named = dict(zip(_KEY_NAMES, keys, strict=False))
     rows = tx.rows(_lookup(len(keys)), denies=int(denies), agent=agent_id, now=tx.now, **named)
     return (_decode(state) for (state,) in rows)
@@ -101,9 +101,9 @@ def has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
 
 
 def denies(tx: Tx, agent_id: str, keys: Keys) -> bool:
-    return has_any(tx, agent_id, True) and any(
-        keys.denials.issuperset(denial.commands) for denial in _matching(tx, agent_id, True, keys.denials)
-    )
+    if not has_any(tx, agent_id, True):
+        return False
+    return any(map(keys.fall_under, _matching(tx, agent_id, True, None if keys.unread else keys.denials)))
 
 
 def decides_alone(name: str, quorums: tuple[Quorum, ...]) -> bool:
@@ -150,12 +150,10 @@ def covering(
         and not votes.same_person(ask.on_behalf_of, grant.approver)
     ]
     found.sort(key=lambda grant: grant.scope != "call")
-    origin, used = cache(partial(_origin, tx, ctx.policy)), set()
-    for part in set(parts):
-        if not (grant := next((grant for grant in found if breadth.covered(part, grant, origin)), None)):
-            return []
-        used.add(grant.id)
-    return sorted(used)
+    origin = cache(partial(_origin, tx, ctx.policy))
+    used = {part: next((g.id for g in found if breadth.covered(part, g, origin)), "") for part in set(parts)}
+    breadth.granted = {part for part, grant_id in used.items() if grant_id}
+    return sorted(set(used.values())) if all(used.values()) else []
 
 
 def find(tx: Tx, grant_id: str) -> Grant:
@@ -175,10 +173,13 @@ def revoke(tx: Tx, ctx: Context, actor: Actor, which: Ref) -> Grant:
     if grant.scope == "deny":
         routing.announce(tx, ctx.settings, Notice("denial_revoked", {"who": actor.name}, grant.request_id))
     else:
-        controls.take_back(
-            tx, actor, lambda r: (r.cause, r.agent_id, r.tool) == ("grant", grant.agent_id, grant.tool)
-        )
+        controls.take_back(tx, actor, partial(_may_rest_on, grant))
     return grant
+
+
+def _may_rest_on(grant: Grant, request: Request) -> bool:
+    is_for_tool = grant.scope == "effect" or request.tool == grant.tool
+    return is_for_tool and (request.cause, request.agent_id) == ("grant", grant.agent_id)
 
 
 def revoke_given_by(tx: Tx, ctx: Context, actor: Actor, approvers: Set[str]) -> None:

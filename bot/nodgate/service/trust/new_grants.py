@@ -51,7 +51,7 @@ async def _deny_in_flight(ctx: Context, actor: Actor, denial: Grant) -> None:
     """What waits, or is approved and not consumed, falls under a new denial as a later call does."""
 
     def falls_under(call: Detail) -> bool:
-        return _keys_of(ctx, call).denials.issuperset(denial.commands)
+        return _keys_of(ctx, call).fall_under(denial)
 
     def end(tx: Tx, request_id: str) -> None:
         request = ledger.find(tx, actor, request_id)

@@ -1,0 +1,94 @@
+"""Where a call's files are: in which project, in a scratch folder, or among the host's own."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from nodgate.disk import slashed, state
+from nodgate.policy.call import Call
+from nodgate.policy.files import Target
+from nodgate.policy.shell.steps import Step
+
+# A deeper tree is more likely somebody's work than a throwaway file.
+_SCRATCH = re.compile(r"(?:/private)?(?:/var)?/tmp(?:/[^./-][^/]*+){0,3}")
+# Claude Code keeps each project's transcripts, memory and task output under its path, spelt with dashes.
+_OF_A_HOST = re.compile(r"/(?:\.claude/projects|(?:tmp|T|Temp)/claude[^/]*+)/([^/]++)")
+
+
+def _beneath(path: str, folders: Iterable[str]) -> bool:
+    return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
+
+
+def _home() -> str:
+    return slashed(os.path.expanduser("~"))
+
+
+class Places:
+    def __init__(self, workspaces: Sequence[str]) -> None:
+        self._workspaces = workspaces
+
+    def project(self, call: Call, step: Step | None) -> str | None:
+        """None if it may run in several, or nobody knows where."""
+        if not step:
+            return self.project_at(call, call.cwd) or ""
+        projects = {self.project_at(call, folder) for folder in step.folders}
+        return projects.pop() if len(projects) == 1 else None
+
+    def project_at(self, call: Call, path: str) -> str | None:
+        if ("project", path) not in call.answers:
+            found = call.files.project(path)
+            call.answers["project", path] = self._project(*found[:2]) if found else None
+        project: str | None = call.answers["project", path]
+        return project
+
+    def _project(self, folder: str, repository: str = "") -> str:
+        workspace = max((w for w in self._workspaces if _beneath(folder, [w])), key=len, default=None)
+        # A repository of dotfiles does not make one project of all that is in the home folder.
+        if repository and repository != _home() and (not workspace or _beneath(repository, [workspace])):
+            return repository
+        if workspace:
+            return "/".join(folder.split("/")[: workspace.rstrip("/").count("/") + 2])
+        return folder
+
+    def others(self, call: Call, step: Step | None, targets: Iterable[Target]) -> list[str]:
+        """The other projects and folders that hold some of them."""
+        project = self.project(call, step)
+        paths = {t.forms[-1] for t in targets if not project or not _beneath(t.forms[-1], [project])}
+        return sorted({self.project_at(call, path) or path for path in paths})
+
+    def around(self, call: Call, folder: str) -> list[str]:
+        """The folders whose grant holds in this one too. None is a home folder, or holds a project."""
+        if _OF_A_HOST.search(folder) or not self._is_loose(call, folder):
+            return []
+        names = folder.split("/")
+        outermost = _home().count("/") + 2 if _beneath(folder, [_home()]) else 4
+        return ["/".join(names[:length]) for length in range(outermost, len(names))]
+
+    def _is_loose(self, call: Call, path: str) -> bool:
+        return not _beneath(path, self._workspaces) and (call.files.project(path) or [])[1:] in (
+            [],
+            [_home()],
+        )
+
+    def in_workspaces(self, call: Call, targets: Iterable[Target]) -> bool:
+        folders = self._workspaces or [*filter(None, [self.project_at(call, call.cwd), call.cwd])]
+        return all(t.placed and t.known and all(_beneath(f, folders) for f in t.forms) for t in targets)
+
+    def is_scratch(self, call: Call, target: Target) -> bool:
+        """Whether it is a throwaway file in the system's folder for those."""
+        if not (target.placed and target.known and all(map(_SCRATCH.fullmatch, target.forms))):
+            return False
+        path = target.forms[-1]
+        if _beneath(path, [_home(), call.cwd or "/"]) or not self._is_loose(call, path):
+            return False
+        found = call.files.state(Target((path,)))
+        return found != [state.OTHER] and not target.wild and not (target.search and found == [state.FOLDER])
+
+    def is_of_another_session(self, call: Call, targets: Iterable[Target]) -> bool:
+        """Whether one is among what the host keeps for another project."""
+        paths = (f for t in targets for f in t.forms if "claude" in f and not _beneath(f, self._workspaces))
+        if not (names := {name for path in paths for name in _OF_A_HOST.findall(path)[-1:]}):
+            return False
+        folders = (call.cwd, call.project or self.project_at(call, call.cwd))
+        forms = (form for folder in folders if folder for form in call.files.target(folder).forms)
+        return not names <= {re.sub(r"[^A-Za-z0-9]", "-", form) for form in forms}
