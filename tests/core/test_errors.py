@@ -17,8 +17,8 @@ BEHIND_CHAT_AND_PANEL = ("service/*", "core/*", "protocol/*", "text/*", "cards/*
 ENGLISH_ONLY = {
     "core/lifecycle.py": ("consume", "report"),
     "text/jsonvalue.py": ("plain", "_key", "_from_foreign"),
-    "service/accounts/agents.py": ("_check_name", "add", "remove"),
-    "service/accounts/instances.py": ("_unknown", "_earlier", "provision"),
+    "service/accounts/agents.py": ("_check_name", "require_free", "remove"),
+    "service/accounts/instances.py": ("_load", "_earlier", "provision"),
     "service/accounts/pairing.py": ("read",),
     "service/accounts/tokens.py": ("approver_token",),
     "service/admin/backup.py": ("write",),

@@ -83,7 +83,7 @@ OPERATIONS = {
     "approvers": Operation(PERSON, tokens.approvers, idempotent=True),
     "approver_token": Operation(OPERATOR, tokens.approver_token),
     "agents": Operation(PERSON, agents.everyone, idempotent=True),
-    "add_agent": Operation(OPERATOR, agents.add),
+    "add_agent": Operation(OPERATOR, loosening.add_agent),
     "remove_agent": Operation(OPERATOR, loosening.guarded("remove_agent")),
     "begin_pairing": Operation(OPERATOR, pairing.begin),
     "pairing": Operation(OPERATOR, pairing.read),

@@ -75,6 +75,10 @@ def named(tx: Tx, name: str) -> Agent:
     return load(tx, _only(tx.rows(_NAMED, name=name)))
 
 
+def active_ids(tx: Tx) -> list[str]:
+    return [agent_id for (agent_id,) in tx.rows("SELECT id FROM agents WHERE removed = 0")]
+
+
 async def id_of(ctx: Context, name: str) -> str:
     return _only(await ctx.db.read(_NAMED, name=name))
 
@@ -115,11 +119,14 @@ def _check_name(name: str) -> None:
         raise NodgateError("invalid_request", 'An agent\'s name is printable text, and not "operator".')
 
 
-def add(tx: Tx, ctx: Context, actor: Actor, new: Named) -> Credential:
-    """Add an agent. Its token is shown this once."""
-    if tx.rows(_NAMED, name=new.name):
+def require_free(tx: Tx, name: str) -> None:
+    _check_name(name)
+    if tx.rows(_NAMED, name=name):
         raise NodgateError("already_exists", "An agent has that name. Remove it first, or choose another.")
-    agent, token = create(tx, actor, new.name), tokens.new_token()
+
+
+def add(tx: Tx, actor: Actor, name: str) -> Credential:
+    agent, token = create(tx, actor, name), tokens.new_token()
     tokens.issue(tx, actor, "agent", agent.id, token)
     return Credential(agent.id, agent.name, token)
 

@@ -54,6 +54,7 @@ def provision(
             raise NodgateError("instance_deleted", "That key's instance was deleted. Use a new key.")
         token = tokens.derived(provisioner_token, earlier.salt)
         return Credential(earlier.id, earlier.name, token), False
+    loosening.require_permit(tx, ctx, actor, name or "instance")
     agent, salt = agents.create(tx, actor, name or f"instance-{ids.new_code()}"), secrets.token_hex(16)
     token = tokens.derived(provisioner_token, salt)
     tokens.issue(tx, actor, "agent", agent.id, token)
@@ -72,6 +73,7 @@ def update(tx: Tx, ctx: Context, actor: Actor, instance_id: str, key: str, name:
     if earlier := _earlier(tx, scope, name):
         return earlier.name
     if name and name != agent.name:
+        loosening.require_permit(tx, ctx, actor, name)
         agents.rename(tx, actor, agent, name)
     _RESULT.put(tx, scope, value=_Result(name, agent.name), expires_at=tx.now + KEYS_KEPT)
     return agent.name

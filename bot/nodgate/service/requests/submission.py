@@ -22,7 +22,7 @@ from nodgate.policy.engine import Policy
 from nodgate.protocol.requests import Ask, Consume, FileFacts, Notify, Question
 from nodgate.protocol.wire import Nothing, duration_ms
 from nodgate.service import backlog
-from nodgate.service.accounts import agents, tokens
+from nodgate.service.accounts import agents, newcomers, tokens
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import creation, ledger, reruns
@@ -196,7 +196,7 @@ def standing_of(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> Standing:
     held = controls.load(tx)
     return Standing(
         level=levels.record_of(tx, ctx, agent).level,
-        paused=held.is_paused(tx.now),
+        paused=held.is_paused(tx.now) or newcomers.must_ask(tx, ctx, agent.id),
         stopped=held.stopped,
         denied=grants.denies(tx, agent.id, call.keys),
         watching=not ctx.settings.approval.enabled,

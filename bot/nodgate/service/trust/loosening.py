@@ -12,10 +12,10 @@ from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError, refused
 from nodgate.protocol import wire
-from nodgate.protocol.accounts import Named
+from nodgate.protocol.accounts import Credential, Named
 from nodgate.protocol.identity import InitIdentity, Restore
 from nodgate.protocol.trust import Resume, SetLevel
-from nodgate.service.accounts import agents
+from nodgate.service.accounts import agents, newcomers
 from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents, snapshots
 from nodgate.service.requests import creation, ledger
@@ -61,10 +61,13 @@ def _revoke(tx: Tx, ctx: Context, which: wire.Ref) -> Change | None:
 def _remove_agent(tx: Tx, ctx: Context, which: Named) -> Change | None:
     """Added again under the same name, it would be rid of its denials and its lower level."""
     agent = agents.named(tx, which.name) if which.name != OPERATOR.name else None
-    default = levels.default_level(tx, ctx)
-    if agent and (grants.has_any(tx, agent.id, denies=True) or (agent.level or default) < default):
+    if agent and newcomers.is_restricted(tx, ctx, agent.id):
         return {"kind": "removal", "agent": agent.name}
     return None
+
+
+def _new_name(tx: Tx, ctx: Context, new: Named) -> Change | None:
+    return {"kind": "new_name", "agent": new.name} if newcomers.could_escape(tx, ctx) else None
 
 
 def _new_documents(tx: Tx, agent_name: str, texts: Mapping[DocumentName, str]) -> Change | None:
@@ -91,6 +94,7 @@ _CONTROLS = {
     "set_level": _Control(levels.set_level, _set_level),
     "revoke": _Control(grants.revoke, _revoke),
     "remove_agent": _Control(agents.remove, _remove_agent),
+    "add_agent": _Control(newcomers.permit, _new_name),
     "restore_snapshot": _Control(documents.restore, _restore),
     "edit_identity": _Control(
         documents.edit, lambda tx, _, edit: _new_documents(tx, edit.agent, {edit.document: edit.text})
@@ -106,22 +110,40 @@ def require_recent(actor: Actor) -> None:
         raise refused("too_old", "That command is too old to be carried out. Send it again.")
 
 
+def _require_approval(tx: Tx, ctx: Context, actor: Actor, operation: str, given: wire.Input) -> None:
+    describe = _CONTROLS[operation].describe
+    if (actor.outdated or not ctx.may_approve(actor)) and (change := describe(tx, ctx, given)):
+        require_recent(actor)
+        with tx.regardless():
+            request = _ask(tx, ctx, actor, operation, given, change)
+        raise refused(
+            "sent_for_approval",
+            "Nothing has changed yet. This loosens the gate, so it waits as #{code} until someone "
+            "approves it through {channels}.",
+            code=request.code,
+            channels=tuple(ctx.settings.notification.channels),
+        )
+
+
+def require_permit(tx: Tx, ctx: Context, actor: Actor, name: str) -> None:
+    """Before an agent is added under a name, or renamed to it."""
+    if not newcomers.use_permit(tx, name):
+        _require_approval(tx, ctx, actor, "add_agent", Named(name))
+
+
+def add_agent(tx: Tx, ctx: Context, actor: Actor, new: Named) -> Credential:
+    """Add an agent. Its token is shown this once."""
+    agents.require_free(tx, new.name)
+    require_permit(tx, ctx, actor, new.name)
+    return agents.add(tx, actor, new.name)
+
+
 def guarded(operation: str) -> Callable[[Tx, Context, Actor, Any], Any]:
     control = _CONTROLS[operation]
 
     @wraps(control.carry_out)
     def write(tx: Tx, ctx: Context, actor: Actor, given: wire.Input) -> Any:
-        if (actor.outdated or not ctx.may_approve(actor)) and (change := control.describe(tx, ctx, given)):
-            require_recent(actor)
-            with tx.regardless():
-                request = _ask(tx, ctx, actor, operation, given, change)
-            raise refused(
-                "sent_for_approval",
-                "Nothing has changed yet. This loosens the gate, so it waits as #{code} until someone "
-                "approves it through {channels}.",
-                code=request.code,
-                channels=tuple(ctx.settings.notification.channels),
-            )
+        _require_approval(tx, ctx, actor, operation, given)
         return control.carry_out(tx, ctx, actor, given)
 
     return write
