@@ -193,6 +193,12 @@ def test_it_stays_put_when_others_add_hooks_after_it(home):
     assert json.loads(path.read_text()) == {"hooks": {"Stop": [{"hooks": THEIRS["hooks"]}]}}
 
 
+@pytest.mark.parametrize("event", ["SessionEnd", "Interrupt"])
+def test_codex_has_no_time_limit_to_warn_of(home, event):
+    command("install", "codex")
+    assert handler(home / FILES["codex"], event)["timeout"] == 3
+
+
 def test_geminis_comments_are_kept(home):
     text = '// mine\n{\n  /* "hooks": { */ "url": "http://a//b" // why\n}\n'
     path = put(home / FILES["gemini"], text)

@@ -16,6 +16,8 @@ EXECUTABLE = "nodgate-hook"
 # The hook gives up at most `hook.GRACE` seconds after its wait.
 _HOST_MARGIN = 30
 _BRIEF_WAIT = 10
+# Codex warns at every start of a longer limit for the end of a session or an interrupt.
+_PARTING_LIMIT = 3
 
 
 class Choices(NamedTuple):
@@ -37,21 +39,24 @@ def executable() -> Path:
 def _handler(host: str, moment: Moment, folder: Path, choices: Choices) -> dict[str, Any]:
     blocks = moment == "before" or (moment == "skill" and choices.enforce)
     wait = choices.wait if blocks or moment in ("prompt", "stopped") else _BRIEF_WAIT
+    limit = wait + _HOST_MARGIN
+    if moment in ("interrupted", "ended"):
+        wait, limit = _PARTING_LIMIT - 1, _PARTING_LIMIT
     words = [executable().as_posix(), host, "--state", folder.as_posix(), "--wait", str(wait)]
     words += ["--delay", str(choices.delay)] if moment == "prompt" else []
-    words += ["--delay", str(choices.stop_delay)] if moment in ("stopped", "failed") else []
+    words += ["--delay", str(choices.stop_delay)] if moment in ("stopped", "failed", "blocked") else []
     words += [] if blocks else ["--forward"]
     handler = {
         "type": "command",
         **command_line.fields(words, host, or_block=blocks),
-        "timeout": (wait + _HOST_MARGIN) * (1000 if host == "gemini" else 1),
+        "timeout": limit * (1000 if host == "gemini" else 1),
     }
     return handler | ({"onFailure": "block"} if blocks and host != "gemini" else {})
 
 
 def added(hooks: Hooks, host: str, folder: Path, choices: Choices) -> Hooks:
     moments = {"before" if choices.enforce else "prompt", "skill", "after", "typed", "interrupted", "ended"}
-    moments |= {"stopped", "failed"} if choices.tell_stop else set()
+    moments |= {"stopped", "failed", "blocked"} if choices.tell_stop else set()
     merged = removed(hooks)
     for event, moment in HOSTS[host].events.items():
         if moment in moments:
