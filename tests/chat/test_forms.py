@@ -47,3 +47,14 @@ async def test_a_question_takes_a_typed_answer(chat, world):
         return
     await chat.type_in(card, "Type an answer", lambda _: "Postgres")
     assert (await asking).text == "Postgres"
+
+
+async def test_what_is_in_the_box_is_what_runs(chat, world):
+    asking = asyncio.create_task(world.gate.request("push", {"to": "main", "force": True}, accept_edits=True))
+    if not await has_forms(chat, card := await chat.card(chat_id=LEAD)):
+        asking.cancel()
+        return
+    assert "JSON" in await chat.type_in(card, "Edit", lambda _: '{"to": "main",}')
+    await chat.type_in(card, "Edit", lambda _: '{"to": "main"}')
+    await chat.tap(await chat.message("like this?", LEAD), "with this change")
+    assert (await asking).arguments == {"to": "main"}

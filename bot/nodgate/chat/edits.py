@@ -13,12 +13,14 @@ from nodgate.service.requests.edits import DRAFT, Draft
 from nodgate.service.threads import off_loop_if_large
 
 
-async def preview(chat: Conversation, reference: str, typed: str) -> None:
+async def preview(chat: Conversation, reference: str, typed: str, *, whole: bool = False) -> None:
+    """With `whole`, the text is that of a prefilled box, so an argument that it lacks is removed."""
     t = chat.t
     request: Detail = await chat.do("get", id=reference)
     if request.status != "pending" or request.kind != "call":
         return chat.say(t("refusal.wrong_kind") if request.status == "pending" else chat.late(request))
-    if (changed := await off_loop_if_large(request, partial(change.read, request, typed))) is None:
+    read = partial(change.read_box if whole else change.read, request, typed)
+    if (changed := await off_loop_if_large(request, read)) is None:
         return chat.say(t("reply.edit_usage", example=chat.typed(f"edit {request.code} NEW COMMAND")))
     if not layout.fits(chat.limits, [changed.diff]):
         return chat.say(t("reply.edit_too_long"))

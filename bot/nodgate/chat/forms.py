@@ -24,7 +24,7 @@ async def offer(chat: Conversation, reference: str, purpose: str) -> Text | Form
 
 async def submit(chat: Conversation, reference: str, purpose: str, typed: str) -> Text:
     if purpose == "edit":
-        await edits.preview(chat, reference, typed)
+        await edits.preview(chat, reference, typed, whole=True)
         return Text()
     if purpose == "answer":
         return await chat.decide("answer", reference, text=typed.strip())
