@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+# Where it is set, every process that a test starts compiles its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 NEEDS_MORE := browser or frameworks or node or platforms or postgres or programs
 
 .PHONY: demo test test-extended test-hosts lint bench attention faults fuzz pins

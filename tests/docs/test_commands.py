@@ -17,7 +17,6 @@ NOT_RUN = {
     "serve": "the service is running",
     "demo": "it needs a terminal",
     "mcp": "it needs a server, and a client on standard input",
-    "init --channel": "it needs a bot",
     "copy": "it needs PostgreSQL",
     "service install --system": "it needs root",
     "approver add --group": "it needs a terminal",
@@ -30,7 +29,10 @@ ONLY_NAMED = {"audit prune", "init"}
 
 
 def is_run(words):
-    return not any(f"{' '.join(words)} ".startswith(f"{start} ") for start in NOT_RUN)
+    needs_another_bot = "--channel" in words
+    return not needs_another_bot and not any(
+        f"{' '.join(words)} ".startswith(f"{start} ") for start in NOT_RUN
+    )
 
 
 def lines_of(page):

@@ -31,7 +31,7 @@ async def test_the_short_agent(telegram, tmp_path, answer, deleted, printed, end
         if answer == "button":
             telegram.press(card, "Approve")
         elif answer:
-            telegram.say(ADMIN, answer.format(card.text.partition("\n")[0][-7:]))
+            telegram.say(ADMIN, answer.format(card.text.split("\n")[1][-7:]))
         finished = await processes.finish(agent)
     assert (finished.status, victim.exists(), finished.err) == (int(not deleted), not deleted, "")
     assert printed in finished.out and ending in card.text
