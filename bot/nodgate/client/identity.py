@@ -121,5 +121,6 @@ class IdentityEditor(_Reader):
     async def name(self, name: str, snapshot: int | str | None = None) -> Snapshot:
         return await self._call("name_snapshot", Snapshot, name=name, snapshot=snapshot)
 
-    async def restore(self, snapshot: int | str) -> Snapshot:
-        return await self._call("restore_snapshot", Snapshot, snapshot=snapshot)
+    async def restore(self, snapshot: int | str, *, base: int | None = None) -> Snapshot:
+        """With `base`, it is refused if a document has changed since that snapshot."""
+        return await self._call("restore_snapshot", Snapshot, snapshot=snapshot, base=base)
