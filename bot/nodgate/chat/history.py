@@ -14,6 +14,7 @@ from nodgate.store.records import Record
 # The platform's clock and ours may differ by this much. A quiet chat's bookmark moves in such steps.
 _MARGIN_SECONDS = 300
 _READ_UNTIL = Record("read_until", int)
+_OWN_CHATS = Record("own_chats", dict[str, str])
 
 
 @runtime_checkable
@@ -23,6 +24,23 @@ class ReadsBack(Protocol):
 
         They are handled oldest first, ahead of any new event, and before `up` is reported.
         """
+
+
+@runtime_checkable
+class LearnsChats(Protocol):
+    def keep_chats(self, chats: dict[str, str], save: Callable[[], Awaitable[None]]) -> None:
+        """Where an account's chat cannot be looked up: add each to `chats` once it is known, and `save`."""
+
+
+async def _keep_chats(ctx: Context, name: str, platform: LearnsChats) -> None:
+    chats = await _OWN_CHATS.read(ctx.db, name) or {}
+
+    async def save() -> None:
+        known = dict(chats)
+        with contextlib.suppress(NodgateError):  # The message has been sent, and must not be sent again.
+            await ctx.db.write(lambda tx: _OWN_CHATS.put(tx, name, value=known))
+
+    platform.keep_chats(chats, save)
 
 
 class _Bookmark:
@@ -63,6 +81,8 @@ class _Bookmark:
 
 
 async def listen(ctx: Context, name: str, platform: Platform, handle: Handle, health: Health) -> None:
+    if isinstance(platform, LearnsChats):
+        await _keep_chats(ctx, name, platform)
     if isinstance(platform, ReadsBack):
         bookmark = _Bookmark(ctx, name, handle, health)
         platform.read_back(bookmark.unread)

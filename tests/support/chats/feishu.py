@@ -46,6 +46,7 @@ class FakeFeishu(Console, SocketStandIn):
         self._files, self._by_uuid, self._last_press, self._clicked = {}, {}, {}, {}
         self._pressed_by = {}
         self._takes_files = True
+        self._typed = []
         self._recent = defaultdict(list)
 
     def id(self, who):
@@ -63,6 +64,7 @@ class FakeFeishu(Console, SocketStandIn):
     def add_routes(self, router):
         super().add_routes(router)
         self.route(router, "POST", "/callback/ws/endpoint", self._endpoint)
+        self.route(router, "GET", "/open-apis/im/v1/messages", self._history)
         for method, path, scope, action, work in (
             ("POST", "messages", "im:message:send_as_bot", "send", self._send),
             ("POST", "messages/{id}/reply", "im:message:send_as_bot", "send", self._reply),
@@ -89,6 +91,23 @@ class FakeFeishu(Console, SocketStandIn):
                 return self.refusal(refusal)
 
         return await self.attempt(action, request, answer)
+
+    async def _history(self, request):
+        query = request.query
+        self.authorize(request, "im:message:readonly")
+        assert query["container_id_type"] == "chat" and query["container_id"].startswith("oc_")
+        if not query["container_id"].startswith("oc_f") and "im:message.group_msg" not in self.scopes:
+            raise Refused(230027, "Lack of necessary permissions.")
+        self.calls += 1
+        items = [
+            item
+            for item in self._typed
+            if item["chat_id"] == query["container_id"]
+            and int(item["create_time"]) >= int(query["start_time"]) * 1000
+        ]
+        start = int(query.get("page_token", 0))
+        end = start + min(int(query["page_size"]), 50)
+        return ok({"items": items[start:end], "has_more": end < len(items), "page_token": str(end)})
 
     def _count(self, what, most=5):
         now = time.monotonic()
@@ -123,7 +142,7 @@ class FakeFeishu(Console, SocketStandIn):
         if len(key := body.get("uuid", "")) > 50:
             raise Refused(230001, "Your request contains an invalid request parameter, ext=uuid")
         if key in self._by_uuid:
-            return {"message_id": self._by_uuid[key]}
+            return {"message_id": self._by_uuid[key], "chat_id": self._open_chat_id(chat)}
         self._count(chat)
         self._count("app", 50)
         if body["msg_type"] == "file":
@@ -137,7 +156,7 @@ class FakeFeishu(Console, SocketStandIn):
         else:
             self.messages.append(message)
         self._by_uuid |= {key: message.id} if key else {}
-        return {"message_id": message.id}
+        return {"message_id": message.id, "chat_id": self._open_chat_id(chat)}
 
     def _edit(self, request, body):
         message, new = self._find(request), read_card(body["content"])
@@ -230,6 +249,16 @@ class FakeFeishu(Console, SocketStandIn):
             message |= {"parent_id": reply_to.id, "root_id": reply_to.id}
         message |= {"message_type": "text", "content": json.dumps({"text": text})} | fields
         sender = {"sender_id": {"open_id": self.id(user_id)}, "sender_type": "user", "tenant_key": "t"}
+        self._typed.append(
+            {
+                key: message[key]
+                for key in ("message_id", "create_time", "chat_id", "parent_id")
+                if key in message
+            }
+            | {"msg_type": message["message_type"], "body": {"content": message["content"]}}
+            | {"sender": {"id": self.id(user_id), "id_type": "open_id", "sender_type": "user"}}
+            | {"mentions": [each | {"id": each["id"]["open_id"]} for each in message.get("mentions", ())]}
+        )
         return self.event("im.message.receive_v1", {"sender": sender, "message": message})
 
     def press(self, message, label=None, *, by=None, data=None, **action):

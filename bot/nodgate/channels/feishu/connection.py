@@ -3,14 +3,15 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from nodgate.channels.feishu import events, frames
+from nodgate.channels.feishu import events, frames, history
 from nodgate.channels.feishu.api import Api
 from nodgate.channels.feishu.buttons import Signer
-from nodgate.chat.connection import Connection, Link, Refused
-from nodgate.chat.platform import Pressed
+from nodgate.chat.connection import Connection, Link, Refused, cause
+from nodgate.chat.platform import Place, Pressed, Said, Skipped
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import Rates
 
@@ -28,6 +29,10 @@ class LongConnection(Connection):
         super().__init__("Feishu", api_url)
         self.clicks: dict[str, asyncio.Event] = {}
         """By message, its latest click. That is set once Feishu has had time to take in our answer."""
+        self.unread: Callable[[], Awaitable[tuple[list[Place], int]]] | None = None
+        self.own_chats: dict[str, str] = {}
+        """By account. Feishu gives a person's chat an ID of its own, which only a message reveals."""
+        self._reading_back = asyncio.Lock()
         self._api = api
         self._signer = signer
         self._rates = rates
@@ -43,7 +48,22 @@ class LongConnection(Connection):
         return url
 
     async def opened(self, link: Link) -> None:
+        async with self._reading_back:
+            places, since = await self.unread() if self.unread else ([], 0)
+            found = [said for place in places for said in await self._history(place, since)]
+            for said in sorted(found, key=lambda said: said.sent_at):
+                await self.deliver(said)
         link.ready.set()
+
+    async def _history(self, place: Place, since: int) -> list[Said]:
+        chat_id = place.chat if place.is_group else self.own_chats.get(place.chat)
+        try:
+            return await history.said_since(self._api, chat_id, place.is_group, since) if chat_id else []
+        except Refused:
+            raise
+        except Undeliverable as failure:
+            await self.deliver(Skipped(f"the history of {place.chat} cannot be read: {cause(failure)}"))
+            return []
 
     async def ping(self, link: Link) -> None:
         if self._counted_at is None or time.monotonic() - self._counted_at >= self._rates.chat_gap:
@@ -77,6 +97,8 @@ class LongConnection(Connection):
         except Exception:
             await link.send(frames.acknowledgement(parsed, 0))  # It would come again, and be no better.
             raise
+        async with self._reading_back:  # Older words come first.
+            pass
         if isinstance(event, Pressed):
             await self._answer_click(link, parsed, event, came_at)
             return

@@ -23,7 +23,7 @@ def read(payload: bytes, bot: dict[str, Any], signer: Signer) -> Said | Pressed 
     header = raw.get("header", {})  # An older kind of event has none.
     if header.get("event_type") == CLICK:
         return _pressed(raw["event"], header["event_id"], signer)
-    return _said(raw["event"], bot) if header.get("event_type") == MESSAGE else None
+    return said(raw["event"], bot) if header.get("event_type") == MESSAGE else None
 
 
 def _pressed(event: dict[str, Any], receipt: str, signer: Signer) -> Pressed:
@@ -50,7 +50,7 @@ def _words(message: dict[str, Any]) -> str:
     return "\n".join("".join(run.get("text") or run.get("user_id", "") for run in line) for line in lines)
 
 
-def _said(event: dict[str, Any], bot: dict[str, Any]) -> Said | None:
+def said(event: dict[str, Any], bot: dict[str, Any]) -> Said | None:
     message, sender = event["message"], event["sender"]
     if sender["sender_type"] != "user":
         return None

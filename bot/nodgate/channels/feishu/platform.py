@@ -3,7 +3,7 @@
 import contextlib
 import json
 import uuid
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -46,8 +46,16 @@ class Feishu:
         self.bot_id = f"{settings.app_id}:{self._signer.value('', '').proof[:8]}"
         self._api = Api(settings.api_url, settings.app_id or "", secret)
         self._connection = LongConnection(self._api, settings.api_url, self._signer, RATES)
+        self._save_chats: Callable[[], Awaitable[None]] | None = None
         self._unconfirmed: dict[str, tuple[str, str]] = {}
         """By chat, what may or may not have arrived, and the key with which it arrives at most once."""
+
+    def read_back(self, unread: Callable[[], Awaitable[tuple[list[Place], int]]]) -> None:
+        self._connection.unread = unread
+
+    def keep_chats(self, chats: dict[str, str], save: Callable[[], Awaitable[None]]) -> None:
+        chats |= self._connection.own_chats
+        self._connection.own_chats, self._save_chats = chats, save
 
     async def listen(self, handle: Handle, health: Health) -> None:
         async with self._api:
@@ -69,6 +77,10 @@ class Feishu:
                     raise
         path = f"im/v1/messages?receive_id_type={'chat_id' if place.is_group else 'open_id'}"
         sent = sent or await self._api.call("POST", path, data=_json(receive_id=place.chat, **body))
+        if not place.is_group and self._connection.own_chats.get(place.chat) != sent["chat_id"]:
+            self._connection.own_chats[place.chat] = sent["chat_id"]
+            if self._save_chats:
+                await self._save_chats()
         return str(sent["message_id"])
 
     async def _send_once(self, place: Place, kind: str, content: str, reply_to: str | None = None) -> str:

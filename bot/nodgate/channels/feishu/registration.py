@@ -20,6 +20,7 @@ SCOPES = {
     "im:message:send_as_bot": ("im:message",),
     "im:message.p2p_msg:readonly": ("im:message.p2p_msg",),
     "im:message.group_at_msg:readonly": ("im:message.group_at_msg", "im:message.group_msg"),
+    "im:message:readonly": ("im:message", "im:message.history:readonly"),
     "im:resource": ("im:resource:upload",),
     "im:chat.members:read": ("im:chat", "im:chat:readonly"),
     "application:application:self_manage": ("admin:app.info:readonly",),
