@@ -105,7 +105,7 @@ async def test_a_decision_in_the_chat_shows_at_once(no_polling, telegram, panel,
     first, second = await panel.gate.submit("refund"), await panel.gate.submit("deploy")
     await expect(page.locator(".waits")).to_have_count(2)
     await telegram.tap(await telegram.card(first.code), "Approve")
-    await expect(card(page, first)).to_contain_text("Approved by admin")
+    await expect(card(page, first)).to_contain_text(f"Approved by {(await panel.gate.wait(first)).approver}")
     await telegram.command(ADMIN, f"/reject {second.code} Not today")
     await expect(card(page, second)).to_contain_text("Not today")
     await telegram.command(ADMIN, "/pause 30")

@@ -7,11 +7,16 @@ from collections import Counter
 
 import pytest
 
+from nodgate import NodgateError
+from nodgate.core.actor import Actor
+from nodgate.core.history import results
 from nodgate.core.request import Detail
 from nodgate.core.track_record import Agent
 from nodgate.protocol.audit import Verified
 from nodgate.protocol.panel import Excerpts, Statistics
+from nodgate.protocol.requests import Report
 from nodgate.service.audit import statistics
+from nodgate.service.requests import hook_calls, search
 from support.processes import ROOT, run
 from support.world import TEAM, World, write_config
 from web.scenery import POLICY, furnish
@@ -44,6 +49,62 @@ async def test_time_to_answer_is_the_median(start):
     assert (await world.operator.call("statistics", Statistics)).answer_time == pytest.approx(60_000, 0.15)
 
 
+async def test_the_chart_and_the_list_agree_on_every_result(start):
+    world = await start(POLICY, approvers=TEAM)
+    await furnish(world)
+    gate, operator, agent = (
+        world.gate,
+        world.operator,
+        Actor("agent", (await world.operator.levels()).agents[0].id),
+    )
+    await gate.cancel(await gate.submit("refund", {"n": 1}))
+    edited = await gate.submit("edited", {"n": 2}, accept_edits=True)
+    await (await gate.wait(await operator.edit(edited, {"n": 3}))).report("succeeded")
+    for answer, outcome in ((operator.approve, "succeeded"), (operator.reject, "failed"), (None, "finished")):
+        request = await gate.submit("at the terminal", {"outcome": outcome})
+        if answer:
+            await answer(request)
+        await world.ctx.write(hook_calls.ran, agent, Report(request.id, outcome), "Answered there")
+
+    figures = await operator.call("statistics", Statistics)
+    listed = {
+        result: (
+            await operator.call("browse", Excerpts, kind="call", result=result, count=True, limit=1)
+        ).count
+        for result in results.RESULTS
+    }
+    once = dict.fromkeys(("unasked", "never_ran", "expired", "cancelled"), 1)
+    assert listed == once | {"approved": 3, "ran_locally": 2, "failed": 2, "denied": 2, "waiting": 5}
+    assert outcomes(figures) == listed
+    calls = await operator.call("browse", Excerpts, kind="call", replaced=False)
+    assert Counter(map(results.of, calls.requests)) == listed
+    assert (figures.calls, figures.asked) == (18, sum(bool(request.code) for request in calls.requests))
+
+
+async def test_part_of_a_name_in_any_case(start, monkeypatch):
+    monkeypatch.setattr(search, "_NAMES_AT_ONCE", 2)
+    world = await start()
+    gates = {name: await world.agent(name) for name in ("Straße", "builder")}
+    for agent, tool, session in itertools.product(
+        gates, ("Read_File", "read%", "ÉCRIRE"), ("Σ-1", "σ-2", None)
+    ):
+        await gates[agent].submit(tool, session_id=session)
+
+    async def count(**filters):
+        return (
+            await world.operator.call("browse", Excerpts, partly=True, count=True, limit=2, **filters)
+        ).count
+
+    assert [await count(tool=part) for part in ("READ", "%", "_", "écr", "x")] == [12, 6, 6, 6, 0]
+    assert await count(agent="STRASSE", tool="e", session_id="σ") == 6
+    assert await world.operator.history(tool="read") == []
+    monkeypatch.setattr(search, "MOST_COUNTED", 7)
+    assert await count(tool="e") == 8
+    monkeypatch.setattr(search, "_MOST_NAMES", 2)
+    with pytest.raises(NodgateError, match="3 names hold e"):
+        await count(tool="e")
+
+
 async def test_the_timers_count_without_a_visitor(start):
     world = await start()
     await world.gate.submit("refund")
@@ -63,6 +124,7 @@ async def test_a_filled_store(tmp_path):
         everything = await world.operator.history(2000)
         await check_figures(world, everything)
         await check_filters(world, everything)
+        await check_results_and_counts(world, everything)
         await check_browsing(world, everything)
     finally:
         await world.close()
@@ -99,6 +161,25 @@ async def check_filters(world, everything):
             span = {"after": everything[10].id, "since": everything[1399].created_at}
             found = await world.operator.call("history", list[Detail], **filters, **span, limit=limit)
             assert [request.id for request in found] == expected[:limit], filters
+
+
+async def check_results_and_counts(world, everything):
+    span, within = (
+        {"since": everything[1399].created_at, "until": everything[10].created_at},
+        everything[11:1400],
+    )
+    names = [{}, {"agent": "E"}, {"tool": "E"}, {"session_id": "N-1"}, {"agent": "SUP", "tool": "fund"}]
+    for result, parts in itertools.product((None, *results.RESULTS), names):
+        expected = [
+            request.id
+            for request in within
+            if result in (None, results.of(request))
+            and all(part.lower() in getattr(request, name) for name, part in parts.items())
+        ]
+        found = await world.operator.call(
+            "browse", Excerpts, **span, **parts, result=result, partly=True, count=True, limit=5
+        )
+        assert ([r.id for r in found.requests], found.count) == (expected[:5], len(expected)), (result, parts)
 
 
 async def check_browsing(world, everything):

@@ -27,7 +27,7 @@ async def test_deciding_pausing_and_going_back(start, tmp_path):
         assert (await gate.wait(edited)).arguments == {"command": "nice ls"}
 
         rejected = await gate.submit("refund", {"n": 2})
-        await tab.click(".waits .pick")
+        await tab.click(f"#card-{rejected.code} .pick")
         await tab.type("#picked [name=note]", "no")
         await tab.click("#picked .danger")
         assert (await gate.wait(rejected)).note == "no"

@@ -14,8 +14,12 @@ from urllib.request import url2pathname
 import pytest
 
 from nodgate import Approver, NodgateError
+from nodgate.core.actor import Actor
+from nodgate.core.request import Request
+from nodgate.service.requests import listing
 from nodgate.web import site
 from nodgate.web.visit import words
+from support.hooks import event, fire
 from support.processes import nodgate
 from support.world import TEAM, write_config
 from web.scenery import CHANNELS, code_for, furnish
@@ -147,7 +151,7 @@ async def test_the_note_of_an_edit_shows_no_secret(world, admin):
     await world.operator.edit(request, {"pin": "73915", "n": 2})
     for path in (f"/request?id={request.code}", f"/session?of={request.code}"):
         assert not re.search(r"\b73915\b", await admin.page(path))
-    assert not [event for event in await world.events(request) if '"pin' in event.data]
+    assert not [logged for logged in await world.events(request) if '"pin' in logged.data]
 
 
 async def test_a_document_is_edited_around_its_secrets(world, admin):
@@ -359,3 +363,62 @@ async def test_refusals_are_in_chinese_to_the_end(world, admin):
     assert (await admin.do("set_level", 400, level="9"))["message"].startswith("级别应为 1 到 5")
     page = await admin.page("/request?id=abc234", 404)
     assert "没有这个 ID 或编号的请求。" in page and "No request" not in page
+
+
+async def test_what_you_can_answer_comes_before_any_number_of_others(world, admin, visitor):
+    lead, third = await world.approver("lead"), await world.approver("third")
+    chained = await asyncio.gather(*(world.gate.submit("deploy", {"n": n}) for n in range(55)))
+    await asyncio.gather(*(lead.approve(request) for request in chained))
+    plain = await world.gate.submit("refund")
+    for voter, said in ((lead, "You have voted"), (world.operator, "for others to approve")):
+        yours, _, others = (await (await visitor(world, voter)).page("/")).partition('id="others"')
+        assert re.findall(r'data-name="(\w+)"', yours) == [plain.code]
+        assert others.count(said) == 50
+        assert 'action="do/approve" method' not in others
+        assert ("do/reject" in others.partition('id="more"')[0]) == (voter is lead)
+    await third.delegate("lead")
+    assert await lead.call("waiting", list[Request], yours=True, limit=2) == [plain]
+    assert (await listing.waiting_for(world.ctx, Actor("approver", "lead")))[0] == plain
+    said = await admin.do("reject", id=f"{chained[0].code} {plain.code}")
+    assert (said["message"], said["incomplete"]) == ("Rejected: 2.", False)
+
+
+async def test_news_drops_a_card_that_the_store_does_not_know(admin):
+    news = json.loads(await admin.page("/news?arrivals=waiting&have=abc234.0"))
+    assert news["successors"] == {"abc234": None}
+
+
+async def test_built_in_words_follow_the_browsers_language(start, visitor):
+    world = await start(CHANNELS + 'presets = ["coding"]')
+    one = await visitor(world, world.operator)
+    request = await world.gate.submit(
+        "Bash", {"command": "git push --force"}, cwd="/shop", lifts="network:a.example"
+    )
+    assert "Overwrites or deletes history" in await one.page("/")
+    one.cookie += "; nodgate_language=zh"
+    tried = await one.do("try", agent="default", tool="Bash", command="git push --force")
+    for page in (await one.page("/"), await one.page(f"/request?id={request.id}"), tried["preview"]):
+        assert "覆盖或删除远程仓库的历史" in page and "丢弃改动或历史" in page
+        assert not re.search("Overwrites|Discards|A yes lets", page)
+    assert "丢弃改动或历史" in await one.page("/history")
+
+
+async def test_a_timeline_says_whose_note_it_is(world, admin):
+    request = await world.gate.submit("refund", session_id="s")
+    await world.operator.approve(request, "Go ahead")
+    await (await world.gate.wait(request)).report("failed", "It broke")
+    text = " ".join(re.sub("<.*?>", " ", await admin.page(f"/session?of={request.id}")).split())
+    assert "Approved by operator Go ahead Agent says: It broke" in text
+
+
+async def test_the_project_the_task_and_live_sessions_are_shown(world, admin):
+    await fire(world, "claude", event("claude", "UserPromptSubmit", prompt="Fix <b>rounding"))
+    asking = fire(world, "claude", event("claude", "enforce"))
+    [request] = await world.pending()
+    cards, _, sessions = (await admin.page("/")).partition('id="live-sessions"')
+    news = json.loads(await admin.page("/news?arrivals=waiting"))["parts"]
+    for part in (cards, sessions, news, await admin.page("/history")):
+        assert ">shop<" in part and "Fix &lt;b&gt;rounding" in part
+    assert f"waits for #{request.code}" in sessions
+    await world.operator.reject(request)
+    await asking

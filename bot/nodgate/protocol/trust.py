@@ -17,7 +17,7 @@ class NewGrant(Ref, frozen=True):
 
 class SetLevel(Input, frozen=True):
     level: int | Name
-    """`default` has an agent follow the default, or the default follow the config."""
+    """`default` has the agent follow the default."""
     agent: Name | None = None
     """Without one, the default is set."""
 

@@ -90,7 +90,8 @@ def _draw(visit: Visit, voter: Voter, request: Detail, listed: bool) -> Markup:
         card, whole = changed(card, blocks=_start(card.blocks)), False
     # The countdown shows this, and stays right.
     expiry = t("card.expires", duration=t.duration(request.deadline_at - now))
-    card = changed(card, body=Text(card.body.removesuffix(f" · {expiry}")))
+    lines = (line.removesuffix(f" · {expiry}") for line in card.body.split("\n") if line != expiry)
+    card = changed(card, body=Text("\n".join(lines)))
     html = visit.draw(
         "card.html",
         card=card,

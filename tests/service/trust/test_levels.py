@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from nodgate import NodgateError
 from support.world import ADMIN, write_config
 
 POLICY = """
@@ -174,3 +175,32 @@ async def test_a_default_that_the_config_replaced_does_not_come_back(world):
         write_config(world.config.parent, f"level = {level}\n{POLICY}")
         await world.restart()
         assert (await world.operator.levels()).default == level
+
+
+async def test_setting_the_level_that_holds_keeps_the_record_and_the_way_down(world):
+    await work(world, 10)
+    await world.operator.approve((await world.pending())[0])
+    await work(world, 2)
+    before, logged = await world.operator.levels(), await world.events()
+    await world.operator.set_level(4, "default")
+    await world.operator.set_level(3)
+    assert (await world.operator.levels(), await world.events()) == (before, logged)
+    await work(world, 3, outcome="failed")
+    assert (await record(world)).level == 3
+
+
+async def test_an_agent_leaves_the_default_and_follows_it_again(world):
+    await work(world, 2)
+    steps = [
+        (3, "default", (3, 3, 2)),
+        ("default", "default", (None, 3, 2)),
+        (2, None, (None, 2, 0)),
+        (5, "default", (5, 5, 0)),
+        ("Default", "default", (None, 2, 0)),
+    ]
+    for level, name, expected in steps:
+        await world.operator.set_level(level, name)
+        [agent] = (await world.operator.levels()).agents
+        assert (agent.level, agent.record.level, agent.record.executions) == expected
+    with pytest.raises(NodgateError, match="must be 1 to 5"):
+        await world.operator.set_level("default")

@@ -178,13 +178,13 @@ def _needs_more_than(level: int, approved: Request) -> bool:
 
 
 def number_of(wanted: SetLevel) -> int | None:
-    """None is to follow the default."""
-    if str(wanted.level).strip().lower() == FOLLOW:
+    """None is to follow the default. Alone, that word is more likely meant as the agent of that name."""
+    if wanted.agent is not None and str(wanted.level).strip().lower() == FOLLOW:
         return None
     try:
         return autonomy.level_number(wanted.level)
     except ValueError:
-        names = ", ".join([*(level.name for level in LEVELS.values()), FOLLOW])
+        names = ", ".join([level.name for level in LEVELS.values()] + [FOLLOW] * bool(wanted.agent))
         raise refused(
             "invalid_request.level", "The level must be 1 to 5, or one of {names}.", names=names
         ) from None
@@ -210,7 +210,7 @@ def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
         _set_own_level(tx, ctx, actor, agents.named(tx, wanted.agent), level)
         return Nothing()
     configured, old = ctx.settings.approval.level, default_level(tx, ctx)
-    if (level := level or configured) == old:
+    if level is None or level == old:
         return Nothing()
     controls.save(tx, replace(controls.load(tx), level=level, level_in_config=configured))
     tx.log("level_changed", actor, old=old, new=level, cause="person")

@@ -42,7 +42,7 @@ def _resume(tx: Tx, ctx: Context, which: Resume) -> Change | None:
 def _set_level(tx: Tx, ctx: Context, wanted: SetLevel) -> Change | None:
     level, default = levels.number_of(wanted), levels.default_level(tx, ctx)
     if wanted.agent is None:
-        level = level or ctx.settings.approval.level
+        level = level or default
         return {"kind": "default_level", "old_level": default, "level": level} if level > default else None
     agent = agents.named(tx, wanted.agent)
     old = levels.record_of(tx, ctx, agent).level
