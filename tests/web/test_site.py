@@ -391,9 +391,7 @@ async def test_news_drops_a_card_that_the_store_does_not_know(admin):
 async def test_built_in_words_follow_the_browsers_language(start, visitor):
     world = await start(CHANNELS + 'presets = ["coding"]')
     one = await visitor(world, world.operator)
-    request = await world.gate.submit(
-        "Bash", {"command": "git push --force"}, cwd="/shop", lifts="network:a.example"
-    )
+    request = await world.gate.submit("Bash", {"command": "git push --force"}, cwd="/shop")
     assert "Overwrites or deletes history" in await one.page("/")
     one.cookie += "; nodgate_language=zh"
     tried = await one.do("try", agent="default", tool="Bash", command="git push --force")
