@@ -391,14 +391,14 @@ async def test_news_drops_a_card_that_the_store_does_not_know(admin):
 async def test_built_in_words_follow_the_browsers_language(start, visitor):
     world = await start(CHANNELS + 'presets = ["coding"]')
     one = await visitor(world, world.operator)
-    request = await world.gate.submit("Bash", {"command": "git push --force"}, cwd="/shop")
-    assert "Overwrites or deletes history" in await one.page("/")
+    request = await world.gate.submit("Bash", {"command": "cat .env"}, cwd="/shop")
+    assert "may hold secrets" in await one.page("/")
     one.cookie += "; nodgate_language=zh"
-    tried = await one.do("try", agent="default", tool="Bash", command="git push --force")
+    tried = await one.do("try", agent="default", tool="Bash", command="cat .env")
     for page in (await one.page("/"), await one.page(f"/request?id={request.id}"), tried["preview"]):
-        assert "覆盖或删除远程仓库的历史" in page and "丢弃改动或历史" in page
-        assert not re.search("Overwrites|Discards|A yes lets", page)
-    assert "丢弃改动或历史" in await one.page("/history")
+        assert "可能含有密钥的文件" in page and "读取机密" in page
+        assert not re.search("Reaches|Reveals|A yes lets", page)
+    assert "读取机密" in await one.page("/history")
 
 
 async def test_a_timeline_says_whose_note_it_is(world, admin):
