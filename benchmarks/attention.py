@@ -2,13 +2,13 @@
 
 Each call goes to a real service as the hook would send it, and every card is approved. No logged command
 is run. The logs' folders are not here, so a session is replayed in a scratch git repository, which is the
-only workspace, under a scratch home. What it reads or edits before writing it is there from the start,
-committed unless a usual .gitignore covers it. What it writes appears as an empty, untracked file.
+only workspace, under a scratch home. What it reads, edits, moves or removes before writing it is there from
+the start, committed unless a usual .gitignore covers it. What it writes appears as an empty, untracked file.
 
 This favours the policy: there are no symlinks, git hooks, uncommitted edits, or secret files that the
 session does not name; Windows paths become POSIX ones; and a session started in the home folder has all
-of it as its workspace. Against the policy, files that only a shell command names or makes are missing,
-and no grant outlives its session.
+of it as its workspace. Against the policy, files that only a shell command reads or makes are missing,
+and what the session commits stays untracked.
 """
 
 import argparse

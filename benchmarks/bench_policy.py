@@ -1,4 +1,4 @@
-"""A verdict among 1,000 entries against one among 10, a 1 MB command, and searches of large folders."""
+"""A verdict among 1,000 entries against one among 10, a long command, and searches of large folders."""
 
 import asyncio
 import itertools
@@ -9,9 +9,10 @@ from functools import partial
 from benchmarks.common import medians, scratch, serving, show, timed, write_config
 from nodgate import Gate
 from nodgate.config import load
+from nodgate.policy.shell.steps import MAX_LINE
 
 CALLS = 1000
-MEGABYTE = 1 << 20
+LONGEST = MAX_LINE - 100
 LINES = {
     "one long word": lambda n: "abcdefgh",
     "many words": lambda n: f" src/f{n}.py",
@@ -89,8 +90,9 @@ def linear(folder):
             coding.judge("Bash", arguments, agent="a", cwd=str(folder / "code"))
             return time.process_time() - start
 
-        small, large = min(judge(MEGABYTE // 16) for _ in range(2)), judge(MEGABYTE)
-        show(f"Time per byte, 1 MB against 64 kB, {name}", large / small / 16, f"{large:.2f} s", at_most=2)
+        small, large = min(judge(LONGEST // 16) for _ in range(2)), judge(LONGEST)
+        show(f"Time per byte, 200 kB against 12 kB, {name}", large / small / 16, f"{large:.2f} s", at_most=2)
+        show(f"Seconds for 3.6 MB, {name}", judge(3_600_000), "unparsed", at_most=1)
 
 
 def looking(folder):

@@ -25,6 +25,7 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:._-]{0,39}")
 _PROGRAM = re.compile(r"(?:.*/)?([A-Za-z]{1,20})[\d.]*(?:\.exe)?")
 _ASSIGNMENT = re.compile(r"\w+=")
 _BARE_SHELL = jsonvalue.digest(["Bash", {}])
+_BY_USE: tuple[Scope, ...] = ("effect", "prefix", "call", "tool")
 _MILD = ("read", "edit", "fetch")
 _PLACES = frozenset({"path", "paths", "file_path", "notebook_path", "absolute_path", "dir_path"})
 
@@ -82,16 +83,26 @@ def _key_of(effect: Effect, reach: Reach) -> str:
     return jsonvalue.digest((effect, reach))[:32]
 
 
-def _permit_for(part: Part) -> Permit:
+def _permit(part: Part) -> Permit:
     return Permit(part.effect, _key_of(part.effect, part.reach or ()), _shown(part))
 
 
-# A command's words may be long or secret, so only tools' permits are kept.
-_tool_permit = lru_cache(1024)(_permit_for)
+def _scopes(**on_offer: object) -> tuple[Scope, ...]:
+    return tuple(scope for scope in _BY_USE if on_offer.get(scope))
 
 
-def _permit(part: Part) -> Permit:
-    return (_permit_for if part.words else _tool_permit)(part)
+@lru_cache(1024)
+def _offered_for_tool(tool: str, part: Part, exact: bool, takes_code: bool, names_place: bool) -> Offered:
+    """Its answer is the same for most calls of a tool."""
+    permits = () if part.reach is None else (_permit(part),)
+    # A tool whose reach is a host or a folder is granted for that place only.
+    if permits:
+        whole = bool(shown := permits[0].shown_reach) and tool.startswith(shown) and not takes_code
+    else:
+        whole = part.effect in ("unknown", *ALARMING) and not names_place and not takes_code
+    # A tool that nobody has described may move money, so its first offer is for the same arguments only.
+    by_effect = permits and not (whole and part.effect == "unknown")
+    return Offered(_scopes(effect=by_effect, call=exact, tool=whole), (), permits)
 
 
 def _grants_for(part: Part) -> set[tuple[Effect, Reach]]:
@@ -127,8 +138,8 @@ class Breadth:
     @Once
     def _whole_tool(self) -> bool:
         """Never a shell or an interpreter, nor a tool one of whose arguments a rule reads as a command."""
-        is_shell = any(part.words for part in self._verdict.parts)
-        return not is_shell and not self._runs_code(self._tool, self._arguments)
+        parts = self._verdict.parts
+        return len(parts) == 1 and not parts[0].words and not self._runs_code(self._tool, self._arguments)
 
     @Once
     def _setting(self) -> str | None:
@@ -162,6 +173,9 @@ class Breadth:
 
     def offered(self, asking: Sequence[Part], exact: bool) -> Offered:
         """The most useful scope comes first. `exact` is whether the very call can be recognised again."""
+        if len(self._verdict.parts) == 1 and not asking[0].words:
+            names_place = not _PLACES.isdisjoint(self._arguments)
+            return _offered_for_tool(self._tool, asking[0], exact, not self._whole_tool, names_place)
         asking = [part for part in dict.fromkeys(asking) if part not in self.granted] or asking
         reaching = {(part.effect, part.reach): part for part in asking if part.reach is not None}
         # One that another covers needs no words on the button, and any code is the most useful.
@@ -175,20 +189,7 @@ class Breadth:
             for part in asking
         ):
             prefix = ()
-        # A tool whose reach is a host or a folder is granted for that place only.
-        if permits:
-            tool = bool(shown := permits[0].shown_reach) and self._tool.startswith(shown)
-        else:
-            tool = self._verdict.effect in ("unknown", *ALARMING) and _PLACES.isdisjoint(self._arguments)
-        # A tool that nobody has described may move money, so its first offer is for the same arguments only.
-        is_undescribed_tool = tool and self._whole_tool and self._verdict.effect == "unknown"
-        on_offer: dict[Scope, object] = {
-            "effect": permits and not is_undescribed_tool,
-            "prefix": prefix,
-            "call": exact,
-            "tool": tool and self._whole_tool,
-        }
-        return Offered(tuple(scope for scope, offered in on_offer.items() if offered), prefix, permits)
+        return Offered(_scopes(effect=permits, prefix=prefix, call=exact), prefix, permits)
 
     def _needs_no_reach(self, part: Part, prefix: tuple[str, ...]) -> bool:
         """A caller that names no folder has no reach, and neither has an alarming effect."""

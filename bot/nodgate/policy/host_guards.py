@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -139,6 +139,7 @@ class Writes:
 
     def __init__(self, settings: PolicySettings, places: Places) -> None:
         self._disabled, self._coding, self._places = settings.disable, "coding" in settings.presets, places
+        self._guarding = lru_cache(1024)(lambda path: [r[1:] for r in self._rules if r[0].hold(path)])
 
     @Once
     def _rules(self) -> list[tuple[Paths, str | None, bool]]:
@@ -176,8 +177,8 @@ class Writes:
         checks_files = "coding.started-files" not in self._disabled
         return any(
             any(
-                paths.hold(form) and (not check or call.files.inspect(check, form, target))
-                for paths, check, is_prose in self._rules
+                not check or call.files.inspect(check, form, target)
+                for check, is_prose in self._guarding(form)
                 if not (is_prose and grants_prose)
             )
             or (

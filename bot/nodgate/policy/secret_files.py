@@ -1,6 +1,7 @@
 """Whether a call names a secret file, going by names alone and whatever the presets."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ def may_be_named(arguments: Mapping[str, Any]) -> bool:
 class SecretFiles:
     def __init__(self, settings: PolicySettings, base: Path, workspaces: list[str]) -> None:
         self._settings, self._base, self._workspaces = settings, base, workspaces
+        # The caller may be on Windows.
+        self._has_secret_name = lru_cache(1024)(lambda path: self._paths.hold(path.replace("\\", "/")))
 
     def _of_rule(self, name: str) -> Paths:
         patterns = presets.coding_rule(name, self._settings.not_secret)["paths"]
@@ -47,8 +50,7 @@ class SecretFiles:
         return any(map(self.is_secret, set(_targets(call))))
 
     def is_secret(self, target: Target) -> bool:
-        # The caller may be on Windows.
-        return any(self._paths.hold(form.replace("\\", "/")) for form in target.forms)
+        return any(map(self._has_secret_name, target.forms))
 
 
 def _targets(call: Call) -> Iterator[Target]:

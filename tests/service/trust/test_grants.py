@@ -61,8 +61,8 @@ async def test_a_grant_from_the_card_is_spelled_out_listed_and_revoked(telegram,
     request = await world.gate.submit("Bash", {"command": "git push origin main"}, cwd="/a", session_id="s")
     card = await telegram.card()
     await telegram.tap(card, "More")
-    await telegram.message("plain commands that start with git push origin and have this effect")
-    assert "This tool" not in str(card.buttons) and "this session (a day at most)" in card.text
+    await telegram.message("This prefix: git push origin")
+    assert "This tool" not in str(card.buttons) and "within a day" in card.text
     await telegram.tap(card, "This prefix · session")
     assert await world.gate.wait(request)
 

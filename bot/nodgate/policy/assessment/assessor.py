@@ -45,6 +45,8 @@ class Assessment(NamedTuple):
     written: Sequence[Target] = ()
     is_local: bool = False
     """Whether it does less than the project's code may, so that a grant of `run` covers it."""
+    folder: str = ""
+    """The one folder outside its project, if reading there is all that it does."""
 
 
 UNKNOWN = Assessment("unknown")
@@ -113,9 +115,10 @@ class Assessor:
             found = found._replace(reach=(SCRATCH,), shown=SCRATCH, is_known_edit=False)
         if not (others := self._places.others(call, step, kept)):
             return found
-        shown = ", ".join(others) if not found.reach and found.effect == "fetch" else found.shown
+        if found.effect == "fetch" and found.reach == ():
+            found = found._replace(shown=", ".join(others), folder=others[0] if len(others) == 1 else "")
         reach = None if found.reach is None else (*found.reach, *others)
-        return found._replace(reach=reach, shown=shown, is_local=False)
+        return found._replace(reach=reach, is_local=False)
 
     def _of_tool(self, call: Call) -> Assessment:
         tool, targets = call.tool, call.targets() or ()

@@ -1,6 +1,5 @@
 """What a call's effect adds to the entries that match it, and how far a grant from it reaches."""
 
-import os
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
@@ -166,13 +165,8 @@ class EffectEntries:
             files = sorted({_instructions(target.forms[-1]) for target in call.targets() or ()})
             rules, shown = rules + files, ", ".join(path.removeprefix(f"{project}/") for path in files)
         wider: list[tuple[Effect, Reach]] = [("run", (project, *rules))] * found.is_local
-        if (
-            found.effect == "fetch"
-            and found.reach
-            and len(found.reach) == 1
-            and os.path.isabs(found.reach[0])
-        ):
-            wider += (("fetch", (project, f, *rules)) for f in self._places.around(call, found.reach[0]))
+        if found.folder and found.reach == (found.folder,):
+            wider += (("fetch", (project, f, *rules)) for f in self._places.around(call, found.folder))
         if found.reach is None:
             return None, "", tuple(wider)
         own = (project, *found.reach, *rules)

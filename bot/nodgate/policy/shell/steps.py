@@ -20,7 +20,7 @@ from nodgate.policy.shell.words import UNKNOWN, Word
 Folders = frozenset[str]
 """Where the shell may be. The empty string is a folder that is not known."""
 
-MAX_LINE = 1 << 18
+MAX_LINE = 200_000
 
 _NO_QUOTES = dict.fromkeys(map(ord, "\\'\""))
 _ANYWHERE: Folders = frozenset([""])
