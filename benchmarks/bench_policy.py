@@ -92,7 +92,8 @@ def linear(folder):
 
         small, large = min(judge(LONGEST // 16) for _ in range(2)), judge(LONGEST)
         show(f"Time per byte, 200 kB against 12 kB, {name}", large / small / 16, f"{large:.2f} s", at_most=2)
-        show(f"Seconds for 3.6 MB, {name}", judge(3_600_000), "unparsed", at_most=1)
+        unparsed = judge(3_600_000)
+        show(f"3.6 MB against one second, {name}", unparsed, f"{unparsed:.2f} s", at_most=1)
 
 
 def looking(folder):
@@ -129,7 +130,7 @@ async def beside_a_large_command(environment, folder):
     async with Gate.connect(environment["NODGATE_URL"], environment["NODGATE_TOKEN"]) as gate:
         await gate.request("read", {})
         start, waits = time.perf_counter(), []
-        command = {"command": line(LINES["many commands"], MEGABYTE)}
+        command = {"command": line(LINES["many commands"], LONGEST)}
         large = asyncio.create_task(gate.request("Bash", command, cwd=str(folder / "code")))
         while not large.done():
             before = time.perf_counter()
@@ -142,7 +143,7 @@ async def beside_a_large_command(environment, folder):
         f"{len(waits)} ran in its {took:.1f} s: median {median * 1e3:.0f} ms, worst {max(waits) * 1e3:.0f} ms"
     )
     show(
-        "Worst wait of other requests against the time of a 1 MB command",
+        "Worst wait of other requests against the time of a 200 kB command",
         max(waits) / took,
         detail,
         at_most=0.2,

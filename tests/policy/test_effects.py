@@ -123,7 +123,12 @@ def test_what_is_not_known_to_be_bad_is_no_alarm(build, project, tmp_path):
             f'for f in src/*; do mv "$f" {tmp_path}/; done',
             "cp README.md /srv/a/b",
         ),
-        *("cd /srv/unseen && git remote -v", "gh pr create --body 'Adds .env'", "rm /tmp/nodgate-test.log"),
+        *(
+            "cd /srv/unseen && git remote -v",
+            "gh pr create --body 'Adds .env'",
+            "rm /tmp/nodgate-test.log",
+            "git rm -r src",
+        ),
     ]
     assert {line: policy.run(line, project).risk for line in lines} == dict.fromkeys(lines, "medium")
     for line in (f"cp -r etc {tmp_path}", f"cp -r src/. {tmp_path}", f"cp -rT src {tmp_path}"):

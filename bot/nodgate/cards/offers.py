@@ -78,13 +78,15 @@ def menu(t: Catalogue, request: Request) -> tuple[list[Offer], Text]:
     if request.status != "pending" or not request.subject:
         return [], Text()
     hour = t.duration(_SECONDS * 1000)
-    offers, lines = [], []
+    offers: list[Offer] = []
+    lines: list[Text | None] = []
     for scope in _scopes(request):
+        # An effect covers what a prefix usefully would, and is told in plainer words.
+        if scope == "prefix" and "effect" in request.grant_scopes:
+            continue
         if request.session_id:
             offers.append(Offer(scope, None, f"{t(f'grant.{scope}')} · {t('grant.session')}"))
         offers.append(Offer(scope, _SECONDS, f"{t(f'grant.{scope}')} · {hour}"))
-        lines.append(terms(t, request, scope))
-    if lines:
-        lines.insert(0, t("grant.intro", agent=quote(request.agent, 40)))
-        lines.append(t("grant.session_terms" if request.session_id else "grant.time_terms", duration=hour))
-    return [*offers, Offer("deny", None, t("grant.deny"))], join("\n", [*lines, t("grant.deny_terms")])
+        lines.append(terms(t, request, scope) if scope != "call" else None)
+    intro = t("grant.intro") if offers else None
+    return [*offers, Offer("deny", None, t("grant.deny"))], join("\n", [intro, *lines])

@@ -30,7 +30,7 @@ from nodgate.text import jsonvalue
 
 _CACHED = 4096
 _release = cache(partial(metadata.version, "nodgate"))
-_WORDS = {
+REASONS = {
     "en": {
         "own": "Names nodgate's own settings, state or deciding commands",
         "unclear": "nodgate cannot tell whether this rule applies, so it asks",
@@ -66,7 +66,7 @@ class Policy:
         self, settings: PolicySettings, *, base: Path, own_paths: Sequence[Path] = (), language: str = "en"
     ) -> None:
         """`base` is what relative paths start from; `own_paths` are the service's config, state and token."""
-        self.settings, self._language, self._words = settings, language, _WORDS[language]
+        self.settings, self._language, self._words = settings, language, REASONS[language]
         self.workspaces = sorted(
             {s for path in settings.workspaces for s in spellings(base / expanduser(path))}
         )

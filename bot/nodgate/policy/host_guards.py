@@ -27,7 +27,7 @@ _CHANGE_NOTHING = frozenset(
 )
 _RUN_BY_THEMSELVES = ("agent-settings", "agent-instructions", "toolchain", "git-repository")
 _RUN_A_SCRIPT = ("source", ".", "sh", "python", "node", "bun", "ruby")
-_WHY: Mapping[str, Mapping[str, str]] = {
+REASONS: Mapping[str, Mapping[str, str]] = {
     "en": {
         "sandbox": "A yes lets this run outside the agent's sandbox",
         "network": "A yes lets this through the agent's sandbox to the host {}",
@@ -84,7 +84,7 @@ def lifting(verdict: Verdict, hits: Iterable[Hit], lifts: str, language: str) ->
         verdict = _asks(verdict)
     if kind in ("sandbox", "other"):
         verdict = replace(verdict, risk=highest(verdict.risk, "high"))
-    why = _WHY[language][kind].format(lifts.removeprefix("network:") if kind == "network" else lifts)
+    why = REASONS[language][kind].format(lifts.removeprefix("network:") if kind == "network" else lifts)
     return _explained(verdict, why, verdict.grantable and kind == "network")
 
 
@@ -97,7 +97,7 @@ def confined(verdict: Verdict, targets: Iterable[Target], call: Call, language: 
         return verdict
     project = call.project or ""
     shown = project if len(project) <= 90 else f"…{project[-89:]}"
-    return _explained(_asks(verdict), _WHY[language]["project"].format(shown), False)
+    return _explained(_asks(verdict), REASONS[language]["project"].format(shown), False)
 
 
 def in_project(targets: Iterable[Target], call: Call) -> bool:

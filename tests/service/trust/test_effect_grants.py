@@ -228,12 +228,37 @@ async def test_a_grant_holds_for_every_tool_and_beneath_its_folder(start, home):
     for call in (fetch("https://a.example/"), ("wiki.get_page", {"id": 1})):
         await agent.world.operator.grant(await agent.ask(call), "effect")
     read = ("Read", {"file_path": f"{home}/notes/old/a.md"})
-    covered = [read, "curl https://a.example/2", ("wiki.list_pages", {})]
+    covered = [read, "curl https://a.example/2", ("wiki.wiki_list_pages", {})]
     refused = [f"ls {home}", f"cat {home}/notes/.env", ("wiki.save_page", {}), ("mail.list_pages", {})]
     assert [call for call in covered + refused if await agent.runs(call)] == covered
     unconsumed = await agent.ask(read)
     await agent.world.operator.revoke(grant.id)
     assert not await agent.world.gate.wait(unconsumed)
+
+
+async def test_revoking_voids_only_what_rests_on_that_grant(start):
+    world = await start()
+    given = [
+        await world.operator.grant(await world.gate.submit("pay", {"n": n}), "call", "1h") for n in (1, 2)
+    ]
+    covered = [await world.gate.submit("pay", {"n": n}) for n in (1, 2)]
+    await world.operator.revoke(given[0].id)
+    assert [(await world.operator.get(r)).stage for r in covered] == ["never_ran", "approved"]
+
+
+async def test_a_grant_to_look_at_a_page_clicks_nothing(start, home):
+    agent = Agent(await start(coding(home)), home)
+    for name, arguments in (("browser_navigate", {"url": "http://a.example"}), ("browser_snapshot", {})):
+        await agent.grant_all((f"playwright.{name}", arguments))
+    calls = [
+        ("browser_navigate", {"url": "http://a.example/2"}),
+        ("browser_take_screenshot", {"filename": "a.png"}),
+        ("browser_take_screenshot", {"filename": "../a.png"}),
+        ("browser_navigate", {"url": "file:///etc/passwd"}),
+        ("browser_navigate", {"url": "http://b.example"}),
+        ("browser_click", {"ref": "e1"}),
+    ]
+    assert [call for call in calls if await agent.runs((f"playwright.{call[0]}", call[1]))] == calls[:2]
 
 
 async def test_a_grant_on_instructions_is_for_that_file(start, home):

@@ -61,16 +61,16 @@ async def test_a_grant_from_the_card_is_spelled_out_listed_and_revoked(telegram,
     request = await world.gate.submit("Bash", {"command": "git push origin main"}, cwd="/a", session_id="s")
     card = await telegram.card()
     await telegram.tap(card, "More")
-    await telegram.message("This prefix: git push origin")
-    assert "This tool" not in str(card.buttons) and "within a day" in card.text
-    await telegram.tap(card, "This prefix · session")
+    await telegram.message("This effect: git push origin main")
+    assert "This tool" not in str(card.buttons) and "This prefix" not in str(card.buttons)
+    await telegram.tap(card, "This effect · session")
     assert await world.gate.wait(request)
 
     await world.restart()
     again = await world.gate.request("Bash", {"command": "git push origin main -q"}, cwd="/a", session_id="s")
     assert [event.type for event in await world.events(again.request_id)] == ["requested", "grant_used"]
     listing = await telegram.command(ADMIN, "/grants")
-    assert "default: This prefix git push origin · session · 1 d left" in listing.text
+    assert "default: This effect git push origin main · session · 1 d left" in listing.text
     await telegram.tap(listing, "Revoke")
     assert (
         await cause(world, "Bash", {"command": "git push origin main -q"}, cwd="/a", session_id="s") == "asks"

@@ -25,7 +25,9 @@ SCRATCH = "/tmp"
 
 # These do nothing but start what follows.
 _TRANSPARENT = {"sh", "timeout", "time", "nice", "nohup", "command", "env", "stdbuf", "xargs", "find"}
-_READING_VERB = re.compile(r"get|list|search|read|find|describe|view|show|fetch|lookup|resolve|query")
+_READING_VERB = re.compile(
+    r"get|list|search|read|find|describe|view|show|fetch|lookup|resolve|query|retrieve"
+)
 _MORE_THAN_READING = re.compile(
     r"and|or|then|set|add|create|update|write|edit|put|post|send|save|apply|replace|move|mark|start|stop|close"
     r"|(?:secret|token|password|credential|key|cookie)s?|env|environment|vault|sql|db|database"
@@ -136,7 +138,7 @@ class Assessor:
         described = self._effects.of_tool(tool, call.arguments)
         if not described and not self._effects.runs_code(tool, call.arguments):
             server, _, name = tool.rpartition(".")
-            if server and _only_reads(name):
+            if server and _only_reads(server, name):
                 described = Described("fetch", (server,), None)
             elif not kind:
                 described = Described("unknown", (tool,), None)
@@ -337,7 +339,8 @@ def _exactly(found: Assessment, call: Call, step: Step) -> Assessment:
     return found._replace(reach=(*EXACT, jsonvalue.digest(whole)), shown=shown)
 
 
-def _only_reads(name: str) -> bool:
-    """By the name of an MCP tool, such as `get_issue`."""
+def _only_reads(server: str, name: str) -> bool:
+    """By the name of an MCP tool, such as `get_issue` or `jira_get_issue`."""
     words = signs.words_of(name)
+    words = words[1:] if words[1:] and words[0] in signs.words_of(server) else words
     return any(map(_READING_VERB.fullmatch, words[:1])) and not any(map(_MORE_THAN_READING.fullmatch, words))

@@ -1,6 +1,8 @@
 """What a tool other than a shell does, by its name and arguments."""
 
+import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from nodgate.core.effects import ALARMING
 from nodgate.core.tool_names import dotted
@@ -9,6 +11,11 @@ from nodgate.policy.effects.described import UNKNOWN, Described, strongest
 from nodgate.policy.effects.schema import labelled
 
 _SQL_KEYS = {"sql", "query", "statement"}
+# The tools of Playwright's server that only look at the page. A click or a script could do anything.
+_LOOKS = re.compile(
+    r"browser_(?:snapshot|take_screenshot|console_messages|network_requests|wait_for|resize|close)"
+)
+_IMAGE = re.compile(r"[\w-]+\.(?:png|jpe?g)")
 
 
 def describe(tool: str, arguments: Mapping[str, object]) -> Described | None:
@@ -20,6 +27,12 @@ def describe(tool: str, arguments: Mapping[str, object]) -> Described | None:
         if tool == "web_fetch":  # Gemini CLI's tool takes its URLs inside a prompt.
             urls += [word for word in str(arguments.get("prompt", "")).split() if "://" in word]
         return web.describe(str(method), urls)
+    if "browser_" in tool:
+        server, _, name = dotted(tool).rpartition(".")
+        if name == "browser_navigate":
+            return web.describe("GET", [str(arguments.get("url"))])
+        if server and _LOOKS.fullmatch(name) and _IMAGE.fullmatch(str(arguments.get("filename", "a.png"))):
+            return Described("fetch", (server, "page"), None)
     found = strongest(_signs(tool, arguments))
     if found and found.label == "queries" and _takes_only_sql(tool, arguments):
         others = (f"{name}={value}" for name, value in sorted(arguments.items()) if name not in _SQL_KEYS)
@@ -35,9 +48,16 @@ def _takes_only_sql(tool: str, arguments: Mapping[str, object]) -> bool:
     return name in signs.listed("sql_tools") and is_plain and len(rest) == 1 and rest <= _SQL_KEYS
 
 
-def _signs(tool: str, arguments: Mapping[str, object]) -> Iterator[Described | None]:
-    yield signs.of_name(dotted(tool).rpartition(".")[2])
+@lru_cache(4096)
+def _by_name(tool: str) -> tuple[Described | None, bool]:
+    """Its sign, and whether it is for a database."""
     is_database = not signs.listed("database_tools").isdisjoint(signs.words_of(tool))
+    return signs.of_name(dotted(tool).rpartition(".")[2]), is_database
+
+
+def _signs(tool: str, arguments: Mapping[str, object]) -> Iterator[Described | None]:
+    sign, is_database = _by_name(tool)
+    yield sign
     for name, value in arguments.items():
         key = name.lower()
         for text in value if isinstance(value, list) else [value]:

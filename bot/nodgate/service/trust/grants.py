@@ -173,13 +173,14 @@ def revoke(tx: Tx, ctx: Context, actor: Actor, which: Ref) -> Grant:
     if grant.scope == "deny":
         routing.announce(tx, ctx.settings, Notice("denial_revoked", {"who": actor.name}, grant.request_id))
     else:
-        controls.take_back(tx, actor, partial(_may_rest_on, grant))
+        controls.take_back(tx, actor, partial(_rests_on, tx, grant))
     return grant
 
 
-def _may_rest_on(grant: Grant, request: Request) -> bool:
-    is_for_tool = grant.scope == "effect" or request.tool == grant.tool
-    return is_for_tool and (request.cause, request.agent_id) == ("grant", grant.agent_id)
+def _rests_on(tx: Tx, grant: Grant, request: Request) -> bool:
+    sql = "SELECT data FROM events WHERE request_id = :id AND type = 'grant_used'"
+    uses = tx.rows(sql, id=request.id) if request.cause == "grant" else ()
+    return any(jsonvalue.decode(data)["grant"] == grant.id for (data,) in uses)
 
 
 def revoke_given_by(tx: Tx, ctx: Context, actor: Actor, approvers: Set[str]) -> None:
