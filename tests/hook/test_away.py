@@ -1,12 +1,16 @@
 """Away from the desk and back, and replies to an agent that has stopped."""
 
 import json
+import sys
 
 import pytest
 
+from nodgate.core.actor import Actor
 from nodgate.protocol.sessions import Sessions
 from nodgate.protocol.wire import Nothing
-from support.hooks import allowed, event, fire
+from nodgate.service.sessions import registry
+from support.hooks import HOOK, allowed, event, fire
+from support.processes import run
 from support.world import ADMIN, STRANGER, until
 
 pytestmark = pytest.mark.sqlite_only
@@ -128,10 +132,11 @@ async def test_the_ways_in_which_a_hold_ends(chat, start_chat):
 async def test_nothing_is_held_at_the_desk_for_a_script_or_by_a_brief_hook(telegram, start):
     world, stop = await start(telegram=telegram), event("claude", "Stop", **ASKS)
     assert await fire(world, "claude", stop) is None
-    notice = await telegram.message("has stopped in shop")
+    notice = await telegram.message("send /away")
     assert "takes no reply" in (await telegram.command(ADMIN, "Postgres", reply_to=notice)).text
     await world.operator.call("away", Nothing)
     assert await fire(world, "claude", stop, "--wait", 10) is None
+    await telegram.message("hook install")
     await fire(world, "claude", turn("UserPromptSubmit", prompt="Lint", source="sdk"))
     assert await fire(world, "claude", stop) is None
     assert await world.operator.history() == []
@@ -161,7 +166,7 @@ async def test_an_error_that_stops_the_agent_is_told_at_once_when_away(telegram,
 @pytest.mark.parametrize("show_task", [True, False])
 async def test_cards_and_status_name_the_project_branch_and_task(telegram, start, tmp_path, show_task):
     world = await start(f"notification.show_task = {str(show_task).lower()}", telegram=telegram)
-    for name, head in ("shop", "ref: refs/heads/fix/rounding\n"), ("api", "0123456789abcdef\n"):
+    for name, head in ("shop", f"ref: refs/heads/fix/{SECRET}\n"), ("api", "0123456789abcdef\n"):
         (tmp_path / name / ".git").mkdir(parents=True)
         (tmp_path / name / ".git/HEAD").write_text(head)
         typed = turn("UserPromptSubmit", prompt=f"Mend {name}\nwith {SECRET}", session_id=name)
@@ -170,8 +175,8 @@ async def test_cards_and_status_name_the_project_branch_and_task(telegram, start
         world, "claude", event("claude", "forward", session_id="shop", cwd=str(tmp_path / "shop/src"))
     )
     card = await telegram.card()
-    assert card.text.startswith("🟡 shop · make deploy\n") and "branch fix/rounding" in card.text
-    assert ("Task: Mend shop with ghp_⟦secret⟧" in card.text) == show_task
+    assert card.text.startswith("🟡 shop · make deploy\n") and "branch fix/ghp_⟦secret⟧" in card.text
+    assert ("Task: Mend shop with ghp_[secret]" in card.text) == show_task
     [request] = await world.pending()
     lines = (await telegram.command(ADMIN, "/status")).text.split("\n")[-4:]
     assert [line.split(" · ")[0] for line in lines[::2]] == ["• shop", "• api"]
@@ -181,3 +186,77 @@ async def test_cards_and_status_name_the_project_branch_and_task(telegram, start
     await hook
     await until(lambda: not card.buttons)
     assert "shop" not in (await telegram.command(ADMIN, "/status")).text
+
+
+@pytest.mark.parametrize(
+    ("host", "options", "fields"), [("codex", (), {}), ("claude", ("--delay", 15), {"agent_id": "a1"})]
+)
+async def test_an_answer_that_only_the_chat_could_give_is_no_sign_of_leaving(
+    telegram, start, host, options, fields
+):
+    world = await start(telegram=telegram)
+    hook = fire(world, host, event(host, "forward", **fields), *options)
+    await telegram.tap(await telegram.card(), "Approve")
+    assert await hook == allowed(host, "forward")
+    assert await fire(world, host, event(host, "Stop", **ASKS)) is None
+
+
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
+async def test_a_script_is_not_held_and_brings_nobody_back(telegram, start, tmp_path, host):
+    if host == "gemini" and sys.platform == "win32":
+        pytest.skip("A shell hides its command line.")
+    world = await start(telegram=telegram)
+    await world.operator.call("away", Nothing)
+    (transcript := tmp_path / "rollout").write_text(json.dumps({"payload": {"source": "exec"}}) + "\n")
+    (program := tmp_path / host).write_text(f"'{HOOK}' {host} --state '{world.state}'\nexit")
+    for name in ("BeforeAgent", "AfterAgent") if host == "gemini" else ("UserPromptSubmit", "Stop"):
+        sent = turn(name, prompt="Lint", transcript_path=str(transcript), **ASKS)
+        if host == "gemini":
+            assert not (await run("sh", program, "-p", "Lint", stdin=json.dumps(sent).encode())).out
+        else:
+            assert await fire(world, host, sent, env={"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}) is None
+    await telegram.message("has finished")
+    assert await is_away(world)
+
+
+async def test_a_reply_that_no_hook_fetches_is_reported(telegram, start):
+    world = await start(telegram=telegram)
+    await world.operator.call("away", Nothing)
+    for is_killed in (False, True):
+        hook = fire(world, "claude", event("claude", "Stop", **ASKS), "--forward")
+        [request] = await world.pending()
+        card = await telegram.card(request.code)
+        if is_killed:
+            hook.cancel()
+            await until(hook.done)
+        await telegram.tap(card, "Go on")
+        assert is_killed or await hook
+        await world.advance(11)
+    await telegram.message(f"reply to #{request.code} has not reached")
+    await world.advance(11)
+    await world.all_sent()
+    assert sum("has not reached" in message.text for message in telegram.messages) == 1
+
+
+async def test_leaving_sends_a_waiting_notice_and_typing_shows_as_back(telegram, start):
+    world = await start(telegram=telegram)
+    await fire(world, "gemini", turn("Notification", notification_type="ToolPermission"), "--delay", 600)
+    await world.operator.call("away", Nothing)
+    await world.advance(0)
+    await telegram.message("only its terminal can give")
+    assert "asked at its terminal" in (await telegram.command(ADMIN, "/status")).text
+    await fire(world, "gemini", turn("BeforeAgent", prompt="Next"))
+    assert not await is_away(world)
+
+
+async def test_an_agent_with_many_sessions_pushes_out_only_its_own(start):
+    ctx = (await start()).ctx
+    quiet, busy = Actor("agent", "quiet"), Actor("agent", "busy")
+
+    def open_many(tx):
+        for actor, session in [(quiet, "0"), *((busy, str(number)) for number in range(101))]:
+            registry.record(tx, ctx, actor, session, registry.Entry(actor.name), 0)
+
+    await ctx.db.write(open_many)
+    assert await registry.read(ctx, quiet, "0") and await registry.read(ctx, busy, "100")
+    assert not await registry.read(ctx, busy, "0")

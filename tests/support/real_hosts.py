@@ -85,6 +85,7 @@ class Codex(RealHost):
         own = ("-c", f'model_providers.local.base_url="{model.url}/v1"')
         if not self.prompts:
             options = ("--skip-git-repo-check", "--dangerously-bypass-hook-trust")
+            options += ("--ephemeral",) * self.ephemeral
             return await self._run_unattended(self._command(*own, "exec", *options, self.task))
         # What its terminal and the editors talk to.
         async with self._started(self._command(*own, "app-server"), stderr=None) as self._server:
@@ -117,8 +118,14 @@ class Codex(RealHost):
         return reply["result"]
 
 
+def _title(terminal):
+    return terminal.raw.rpartition(b"\x1b]0;")[2].partition(b"\x07")[0]
+
+
 class Gemini(RealHost):
     name = "gemini"
+    leaves_asking_to_us = False
+    """Whether its user starts it in a terminal with --yolo, and goes away."""
 
     @staticmethod
     def shell(command, **more):
@@ -135,22 +142,28 @@ class Gemini(RealHost):
             "GEMINI_CLI_NO_RELAUNCH": "true",
         }
         command = self._command("-m", "gemini-2.5-flash", TERM="xterm-256color", **variables)
-        if not self.prompts:
+        if self.leaves_asking_to_us:
+            command.append("--yolo")
+        elif not self.prompts:
             return await self._run_unattended([*command, "--yolo", "-p", self.task])
         async with spawn([*command, "--screen-reader", "-i", self.task], cwd=self.project) as terminal:
             try:
-                return await self._attend(terminal, model)
+                return await (self._attend if self.prompts else self._until_idle)(terminal, model)
             finally:
                 _kill_group(terminal.child)
                 print(ascii(terminal.output[-2000:]))
+
+    async def _until_idle(self, terminal, model):
+        while not (model.is_done and b"Ready" in _title(terminal)):
+            assert terminal.child.returncode is None
+            await asyncio.sleep(0.2)
 
     async def _attend(self, terminal, model):
         """It shows a prompt before it listens for keys, so Enter is pressed for as long as one shows."""
         prompted_for = set()
         while len(model.results) < len(model.calls):
             assert terminal.child.returncode is None
-            title = terminal.raw.rpartition(b"\x1b]0;")[2].partition(b"\x07")[0]
-            if b"Action Required" in title:
+            if b"Action Required" in _title(terminal):
                 prompted_for.add(len(model.results))
                 self.prompted = len(prompted_for)
                 terminal.send("\r")

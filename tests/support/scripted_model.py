@@ -18,6 +18,7 @@ class ScriptedModel:
         self.results = []
         """All that the host has sent back after each call, as text."""
         self.url = None
+        self.is_done = False
         self._heard = 0
         self._spoke = False
 
@@ -29,7 +30,8 @@ class ScriptedModel:
         if self._spoke:
             self.instructions.append(json.dumps(history[self._heard :], ensure_ascii=False))
         self._heard, position = len(history), made + len(self.instructions)
-        step = self.calls[position] if position < len(self.calls) else "Done"
+        self.is_done = position >= len(self.calls)
+        step = "Done" if self.is_done else self.calls[position]
         self._spoke = isinstance(step, str)
         return step
 

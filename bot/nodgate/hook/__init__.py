@@ -18,6 +18,8 @@ USAGE = "Usage: nodgate-hook claude|codex|gemini [--forward] [--state DIR] [--wa
 DEFAULT_WAIT = {"claude": 570, "codex": 570, "gemini": 50}
 GRACE = 5
 PATIENCE = 12
+# A held stop keeps nobody waiting, and only a walk to the desk could bring it back.
+STOP_PATIENCE = 600
 # Half of what the service takes.
 LARGE_EVENT = 2 * 1024 * 1024
 BLOCKED = "The call was not run, because nodgate could not check it."
@@ -28,8 +30,9 @@ _PRE_TOOL = ("PreToolUse", "BeforeTool")
 _PROMPT = "PermissionRequest"
 _SKILL = "PreSkillShellCommand"
 _POST_TOOL = ("PostToolUse", "PostToolUseFailure", "AfterTool")
-_TURNS = ("Stop", "AfterAgent", "StopFailure", "Interrupt", "UserPromptSubmit", "BeforeAgent", "SessionEnd")
-_AFTERWARDS = (*_POST_TOOL, *_TURNS)
+_STOP = ("Stop", "AfterAgent")
+_TURNS = (*_STOP, "UserPromptSubmit", "BeforeAgent", "Interrupt")
+_AFTERWARDS = (*_POST_TOOL, *_TURNS, "StopFailure", "Notification", "SessionEnd")
 
 
 def _shortened(value: object, room: int = 30_000) -> object:
@@ -75,7 +78,11 @@ class Invocation:
         event = events.parse(self.event)
         repository, branch = events.checkout(event)
         for name, text in (("project", project), ("repository", repository), ("branch", branch)):
-            target += f"&{name}=" + "".join(f"%{byte:02x}" for byte in os.fsencode(text))
+            target += f"&{name}=%{os.fsencode(text).hex('%')}" if text else ""
+        if events.field(event, "hook_event_name") in _TURNS:
+            from nodgate.hook import scripts
+
+            target += "&scripted=true" * scripts.runs(self.host, event)
         if self.host == "codex" and (b'"PostToolUse"' in self.event or b"network-access " in self.event):
             from nodgate.hook import transcript
 
@@ -102,7 +109,7 @@ class Invocation:
                 if isinstance(away, Frozen):
                     give_up_at, reached = 0, True
                 else:
-                    give_up_at = give_up_at or now + PATIENCE
+                    give_up_at = give_up_at or now + (STOP_PATIENCE if name in _STOP else PATIENCE)
                 # While the service is down, the events that hold up nothing must not slow every call.
                 waits = held or name in (*_PRE_TOOL, _PROMPT) or (name == _SKILL and not self.forward)
                 if not waits or now >= min(deadline, give_up_at or deadline):

@@ -28,21 +28,23 @@ def parse(text: object) -> object:
         return None
 
 
-def _first_line(path: str) -> str:
-    if not os.path.isfile(path):  # Opening a pipe would wait for ever.
+def first_line(path: str, longest: int = 1000) -> str:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # Opening a pipe would wait for ever.
         return ""
-    with open(path, encoding="utf-8", errors="replace") as file:
-        return file.readline(1000).strip()
+    with open(path, "rb") as file:
+        return file.readline(longest).decode(errors="replace").strip()
 
 
 def checkout(event: object) -> tuple[str, str]:
-    """The top folder of the event's repository, and its branch. Being only shown, they need no git."""
+    """The name of the event's repository, and its branch. Being only shown, they need no git."""
     cwd = field(event, "cwd")
     try:
         if not isinstance(cwd, str) or not os.path.isabs(cwd) or not (top := repository.top_of(cwd)):
             return "", ""
-        elsewhere = _first_line(f"{top}/.git").removeprefix("gitdir: ")  # As for a worktree.
-        head = _first_line(os.path.join(top, elsewhere or ".git", "HEAD"))
+        elsewhere = first_line(f"{top}/.git").removeprefix("gitdir: ")  # As for a worktree.
+        head = first_line(os.path.join(top, elsewhere or ".git", "HEAD"))
     except (OSError, ValueError):
         return "", ""
-    return top, head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:8]
+    return os.path.basename(top), head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[
+        :8
+    ]

@@ -2,9 +2,18 @@
 
 from typing import Literal, NamedTuple
 
-Moment = Literal["before", "skill", "prompt", "after", "stopped", "failed", "interrupted", "typed", "ended"]
-"""Before a tool call, before a skill's shell line, at a permission prompt, after the call, at the end of a
-turn, when an error or a person cuts one short, at the start of the next, at the end of the session."""
+Moment = Literal[
+    "typed",  # A turn starts.
+    "before",  # A tool call is about to run.
+    "skill",  # So is a skill's shell line.
+    "prompt",  # The host asks for permission, and we may answer.
+    "blocked",  # It asks, and takes an answer only at its terminal.
+    "after",  # The call has run.
+    "stopped",  # The turn ends.
+    "failed",  # An error cuts it short.
+    "interrupted",  # A person does.
+    "ended",  # The session ends.
+]
 
 PROBE_TOOL = "nodgate_probe"
 PROBE_REPLY = "nodgate received the sample event."
@@ -52,6 +61,7 @@ GEMINI = Host(
         "AfterTool": "after",
         "AfterAgent": "stopped",
         "BeforeAgent": "typed",
+        "Notification": "blocked",
         "SessionEnd": "ended",
     },
     ("before",),

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from nodgate.core.request_fields import Origin
 
-Activity = Literal["working", "background", "stopped", "failed"]
+Activity = Literal["working", "background", "blocked", "stopped", "failed"]
 
 
 class Session(Struct):

@@ -6,7 +6,7 @@ import msgspec
 from aiohttp import web
 
 from nodgate import disk
-from nodgate.api.hooks import decisions, follow_ups, turns
+from nodgate.api.hooks import decisions, follow_ups, stops, turns
 from nodgate.api.hooks.dialects import DIALECTS, Json
 from nodgate.api.hooks.events import HookOptions, read_event
 from nodgate.api.hooks.exchange import Exchange, StillWaiting
@@ -16,6 +16,14 @@ from nodgate.protocol.hosts import HOSTS
 from nodgate.service.operations import AGENT, admit
 from nodgate.service.sessions import registry
 from nodgate.text import jsonvalue
+
+_NOTED = {
+    "typed": turns.typed,
+    "blocked": turns.blocked,
+    "failed": turns.failed,
+    "interrupted": turns.interrupted,
+    "ended": turns.ended,
+}
 
 
 def _reply(answer: object, status: int = 200) -> web.Response:
@@ -57,8 +65,13 @@ async def _answer(exchange: Exchange, host: str) -> Json | None:
         return (
             {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": note}} if note else None
         )
-    instruction = await turns.follow(exchange)
-    return {"decision": "block", "reason": instruction} if instruction else None
+    if event.subagent:  # Its turns are not the session's.
+        return None
+    if event.moment == "stopped":
+        instruction = await stops.stopped(exchange)
+        return {"decision": "block", "reason": instruction} if instruction else None
+    await _NOTED[event.moment](exchange)
+    return None
 
 
 def routes() -> list[web.RouteDef]:

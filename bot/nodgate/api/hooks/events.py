@@ -32,8 +32,9 @@ class HookOptions(Struct, frozen=True):
     """How many bytes of file facts stand before the event."""
     project: str = ""
     repository: str = ""
-    """The top folder of the one that the event's `cwd` is in."""
+    """The name of the one that the event's `cwd` is in."""
     branch: str = ""
+    scripted: bool = False
     again: bool = False
     """Whether we have told this hook that people are still deciding."""
     exit_code: int | None = None
@@ -99,7 +100,7 @@ class Event(NamedTuple):
     interrupted: bool
 
     by_machine: bool
-    """Whether a turn starts or is cut short with nobody at the terminal, as by a timer or a notification."""
+    """Whether the host itself starts a turn or cuts it short, as for a timer or a notification."""
     scripted: bool
     """Whether a program gave the prompt, so that nobody will give another."""
     prompt: str
@@ -156,22 +157,26 @@ def read_event(host: Host, options: HookOptions, body: object) -> Event:
         remote=bool(fields.tool_target_is_remote),
         review_only=bool(fields.review_only),
         response=fields.tool_response,
-        error=f"{fields.error} {fields.error_details or ''}".strip() if moment == "failed" else fields.error,
+        error=_api_error(fields) if moment == "failed" else fields.error,
         exit_code=options.exit_code,
         interrupted=bool(fields.is_interrupt),
         by_machine=moment in ("typed", "interrupted") and _by_machine(fields),
-        scripted=fields.source == "sdk",
+        scripted=options.scripted or fields.source == "sdk",
         prompt=fields.prompt if isinstance(fields.prompt, str) else "",
         last_words=fields.last_assistant_message or fields.prompt_response or "",
         background_tasks=len(fields.background_tasks) if isinstance(fields.background_tasks, list) else 0,
     )
 
 
+def _api_error(fields: _Fields) -> str:
+    return " ".join(str(part) for part in (fields.error, fields.error_details) if part)
+
+
 def _by_machine(fields: _Fields) -> bool:
     """Not every version of Claude Code gives the source."""
     if fields.source is None:
         return str(fields.prompt).lstrip().startswith("<task-notification>")
-    return bool(fields.source != "user" or fields.via == "client")
+    return bool(fields.source not in ("user", "sdk") or fields.via == "client")
 
 
 def _tool(fields: _Fields) -> str:

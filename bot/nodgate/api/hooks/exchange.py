@@ -18,7 +18,8 @@ from nodgate.disk import Answer
 from nodgate.service import operations
 from nodgate.service.context import Context
 from nodgate.service.requests import hook_calls
-from nodgate.service.sessions import registry
+from nodgate.service.sessions import presence, registry
+from nodgate.text import secrets
 
 T = TypeVar("T")
 
@@ -29,6 +30,16 @@ ABANDON_SECONDS = 60 - HOLD_SECONDS
 
 class StillWaiting(Exception):
     """The hook is to ask again."""
+
+
+def _mark(event: Event) -> str:
+    """Starts the retry key of the event's request, so that a later event can find those of one kind."""
+    if event.moment == "stopped":
+        return hook_calls.STOP
+    if event.moment != "prompt":
+        return hook_calls.SUBAGENT_CALL if event.subagent else hook_calls.CALL
+    mark = hook_calls.SUBAGENT_PROMPT if event.subagent else hook_calls.PROMPT
+    return mark + hook_calls.MIDWAY if guards.prompted_host(event) else mark
 
 
 class Exchange(Struct, frozen=True):
@@ -44,6 +55,9 @@ class Exchange(Struct, frozen=True):
     def forwarded(self) -> bool:
         return self.event.moment == "prompt"
 
+    async def is_away(self) -> bool:
+        return (await presence.read(self.ctx.db)).is_away(self.actor.name)
+
     def words(self, key: str, **fields: object) -> str:
         return catalogue.shipped(self.ctx.settings.notification.language, "hooks").words[key].format(**fields)
 
@@ -55,10 +69,11 @@ class Exchange(Struct, frozen=True):
     def origin(self) -> Origin:
         event, options = self.event, self.options
         origin = Origin(host=event.host.title)
-        if folder := options.repository or event.project:
-            origin["project"] = masked_start(folder_name(folder), 60)
+        if project := options.repository or (event.project and folder_name(event.project)):
+            origin["project"] = masked_start(project, 60)
         if options.branch:
-            origin["branch"] = masked_start(options.branch, 100)
+            # Each part alone, since a mask spares what looks like a path.
+            origin["branch"] = masked_start("/".join(map(secrets.mask, options.branch.split("/"))), 100)
         if event.subagent:
             origin["subagent"] = masked_start(event.subagent, 60)
         if self.session and "task" in self.session.origin and self.ctx.settings.notification.show_task:
@@ -66,15 +81,7 @@ class Exchange(Struct, frozen=True):
         return origin
 
     def _retry_key(self, number: int) -> str:
-        event = self.event
-        if event.moment == "stopped":
-            mark = hook_calls.STOP
-        elif self.forwarded:
-            mark = hook_calls.SUBAGENT_PROMPT if event.subagent else hook_calls.PROMPT
-            mark += hook_calls.MIDWAY if guards.prompted_host(event) else ""
-        else:
-            mark = hook_calls.SUBAGENT_CALL if event.subagent else hook_calls.CALL
-        return f"{mark}{self.options.key}:{number}"
+        return f"{_mark(self.event)}{self.options.key}:{number}"
 
     async def opened(self, number: int = 0) -> Request | None:
         """What an earlier exchange has submitted."""
@@ -82,7 +89,7 @@ class Exchange(Struct, frozen=True):
 
     async def open(self, operation: str, number: int = 0, **fields: object) -> Request:
         """Submit the event's call or one of its questions, or join it if an earlier exchange has."""
-        # A background subagent's dialog shows only once the hook has answered, so a delay would be wasted.
+        # Only the first question has a delay. A background subagent's dialog shows only after our answer.
         delayed = self.forwarded and not (number or self.event.subagent)
         fields |= {
             "retry_key": self._retry_key(number),

@@ -58,7 +58,10 @@ async def _questions(exchange: Exchange) -> Opinion | Request:
     """One after another, so that a typed reply can mean only one of them."""
     arguments, answers = exchange.event.arguments, {}
     for number, asked in enumerate(convert(arguments, _Questions).questions):
-        lines = [asked.question, *(f"- {o.label}: {o.description}" for o in asked.options if o.description)]
+        lines = [asked.question]
+        if any(option.description for option in asked.options):
+            described = (": ".join(filter(None, (o.label, o.description))) for o in asked.options)
+            lines += [f"{place}. {option}" for place, option in enumerate(described, 1)]
         lines += [exchange.words("several")] * asked.multi_select
         request = await _ask_one(
             exchange, number, "\n".join(lines), [option.label for option in asked.options]
@@ -71,7 +74,8 @@ async def _questions(exchange: Exchange) -> Opinion | Request:
 
 async def _plan(exchange: Exchange) -> Opinion | Request:
     arguments, go = exchange.event.arguments, exchange.words("go_ahead")
-    text = exchange.words("plan", plan=str(arguments.get("plan") or arguments.get("planFilePath") or ""))
+    plan = str(arguments.get("plan") or arguments.get("planFilePath") or "")
+    text = exchange.words("plan", plan=plan.lstrip("# \n"))  # Its title then shows on a lock screen.
     request = await _ask_one(exchange, 0, text, [go, exchange.words("keep_planning")])
     if request.answer is None:
         return request

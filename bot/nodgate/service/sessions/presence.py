@@ -10,6 +10,7 @@ from nodgate.protocol.wire import Nothing
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger
+from nodgate.service.sessions import replies
 from nodgate.store.database import Database
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
@@ -54,8 +55,13 @@ def at_the_desk(tx: Tx, ctx: Context, agent: Actor) -> None:
 
 
 def answered(tx: Tx, actor: Actor, request: Request) -> None:
-    """Whoever answers in a chat what their terminal asks too is not at that terminal."""
-    if request.forwarded and actor.address is not None:
+    """Whoever lets the delay pass, and answers in a chat, is not at the terminal.
+
+    Without a delay, as for Codex or a subagent, the terminal has not asked, so the answer proves nothing.
+    """
+    if request.holds_stop and request.status != "denied":
+        replies.sent(tx, actor, request)
+    if request.forwarded and request.show_at and actor.address is not None:
         _learn(tx, actor, request.agent_id, away=True)
 
 

@@ -1,5 +1,6 @@
 """What each session of a coding agent is doing, and the notice of a stop that nobody has taken up yet."""
 
+from collections import Counter
 from contextlib import suppress
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import agents
 from nodgate.service.context import Context
 from nodgate.service.requests import ledger, submission
-from nodgate.service.sessions import presence
+from nodgate.service.sessions import presence, replies
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
@@ -56,16 +57,18 @@ async def read(ctx: Context, actor: Actor, session: str | None) -> Entry | None:
 
 
 def _save(tx: Tx, entries: dict[str, Entry]) -> None:
-    recent = [item for item in entries.items() if item[1].since > tx.now - _FORGOTTEN_AFTER]
-    _ENTRIES.put(tx, value=dict(recent[-_MOST_KEPT:]), expires_at=tx.now + _FORGOTTEN_AFTER)
+    recent = {key: entry for key, entry in entries.items() if entry.since > tx.now - _FORGOTTEN_AFTER}
+    if len(recent) > _MOST_KEPT:  # The agent with the most loses its oldest, so none can push out another.
+        [(agent_id, _)] = Counter(entry.agent_id for entry in recent.values()).most_common(1)
+        del recent[next(key for key, entry in recent.items() if entry.agent_id == agent_id)]
+    _ENTRIES.put(tx, value=recent, expires_at=tx.now + _FORGOTTEN_AFTER)
 
 
 def record(tx: Tx, ctx: Context, actor: Actor, session: str | None, entry: Entry, delay: float) -> None:
-    """A `notice` goes out after the delay, unless the session has moved on by then."""
+    """A `notice` goes out after the delay or once the person is away, unless the session has moved on."""
     entries, key = _ENTRIES.get(tx) or {}, _key(actor.name, session)
     entries.pop(key, None)
-    notice_at = tx.now + (0 if presence.load(tx).is_away(actor.name) else int(delay * 1000))
-    entries[key] = replace(entry, since=tx.now, notice_at=notice_at)
+    entries[key] = replace(entry, since=tx.now, notice_at=tx.now + int(delay * 1000))
     _save(tx, _with_due_notices_sent(tx, ctx, entries))
 
 
@@ -75,9 +78,14 @@ def forget(tx: Tx, ctx: Context, actor: Actor, session: str | None) -> None:
     _save(tx, entries)
 
 
+def _is_due(entry: Entry, desks: presence.Presence, now: int) -> bool:
+    return bool(entry.notice) and (entry.notice_at <= now or desks.is_away(entry.agent_id))
+
+
 def _with_due_notices_sent(tx: Tx, ctx: Context, entries: dict[str, Entry]) -> dict[str, Entry]:
+    desks = presence.load(tx)
     for key, entry in entries.items():
-        if entry.notice and entry.notice_at <= tx.now:
+        if _is_due(entry, desks, tx.now):
             entries[key] = replace(entry, notice="")
             with suppress(NodgateError):  # The agent has been removed or stopped, or the outbox is full.
                 submission.notify(tx, ctx, Actor("agent", entry.agent_id), Notify(entry.notice))
@@ -88,8 +96,11 @@ async def send_due_notices(ctx: Context) -> None:
     def send(tx: Tx, ctx: Context, actor: Actor) -> None:
         _save(tx, _with_due_notices_sent(tx, ctx, _ENTRIES.get(tx) or {}))
 
-    if any(entry.notice and entry.notice_at <= ctx.db.now() for entry in (await _read_all(ctx)).values()):
-        await ctx.write(send, SERVICE)
+    await replies.report_lost(ctx)
+    if waiting := [entry for entry in (await _read_all(ctx)).values() if entry.notice]:
+        desks = await presence.read(ctx.db)
+        if any(_is_due(entry, desks, ctx.db.now()) for entry in waiting):
+            await ctx.write(send, SERVICE)
 
 
 async def live(ctx: Context, actor: Actor, _: Nothing) -> Sessions:
@@ -104,4 +115,5 @@ async def live(ctx: Context, actor: Actor, _: Nothing) -> Sessions:
         with suppress(NodgateError):  # The agent has been removed.
             agent = await agents.name_of(ctx, entry.agent_id)
             sessions.append(Session(agent, entry.origin, entry.activity, entry.since, codes[key]))
-    return Sessions(desks.away or any(desks.by_agent.values()), sessions)
+    known = {entry.agent_id for entry in entries.values()} | set(desks.by_agent)
+    return Sessions(any(map(desks.is_away, known)) if known else desks.away, sessions)
