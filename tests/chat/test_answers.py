@@ -238,6 +238,7 @@ async def test_refusals_are_in_chinese_to_the_end(chat, start_chat):
     }.items():
         await world.all_sent()
         reply = await chat.command(ADMIN, typed)
+        reply = await chat.message(told) if "⏸" in reply.text else reply  # The pause's notice may come first.
         said = reply.text if told else await chat.tap(reply, "✅ 按此修改批准")
         assert (told or "掩码") in said and not re.search(r"[A-Za-z]+ [A-Za-z]+", said), said
 
