@@ -391,13 +391,14 @@ async def test_news_drops_a_card_that_the_store_does_not_know(admin):
 async def test_built_in_words_follow_the_browsers_language(start, visitor):
     world = await start(CHANNELS + 'presets = ["coding"]')
     one = await visitor(world, world.operator)
-    request = await world.gate.submit("Bash", {"command": "cat .env"}, cwd="/shop")
+    request = await world.gate.submit("Bash", {"command": "cat .env"}, cwd="/shop", lifts="network:a.example")
     assert "may hold secrets" in await one.page("/")
     one.cookie += "; nodgate_language=zh"
     tried = await one.do("try", agent="default", tool="Bash", command="cat .env")
     for page in (await one.page("/"), await one.page(f"/request?id={request.id}"), tried["preview"]):
         assert "可能含有密钥的文件" in page and "读取机密" in page
         assert not re.search("Reaches|Reveals|A yes lets", page)
+    assert "沙箱访问主机 a.example" in await one.page("/")
     assert "读取机密" in await one.page("/history")
 
 

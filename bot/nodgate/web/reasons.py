@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from nodgate.policy import presets
+from nodgate.policy import engine, host_guards, presets
 from nodgate.policy.effects import schema
 
 LANGUAGES = ("en", "zh")
@@ -17,6 +17,8 @@ def _phrases(language: str) -> Iterator[str]:
     yield from (schema.label_text(key, language) for key in schema.read("labels"))
     for name in presets.NAMES:
         yield from filter(None, (rule["why"] for rule in presets.tables(name, language, ())["rules"]))
+    for table in (engine.REASONS, host_guards.REASONS):
+        yield from (table[language][key] for key in table["en"])
 
 
 @cache
