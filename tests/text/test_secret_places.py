@@ -148,6 +148,7 @@ def test_commands(command):
         (".env", "PGDATABASE=shop_prod\nHTTPS_PROXY=evil.top:8080\nDSN=me:«k9Xq2»@tcp(evil.com:3306)/a"),
         (".npmrc", "git=evil"),
         ("secrets.yaml", "api_keys: [«k9Xq2», «k9Xq3»]\nx: {a: «k9Xq2»}"),
+        (".envrc", "PASSWORD=«abc123» dropdb prod now"),
         (".ssh/helper.py", 'action = "wipe"\n'),
     ],
 )

@@ -28,7 +28,6 @@ _MEMBER = re.compile(
     rf"(?:(?P<string>{STRING})|(?P<bare>[^\s,:\[\]{{}}]++(?::[^\s,\]}}]++)?))(?P<is_key>\s*+[:=])?"
 )
 _SHELL_WORD = re.compile(rf"(?:\\.|{STRING}|\S)*+")
-_PLAIN_WORDS = re.compile(r"[^\W_]{3,}+(?: [^\W_]{3,}+){2,}+(?=$| +#)")
 _DSN = re.compile(r"[\w-]++[:/](.+)@(?:tcp\(.*|[a-z][a-z\d-]++(?:[.:/][a-z\d_-]{2,}+)++)")
 _SECTION = re.compile(r"\[\[?[A-Za-z][\w .:\"/-]*+\]\]?|[|>][+-]?|---|[&*][a-z_]++")
 _BEFORE_COMMENT = re.compile(r"(?:\S|\s++(?!#))*+")
@@ -83,12 +82,6 @@ def _tokens(text: str, start: int, end: int) -> Iterator[Span]:
         yield from values.spans(word[0], word.start()) if values.is_token(word[0]) else ()
 
 
-def _passphrase(value: str, name: str) -> str | None:
-    """Such as an app password or a wallet's words, which dotenv files hold without quotes."""
-    found = names.secrecy(name) >= Secrecy.SURE and _PLAIN_WORDS.match(value)
-    return found[0] if found and values.may_hide(found[0].partition(" ")[2]) else None
-
-
 def _is_key(name: str) -> bool:
     """Unlike the start of a bare token that has = in it."""
     return len(name) < 4 or bool(_KEY.fullmatch(name)) or (values.is_wordy(name) and len(name) > 5)
@@ -120,7 +113,9 @@ def spans(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
             skipped = 0
         value, at = line[skipped:], at + skipped
         if re.search(r"\S=$", line[:skipped]):  # A shell would run the words after the first.
-            value = _passphrase(value, name) or _SHELL_WORD.match(value)[0]  # type: ignore[index]
+            value = (names.secrecy(name) >= Secrecy.SURE and values.passphrase(value)) or _SHELL_WORD.match(
+                value
+            )[0]  # type: ignore[index]
         elif not _STRUCTURED.match(value):
             value = _BEFORE_COMMENT.match(value)[0]  # type: ignore[index]
         yield from _tokens(text, at + len(value), found.end())

@@ -30,7 +30,9 @@ def spans(text: str, place: Place) -> Iterable[Span]:
 
 
 def _find(text: str, place: Place, depth: int = 0) -> Iterator[Span]:
-    return reuse.delimited(text, _read(text, place, depth))
+    is_script = place.is_command or place.is_shell_file or bool(_SHEBANG.match(text))
+    in_settings = place.secret_file and (not is_script or bool(_PATCH.match(text)))
+    return reuse.delimited(text, _read(text, place, depth), in_settings)
 
 
 def _read(text: str, place: Place, depth: int) -> Iterator[Span]:

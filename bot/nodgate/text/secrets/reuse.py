@@ -32,11 +32,16 @@ _ASSIGNMENT = re.compile(rf"\b(\w++)\+?=((?:{_QUOTED}|[^\s;])*+)")
 _MENTION = re.compile(r"""\b\w++(?!["']?\]? ?[=:](?!-))""")
 
 
-def delimited(text: str, spans: Iterable[Span]) -> Iterator[Span]:
-    """After `A=b c` a shell runs `c`, so a mask covers a space only in the value's own quotes."""
+def delimited(text: str, spans: Iterable[Span], in_settings: bool) -> Iterator[Span]:
+    """After `A=b c` a shell runs `c`, so a mask covers a space only in the value's own quotes.
+
+    But a file of secret settings holds passphrases without them.
+    """
     for start, end in spans:
         before, space = text[max(0, start - 40) : start], text.find(" ", start, end)
-        if not (re.search(r"\w= ++$", before) and values.could_be_command(text[start:end])):
+        if in_settings and space > 0 and values.passphrase(text[start:end]):
+            yield start, end
+        elif not (re.search(r"\w= ++$", before) and values.could_be_command(text[start:end])):
             yield start, end if space < 0 or _DELIMITED.search(before) else space
 
 

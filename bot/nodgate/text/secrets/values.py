@@ -70,6 +70,7 @@ _OF_PASSPHRASES = {"my", "your", "super", "very", "top", "change", "changeme", "
 _SYMBOL = re.compile(r"[a-z]{0,3}+[A-Z]{2,6}+|[A-Z]++(?:_[A-Z]++\d{0,2}+)++")
 _RUN = re.compile(r"[A-Za-z0-9]{14,}")
 _CHANGE_OF_KIND = re.compile(r"[a-z][A-Z]|\d[A-Za-z]")
+_PLAIN_WORDS = re.compile(r"[^\W_]{3,}+(?: [^\W_]{3,}+){2,}+(?=$| +#)")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,}+(?:[A-Z][a-z]{2,}+)*+")
 
@@ -153,6 +154,12 @@ def may_hide(value: str, secrecy: Secrecy = Secrecy.SURE) -> bool:
     return not (
         _REFERENCE.fullmatch(value) or _is_target(value, secrecy) or _CODE.search(value.translate(_QUOTING))
     )
+
+
+def passphrase(text: str) -> str | None:
+    """Plain words to the end of the line, such as an app password, unless a shell would run the rest."""
+    found = _PLAIN_WORDS.match(text)
+    return found[0] if found and may_hide(found[0].partition(" ")[2]) else None
 
 
 def spans(value: str, start: int, secrecy: Secrecy = Secrecy.SURE) -> Iterator[Span]:
