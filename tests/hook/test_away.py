@@ -1,5 +1,6 @@
 """Away from the desk and back, and replies to an agent that has stopped."""
 
+import asyncio
 import json
 import sys
 
@@ -105,6 +106,23 @@ async def test_a_reply_is_the_next_instruction_even_across_a_restart(telegram, s
     if host == "gemini":  # It reports our instruction as a prompt.
         await fire(world, host, turn("BeforeAgent", prompt=answer["reason"]))
     assert await is_away(world)
+
+
+async def test_a_held_stop_outlasts_an_outage_that_a_call_would_not(start):
+    world = await start()
+    await world.operator.call("away", Nothing)
+
+    async def is_polled(request):
+        return (await world.operator.get(request.id)).abandon_at > request.created_at + 60_000
+
+    impatient = "from nodgate import hook; hook.PATIENCE = 0; hook.main()"
+    command = [sys.executable, "-c", impatient, "claude", "--state", world.state]
+    hook = asyncio.ensure_future(run(*command, stdin=json.dumps(turn("Stop", **ASKS)).encode()))
+    [request] = await world.pending()
+    await until(lambda: is_polled(request))
+    await world.restart()
+    await world.operator.answer(request.id, "Postgres")
+    assert "Postgres" in (await hook).out
 
 
 async def test_the_ways_in_which_a_hold_ends(chat, start_chat):
