@@ -10,20 +10,23 @@ import tempfile
 import time
 from pathlib import Path
 
-from faults.harness import Run
+from faults.harness import Plan, Run
 
 parser = argparse.ArgumentParser(prog="faults", description="Drive a scratch service through faults.")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--requests", type=int, default=100_000)
 parser.add_argument("--kills", type=int, default=200)
 parser.add_argument("--others", type=int, default=20, help="how often each other fault strikes")
+parser.add_argument("--postgres", action="store_true", help="two nodes on a scratch cluster")
+parser.add_argument("--slack", action="store_true", help="Slack beside Telegram")
 parser.add_argument("--minutes", type=float, default=120, help="after which no more requests are begun")
 parser.add_argument("--patience", type=float, default=300, help="the seconds that one call may take")
 
 
 async def main(wanted):
     folder, begun = Path(tempfile.mkdtemp(prefix="nodgate-faults-")), time.monotonic()
-    run = Run(folder, wanted.seed, wanted.requests, wanted.kills, wanted.others)
+    plan = Plan(wanted.seed, wanted.requests, wanted.kills, wanted.others, wanted.postgres, wanted.slack)
+    run = Run(folder, plan)
     playing = asyncio.create_task(run.play(wanted.minutes * 60, wanted.patience))
     while not (await asyncio.wait([playing], timeout=30))[0]:
         print(f"{len(run.ledger.calls):,} requests, {run.ledger.counts['kill']} kills", file=sys.stderr)

@@ -5,7 +5,8 @@ import itertools
 import re
 import time
 from collections import defaultdict
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
 from random import Random
 
 import aiohttp
@@ -14,12 +15,14 @@ from faults import injections
 from faults.agents import PATIENCE, Native, Protocol
 from faults.ledger import Call, Ledger
 from faults.people import Person
-from faults.phones import Phones
 from faults.service import Service
+from faults.slack_phones import SlackPhones
+from faults.telegram_phones import TelegramPhones
 from nodgate import Approver, Gate, NodgateError
 from nodgate.cli.verification import verified
 from nodgate.core.history.audit import Event
 from nodgate.protocol.accounts import Credential
+from support import postgres
 from support.world import ADMIN, LEAD, write_config
 
 POLICY = """
@@ -48,18 +51,37 @@ AT_ONCE = 100
 _UNEXPECTED = re.compile(r"^CRITICAL .*|^ERROR (?:Exchange|An update|Task|Error).*", re.MULTILINE)
 
 
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    requests: int
+    kills: int
+    others: int
+    """How often each of the other faults strikes."""
+    postgres: bool = False
+    """Two nodes on a cluster of their own, in place of one on SQLite."""
+    slack: bool = False
+    """Beside Telegram."""
+    freezes: tuple = (0.5, 3, 7, 35)
+    """In seconds: past the write lock's limit, past the lease and what counts as a sleep, and past a poll."""
+
+    @property
+    def faults(self):
+        return injections.ON_POSTGRES if self.postgres else injections.ON_SQLITE
+
+
 class Run:
-    def __init__(self, folder, seed, requests, kills, others):
-        """`others` is how often each of the other faults strikes."""
+    def __init__(self, folder, plan):
+        self.plan = plan
         self.ledger = Ledger()
         self.pruned_until = None
-        self._folder, self._seed, self._requests = folder, seed, requests
+        self._folder = folder
         self._schedule, self._striking = defaultdict(list), set()
         self._turns = defaultdict(asyncio.Lock)
         self._numbers = itertools.count()
-        chance = Random(seed)
-        for fault in [injections.kill] * kills + [*injections.OTHERS] * others:
-            self._schedule[chance.randrange(requests)].append((fault, Random(chance.random())))
+        chance = Random(plan.seed)
+        for fault in [injections.kill] * plan.kills + [*plan.faults] * plan.others:
+            self._schedule[chance.randrange(plan.requests)].append((fault, Random(chance.random())))
 
     async def play(self, seconds, patience):
         """No call is begun after so many seconds, and none may take over `patience`. Returns the ledger."""
@@ -73,11 +95,21 @@ class Run:
             await self._wind_up()
         return self.ledger
 
+    async def _start_service(self, enter):
+        kinds, names, database = [TelegramPhones, *[SlackPhones] * self.plan.slack], "a", None
+        self.platforms = [await enter(kind(self.ledger)) for kind in kinds]
+        if self.plan.postgres:
+            self.cluster = await enter(postgres.cluster())
+            self.relay = await enter(postgres.Relay(self.cluster.url))
+            names, database = "ab", self.relay.url
+        settings = {"chats": self.platforms, "approvers": TEAM, "database": database}
+        configs = [write_config(self._folder / name, POLICY, **settings) for name in names]
+        self.service = await enter(Service(self._folder, configs, Random(self.plan.seed)))
+        await self.service.start()
+
     async def _set_up(self, enter):
-        self.phones = await enter(Phones(self.ledger))
-        config = write_config(self._folder, POLICY, telegram=self.phones, approvers=TEAM)
-        self.service = service = await enter(Service(config, Random(self._seed)))
-        await service.start()
+        await self._start_service(enter)
+        service = self.service
 
         def client(kind, token):
             return enter(kind.connect(service.url, token, patience=PATIENCE))
@@ -85,11 +117,11 @@ class Run:
         async def token(operation, name):
             return (await self.operator.call(operation, Credential, name=name)).token
 
-        self.operator = await client(Approver, (service.state / "operator.token").read_text().strip())
-        self._people = {}
-        for name, chat_id in TEAM.items():
+        operator_token = (service.nodes[0].state / "operator.token").read_text().strip()
+        self.operator, self._people = await client(Approver, operator_token), {}
+        for name, who in TEAM.items():
             approver = await client(Approver, await token("approver_token", name))
-            self._people[name] = Person(name, chat_id, approver, self.phones, self.ledger)
+            self._people[name] = [Person(name, who, approver, each, self.ledger) for each in self.platforms]
         session = await enter(aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)))
         self._agents = [Native(await client(Gate, await token("add_agent", f"agent{n}"))) for n in range(4)]
         self._agents.append(Protocol(session, service.url, await token("add_agent", "plain")))
@@ -99,7 +131,7 @@ class Run:
         for number in self._numbers:
             if self.ledger.broken or time.monotonic() > until:
                 return
-            if number >= self._requests and not self._striking:
+            if number >= self.plan.requests and not self._striking:
                 return
             for fault, chance in self._schedule.pop(number, ()):
                 self._striking.add(strike := self._tasks.create_task(self._strike(fault, chance)))
@@ -113,17 +145,23 @@ class Run:
 
     async def _strike(self, fault, chance):
         async with self._turns[fault]:
-            if fault is injections.kill:
+            if fault in (injections.kill, injections.database_crash):
                 await self._note_head()
             felt = await fault(self, chance)
             self.ledger.counts[fault.__name__.replace("_", " ") + ("" if felt else ", unfelt")] += 1
+
+    @asynccontextmanager
+    async def a_node(self, chance):
+        """One that runs, and that nothing else kills or freezes meanwhile."""
+        async with self._turns[node := chance.choice(self.service.nodes)]:
+            yield node
 
     async def _note_head(self):
         status = await self.operator.status()
         self.ledger.heads[status.audit_seq] = status.audit_head
 
     async def _one_call(self, number):
-        chance, name = Random(f"{self._seed}:{number}"), f"call-{number}"
+        chance, name = Random(f"{self.plan.seed}:{number}"), f"call-{number}"
         [(_, tool, moves)] = chance.choices(PLOTS, [weight for weight, *_ in PLOTS])
         call = self.ledger.calls[name] = Call(name, tool, {"n": number, "text": "é" * chance.randrange(60)})
         agent, code, request_id, ended = chance.choice(self._agents), None, None, asyncio.Event()
@@ -148,7 +186,7 @@ class Run:
                     together.create_task(self._cancel(agent, call, request_id, chance.random() / 30))
                 else:
                     [way] = chance.choices(list(WAYS), WAYS.values())
-                    together.create_task(way(self._people[who], code, action, ended))
+                    together.create_task(way(chance.choice(self._people[who]), code, action, ended))
             together.create_task(consume(request_id))
             if chance.random() < (0.3 if code else 0.05):
                 together.create_task(consume(None))  # A rerun of the agent, with the same key.
@@ -165,7 +203,8 @@ class Run:
     async def _wind_up(self):
         """One more kill, and then all that is checked comes from the disk."""
         ledger, operator = self.ledger, self.operator
-        self.phones.mend()
+        for phones in self.platforms:
+            phones.mend()
         await self._note_head()
         await self.service.kill()
         self.service.change(skew=self.service.conditions["skew"] + 2 * 86400_000)
@@ -178,19 +217,16 @@ class Run:
             events += page
         ledger.compare(stored, events)
         ledger.expect(not (fault := (await verified(operator)).fault), "The audit log does not verify", fault)
-        for line in _UNEXPECTED.findall(self.service.log.read_text("utf-8"))[:10]:
-            ledger.expect(False, f"{self.service.log} reports a bug", line)
+        for node in self.service.nodes:
+            for line in _UNEXPECTED.findall(node.log.read_text("utf-8"))[:10]:
+                ledger.expect(False, f"{node.log} reports a bug", line)
         ledger.counts.update({"requests": len(stored), "events": len(events), **self.service.felt})
 
     async def _tap_what_has_buttons(self):
-        """Those whose receipt was lost, and those that are yet to be redrawn."""
-        people, taps = {person.chat_id: person for person in self._people.values()}, []
-        for message in self.phones.messages:
-            for data in message.buttons.values():
-                if data.startswith(("approve:", "batch:")):
-                    taps.append(people[message.chat_id].tap(message, data, late=True))
+        taps = [tap for accounts in self._people.values() for each in accounts for tap in each.late_taps()]
         with suppress(TimeoutError):
             async with asyncio.timeout(self._patience + len(taps)):
                 await asyncio.gather(*taps)
                 return
-        self.ledger.expect(False, "The bot stopped listening", f"{len(self.phones.updates)} updates wait")
+        waiting = {phones.name: len(phones.updates) for phones in self.platforms}
+        self.ledger.expect(False, "The bot stopped listening", waiting)

@@ -3,13 +3,10 @@
 import asyncio
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 from nodgate import NodgateError
 from nodgate.protocol.retention import Pruned
-from support.telegram_text import Refused
-
-_SENDING = ("sendMessage", "editMessageText", "answerCallbackQuery", "getUpdates")
 
 
 async def _within(seconds, condition):
@@ -26,13 +23,25 @@ def _feels(service, fault, seconds=30):
 
 async def kill(run, chance):
     await asyncio.sleep(chance.random() / 5)
-    await run.service.kill()
-    if chance.random() < 0.1:
-        await run.service.spawn()
-        await asyncio.sleep(chance.random() * 2)
-        await run.service.kill()
-        run.ledger.counts["more kills, while starting"] += 1
-    await run.service.start()
+    async with run.a_node(chance) as node:
+        await node.kill()
+        if chance.random() < 0.1:
+            await node.spawn()
+            await asyncio.sleep(chance.random() * 2)
+            await node.kill()
+            run.ledger.counts["more kills, while starting"] += 1
+        await node.start()
+    return True
+
+
+async def freeze(run, chance):
+    """Calls that hang on it go to the other node, and it finds their first tries when it wakes."""
+    async with run.a_node(chance) as node:
+        with node.freeze():
+            await asyncio.sleep(0.2)
+            if len(run.service.nodes) > 1:
+                node.cut_wires()
+            await asyncio.sleep(chance.choice(run.plan.freezes))
     return True
 
 
@@ -45,29 +54,36 @@ async def lost_replies(run, chance):
 
 
 async def _spoil(run, chance, fault):
-    for method in _SENDING:
-        run.phones.fail(method, fault, chance.randint(1, 2))
-    return await _within(30, lambda: sum(not run.phones.will_fail(method) for method in _SENDING) >= 3)
+    """A kind of call may be rare, so one fault on each platform may stay due."""
+    for phones in run.platforms:
+        phones.spoil(fault, chance.randint(1, 2))
+    return await _within(30, lambda: all(phones.faults_due() <= 1 for phones in run.platforms))
 
 
-async def lost_telegram_replies(run, chance):
+async def lost_chat_replies(run, chance):
     return await _spoil(run, chance, "lose_reply")
 
 
 async def too_many_requests(run, chance):
-    return await _spoil(run, chance, Refused("Too Many Requests: retry after 1", 429, retry_after=1))
+    return await _spoil(run, chance, "rate_limit")
 
 
 async def repeated_updates(run, chance):
-    run.phones.repeats = count = chance.randint(1, 3)
-    return await _within(30, lambda: run.phones.repeats < count)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(30):
+            await asyncio.gather(*(phones.repeat_updates(chance.randint(1, 3)) for phones in run.platforms))
+            return True
+    return False
 
 
-async def telegram_outage(run, chance):
-    run.phones.down = True
-    run.phones.interrupt_poll()
-    await asyncio.sleep(chance.uniform(0.3, 1.5))
-    run.phones.down = False
+async def chat_outage(run, chance):
+    """The platforms come back one by one."""
+    for phones in run.platforms:
+        phones.down = True
+        phones.interrupt()
+    for phones in chance.sample(run.platforms, len(run.platforms)):
+        await asyncio.sleep(chance.uniform(0.3, 1.5))
+        phones.down = False
     return True
 
 
@@ -91,7 +107,7 @@ async def clock_back(run, chance):
 
 async def locked_database(run, chance):
     """Another program holds the write lock until the service gives up on a write."""
-    path = run.service.state / "nodgate.db"
+    path = run.service.nodes[0].state / "nodgate.db"
     with closing(sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)) as rival:
         await asyncio.to_thread(rival.execute, "BEGIN IMMEDIATE")
         return await _feels(run.service, "refusals as locked")
@@ -99,12 +115,36 @@ async def locked_database(run, chance):
 
 async def full_disk(run, chance):
     """The limit falls inside the write-ahead log, so that a commit may be cut off halfway."""
-    log = run.service.state / "nodgate.db-wal"
+    log = run.service.nodes[0].state / "nodgate.db-wal"
     run.service.change(room=int(chance.random() * (log.stat().st_size if log.exists() else 0)))
     felt = await _feels(run.service, "refusals as full", 10)
     await asyncio.sleep(chance.random())
     run.service.change(room=None)
     return felt
+
+
+async def lost_commit_reply(run, chance):
+    """The node cannot know whether its write was made."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(30):
+            while not await _loses_commit_reply(run):
+                pass
+            return True
+    return False
+
+
+def _loses_commit_reply(run):
+    run.relay.lose_reply_after = b"consumed"
+    return _feels(run.service, "commits in doubt", 2)
+
+
+async def database_crash(run, chance):
+    """PostgreSQL stops with no checkpoint, and recovers from its log."""
+    run.relay.cut = True
+    await run.cluster.crash()
+    await run.cluster.start()
+    run.relay.cut = False
+    return True
 
 
 async def pruning(run, chance):
@@ -121,7 +161,9 @@ async def pruning(run, chance):
     return True
 
 
-OTHERS = (
-    *(lost_replies, lost_telegram_replies, repeated_updates, too_many_requests, telegram_outage),
-    *(clock_ahead, clock_back, locked_database, full_disk, pruning),
+ANYWHERE = (
+    *(freeze, lost_replies, lost_chat_replies, repeated_updates, too_many_requests, chat_outage),
+    *(clock_ahead, clock_back, pruning),
 )
+ON_SQLITE = (*ANYWHERE, locked_database, full_disk)
+ON_POSTGRES = (*ANYWHERE, lost_commit_reply, database_crash)

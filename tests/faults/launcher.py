@@ -5,20 +5,34 @@ no file can be written.
 """
 
 import asyncio
+import importlib
 import json
 import logging
 import os
 import resource
+import sqlite3
 import sys
+from functools import partial
 from pathlib import Path
 
 from nodgate import app
-from nodgate.channels.telegram import platform
 from nodgate.config.load import load
 from nodgate.delivery import chat_queue
+from nodgate.delivery.pacing import Rates
+
+
+def unpace(settings):
+    """At one message a second, the long run would take days."""
+    chat_queue.FOLD_SECONDS = 1
+    for name in settings.platforms_in_use:
+        for rates in vars(importlib.import_module(f"nodgate.channels.{name}.platform")).values():
+            if isinstance(rates, Rates):
+                rates.chat_gap = rates.overall_gap = rates.group_gap = 0
 
 
 async def serve(config, conditions):
+    settings = load(config)
+    unpace(settings)
     held, parent = {}, os.getppid()
     _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
 
@@ -27,7 +41,7 @@ async def serve(config, conditions):
         resource.setrlimit(resource.RLIMIT_FSIZE, (most if held["room"] is None else held["room"], most))
 
     follow()
-    async with app.running(load(config), terminal=False, skew=lambda: held["skew"]) as service:
+    async with app.running(settings, terminal=False, skew=lambda: held["skew"]) as service:
         print(service.url, flush=True)
         while os.getppid() == parent:
             await asyncio.sleep(0.05)
@@ -36,7 +50,6 @@ async def serve(config, conditions):
 
 if __name__ == "__main__":
     logging.basicConfig(format="%(levelname)s %(message)s")
-    # At Telegram's one message a second, the long run would take days.
-    platform.RATES.chat_gap = platform.RATES.overall_gap = 0
-    chat_queue.FOLD_SECONDS = 1
+    logging.getLogger("nodgate.service.cluster").setLevel(logging.INFO)
+    sqlite3.connect = partial(sqlite3.connect, timeout=1)  # A locked database is then felt sooner.
     asyncio.run(serve(*map(Path, sys.argv[1:])))

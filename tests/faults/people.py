@@ -1,4 +1,4 @@
-"""An approver, who answers over HTTP or on a phone."""
+"""An approver, who answers over HTTP or on one platform."""
 
 import asyncio
 import re
@@ -10,8 +10,8 @@ _TOO_LATE = ("already_terminal", "already_voted")
 
 
 class Person:
-    def __init__(self, name, chat_id, approver, phones, ledger):
-        self.name, self.chat_id = name, chat_id
+    def __init__(self, name, who, approver, phones, ledger):
+        self.name, self._who = name, who
         self._approver, self._phones, self._ledger = approver, phones, ledger
 
     def _intend(self, code, action):
@@ -19,11 +19,16 @@ class Person:
         (answers.yeses if action == "approve" else answers.noes).add(self.name)
 
     def tap(self, message, data, *, late=False):
-        tap = self._phones.press(message, data=data)
-        self._ledger.taps[tap] = self.name
-        if late:
-            self._ledger.late_taps.add(tap)
-        return self._phones.heard(self._phones.updates[-1])
+        return self._phones.deliver_tap(self.name, message, data, late)
+
+    def late_taps(self):
+        """On the cards whose receipt was lost, and those that are yet to be redrawn."""
+        return [
+            self.tap(message, data, late=True)
+            for message in self._phones.messages
+            for data in message.buttons.values()
+            if message.chat_id == self._phones.id(self._who) and data.startswith(("approve:", "batch:"))
+        ]
 
     async def by_http(self, code, action, ended):
         while not ended.is_set():
@@ -47,9 +52,9 @@ class Person:
         """Opens it from a list if need be. None if the request ends first."""
         opened = False
         while not ended.is_set():
-            if card := self._phones.showing(self.chat_id, f"reject:{code}"):
+            if card := self._phones.showing(self._who, f"reject:{code}"):
                 return card
-            if not opened and (listing := self._phones.showing(self.chat_id, f"open:{code}")):
+            if not opened and (listing := self._phones.showing(self._who, f"open:{code}")):
                 if or_list and "batch:" in listing.buttons.values():
                     return listing
                 opened = True
@@ -73,7 +78,7 @@ class Person:
         """After a crash the service may not know that the card arrived, and then asks for a tap."""
         if await self._card(code, ended):
             self._intend(code, action)
-            await self._phones.heard(self._phones.say(self.chat_id, f"/{action} {code}"))
+            await self._phones.deliver_words(self._who, f"/{action} {code}")
             await self.by_http(code, action, ended)
 
     async def by_batch(self, code, action, ended):
