@@ -25,7 +25,12 @@ def test_what_a_command_does_sets_the_verdict(coding, project):
     expected = {
         ("allow", "low", "edit"): [
             *("mkdir -p src/x", 'echo "" >> src/app.py', "git add -A", COMMIT, "rm src/util.py"),
-            *("cat > new.py <<'E'\n$x\nE", "git switch -c topic", "mv draft.txt src"),
+            *(
+                "cat > new.py <<'E'\n$x\nE",
+                "git switch -c topic",
+                "mv draft.txt src",
+                "git add CLAUDE.md .claude/settings.json",
+            ),
         ],
         ("ask", "medium", "run"): ["rm -rf .next", "python3 - <<'E'\nprint(1)\nE", "PORT=3003 bun dev"],
         ("ask", "medium", "unknown"): [

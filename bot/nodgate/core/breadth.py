@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from nodgate.core import tool_names
@@ -26,6 +26,12 @@ _PROGRAM = re.compile(r"(?:.*/)?([A-Za-z]{1,20})[\d.]*(?:\.exe)?")
 _ASSIGNMENT = re.compile(r"\w+=")
 _BARE_SHELL = jsonvalue.digest(["Bash", {}])
 _BY_USE: tuple[Scope, ...] = ("effect", "prefix", "call", "tool")
+_WEIGHTY = re.compile(
+    r"pay|refund|charge|transfer|withdraw|buy|sell|trade|swap|invoice|subscri|checkout|amount|price|currency"
+    r"|quantity|wallet|(?:place|create|submit|cancel).?order|send|reply|forward|mail|sms|tweet|post.?message"
+    r"|recipient|invite|share|permission|\bto\b",
+    re.IGNORECASE,
+)
 _MILD = ("read", "edit", "fetch")
 _PLACES = frozenset({"path", "paths", "file_path", "notebook_path", "absolute_path", "dir_path"})
 
@@ -92,16 +98,18 @@ def _scopes(**on_offer: object) -> tuple[Scope, ...]:
 
 
 @lru_cache(1024)
-def _offered_for_tool(tool: str, part: Part, exact: bool, takes_code: bool, names_place: bool) -> Offered:
+def _offered_for_tool(tool: str, part: Part, exact: bool, takes_code: bool, names: frozenset[str]) -> Offered:
     """Its answer is the same for most calls of a tool."""
     permits = () if part.reach is None else (_permit(part),)
     # A tool whose reach is a host or a folder is granted for that place only.
     if permits:
         whole = bool(shown := permits[0].shown_reach) and tool.startswith(shown) and not takes_code
     else:
-        whole = part.effect in ("unknown", *ALARMING) and not names_place and not takes_code
-    # A tool that nobody has described may move money, so its first offer is for the same arguments only.
-    by_effect = permits and not (whole and part.effect == "unknown")
+        whole = part.effect in ("unknown", *ALARMING) and _PLACES.isdisjoint(names) and not takes_code
+    # An MCP server's tool is like a program's subcommand. An application's own may be anything, so that,
+    # and whatever may move money or write to people, is first offered for the same arguments only.
+    is_routine = "." in tool and not any(map(_WEIGHTY.search, (tool, *names)))
+    by_effect = permits and (is_routine or not whole or part.effect != "unknown")
     return Offered(_scopes(effect=by_effect, call=exact, tool=whole), (), permits)
 
 
@@ -174,8 +182,8 @@ class Breadth:
     def offered(self, asking: Sequence[Part], exact: bool) -> Offered:
         """The most useful scope comes first. `exact` is whether the very call can be recognised again."""
         if len(self._verdict.parts) == 1 and not asking[0].words:
-            names_place = not _PLACES.isdisjoint(self._arguments)
-            return _offered_for_tool(self._tool, asking[0], exact, not self._whole_tool, names_place)
+            names = frozenset(name[:64] for name in islice(self._arguments, 64))
+            return _offered_for_tool(self._tool, asking[0], exact, not self._whole_tool, names)
         asking = [part for part in dict.fromkeys(asking) if part not in self.granted] or asking
         reaching = {(part.effect, part.reach): part for part in asking if part.reach is not None}
         # One that another covers needs no words on the button, and any code is the most useful.

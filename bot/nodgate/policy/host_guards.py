@@ -17,6 +17,7 @@ from nodgate.policy.entries import PolicySettings
 from nodgate.policy.files import Target
 from nodgate.policy.paths import Paths
 from nodgate.policy.rules import Hit
+from nodgate.policy.shell import edits
 from nodgate.policy.shell.steps import Step
 
 ENTRY = "host-guard"
@@ -123,6 +124,8 @@ def written_by(step: Step, call: Call) -> list[Target]:
     is_known = len(step.texts) == len(words) and not step.assignments
     if is_known and _readers() & {step.texts[:1], step.texts[:2]} and not step.has_unsafe_words:
         return redirected
+    if edits.only_records(step):
+        return redirected + [call.files.target(folder) for folder in step.folders]
     # To git, HEAD is a commit.
     targets = [t for t in step.targets if name != "git" or not "".join(t.forms).endswith("/HEAD")]
     if name in _RUN_A_SCRIPT and step.texts[1:] and step.texts[1][:1] != "-" and not words[1].glob:

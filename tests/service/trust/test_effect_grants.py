@@ -1,6 +1,7 @@
 """A grant covers what its call did, there, and no more. Commands here are only ever judged, never run."""
 
 import random
+import re
 import subprocess
 
 import pytest
@@ -91,6 +92,7 @@ def query(sql, tool="run_sql"):
 TOO_WIDE = [
     ("gh pr view 12", ["gh pr merge 12 --admin", "gh pr close 12", "gh pr create --fill"]),
     ("git checkout -b topic", ["git checkout -- src/a.py", "git checkout -f main"]),
+    ("git checkout main", ["git checkout src", "git checkout 'sr?'", "git checkout -f main"]),
     ("git push origin feature", ["git push origin main", "git push origin feature --force"]),
     ("curl http://localhost:3000/", ["curl https://a.example/", "curl -X DELETE http://localhost:3000/a"]),
     ("curl http://localhost:3000/", ["curl -d a=1 http://localhost:3000/"]),
@@ -169,6 +171,7 @@ USEFUL = [
     ("pytest -q", [".venv/bin/pytest", "source .venv/bin/activate && pytest", "PYTHONPATH=bot pytest"]),
     ("npm test", ["cargo test", "make lint && python x.py"]),
     ("npm install && npm test", ["npm test", "npm install zod", "pytest && npm ci"]),
+    ("git checkout main", ["git checkout fix/a"]),
     ("gh pr view 12", ["gh pr diff 13", "gh issue list"]),
 ]
 
@@ -187,13 +190,16 @@ async def test_a_grant_of_any_code_covers_what_does_less_and_no_more(start, home
     agent = Agent(await start(coding(home)), home)
     await agent.world.operator.grant(await agent.ask("npm test"), "effect")
     log = f"/tmp/{home.name}-dev.log"
+    pad = f"/tmp/claude-0/{re.sub(r'[^A-Za-z0-9]', '-', str(home))}-shop/1/scratchpad"
     covered = [
+        f"mkdir -p {pad}/a && echo x > {pad}/a/b.py && python {pad}/a/b.py",
         *('pytest; echo "exit: $?"', "ps aux | grep node", "chmod +x src/a.py", "mkdir -p docs/{a,b}"),
         *(f"nohup bun dev > {log} 2>&1 & sleep 2; tail {log}", ("Write", {"file_path": log})),
         *("export PORT=1 && bun dev", "for i in 1 2; do pytest; echo $i; done", "echo $(date)"),
         *("cat src/a.py | python -m json.tool", "sed -i s/x/y/ src/a.py", "cp -r src new"),
     ]
     refused = [
+        f"echo x > {pad.replace('-shop/', '-blog/')}/b.py",
         *("echo $API_KEY", "x=$API_KEY; echo $x", "for f in .e*; do cat $f; done", "export PATH=.; pytest"),
         *("for i in 1 2; do cd ..; done; pytest", "for i in 1; do rm src/a.py; done", "echo $(git push)"),
         *("cp -r app/. src", "echo > src/a.py", "nohup cat app/a.js > src/a.py", "chmod +x ../blog/a.md"),
@@ -259,6 +265,20 @@ async def test_a_grant_to_look_at_a_page_clicks_nothing(start, home):
         ("browser_click", {"ref": "e1"}),
     ]
     assert [call for call in calls if await agent.runs((f"playwright.{call[0]}", call[1]))] == calls[:2]
+
+
+async def test_a_routine_tool_of_an_mcp_server_is_granted_whole_at_one_tap(start, home):
+    agent = Agent(await start(coding(home)), home)
+    weighty = [
+        ("stripe.create_refund", {}),
+        ("shop.update", {"amount": 5}),
+        ("gmail.draft", {}),
+        ("save", {}),
+    ]
+    assert {(await agent.ask(call)).grant_scopes[0] for call in weighty} == {"call"}
+    await agent.world.operator.grant(await agent.ask(("crm.batch", {"operation_type": "get"})), "effect")
+    calls = [("crm.batch", {"id": 2}), ("crm.batch", {"operation_type": "delete"}), ("crm.other", {})]
+    assert [call for call in calls if await agent.runs(call)] == calls[:1]
 
 
 async def test_a_grant_on_instructions_is_for_that_file(start, home):

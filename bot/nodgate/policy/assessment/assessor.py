@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from nodgate.core.effects import ALARMING, STRENGTH, Effect
 from nodgate.disk import AND_MORE
+from nodgate.disk.state import MISSING
 from nodgate.policy import presets
 from nodgate.policy.assessment.line import Line, keeps_its_meaning, settings_of, variables_set_by
 from nodgate.policy.assessment.places import Places
@@ -32,6 +33,7 @@ _MORE_THAN_READING = re.compile(
     r"and|or|then|set|add|create|update|write|edit|put|post|send|save|apply|replace|move|mark|start|stop|close"
     r"|(?:secret|token|password|credential|key|cookie)s?|env|environment|vault|sql|db|database"
 )
+_BRANCH = re.compile(r"\w[\w./-]*+")
 _MAX_CACHED = 500
 
 
@@ -206,7 +208,8 @@ class Assessor:
         if found.effect in ALARMING:
             return found
         if step.literal and (written := edits.kept_whole(step, call.files)) is not None:
-            return Assessment("edit", written=written, is_local=True)
+            reach = None if step.texts[0] in ("cp", "mv", "sed") else step.texts[:1]
+            return Assessment("edit", reach=reach, shown=step.texts[0], written=written, is_local=True)
         if step.has_unsafe_words and not (step.inner and found.effect != "read"):
             return UNKNOWN if found.effect in ("read", "edit") else _ungranted(found)
         if step.usage.name == "git" and step.usage.operands:
@@ -252,6 +255,15 @@ class Assessor:
             return found._replace(
                 reach=reach, shown=" ".join(reach), is_known_edit=is_known, is_local=is_local
             )
+        if (
+            found.effect == "change"
+            and step.texts[1:-1] == ("checkout",)
+            and _BRANCH.fullmatch(step.texts[-1])
+        ):
+            # With the name of a file, it would discard work.
+            paths = (files.target(f"{folder}/{step.texts[-1]}") for folder in step.folders)
+            if all(files.state(path) == [MISSING] for path in paths):
+                return found._replace(reach=("git", "checkout"), shown="git checkout BRANCH")
         if found.reach != EXACT:
             return found._replace(is_local=found.is_local or found.effect == "read")
         if found.label != "pushes":

@@ -17,6 +17,7 @@ from nodgate.policy.files import Target
 from nodgate.policy.index import Hits, Index
 from nodgate.policy.own import OwnFiles
 from nodgate.policy.rules import RULES, Hit, Matcher
+from nodgate.policy.shell import edits
 from nodgate.policy.shell.steps import Step
 
 UNKNOWN, SHELL_EDIT, OUTSIDE = "coding.unknown", "coding.shell-edit", "coding.outside"
@@ -78,7 +79,11 @@ class EffectEntries:
             and all(self._places.is_scratch(call, t) for t in targets)
         ):
             return frozenset(hit for hit in hits if hit.matcher.name != "coding.edit-outside") | outside
-        if step and "coding.agent-settings" in names and not host_guards.written_by(step, call):
+        if (
+            step
+            and "coding.agent-settings" in names
+            and (edits.only_records(step) or not host_guards.written_by(step, call))
+        ):
             return frozenset(
                 h for h in hits if h.matcher.name != "coding.agent-settings" or h.matcher.entry.risk_level
             )

@@ -13,6 +13,7 @@ from nodgate.policy.shell.steps import Step
 _SCRATCH = re.compile(r"(?:/private)?(?:/var)?/tmp(?:/[^./-][^/]*+){0,3}")
 # Claude Code keeps each project's transcripts, memory and task output under its path, spelt with dashes.
 _OF_A_HOST = re.compile(r"/(?:\.claude/projects|(?:tmp|T|Temp)/claude[^/]*+)/([^/]++)")
+_SCRATCHPAD = re.compile(r".*/(?:tmp|T|Temp)/claude[^/]*+/[^/]++/[^/]++/scratchpad(?:/.*)?")
 
 
 def _beneath(path: str, folders: Iterable[str]) -> bool:
@@ -75,8 +76,12 @@ class Places:
         return all(t.placed and t.known and all(_beneath(f, folders) for f in t.forms) for t in targets)
 
     def is_scratch(self, call: Call, target: Target) -> bool:
-        """Whether it is a throwaway file in the system's folder for those."""
-        if not (target.placed and target.known and all(map(_SCRATCH.fullmatch, target.forms))):
+        """Whether it is a throwaway file: in the system's folder for those, or in the host's."""
+        if not (target.placed and target.known):
+            return False
+        if all(map(_SCRATCHPAD.fullmatch, target.forms)):
+            return not self.is_of_another_session(call, [target])
+        if not all(map(_SCRATCH.fullmatch, target.forms)):
             return False
         path = target.forms[-1]
         if _beneath(path, [_home(), call.cwd or "/"]) or not self._is_loose(call, path):

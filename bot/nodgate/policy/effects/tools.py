@@ -15,6 +15,7 @@ _SQL_KEYS = {"sql", "query", "statement"}
 _LOOKS = re.compile(
     r"browser_(?:snapshot|take_screenshot|console_messages|network_requests|wait_for|resize|close)"
 )
+_PICKS_ACTION = re.compile(r"(?:(?:http_)?method|action|operation|op|verb|mode)(?:_?(?:type|name))?")
 _IMAGE = re.compile(r"[\w-]+\.(?:png|jpe?g)")
 
 
@@ -69,7 +70,7 @@ def _signs(tool: str, arguments: Mapping[str, object]) -> Iterator[Described | N
                 yield sql.sign(text)
             elif key in ("method", "http_method") and isinstance(url := arguments.get("url"), str):
                 yield _raised(web.describe(text, [url]))
-            elif key in ("method", "http_method", "action", "operation") and signs.SUBCOMMAND.fullmatch(text):
+            elif _PICKS_ACTION.fullmatch(key) and signs.SUBCOMMAND.fullmatch(text):
                 yield signs.of_name(text)
 
 

@@ -130,7 +130,7 @@ PROGRAMS: dict[str, Program] = {
     **dict.fromkeys(("stat", "realpath", "readlink", "cd", "pushd", "df"), _NAMES),
     **dict.fromkeys(("md5sum", "sha1sum", "sha256sum"), _SUM),
     **dict.fromkeys(("npm ls", "npm list", "npm why", "npm explain"), _NPM_LIST),
-    "gh": Program(here="always", text="--title --body --description --notes --comment --jq --search"),
+    "gh": Program(here="always", text="-t -b --title --body --description --notes --comment --jq --search"),
     "type": _FILTER,  # On Windows it prints files.
     "shasum": Program(unsafe="-c --check", safe_words=r"(?!\+).*"),
     "strings": Program(safe_words=r"(?!@).*"),

@@ -199,8 +199,12 @@ def _unsafe(words: Sequence[Word], start: int, usage: Usage) -> Iterator[int]:
 
 
 def _embedded(word: Word) -> list[Word]:
-    """The path in `-f../x`, `if=x`, `@x` or `HEAD:x`."""
-    found = None if "://" in word.text else _EMBEDDED_PATH.fullmatch(word.text)
+    """The path in `-f../x`, `if=x`, `@x` or `HEAD:x`. But `@/*` is JavaScript's usual import alias."""
+    found = (
+        None
+        if "://" in word.text or (word.text == "@/*" and not word.glob)
+        else _EMBEDDED_PATH.fullmatch(word.text)
+    )
     return [Word(found[1] or found[2], word.known)] if found else []
 
 
