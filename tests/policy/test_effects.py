@@ -133,6 +133,7 @@ def test_what_is_not_known_to_be_bad_is_no_alarm(build, project, tmp_path):
             "gh pr create --body 'Adds .env'",
             "rm /tmp/nodgate-test.log",
             "git rm -r src",
+            "rm -f .git/index.lock",
         ),
     ]
     assert {line: policy.run(line, project).risk for line in lines} == dict.fromkeys(lines, "medium")

@@ -192,6 +192,8 @@ class Assessor:
             and self._in_scratch(call, step.targets)
         ):
             return Assessment("change", written=step.targets)
+        if step.literal and step.texts in (("rm", ".git/index.lock"), ("rm", "-f", ".git/index.lock")):
+            return UNKNOWN  # It holds no work.
         if edit := self._edit(call, step):
             lost = [target for target in edit.lost if not self._places.is_scratch(call, target)]
             # A copy to a place that nobody sees need not replace anything.
