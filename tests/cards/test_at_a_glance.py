@@ -70,7 +70,7 @@ def test_a_command_that_the_headline_cannot_show_as_it_is_stands_below(command):
         ),
         (
             "next_instruction",
-            {"text": "Done.\n\nPostgres or SQLite?"},
+            {"text": "Done.\n\nPostgres or SQLite?\nLet me know."},
             {"kind": "question", "origin": ORIGIN},
             "❓ shop · Postgres or SQLite?",
         ),
@@ -78,6 +78,12 @@ def test_a_command_that_the_headline_cannot_show_as_it_is_stands_below(command):
 )
 def test_the_first_line_tells_the_project_and_the_call(tool, arguments, fields, first_line):
     assert drawn(tool, arguments, **fields).text.partition("\n")[0] == first_line
+
+
+def test_long_choices_that_the_question_describes_are_not_listed_again():
+    long = "Core files only, without the logs and the backups"
+    asked = {"text": f"Commit what?\n1. All: everything\n2. {long}: less", "choices": ["All", long]}
+    assert drawn("question", asked, kind="question").text.count(long) == 1
 
 
 def test_the_hosts_bookkeeping_comes_last():

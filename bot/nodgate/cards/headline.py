@@ -40,7 +40,9 @@ def _call(request: Detail, blocks: Sequence[Block]) -> str:
 
 def _question(request: Detail, text: str) -> str:
     lines = [line for line in text.split("\n") if line.strip("␊␣ ")]
-    return lines[-1 if request.holds_stop else 0] if lines else ""
+    if request.holds_stop:  # Its last question, which options or a "Let me know" may follow.
+        lines = [line for line in lines if line.rstrip("*␣ ").endswith(("?", "？"))][-1:] or lines[-1:]
+    return lines[0] if lines else ""
 
 
 def of(t: Catalogue, request: Detail, blocks: Sequence[Block]) -> Headline:

@@ -86,12 +86,15 @@ def _preview(limits: Limits, blocks: Sequence[Block]) -> list[Block]:
 
 
 def _without_repeats(limits: Limits, card: Card) -> list[Block]:
-    """Drops what the headline or the buttons show whole."""
+    """Drops what the headline, the buttons or a question itself show whole."""
     blocks = [block for block in card.blocks if not any(block is told for told in card.in_headline)]
     if not card.choices:
         return blocks
     whole = len(card.choices) < limits.button_rows and not any(label.endswith("…") for label in card.choices)
-    return blocks[:-1] if whole else blocks
+    is_in_question = len(blocks) > 1 and all(
+        f"\n{row}" in blocks[0].text for row in blocks[-1].text.split("\n")
+    )
+    return blocks[:-1] if whole or is_in_question else blocks
 
 
 def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: tuple[str, str]) -> Message:
