@@ -33,6 +33,7 @@ HTTP_STATUS = {
     "too_old": 409,
     "wrong_kind": 409,
     "too_large": 413,
+    "webhook_verification_failed": 422,
     "look_first": 428,
     "too_many_pending": 429,
     "internal": 500,

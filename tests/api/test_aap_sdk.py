@@ -168,7 +168,7 @@ async def test_a_removed_agent_is_refused(world, client):
         await client.create(SUBMISSION, "k")
 
 
-async def test_the_sdk_is_told_that_there_are_no_webhooks(world):
+async def test_by_default_no_webhook_is_sent_anywhere(world):
     with pytest.raises(aap.ProvisionError) as caught:
         await aap.Receiver(resumers={}).provision(
             provider_url=world.url, provisioner_token=world.token("operator"), url=world.url + "/receiver"

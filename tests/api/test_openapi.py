@@ -29,6 +29,6 @@ async def test_the_document_describes_what_is_really_exchanged(start, http):
         assert (await exchange(name, which)).status == 200
     for name in ("history", "status", "levels", "verify", "export", "agents"):
         assert (await exchange(name, {})).status == 200
-    assert (await exchange("reject", which)).status == 409
+    assert [(await exchange("reject", which)).status for _ in range(2)] == [200, 409]
     with pytest.raises(jsonschema.ValidationError):
         await exchange("submit", {"arguments": {}})

@@ -23,11 +23,12 @@ async def test_a_broken_connection_is_tried_again(chat, start_chat, action):
 async def test_a_card_whose_receipt_was_lost_still_works(chat, start_chat):
     world = await start_chat()
     chat.fail("send", "lose_reply")
-    await world.gate.submit("deploy")
+    request = await world.gate.submit("deploy")
     await chat.card()
     await world.all_sent()
     assert len(chat.messages) == (1 if chat.sends_once else 2)
     assert "Approved" in await chat.tap(chat.messages[0], "Approve")
+    assert await world.gate.wait(request)
     await chat.until(lambda: not any(card.buttons for card in chat.messages))
 
 

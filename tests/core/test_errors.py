@@ -25,8 +25,8 @@ ENGLISH_ONLY = {
     "service/audit/retention.py": ("prune",),
     "service/cluster/nodes.py": ("health",),
     "service/identity/documents.py": ("_whose", "propose"),
-    "service/requests/creation.py": ("joined",),
     "service/requests/execution.py": ("_own",),
+    "service/requests/keys.py": ("joined",),
     "service/requests/submission.py": ("judge", "notify"),
 }
 

@@ -41,6 +41,8 @@ class Answers:
     verdicts: set = field(default_factory=set)
     successes: int = 0
     """How many taps, commands and calls were told that they had decided it."""
+    withdrawn: bool = False
+    """Whether someone was told that they had withdrawn its approval."""
 
 
 class Ledger:
@@ -74,6 +76,10 @@ class Ledger:
         answers.successes += 1
         self.expect(answers.successes == 1, "Two answers were told that they had decided", (code, answers))
 
+    def withdrew(self, code):
+        self.counts["withdrawn"] += 1
+        self.answers[code].withdrawn = True
+
     def replied(self, text, tap=None):
         """Whatever the bot says, in a message or in answer to a tap."""
         verdict, counted = _VERDICT.match(text), _COUNTED.match(text)
@@ -84,6 +90,8 @@ class Ledger:
         # A message, unlike the answer to a tap, is sent twice when its receipt is lost.
         if verdict and (verdict[1] or not tap):
             self.answers[verdict[2]].verdicts.add(_STATUS[verdict[3]])
+        elif verdict and "withdrew the approval" in text:
+            self.withdrew(verdict[2])
         elif verdict:
             self.counts["decided by a tap"] += 1
             self.decided(verdict[2], _STATUS[verdict[3]], self.taps[tap])
@@ -130,6 +138,8 @@ class Ledger:
             ),
             (call.runs <= consumed, "The consumption of an approval was lost"),
             (consumed <= call.runs, "An approval was consumed, and its agent never told"),
+            (not (answers.withdrawn and consumed), "A withdrawn approval was consumed"),
+            (request.withdrawn_by in (None, *answers.noes), "A withdrawal that nobody made"),
             (not (call.lapsed and consumed), "A lapsed approval came back"),
             (call.outcome in (None, request.outcome), "An outcome was lost"),
             (

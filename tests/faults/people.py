@@ -43,6 +43,8 @@ class Person:
             else:
                 if request.status == "pending":
                     self._ledger.answers[code].counted.add(self.name)
+                elif request.withdrawn_by:
+                    self._ledger.withdrew(code)
                 else:
                     self._ledger.counts["decided over HTTP"] += 1
                     self._ledger.decided(code, request.status, self.name)

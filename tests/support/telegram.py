@@ -51,6 +51,7 @@ class Message(Sent):
     filename: str | None = None
     sent_at: float = field(default_factory=time.monotonic)
     edits: int = 0
+    silent: bool = False
 
     @property
     def buttons(self):
@@ -326,6 +327,7 @@ class FakeTelegram(StandIn):
         message = Message(
             chat_id, next(self._message_ids[chat_id]), text, entities, markup, topic, reply_to, **fields
         )
+        message.silent = params.get("disable_notification", "").lower() == "true"
         self.messages.append(message)
         return message.as_json()
 

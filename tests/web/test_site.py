@@ -69,6 +69,15 @@ async def test_a_session_ends(start, visitor, ending):
     await admin.page("/", 401)
 
 
+async def test_an_approval_can_be_withdrawn_until_it_is_consumed(world, admin):
+    request = await world.operator.approve(await world.gate.submit("refund", {"order": "A-7"}))
+    assert "Withdraw the approval" in await admin.page(f"/request?id={request.id}")
+    await admin.do("reject", id=request.code, note="Not today")
+    page = await admin.page(f"/request?id={request.id}")
+    assert "admin withdrew the approval" in page and "Withdraw the approval" not in page
+    assert (await world.gate.wait(request)).message.endswith("Not today")
+
+
 async def test_a_session_ends_with_its_approver(world, admin):
     request = await world.gate.submit("refund", {"order": "A-7"})
     write_config(world.config.parent, CHANNELS, approvers={"lead": TEAM["lead"]})

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from nodgate.cards.card import STAGE_ICONS
 from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.text import Text, join, quote
-from nodgate.core import votes
+from nodgate.core import times, votes
 from nodgate.core.request import Request
+from nodgate.core.request_fields import BudgetUse
 
 _ENTRY = re.compile(r'(rules|tools|patterns|chains)\."(.*)"', re.DOTALL)
 
@@ -70,11 +71,9 @@ def summary(t: Catalogue, request: Request) -> Text:
         failed = t("status.failed") if request.outcome == "failed" else None
         answered = decision(t, request) if request.approver else None
         return Text(f"{STAGE_ICONS[stage]} {join(' · ', [t('status.ran_locally'), failed, answered])}")
-    after = (
-        t(f"status.{stage}", cause=t.cause(request.voided))
-        if stage not in (request.status, "answered")
-        else None
-    )
+    who = request.withdrawn_by
+    cause = t("status.withdrawn_by", who=Text(who)) if who else t.cause(request.voided)
+    after = t(f"status.{stage}", cause=cause) if stage not in (request.status, "answered") else None
     return Text(f"{STAGE_ICONS[stage]} {join(' · ', [decision(t, request), after])}")
 
 
@@ -84,6 +83,14 @@ def receipt(t: Catalogue, request: Request, told: Callable[[Catalogue, Request],
     if request.status == "pending":
         return t("reply.counted", code=code)
     return t("reply.decided", code=code, status=told(t, request))
+
+
+def _time_to_use(t: Catalogue, request: Request) -> Text | None:
+    """Not the time left, since a card is not redrawn as that passes."""
+    if not (request.unconsumed and request.expires_at and request.use_within):
+        return None
+    until = times.iso(request.expires_at)[:16].replace("T", " ")
+    return t("status.usable_until", time=Text(f"{until} UTC"))
 
 
 def status(t: Catalogue, request: Request, now: int) -> Text:
@@ -97,11 +104,20 @@ def status(t: Catalogue, request: Request, now: int) -> Text:
         "\n",
         [
             summary(t, request),
-            *(quote(note, 150) for note in notes),
+            _time_to_use(t, request),
+            *(quote(note, 150) for note in (*notes, request.withdrawal_note)),
             *(t("status.reported", text=quote(note, 150)) for note in agents_notes if note),
             _tally(t, request, now) if chained else None,
         ],
     )
+
+
+def _budget(t: Catalogue, use: BudgetUse) -> Text:
+    if use.unreadable:
+        return t("budget.unreadable", name=quote(use.unreadable, 60))
+    period, per = t.duration(use.period), t("budget.per", name=quote(use.per, 60)) if use.per else Text()
+    numbers = {"used": Text(use.used), "limit": Text(use.limit), "amount": Text(use.amount or "")}
+    return t("budget.sum" if use.amount else "budget.calls", duration=period, per=per, **numbers)
 
 
 def warnings(t: Catalogue, request: Request, now: int) -> Text:
@@ -114,6 +130,8 @@ def warnings(t: Catalogue, request: Request, now: int) -> Text:
     if request.confidence is not None:
         lines.append(t("warning.confidence", percent=Text(f"{request.confidence * 100:g}")))
     if request.status == "pending":
+        if request.use_within:
+            lines.insert(0, t("warning.use_within", duration=t.duration(request.use_within)))
         if request.approves_on_timeout:
             lines.insert(0, t("warning.silence_approves"))
         if request.rejected_before:
@@ -122,8 +140,10 @@ def warnings(t: Catalogue, request: Request, now: int) -> Text:
             lines.insert(0, t("warning.unreported", ago=t.duration(now - request.unreported_since)))
         if request.restored:
             lines.insert(0, t("warning.restored"))
-        if request.tightened:
+        if request.tightened and not (request.tightened == "budget" and request.budget):
             lines.append(t(f"tightened.{request.tightened}"))
+        if request.budget:
+            lines.append(_budget(t, request.budget))
         if request.has_rollback is not None:
             lines.append(t("warning.rollback" if request.has_rollback else "card.no_rollback"))
     return join("\n", lines)

@@ -76,6 +76,10 @@ class Channels:
                 )
             dispatcher = Dispatcher(ctx, self.renderer, channels)
             await stack.enter_async_context(background.running(dispatcher.run()))
+            if ctx.settings.server.webhook_origins:
+                from nodgate.delivery.webhooks import Webhooks  # Slow to import.
+
+                await stack.enter_async_context(background.running(Webhooks(ctx).run()))
             async with background.timers_running(ctx):
                 yield
             if routing.has_channels(ctx.settings):

@@ -37,11 +37,13 @@ async def press(chat: Conversation, message: str, data: str, typed: str | None) 
 
 async def _on_card(chat: Conversation, message: str, action: str, reference: str, rest: list[str]) -> Text:
     request = await ledger.current(chat.ctx.db, chat.actor, reference)
+    action = "reject" if action == "withdraw" else action
     view = layout.MORE if action == "more" else card_messages.OPENED
     if action == "approve" and request.needs_confirmation:
         view = chat.confirming  # At once, since drawing the first view again would use up the chat's turn.
     shown = chat.ctx.write(card_messages.show, chat.actor, request.id, view, message)
-    if request.status != "pending" or action in ("more", "back"):
+    is_open = request.status == "pending" or (request.unconsumed and action == "reject")
+    if not is_open or action in ("more", "back"):
         await shown
         return Text() if request.status == "pending" else chat.late(request)
     try:

@@ -126,7 +126,7 @@ def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: 
         limits.message_length - _length(blocks) - sum(len(unmarked(part)) + 1 for part in fixed if part) - 1
     )
     top, body = join("\n", [card.headline, title]), join("\n", [card.body, card.details if more else None])
-    buttons = _card_buttons(limits, t, card, view) if card.pending else ()
+    buttons = _card_buttons(limits, t, card, view) if request.is_live else ()
 
     def fill(room: int) -> Message:
         bottom = join("\n", [cut, clip(body, room, limits.code_spans * 3 // 10), *ending])
@@ -138,6 +138,9 @@ def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: 
 def _card_buttons(limits: Limits, t: Catalogue, card: Card, view: str) -> list[Sequence[Button]]:
     def button(label: str, action: str, *rest: object) -> Button:
         return Button(label, ":".join(map(str, (action, card.request.code, *rest))))
+
+    if not card.pending:
+        return [[button(t("button.withdraw"), "withdraw")]]
 
     def typing(*purposes: str) -> list[Button]:
         return [button(t(f"button.type_{p}"), "type", p) for p in purposes if limits.input_length]

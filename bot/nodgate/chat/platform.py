@@ -50,6 +50,8 @@ class Message(NamedTuple):
     """Each starts a line. Blocks and a text's code spans must come out as they are: no link, no mention."""
     buttons: Sequence[Sequence[Button]] = ()
     reply_to: str | None = None
+    silent: bool = False
+    """Whether it arrives without a sound, where the platform can do that."""
 
 
 class Form(NamedTuple):

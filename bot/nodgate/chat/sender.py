@@ -80,7 +80,9 @@ class Sender:
     async def _draw(self, address: str, message_id: str | None, message: Message) -> str:
         message = self._as_typed(message)
         if message_id is None:
-            return await self._paced(address, lambda place: self._platform.send(place, message))
+            quiet = self._ctx.settings.is_quiet(self._name, address, self._ctx.db.now())
+            new = message._replace(silent=quiet)
+            return await self._paced(address, lambda place: self._platform.send(place, new))
         await self._paced(address, lambda place: self._platform.edit(place, message_id, message))
         return message_id
 

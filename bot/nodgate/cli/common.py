@@ -34,9 +34,7 @@ CONFIG_OPTION = typer.Option(
     "--config", "-c", callback=_config, help="The config file. Default: NODGATE_CONFIG, or the user's."
 )
 Config = Annotated[Path | None, CONFIG_OPTION]
-Channel = Annotated[
-    str | None, typer.Option(help="telegram, slack, feishu or discord. Default: the one in use.")
-]
+Channel = Annotated[str | None, typer.Option(help="The chat platform. Default: the one in use.")]
 Workspaces = Annotated[
     list[Path] | None,
     typer.Option(

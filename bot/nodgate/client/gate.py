@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     reason: str | None
     session_id: str | None
     key: str | None
+    again: bool
     timeout: float | str | None
     cwd: str | os.PathLike[str] | None
     context_summary: str | None

@@ -28,6 +28,7 @@ class Settings(TypedDict, total=False):
     reason: PerCall[str]
     session_id: PerCall[str]
     key: PerCall[str]
+    again: PerCall[bool]
     timeout: PerCall[float | str]
     cwd: PerCall[str]
     context_summary: PerCall[str]

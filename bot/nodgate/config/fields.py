@@ -30,5 +30,26 @@ def url_with(*schemes: str) -> AfterValidator:
     return AfterValidator(read)
 
 
+def origin_of(url: str) -> str:
+    """Read by the parser that aiohttp connects by. Raises ValueError, which never quotes the URL."""
+    from yarl import URL  # Slow to import.
+
+    try:
+        parsed = URL(url)
+        if parsed.scheme in ("https", "http") and parsed.host and "@" not in parsed.raw_authority:
+            return str(parsed.origin())
+    except ValueError:
+        pass
+    raise ValueError("must be a URL that starts with https:// or http://, with no user or password")
+
+
+def _origin(url: str) -> str:
+    origin = origin_of(url := url.strip())
+    if "*" in url or any(mark in url.partition("://")[2].rstrip("/") for mark in "/?#"):
+        raise ValueError('must be only a scheme, a host and perhaps a port, such as "https://jobs.example"')
+    return origin
+
+
+WebOrigin = Annotated[str, AfterValidator(_origin)]
 LocalPath = Annotated[Path, AfterValidator(_beside_config)]
 Positive = Annotated[Whole, Field(gt=0)]

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from nodgate.config import locate, platforms
-from nodgate.config.fields import LocalPath, Positive, url_with
+from nodgate.config import language, locate, platforms
+from nodgate.config.fields import LocalPath, Positive, WebOrigin, url_with
 from nodgate.config.platforms import Person, Platforms
 from nodgate.config.platforms.table import PlatformSettings
 from nodgate.core import autonomy, times
@@ -31,8 +31,6 @@ PLACEHOLDERS = (
     "rule",
     "expires_in",
 )
-_CHINESE = dict.fromkeys(("zh_cn", "zh_hans", "cn", "chinese", "中文"), "zh")
-_ENGLISH = dict.fromkeys(("en_us", "en_gb", "english"), "en")
 
 
 def _address(value: object) -> tuple[str, int] | None:
@@ -57,7 +55,7 @@ def _reminder(value: object) -> float:
 
 Share = Annotated[float, Field(ge=0, le=1)]
 ChannelName = Annotated[str, one_of(*platforms.NAMES, "cli", "web")]
-Language = Annotated[Literal["en", "zh"], one_of("en", "zh", aliases=_CHINESE | _ENGLISH)]
+Language = Annotated[Literal["en", "zh"], one_of("en", "zh", aliases=language.ALIASES)]
 
 
 class Server(Table):
@@ -70,6 +68,7 @@ class Server(Table):
     tls_key: LocalPath | None = None
     public_url: Annotated[str, url_with("https", "http")] | None = None
     """How others reach the service through a proxy."""
+    webhook_origins: Annotated[tuple[WebOrigin, ...], OneOrMany] = ()
 
     @model_validator(mode="after")
     def _key_has_certificate(self) -> Self:
@@ -145,8 +144,10 @@ class Settings(Platforms):
         config = self.path or locate.default_config()
         token_files = (file for table in self.platforms.values() for file in table.token_files.values())
         own = (config, self.server.state_dir, *token_files, self.notification.template_dir)
-        own_paths, language = [path for path in own if path], self.notification.language
-        return Policy(self.approval, base=config.parent, own_paths=own_paths, language=language)
+        own_paths = [path for path in own if path]
+        return Policy(
+            self.approval, base=config.parent, own_paths=own_paths, language=self.notification.language
+        )
 
     @property
     def platforms_in_use(self) -> dict[str, PlatformSettings]:
@@ -171,6 +172,22 @@ class Settings(Platforms):
         """Where that person's cards go, by platform."""
         person, in_use = self.approvers[approver], self.platforms_in_use
         return {name: chat for name, table in in_use.items() if (chat := table.group or person.account(name))}
+
+    @property
+    def has_hours(self) -> bool:
+        return any(person.hours for person in self.approvers.values())
+
+    def is_on_duty(self, approver: str, now: int) -> bool:
+        person = self.approvers[approver]
+        return not person.hours or person.on_duty_until(now) is not None
+
+    def is_quiet(self, platform: str, address: str, now: int) -> bool:
+        """Whether all whose cards go to that chat are off duty."""
+        return self.has_hours and not any(
+            self.chats_of(name).get(platform) == address and self.is_on_duty(name, now)
+            for name, person in self.approvers.items()
+            if person.account(platform)
+        )
 
     def is_our_chat(self, platform: str, address: str) -> bool:
         """Whether the bot may speak of requests there."""

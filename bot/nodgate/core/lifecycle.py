@@ -1,10 +1,11 @@
 """Every change of a request's state. Times never run backwards in a request, even if the clock does."""
 
+from math import ceil
 from typing import Any
 
 from msgspec.structs import replace
 
-from nodgate.core.request import Request
+from nodgate.core.request import Request, refusal
 from nodgate.core.request_fields import Outcome, Quorum, Rollback, Status
 from nodgate.errors import NodgateError, refused
 
@@ -24,14 +25,25 @@ def shown_in_time(request: Request, shown_at: int | None) -> bool:
 
 
 def escalates_at(request: Request, quorum: Quorum) -> int | None:
-    return None if quorum.escalate_after is None else request.created_at + int(quorum.escalate_after * 1000)
+    if quorum.escalate_after is None:
+        return None
+    return request.created_at + (
+        0 if quorum.name in request.escalated_early else int(quorum.escalate_after * 1000)
+    )
+
+
+def shorter_use(request: Request, seconds: float | None) -> int | None:
+    """Its `use_within` under a new policy, which never lengthens what people were shown."""
+    new = ceil(seconds * 1000) if seconds else None
+    return new if (new or CONSUME_WITHIN) < (request.use_within or CONSUME_WITHIN) else request.use_within
 
 
 def due_at(request: Request) -> int | None:
     """When time alone next changes the request."""
     if request.status != "pending":
         return request.expires_at if request.unconsumed else None
-    alarms = [request.remind_at, request.abandon_at, *(escalates_at(request, q) for q in request.quorums)]
+    alarms = [request.remind_at, request.abandon_at, request.shift_ends_at]
+    alarms += [escalates_at(request, quorum) for quorum in request.quorums]
     return min([request.deadline_at, *(at for at in alarms if at is not None and at > request.alarmed_at)])
 
 
@@ -64,7 +76,8 @@ def require_pending(request: Request) -> None:
 def decide(request: Request, status: Status, cause: str, now: int, **changes: Any) -> Request:
     require_pending(request)
     now = max(now, request.created_at)
-    expires_at = now + CONSUME_WITHIN if status == "approved" and request.kind == "call" else None
+    lasts = request.use_within or CONSUME_WITHIN
+    expires_at = now + lasts if status == "approved" and request.kind == "call" else None
     return replace(request, status=status, cause=cause, decided_at=now, expires_at=expires_at, **changes)
 
 
@@ -80,6 +93,8 @@ def consume(request: Request, key: str, now: int) -> Request:
     if request.decided_at is None or request.expires_at is None:
         state = request.status if request.kind == "call" else f"a {request.kind}"
         raise NodgateError("not_approved", f"The request is {state}, so nothing may run.")
+    if request.withdrawn_by:
+        raise NodgateError("approval_expired", refusal(request))
     if request.voided or now >= request.expires_at:
         raise NodgateError(
             "approval_expired", f"The approval no longer holds ({request.voided or 'lapsed'}). Ask again."

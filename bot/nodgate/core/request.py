@@ -50,7 +50,8 @@ class Request(Execution, frozen=True, kw_only=True):
     def needs_card(self) -> bool:
         """Whether there is more to weigh than a line of a list can show, however short the call."""
         warned = self.why or self.rejected_before or self.unreported_since or self.restored
-        return self.kind != "call" or self.needs_confirmation or bool(warned)
+        terms = self.use_within or (self.budget and (self.budget.amount or self.budget.unreadable))
+        return self.kind != "call" or self.needs_confirmation or bool(warned or terms)
 
     @property
     def unconsumed(self) -> bool:
@@ -108,6 +109,7 @@ _CAUSES = {
     "handed_over": "its confidence is too low, so a person will take it over",
     "unreachable": "no approver can be reached",
     "policy_changed": "the policy has changed",
+    "outdated": "the policy no longer allows it at this time",
     "restored": "the service was restored from a backup, and it may have run before",
     "stale": "what it would change has changed meanwhile",
     "timeout": "nobody answered in time",
@@ -125,10 +127,12 @@ def refusal(request: Request, cause: str | None = None) -> str:
     by_person = {
         "person": f"{request.approver} rejected it",
         "edited": f"{request.approver} wants it changed",
+        "withdrawn": f"{request.withdrawn_by} withdrew its approval",
     }
     why = by_person.get(cause) or _CAUSES.get(cause, cause)
     detail = f" ({request.entry})" if cause == "rule" else ""
-    note = request.note or (request.why if cause == "rule" else None)
+    note = request.withdrawal_note if request.withdrawn_by else request.note
+    note = note or (request.why if cause == "rule" else None)
     sentence = f"{request.tool} was not run: {why}{detail}."
     return f"{sentence} {note}" if note else sentence
 

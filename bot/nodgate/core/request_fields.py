@@ -42,6 +42,19 @@ class Permit(Struct, frozen=True, omit_defaults=True):
     shown_reach: str = ""
 
 
+class BudgetUse(Struct, frozen=True, omit_defaults=True):
+    """How a budget stood when a call did not fit in it. Its numbers are exact, and so are text."""
+
+    period: int
+    limit: str
+    used: str = "0"
+    amount: str | None = None
+    """None where calls are counted."""
+    per: str = ""
+    unreadable: str | None = None
+    """The argument that it could not count by."""
+
+
 class Origin(TypedDict, total=False):
     """Where a request comes from, in the caller's words."""
 
@@ -105,6 +118,9 @@ class Terms(Claims, frozen=True, kw_only=True):
     secret_file: bool = False
     tightened: str | None = None
     """What made it ask although the policy might have let it run."""
+    budget: BudgetUse | None = None
+    use_within: int | None = None
+    """How long its approval lasts, if the policy says."""
     quorums: tuple[Quorum, ...] = ()
     approves_on_timeout: bool = False
     grant_scopes: tuple[str, ...] = ()
@@ -128,6 +144,10 @@ class Schedule(Terms, frozen=True, kw_only=True):
     show_at: int | None = None
     remind_at: int | None = None
     abandon_at: int | None = None
+    shift_ends_at: int | None = None
+    """When someone on whom it counts goes off duty."""
+    escalated_early: tuple[str, ...] = ()
+    """The quorums that too few were on duty for."""
     alarmed_at: int = 0
 
 
@@ -151,6 +171,8 @@ class Execution(Resolution, frozen=True, kw_only=True):
     """Until when an approval can be consumed."""
     voided: str | None = None
     """Why an approval can no longer be consumed."""
+    withdrawn_by: str | None = None
+    withdrawal_note: str | None = None
     consumed_at: int | None = None
     consume_key: str | None = None
     ran_locally: bool = False

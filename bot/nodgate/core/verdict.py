@@ -1,5 +1,6 @@
 """What the policy says about a call, before levels, grants and the agent's claims."""
 
+from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
@@ -17,8 +18,12 @@ ACTION_RANK = {"allow": 0, "level": 1, "ask": 2, "deny": 3}
 
 class Budget(Struct, frozen=True):
     entry: str
-    calls: int
+    limit: int | Decimal
     period: float
+    sum: str | None = None
+    """The path of the amount that it adds up, such as `args.amount`. Without one it counts calls."""
+    per: tuple[str, ...] = ()
+    """Calls that differ at these paths each have a budget of their own."""
 
 
 class Part(Struct, frozen=True, gc=False):
@@ -48,6 +53,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     parts: tuple[Part, ...]
     timeout: float | None = None
     """That of its chains, or else of the most specific entries that set one."""
+    use_within: float | None = None
+    """How long an approval lasts, if that is set."""
     approves_on_timeout: bool = False
     quorums: tuple[Quorum, ...] = ()
     grantable: bool = False

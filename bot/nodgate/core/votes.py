@@ -143,6 +143,22 @@ def cast(
     return replace(request, note=note) if approve and note else request
 
 
+def may_withdraw(request: Request, actor: Actor, now: int, lenders: Sequence[str]) -> bool:
+    """Those who said yes may, and those whose no would have denied it."""
+    names = [actor.name, *lenders] if actor.role == "approver" else []
+    signers = {name for vote in request.votes if vote.approve for name in (vote.approver, *vote.seats)}
+    return not signers.isdisjoint(names) or _has_veto(request, actor, names, now)
+
+
+def withdraw(request: Request, actor: Actor, note: str | None, now: int, lenders: Sequence[str]) -> Request:
+    """Take back an unconsumed approval."""
+    if not may_withdraw(request, actor, now, lenders):
+        raise refused(
+            "not_eligible.withdrawal", "Only someone who approved this, or who has a veto, can withdraw it."
+        )
+    return replace(lifecycle.void(request, "withdrawn"), withdrawn_by=actor.name, withdrawal_note=note)
+
+
 def _has_veto(request: Request, actor: Actor, names: Sequence[str], now: int) -> bool:
     if actor.role == "operator" or not request.quorums:
         return not any(quorum.chain for quorum in request.quorums)

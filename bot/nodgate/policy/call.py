@@ -84,13 +84,21 @@ class Call:
         files: Files,
         lifts: str | None = None,
         project: str | None = None,
+        now: int | None = None,
     ) -> None:
         self.tool, self.arguments = tool, arguments
         self.lifts, self.project = lifts or "", project
         self.cwd = os.path.expanduser(cwd) if cwd and cwd.startswith("~/") else cwd or ""
         self.files = files
-        self.variables = {"tool": tool, "agent": agent, "lifts": self.lifts, "effect": "unknown"}
+        self.variables: dict[str, Any] = {
+            "tool": tool,
+            "agent": agent,
+            "lifts": self.lifts,
+            "effect": "unknown",
+        }
         """Those of a condition, besides `args`."""
+        if now:
+            self.variables["now"] = now
         self.lines: dict[str, list[Step]] = {}
         """The commands in each argument that holds some."""
         self.answers: dict[object, Any] = {}

@@ -1,17 +1,18 @@
-"""The `when` of a rule: a CEL expression over `args`, `tool`, `agent`, `lifts` and `effect`."""
+"""The `when` of a rule: a CEL expression over `args`, `tool`, `agent`, `lifts`, `effect` and `now`."""
 
 import math
 import re
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, Literal
 from unicodedata import is_normalized, normalize
 
-from nodgate.core import tool_names
+from nodgate.core import hours, times, tool_names
 from nodgate.policy.values import nearest
 from nodgate.text.secrets import map_text
 
-_VARIABLES = ("args", "tool", "agent", "lifts", "effect")
+_VARIABLES = ("args", "tool", "agent", "lifts", "effect", "now")
 _FUNCTIONS = (
     *("size", "contains", "startsWith", "endsWith", "matches", "max", "min", "type", "dyn"),
     *("int", "uint", "double", "string", "bytes", "timestamp", "duration"),
@@ -23,6 +24,7 @@ _STRING = r"|".join(
 )
 _TOKEN = re.compile(rf"{_STRING}|//[^\n]*|[=!<>]=|&&|\|\||\w+|\S", re.DOTALL)
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\(\s*(\w+)")
+_TIME_PARTS = {name for name in _FUNCTIONS if name.startswith("get")}
 _RELATIONS = {"==", "!=", "in", "<", "<=", ">", ">="}
 _CLOSING = {")", "]", "}", ""}
 _LOOSER = {"&&", "||", "?", ":", ",", *_CLOSING}
@@ -36,17 +38,19 @@ class Condition:
         try:
             written = cel.compile(source)
             tokens = [token for token in _TOKEN.findall(source) if not token.startswith("//")]
-            self._program = cel.compile(_strict(iter(tokens)))
+            self._program = cel.compile(_strict(iter(_zoned(tokens))))
         except ValueError as error:
             detail = str(error).rpartition("ERROR: <input>:")[2].partition("\n")[0]
             raise ValueError(
                 f"is not valid CEL ({detail}); compare with ==, and join with && or ||"
             ) from None
+        for zone in _zones(tokens).values():
+            hours.zone(zone[1:-1])
         code = re.sub(_STRING, '""', "".join(f" {t} " if t == "in" else t for t in tokens), flags=re.DOTALL)
         for name in set(written.variables()) - {*_VARIABLES, *_BOUND.findall(code)}:
             if not name.startswith("@"):
                 raise ValueError(
-                    f"knows only args, tool, agent, lifts and effect; write args.{name}, "
+                    f"knows only args, tool, agent, lifts, effect and now; write args.{name}, "
                     "or put text in quotes"
                 )
         for name in written.functions():
@@ -55,6 +59,8 @@ class Condition:
 
         self.names_lifts = "lifts" in set(written.variables()) - set(_BOUND.findall(code))
         self.names_effect = "effect" in set(written.variables()) - set(_BOUND.findall(code))
+        self.names_now = "now" in set(written.variables()) - set(_BOUND.findall(code))
+        self._functions = {"among": _among} | ({"inZone": _in_zone} if _zones(tokens) else {})
         self._form: Literal["NFC", "NFD"] | None = (
             None if source.isascii() else "NFC" if is_normalized("NFC", source) else "NFD"
         )
@@ -63,8 +69,10 @@ class Condition:
         uses = re.findall(r"\bargs\b(?:\.(\w++)(?!\())?", code)
         self._names = None if "" in uses else set(uses)
 
-    def holds(self, arguments: Mapping[str, Any], **texts: str) -> bool | None:
+    def holds(self, arguments: Mapping[str, Any], **texts: Any) -> bool | None:
         """`texts` are the other variables. None when it cannot be evaluated."""
+        if self.names_now:
+            texts["now"] = datetime.fromtimestamp((texts.get("now") or times.now()) / 1000, UTC)
         names = arguments if self._names is None else self._names
         used = {name: arguments[name] for name in names if name in arguments}
         # A number that CEL cannot hold is tried as the nearest on either side, and the answers must agree.
@@ -74,7 +82,7 @@ class Condition:
             return None
         return answer
 
-    def holds_in_any_form(self, arguments: Mapping[str, Any], **texts: str) -> bool | None:
+    def holds_in_any_form(self, arguments: Mapping[str, Any], **texts: Any) -> bool | None:
         """For what restricts: also with the tool's name and accents in the condition's own spelling."""
         answer = self.holds(arguments, **texts)
         for tool in {tool_names.spelt_as(texts["tool"], text) for text in self._tools} - {texts.get("tool")}:
@@ -83,14 +91,36 @@ class Condition:
             return answer
         return self.holds(map_text(dict(arguments), lambda text, _: normalize(form, text)), **texts) or answer
 
-    def _evaluate(self, arguments: object, texts: Mapping[str, str]) -> bool | None:
+    def _evaluate(self, arguments: object, texts: Mapping[str, Any]) -> bool | None:
         try:
-            answer = self._program.execute({"args": arguments, **texts, "among": _among})
+            answer = self._program.execute({"args": arguments, **texts, **self._functions})
         except BaseException as error:
             if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
                 raise
             return None
         return answer if isinstance(answer, bool) else None
+
+
+def _zones(tokens: list[str]) -> dict[int, str]:
+    """Each quoted time zone, by the place of the function that takes it."""
+    return {
+        place: tokens[place + 2]
+        for place, token in enumerate(tokens[:-3])
+        if token in _TIME_PARTS and tokens[place + 2][0] in "'\"" and tokens[place + 3] == ")"
+    }
+
+
+def _zoned(tokens: list[str]) -> list[str]:
+    """The library lacks CEL's `getHours(zone)`, so that becomes `inZone(zone).getHours()`."""
+    rewritten = list(tokens)
+    for place, zone in _zones(tokens).items():
+        rewritten[place], rewritten[place + 2] = f"inZone({zone}).{tokens[place]}", ""
+    return [token for token in rewritten if token]
+
+
+def _in_zone(moment: datetime, zone: str) -> datetime:
+    local = moment.astimezone(hours.zone(zone))
+    return local.replace(tzinfo=UTC)  # Only its clock and calendar are read.
 
 
 def _strict(tokens: Iterator[str]) -> str:

@@ -20,7 +20,7 @@ from nodgate.policy.assessment.entries import OUTSIDE, SHELL_EDIT, UNKNOWN, Effe
 from nodgate.policy.assessment.places import Places
 from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strings
 from nodgate.policy.effects import Effects, label_text
-from nodgate.policy.entries import Entry, PolicySettings, preset_settings
+from nodgate.policy.entries import Entry, PolicySettings, condition, preset_settings
 from nodgate.policy.files import Files
 from nodgate.policy.index import Hits, Index, Plan
 from nodgate.policy.paths import Paths, spellings
@@ -98,6 +98,8 @@ class Policy:
         self._decide = lru_cache(_CACHED)(self._make_decision)
         self._usual = lru_cache(_CACHED)(self._make_usual)
         self.version = self._version(language)
+        self.reads_time = any(m.rule.when and condition(m.rule.when).names_now for m in self.matchers)
+        """Whether time alone can change a verdict."""
 
     def _version(self, language: str) -> str:
         # With `enabled` and `level`, so that an approval that rested on either is judged anew when consumed.
@@ -157,6 +159,7 @@ class Policy:
         guess: bool = False,
         lifts: str | None = None,
         project: str | None = None,
+        now: int | None = None,
     ) -> Verdict:
         """`file_facts` come from a caller that checks its own files. Raises FileFactsNeeded for more.
 
@@ -184,7 +187,7 @@ class Policy:
             None if not plan.checks_files and not project else {} if guess else file_facts,
             remote=lifts == host_guards.REMOTE,
         )
-        call = Call(tool, arguments, agent, cwd, files, lifts, project)
+        call = Call(tool, arguments, agent, cwd, files, lifts, project, now)
         verdict = self._judge(plan, call, names_own)
         # The project only bounds a grant, so it is worth no round trip where none can be given.
         needless = {"project"} if verdict.action != "allow" and not verdict.grantable else set()

@@ -2,11 +2,14 @@
 
 import os
 import re
+from contextlib import suppress
+from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from nodgate.core.verdict import Budget
 from nodgate.disk.names import fold
 from nodgate.policy import effects
 from nodgate.policy.commands import CommandPattern
@@ -26,9 +29,46 @@ PolicyName = Annotated[
 OnTimeout = Annotated[Literal["deny", "approve"], one_of("deny", "approve")]
 
 
+# Left out while unset, so that an unnamed rule keeps the label under which its requests are stored.
+_IF_SET = Field(exclude_if=lambda value: not value)
+_ARGUMENT = re.compile(r"args(\.[\w-]+)+")
+
+
+def _amount_path(path: str) -> str:
+    if not _ARGUMENT.fullmatch(path := path.strip()):
+        raise ValueError('must name one argument, such as "args.amount" or "args.payment.total"')
+    return path
+
+
+def _group_path(path: str) -> str:
+    if (path := path.strip()) not in ("agent", "tool") and not _ARGUMENT.fullmatch(path):
+        raise ValueError('must be "agent", "tool" or an argument such as "args.order", or a list of those')
+    return path
+
+
+def _limit(value: object) -> Decimal:
+    with suppress(ArithmeticError):
+        if 0 < (limit := Decimal(str(value))) < 10**30 and int(limit.as_tuple().exponent) > -30:
+            return limit
+    raise ValueError("must be a number above zero, such as 200 or 49.99")
+
+
 class BudgetEntry(Table):
-    calls: Annotated[Whole, Field(gt=0, le=10**9)]
+    calls: Annotated[Whole, Field(gt=0, le=10**9)] | None = None
     period: Seconds
+    sum: Annotated[Annotated[str, AfterValidator(_amount_path)] | None, _IF_SET] = None
+    limit: Annotated[Annotated[Decimal, BeforeValidator(_limit)] | None, _IF_SET] = None
+    per: Annotated[tuple[Annotated[str, AfterValidator(_group_path)], ...], OneOrMany, _IF_SET] = ()
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if (self.sum is None) != (self.limit is None) or not (self.calls or self.sum):
+            raise ValueError('needs calls = 10, or both sum = "args.amount" and limit = 200')
+        return self
+
+    def budgets(self, entry: str) -> list[Budget]:
+        limits = ((self.calls, None), (self.limit, self.sum))
+        return [Budget(entry, limit, self.period, path, self.per) for limit, path in limits if limit]
 
 
 class Escalating(Table):
@@ -49,6 +89,7 @@ class Entry(Escalating):
     policy: PolicyName | None = None
     risk_level: RiskLevel | None = None
     timeout: Timeout | None = None
+    use_within: Annotated[Timeout | None, _IF_SET] = None
     on_timeout: OnTimeout | None = None
     notify: bool | None = None
     allow_grants: bool | None = None
@@ -180,6 +221,8 @@ class Rule(Entry):
                     f'"{text}" cannot allow anything: commands are prefixes of whole words, so leave out '
                     "wildcards, and list each command of a pipeline by itself"
                 )
+        if self.when and condition(self.when).names_now and (self.match or self.not_match):
+            raise ValueError("an example has no time, so it cannot check a rule that reads `now`; remove it")
         kinds = (str, dict) if self.commands or self.paths else dict
         if not all(isinstance(example, kinds) for example in (*self.match, *self.not_match)):
             raise ValueError(
@@ -200,6 +243,7 @@ class Chain(Escalating):
     required_approvals: Annotated[Whole, Field(ge=1)] = 1
     any_can_reject: bool = True
     timeout: Timeout | None = None
+    use_within: Timeout | None = None
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:

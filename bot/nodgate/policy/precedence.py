@@ -1,20 +1,22 @@
 """From the entries that match to a verdict. Their order never matters."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from nodgate.core import tool_names
+from nodgate.core.lifecycle import CONSUME_WITHIN
 from nodgate.core.request import RISK_RANK, highest
 from nodgate.core.request_fields import Quorum, Risk
-from nodgate.core.verdict import ACTION_RANK, Action, Budget, Part, Verdict
+from nodgate.core.verdict import ACTION_RANK, Action, Part, Verdict
 from nodgate.policy.entries import PolicySettings
 from nodgate.policy.rules import ACTIONS, BUILT_IN, Hit
 
 DEFAULT = "default_policy"
 
 _MILD = ("low", "medium")
+_USUAL_USE = CONSUME_WITHIN / 1000
 
 
 def _top(hits: Collection[Hit]) -> list[Hit]:
@@ -109,9 +111,19 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
     bounded = not chains and not any(hit.matcher.action == "deny" for hit in hits)
     mild = risk in _MILD
     timeouts = [chain.timeout for chain in chains.values() if chain.timeout] or _said(layered, "timeout")
+    # Only an entry that matches exactly makes an approval last longer.
+    heard = [hit for hit in hits if hit.fit == "exact" or (hit.matcher.entry.use_within or 0) <= _USUAL_USE]
+    lasts = [chain.use_within for chain in chains.values() if chain.use_within] + _said(heard, "use_within")
     on_timeout = _said(layered, "on_timeout", "approve") or [settings.on_timeout]
     on_timeout += [hit.matcher.entry.on_timeout for hit in floors]
-    grants = _said(layered, "allow_grants", True) or [mild]
+    budgets = tuple(
+        budget
+        for hit in {hit.matcher.name: hit for hit in sorted(deciding, key=_weight)}.values()
+        if hit.matcher.entry.budget and action in ("allow", "level")
+        for budget in hit.matcher.entry.budget.budgets(hit.matcher.name)
+    )
+    # One tap on a grant would otherwise lift a limit on money.
+    grants = _said(layered, "allow_grants", True) or [mild and not any(budget.sum for budget in budgets)]
     grants += [hit.matcher.entry.allow_grants is not False for hit in floors]
     return Verdict(
         action=action,
@@ -119,15 +131,12 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
         entry=name,
         parts=(Part(action, risk),),
         timeout=min(timeouts, default=None),
+        use_within=min(lasts, default=None),
         approves_on_timeout=bounded and mild and "deny" not in on_timeout,
         quorums=_in_order(quorums),
         grantable=bounded and risk != "critical" and all(grants),
         notify=any(_said(layered, "notify", False)) or any(hit.matcher.entry.notify for hit in floors),
-        budgets=tuple(
-            Budget(hit.matcher.name, budget.calls, budget.period)
-            for hit in {hit.matcher.name: hit for hit in sorted(deciding, key=_weight)}.values()
-            if (budget := hit.matcher.entry.budget) and action in ("allow", "level")
-        ),
+        budgets=budgets,
         why=decider and (unclear if decider.fit == "unknown" else decider.matcher.entry.why),
         overridden=tuple(sorted({hit.matcher.name for hit in matched} - {name})),
         unclear=bool(decider and decider.fit == "unknown"),
@@ -151,7 +160,7 @@ def strictest(verdicts: Sequence[Verdict], parts: tuple[Part, ...], usual_timeou
     first = max(verdicts, key=weight)
     asking = [verdict for verdict in verdicts if verdict.action != "allow"] or verdicts
     names = {name for verdict in verdicts for name in (verdict.entry, *verdict.overridden)}
-    budgets: Mapping[str, Budget] = {budget.entry: budget for v in verdicts for budget in v.budgets}
+    lasts = [verdict.use_within for verdict in asking]
     timeouts = [verdict.timeout for verdict in asking]
     return replace(
         first,
@@ -159,10 +168,11 @@ def strictest(verdicts: Sequence[Verdict], parts: tuple[Part, ...], usual_timeou
         risk=highest(*(verdict.risk for verdict in verdicts)),
         parts=parts,
         timeout=min(timeout or usual_timeout for timeout in timeouts) if any(timeouts) else None,
+        use_within=min(each or _USUAL_USE for each in lasts) if any(lasts) else None,
         approves_on_timeout=all(verdict.approves_on_timeout for verdict in asking),
         quorums=_in_order({quorum for verdict in asking for quorum in verdict.quorums}),
         grantable=all(verdict.grantable for verdict in asking),
         notify=any(verdict.notify for verdict in verdicts),
-        budgets=tuple(budgets.values()),
+        budgets=tuple(dict.fromkeys(budget for verdict in verdicts for budget in verdict.budgets)),
         overridden=tuple(sorted(names - {first.entry, DEFAULT})),
     )

@@ -32,6 +32,8 @@ class Ask(Input, frozen=True):
     """If it is given, the front of the card says so either way."""
     key: Name | None = None
     """The caller's: a rerun with the same key joins the same request."""
+    again: bool = False
+    """Asks anew if the key's request has ended without running. Otherwise it is joined as usual."""
     retry_key: Name | None = None
     """A client's own, in place of `key`, so that sending again after a lost reply asks only once."""
     consume_key: Name | None = None
@@ -90,6 +92,8 @@ class Withdraw(Input, frozen=True):
 
     id: Name | None = None
     retry_key: Name | None = None
+    release_key: bool = False
+    """Lets its `retry_key` start a new request."""
 
 
 class Consume(Ref, frozen=True):

@@ -10,10 +10,10 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import Request
 from nodgate.service.accounts import agents
 from nodgate.service.context import Context
-from nodgate.service.outbox import card_messages, routing
-from nodgate.service.requests import ledger
+from nodgate.service.outbox import card_messages, routing, webhooks
+from nodgate.service.requests import ledger, on_call
 from nodgate.service.sessions import registry
-from nodgate.service.trust import controls, grants, levels
+from nodgate.service.trust import budgets, controls, grants, levels
 from nodgate.store import records
 from nodgate.store.transaction import Tx
 
@@ -70,13 +70,17 @@ def _advance(tx: Tx, ctx: Context, actor: Actor, request_id: str, attended: bool
         people = [
             name
             for name in silent
-            if shown & routing.chats(ctx.settings, [name]) and not votes.is_requester(request, name)
+            if shown & routing.chats(ctx.settings, [name])
+            and ctx.settings.is_on_duty(name, tx.now)
+            and not votes.is_requester(request, name)
         ]
         routing.announce(tx, ctx.settings, Notice("reminder", request_id=request.id), people)
     for quorum in request.quorums:
         if is_due(lifecycle.escalates_at(request, quorum)):
             ledger.record(tx, actor, moved_on, "escalated", to=quorum.escalate_to)
             routing.post_cards(tx, ctx.settings, moved_on)
+    if is_due(request.shift_ends_at):
+        on_call.review(tx, ctx.settings, moved_on)
 
 
 def _silence_may_approve(tx: Tx, ctx: Context, request: Request) -> bool:
@@ -93,3 +97,5 @@ def _silence_may_approve(tx: Tx, ctx: Context, request: Request) -> bool:
 def tidy(tx: Tx) -> None:
     records.delete_expired(tx)
     grants.delete_expired(tx)
+    budgets.delete_expired(tx)
+    webhooks.delete_expired(tx)

@@ -37,6 +37,7 @@ class Powers(NamedTuple):
     edit: bool
     grant: bool
     deny: bool
+    withdraw: bool
 
 
 def _powers(visit: Visit, voter: Voter, request: Request) -> Powers:
@@ -48,6 +49,7 @@ def _powers(visit: Visit, voter: Voter, request: Request) -> Powers:
         edit=visit.approves and request.kind in ("call", "identity") and voter.may_edit(request),
         grant=needed and visit.approves and grants.decides_alone(visit.actor.name, request.quorums),
         deny=voter.may_veto(request),
+        withdraw=voter.may_withdraw(request),
     )
 
 

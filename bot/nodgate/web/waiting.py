@@ -73,7 +73,8 @@ async def changes(visit: Visit, query: Fields) -> dict[str, Any]:
 
 
 def _result(visit: Visit, request: Request) -> str:
-    return plain(status.receipt(visit.renderer.t, request, status.decision))
+    told = status.summary if request.withdrawn_by else status.decision
+    return plain(status.receipt(visit.renderer.t, request, told))
 
 
 async def vote_on_each(operation: str, visit: Visit, form: Fields) -> Done:
@@ -90,7 +91,9 @@ async def vote_on_each(operation: str, visit: Visit, form: Fields) -> Done:
 
     async def tally(name: str) -> None:
         try:
-            if (voted := await vote(name)).status in (meant, "pending"):
+            if (voted := await vote(name)).withdrawn_by:
+                return counts.update([meant])
+            if voted.status in (meant, "pending"):
                 return counts.update([voted.status])
             reason = status.decision(visit.renderer.t, voted)
         except NodgateError as error:

@@ -7,7 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from nodgate.core.actor import OPERATOR
 from nodgate.errors import NodgateError
+from nodgate.service.outbox import webhooks
 from support.postgres import sql
 from support.processes import nodgate
 from support.world import World, write_config
@@ -38,6 +40,8 @@ async def test_the_whole_store_arrives_and_the_service_goes_on(telegram, old, ur
     for number in range(120):
         await old.gate.submit("read", {"n": number, "text": "中\x00'\\"})
     consumed, waiting = await old.gate.submit("refund"), await old.gate.submit("deploy")
+    unlisted = webhooks.Webhook(old.url, "whsec_")  # So its event is still to be sent.
+    await old.ctx.db.write(lambda tx: webhooks.register(tx, OPERATOR, consumed.agent_id, unlisted))
     await old.operator.grant(consumed, "tool", "1h")
     assert await old.gate.wait(consumed)
     card = await telegram.card(waiting.code)

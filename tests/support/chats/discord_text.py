@@ -51,6 +51,7 @@ class Message(Sent):
     reply_to: str | None = None
     document: bytes | None = None
     nonce: str | None = None
+    silent: bool = False
 
     def write(self, body):
         """Fields that the body leaves out stay as they are."""
@@ -60,6 +61,7 @@ class Message(Sent):
             raise Refusal(400, 50006, "Cannot send an empty message")
         require(len(content) <= 2000, f"content must be 2000 or fewer in length, not {len(content)}")
         require(not body.get("flags", 0) & ~(EPHEMERAL | NO_PREVIEWS | NO_PUSH), "flags")
+        self.silent |= bool(body.get("flags", 0) & NO_PUSH)
         self.buttons = read_buttons(rows)
         self.content, self.components = content, rows
         self.text, self.entities = read(content)

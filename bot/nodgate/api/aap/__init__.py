@@ -1,4 +1,4 @@
-"""`/v1`: the Agent Approval Protocol, in synchronous mode.
+"""`/v1`: the Agent Approval Protocol.
 
 Its provisioner is our operator, and its instance is our agent.
 """
@@ -6,19 +6,31 @@ Its provisioner is our operator, and its instance is our agent.
 from functools import partial
 
 from aiohttp import web
+from msgspec import UNSET
 
-from nodgate.api.aap.resource import Instance, Poll, ReportedOutcome, ask_from, instance_from, resource
+from nodgate.api.aap.resource import (
+    Delivery,
+    Instance,
+    Poll,
+    ReportedOutcome,
+    ask_from,
+    instance_from,
+    resource,
+)
 from nodgate.api.http import CONTEXT, actor_of, json_response, read_body, token_of
-from nodgate.core import times
+from nodgate.core import ids, times
 from nodgate.core.actor import Actor, Role
 from nodgate.core.request import Detail
+from nodgate.delivery import webhooks
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
 from nodgate.protocol.requests import Cancel, Consume, Report, Wait
 from nodgate.service.accounts import instances
 from nodgate.service.context import Context
 from nodgate.service.operations import admit, perform
+from nodgate.service.outbox.webhooks import Webhook
 from nodgate.service.requests import ledger, submission
+from nodgate.text import jsonvalue
 
 LONGEST_WAIT = 30
 
@@ -103,11 +115,25 @@ async def _report(exchange: web.Request) -> web.Response:
     return await _on_call(exchange, ctx, actor, "report", Report(_id_of(exchange), sent.status, sent.note))
 
 
+async def _instance_fields(exchange: web.Request) -> tuple[Instance, instances.Change]:
+    origins = exchange.app[CONTEXT].settings.server.webhook_origins
+    fields = await read_body(exchange, partial(instance_from, origins))
+    sent = fields.delivery
+    return fields, instances.Change(
+        _key_of(exchange),
+        fields.instance_name,
+        None if sent is UNSET else jsonvalue.digest(sent),
+        Webhook(sent.url, sent.signing_secret) if isinstance(sent, Delivery) else None,
+    )
+
+
 @routes.post("/v1/instances")
 async def _provision(exchange: web.Request) -> web.Response:
     ctx, actor = await _caller(exchange, "operator")
-    name = (await read_body(exchange, instance_from)).instance_name
-    made, is_new = await ctx.write(instances.provision, actor, _key_of(exchange), name, token_of(exchange))
+    (fields, change), instance_id = await _instance_fields(exchange), ids.new_id(ctx.db.now())
+    if fields.delivery and change.webhook and not await ctx.write(instances.is_replay, actor, None, change):
+        await webhooks.verify(ctx, change.webhook, fields.delivery.registration_id, instance_id)
+    made, is_new = await ctx.write(instances.provision, actor, instance_id, change, token_of(exchange))
     reply = {"instance": {"id": made.id, "name": made.name}, "credential": {"token": made.token}}
     return json_response(reply, 201 if is_new else 200)
 
@@ -120,12 +146,18 @@ async def _get_instance(exchange: web.Request) -> web.Response:
 
 
 @routes.patch("/v1/instances/{id}")
-async def _rename_instance(exchange: web.Request) -> web.Response:
+async def _update_instance(exchange: web.Request) -> web.Response:
     ctx, actor = await _caller(exchange, "operator")
-    if (fields := await read_body(exchange, instance_from)) == Instance():
-        raise NodgateError("invalid_request", "Give the new `instance_name`.")
-    instance_id = _id_of(exchange).lower()
-    name = await ctx.write(instances.update, actor, instance_id, _key_of(exchange), fields.instance_name)
+    (fields, change), instance_id = await _instance_fields(exchange), _id_of(exchange).lower()
+    if fields == Instance():
+        raise NodgateError("invalid_request", "Give the new `instance_name` or `delivery`.")
+    if (
+        fields.delivery
+        and change.webhook
+        and not await ctx.write(instances.is_replay, actor, instance_id, change)
+    ):
+        await webhooks.verify(ctx, change.webhook, fields.delivery.registration_id, instance_id)
+    name = await ctx.write(instances.update, actor, instance_id, change)
     return json_response({"id": instance_id, "name": name})
 
 

@@ -1,15 +1,21 @@
 """The protocol's bodies, to ours and back. Its clients refuse a null, and compare the echo exactly."""
 
+import logging
+from collections.abc import Collection
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta
+from msgspec import UNSET, Meta, UnsetType
 
+from nodgate.config.fields import origin_of
 from nodgate.core.request import Detail, Request, refusal
 from nodgate.core.request_fields import Outcome
 from nodgate.core.times import iso
+from nodgate.delivery.webhooks import signing_key
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
 from nodgate.protocol.requests import Ask
+
+log = logging.getLogger(__name__)
 
 Duration = Annotated[str, Meta(pattern=r"^[1-9][0-9]{0,6}[smh]$")]
 
@@ -35,18 +41,49 @@ class ReportedOutcome(wire.Input, frozen=True):
     note: wire.Note | None = None
 
 
+class Delivery(wire.Input, frozen=True):
+    type: str
+    url: wire.Path
+    registration_id: wire.Name
+    signing_secret: wire.Name
+
+
 class Instance(wire.Input, frozen=True):
     instance_name: wire.Name | None = None
-    delivery: Any = UNSET
+    delivery: Delivery | UnsetType | None = UNSET
 
 
-def instance_from(body: object) -> Instance:
+def instance_from(origins: Collection[str], body: object) -> Instance:
+    delivery = body.get("delivery") if isinstance(body, dict) else None
+    if isinstance(delivery, dict) and delivery.get("type") != "webhook":
+        raise NodgateError("unsupported_delivery_type", 'The only `delivery.type` is "webhook".')
+    if delivery is not None and not origins:
+        raise _unlisted("anywhere")
     fields = wire.parse(Instance, body)
-    if fields.delivery not in (UNSET, None):
-        raise NodgateError(
-            "unsupported_delivery_type", "nodgate sends no webhooks. Leave out `delivery`, and poll."
-        )
+    if isinstance(fields.delivery, Delivery):
+        _check_webhook(origins, fields.delivery)
     return fields
+
+
+def _check_webhook(origins: Collection[str], delivery: Delivery) -> None:
+    try:
+        origin = origin_of(delivery.url)
+    except ValueError as fault:
+        raise NodgateError("invalid_request", f"`delivery.url` {fault}.") from None
+    if origin not in origins:
+        raise _unlisted(f"to {origin}")
+    try:
+        signing_key(delivery.signing_secret)
+    except ValueError:
+        raise NodgateError(
+            "invalid_request", "`delivery.signing_secret` must be whsec_ and 24 to 64 bytes in base64."
+        ) from None
+
+
+def _unlisted(where: str) -> NodgateError:
+    text = f"No webhook may be sent {where}. Add the receiver to server.webhook_origins, and restart."
+    log.warning("%s", text)  # The protocol's SDK shows only the code.
+    return NodgateError("unsupported_delivery_type", text)
 
 
 def ask_from(key: str, body: object) -> Ask:

@@ -119,7 +119,10 @@ class Discord:
 
     async def send(self, place: Place, message: Message) -> str:
         reply = {"reply": int(message.reply_to), "reply_must_exist": False} if message.reply_to else {}
-        return await self._post(place, message, **content(message), **reply)
+        fields = content(message) | reply
+        if message.silent:
+            fields["flags"] |= hikari.MessageFlag.SUPPRESS_NOTIFICATIONS
+        return await self._post(place, message._replace(silent=False), **fields)
 
     async def edit(self, place: Place, message_id: str, message: Message) -> None:
         try:

@@ -103,7 +103,12 @@ class Telegram:
         if message.reply_to:
             reply = ReplyParameters(_number(message.reply_to), allow_sending_without_reply=True)
         with _as_delivery_errors():
-            sent = await self._bot.send_message(reply_parameters=reply, **_to(place), **_content(message))
+            sent = await self._bot.send_message(
+                reply_parameters=reply,
+                disable_notification=message.silent or None,
+                **_to(place),
+                **_content(message),
+            )
         return self._bot.unique_id(sent.chat_id, sent.message_id)
 
     async def edit(self, place: Place, message_id: str, message: Message) -> None:

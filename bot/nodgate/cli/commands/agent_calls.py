@@ -9,7 +9,7 @@ import stat
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,23 +21,33 @@ from nodgate.cli.wording import term, translate, words
 from nodgate.client import outcomes
 from nodgate.client.decision import Answer, Decision
 from nodgate.client.gate import Gate, Options
+from nodgate.client.transport import Transport
 from nodgate.config import locate
+from nodgate.core import ids, times
+from nodgate.core.request import Request
 from nodgate.errors import NodgateError
+from nodgate.protocol.wire import Nothing, given
+from nodgate.text import jsonvalue
 
 Timeout = Annotated[str | None, typer.Option(help="How long to wait for a person, such as 90s or 10m.")]
 Session = Annotated[str | None, typer.Option(help="The session that this belongs to.")]
 Key = Annotated[str | None, typer.Option(help="A rerun with the same key joins the same request.")]
 
 NOT_RUN = 125
+STILL_WAITING = 75  # EX_TEMPFAIL
 
 app = typer.Typer()
 
 
-def _connect(config: Path | None) -> Gate:
+def _transport(config: Path | None) -> Transport:
     """Rides out a restart, but fails soon if the service was never there."""
     from nodgate.client.remote import Remote
 
-    return Gate(Remote(None, None, config, locate.AGENT_TOKEN_FILE, patience=30, first_patience=2))
+    return Remote(None, None, config, locate.AGENT_TOKEN_FILE, patience=30, first_patience=2)
+
+
+def _connect(config: Path | None) -> Gate:
+    return Gate(_transport(config))
 
 
 @contextmanager
@@ -73,13 +83,24 @@ def _has_hidden_input() -> bool:
 
 def _refusal(decision: Decision) -> str:
     """A person's note, or a rule's reason, stays as it was written."""
-    note = decision.note or decision.request.why or ""
+    note = decision.request.withdrawal_note or decision.note or decision.request.why or ""
     ours = decision.message.removesuffix(note)
     return translate(ours) + decision.message[len(ours) :]
 
 
-async def _run(argv: list[str], config: Path | None, options: Options) -> int:
+def _own_key(line: str, options: Options, wait: bool) -> str | None:
+    """Without --key, a command that does not wait finds its request again by what it is."""
+    if options["key"]:
+        return None
+    return (
+        ids.new_id(times.now()) if wait else jsonvalue.digest([line, options["cwd"], options["session_id"]])
+    )
+
+
+async def _run(argv: list[str], config: Path | None, options: Options, wait: bool) -> int:
     task, child = asyncio.current_task(), None
+    transport, line = _transport(config), command_line(argv)
+    own_key = _own_key(line, options, wait)
 
     def react(number: int) -> None:
         if task and child is None:
@@ -88,12 +109,26 @@ async def _run(argv: list[str], config: Path | None, options: Options) -> int:
             child.send_signal(number)
 
     with _on_signals(react):
-        async with _connect(config) as gate:
-            request = await gate.submit("shell.execute", {"command": command_line(argv)}, **options)
+        async with Gate(transport) as gate:
+            call = given(tool="shell.execute", arguments={"command": line}, retry_key=own_key, **options)
+            request = await transport.call("submit", Request, call)
             if request.status == "pending":
-                tell(words("run.waiting", code=request.code))
-            if not (decision := await gate.wait(request)):
+                tell(words("run.waiting" if wait else "run.still_waiting", code=request.code))
+                if not wait:
+                    return STILL_WAITING
+            decision = await gate.wait(request)
+            if own_key and not wait:
+                with suppress(NodgateError):  # The next run then says that this one is over, and frees it.
+                    await transport.call("withdraw", Nothing, {"id": request.id, "release_key": True})
+            if not decision:
                 tell(_refusal(decision))
+                if (
+                    options["key"]
+                    and request.status != "pending"
+                    and request.code
+                    and not request.consumed_at
+                ):
+                    tell(words("run.again"))
                 return NOT_RUN
             try:
                 # Open descriptors go on to the command, as in `diff <(a) <(b)`. Our own are not inherited.
@@ -126,6 +161,13 @@ def run(
     timeout: Timeout = None,
     session: Session = None,
     key: Key = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Ask anew if the request with this key ended without running.")
+    ] = False,
+    no_wait: Annotated[
+        bool,
+        typer.Option("--no-wait", help="Exit with 75 while it waits. Repeat the same command to run it."),
+    ] = False,
     config: Config = None,
 ) -> None:
     """Ask, and run a command once if it is approved. Exits as it did, or with 125 if it was not run."""
@@ -134,8 +176,8 @@ def run(
         if not shutil.which(command[0]):
             raise failure("not_found", "run.no_program", program=repr(command[0]))
         options = Options(reason=reason, timeout=timeout, session_id=session, key=key, cwd=os.getcwd())
-        options |= Options(hides_arguments=_has_hidden_input(), will_report=True)
-        status = asyncio.run(_run(command, config, options))
+        options |= Options(hides_arguments=_has_hidden_input(), will_report=True, again=again)
+        status = asyncio.run(_run(command, config, options, not no_wait))
     except (NodgateError, OSError) as error:
         complain(words("run.not_run", cause=error))
     except asyncio.CancelledError:

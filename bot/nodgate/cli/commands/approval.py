@@ -109,6 +109,7 @@ def show(code: Code, config: Config = None, as_json: Json = False) -> None:
 
 def _print_vote(request: Request, as_json: bool) -> None:
     key = "approval.counted" if request.status == "pending" else "approval.stage"
+    key = "approval.withdrawn" if request.withdrawn_by else key
     print_result(display.as_json(request), words(key, code=request.name, stage=term(request.stage)), as_json)
 
 
@@ -161,7 +162,7 @@ def reject(
     config: Config = None,
     as_json: Json = False,
 ) -> None:
-    """Reject."""
+    """Reject, or withdraw an approval that has not been consumed."""
     _decide_each(codes, as_json, lambda code: call(config, "reject", Request, id=code, note=reason))
 
 

@@ -30,7 +30,9 @@ def add(
     account: Annotated[str | None, Option("--id", help="Their ID in the chat, in place of pairing.")] = None,
     group: Annotated[bool, Option("--group", help="Pair in a group, which then gets all cards.")] = False,
     chat_id: Annotated[str | None, Option(help="The group's ID, in place of pairing.")] = None,
-    topic_id: Annotated[str | None, Option(help="A topic of that group, on Telegram.")] = None,
+    topic_id: Annotated[
+        str | None, Option(help="A topic of that group, where the platform has them.")
+    ] = None,
 ) -> None:
     """Pair a person or a group, whether or not the service is running."""
     from nodgate.cli.setup import people

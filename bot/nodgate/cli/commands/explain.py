@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
+from msgspec.structs import asdict
 
 from nodgate.cards import escape
 from nodgate.cli.common import Config, Json, failure, padded, print_json
@@ -46,6 +47,12 @@ def _lines(explanation: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if explanation["status"] == "pending":
         yield "timeout", words(f"explain.then_{explanation['on_timeout']}", seconds=explanation["timeout"])
         yield "grants", words("explain.grantable" if explanation["grantable"] else "explain.not_grantable")
+    for budget in explanation["budgets"]:
+        counted = f"{budget['sum'] or 'calls'} ≤ {budget['limit']}"
+        apart = words("explain.per", names=", ".join(budget["per"])) if budget["per"] else ""
+        yield "budget", words("explain.in_period", limit=counted, seconds=budget["period"]) + apart
+    if explanation["use_within"] and explanation["status"] != "denied":
+        yield "lasts", words("explain.seconds", seconds=explanation["use_within"])
     for part in explanation["commands"]:
         caveat = "" if part["grantable"] or part["policy"] == "auto_approve" else words("explain.no_prefix")
         caveat += f"  [{part['effect']}]"
@@ -93,6 +100,8 @@ def explain(
             {"name": q.name, "required": q.required, "approvers": q.approvers} for q in verdict.quorums
         ],
         "timeout": verdict.timeout or approval.timeout,
+        "use_within": verdict.use_within,
+        "budgets": [asdict(budget) for budget in verdict.budgets],
         "on_timeout": "approve" if verdict.approves_on_timeout and not ruling.tightened else "deny",
         "grantable": verdict.grantable and not ruling.tightened,
         "commands": [

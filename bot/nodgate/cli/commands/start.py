@@ -32,7 +32,9 @@ def init(
     proxy: Annotated[str | None, Option(help="A proxy for the bot: HOST:PORT, or a socks5:// URL.")] = None,
     api_url: Annotated[str | None, Option(help="Another address of the platform's API.")] = None,
     chat_id: Annotated[str | None, Option(help="A group or channel that gets all cards.")] = None,
-    topic_id: Annotated[str | None, Option(help="A topic of that group, on Telegram.")] = None,
+    topic_id: Annotated[
+        str | None, Option(help="A topic of that group, where the platform has them.")
+    ] = None,
     app_id: Annotated[str | None, Option(help="The app's ID, on Feishu. --token is then its secret.")] = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where the service listens.")] = None,
     preset: Annotated[

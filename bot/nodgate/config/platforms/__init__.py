@@ -1,5 +1,6 @@
 """The chat platforms: each has a table in the config, and an account for each approver."""
 
+from nodgate.config.on_call import OnCall
 from nodgate.config.platforms import discord, feishu, slack, telegram
 from nodgate.config.platforms.discord import Discord
 from nodgate.config.platforms.feishu import Feishu
@@ -9,7 +10,7 @@ from nodgate.config.platforms.telegram import Telegram
 from nodgate.policy.values import Table
 
 
-class Person(Table):
+class Person(OnCall):
     telegram_id: telegram.Account | None = None
     slack_id: slack.Account | None = None
     feishu_id: feishu.Account | None = None

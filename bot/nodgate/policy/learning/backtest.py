@@ -12,12 +12,13 @@ from nodgate.policy.engine import Policy
 
 
 def was_rejected(call: Detail) -> bool:
-    """By a person: at the time, by changing it, or by a standing denial."""
-    return call.status == "denied" and call.cause in ("person", "edited", "standing_denial")
+    """By a person: at the time, by changing it, by a standing denial, or by withdrawing its approval."""
+    denied = call.status == "denied" and call.cause in ("person", "edited", "standing_denial")
+    return denied or bool(call.withdrawn_by)
 
 
 def was_approved(call: Detail) -> bool:
-    return call.status == "approved" and call.cause == "person"
+    return call.status == "approved" and call.cause == "person" and not call.withdrawn_by
 
 
 def _unseen(call: Detail) -> bool:
@@ -56,6 +57,7 @@ class Backtest:
             guess=_unseen(call),
             lifts=call.lifts,
             project=call.project,
+            now=call.created_at,
         )
         standing = autonomy.Standing(
             self._agent_levels.get(call.agent_id, self._level),

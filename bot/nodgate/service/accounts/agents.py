@@ -10,6 +10,7 @@ from nodgate.protocol.accounts import Credential, Named
 from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import tokens
 from nodgate.service.context import Context, unauthenticated
+from nodgate.service.outbox import webhooks
 from nodgate.service.requests import ledger
 from nodgate.service.trust import grants
 from nodgate.store.transaction import Row, Tx
@@ -94,9 +95,9 @@ async def name_of(ctx: Context, agent_id: str) -> str:
     return str(rows[0][0]) if rows else agent_id
 
 
-def create(tx: Tx, actor: Actor, name: str) -> Agent:
+def create(tx: Tx, actor: Actor, name: str, agent_id: str | None = None) -> Agent:
     _check_name(name)
-    agent = Agent(ids.new_id(tx.now), name, tx.now, TrackRecord(0))
+    agent = Agent(agent_id or ids.new_id(tx.now), name, tx.now, TrackRecord(0))
     tx.loaded["agent", agent.id] = agent
     _write(tx, agent)
     tx.log("agent_added", actor, agent=agent.id, name=name)
@@ -142,6 +143,7 @@ def remove(tx: Tx, ctx: Context, actor: Actor, which: Named) -> Agent:
     _write(tx, agent)
     tokens.revoke(tx, "agent", agent.id)
     grants.delete_of_agent(tx, agent.id)
+    webhooks.remove(tx, actor, agent.id)
     tx.log("agent_removed", actor, agent=agent.id, name=agent.name)
     for request in ledger.live(tx):
         if request.agent_id == agent.id and request.unconsumed:

@@ -1,6 +1,7 @@
 """Agents as the Agent Approval Protocol manages them: by ID, under names that need not be unique."""
 
 import secrets
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from nodgate.errors import NodgateError
 from nodgate.protocol.accounts import Credential, Named
 from nodgate.service.accounts import agents, tokens
 from nodgate.service.context import Context
+from nodgate.service.outbox import webhooks
 from nodgate.service.trust import loosening
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
@@ -26,6 +28,15 @@ class _Result(Struct, omit_defaults=True):
     name: str
     id: str = ""
     salt: str = ""
+    delivery: str | None = None
+
+
+class Change(NamedTuple):
+    key: str
+    name: str | None
+    delivery: str | None
+    """A digest of it, if it was given. Without a `webhook` it was null, which removes one."""
+    webhook: webhooks.Webhook | None
 
 
 _RESULT = Record("instance", _Result)
@@ -38,27 +49,46 @@ def _load(tx: Tx, instance_id: str, *, or_removed: bool = False) -> Agent:
     return agent
 
 
-def _earlier(tx: Tx, scope: str, name: str | None) -> _Result | None:
-    if (earlier := _RESULT.get(tx, scope)) and earlier.asked != name:
-        raise NodgateError("idempotency_conflict", "That key was used with other values. Use a new key.")
+def _scope(actor: Actor, instance_id: str | None, key: str) -> str:
+    operation = ["update", instance_id] if instance_id else ["provision"]
+    return jsonvalue.digest([actor.token_hash, *operation, key])
+
+
+def _earlier(tx: Tx, scope: str, change: Change) -> _Result | None:
+    earlier = _RESULT.get(tx, scope)
+    if earlier and (earlier.asked, earlier.delivery) != (change.name, change.delivery):
+        field = "delivery" if earlier.asked == change.name else "instance_name"
+        raise NodgateError(
+            "idempotency_conflict", f"That key was used with another `{field}`. Use a new key."
+        )
     return earlier
 
 
+def is_replay(tx: Tx, ctx: Context, actor: Actor, instance_id: str | None, change: Change) -> bool:
+    """Of an update, or with no ID of provisioning. Its receiver is then not verified again."""
+    scope = _scope(actor, instance_id and _load(tx, instance_id).id, change.key)
+    return _earlier(tx, scope, change) is not None
+
+
 def provision(
-    tx: Tx, ctx: Context, actor: Actor, key: str, name: str | None, provisioner_token: str
+    tx: Tx, ctx: Context, actor: Actor, new_id: str, change: Change, provisioner_token: str
 ) -> tuple[Credential, bool]:
     """The credential, and whether it is new."""
-    scope = jsonvalue.digest([actor.token_hash, "provision", key])
-    if earlier := _earlier(tx, scope, name):
+    scope = _scope(actor, None, change.key)
+    if earlier := _earlier(tx, scope, change):
         if agents.load(tx, earlier.id).removed:
             raise NodgateError("instance_deleted", "That key's instance was deleted. Use a new key.")
         token = tokens.derived(provisioner_token, earlier.salt)
         return Credential(earlier.id, earlier.name, token), False
-    loosening.require_permit(tx, ctx, actor, name or "instance")
-    agent, salt = agents.create(tx, actor, name or f"instance-{ids.new_code()}"), secrets.token_hex(16)
+    loosening.require_permit(tx, ctx, actor, change.name or "instance")
+    agent = agents.create(tx, actor, change.name or f"instance-{ids.new_code()}", new_id)
+    salt = secrets.token_hex(16)
     token = tokens.derived(provisioner_token, salt)
     tokens.issue(tx, actor, "agent", agent.id, token)
-    _RESULT.put(tx, scope, value=_Result(name, agent.name, agent.id, salt), expires_at=tx.now + KEYS_KEPT)
+    if change.webhook:
+        webhooks.register(tx, actor, agent.id, change.webhook)
+    result = _Result(change.name, agent.name, agent.id, salt, change.delivery)
+    _RESULT.put(tx, scope, value=result, expires_at=tx.now + KEYS_KEPT)
     return Credential(agent.id, agent.name, token), True
 
 
@@ -66,16 +96,21 @@ def get(tx: Tx, ctx: Context, actor: Actor, instance_id: str) -> Agent:
     return _load(tx, instance_id)
 
 
-def update(tx: Tx, ctx: Context, actor: Actor, instance_id: str, key: str, name: str | None) -> str:
+def update(tx: Tx, ctx: Context, actor: Actor, instance_id: str, change: Change) -> str:
     """The name that this update left. A replay returns the same, and undoes no later update."""
     agent = get(tx, ctx, actor, instance_id)
-    scope = jsonvalue.digest([actor.token_hash, "update", agent.id, key])
-    if earlier := _earlier(tx, scope, name):
+    scope = _scope(actor, agent.id, change.key)
+    if earlier := _earlier(tx, scope, change):
         return earlier.name
-    if name and name != agent.name:
-        loosening.require_permit(tx, ctx, actor, name)
-        agents.rename(tx, actor, agent, name)
-    _RESULT.put(tx, scope, value=_Result(name, agent.name), expires_at=tx.now + KEYS_KEPT)
+    if change.name and change.name != agent.name:
+        loosening.require_permit(tx, ctx, actor, change.name)
+        agents.rename(tx, actor, agent, change.name)
+    if change.webhook:
+        webhooks.register(tx, actor, agent.id, change.webhook)
+    elif change.delivery:
+        webhooks.remove(tx, actor, agent.id)
+    result = _Result(change.name, agent.name, delivery=change.delivery)
+    _RESULT.put(tx, scope, value=result, expires_at=tx.now + KEYS_KEPT)
     return agent.name
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from nodgate.config.settings import Settings
-from nodgate.core import votes
+from nodgate.core import lifecycle, votes
 from nodgate.core.actor import Actor
 from nodgate.core.notice import Notice
 from nodgate.core.request import highest
@@ -16,7 +16,7 @@ from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import tokens
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
-from nodgate.service.requests import execution, ledger
+from nodgate.service.requests import execution, ledger, on_call
 from nodgate.service.trust import controls, grants
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
@@ -63,7 +63,7 @@ def _flatten(value: Any, key: str) -> Iterator[tuple[str, Any]]:
 def _accounts(settings: Settings) -> Iterator[tuple[str, object]]:
     """The first platform's account, or 0, goes under the name alone, as format 1 stored it."""
     for name, person in settings.approvers.items():
-        first, *others = person.model_dump().items()
+        first, *others = person.model_dump(exclude={"hours", "timezone"}).items()
         yield name, first[1] or 0
         yield from ((f"{name}/{key}", account) for key, account in others)
 
@@ -79,7 +79,13 @@ def _loggable(ctx: Context) -> dict[str, Any]:
                 **secrets.mask_value(approval),
                 "policy_version": ctx.policy.version,
                 "approvers": dict(_accounts(settings)),
-                "server": settings.server.model_dump(include={"max_pending", "retention"}),
+                "hours": {
+                    name: [*person.hours, person.timezone]
+                    for name, person in settings.approvers.items()
+                    if person.hours
+                },
+                "server": settings.server.model_dump(include={"max_pending", "retention"})
+                | {"webhook_origins": list(settings.server.webhook_origins) or None},
                 **{
                     name: table.model_dump(include=set(table.GROUP_KEYS))
                     | {"api_url": secrets.mask(table.api_url)}
@@ -168,10 +174,12 @@ def _apply(tx: Tx, ctx: Context, actor: Actor, request_id: str, verdict: Verdict
             revised,
             risk_level=highest(request.risk_level, verdict.risk),
             approves_on_timeout=False,
+            use_within=lifecycle.shorter_use(request, verdict.use_within),
             grant_scopes=request.grant_scopes if verdict.grantable else (),
         )
     if revised != request:
         ledger.record(tx, actor, revised, "revised", risk=revised.risk_level)
+    revised = on_call.review(tx, ctx.settings, revised)
     routing.post_cards(tx, ctx.settings, revised)
     if routing.unreachable(tx, ctx.settings, revised):
         ledger.end(tx, actor, revised, "unreachable")

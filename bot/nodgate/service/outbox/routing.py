@@ -118,7 +118,7 @@ def _priority(tx: Tx, notice: Notice) -> Priority:
         return _PRIORITIES.get(notice.kind, Priority.CONTROL)
     # A person is to act on each, so only those of an agent that floods fold.
     agent_id = tx.changed[notice.request_id or ""].agent_id
-    allowance = [Budget(f"handovers:{agent_id}", HANDOVERS_PER_MINUTE, 60)]
+    allowance = budgets.charges([Budget(f"handovers:{agent_id}", HANDOVERS_PER_MINUTE, 60)], {})
     if budgets.exceeded(tx, allowance):
         return Priority.FOLDED
     budgets.use(tx, allowance)

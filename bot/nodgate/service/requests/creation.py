@@ -1,4 +1,4 @@
-"""Opens a request of any kind, or joins the one that its key already names."""
+"""Opens a request of any kind."""
 
 from typing import Any
 
@@ -10,10 +10,10 @@ from nodgate.core.actor import Actor
 from nodgate.core.request import Request, call_digest
 from nodgate.core.request_fields import Kind, Risk
 from nodgate.core.track_record import Agent
-from nodgate.errors import NodgateError, refused
+from nodgate.errors import refused
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
-from nodgate.service.requests import ledger
+from nodgate.service.requests import ledger, on_call
 from nodgate.service.sessions import presence
 from nodgate.service.trust import controls
 from nodgate.store.transaction import Tx
@@ -38,18 +38,6 @@ def content(
         jsonvalue.dumps({name: value for name, value in context.items() if value is not None}),
         call_digest(agent_id, tool, arguments, cwd),
     )
-
-
-def stored_key(key: str | None, retry_key: str | None) -> str | None:
-    """A client's own keys have a space of their own, so that they never meet a caller's."""
-    return f"k:{key}" if key else retry_key and f"r:{retry_key}"
-
-
-def joined(tx: Tx, actor: Actor, key: str | None, fingerprint: str) -> Request | None:
-    earlier = ledger.find_by_key(tx, actor.name, key) if key else None
-    if earlier and earlier.fingerprint != fingerprint:
-        raise NodgateError("idempotency_conflict", "That key belongs to a different request. Use a new key.")
-    return earlier
 
 
 def draft(
@@ -97,12 +85,14 @@ def ask_people(
         show_at=tx.now + int(delay * 1000) if delay else None,
         abandon_at=tx.now + int(abandon_after * 1000) if abandon_after else None,
         remind_at=request.deadline_at - lead if reminds else None,
+        approves_on_timeout=request.approves_on_timeout and on_call.may_be_heard(tx, settings, request),
     )
     if controls.load(tx).stopped and request.kind != "control":  # It may be the request to resume.
         request = lifecycle.decide(request, "denied", "stopped", tx.now, carded=False)
     elif request.quorums and routing.unreachable(tx, settings, request):
         request = lifecycle.decide(request, "denied", "unreachable", tx.now, carded=False)
     ledger.insert(tx, actor, request, key, what.arguments, what.context)
+    request = on_call.review(tx, settings, request)
     routing.post_cards(tx, settings, request)
     return request
 

@@ -65,7 +65,13 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
         ctx.policy,
         ask,
         partial(
-            submission.judge, ctx.policy, original.agent_id, original.agent, ask, original.caller_checks_files
+            submission.judge,
+            ctx.policy,
+            original.agent_id,
+            original.agent,
+            ask,
+            original.caller_checks_files,
+            ctx.db.now(),
         ),
     )
     if call.content.digest == original.digest:

@@ -33,6 +33,9 @@ class Voter(NamedTuple):
         voted = self._cast(request, False)
         return voted is not None and voted.status == "denied"
 
+    def may_withdraw(self, request: Request) -> bool:
+        return request.unconsumed and votes.may_withdraw(request, self.actor, self.ctx.db.now(), self.lenders)
+
     def has_approved(self, request: Request) -> bool:
         return any(vote.approve and vote.approver == self.actor.name for vote in request.votes)
 

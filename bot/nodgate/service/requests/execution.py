@@ -17,7 +17,7 @@ from nodgate.protocol.wire import Nothing
 from nodgate.service import backlog
 from nodgate.service.accounts import agents
 from nodgate.service.context import Context
-from nodgate.service.requests import creation, ledger, reruns, submission
+from nodgate.service.requests import keys, ledger, reruns, submission
 from nodgate.service.threads import judged_off_loop
 from nodgate.service.trust import levels
 from nodgate.store.id_list import IdList
@@ -91,15 +91,15 @@ def cancel(tx: Tx, ctx: Context, actor: Actor, wanted: Cancel) -> Request:
 
 def withdraw(tx: Tx, ctx: Context, actor: Actor, wanted: Withdraw) -> Nothing:
     """Stop waiting for good: cancel the request or void its approval, unless it has a caller's key."""
-    key = creation.stored_key(None, wanted.retry_key) or ""
-    request = _own(tx, actor, wanted.id) if wanted.id else ledger.find_by_key(tx, actor.name, key)
-    while request and request.replaced_by:
-        request = ledger.find(tx, actor, request.replaced_by)
-    if request and not request.keyed:
-        if request.status == "pending":
+    key = keys.stored(None, wanted.retry_key) or ""
+    first = _own(tx, actor, wanted.id) if wanted.id else ledger.find_by_key(tx, actor.name, key)
+    if first and not first.keyed:
+        if (request := keys.latest(tx, actor, first)).status == "pending":
             cancel(tx, ctx, actor, Cancel(request.id))
         elif request.unconsumed:
             ledger.end(tx, actor, request, "agent")
+        if wanted.release_key:
+            ledger.release_key(tx, first)
     return Nothing()
 
 
@@ -120,7 +120,7 @@ async def consume(ctx: Context, actor: Actor, wanted: Consume) -> Request:
 async def rejudge(
     ctx: Context, request: Request, *, file_facts: FileFacts = None, guess: bool = False
 ) -> tuple[str, Verdict]:
-    """The present policy's version, and its verdict on a call that was made under another."""
+    """The present policy's version, and its verdict on a call that was made under another, or earlier."""
     policy, call = ctx.policy, await ledger.read_detail(ctx.db, request)
     work = partial(
         policy.judge,
@@ -132,6 +132,7 @@ async def rejudge(
         guess=guess,
         lifts=request.lifts,
         project=request.project,
+        now=ctx.db.now(),
     )
     return policy.version, await judged_off_loop(policy, call, work)
 
@@ -139,6 +140,9 @@ async def rejudge(
 def survives(tx: Tx, ctx: Context, request: Request, verdict: Verdict) -> bool:
     """Whether a request made under an earlier policy meets what the present one demands."""
     if verdict.action == "deny" or not set(verdict.quorums) <= set(request.quorums):
+        return False
+    lasts = lifecycle.shorter_use(request, verdict.use_within) or lifecycle.CONSUME_WITHIN
+    if request.decided_at and tx.now >= request.decided_at + lasts:
         return False
     if request.cause in ("rule", "level", "watching"):
         level = levels.record_of(tx, ctx, agents.load(tx, request.agent_id)).level
@@ -158,13 +162,15 @@ def _consume(
         backlog.require_read(tx, ctx)
         # Another node may still list an approver whom this one does not.
         holds = votes.without_unlisted(request, ctx.settings.approvers) is request
-        if holds and request.policy_version != ctx.policy.version:
+        cause = "policy_changed"
+        if holds and (request.policy_version != ctx.policy.version or ctx.policy.reads_time):
             if rejudged is None or rejudged[0] != ctx.policy.version:
                 return request
             holds = survives(tx, ctx, request, rejudged[1])
+            cause = "outdated" if request.policy_version == ctx.policy.version else cause
         if not holds:
             with tx.regardless():
-                request = ledger.end(tx, actor, request, "policy_changed")
+                request = ledger.end(tx, actor, request, cause)
     consumed = lifecycle.consume(request, wanted.key, tx.now)
     if consumed is not request:
         ledger.record(tx, actor, consumed, "consumed")

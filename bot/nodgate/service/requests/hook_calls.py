@@ -13,7 +13,7 @@ from nodgate.core.times import MAX_SECONDS
 from nodgate.protocol.requests import Ask, Report
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
-from nodgate.service.requests import creation, execution, ledger
+from nodgate.service.requests import execution, keys, ledger
 from nodgate.service.sessions import presence
 from nodgate.service.threads import off_loop_if_large
 from nodgate.service.trust import dry_run
@@ -42,7 +42,7 @@ _WAITING = """SELECT state, idempotency_key FROM requests
 
 
 def _marked(key: str | None, *marks: str) -> bool:
-    return (key or "").startswith(tuple(creation.stored_key(None, mark) or "" for mark in marks))
+    return (key or "").startswith(tuple(keys.stored(None, mark) or "" for mark in marks))
 
 
 def end_turn(tx: Tx, ctx: Context, actor: Actor, session: str) -> None:
@@ -120,7 +120,7 @@ async def denial(ctx: Context, actor: Actor, ask: Ask) -> Request | None:
 
 async def opened(ctx: Context, actor: Actor, retry_key: str) -> Request | None:
     """The request that an earlier exchange of the same hook opened."""
-    rows = await ctx.db.lookup(ledger.BY_KEY, agent=actor.name, key=creation.stored_key(None, retry_key))
+    rows = await ctx.db.lookup(ledger.BY_KEY, agent=actor.name, key=keys.stored(None, retry_key))
     return ledger.decode(rows[0][0]) if rows else None
 
 

@@ -9,7 +9,7 @@ from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.history import audit, results
 from nodgate.core.request import Detail, Request
 from nodgate.errors import refused
-from nodgate.service.outbox import routing
+from nodgate.service.outbox import routing, webhooks
 from nodgate.store.database import Database
 from nodgate.store.transaction import Row, Tx
 from nodgate.text import jsonvalue, secrets
@@ -97,10 +97,13 @@ def arguments_of(tx: Tx, request: Request) -> dict[str, Any]:
     return arguments
 
 
+def detail_of(tx: Tx, request: Request) -> Detail:
+    return detail(request, *tx.rows(_CONTENT, id=request.id)[0])
+
+
 def masked_line(tx: Tx, request_id: str) -> str:
     """The start of a call, to be quoted in another request."""
-    request = find(tx, SERVICE, request_id)
-    call = detail(request, *tx.rows(_CONTENT, id=request.id)[0])
+    call = detail_of(tx, find(tx, SERVICE, request_id))
     masked = secrets.mask_arguments(excerpt(call.arguments, 120), call.secret_file, call.tool)
     line = f"{secrets.mask(call.tool)} {'(pruned)' if call.pruned else jsonvalue.dumps(masked)}"
     return f"#{call.code} " + (line if len(line) <= 120 else line[:119] + "…")
@@ -185,6 +188,10 @@ def update(tx: Tx, request: Request) -> None:
     )
 
 
+def release_key(tx: Tx, request: Request) -> None:
+    tx.execute("UPDATE requests SET idempotency_key = NULL WHERE id = :id", id=request.id)
+
+
 def replace_content(tx: Tx, request_id: str, arguments: str, context: str) -> None:
     # Not an update, after which SQLite would leave its pages half empty for good.
     tx.execute("DELETE FROM arguments WHERE request_id = :id", id=request_id)
@@ -200,6 +207,12 @@ def record(tx: Tx, actor: Actor, request: Request, event: str, /, **data: Any) -
 
 def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
     """Record the end of waiting, or of an approval that was never consumed."""
+    if request.withdrawn_by:
+        sql = "UPDATE requests SET rejected_subject = :subject WHERE id = :id"
+        tx.execute(sql, subject=request.subject, id=request.id)
+        routing.follow_with_decision(tx, request)
+        by = {"approver": request.withdrawn_by, "channel": actor.channel, "note": request.withdrawal_note}
+        return record(tx, actor, request, "voided", cause=request.voided, **by)
     if request.voided:
         return record(tx, actor, request, "voided", cause=request.voided)
     rejected = request.status == "denied" and request.cause in ("person", "edited")
@@ -225,6 +238,8 @@ def conclude(tx: Tx, actor: Actor, request: Request) -> Request:
     _publish(tx, actor, request, request.status, data)
     if request.carded:
         routing.follow_with_decision(tx, request)
+    if request.kind == "call":
+        webhooks.post(tx, request)
     return request
 
 

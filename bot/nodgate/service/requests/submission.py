@@ -1,5 +1,7 @@
 """An agent submits a call or a question, or sends a notice."""
 
+import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,7 +27,7 @@ from nodgate.service import backlog
 from nodgate.service.accounts import agents, newcomers, tokens
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
-from nodgate.service.requests import creation, ledger, reruns
+from nodgate.service.requests import creation, keys, ledger, reruns
 from nodgate.service.requests.creation import Content
 from nodgate.service.threads import judged_off_loop
 from nodgate.service.trust import budgets, controls, grants, levels
@@ -38,7 +40,7 @@ GUESSED = "guessed"
 # A rerun with the same key joins its request whatever these are. The digest stands for the arguments.
 _NOT_COMPARED: dict[str, Any] = {
     **dict.fromkeys(("key", "retry_key", "consume_key", "view", "seen", "origin")),
-    **dict.fromkeys(("hides_arguments", "will_report"), False),
+    **dict.fromkeys(("again", "hides_arguments", "will_report"), False),
     "arguments": {},
 }
 
@@ -58,6 +60,7 @@ class Judged(Struct, frozen=True, gc=False):
     agent_name: str
     claimed_risk: Risk | None
     timeout: int | None
+    charges: Sequence[budgets.Charge]
 
 
 class _Renamed(Exception):
@@ -74,7 +77,9 @@ def file_facts_of(caller: Ask | Consume) -> FileFacts:
     return caller.seen or ({} if caller.view and not disk.is_own_filesystem(caller.view) else None)
 
 
-def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool = False) -> Judged:
+def judge(
+    policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool = False, now: int | None = None
+) -> Judged:
     claimed_risk = RISK_NAMES.get(ask.risk_level.strip().lower()) if ask.risk_level else None
     if ask.risk_level and not claimed_risk:
         raise NodgateError("invalid_request", "`risk_level` must be low, medium, high or critical.")
@@ -99,10 +104,11 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         guess=guess,
         lifts=ask.lifts,
         project=ask.project,
+        now=now,
     )
-    keys, breadth = Keys(ask.tool, ask.arguments, verdict), grants.breadth_of(ask, verdict)
+    call_keys, breadth = Keys(ask.tool, ask.arguments, verdict), grants.breadth_of(ask, verdict)
     if len(content.arguments) > jsonvalue.HEAVY_BYTES:
-        keys.precompute()
+        call_keys.precompute()
         breadth.precompute()
     submission = replace(ask, **_NOT_COMPARED)
     return Judged(
@@ -110,7 +116,7 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         content,
         jsonvalue.digest((content.digest, submission))[:32] if ask.key or ask.retry_key else "",
         verdict,
-        keys,
+        call_keys,
         breadth,
         policy,
         GUESSED if guess else policy.version,
@@ -118,6 +124,9 @@ def judge(policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool 
         agent_name,
         claimed_risk,
         None if ask.timeout is None else duration_ms("timeout", ask.timeout),
+        budgets.charges(verdict.budgets, {"args": ask.arguments, "agent": agent_id, "tool": ask.tool})
+        if verdict.budgets
+        else (),
     )
 
 
@@ -130,7 +139,8 @@ async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
     while True:
         if actor.name not in ctx.agent_names:
             ctx.agent_names[actor.name] = await agents.name_of(ctx, actor.name)
-        work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask)
+        now = ctx.db.now() if ctx.policy.reads_time else None
+        work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask, now=now)
         try:
             return await ctx.write(_submit, actor, await judged_off_loop(ctx.policy, ask, work))
         except FileFactsNeeded:
@@ -147,10 +157,10 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
     agent = agents.load_active(tx, actor.name)
     if agent.name != call.agent_name:
         raise _Renamed
-    key = creation.stored_key(ask.key, ask.retry_key)
+    key = keys.stored(ask.key, ask.retry_key)
     # In this process no reply is lost, so the key of `Gate.request` only withdraws what is still open.
     may_recur = ask.key or actor.token_hash or ask.retry_key != ask.consume_key
-    if may_recur and (earlier := creation.joined(tx, actor, key, call.fingerprint)):
+    if may_recur and (earlier := keys.joined(tx, actor, key, call.fingerprint, ask)):
         return Submitted(earlier, False)
 
     standing, ruling = rule(tx, ctx, agent, call)
@@ -172,7 +182,7 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
         key = key if may_recur else None
     ledger.insert(tx, actor, request, key, call.content.arguments, call.content.context)
     if ruling.status == "approved":
-        budgets.use(tx, verdict.budgets)
+        budgets.use(tx, call.charges)
     for grant_id in ruling.grants:
         tx.log("grant_used", actor, request.id, grant=grant_id)
     if ruling.cause == "handed_over":
@@ -200,7 +210,7 @@ def standing_of(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> Standing:
         stopped=held.stopped,
         denied=grants.denies(tx, agent.id, call.keys),
         watching=not ctx.settings.approval.enabled,
-        over_budget=budgets.exceeded(tx, call.verdict.budgets),
+        over_budget=bool(budgets.exceeded(tx, call.charges)),
         claimed_risk=call.claimed_risk,
         confidence=call.ask.confidence,
     )
@@ -251,6 +261,7 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
         secret_file=verdict.secret_file,
         tightened=ruling.tightened,
         approves_on_timeout=silence_approves,
+        use_within=math.ceil(verdict.use_within * 1000) if verdict.use_within else None,
     )
 
 
@@ -265,6 +276,7 @@ def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, rulin
     return replace(
         request,
         quorums=verdict.quorums,
+        budget=budgets.exceeded(tx, call.charges),
         subject=about,
         rejected_before=rejection and ledger.decode(rejection).decided_at,
         unreported_since=unreported_since,
@@ -279,9 +291,9 @@ def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, rulin
 
 def question(tx: Tx, ctx: Context, actor: Actor, asked: Question) -> Request:
     """Ask people a question. Its answer is text, and never lets a call run."""
-    key = creation.stored_key(asked.key, asked.retry_key)
+    key = keys.stored(asked.key, asked.retry_key)
     fingerprint = jsonvalue.digest(replace(asked, key=None, retry_key=None, origin=None))[:32]
-    if earlier := creation.joined(tx, actor, key, fingerprint):
+    if earlier := keys.joined(tx, actor, key, fingerprint, asked):
         return earlier
     timeout = _policy_timeout(ctx, asked.forwarded)
     if asked.timeout is not None:

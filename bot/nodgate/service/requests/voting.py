@@ -15,10 +15,11 @@ from nodgate.protocol.wire import Nothing, duration_ms
 from nodgate.service.context import Context
 from nodgate.service.identity import documents
 from nodgate.service.outbox import card_messages, routing
-from nodgate.service.requests import ledger
+from nodgate.service.requests import ledger, on_call
 from nodgate.service.sessions import presence
-from nodgate.service.trust import levels, loosening
+from nodgate.service.trust import grants, levels, loosening
 from nodgate.store.transaction import Tx
+from nodgate.text import secrets
 
 # What a person's decision does besides ending the request, in the same transaction. It may change the ending.
 _EFFECTS: dict[str, Callable[[Tx, Context, Actor, Request], Request]] = {
@@ -41,9 +42,20 @@ def approve(tx: Tx, ctx: Context, actor: Actor, ballot: Approval) -> Request:
 
 
 def reject(tx: Tx, ctx: Context, actor: Actor, ballot: Ballot) -> Request:
-    """Vote against a request. The note reaches the agent."""
+    """Vote against a request, or withdraw an approval that is not consumed. The note reaches the agent."""
     request = ledger.find(tx, actor, ballot.id)
+    if request.unconsumed:
+        return _withdraw(tx, ctx, actor, request, ballot.note)
     return settle(tx, ctx, actor, cast(tx, ctx, actor, request, False, ballot.note), ballot.note)
+
+
+def _withdraw(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | None) -> Request:
+    note = secrets.mask((note or "").strip()) or None
+    withdrawn = votes.withdraw(request, actor, note, tx.now, _lenders(tx, ctx, actor, request))
+    ledger.conclude(tx, actor, withdrawn)
+    levels.count_answer(tx, ctx, withdrawn)
+    grants.revoke_given_on(tx, ctx, actor, request.id)
+    return withdrawn
 
 
 def answer(tx: Tx, ctx: Context, actor: Actor, reply: Reply) -> Request:
@@ -64,11 +76,14 @@ def find_approvable(tx: Tx, ctx: Context, actor: Actor, reference: str) -> Reque
     return request
 
 
+def _lenders(tx: Tx, ctx: Context, actor: Actor, request: Request) -> list[str]:
+    lent = routing.lent_votes(tx, ctx.settings) if request.quorums else {}
+    return [name for name, holder in lent.items() if holder == actor.name]
+
+
 def cast(tx: Tx, ctx: Context, actor: Actor, request: Request, yes: bool, note: str | None) -> Request:
     """The request as this vote would leave it. Writes nothing."""
-    lent = routing.lent_votes(tx, ctx.settings) if request.quorums else {}
-    lenders = [name for name, holder in lent.items() if holder == actor.name]
-    note = (note or "").strip() or None
+    note, lenders = (note or "").strip() or None, _lenders(tx, ctx, actor, request)
     return votes.cast(request, actor, yes, note, tx.now, listed=ctx.settings.approvers, lenders=lenders)
 
 
@@ -89,7 +104,7 @@ def settle(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | Non
             note=note,
         )
     if request.status == "pending":
-        return request
+        return on_call.review(tx, ctx.settings, request)
     if request.kind == "call":
         levels.count_answer(tx, ctx, request)
     elif effect := _EFFECTS.get(request.kind):

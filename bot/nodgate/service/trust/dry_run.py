@@ -19,7 +19,9 @@ from nodgate.store.transaction import Tx
 
 async def rehearse(ctx: Context, actor: Actor, agent_id: str, ask: Ask) -> tuple[Verdict, Request]:
     """The policy's verdict, and the request as it would begin. Nothing is stored."""
-    work = partial(submission.judge, ctx.policy, agent_id, await agents.name_of(ctx, agent_id), ask)
+    work = partial(
+        submission.judge, ctx.policy, agent_id, await agents.name_of(ctx, agent_id), ask, now=ctx.db.now()
+    )
     call = await judged_off_loop(ctx.policy, ask, work)
     return call.verdict, await ctx.write(_draft, actor, agent_id, call)
 

@@ -183,9 +183,20 @@ def _rests_on(tx: Tx, grant: Grant, request: Request) -> bool:
     return any(jsonvalue.decode(data)["grant"] == grant.id for (data,) in uses)
 
 
+def _allowances(tx: Tx) -> list[Grant]:
+    sql = f"SELECT state FROM grants WHERE denies = 0 AND {_LIVE}"
+    return [_decode(state) for (state,) in tx.rows(sql, now=tx.now)]
+
+
 def revoke_given_by(tx: Tx, ctx: Context, actor: Actor, approvers: Set[str]) -> None:
-    for (state,) in tx.rows(f"SELECT state FROM grants WHERE denies = 0 AND {_LIVE}", now=tx.now):
-        if (grant := _decode(state)).approver in approvers and not grant.by_operator:
+    for grant in _allowances(tx):
+        if grant.approver in approvers and not grant.by_operator:
+            revoke(tx, ctx, actor, Ref(grant.id))
+
+
+def revoke_given_on(tx: Tx, ctx: Context, actor: Actor, request_id: str) -> None:
+    for grant in _allowances(tx):
+        if grant.request_id == request_id:
             revoke(tx, ctx, actor, Ref(grant.id))
 
 

@@ -60,8 +60,8 @@ def count_execution(tx: Tx, ctx: Context, request: Request) -> None:
 
 
 def count_answer(tx: Tx, ctx: Context, request: Request) -> None:
-    """A person has decided a call."""
-    overridden = request.status == "denied"
+    """A person has decided a call, or withdrawn its approval."""
+    overridden = request.status == "denied" or bool(request.withdrawn_by)
     if not overridden and not request.unasked_from:
         return
     _, record = _counting(tx, ctx, request)

@@ -53,3 +53,32 @@ CREATE INDEX requests_by_result ON requests (result, id) WHERE result IS NOT NUL
 -- The chart goes by the same results now, so the log is counted again.
 DELETE FROM call_counts;
 DELETE FROM facts WHERE name = 'counted_events';
+
+-- Where an agent is called back, and the outbox of those calls.
+CREATE TABLE webhooks (
+    agent_id TEXT PRIMARY KEY,
+    url TEXT NOT NULL,
+    secret TEXT NOT NULL
+);
+CREATE TABLE webhook_events (
+    id TEXT PRIMARY KEY,
+    agent_id TEXT NOT NULL,
+    request_id TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    due_at BIGINT NOT NULL
+);
+CREATE INDEX webhook_events_due ON webhook_events (agent_id, due_at);
+
+-- A budget counts amounts as well as calls. The totals are decimals as text, which neither database rounds.
+ALTER TABLE budget_uses RENAME TO numbered_uses;
+CREATE TABLE budget_uses (
+    account TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    total_before TEXT NOT NULL,
+    total_after TEXT NOT NULL,
+    expires_at BIGINT,
+    PRIMARY KEY (account, at)
+);
+INSERT INTO budget_uses (account, at, total_before, total_after)
+    SELECT entry, at, '' || (MIN(number) - 1), '' || MAX(number) FROM numbered_uses GROUP BY entry, at;
+DROP TABLE numbered_uses;
