@@ -127,3 +127,10 @@ def test_a_bad_budget_is_named(budget, fault):
     with pytest.raises(ConfigError) as caught:
         load.parse({"security": {"approval": {"tools": {"refund": entry}}}}, None)
     assert [fault in each for each in caught.value.faults] == [True]
+
+
+@pytest.mark.postgres
+async def test_nodes_share_one_budget(start, new_schema):
+    url = new_schema()
+    nodes = [await start(POLICY, database=url) for _ in range(2)]
+    assert sum(await asyncio.gather(*(runs(node, 12.5) for _ in range(20) for node in nodes))) == 16
