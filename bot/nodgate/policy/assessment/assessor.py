@@ -111,10 +111,10 @@ class Assessor:
         if unseen or not all(target.placed and target.known for target in targets):
             return UNKNOWN if found.effect in ("read", "edit") else _ungranted(found)
         kept = [target for target in targets if not self._places.is_scratch(call, target)]
-        if not self._places.in_workspaces(call, kept):
+        if found.effect in ("read", "edit") and not self._places.in_workspaces(call, kept):
             if found.effect == "edit":
                 return Assessment("change", written=found.written)
-            found = found._replace(effect="fetch") if found.effect == "read" else found
+            found = found._replace(effect="fetch")
         elif len(kept) < len(targets) and found.effect in ("read", "edit") and found.reach is not None:
             found = found._replace(reach=(SCRATCH,), shown=SCRATCH, is_known_edit=False)
         if not (others := self._places.others(call, step, kept)):

@@ -51,8 +51,10 @@ class Places:
             return "/".join(folder.split("/")[: workspace.rstrip("/").count("/") + 2])
         return folder
 
-    def others(self, call: Call, step: Step | None, targets: Iterable[Target]) -> list[str]:
+    def others(self, call: Call, step: Step | None, targets: Sequence[Target]) -> list[str]:
         """The other projects and folders that hold some of them."""
+        if step and len(step.folders) == 1 and all(target.forms[0] in step.folders for target in targets):
+            return []
         project = self.project(call, step)
         paths = {t.forms[-1] for t in targets if not project or not _beneath(t.forms[-1], [project])}
         return sorted({self.project_at(call, path) or path for path in paths})
