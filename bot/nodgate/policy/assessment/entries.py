@@ -128,6 +128,7 @@ class EffectEntries:
         """Those of `Read` or `Write` for this file."""
         path = target.forms[0] if target.forms else ""
         other = Call(tool, {"file_path": path}, call.variables["agent"], call.cwd, call.files, call.lifts)
+        other.variables = call.variables | other.variables
         other.answers["targets",] = [target]
         plan = self._index.plan(tool)
         if plan.names_effect:
