@@ -5,9 +5,10 @@ import asyncio
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from nodgate.cards.renderer import Renderer
-from nodgate.cards.text import join
+from nodgate.cards.text import join, plain
 from nodgate.chat import layout
 from nodgate.config.settings import Notification
 from nodgate.core.breadth import MOST_PERMITS
@@ -26,7 +27,8 @@ COMMANDS = (
     "/reject@a_bot_with_the_longest_name_of_all k7m2qx",
 )
 
-each_platform = pytest.mark.parametrize("platform", [kind() for kind in STAND_INS.values()], ids=STAND_INS)
+PLATFORMS = {name: kind() for name, kind in STAND_INS.items()}
+each_platform = pytest.mark.parametrize("platform", PLATFORMS.values(), ids=PLATFORMS)
 renderers = st.sampled_from(RENDERERS)
 texts = st.builds(
     str.__mul__,
@@ -87,6 +89,36 @@ def test_any_card_or_question_fits_with_its_commands_and_choices(platform, detai
     assert (set(COMMANDS) <= set(drawn.spans("code"))) == card.pending
     if card.pending and not view.startswith(layout.CONFIRM):
         assert sum(data.startswith("choose:") for data in drawn.buttons.values()) == len(card.choices)
+
+
+@pytest.mark.parametrize("name", ["discord", "memory"])
+@settings(max_examples=40)
+@given(wordy_requests(), renderers, st.sampled_from(["", layout.MORE]))
+def test_the_fullest_card_keeps_its_warning_and_outcome_and_offers_no_grant_without_terms(
+    name, detail, renderer, view
+):
+    platform = PLATFORMS[name]
+    fullest = {"kind": "call", "arguments": {"command": "ls " * 420 + "."}, "approves_on_timeout": True}
+    card = renderer.card(replace(detail, **fullest | {"tool": "run"}), 0)
+    drawn = platform.draw(layout.card_message(platform.limits, renderer.t, card, view, COMMANDS))
+    assert "ls " * 420 + "." in drawn.spans("pre")
+    assert plain(card.warnings if card.pending else card.status).split("\n")[0] in drawn.text
+    if any(data.startswith("grant:") and ":deny:" not in data for data in drawn.buttons.values()):
+        terms = plain(card.offer_terms if view else card.one_tap_terms)
+        assert terms.replace("`", "‵") in drawn.text.replace("`", "‵")
+
+
+@each_platform
+def test_an_edit_of_a_thousand_characters_is_on_the_card_with_its_reason(platform):
+    old, new = (
+        "\n".join(f"    total_{n} = {how}(price * count, 2) + fee" for n in range(12)) for how in "fg"
+    )
+    sent = {"file_path": "/home/dev/shop/src/checkout/totals.py", "old_string": old, "new_string": new}
+    detail = request(tool="Edit", arguments=sent, cwd="/home/dev/shop", reason="Fixing the rounding")
+    card = RENDERERS[0].card(detail, 0)
+    drawn = platform.draw(layout.card_message(platform.limits, RENDERERS[0].t, card, "", COMMANDS))
+    assert len(old + new) > 950 and layout.fits(platform.limits, card.blocks)
+    assert all(line in drawn.text for line in f"{old}\n{new}\nFixing the rounding".split("\n"))
 
 
 @each_platform

@@ -1,7 +1,8 @@
 """Cards and lists as messages and buttons, within a platform's limits."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from math import ceil
 
@@ -15,23 +16,28 @@ from nodgate.chat.platform import Button, Limits, Message
 from nodgate.core.request import Request
 
 MOST_BLOCKS = 12
+MOST_CHARACTERS = 2400
 PREVIEW_LENGTH = 600
 MOST_LISTED = 25
 # The views of a card, besides its first.
 MORE, CONFIRM = "more", "confirm:"
 
-_BESIDE_THE_ARGUMENTS = 1696
+# For the headline, the commands and the warnings. All else gives way.
+_BESIDE_THE_ARGUMENTS = 700
 _LINE_LENGTH = 140
 _SLASH = re.compile(r"(?<![A-Za-z0-9/:])/(?=[a-z]{3})")
 
 
-def _length(blocks: Iterable[Block]) -> int:
-    return sum(len(block.label) + len(block.text) + 3 for block in blocks)
+def _length(limits: Limits, parts: Sequence[Text | Block]) -> int:
+    """With their line breaks and markup."""
+    sizes = (len(p.label) + len(p.text) + 3 if isinstance(p, Block) else len(unmarked(p)) + 1 for p in parts)
+    return sum(sizes) + limits.markup_length(Message(parts))
 
 
 def fits(limits: Limits, blocks: Sequence[Block]) -> bool:
-    most = min(MOST_BLOCKS, limits.code_spans // 8)
-    return len(blocks) <= most and _length(blocks) <= limits.message_length - _BESIDE_THE_ARGUMENTS
+    """By the arguments alone, so that no later view or state needs a file that was never sent."""
+    room = min(MOST_CHARACTERS, limits.message_length - _BESIDE_THE_ARGUMENTS)
+    return len(blocks) <= min(MOST_BLOCKS, limits.code_spans // 8) and _length(limits, blocks) <= room
 
 
 def list_length(limits: Limits) -> int:
@@ -39,10 +45,25 @@ def list_length(limits: Limits) -> int:
     return min(MOST_LISTED, limits.message_length // _LINE_LENGTH - 1, limits.code_spans, buttons)
 
 
-def _with_markup(limits: Limits, room: int, fill: Callable[[int], Message]) -> Message:
-    """Fills the room that its markup leaves. Less text needs no more markup."""
-    message = fill(room)
-    return fill(room - markup) if (markup := limits.markup_length(message)) else message
+class _Room:
+    """What is left of a message. Whoever takes first has the first claim."""
+
+    def __init__(self, limits: Limits, taken: Sequence[Text | Block] = ()) -> None:
+        self._limits = limits
+        self._left = limits.message_length + 1 - _length(limits, [part for part in taken if part])
+
+    def take(self, text: Text, quotes: int, most: int | None = None) -> Text:
+        """As much of its start as fits. Less text needs no more markup."""
+        room = self._left - 1
+        text = clip(text, min(most or room, room), quotes)
+        text = clip(text, room - self._limits.markup_length(Message([text])), quotes)
+        return text if text and self.take_whole(text) else Text()
+
+    def take_whole(self, text: Text) -> bool:
+        length = _length(self._limits, [text]) if text else 0
+        if fitting := length <= self._left:
+            self._left -= length
+        return fitting
 
 
 def with_prefix(limits: Limits, text: Text) -> Text:
@@ -58,9 +79,7 @@ def with_prefix(limits: Limits, text: Text) -> Text:
 
 
 def text_message(limits: Limits, text: Text) -> Message:
-    return _with_markup(
-        limits, limits.message_length, lambda room: Message([clip(text, room, quotes=limits.code_spans - 5)])
-    )
+    return Message([_Room(limits).take(text, limits.code_spans - 5)])
 
 
 def grid(limits: Limits, buttons: Sequence[Button], width: int) -> list[Sequence[Button]]:
@@ -79,9 +98,9 @@ def document(card: Card) -> bytes:
     return (plain.card_text(card, details=True) + "\n").encode("utf-8-sig")
 
 
-def _preview(limits: Limits, blocks: Sequence[Block]) -> list[Block]:
+def _preview(blocks: Sequence[Block]) -> list[Block]:
     shown = blocks[:4]
-    room = min(PREVIEW_LENGTH, (limits.message_length - _BESIDE_THE_ARGUMENTS) // 2) // len(shown)
+    room = PREVIEW_LENGTH // len(shown)
     return [Block(clip(b.label, min(60, room)), b.style, escape.shorten(b.text, room)) for b in shown]
 
 
@@ -97,42 +116,39 @@ def _without_repeats(limits: Limits, card: Card) -> list[Block]:
     return blocks[:-1] if whole or is_in_question else blocks
 
 
+def _how_to_answer(t: Catalogue, card: Card, view: str, commands: tuple[str, str]) -> Text:
+    if not card.pending:
+        return Text()
+    hint = t("card.confirm") if view.startswith(CONFIRM) else None
+    if card.request.kind == "question":
+        hint = t("card.reply_to_instruct" if card.request.holds_stop else "card.reply_to_answer")
+    return join("\n", [hint, Text(f"{code(commands[0])}   {code(commands[1])} {t('card.reason')}")])
+
+
 def card_message(limits: Limits, t: Catalogue, card: Card, view: str, commands: tuple[str, str]) -> Message:
-    """`commands` say yes and no. Only a template's words and the context give way in a full message."""
+    """`commands` say yes and no. They, the headline and the arguments never give way in a full message."""
     request, whole = card.request, fits(limits, card.blocks)
     more = card.pending and view == MORE
-    blocks = _without_repeats(limits, card) if whole else _preview(limits, card.blocks)
-    title = clip(card.title, 100, quotes=5)
-    cut = None if whole else t("card.in_document", name=document_name(card))
-    granting = more and card.one_tap
-    ending = [clip(card.warnings, 400, quotes=5), clip(card.status, 100 if granting else 400, quotes=10)]
-    if more:
-        ending += [
-            card.offer_terms,
-            t("card.how_to_edit", command=f"{limits.command_prefix}edit")
-            if request.kind == "call"
-            else Text(),
-        ]
-    elif not view.startswith(CONFIRM):
-        ending.append(card.one_tap_terms)
-    if card.pending and request.kind == "question":
-        ending.append(t("card.reply_to_instruct" if request.holds_stop else "card.reply_to_answer"))
-    elif card.pending and view.startswith(CONFIRM):
-        ending.append(t("card.confirm"))
-    if card.pending:
-        ending.append(Text(f"{code(commands[0])}   {code(commands[1])} {t('card.reason')}"))
-    fixed = [card.headline, title, cut, *ending]
-    room = (
-        limits.message_length - _length(blocks) - sum(len(unmarked(part)) + 1 for part in fixed if part) - 1
-    )
-    top, body = join("\n", [card.headline, title]), join("\n", [card.body, card.details if more else None])
+    blocks = _without_repeats(limits, card) if whole else _preview(card.blocks)
+    cut = Text() if whole else t("card.in_document", name=document_name(card))
+    answering = _how_to_answer(t, card, view, commands)
+    room = _Room(limits, [card.headline, *blocks, cut, answering])
+
+    outcome = None if card.pending else room.take(card.status, 10, 400)
+    warnings = room.take(card.warnings, 5, 400)
+    terms = card.offer_terms if more else Text() if view.startswith(CONFIRM) else card.one_tap_terms
+    if not room.take_whole(terms):  # No grant is offered without its terms.
+        denials = [offer for offer in card.offers if offer.scope == "deny"]
+        card, terms = replace(card, offers=denials, one_tap=None), Text()
+    status = room.take(card.status, 10, 400) if card.pending else outcome
+    title = room.take(card.title, 5, 100)
+    editing = t("card.how_to_edit", command=f"{limits.command_prefix}edit")
+    editing = editing if more and request.kind == "call" and room.take_whole(editing) else Text()
+    body = room.take(join("\n", [card.body, card.details if more else None]), limits.code_spans * 3 // 10)
+
+    bottom = join("\n", [cut, body, warnings, status, terms, editing, answering])
     buttons = _card_buttons(limits, t, card, view) if request.is_live else ()
-
-    def fill(room: int) -> Message:
-        bottom = join("\n", [cut, clip(body, room, limits.code_spans * 3 // 10), *ending])
-        return Message([top, *blocks, bottom], buttons)
-
-    return _with_markup(limits, room, fill)
+    return Message([join("\n", [card.headline, title]), *blocks, bottom], buttons)
 
 
 def _card_buttons(limits: Limits, t: Catalogue, card: Card, view: str) -> list[Sequence[Button]]:
