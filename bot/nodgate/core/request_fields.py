@@ -31,6 +31,8 @@ class Vote(Struct, frozen=True, omit_defaults=True, gc=False):
     seats: tuple[str | None, ...] = ()
     """For each quorum, whose place the vote fills: the voter's, that of someone who delegated, or none."""
     by_operator: bool = False
+    by_token: bool = False
+    """With a token or a link that the operator handed out, and not from the person's own chat."""
 
 
 class Permit(Struct, frozen=True, omit_defaults=True):
@@ -122,6 +124,8 @@ class Terms(Claims, frozen=True, kw_only=True):
     use_within: int | None = None
     """How long its approval lasts, if the policy says."""
     quorums: tuple[Quorum, ...] = ()
+    second_factor: bool = False
+    """Whether each yes takes an authenticator's code."""
     approves_on_timeout: bool = False
     grant_scopes: tuple[str, ...] = ()
     """The most useful first, which the card itself offers."""

@@ -57,6 +57,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """How long an approval lasts, if that is set."""
     approves_on_timeout: bool = False
     quorums: tuple[Quorum, ...] = ()
+    second_factor: bool = False
+    """Whether each yes takes an authenticator's code."""
     grantable: bool = False
     notify: bool = False
     budgets: tuple[Budget, ...] = ()

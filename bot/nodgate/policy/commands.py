@@ -1,22 +1,25 @@
 """The `commands` of a rule."""
 
 import re
+import shlex
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from nodgate.disk import normal
 from nodgate.disk.names import composed
-from nodgate.policy.shell import other_shells, syntax, usage
+from nodgate.policy.shell import other_shells, scripts, syntax, usage
 from nodgate.policy.shell.steps import Step
 from nodgate.policy.shell.words import Word
 
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]*")
+_FILE = re.compile(r"[\w./-]*[./][\w-]+")
 _MAX_CLUSTER = 4
 
 
 class CommandPattern:
-    def __init__(self, written: str) -> None:
+    def __init__(self, written: str, *, may_allow: bool = True) -> None:
         """Raises ValueError."""
+        self._may_allow = may_allow
         *sources, command = syntax.parse(written)
         words = command.words
         piped = len(sources) == 1 and len(sources[0].words) == 1 and command.before == ("|",)
@@ -28,7 +31,7 @@ class CommandPattern:
         use = usage.read(words)
         if use.name is None or written.endswith(":*"):
             raise ValueError(f'"{written}" is a prefix already; give whole words, without a wildcard')
-        self.written, self.name = written, use.name
+        self.written, self.name, self._words = written, use.name, words
         self.texts = tuple(word.text for word in words)
         self.source = usage.program_name(sources[0].words[0]) if piped else None
         """The `curl` of `curl | sh`."""
@@ -42,6 +45,18 @@ class CommandPattern:
         self._options = {
             name: [composed(v.text) for v in values] for name, values in rest.options.items() if name != "--"
         }
+
+    def scripts(self) -> list["CommandPattern"]:
+        """For `bash deploy.sh production`, the script by itself."""
+        found = scripts.commands(self.name, self._words)
+        return [
+            CommandPattern(
+                " ".join(word.text if word.glob else shlex.quote(word.text) for word in words),
+                may_allow=False,
+            )
+            for words in found
+            if not words[0].glob and _FILE.fullmatch(words[0].text)
+        ]
 
     def covered(self, step: Step, confined: bool) -> int:
         """How many of the step's words this spells out, or 0 if it does not allow the step.
@@ -57,7 +72,7 @@ class CommandPattern:
                 return 0
             if use.folders and not confined:
                 return 0
-        return length if step.plain and use.unsafe < length else 0
+        return length if self._may_allow and step.plain and use.unsafe < length else 0
 
     def occurs(self, step: Step, programs: Collection[str | None]) -> bool | None:
         """Whether the step does this, however it is spelled. None if that cannot be told."""

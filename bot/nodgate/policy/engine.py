@@ -25,6 +25,7 @@ from nodgate.policy.files import Files
 from nodgate.policy.index import Hits, Index, Plan
 from nodgate.policy.paths import Paths, spellings
 from nodgate.policy.rules import PATTERNS, RULES, TOOLS, Matcher
+from nodgate.policy.shell import scripts
 from nodgate.policy.shell.steps import Step
 from nodgate.text import jsonvalue
 
@@ -312,7 +313,14 @@ class Policy:
     def _hits(self, plan: Plan, call: Call, argument: str, step: Step | None) -> Hits:
         if plan.names_effect:
             call.variables["effect"] = self.effect_of(call, step)
-        return self._by_effect.placed(plan.hits(call, argument, step), call, step)
+        hits = plan.hits(call, argument, step)
+        for script in scripts.run_by(step) if step else ():
+            hits |= {
+                hit._replace(fit="broad" if hit.fit == "exact" else hit.fit, respelt=True)
+                for hit in plan.hits(call, argument, script)
+                if hit.matcher.commands and not (hit.matcher.preset or hit.matcher.lets_run)
+            }
+        return self._by_effect.placed(hits, call, step)
 
     def _make_usual(self, always: Hits, tool: str) -> Verdict | None:
         """The verdict by its name alone, for a call with no folder and nothing to note in its arguments."""

@@ -90,6 +90,7 @@ class Entry(Escalating):
     risk_level: RiskLevel | None = None
     timeout: Timeout | None = None
     use_within: Annotated[Timeout | None, _IF_SET] = None
+    second_factor: Annotated[bool, _IF_SET] = False
     on_timeout: OnTimeout | None = None
     notify: bool | None = None
     allow_grants: bool | None = None
@@ -100,25 +101,27 @@ class Entry(Escalating):
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         serious = f'risk_level "{self.risk_level}"' if self.risk_level in ("high", "critical") else None
-        serious = serious or ("a chain" if self.chain else None)
+        serious = serious or ("a chain" if self.chain else "second_factor" if self.second_factor else None)
         if serious and self.policy == "auto_approve":
             raise ValueError(f'"auto_approve" contradicts {serious}, which always asks; remove one of them')
         if serious and self.on_timeout == "approve":
             raise ValueError(f'on_timeout = "approve" never holds for {serious}; remove one of them')
         if self.allow_grants and (self.chain or self.risk_level == "critical"):
             raise ValueError("no grant covers critical risk or a chain; remove allow_grants")
+        if self.allow_grants and self.second_factor:
+            raise ValueError("no grant covers second_factor; remove allow_grants")
         if self.budget and self.policy != "auto_approve":
             raise ValueError('a budget limits what runs unasked; add policy = "auto_approve" or remove it')
         return self
 
     @property
     def always_asks(self) -> bool:
-        return bool(self.chain) or self.risk_level == "critical"
+        return bool(self.chain) or self.second_factor or self.risk_level == "critical"
 
     @property
     def lets_run(self) -> bool:
         """Whether a call may run unasked because of it."""
-        mild = self.risk_level in ("low", "medium") and not self.chain
+        mild = self.risk_level in ("low", "medium") and not self.always_asks
         return self.policy == "auto_approve" or (self.policy is None and mild)
 
 
@@ -244,6 +247,7 @@ class Chain(Escalating):
     any_can_reject: bool = True
     timeout: Timeout | None = None
     use_within: Timeout | None = None
+    second_factor: bool = False
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:

@@ -48,7 +48,7 @@ def warnings(
         )
     for name, entry in settings.tools.items():
         hidden = [m for m in index.matchers_of(name) if m.preset and m.action == "allow"]
-        if hidden and not (entry.policy or entry.risk_level or entry.chain):
+        if hidden and not (entry.policy or entry.risk_level or entry.always_asks):
             yield (
                 f'security.approval.tools."{name}": sets no policy, yet keeps {hidden[-1].name} from '
                 "allowing anything, since a preset's allow yields to any entry of yours"

@@ -108,7 +108,8 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
             Quorum(hit.matcher.name, entry.approvers, 1, False, True, entry.escalate_after, entry.escalate_to)
         )
 
-    bounded = not chains and not any(hit.matcher.action == "deny" for hit in hits)
+    second_factor = any(each.second_factor for each in (*chains.values(), *(h.matcher.entry for h in hits)))
+    bounded = not (chains or second_factor) and not any(hit.matcher.action == "deny" for hit in hits)
     mild = risk in _MILD
     timeouts = [chain.timeout for chain in chains.values() if chain.timeout] or _said(layered, "timeout")
     # Only an entry that matches exactly makes an approval last longer.
@@ -134,6 +135,7 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
         use_within=min(lasts, default=None),
         approves_on_timeout=bounded and mild and "deny" not in on_timeout,
         quorums=_in_order(quorums),
+        second_factor=second_factor,
         grantable=bounded and risk != "critical" and all(grants),
         notify=any(_said(layered, "notify", False)) or any(hit.matcher.entry.notify for hit in floors),
         budgets=budgets,
@@ -171,6 +173,7 @@ def strictest(verdicts: Sequence[Verdict], parts: tuple[Part, ...], usual_timeou
         use_within=min(each or _USUAL_USE for each in lasts) if any(lasts) else None,
         approves_on_timeout=all(verdict.approves_on_timeout for verdict in asking),
         quorums=_in_order({quorum for verdict in asking for quorum in verdict.quorums}),
+        second_factor=any(verdict.second_factor for verdict in verdicts),
         grantable=all(verdict.grantable for verdict in asking),
         notify=any(verdict.notify for verdict in verdicts),
         budgets=tuple(dict.fromkeys(budget for verdict in verdicts for budget in verdict.budgets)),

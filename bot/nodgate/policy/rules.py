@@ -53,7 +53,7 @@ class Matcher:
     ) -> None:
         self.name, self.entry, self.layer, self.tools, self.preset = name, entry, layer, tools, preset
         self.action: Action | None = ACTIONS.get(entry.policy) or (
-            "ask" if entry.chain or entry.risk_level == "critical" else "level" if entry.risk_level else None
+            "ask" if entry.always_asks else "level" if entry.risk_level else None
         )
         self.lets_run = entry.lets_run
         self.restricts = self.action != "allow"
@@ -65,6 +65,8 @@ class Matcher:
         )
         rule = self.rule = entry if isinstance(entry, Rule) else _NO_CONDITIONS
         self.commands = [command_pattern(text) for text in rule.commands]
+        if not (preset or self.lets_run):
+            self.commands += [script for pattern in self.commands for script in pattern.scripts()]
         self.command_argument = rule.argument[0] if rule.argument and rule.commands else COMMAND
         self.path_arguments = () if rule.commands else rule.argument
         self.conditional = bool(rule.commands or rule.paths or rule.when or rule.mentions)
