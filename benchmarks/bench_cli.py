@@ -1,45 +1,35 @@
-"""How fast a command starts."""
+"""Commands that only call the service, against a peer's command that does nothing."""
 
-import asyncio
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
-from benchmarks.common import NODGATE, medians, scratch, serving, show, timed, write_config
-from nodgate import Gate
+from benchmarks.common import NODGATE, installed, medians, scratch, serving, show, timed, write_config
+from nodgate import SyncGate
 
-# Typer checks every parameter with pydantic's TypeAdapter.
-LIBRARIES = "import aiohttp, msgspec, platformdirs, rich.cells, typer; from pydantic import TypeAdapter"
-
-
-async def submit(env, tool, count):
-    async def some(gate):
-        for number in range(count // 20):
-            await gate.submit(tool, {"command": f"make target-{number}"})
-
-    async with Gate.connect(env["NODGATE_URL"], env["NODGATE_TOKEN"]) as gate:
-        await asyncio.gather(*(some(gate) for _ in range(20)))
+PEER = [str(Path(sys.executable).with_name("agentbarrier")), "--help"]
+POLICY = """[[security.approval.rules]]
+name = "nothing"
+tools = ["@shell"]
+commands = ["true"]
+policy = "auto_approve"
+"""
+COMMANDS = ("run -- true", "status", "approval list")
 
 
 def main():
-    with scratch() as folder, serving(write_config(folder)) as agent:
-        operator = agent | {"NODGATE_TOKEN": ""}
-        run = partial(timed, subprocess.run, env=operator, check=True, stdout=subprocess.DEVNULL)
-        asyncio.run(submit(agent, "shell", 20))
-        seconds = medians(
-            15,
-            imports=lambda: run([sys.executable, "-c", LIBRARIES]),
-            command=lambda: run([NODGATE, "approval", "list"]),
-        )
-        detail = (
-            f"{seconds['command'] * 1000:.0f} ms with 20 waiting, against {seconds['imports'] * 1000:.0f} ms"
-        )
-        show(
-            "`approval list` to its libraries' import",
-            seconds["command"] / seconds["imports"],
-            detail,
-            at_most=1.5,
-        )
+    with scratch() as folder, serving(config := write_config(folder, POLICY)):
+        with SyncGate.connect(config=config) as gate:
+            for number in range(20):
+                gate.submit("shell.execute", {"command": f"make target-{number}"})
+        env, nothing = installed() | {"NODGATE_CONFIG": str(config)}, subprocess.DEVNULL
+        run = partial(timed, subprocess.run, env=env, check=True, stdin=nothing, stdout=nothing)
+        ours = {words: partial(run, [NODGATE, *words.split()]) for words in COMMANDS}
+        seconds = medians(11, peer=partial(run, PEER), **ours)
+    for words in COMMANDS:
+        detail = f"{seconds[words] * 1000:.0f} ms against {seconds['peer'] * 1000:.0f} ms"
+        show(f"`{words}`, to `agentbarrier --help`", seconds[words] / seconds["peer"], detail, at_most=0.75)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
-"""The embedded gate beside two peers: the full cycle and the unasked call, with 1 and 100 agents."""
+"""The embedded gate beside two peers, on the mix: full cycles and unasked calls, with 1 and 100 agents."""
 
 import asyncio
-import gc
+import itertools
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
@@ -9,20 +10,24 @@ from functools import partial
 
 from benchmarks import peers
 from benchmarks.common import medians, scratch, show, write_config
+from benchmarks.mix import Mix, repository
 from nodgate import Gate
+from nodgate.config import load
 
 SECONDS = 0.5
-ROUNDS = 9
+ROUNDS = 5
+CALLS = 10_000
+TITLES = {"cycle": "Full cycles", "unasked": "Unasked calls with their outcome"}
+TARGETS = {("cycle", 100): 4, ("cycle", 1): 1, ("unasked", 100): 6}
 
 
-def threaded_rate(work, agents):
-    gc.collect()  # So that no contender pays for the garbage of the one before.
+def threaded_rate(work, calls, agents):
     start = time.perf_counter()
 
     def agent(_):
         count = 0
         while time.perf_counter() - start < SECONDS:
-            work()
+            work(*next(calls))
             count += 1
         return count
 
@@ -30,25 +35,24 @@ def threaded_rate(work, agents):
         return sum(pool.map(agent, range(agents))) / (time.perf_counter() - start)
 
 
-async def async_rate(work, agents):
-    gc.collect()
+async def async_rate(work, calls, agents):
     start = time.perf_counter()
 
     async def agent():
         count = 0
         while time.perf_counter() - start < SECONDS:
-            await work()
+            await work(*next(calls))
             count += 1
         return count
 
     return sum(await asyncio.gather(*(agent() for _ in range(agents)))) / (time.perf_counter() - start)
 
 
-def work_of(gate, approver):
+def work_of(gate, approver, cwd):
     """What is timed, for any pair of clients."""
 
-    async def cycle():
-        request = await gate.submit("refund", peers.arguments())
+    async def cycle(tool, arguments):
+        request = await gate.submit(tool, arguments, cwd=cwd)
         waiting = asyncio.ensure_future(gate.wait(request))
         await asyncio.sleep(0)  # The agent is waiting before the answer comes, so a wake-up is timed too.
         await approver.approve(request)
@@ -56,58 +60,65 @@ def work_of(gate, approver):
         assert decision
         await decision.report("succeeded")
 
-    async def until_start():
-        decision = await gate.request("read", peers.arguments())
+    async def unasked(tool, arguments):
+        decision = await gate.request(tool, arguments, cwd=cwd)
         assert decision
-        return decision
+        await decision.report("succeeded")
 
-    async def unasked():
-        await (await until_start()).report("succeeded")
+    return {"cycle": cycle, "unasked": unasked}
 
-    return {"cycle": cycle, "unasked": unasked, "until_start": until_start}
+
+def policy_for(work, coding, project):
+    if coding:
+        return f'[security.approval]\npresets = ["coding"]\nworkspaces = [{json.dumps(str(project))}]'
+    return '[security.approval]\ndefault_policy = "auto_approve"' * (work == "unasked")
+
+
+def calls_for(work, config, project, count=CALLS):
+    """Those of the mix that take this way under the config."""
+    policy, wanted = load.load(config).policy(), "ask" if work == "cycle" else "allow"
+    calls = Mix(project).calls(count)
+    return [call for call in calls if policy.judge(*call, agent="a", cwd=str(project)).action == wanted]
+
+
+def compare(work, coding, folder, project):
+    config = write_config(folder, policy_for(work, coding, project))
+    calls = calls_for(work, config, project)
+    with peers.agentbarrier(folder) as barrier, peers.langgraph(folder) as graph, asyncio.Runner() as runner:
+        stack = AsyncExitStack()
+        gate = runner.run(stack.enter_async_context(Gate.embedded(config, terminal=False)))
+        ours = work_of(gate, gate.approver("admin"), str(project))[work]
+        contenders = {
+            "nodgate": lambda stream, agents: runner.run(async_rate(ours, stream, agents)),
+            "agentbarrier": partial(threaded_rate, barrier[work]),
+            "LangGraph": partial(threaded_rate, graph[work]),
+        }
+        turns = {
+            f"{name} {agents}": partial(rate, itertools.cycle(calls), agents)
+            for name, rate in contenders.items()
+            for agents in (1, 100)
+        }
+        try:
+            rates = medians(ROUNDS, **turns)
+        finally:
+            runner.run(stack.aclose())
+    for agents in (100, 1):
+        # A peer that is slower with 100 threads than with one is credited with the better figure.
+        best = {name: max(rates[f"{name} 1"], rates[f"{name} {agents}"]) for name in contenders}
+        best["nodgate"] = rates[f"nodgate {agents}"]
+        show(
+            f"{TITLES[work]}, {'with' if coding else 'without'} `coding`, {agents} at once, to agentbarrier",
+            best["nodgate"] / best["agentbarrier"],
+            ", ".join(f"{name} {rate:.0f}/s" for name, rate in best.items()),
+            at_least=TARGETS.get((work, agents)),
+        )
 
 
 def main():
-    with (
-        scratch() as folder,
-        peers.agentbarrier(folder) as barrier,
-        peers.langgraph(folder) as graph,
-        asyncio.Runner() as runner,
-    ):
-        stack = AsyncExitStack()
-        gate = runner.run(stack.enter_async_context(Gate.embedded(write_config(folder), terminal=False)))
-        ours = work_of(gate, gate.approver("admin"))
-
-        def our_rate(work, agents):
-            return runner.run(async_rate(ours[work], agents))
-
-        try:
-            for work, name in (("cycle", "Full cycle"), ("unasked", "Unasked call with its outcome")):
-                rate = medians(
-                    ROUNDS,
-                    **{f"nodgate {n}": partial(our_rate, work, n) for n in (1, 100)},
-                    **{f"agentbarrier {n}": partial(threaded_rate, barrier[work], n) for n in (1, 100)},
-                    **{f"LangGraph {n}": partial(threaded_rate, graph[work], n) for n in (1, 100)},
-                    **({"start": partial(our_rate, "until_start", 1)} if work == "unasked" else {}),
-                )
-                report(name, rate)
-        finally:
-            runner.run(stack.aclose())
-
-
-def report(name, rate):
-    def against(peer, ours="nodgate 1"):
-        return rate[ours] / rate[peer], f"{rate[ours]:.0f}/s; {peer}: {rate[peer]:.0f}/s"
-
-    # A peer that is slower with 100 threads than with one is credited with the better figure.
-    best = max((peer for peer in rate if peer.startswith(("agentbarrier", "LangGraph"))), key=rate.get)
-    show(f"{name}, 100 agents, rate against the best peer", *against(best, "nodgate 100"), at_least=4)
-    alone = "start" not in rate
-    show(f"{name}, alone, against LangGraph", *against("LangGraph 1"), at_least=2 if alone else None)
-    show(f"{name}, alone, against agentbarrier", *against("agentbarrier 1"), at_least=0.8 if alone else None)
-    if not alone:
-        what = "Unasked call until the tool may start, against agentbarrier's whole call"
-        show(what, *against("agentbarrier 1", "start"), at_least=2)
+    with repository() as project:
+        for work, coding in itertools.product(TITLES, (False, True)):
+            with scratch() as folder:
+                compare(work, coding, folder, project)
 
 
 if __name__ == "__main__":

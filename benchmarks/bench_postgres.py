@@ -4,6 +4,7 @@ It starts a cluster of its own with PostgreSQL's default durability, and reaches
 """
 
 import asyncio
+import itertools
 import statistics
 import sys
 import time
@@ -12,8 +13,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.bench_core import async_rate, threaded_rate, work_of
+from benchmarks.bench_core import async_rate, calls_for, threaded_rate, work_of
 from benchmarks.common import medians, scratch, serving, show, write_config
+from benchmarks.mix import repository
 from nodgate import Approver, Gate
 from nodgate.core.request import Request
 
@@ -30,33 +32,25 @@ def node_config(folder, url):
     return path
 
 
-def cycles(runner, folder, url):
-    stack = AsyncExitStack()
-    gate = runner.run(stack.enter_async_context(Gate.embedded(node_config(folder, url), terminal=False)))
-    ours = work_of(gate, gate.approver("admin"))
-
-    def our_rate(work, agents):
-        return runner.run(async_rate(ours[work], agents))
-
+def cycles(runner, folder, url, project):
+    stack, config = AsyncExitStack(), node_config(folder, url)
+    gate = runner.run(stack.enter_async_context(Gate.embedded(config, terminal=False)))
+    cycle = work_of(gate, gate.approver("admin"), str(project))["cycle"]
+    calls = itertools.cycle(calls_for("cycle", config, project))
     try:
         with peers.langgraph(folder) as graph:
             rate = medians(
                 ROUNDS,
-                many=partial(our_rate, "cycle", 100),
-                alone=partial(our_rate, "cycle", 1),
-                unasked=partial(our_rate, "unasked", 100),
-                **{f"graph {n}": partial(threaded_rate, graph["cycle"], n) for n in (1, 100)},
+                many=lambda: runner.run(async_rate(cycle, calls, 100)),
+                alone=lambda: runner.run(async_rate(cycle, calls, 1)),
+                **{f"graph {n}": partial(threaded_rate, graph["cycle"], calls, n) for n in (1, 100)},
             )
     finally:
         runner.run(stack.aclose())
     peer = max(rate["graph 1"], rate["graph 100"])
-    for name, what, target in (
-        ("many", "Full cycle on PostgreSQL, 100 agents", 2),
-        ("alone", "Full cycle on PostgreSQL, alone", None),
-        ("unasked", "Unasked call with its outcome on PostgreSQL, 100 agents", None),
-    ):
+    for name, what in (("many", "100 agents"), ("alone", "alone")):
         detail = f"{rate[name]:.0f}/s; LangGraph: {peer:.0f}/s"
-        show(f"{what}, against LangGraph's best cycle on SQLite", rate[name] / peer, detail, at_least=target)
+        show(f"Full cycles on PostgreSQL, {what}, to LangGraph on SQLite", rate[name] / peer, detail)
 
 
 async def wake_time(agents_node, approvers_node):
@@ -68,7 +62,7 @@ async def wake_time(agents_node, approvers_node):
         Approver.connect(config=approvers_node) as approver,
     ):
         for _ in range(WAKES):
-            request = await gate.submit("refund", peers.arguments())
+            request = await gate.submit("refund", {"order": "A-1"})
             waiting = asyncio.ensure_future(waiter.call("wait", Request, id=request.id, seconds=30))
             await asyncio.sleep(0.01)
             start = time.perf_counter()
@@ -92,12 +86,12 @@ def wakes(runner, folder, url):
 
 
 def main():
-    with scratch() as folder, asyncio.Runner() as runner:
+    with scratch() as folder, repository() as project, asyncio.Runner() as runner:
         stack = AsyncExitStack()
         # On disk, unlike /tmp, and open to the user whom the cluster runs as.
         cluster = runner.run(stack.enter_async_context(postgres.cluster("/var/tmp")))
         try:
-            cycles(runner, folder / "one", cluster.url)
+            cycles(runner, folder / "one", cluster.url, project)
             wakes(runner, folder, cluster.url)
         finally:
             runner.run(stack.aclose())

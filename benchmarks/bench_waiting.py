@@ -53,7 +53,7 @@ async def idle_cost(name, process, gate, approver):
     process.cpu_percent()
     await asyncio.sleep(IDLE_SECONDS)
     cpu, more = process.cpu_percent(), (process.memory_info().rss - before) / 1e6
-    show(f"{MANY:,} waiting, {name}: memory against 30 MB", more / 30, f"{more:.0f} MB more", at_most=1)
+    show(f"{MANY:,} waiting, {name}: memory against 25 MB", more / 25, f"{more:.0f} MB more", at_most=1)
     show(f"{MANY:,} waiting, {name}: idle CPU against 1%", cpu, f"{cpu:.1f}% of a core", at_most=1)
     await stop_waiting(tasks)
 

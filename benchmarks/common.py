@@ -19,6 +19,12 @@ def scratch():
         yield Path(folder)
 
 
+def installed():
+    """A user's environment: the URL and the token come from files, and compiled modules are kept."""
+    unset = ("NODGATE_", "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if not name.startswith(unset)}
+
+
 def write_config(folder, policy="", listen='"127.0.0.1:0"'):
     """`read` runs unasked, and anything else asks."""
     folder.mkdir(parents=True, exist_ok=True)

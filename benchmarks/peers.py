@@ -10,7 +10,7 @@ os.environ["LANGSMITH_TRACING"] = "false"
 
 from agentbarrier.errors import ApprovalRequired
 from agentbarrier.models import Decision
-from agentbarrier.runtime import PolicyEffect, PolicyRule, RuntimeBarrier, RuntimePolicy, SQLiteRuntimeStore
+from agentbarrier.runtime import PolicyEffect, RuntimeBarrier, RuntimePolicy, SQLiteRuntimeStore
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
@@ -18,27 +18,23 @@ from langgraph.types import Command, interrupt
 _numbers = itertools.count()
 
 
-def arguments():
-    number = next(_numbers)
-    return {"order": f"A-{number}", "amount": number % 500, "note": "The parcel arrived damaged."}
-
-
 @contextlib.contextmanager
 def agentbarrier(folder):
-    """Yields the full cycle and the unasked call."""
-    rules = (PolicyRule("read", PolicyEffect.ALLOW, tool="read"),)
-    policy = RuntimePolicy("1", rules, default_effect=PolicyEffect.REQUIRE_APPROVAL)
+    """Yields the full cycle and the unasked call. Each takes a tool and its arguments."""
     with SQLiteRuntimeStore(folder / "agentbarrier.db") as store:
-        barrier = RuntimeBarrier(policy=policy, store=store)
+        asking, allowing = (
+            RuntimeBarrier(policy=RuntimePolicy("1", (), default_effect=effect), store=store)
+            for effect in (PolicyEffect.REQUIRE_APPROVAL, PolicyEffect.ALLOW)
+        )
 
-        def call(tool):
-            given = arguments()
+        def call(barrier, tool, arguments):
+            key = str(next(_numbers))
             return lambda: barrier.execute(
-                tool_name=tool, arguments=given, idempotency_key=given["order"], operation=lambda: "ran"
+                tool_name=tool, arguments=arguments, idempotency_key=key, operation=lambda: "ran"
             )
 
-        def cycle():
-            execute = call("refund")
+        def cycle(tool, arguments):
+            execute = call(asking, tool, arguments)
             try:
                 execute()
                 raise AssertionError("It did not ask.")
@@ -46,20 +42,21 @@ def agentbarrier(folder):
                 store.decide(asked.action.action_id, Decision.APPROVE, decided_by="admin")
             assert execute() == "ran"
 
-        def unasked():
-            assert call("read")() == "ran"
+        def unasked(tool, arguments):
+            assert call(allowing, tool, arguments)() == "ran"
 
         yield {"cycle": cycle, "unasked": unasked}
 
 
 class _State(TypedDict, total=False):
+    asks: bool
     tool: str
     arguments: dict
     result: str
 
 
 def _tool(state):
-    approved = state["tool"] == "read" or interrupt(state["arguments"])
+    approved = not state["asks"] or interrupt(state["arguments"])
     return {"result": "ran" if approved else "denied"}
 
 
@@ -70,17 +67,16 @@ def langgraph(folder):
         builder = StateGraph(_State).add_node("tool", _tool).add_edge(START, "tool").add_edge("tool", END)
         graph = builder.compile(checkpointer=SqliteSaver(connection))
 
-        def begin(tool):
-            given = arguments()
-            thread = {"configurable": {"thread_id": given["order"]}}
-            return thread, graph.invoke({"tool": tool, "arguments": given}, thread)
+        def begin(asks, tool, arguments):
+            thread = {"configurable": {"thread_id": str(next(_numbers))}}
+            return thread, graph.invoke({"asks": asks, "tool": tool, "arguments": arguments}, thread)
 
-        def cycle():
-            thread, paused = begin("refund")
+        def cycle(tool, arguments):
+            thread, paused = begin(True, tool, arguments)
             assert paused["__interrupt__"]
             assert graph.invoke(Command(resume=True), thread)["result"] == "ran"
 
-        def unasked():
-            assert begin("read")[1]["result"] == "ran"
+        def unasked(tool, arguments):
+            assert begin(False, tool, arguments)[1]["result"] == "ran"
 
         yield {"cycle": cycle, "unasked": unasked}
