@@ -139,7 +139,7 @@ async def test_listing_loads_no_server_code_and_prints_in_any_locale(start):
     arguments = ("-X", "importtime", "-m", "nodgate", "-c", world.config, "approval", "list")
     done = await run(sys.executable, *arguments, env={"PYTHONIOENCODING": "ascii"})
     assert done.status == 0 and r"\u90e8\u7f72" in done.out
-    for heavy in ("nodgate.desk", "nodgate.policy", "aiohttp.web", "jinja2", "telegram", "rich.console"):
+    for heavy in ("nodgate.service", "nodgate.policy", "aiohttp", "jinja2", "telegram", "rich.console"):
         assert f" {heavy}\n" not in done.err
     as_json = await nodgate(
         "approval", "list", "--json", config=world.config, env={"PYTHONIOENCODING": "ascii"}

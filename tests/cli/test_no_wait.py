@@ -2,7 +2,9 @@ import sys
 
 import pytest
 
+from nodgate import NodgateError
 from support import processes
+from support.world import TEAM
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -36,3 +38,12 @@ async def test_a_key_names_its_conflict_and_can_ask_again(start, tmp_path, langu
     refused = await job(world, "--key", "k")
     assert refused.status == 125 and all(word in refused.err for word in (withdrew, "Not today", "--again"))
     assert (await job(world, "--key", "k", "--again")).status == 75
+
+
+async def test_a_job_names_the_approver_for_whom_it_asks(start):
+    world = await start(approvers=TEAM)
+    await job(world, "--on-behalf-of", "lead")
+    [request] = await world.pending()
+    with pytest.raises(NodgateError):
+        await (await world.approver("lead")).approve(request)
+    assert (await (await world.approver("admin")).approve(request)).status == "approved"

@@ -14,6 +14,8 @@ import typer
 
 from nodgate.cli import wording
 from nodgate.client.approver import Approver
+from nodgate.client.remote import Remote
+from nodgate.config.locate import OPERATOR_TOKEN_FILE
 from nodgate.core import times
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue
@@ -49,7 +51,8 @@ def with_approver(config: Path | None, work: Callable[[Approver], Awaitable[T]])
     """Commands on the service's state go through the client, like any other program."""
 
     async def run() -> T:
-        async with Approver.connect(config=config, patience=0) as approver:
+        remote = Remote(None, None, config, OPERATOR_TOKEN_FILE, patience=0, pooled=False)
+        async with Approver(remote) as approver:
             return await work(approver)
 
     return asyncio.run(run())

@@ -1,5 +1,7 @@
 """The `nodgate` command. It imports only the command that is run."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -81,6 +83,7 @@ def build(arguments: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Collecting what the imports made would take a sixth of a command's time.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has every character.
     wording.follow(None)

@@ -2,37 +2,32 @@
 
 import asyncio
 import contextlib
-import io
 import logging
 import time
-from collections.abc import AsyncGenerator, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-import aiohttp
 import msgspec
 
 from nodgate import disk
-from nodgate.client import address
+from nodgate.client import address, single_http
+from nodgate.client.single_http import NoReply, TlsFailed
 from nodgate.client.transport import Transport
 from nodgate.config.locate import ConfigPath
 from nodgate.errors import FileFactsNeeded, NodgateError
 from nodgate.protocol import wire
 from nodgate.text import jsonvalue
 
+if TYPE_CHECKING:
+    from nodgate.client.pooled_http import Pool
+
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-_Owner = AsyncGenerator[aiohttp.ClientSession, None]
 
 REPLY_SECONDS = 30
 _LONGEST_PAUSE = 0.5
-
-
-class _Unreachable(Exception):
-    def __init__(self, cause: str, *, may_have_arrived: bool) -> None:
-        super().__init__(cause)
-        self.may_have_arrived = may_have_arrived
 
 
 @cache
@@ -52,33 +47,23 @@ class Remote(Transport):
         patience: float,
         *,
         first_patience: float | None = None,
+        pooled: bool = True,
     ) -> None:
-        """`patience` is how many seconds the service may stay away; `first_patience`, before any reply."""
+        """`patience` is how many seconds the service may stay away; `first_patience`, before any reply.
+
+        A command that makes few calls starts sooner if it is not `pooled`.
+        """
         self._where = (url, token, config, token_file)
         self._filesystem_id = disk.filesystem_id()
         self._patience = patience
         self._first_patience = first_patience
         self._found: address.Address | None = None
-        self._sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, _Owner]] = {}
+        self._pooled = pooled
+        self._pool: Pool | None = None
 
     async def close(self) -> None:
-        if held := self._sessions.get(asyncio.get_running_loop()):
-            await held[1].aclose()
-
-    async def _session(self) -> aiohttp.ClientSession:
-        """A gate made at import time is used from whichever loop runs later, and perhaps never closed."""
-        if (loop := asyncio.get_running_loop()) not in self._sessions:
-            self._sessions[loop] = await anext(owner := self._own_session(loop)), owner
-        return self._sessions[loop][0]
-
-    async def _own_session(self, loop: asyncio.AbstractEventLoop) -> _Owner:
-        """A loop that ends finalises its generators, which is the only notice that it gives."""
-        connector = aiohttp.TCPConnector(limit=0)
-        async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as session:
-            try:
-                yield session
-            finally:
-                del self._sessions[loop]
+        if self._pool:
+            await self._pool.close()
 
     async def call(self, operation: str, gives: type[T], fields: Mapping[str, Any]) -> T:
         if operation not in ("submit", "consume"):
@@ -105,7 +90,7 @@ class Remote(Transport):
                 raise NodgateError(
                     "unavailable", "What answers at the service's URL is not nodgate."
                 ) from None
-            except _Unreachable as outage:
+            except NoReply as outage:
                 patience = self._patience if self._first_patience is None else self._first_patience
                 give_up_at = give_up_at or time.monotonic() + patience
                 if time.monotonic() >= give_up_at:
@@ -125,49 +110,42 @@ class Remote(Transport):
 
     async def _send(self, method: str, operation: str, body: bytes, waits: float) -> bytes:
         try:
-            url, token, proxy = self._found = self._found or address.find(*self._where)
+            url, token, proxy = found = self._found = self._found or address.find(*self._where)
         except NodgateError as error:
             if error.code == "unavailable":
-                raise _Unreachable(error.message, may_have_arrived=False) from None
+                raise NoReply(error.message, may_have_arrived=False) from None
             raise
+        if self._pool is None and (self._pooled or proxy):
+            from nodgate.client import pooled_http
+
+            self._pool = pooled_http.Pool()
+        send = self._pool.send if self._pool else single_http.send
         try:
-            async with (await self._session()).request(
-                method,
-                f"{url}/api/{operation}",
-                data=body if len(body) < 2**20 else io.BytesIO(body),
-                headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-                timeout=aiohttp.ClientTimeout(total=waits + REPLY_SECONDS, sock_connect=5),
-                allow_redirects=False,
-                proxy=proxy,
-            ) as response:
-                reply = await response.read()
-        except aiohttp.ClientSSLError as error:
+            status, reply = await send(found, method, f"/api/{operation}", body, waits + REPLY_SECONDS)
+        except TlsFailed as error:
             raise NodgateError(
                 "unavailable",
                 f"TLS to {url} failed: {error}. Use the name on its certificate; "
                 "SSL_CERT_FILE names your own CA.",
             ) from None
-        except (aiohttp.ClientError, TimeoutError) as error:
-            unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+        except NoReply as error:
             remedy = "Start it with `nodgate serve`, or correct NODGATE_URL."
             detour = (
                 " The call went through your environment's proxy, which NO_PROXY bypasses." if proxy else ""
             )
             cause = f"nodgate does not answer at {url}. {remedy}{detour}"
-            raise _Unreachable(cause, may_have_arrived=not unsent) from None
-        if response.status == 200:
+            raise NoReply(cause, may_have_arrived=error.may_have_arrived) from None
+        if status == 200:
             return reply
-        if response.status == 405 and method == "PUT":
+        if status == 405 and method == "PUT":
             raise NodgateError("unavailable", f"The reply was lost, so `{operation}` may or may not be done.")
-        refusal = NodgateError(
-            "unavailable", f"{url} answers with status {response.status}, and not as nodgate."
-        )
+        refusal = NodgateError("unavailable", f"{url} answers with status {status}, and not as nodgate.")
         with contextlib.suppress(msgspec.DecodeError, KeyError, TypeError):
             error_body = jsonvalue.decode(reply)["error"]
             refusal = NodgateError(error_body["code"], error_body["message"])
             refusal = FileFactsNeeded(error_body["questions"]) if refusal.code == "look_first" else refusal
-        if response.status in (502, 503, 504):
-            raise _Unreachable(refusal.message, may_have_arrived=True)
+        if status in (502, 503, 504):
+            raise NoReply(refusal.message, may_have_arrived=True)
         if refusal.code in ("unauthenticated", "forbidden") and token == address.shell_token():
             # An agent's token that is still exported takes precedence over the operator's.
             raise NodgateError(refusal.code, f"{refusal} This one is from NODGATE_TOKEN.")

@@ -21,6 +21,7 @@ from nodgate.cli.wording import term, translate, words
 from nodgate.client import outcomes
 from nodgate.client.decision import Answer, Decision
 from nodgate.client.gate import Gate, Options
+from nodgate.client.remote import Remote
 from nodgate.client.transport import Transport
 from nodgate.config import locate
 from nodgate.core import ids, times
@@ -41,9 +42,7 @@ app = typer.Typer()
 
 def _transport(config: Path | None) -> Transport:
     """Rides out a restart, but fails soon if the service was never there."""
-    from nodgate.client.remote import Remote
-
-    return Remote(None, None, config, locate.AGENT_TOKEN_FILE, patience=30, first_patience=2)
+    return Remote(None, None, config, locate.AGENT_TOKEN_FILE, patience=30, first_patience=2, pooled=False)
 
 
 def _connect(config: Path | None) -> Gate:
@@ -161,6 +160,9 @@ def run(
     timeout: Timeout = None,
     session: Session = None,
     key: Key = None,
+    on_behalf_of: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The approver who asked for it, and so cannot vote.")
+    ] = None,
     again: Annotated[
         bool, typer.Option("--again", help="Ask anew if the request with this key ended without running.")
     ] = False,
@@ -176,7 +178,8 @@ def run(
         if not shutil.which(command[0]):
             raise failure("not_found", "run.no_program", program=repr(command[0]))
         options = Options(reason=reason, timeout=timeout, session_id=session, key=key, cwd=os.getcwd())
-        options |= Options(hides_arguments=_has_hidden_input(), will_report=True, again=again)
+        options |= Options(hides_arguments=_has_hidden_input(), will_report=True)
+        options |= Options(again=again, on_behalf_of=on_behalf_of)
         status = asyncio.run(_run(command, config, options, not no_wait))
     except (NodgateError, OSError) as error:
         complain(words("run.not_run", cause=error))

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from nodgate.text.secrets import readers
 from nodgate.text.secrets.places import NOWHERE, Place, map_text, with_numbers
 
 __all__ = ["NOWHERE", "Place", "map_text", "with_numbers"]
@@ -19,6 +18,8 @@ _MOST_PASSES = 4
 
 def split(text: str, place: Place | str = "") -> list[str]:
     """Open text and secrets in turn. A plain `place` is the key under which the text stands."""
+    from nodgate.text.secrets import readers  # Its patterns take 25 ms, and most commands mask nothing.
+
     pieces: list[str] = []
     position = 0
     for start, end in sorted(readers.spans(text, Place(place) if isinstance(place, str) else place)):
