@@ -39,7 +39,8 @@ async def applies(exchange: Exchange) -> bool:
         return False
     agent = await agents.name_of(ctx, exchange.actor.name)
     verdict = ctx.policy.judge(event.tool, event.arguments, agent=agent, cwd=event.cwd)
-    return verdict.action != "deny" and verdict.risk != "critical" and not verdict.quorums
+    needs_more = verdict.risk == "critical" or verdict.quorums or verdict.second_factor
+    return verdict.action != "deny" and not needs_more
 
 
 async def ask(exchange: Exchange) -> Opinion | Request:

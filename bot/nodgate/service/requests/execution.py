@@ -139,6 +139,8 @@ async def rejudge(
 
 def survives(tx: Tx, ctx: Context, request: Request, verdict: Verdict) -> bool:
     """Whether a request made under an earlier policy meets what the present one demands."""
+    if verdict.second_factor and not request.second_factor:
+        return False
     if verdict.action == "deny" or not set(verdict.quorums) <= set(request.quorums):
         return False
     lasts = lifecycle.shorter_use(request, verdict.use_within) or lifecycle.CONSUME_WITHIN

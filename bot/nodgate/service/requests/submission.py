@@ -259,6 +259,7 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
         why=verdict.why,
         effect=verdict.effect,
         secret_file=verdict.secret_file,
+        second_factor=verdict.second_factor,
         tightened=ruling.tightened,
         approves_on_timeout=silence_approves,
         use_within=math.ceil(verdict.use_within * 1000) if verdict.use_within else None,
