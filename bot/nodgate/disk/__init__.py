@@ -27,22 +27,32 @@ ELSEWHERE = ["//"]
 _FROM_A_FOLDER = ("glob", "find", "repository", "git", "urls", "hooks", "branch")
 _OF_A_PATH = ("links", "exists", "search", "credentials", "started", "state", "project", "worktree")
 _QUESTIONS = (*_OF_A_PATH, *_FROM_A_FOLDER)
+_QUICK = ("links", "exists", "started", "state", "project", "repository")
+
+
+class Slow(Exception):
+    """A check that must be quick would have to search, or to run a program."""
 
 
 class Disk:
     """For one call, so that nothing it remembers goes stale, and its work has a bound."""
 
-    def __init__(self) -> None:
+    def __init__(self, quick: bool = False) -> None:
+        self.quick = quick
         self.list_room, self.search_room, self._answer_room = MAX_LISTED, MAX_SEARCHED, MAX_ANSWERED
         self._seconds: float = MAX_SECONDS
         self._deadline = 0.0
         self.reals: dict[str, str] = {}
+        self.printed: dict[tuple[str, ...], str] = {}
+        """The output of the programs that have run. The commands of one line ask git much the same."""
 
     def answer(self, kind: str, place: str, *words: str) -> Answer:
         if kind not in _QUESTIONS or not is_local(place):
             return None
         if kind in _FROM_A_FOLDER and not os.path.isdir(place):
             return ELSEWHERE
+        if self.quick and kind not in _QUICK:
+            raise Slow
         module = __import__(f"{__name__}.{kind}", fromlist=["answer"])
         self._deadline = time.monotonic() + self._seconds
         try:

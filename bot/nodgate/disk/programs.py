@@ -2,7 +2,7 @@
 
 import os
 
-from nodgate.disk import Disk
+from nodgate.disk import Disk, Slow
 
 _GIT_SETTINGS = (
     *("core.fsmonitor=false", "safe.bareRepository=explicit", "log.showSignature=false"),
@@ -17,6 +17,14 @@ class Failed(ValueError):
 
 def run(disk: Disk, folder: str, program: str, *words: str, given: str = "", end: str = "\0") -> list[str]:
     """The items that it prints, each of which closes with `end`."""
+    if (key := (folder, given, program, *words)) not in disk.printed:
+        disk.printed[key] = _output(disk, folder, program, words, given)
+    return disk.printed[key].split(end)[:-1]
+
+
+def _output(disk: Disk, folder: str, program: str, words: tuple[str, ...], given: str) -> str:
+    if disk.quick:
+        raise Slow
     import subprocess  # It would slow the hook's many file checks that run nothing.
 
     name = f"{program}.exe" if os.name == "nt" else program
@@ -37,4 +45,4 @@ def run(disk: Disk, folder: str, program: str, *words: str, given: str = "", end
         raise TimeoutError from None
     if done.returncode:
         raise Failed(done.stderr)
-    return os.fsdecode(done.stdout).split(end)[:-1]
+    return os.fsdecode(done.stdout)
