@@ -7,16 +7,18 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from nodgate.cards.card import Line
+from nodgate.cards.card import Card, Line
 from nodgate.cards.renderer import Renderer
 from nodgate.cards.text import Text, join
 from nodgate.core.actor import SERVICE
 from nodgate.core.notice import Notice, Priority
-from nodgate.core.request import RISK_RANK
+from nodgate.core.request import RISK_RANK, Request
 from nodgate.delivery.channel import Channel
 from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
+from nodgate.delivery.large_cards import LargeCard, is_large
 from nodgate.delivery.pacing import backoff
 from nodgate.errors import NodgateError
+from nodgate.service import waiters
 from nodgate.service.context import Context
 from nodgate.service.outbox import card_messages, notices
 from nodgate.service.outbox.card_messages import CardMessage
@@ -50,6 +52,7 @@ class ChatQueue:
         self._address = to[1]
         self._failures: Counter[str] = Counter()
         self._last_author = ""
+        self._large: LargeCard | None = None
         self.quiet_until = 0.0
         """Until when notices that fold are held back."""
 
@@ -58,6 +61,10 @@ class ChatQueue:
         if self._given is None or not self._given.knows(self._address):
             raise Undeliverable("the settings no longer name it")
         return self._given
+
+    @property
+    def is_rendering(self) -> bool:
+        return self._large is not None and not self._large.card.done()
 
     def warn(self, error: Exception) -> None:
         expected = isinstance(error, TryAgain | NodgateError)
@@ -75,6 +82,10 @@ class ChatQueue:
             await self._reply()
             return True
         outdated = await card_messages.outdated(self._ctx.db, *self._to)
+        if self.is_rendering:
+            outdated = [entry for entry in outdated if not is_large(entry.request)]
+        elif not any(is_large(entry.request) for entry in outdated):
+            self._large = None
         unsent = [entry for entry in outdated if not (entry.message or entry.list_message or entry.view)]
         waiting = sorted((entry for entry in unsent if entry.request.status == "pending"), key=riskiest_first)
         asked_for = [
@@ -130,10 +141,22 @@ class ChatQueue:
         for entry in group:
             del self._failures[entry.request.id]
 
+    async def _rendered(self, request: Request) -> Card | None:
+        """None if it is large, and has only been begun."""
+        if self._large and self._large.shows(request):
+            return await self._large.card
+        detail = await ledger.read_detail(self._ctx.db, request)
+        render = partial(self._renderer.card, detail, self._ctx.db.now())
+        if not is_large(request):
+            return await off_loop_if_large(detail, render)
+        self._large = LargeCard(request, render)
+        self._large.card.add_done_callback(lambda _: self._ctx.waiters.wake(waiters.OUTBOX))
+        return None
+
     async def _card(self, group: list[CardMessage]) -> None:
-        [entry], db, channel = group, self._ctx.db, self._channel
-        detail = await ledger.read_detail(db, entry.request)
-        card = await off_loop_if_large(detail, partial(self._renderer.card, detail, db.now()))
+        [entry], channel = group, self._channel
+        if not (card := await self._rendered(entry.request)):
+            return
         if entry.fully_shown_at is None and await channel.send_arguments(self._address, card):
             await self._each(group, card_messages.fully_shown)
             # The request may have ended meanwhile, so its card is read anew.

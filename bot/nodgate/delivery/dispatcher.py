@@ -53,7 +53,8 @@ class Dispatcher:
                         await asyncio.sleep(0.02)
                         if not watch.future.done():
                             self._busy.remove(to)
-                            if not self._ctx.settings.is_our_chat(*to) and to[0] != routing.APPRISE:
+                            is_ours = self._ctx.settings.is_our_chat(*to) or to[0] == routing.APPRISE
+                            if not (is_ours or queue.is_rendering):
                                 del self._queues[to]  # Strangers come without end.
                             return
                 failures = 0
