@@ -7,24 +7,24 @@ import asyncio
 import contextlib
 import time
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable
+from typing import ParamSpec
 
 import aiohttp
 from aiohttp import WSMsgType
 
-from nodgate.chat.platform import Event, Handle, Health, RateLimited, Skipped
-from nodgate.core import net
+from nodgate.chat.calls import REPLY_SECONDS, Refused, cause, new_session
+from nodgate.chat.platform import Event, Handle, Health, Place, RateLimited, Said, Skipped, Unread
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import backoff
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
 
+P = ParamSpec("P")
+
 PING_SECONDS = 10.0
 PONG_SECONDS = 8.0
-REPLY_SECONDS = 15.0
-
-
-class Refused(Undeliverable):
-    """The platform will not have this bot at all, as with a revoked token. The message has the remedy."""
+_CHATS_AT_ONCE = 4
 
 
 class Closed(TryAgain):
@@ -33,19 +33,12 @@ class Closed(TryAgain):
         self.code = code
 
 
-def new_session(api_url: str) -> aiohttp.ClientSession:
-    """Through the environment's proxy. aiohttp's `trust_env` would not use HTTPS_PROXY for a socket."""
-    timeout = aiohttp.ClientTimeout(total=REPLY_SECONDS)
-    return aiohttp.ClientSession(proxy=net.proxy_for(api_url), timeout=timeout)
-
-
-def cause(failure: BaseException) -> str:
-    """Words that are safe to log. Most of aiohttp's errors quote the URL, which may hold a ticket."""
-    if isinstance(failure, aiohttp.ClientResponseError):
-        return f"HTTP {failure.status}"
-    if isinstance(failure, TryAgain | Undeliverable | aiohttp.ClientConnectorError):
-        return str(failure)
-    return "no answer in time" if isinstance(failure, TimeoutError) else type(failure).__name__
+def readable(read: Callable[P, Event | None], *args: P.args, **kwargs: P.kwargs) -> Event | None:
+    """What cannot be read is skipped. It would be no better if it came again, and must not bar the rest."""
+    try:
+        return read(*args, **kwargs)
+    except Exception as failure:
+        return Skipped(cause(failure))
 
 
 class Link:
@@ -83,9 +76,10 @@ class Link:
 
 
 class Connection(ABC):
-    """An adapter supplies `address` and `read`. Its `listen` is `run`, and its `caught_up` is this one."""
+    """An adapter supplies `address`, `read` and `history`."""
 
     close_code = 1000
+    unread: Unread
 
     def __init__(self, title: str, api_url: str) -> None:
         self.conflict: str | None = None
@@ -108,6 +102,10 @@ class Connection(ABC):
 
         `TryAgain`, `Undeliverable` or `NodgateError` ends the socket. Any other error skips the frame.
         """
+
+    @abstractmethod
+    def history(self, place: Place, since: int) -> AsyncIterator[Event | None]:
+        """What was typed in that chat after that millisecond, each message through `readable`."""
 
     async def opened(self, link: Link) -> None:  # noqa: B027
         """For a platform that sends no greeting: set `link.ready` here."""
@@ -132,10 +130,31 @@ class Connection(ABC):
         self._stale = True
         self.hurry()
 
-    async def deliver(self, event: Event) -> None:
+    async def read_back(self) -> None:
+        """Delivers what was typed while there was no socket. Call it before any new event is delivered."""
+        places, since = await self.unread()
+        reading = asyncio.Semaphore(_CHATS_AT_ONCE)
+        found: list[Event | None] = []
+
+        async def read(place: Place) -> None:
+            try:
+                async with reading:
+                    async for event in self.history(place, since):
+                        found.append(event)
+            except (Refused, TryAgain):
+                raise
+            except Exception as failure:  # A chat that can never be read must not keep the others down.
+                found.append(Skipped(f"the history of {place.chat} cannot be read: {cause(failure)}"))
+
+        await asyncio.gather(*map(read, places))
+        found.sort(key=lambda event: (event.sent_at, event.message_id) if isinstance(event, Said) else ())
+        for event in found:
+            await self.deliver(event)
+
+    async def deliver(self, event: Event | None) -> None:
         """Returns once it is committed. The platform would not send a click again, so it is kept here."""
         failures = 0
-        while True:
+        while event:
             try:
                 return await self._handle(event)
             except NodgateError as failure:
@@ -143,6 +162,7 @@ class Connection(ABC):
                 self.hurry()
                 await asyncio.sleep(backoff(failures))
                 failures += 1
+        return None
 
     async def caught_up(self) -> bool:
         self._waiting.append(answer := asyncio.get_running_loop().create_future())
@@ -249,3 +269,15 @@ class Connection(ABC):
                     raise
                 except Exception as failure:
                     await self.deliver(Skipped(cause(failure)))
+
+
+class SocketPlatform:
+    """The part of a `Platform` that its connection answers for."""
+
+    connection: Connection
+
+    def read_back(self, unread: Unread) -> None:
+        self.connection.unread = unread
+
+    async def caught_up(self) -> bool:
+        return await self.connection.caught_up()

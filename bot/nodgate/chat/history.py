@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Protocol, runtime_checkable
 
-from nodgate.chat.platform import Event, Handle, Health, Place, Platform, Said
+from nodgate.chat.platform import Event, Handle, Health, Place, Platform, Said, Unread
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
 from nodgate.service.context import Context
@@ -19,11 +19,8 @@ _OWN_CHATS = Record("own_chats", dict[str, str])
 
 @runtime_checkable
 class ReadsBack(Protocol):
-    def read_back(self, unread: Callable[[], Awaitable[tuple[list[Place], int]]]) -> None:
-        """`unread` gives the chats, and the millisecond after which their messages are still to be handled.
-
-        They are handled oldest first, ahead of any new event, and before `up` is reported.
-        """
+    def read_back(self, unread: Unread) -> None:
+        """What is unread is handled oldest first, ahead of any new event, and before `up` is reported."""
 
 
 @runtime_checkable

@@ -7,12 +7,11 @@ from operator import itemgetter
 
 from nodgate.cards.arguments import Block
 from nodgate.cards.text import Text, code, plain, spans
-from nodgate.chat.platform import Message
+from nodgate.chat.platform import LANGUAGES, Message
 
 BACKTICK = "‵"
 """Stands for a backtick that would end the code around it. Nothing can be escaped in there."""
 
-_LANGUAGES = {"command": "bash", "diff": "diff"}
 _FENCE = re.compile("`{3,}")
 _LINK_OR_SIGN = re.compile(
     r"(?P<link>https?://[!#-;=?-_a-~]*[\w/=])|[\\`*_~|<\[&@]|:(?=/|\w+:)|^[#>+=-]", re.ASCII | re.MULTILINE
@@ -49,7 +48,7 @@ def _text(text: Text, escape: Escape) -> str:
 def _block(block: Block, escape: Escape) -> str:
     if block.style == "path":
         return _text(Text(f"{block.label}: {code(block.text)}"), escape)
-    fenced = _fenced(block.text, _LANGUAGES.get(block.style, ""))
+    fenced = _fenced(block.text, LANGUAGES.get(block.style, ""))
     return f"{_text(block.label, escape)}\n{fenced}" if block.label else fenced
 
 

@@ -13,6 +13,9 @@ from nodgate.delivery.errors import TryAgain
 from nodgate.delivery.pacing import Rates
 from nodgate.protocol.status import ChannelState
 
+LANGUAGES = {"command": "bash", "diff": "diff"}
+"""How a block of that style is highlighted."""
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -114,6 +117,8 @@ Handle = Callable[[Event], Awaitable[None]]
 """Commits before it returns. If it raises, the event must come again."""
 Health = Callable[[ChannelState], Awaitable[None]]
 """Called at each failure, and with `up` each time that nothing is left unread."""
+Unread = Callable[[], Awaitable[tuple[list[Place], int]]]
+"""Gives the chats, and the millisecond after which their messages are still to be handled."""
 
 
 class RateLimited(TryAgain):

@@ -293,7 +293,7 @@ class MemorySetup:
         if self._server.down:
             raise NodgateError("unavailable", "Memory cannot be reached.")
         if self.token != self._server.token:
-            raise BadToken("unauthenticated", "Memory does not accept the token.")
+            raise BadToken("Memory does not accept the token.")
         return "gatekeeper"
 
     async def invitation(self, code, *, group):

@@ -6,23 +6,21 @@ import logging
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-import aiohttp
 import hikari
 from hikari.impl import HTTPSettings, HTTPTimeoutSettings, ProxySettings
 
-from nodgate.chat import connection
+from nodgate.chat import calls
 from nodgate.chat.platform import Place, RateLimited
 from nodgate.core import net
-from nodgate.delivery.errors import TryAgain, Undeliverable
+from nodgate.delivery.errors import TryAgain
 
 # At lower levels it logs URLs, and that of an answer to a click holds a token.
 logging.getLogger("hikari").setLevel(logging.WARNING)
 
-_HTTP = HTTPSettings(
-    force_close_transports=False, timeouts=HTTPTimeoutSettings(total=connection.REPLY_SECONDS)
-)
+_HTTP = HTTPSettings(force_close_transports=False, timeouts=HTTPTimeoutSettings(total=calls.REPLY_SECONDS))
 # hikari sits out a shorter pause. The outbox decides about a longer one, and about trying again.
 _LONGEST_PAUSE = 5
+_BROKEN = (hikari.HTTPError, hikari.ComponentStateConflictError)
 _PASSING = (20028, 20029, 30046, 40003, 40333)
 _REMEDIES = {
     **dict.fromkeys(
@@ -30,12 +28,6 @@ _REMEDIES = {
     ),
     **dict.fromkeys((10003, 50001, 50013, 160002), "; `nodgate doctor` tells what the bot lacks there"),
 }
-
-
-class Denied(Undeliverable):
-    def __init__(self, message: str, code: int) -> None:
-        super().__init__(f"{message} ({code}){_REMEDIES.get(code, '')}")
-        self.code = code
 
 
 @contextlib.contextmanager
@@ -47,18 +39,12 @@ def _as_delivery_errors() -> Iterator[None]:
         raise RateLimited(limit.retry_after) from None
     except hikari.UnauthorizedError:
         remedy = "Reset it in the developer portal, under Bot, and give it to `nodgate init`."
-        raise connection.Refused(f"Discord does not accept the bot's token. {remedy}") from None
+        raise calls.Refused(f"Discord does not accept the bot's token. {remedy}") from None
     except hikari.HTTPResponseError as error:
         if error.status >= 500 or error.status in (408, 429) or error.code in _PASSING:
             raise TryAgain(f"HTTP {int(error.status)}") from None
-        raise Denied(error.message or f"HTTP {int(error.status)}", error.code) from None
-    except (
-        hikari.HTTPError,
-        hikari.ComponentStateConflictError,
-        aiohttp.ClientError,
-        TimeoutError,
-    ) as failure:
-        raise TryAgain(connection.cause(failure.__cause__ or failure)) from None
+        said = error.message or f"HTTP {int(error.status)}"
+        raise calls.Denied(f"{said} ({error.code}){_REMEDIES.get(error.code, '')}", error.code) from None
 
 
 class Api:
@@ -99,7 +85,10 @@ class Api:
     def calling(self) -> Iterator[hikari.api.RESTClient]:
         if self._rest is None:
             raise TryAgain("the client has not started yet")
-        with _as_delivery_errors():
+        with (
+            calls.network_errors(*_BROKEN),
+            _as_delivery_errors(),
+        ):
             yield self._rest
 
     async def channel(self, place: Place) -> int:

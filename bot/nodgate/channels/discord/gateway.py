@@ -6,7 +6,7 @@ import json
 import sys
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any, NamedTuple
 
 import hikari
@@ -14,13 +14,13 @@ import hikari
 from nodgate.cards import escape
 from nodgate.cards.text import code
 from nodgate.channels.discord import events
-from nodgate.channels.discord.api import Api, Denied
+from nodgate.channels.discord.api import Api
 from nodgate.chat import markdown
-from nodgate.chat.connection import Connection, Link, cause
-from nodgate.chat.platform import Message, Place, Said, Skipped
+from nodgate.chat.calls import Denied, cause
+from nodgate.chat.connection import Connection, Link, readable
+from nodgate.chat.platform import Event, Message, Place, Skipped
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import Pacer, Rates
-from nodgate.errors import NodgateError
 
 # The socket is closed after 120 frames in a minute.
 HEARTBEATS = Rates(chat_gap=0.6)
@@ -28,16 +28,8 @@ RIVAL_SECONDS = 120
 # Discord resets the token of a bot that has used up a day's 1,000 sessions.
 SESSIONS_KEPT = 50
 
-_DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID_SESSION, _HELLO, _ACK = (
-    0,
-    1,
-    2,
-    6,
-    7,
-    9,
-    10,
-    11,
-)
+_DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME = 0, 1, 2, 6
+_RECONNECT, _INVALID_SESSION, _HELLO, _ACK = 7, 9, 10, 11
 _INTENTS = hikari.Intents.GUILDS | hikari.Intents.GUILD_MESSAGES | hikari.Intents.DM_MESSAGES
 _EPOCH = 1_420_070_400_000
 _ALREADY_ANSWERED = 40060
@@ -47,8 +39,6 @@ _ENDPOINT = (
     "Discord sends clicks to the application's Interactions Endpoint URL. Clear it in the developer portal."
 )
 
-Unread = Callable[[], Awaitable[tuple[list[Place], int]]]
-
 
 class _Session(NamedTuple):
     id: str
@@ -57,7 +47,6 @@ class _Session(NamedTuple):
 
 class Gateway(Connection):
     close_code = 4000  # After 1000 the session could not be resumed.
-    unread: Unread
 
     def __init__(self, api: Api, bot_id: str) -> None:
         super().__init__("Discord", api.url)
@@ -112,10 +101,8 @@ class Gateway(Connection):
     def _greeting(self) -> dict[str, Any]:
         token = self._api.token
         if self._resuming:
-            return {
-                "op": _RESUME,
-                "d": {"token": token, "session_id": self._resuming.id, "seq": self._handled},
-            }
+            session = {"token": token, "session_id": self._resuming.id, "seq": self._handled}
+            return {"op": _RESUME, "d": session}
         properties = {"os": sys.platform, "browser": "nodgate", "device": "nodgate"}
         return {"op": _IDENTIFY, "d": {"token": token, "intents": _INTENTS, "properties": properties}}
 
@@ -123,49 +110,25 @@ class Gateway(Connection):
         with self._api.calling() as rest:
             models = rest.entity_factory
         if name == "READY":
-            await self._read_back()
+            await self.read_back()  # A new session is told nothing of what was typed before it.
             self._session = _Session(data["session_id"], data["resume_gateway_url"])
             link.ready.set()
         elif name == "RESUMED":
             self._session = self._resuming
             link.ready.set()
         elif name == "MESSAGE_CREATE" and data["content"] and not data["author"].get("bot"):
-            if said := events.typed(
-                models.deserialize_message(data), self._bot_id, is_group="guild_id" in data
-            ):
-                await self.deliver(await self._with_title(said))
+            message = models.deserialize_message(data)
+            await self.deliver(events.typed(message, self._bot_id, is_group="guild_id" in data))
         elif name == "INTERACTION_CREATE":
             await self._interact(models.deserialize_interaction(data))
         elif name == "GUILD_DELETE":
             await self.deliver(Skipped("a server is down or has removed the bot, so clicks there are lost"))
 
-    async def _read_back(self) -> None:
-        """A new session is told nothing of what was typed before it."""
-        try:
-            places, since = await self.unread()
-        except NodgateError as failure:
-            raise TryAgain(str(failure)) from None
-        found = await asyncio.gather(*(self._history(place, since) for place in places))
-        for said in sorted((said for chat in found for said in chat), key=lambda said: int(said.message_id)):
-            await self.deliver(said)
-
-    async def _history(self, place: Place, since: int) -> list[Said]:
-        """A chat that can never be read must not keep the others down."""
-        last_id, found = ((since - _EPOCH + 1) << 22) - 1, []
-        try:
-            with self._api.calling() as rest:
-                async for message in rest.fetch_messages(await self._api.channel(place), after=last_id):
-                    found.append(events.typed(message, self._bot_id, is_group=place.is_group))
-        except (Denied, *_UNREADABLE) as failure:
-            await self.deliver(Skipped(f"the history of {place.chat} cannot be read: {cause(failure)}"))
-        return [said for said in found if said]
-
-    async def _with_title(self, said: Said) -> Said:
-        """Only pairing shows it."""
-        if said.place.is_group and said.text.startswith("/start "):
-            with contextlib.suppress(TryAgain, Undeliverable), self._api.calling() as rest:
-                return said._replace(group_title=f"#{(await rest.fetch_channel(int(said.place.chat))).name}")
-        return said
+    async def history(self, place: Place, since: int) -> AsyncIterator[Event | None]:
+        last_id = ((since - _EPOCH + 1) << 22) - 1
+        with self._api.calling() as rest:
+            async for message in rest.fetch_messages(await self._api.channel(place), after=last_id):
+                yield readable(events.typed, message, self._bot_id, is_group=place.is_group)
 
     async def _interact(self, interaction: hikari.PartialInteraction) -> None:
         if interaction.id in self._interactions:

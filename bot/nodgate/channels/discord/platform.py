@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import logging
-import secrets
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,10 +10,11 @@ import hikari
 from hikari.impl import MessageActionRowBuilder, ModalActionRowBuilder, SlashCommandBuilder
 
 from nodgate.cards import escape
-from nodgate.channels.discord.api import Api, Denied
-from nodgate.channels.discord.gateway import Gateway, Unread
+from nodgate.channels.discord.api import Api
+from nodgate.channels.discord.gateway import Gateway
 from nodgate.chat import markdown
-from nodgate.chat.connection import Refused
+from nodgate.chat.calls import Denied, IdempotencyKeys, Refused
+from nodgate.chat.connection import SocketPlatform
 from nodgate.chat.platform import Form, Handle, Health, Limits, Message, Place, Pressed
 from nodgate.config.platforms import discord
 from nodgate.config.platforms.table import Tokens
@@ -72,24 +72,21 @@ def _slash_command(name: str, description: str) -> SlashCommandBuilder:
     )
 
 
-class Discord:
+class Discord(SocketPlatform):
     limits = LIMITS
+    connection: Gateway
 
     def __init__(self, settings: discord.Discord, tokens: Tokens, menu: Mapping[str, str]) -> None:
         self._api = Api(settings.api_url, tokens["token_file"])
         self.bot_id = discord.bot_id(self._api.token) or ""
-        self._gateway = Gateway(self._api, self.bot_id)
+        self.connection = Gateway(self._api, self.bot_id)
         self._menu = menu
-        self._unconfirmed: dict[Place, tuple[object, str]] = {}
-        """For each chat, what was last sent if no receipt came, and its nonce."""
-
-    def read_back(self, unread: Unread) -> None:
-        self._gateway.unread = unread
+        self._keys = IdempotencyKeys()
 
     async def listen(self, handle: Handle, health: Health) -> None:
         async with self._api.opened(), asyncio.TaskGroup() as tasks:
             tasks.create_task(self._set_menu())
-            await self._gateway.run(handle, health)
+            await self.connection.run(handle, health)
 
     async def _set_menu(self) -> None:
         commands = list(itertools.starmap(_slash_command, self._menu.items()))
@@ -104,18 +101,9 @@ class Discord:
                 log.warning("Discord did not take the slash commands: %s", failure)
                 return
 
-    async def caught_up(self) -> bool:
-        return await self._gateway.caught_up()
-
     async def _post(self, place: Place, what: object, **fields: Any) -> str:
-        """Sent again with the same nonce, a message that did arrive is not shown twice."""
-        last, nonce = self._unconfirmed.get(place, (None, ""))
-        nonce = nonce if last == what else secrets.token_hex(12)
-        self._unconfirmed[place] = what, nonce
-        with self._api.calling() as rest:
-            sent = await rest.create_message(await self._api.channel(place), nonce=nonce, **fields)
-        self._unconfirmed.pop(place, None)
-        return str(sent.id)
+        with self._keys.sending(place.chat, what) as nonce, self._api.calling() as rest:
+            return str((await rest.create_message(await self._api.channel(place), nonce=nonce, **fields)).id)
 
     async def send(self, place: Place, message: Message) -> str:
         reply = {"reply": int(message.reply_to), "reply_must_exist": False} if message.reply_to else {}
@@ -143,10 +131,10 @@ class Discord:
         )
 
     async def acknowledge(self, pressed: Pressed, text: str) -> None:
-        await self._gateway.answer(pressed.receipt, text)
+        await self.connection.answer(pressed.receipt, text)
 
     async def ask(self, pressed: Pressed, form: Form) -> None:
-        self._gateway.forms.append((pressed.account, pressed.message_id, form.data))
+        self.connection.forms.append((pressed.account, pressed.message_id, form.data))
         title = escape.shorten(form.title, 45)
         field = ModalActionRowBuilder().add_text_input(
             "text",
@@ -155,7 +143,7 @@ class Discord:
             value=form.text or hikari.UNDEFINED,
             required=False,
         )
-        with self._gateway.answering(pressed.receipt) as (rest, number, token):
+        with self.connection.answering(pressed.receipt) as (rest, number, token):
             await rest.create_modal_response(number, token, title=title, custom_id=form.data, component=field)
 
     async def command(self, place: Place, name: str, code: str) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import AsyncIterator
 from typing import Self
 from urllib.parse import urlsplit
@@ -11,17 +10,16 @@ import hikari
 from hikari import Permissions
 
 from nodgate.cards.text import Text
-from nodgate.channels.discord.api import Api, Denied
+from nodgate.channels.discord.api import Api
 from nodgate.channels.discord.platform import typed_command
-from nodgate.chat.connection import Refused
+from nodgate.chat.calls import Denied, Refused
 from nodgate.chat.platform import Place
-from nodgate.chat.setup import BadToken, Dialog, Finding, Invitation
+from nodgate.chat.setup import BadToken, Dialog, Finding, Invitation, Setup
 from nodgate.config.edit import Draft
-from nodgate.config.platforms.discord import TOKEN, Discord, bot_id
-from nodgate.config.platforms.table import PlatformSettings, Tokens
+from nodgate.config.platforms.discord import TOKEN, bot_id
+from nodgate.config.platforms.table import Tokens
 from nodgate.config.settings import Settings
 from nodgate.delivery.errors import TryAgain
-from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
 
 POLL_SECONDS = 1.0
@@ -31,14 +29,8 @@ _NEEDED = Permissions.VIEW_CHANNEL | Permissions.ATTACH_FILES | Permissions.READ
 _ASKED_FOR = _NEEDED | Permissions.SEND_MESSAGES | Permissions.SEND_MESSAGES_IN_THREADS
 
 
-def _token(dialog: Dialog, text: str | None) -> str:
-    """From any text that holds one, such as "Bot …" or a line of an .env file."""
-    while not (found := next(filter(bot_id, TOKEN.findall(text or "")), None)):
-        if not dialog.prompts:
-            raise dialog.error("discord.not_a_token" if text else "discord.no_token")
-        dialog.say("discord.not_a_token" if text else "discord.portal")
-        text = dialog.ask_secret("discord.token")
-    return str(found)
+def _token_in(text: str) -> str | None:
+    return next(filter(bot_id, TOKEN.findall(text)), None)
 
 
 def _invite_link(application: hikari.Application) -> Text:
@@ -82,38 +74,22 @@ async def _shares_a_server(rest: hikari.api.RESTClient, account: int) -> bool:
     return False
 
 
-class DiscordSetup:
+class DiscordSetup(Setup):
+    NAME = "discord"
+
     def __init__(self, settings: Settings, tokens: Tokens, dialog: Dialog) -> None:
-        self.tokens = tokens
-        self.creator: str | None = None
-        self.settings: PlatformSettings = settings.discord
+        super().__init__(settings, tokens, dialog)
         self._bot_id = bot_id(tokens[_TOKEN]) or ""
         self._api = Api(self.settings.api_url, tokens[_TOKEN])
-        self._dialog = dialog
 
     @classmethod
-    def connect(cls, draft: Draft, dialog: Dialog, token: str | None) -> Self:
-        stored, variable = (
-            draft.settings().discord.stored_tokens().get(_TOKEN),
-            Discord.TOKEN_VARIABLES[_TOKEN],
-        )
-        token = _token(dialog, token or stored)
-        while True:
-            if os.environ.get(variable, "").strip() and token != stored:
-                raise dialog.error("init.variable_wins", variable=variable)
-            setup = cls(draft.settings(), {_TOKEN: token}, dialog)
-            try:
-                dialog.say("init.connected", bot=asyncio.run(setup.bot_name()))
-                asyncio.run(setup._install())
-                return setup
-            except BadToken as failure:
-                if not dialog.prompts:
-                    raise
-                print(failure)
-                token = _token(dialog, dialog.ask_secret("discord.token"))
+    def _asked_for(cls, draft: Draft, dialog: Dialog, given: str | None, known: Tokens) -> Self:
+        token = cls._ask_for_token(dialog, given or known.get(_TOKEN), _token_in)
+        return cls(draft.settings(), {_TOKEN: token}, dialog)
 
-    async def _install(self) -> None:
+    async def _first_contact(self, draft: Draft) -> None:
         """A bot can write only to those with whom it shares a server."""
+        await super()._first_contact(draft)
         dialog = self._dialog
         async with self._open() as rest:
             application = await rest.fetch_application()
@@ -129,10 +105,6 @@ class DiscordSetup:
             while not await rest.fetch_my_guilds().limit(1):
                 await asyncio.sleep(POLL_SECONDS)
 
-    @classmethod
-    def from_environment(cls, settings: Settings) -> dict[tuple[str, str], str]:
-        return {}
-
     @contextlib.asynccontextmanager
     async def _open(self) -> AsyncIterator[hikari.api.RESTClient]:
         try:
@@ -140,16 +112,13 @@ class DiscordSetup:
                 with self._api.calling() as rest:
                     yield rest
         except Refused:
-            raise BadToken("unauthenticated", self._dialog.words("discord.bad_token")) from None
+            raise BadToken(self._words("bad_token"), _TOKEN) from None
         except (TryAgain, Denied) as failure:
-            cause = self._dialog.words("discord.unreachable", url=self.settings.api_url, cause=str(failure))
-            raise NodgateError("unavailable", cause) from None
+            raise self._unavailable("unreachable", cause=str(failure)) from None
 
     def _refuse_endpoint(self) -> None:
         if url := self._api.endpoint:  # Its path may hold a secret.
-            raise NodgateError(
-                "unavailable", self._dialog.words("discord.endpoint", host=urlsplit(url).hostname)
-            )
+            raise self._unavailable("endpoint", host=urlsplit(url).hostname)
 
     def is_same_bot(self, tokens: Tokens) -> bool:
         return bot_id(tokens[_TOKEN]) == self._bot_id
@@ -165,33 +134,28 @@ class DiscordSetup:
         return Invitation(link, typed_command(self._bot_id, f"start {code}", group=group))
 
     async def chat_fault(self, approver: str | None, place: Place) -> str | None:
-        words, number = self._dialog.words, int(place.chat)
+        words, number = self._words, int(place.chat)
         async with self._open() as rest:
             link = _invite_link(await rest.fetch_application())
             if not place.is_group:
                 reached = await _shares_a_server(rest, number)
-                return (
-                    None
-                    if reached
-                    else words("discord.no_person", name=Text(approver), id=place.chat, link=link)
-                )
+                return None if reached else words("no_person", name=Text(approver), id=place.chat, link=link)
             try:
                 lacking = await _lacking(rest, number, int(self._bot_id))
             except (hikari.ForbiddenError, hikari.NotFoundError):
-                return words("discord.no_channel", id=place.chat, link=link)
+                return words("no_channel", id=place.chat, link=link)
         if lacking is None:
-            return words("discord.not_for_text", id=place.chat)
-        names = ", ".join(words(f"permission.{str(permission).lower()}") for permission in lacking)
-        return words("discord.permissions", id=place.chat, names=Text(names)) if lacking else None
+            return words("not_for_text", id=place.chat)
+        names = ", ".join(self._dialog.words(f"permission.{str(each).lower()}") for each in lacking)
+        return words("permissions", id=place.chat, names=Text(names)) if lacking else None
 
     async def check_listening(self, channel: ChannelState | None, probe_seconds: int) -> Finding:
         """Another program shows only by answering a click, so no probe could find it."""
         async with self._open() as rest:
             await rest.fetch_application()
         self._refuse_endpoint()
-        words = self._dialog.words
         if channel is None:
-            return Finding("listening", "warning", words("discord.rival_unknown"))
+            return self._listening("warning", "rival_unknown")
         if channel.state == "conflict" or channel.conflict:
-            return Finding("listening", "fault", words("discord.rival"))
-        return Finding("listening", "ok", words("discord.no_rival"))
+            return self._listening("fault", "rival")
+        return self._listening("ok", "no_rival")

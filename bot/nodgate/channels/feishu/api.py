@@ -5,12 +5,10 @@ import time
 from collections.abc import Mapping
 from typing import Any, Self
 
-import aiohttp
-
-from nodgate.chat import connection
-from nodgate.chat.connection import Refused
+from nodgate.chat import calls
+from nodgate.chat.calls import Denied, Refused
 from nodgate.chat.platform import RateLimited
-from nodgate.delivery.errors import TryAgain, Undeliverable
+from nodgate.delivery.errors import TryAgain
 from nodgate.text import secrets
 
 WRONG_SITE, NO_SCOPE = 1000040351, 99991672
@@ -31,14 +29,10 @@ _REMEDIES = {
 _RENEW_SECONDS = 600
 
 
-class Rejected(Undeliverable):
-    def __init__(self, code: int, cause: str, message: str | None = None) -> None:
-        super().__init__(message or cause)
+class AppRejected(Refused):
+    def __init__(self, code: int, cause: str, remedy: str) -> None:
+        super().__init__(f"Feishu does not accept the app ({cause}). {remedy}.")
         self.code, self.cause = code, cause
-
-
-class AppRejected(Rejected, Refused):
-    """No chat can be reached."""
 
 
 class Api:
@@ -46,7 +40,7 @@ class Api:
         self.app_id = app_id
         self._url = url
         self._secret = secret
-        self._session = connection.new_session(url)
+        self._session = calls.new_session(url)
         self._token, self._renew_at = "", 0.0
         self._renewing = asyncio.Lock()
         self._bot: dict[str, Any] = {}
@@ -59,14 +53,12 @@ class Api:
 
     async def exchange(self, method: str, path: str, **how: Any) -> tuple[dict[str, Any], Mapping[str, str]]:
         """The body and the headers. The status says little, since most refusals are 400 and some are 200."""
-        try:
+        with calls.network_errors(ValueError, TypeError):
             # A redirect would take the secret along.
             async with self._session.request(method, self._url + path, allow_redirects=False, **how) as reply:
                 if reply.status >= 500 or reply.content_type != "application/json":
                     raise TryAgain(f"HTTP {reply.status}")
                 return dict(await reply.json()), reply.headers
-        except (aiohttp.ClientError, TimeoutError, ValueError, TypeError) as failure:
-            raise TryAgain(connection.cause(failure)) from None
 
     async def _checked(self, method: str, path: str, **how: Any) -> dict[str, Any]:
         body, headers = await self.exchange(method, path, **how)
@@ -80,8 +72,8 @@ class Api:
         if code in _PASSING:
             raise TryAgain(said)
         if remedy := next((remedy for codes, remedy in _REMEDIES.items() if code in codes), None):
-            raise AppRejected(code, said, f"Feishu does not accept the app ({said}). {remedy}.")
-        raise Rejected(code, said)
+            raise AppRejected(code, said, remedy)
+        raise Denied(said, code)
 
     async def _authorization(self) -> dict[str, str]:
         async with self._renewing:
@@ -100,7 +92,7 @@ class Api:
             body = await self._checked(
                 method, f"/open-apis/{path}", headers=await self._authorization(), **how
             )
-        except Rejected as refusal:
+        except Denied as refusal:
             if refusal.code not in _EXPIRED:
                 raise
             self._renew_at = 0

@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from nodgate.channels.feishu import events, frames, history
 from nodgate.channels.feishu.api import Api
 from nodgate.channels.feishu.buttons import Signer
-from nodgate.chat.connection import Connection, Link, Refused, cause
-from nodgate.chat.platform import Place, Pressed, Said, Skipped
+from nodgate.chat.calls import Refused
+from nodgate.chat.connection import Connection, Link, readable
+from nodgate.chat.platform import Event, Place, Pressed
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import Rates
 
@@ -29,7 +30,6 @@ class LongConnection(Connection):
         super().__init__("Feishu", api_url)
         self.clicks: dict[str, asyncio.Event] = {}
         """By message, its latest click. That is set once Feishu has had time to take in our answer."""
-        self.unread: Callable[[], Awaitable[tuple[list[Place], int]]] | None = None
         self.own_chats: dict[str, str] = {}
         """By account. Feishu gives a person's chat an ID of its own, which only a message reveals."""
         self._reading_back = asyncio.Lock()
@@ -49,21 +49,13 @@ class LongConnection(Connection):
 
     async def opened(self, link: Link) -> None:
         async with self._reading_back:
-            places, since = await self.unread() if self.unread else ([], 0)
-            found = [said for place in places for said in await self._history(place, since)]
-            for said in sorted(found, key=lambda said: said.sent_at):
-                await self.deliver(said)
+            await self.read_back()
         link.ready.set()
 
-    async def _history(self, place: Place, since: int) -> list[Said]:
-        chat_id = place.chat if place.is_group else self.own_chats.get(place.chat)
-        try:
-            return await history.said_since(self._api, chat_id, place.is_group, since) if chat_id else []
-        except Refused:
-            raise
-        except Undeliverable as failure:
-            await self.deliver(Skipped(f"the history of {place.chat} cannot be read: {cause(failure)}"))
-            return []
+    async def history(self, place: Place, since: int) -> AsyncIterator[Event | None]:
+        if chat_id := place.chat if place.is_group else self.own_chats.get(place.chat):
+            async for event in history.said_since(self._api, chat_id, place.is_group, since):
+                yield event
 
     async def ping(self, link: Link) -> None:
         if self._counted_at is None or time.monotonic() - self._counted_at >= self._rates.chat_gap:
@@ -92,18 +84,13 @@ class LongConnection(Connection):
             return
         if (payload := self._parts.join(parsed)) is None:
             return
-        try:
-            event = events.read(payload, self._bot, self._signer)
-        except Exception:
-            await link.send(frames.acknowledgement(parsed, 0))  # It would come again, and be no better.
-            raise
+        event = readable(events.read, payload, self._bot, self._signer)
         async with self._reading_back:  # Older words come first.
             pass
         if isinstance(event, Pressed):
             await self._answer_click(link, parsed, event, came_at)
             return
-        if event:
-            await self.deliver(event)
+        await self.deliver(event)
         await link.send(frames.acknowledgement(parsed, time.monotonic() - came_at))
 
     async def _answer_click(self, link: Link, frame: Any, pressed: Pressed, came_at: float) -> None:

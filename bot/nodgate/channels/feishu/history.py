@@ -1,29 +1,32 @@
 """What was typed in an outage. Feishu sends it again too, but up to six hours later."""
 
-import contextlib
+from collections.abc import AsyncIterator
 from typing import Any
 
 from nodgate.channels.feishu import events
 from nodgate.channels.feishu.api import Api
-from nodgate.chat.platform import Said
+from nodgate.chat.connection import readable
+from nodgate.chat.platform import Event
 
 _PAGE = 50
 
 
-async def said_since(api: Api, chat_id: str, is_group: bool, since: int) -> list[Said]:
-    bot, said = await api.bot(), []
+async def said_since(api: Api, chat_id: str, is_group: bool, since: int) -> AsyncIterator[Event | None]:
+    bot = await api.bot()
     query = {"container_id_type": "chat", "container_id": chat_id, "start_time": since // 1000}
-    page: dict[str, Any] = {"has_more": True}
-    while page.get("has_more"):
-        further = {"page_token": page["page_token"]} if "page_token" in page else {}
-        page = await api.call("GET", "im/v1/messages", params=query | further | {"page_size": _PAGE})
+
+    def read(item: dict[str, Any]) -> Event | None:
+        if int(item["create_time"]) <= since or item.get("deleted") or item.get("updated"):
+            return None
+        return events.said(_as_event(item, is_group, {api.app_id: bot["open_id"]}), bot)
+
+    while True:
+        page = await api.call("GET", "im/v1/messages", params=query | {"page_size": _PAGE})
         for item in page.get("items") or ():
-            with contextlib.suppress(
-                KeyError, TypeError, ValueError
-            ):  # One odd message must not bar the rest.
-                if int(item["create_time"]) > since and not (item.get("deleted") or item.get("updated")):
-                    said.append(events.said(_as_event(item, is_group, {api.app_id: bot["open_id"]}), bot))
-    return [each for each in said if each]
+            yield readable(read, item)
+        if not page.get("has_more"):
+            return
+        query["page_token"] = page["page_token"]
 
 
 def _as_event(item: dict[str, Any], is_group: bool, open_ids: dict[str, str]) -> dict[str, Any]:

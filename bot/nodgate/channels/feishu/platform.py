@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
@@ -11,9 +10,11 @@ import aiohttp
 import msgspec
 
 from nodgate.channels.feishu import markup
-from nodgate.channels.feishu.api import Api, Rejected
+from nodgate.channels.feishu.api import Api
 from nodgate.channels.feishu.buttons import Signer
 from nodgate.channels.feishu.connection import LongConnection
+from nodgate.chat.calls import Denied, IdempotencyKeys
+from nodgate.chat.connection import SocketPlatform
 from nodgate.chat.platform import Form, Handle, Health, Limits, Message, Place, Pressed
 from nodgate.config.platforms import feishu
 from nodgate.config.platforms.table import Tokens
@@ -36,8 +37,9 @@ def _json(**body: str) -> aiohttp.BytesPayload:
     return aiohttp.BytesPayload(msgspec.json.encode(body), content_type="application/json; charset=utf-8")
 
 
-class Feishu:
+class Feishu(SocketPlatform):
     limits = LIMITS
+    connection: LongConnection
 
     def __init__(self, settings: feishu.Feishu, tokens: Tokens, menu: Mapping[str, str]) -> None:
         secret = tokens["secret_file"]
@@ -45,24 +47,17 @@ class Feishu:
         # A new secret voids the old buttons, so waiting cards must be drawn again, as for another bot.
         self.bot_id = f"{settings.app_id}:{self._signer.value('', '').proof[:8]}"
         self._api = Api(settings.api_url, settings.app_id or "", secret)
-        self._connection = LongConnection(self._api, settings.api_url, self._signer, RATES)
+        self.connection = LongConnection(self._api, settings.api_url, self._signer, RATES)
         self._save_chats: Callable[[], Awaitable[None]] | None = None
-        self._unconfirmed: dict[str, tuple[str, str]] = {}
-        """By chat, what may or may not have arrived, and the key with which it arrives at most once."""
-
-    def read_back(self, unread: Callable[[], Awaitable[tuple[list[Place], int]]]) -> None:
-        self._connection.unread = unread
+        self._keys = IdempotencyKeys()
 
     def keep_chats(self, chats: dict[str, str], save: Callable[[], Awaitable[None]]) -> None:
-        chats |= self._connection.own_chats
-        self._connection.own_chats, self._save_chats = chats, save
+        chats |= self.connection.own_chats
+        self.connection.own_chats, self._save_chats = chats, save
 
     async def listen(self, handle: Handle, health: Health) -> None:
         async with self._api:
-            await self._connection.run(handle, health)
-
-    async def caught_up(self) -> bool:
-        return await self._connection.caught_up()
+            await self.connection.run(handle, health)
 
     def _card(self, place: Place, message: Message) -> str:
         return markup.card(message, partial(self._signer.value, place.chat))
@@ -72,25 +67,20 @@ class Feishu:
         if reply_to:
             try:
                 sent = await self._api.call("POST", f"im/v1/messages/{reply_to}/reply", data=_json(**body))
-            except Rejected as refusal:
+            except Denied as refusal:
                 if refusal.code not in _GONE:
                     raise
         path = f"im/v1/messages?receive_id_type={'chat_id' if place.is_group else 'open_id'}"
         sent = sent or await self._api.call("POST", path, data=_json(receive_id=place.chat, **body))
-        if not place.is_group and self._connection.own_chats.get(place.chat) != sent["chat_id"]:
-            self._connection.own_chats[place.chat] = sent["chat_id"]
+        if not place.is_group and self.connection.own_chats.get(place.chat) != sent["chat_id"]:
+            self.connection.own_chats[place.chat] = sent["chat_id"]
             if self._save_chats:
                 await self._save_chats()
         return str(sent["message_id"])
 
     async def _send_once(self, place: Place, kind: str, content: str, reply_to: str | None = None) -> str:
-        earlier, key = self._unconfirmed.pop(place.chat, ("", ""))
-        key = key if earlier == content else str(uuid.uuid4())
-        try:
+        with self._keys.sending(place.chat, content) as key:
             return await self._post(place, reply_to, msg_type=kind, content=content, uuid=key)
-        except TryAgain:
-            self._unconfirmed[place.chat] = content, key
-            raise
 
     async def send(self, place: Place, message: Message) -> str:
         return await self._send_once(place, "interactive", self._card(place, message), message.reply_to)
@@ -98,14 +88,14 @@ class Feishu:
     async def edit(self, place: Place, message_id: str, message: Message) -> None:
         """The answer to a click undoes any change that was made to its card meanwhile."""
         while True:
-            while click := self._connection.clicks.pop(message_id, None):
+            while click := self.connection.clicks.pop(message_id, None):
                 await click.wait()
             try:
                 body = _json(content=self._card(place, message))
                 await self._api.call("PATCH", f"im/v1/messages/{message_id}", data=body)
-            except Rejected as refusal:
+            except Denied as refusal:
                 raise Vanished(message_id) if refusal.code in _GONE else refusal from None
-            if message_id not in self._connection.clicks:
+            if message_id not in self.connection.clicks:
                 return
 
     async def upload(self, place: Place, name: str, content: bytes, caption: str) -> None:
@@ -116,23 +106,15 @@ class Feishu:
         await self._send_once(place, "file", json.dumps({"file_key": stored["file_key"]}))
 
     async def acknowledge(self, pressed: Pressed, text: str) -> None:
-        self._connection.answer(pressed, text)
+        self.connection.answer(pressed, text)
 
     async def ask(self, pressed: Pressed, form: Form) -> None:
         """As a reply to the card. In the card itself, anyone's click would wipe what is being typed."""
-        self._connection.answer(pressed, "")
-        if pressed.place and pressed.message_id:
-            content = markup.form_card(
-                form, self._signer.value(pressed.place.chat, form.data, pressed.message_id)
-            )
+        self.connection.answer(pressed, "")
+        if (place := pressed.place) and (card := pressed.message_id):
+            content = markup.form_card(form, self._signer.value(place.chat, form.data, card))
             with contextlib.suppress(TryAgain, Undeliverable):
-                await self._post(
-                    pressed.place,
-                    pressed.message_id,
-                    msg_type="interactive",
-                    content=content,
-                    uuid=pressed.receipt,
-                )
+                await self._post(place, card, msg_type="interactive", content=content, uuid=pressed.receipt)
 
     async def command(self, place: Place, name: str, code: str) -> str:
         """In a group, the bot gets only what mentions it."""

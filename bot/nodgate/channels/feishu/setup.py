@@ -3,19 +3,20 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from typing import Self
 
 from nodgate.cards.text import Text
 from nodgate.channels.feishu import registration
-from nodgate.channels.feishu.api import NO_BOT, NO_SCOPE, WRONG_SITE, Api, AppRejected, Rejected
+from nodgate.channels.feishu.api import NO_BOT, NO_SCOPE, WRONG_SITE, Api, AppRejected
 from nodgate.channels.feishu.events import CLICK
 from nodgate.channels.feishu.registration import FEISHU, LARK, SCOPES, App
+from nodgate.chat.calls import Denied
 from nodgate.chat.platform import Place
-from nodgate.chat.setup import BadToken, Dialog, Finding, Invitation
+from nodgate.chat.setup import BadToken, Dialog, Finding, Invitation, Setup
 from nodgate.config.edit import Draft
 from nodgate.config.platforms.feishu import Feishu
-from nodgate.config.platforms.table import PlatformSettings, Tokens
+from nodgate.config.platforms.table import Tokens
 from nodgate.config.settings import Settings
 from nodgate.delivery.errors import TryAgain
 from nodgate.errors import ConfigError, NodgateError
@@ -34,24 +35,6 @@ def _other_site(url: str) -> str:
     return url.replace(FEISHU, LARK) if FEISHU in url else url.replace(LARK, FEISHU)
 
 
-@contextlib.contextmanager
-def _explained(dialog: Dialog, url: str) -> Iterator[None]:
-    try:
-        yield
-    except AppRejected as refusal:
-        if refusal.code == WRONG_SITE:
-            words = dialog.words("feishu.wrong_site", url=_other_site(url))
-            raise _WrongSite("unauthenticated", words) from None
-        key = "feishu.no_bot" if refusal.code in NO_BOT else "feishu.bad_secret"
-        raise BadToken("unauthenticated", dialog.words(key, cause=refusal.cause)) from None
-    except Rejected as refusal:
-        raise NodgateError("unavailable", dialog.words("feishu.refused", cause=refusal.cause)) from None
-    except TryAgain as failure:
-        raise NodgateError(
-            "unavailable", dialog.words("feishu.unreachable", url=url, cause=failure)
-        ) from None
-
-
 def _ask_for_app(draft: Draft, dialog: Dialog, secret: str | None) -> App:
     """One that was made by hand, or else a new one."""
     if not dialog.prompts:
@@ -67,70 +50,72 @@ def _ask_for_app(draft: Draft, dialog: Dialog, secret: str | None) -> App:
         return App(app_id, secret or dialog.ask_secret("feishu.secret"), table.api_url)
     if os.environ.get(_VARIABLE, "").strip():
         raise dialog.error("init.variable_wins", variable=_VARIABLE)
-    with _explained(dialog, table.api_url):
+    try:
         app = asyncio.run(registration.create_app(table.api_url, dialog))
+    except TryAgain as failure:
+        told = dialog.words("feishu.unreachable", url=table.api_url, cause=failure)
+        raise NodgateError("unavailable", told) from None
     dialog.say("feishu.created", id=Text(app.id))
     return app
 
 
-class FeishuSetup:
+class FeishuSetup(Setup):
+    NAME = "feishu"
+
     def __init__(self, settings: Settings, tokens: Tokens, dialog: Dialog) -> None:
-        self.tokens = tokens
-        self.creator: str | None = None
-        self.settings: PlatformSettings = settings.feishu
+        super().__init__(settings, tokens, dialog)
         self._app_id = self._saved_app_id = settings.feishu.app_id or ""
-        self._dialog = dialog
-        self._console = Text(f"{settings.feishu.api_url}/app/{self._app_id}")
 
     @classmethod
-    def connect(cls, draft: Draft, dialog: Dialog, token: str | None) -> Self:
-        table = draft.settings().feishu
-        stored = table.stored_tokens().get(_SECRET)
-        secret = (token or "").strip().strip("\"'") or stored
+    def _asked_for(cls, draft: Draft, dialog: Dialog, given: str | None, known: Tokens) -> Self:
+        table, secret = draft.settings().feishu, (given or "").strip().strip("\"'") or known.get(_SECRET)
         if table.app_id and (secret := secret or dialog.ask_secret("feishu.secret")):
-            app = App(table.app_id, secret, table.api_url)
-        else:
-            app = _ask_for_app(draft, dialog, secret)
-        while True:
-            if os.environ.get(_VARIABLE, "").strip() and app.secret != stored:
-                raise dialog.error("init.variable_wins", variable=_VARIABLE)
-            try:
-                try:
-                    return cls._tried(draft, dialog, app)
-                except _WrongSite:
-                    return cls._tried(draft, dialog, app._replace(api_url=_other_site(app.api_url)))
-            except NodgateError as failure:
-                if not dialog.prompts or isinstance(failure, ConfigError):
-                    raise
-                print(failure)
-                # The secret of an app that was just made is known only here, and it may await approval.
-                if isinstance(failure, BadToken) and not app.creator:
-                    app = _ask_for_app(draft, dialog, None)
-                else:
-                    dialog.ask("feishu.again")
+            return cls._of(App(table.app_id, secret, table.api_url), draft, dialog)
+        return cls._of(_ask_for_app(draft, dialog, secret), draft, dialog)
 
     @classmethod
-    def _tried(cls, draft: Draft, dialog: Dialog, app: App) -> Self:
+    def _of(cls, app: App, draft: Draft, dialog: Dialog) -> Self:
         draft.set(("feishu", "app_id"), app.id)
         if app.api_url != draft.settings().feishu.api_url:
             draft.set(("feishu", "api_url"), app.api_url)
         setup = cls(draft.settings(), {_SECRET: app.secret}, dialog)
         setup.creator, setup._saved_app_id = app.creator, Draft(draft.path).settings().feishu.app_id or ""
-        dialog.say("init.connected", bot=asyncio.run(setup.bot_name()))
-        with contextlib.suppress(NodgateError):  # The test card shows as much.
-            if fault := asyncio.run(setup._app_fault()):
-                print(fault)
         return setup
 
-    @classmethod
-    def from_environment(cls, settings: Settings) -> dict[tuple[str, str], str]:
-        return {}
+    async def _first_contact(self, draft: Draft) -> None:
+        try:
+            await super()._first_contact(draft)
+        except _WrongSite:
+            draft.set(("feishu", "api_url"), _other_site(self.settings.api_url))
+            self.settings = draft.settings().feishu
+            await super()._first_contact(draft)
+        with contextlib.suppress(NodgateError):  # The test card shows as much.
+            if fault := await self._app_fault():
+                self._dialog.say("dialog.refused", cause=Text(fault))
+
+    def _after(self, failure: NodgateError, draft: Draft) -> Self:
+        # The secret of an app that was just made is known only here, and it may await approval.
+        if isinstance(failure, BadToken) and not self.creator:
+            return self._of(_ask_for_app(draft, self._dialog, None), draft, self._dialog)
+        self._dialog.ask("feishu.again")
+        return self
+
+    def _words(self, key: str, /, **fields: object) -> str:
+        return super()._words(key, console=Text(f"{self.settings.api_url}/app/{self._app_id}"), **fields)
 
     @contextlib.asynccontextmanager
     async def _open(self) -> AsyncIterator[Api]:
-        with _explained(self._dialog, self.settings.api_url):
+        try:
             async with Api(self.settings.api_url, self._app_id, self.tokens[_SECRET]) as api:
                 yield api
+        except AppRejected as refusal:
+            if refusal.code == WRONG_SITE:
+                raise _WrongSite(self._words("wrong_site", url=_other_site(self.settings.api_url))) from None
+            key = "no_bot" if refusal.code in NO_BOT else "bad_secret"
+            raise BadToken(self._words(key, cause=refusal.cause)) from None
+        except (Denied, TryAgain) as failure:
+            key = "refused" if isinstance(failure, Denied) else "unreachable"
+            raise self._unavailable(key, cause=str(failure)) from None
 
     def is_same_bot(self, tokens: Tokens) -> bool:
         """A secret does not tell whose it is."""
@@ -162,13 +147,10 @@ class FeishuSetup:
             try:
                 if await self._reaches(api, place):
                     return None
-            except AppRejected:
-                raise
-            except Rejected as refusal:
+            except Denied as refusal:
                 if refusal.code == NO_SCOPE:  # `check_listening` reports that.
                     return None
-        key = "feishu.no_person" if approver else "feishu.no_group"
-        return self._dialog.words(key, name=Text(approver), id=place.chat, console=self._console)
+        return self._words("no_person" if approver else "no_group", name=Text(approver), id=place.chat)
 
     async def _app_fault(self) -> str | None:
         """What the developer console lacks."""
@@ -176,16 +158,12 @@ class FeishuSetup:
             scopes = (await api.call("GET", "application/v6/scopes")).get("scopes") or ()
             granted = {scope["scope_name"] for scope in scopes if scope["grant_status"] == _GRANTED}
             if missing := [scope for scope, others in SCOPES.items() if not granted & {scope, *others}]:
-                return self._dialog.words(
-                    "feishu.scopes", scopes=Text(", ".join(missing)), console=self._console
-                )
+                return self._words("scopes", scopes=Text(", ".join(missing)))
             app = (await api.call("GET", f"application/v6/applications/{self._app_id}?lang=en_us"))["app"]
         callbacks = app.get("callback_info") or {}
-        if callbacks.get("callback_type") != "websocket" or CLICK not in callbacks.get(
-            "subscribed_callbacks", ()
-        ):
-            return self._dialog.words("feishu.no_callback", console=self._console)
-        return None
+        subscribed = callbacks.get("subscribed_callbacks", ())
+        on_socket = callbacks.get("callback_type") == "websocket"
+        return None if on_socket and CLICK in subscribed else self._words("no_callback")
 
     async def check_listening(self, channel: ChannelState | None, probe_seconds: int) -> Finding:
         if fault := await self._app_fault():
@@ -193,5 +171,5 @@ class FeishuSetup:
         async with self._open() as api:
             others = await api.connections() - bool(channel)
         if others > 0:
-            return Finding("listening", "fault", self._dialog.words("feishu.other_connection"))
-        return Finding("listening", "ok", self._dialog.words("feishu.listening"))
+            return self._listening("fault", "other_connection")
+        return self._listening("ok", "listening")

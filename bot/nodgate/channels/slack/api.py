@@ -4,17 +4,17 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from nodgate.chat import connection
+from nodgate.chat import calls
+from nodgate.chat.calls import Denied
 from nodgate.chat.platform import Place, RateLimited
 from nodgate.config.platforms.table import Tokens
-from nodgate.delivery.errors import TryAgain, Undeliverable
+from nodgate.delivery.errors import TryAgain
 
 _PASSING = {
     *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
@@ -28,14 +28,8 @@ _BAD_TOKEN = {
 _SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 
 
-class Denied(Undeliverable):
-    def __init__(self, code: str) -> None:
-        super().__init__(f"Slack answers {code}; `nodgate doctor` gives the remedy")
-        self.code = code
-
-
-class TokenRefused(connection.Refused):
-    def __init__(self, key: str, code: str) -> None:
+class TokenRefused(calls.Refused):
+    def __init__(self, key: str, code: int | str) -> None:
         noun = "the bot's token" if key == "token_file" else "the app-level token"
         super().__init__(f"Slack does not accept {noun} ({code}). Run `nodgate init --channel slack`.")
         self.key, self.code = key, code
@@ -59,7 +53,8 @@ def app_of(tokens: Tokens) -> str:
 @contextlib.contextmanager
 def as_delivery_errors() -> Iterator[None]:
     try:
-        yield
+        with calls.network_errors():
+            yield
     except SlackApiError as failure:
         reply = failure.response
         if not isinstance(reply, AsyncSlackResponse):
@@ -69,9 +64,11 @@ def as_delivery_errors() -> Iterator[None]:
         code = reply.data.get("error") if isinstance(reply.data, dict) else None
         if not code or code in _PASSING:
             raise TryAgain(code or f"HTTP {reply.status_code}") from None
-        raise TokenRefused("token_file", code) if code in _BAD_TOKEN else Denied(code) from None
-    except (SlackClientError, aiohttp.ClientError, TimeoutError) as failure:
-        raise TryAgain(connection.cause(failure)) from None
+        if code in _BAD_TOKEN:
+            raise TokenRefused("token_file", code) from None
+        raise Denied(f"Slack answers {code}; `nodgate doctor` gives the remedy", code) from None
+    except SlackClientError as failure:
+        raise TryAgain(calls.cause(failure)) from None
 
 
 class Api:
@@ -83,7 +80,7 @@ class Api:
     @cached_property
     def client(self) -> AsyncWebClient:
         """With no retries of its own, which would post a card twice."""
-        session = connection.new_session(self._url)
+        session = calls.new_session(self._url)
         client = AsyncWebClient(
             self._tokens["token_file"], self._url, session=session, logger=_SILENT, retry_handlers=[]
         )
@@ -107,13 +104,6 @@ class Api:
         except (Denied, TokenRefused) as refusal:
             raise TokenRefused("app_token_file", refusal.code) from None
         return str(opened["url"])
-
-    async def messages_after(self, place: Place, millisecond: int) -> list[dict[str, Any]]:
-        """Outside threads, and as their events would have them."""
-        channel, oldest = await self.channel(place), f"{(millisecond + 1) / 1000:.6f}"
-        with as_delivery_errors():
-            pages = await self.client.conversations_history(channel=channel, oldest=oldest, limit=200)
-            return [message | {"channel": channel} async for page in pages for message in page["messages"]]
 
     async def channel(self, place: Place) -> str:
         if not place.is_group and place.chat not in self._own_chats:

@@ -7,14 +7,13 @@ from typing import Any
 from nodgate.cards import escape
 from nodgate.cards.arguments import Block
 from nodgate.cards.text import Text, code, plain, spans
-from nodgate.chat.platform import Form, Message
+from nodgate.chat.platform import LANGUAGES, Form, Message
 
 Json = dict[str, Any]
 
 INPUT = "text"
 """The ID of a form's one block, and of the input in it."""
 
-_LANGUAGES = {"command": "bash", "diff": "diff"}
 _STARTS_MARKUP = re.compile(r"[:@#.*_~`]")
 
 
@@ -36,8 +35,8 @@ def _elements(part: Text | Block) -> list[Json]:
     if part.style == "path":
         return [_section(Text(f"{part.label}: {code(part.text)}"))]
     fenced: Json = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": part.text}]}
-    if part.style in _LANGUAGES:
-        fenced["language"] = _LANGUAGES[part.style]
+    if part.style in LANGUAGES:
+        fenced["language"] = LANGUAGES[part.style]
     return [_section(part.label), fenced] if part.text else [_section(part.label)]
 
 

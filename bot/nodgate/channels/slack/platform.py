@@ -7,7 +7,9 @@ import msgspec
 
 from nodgate.cards.text import Text
 from nodgate.channels.slack import api, events, markup
-from nodgate.channels.slack.socket_mode import SocketMode, Unread
+from nodgate.channels.slack.socket_mode import SocketMode
+from nodgate.chat.calls import Denied
+from nodgate.chat.connection import SocketPlatform
 from nodgate.chat.platform import Form, Handle, Health, Limits, Message, Place, Pressed
 from nodgate.config.platforms import slack
 from nodgate.config.platforms.table import Tokens
@@ -29,26 +31,20 @@ LIMITS = Limits(
 )
 
 
-class Slack:
+class Slack(SocketPlatform):
     limits = LIMITS
 
     def __init__(self, settings: slack.Slack, tokens: Tokens, menu: Mapping[str, str]) -> None:
         self._api = api.Api(settings.api_url, tokens)
-        self._socket = SocketMode(settings.api_url, self._api, menu)
+        self.connection = SocketMode(settings.api_url, self._api, menu)
         self._edits = Pacer(EDIT_RATES)
         self.bot_id = api.app_of(tokens)
 
-    def read_back(self, unread: Unread) -> None:
-        self._socket.unread = unread
-
     async def listen(self, handle: Handle, health: Health) -> None:
         try:
-            await self._socket.run(handle, health)
+            await self.connection.run(handle, health)
         finally:
             await self._api.close()
-
-    async def caught_up(self) -> bool:
-        return await self._socket.caught_up()
 
     @contextlib.contextmanager
     def _sending(self) -> Iterator[None]:
@@ -56,7 +52,7 @@ class Slack:
             with api.as_delivery_errors():
                 yield
         except api.TokenRefused:
-            self._socket.refresh()  # The socket has a token of its own, so it may not know.
+            self.connection.refresh()  # The socket has a token of its own, so it may not know.
             raise
 
     async def send(self, place: Place, message: Message) -> str:
@@ -81,7 +77,7 @@ class Slack:
         try:
             with self._sending():
                 await self._api.client.chat_update(channel=channel, ts=ts, **markup.content(message))
-        except api.Denied:  # If the message is not the cause, the fault recurs on sending anew.
+        except Denied:  # If the message is not the cause, the fault recurs on sending anew.
             raise Vanished(message_id) from None
 
     async def upload(self, place: Place, name: str, content: bytes, caption: str) -> None:

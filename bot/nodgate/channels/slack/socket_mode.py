@@ -1,16 +1,16 @@
 """Socket Mode. An envelope is acknowledged only after it has been handled."""
 
-import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Collection
 
 from nodgate.channels.slack import events
-from nodgate.channels.slack.api import Api, Denied, Identity
+from nodgate.channels.slack.api import Api, Identity, as_delivery_errors
 from nodgate.channels.slack.markup import Json
-from nodgate.chat.connection import Connection, Link, Refused
-from nodgate.chat.platform import Place, RateLimited
-from nodgate.delivery.errors import TryAgain
+from nodgate.chat.calls import Denied, Refused
+from nodgate.chat.connection import Connection, Link, readable
+from nodgate.chat.platform import Event, Place, RateLimited
+from nodgate.delivery.errors import TryAgain, Undeliverable
 
 # Slack tells how many sockets an app has only to a new one, and gives out about one a minute.
 RECOUNT_SECONDS = 300.0
@@ -21,12 +21,9 @@ _CONFLICT = (
     "an app of its own. After a crash or an outage, Slack may count a dead connection for a while."
 )
 
-Unread = Callable[[], Awaitable[tuple[list[Place], int]]]
-
 
 class SocketMode(Connection):
     me: Identity
-    unread: Unread
 
     def __init__(self, api_url: str, api: Api, commands: Collection[str]) -> None:
         super().__init__("Slack", api_url)
@@ -72,23 +69,22 @@ class SocketMode(Connection):
         ours = sum(not link.reading.done() for link in self.links)
         self.conflict = _CONFLICT if hello["num_connections"] > ours else None
         self._counted = True
-        if ours == 1:
-            await self._read_back()
+        if ours == 1:  # Slack would send a "!stop" from an outage only minutes later, if at all.
+            await self.read_back()
         link.ready.set()
 
-    async def _read_back(self) -> None:
-        """Slack would send a "!stop" from an outage only minutes later, if at all."""
-        places, after = await self.unread()
-        chats = await asyncio.gather(*(self._missed(place, after) for place in places))
-        for message in sorted((m for chat in chats for m in chat), key=lambda m: float(m["ts"])):
-            if said := events.said(self.me, self._commands, message):
-                await self.deliver(said)
-
-    async def _missed(self, place: Place, after: int) -> list[Json]:
+    async def history(self, place: Place, since: int) -> AsyncIterator[Event | None]:
+        """Outside threads."""
+        client, oldest = self._api.client, f"{(since + 1) / 1000:.6f}"
         try:
-            return await self._api.messages_after(place, after)
-        except (Denied, RateLimited):  # Neither one closed chat nor a large team may keep the socket down.
-            return []
+            channel = await self._api.channel(place)
+            with as_delivery_errors():
+                pages = await client.conversations_history(channel=channel, oldest=oldest, limit=200)
+                async for page in pages:
+                    for message in page["messages"]:
+                        yield readable(events.said, self.me, self._commands, message | {"channel": channel})
+        except RateLimited as limit:  # A large team would never get through.
+            raise Undeliverable(str(limit)) from None
 
     def _dismissed(self, link: Link, reason: str) -> None:
         if reason == "link_disabled":
@@ -99,14 +95,7 @@ class SocketMode(Connection):
             self.refresh()
 
     async def _take(self, link: Link, envelope: Json) -> None:
-        ack = json.dumps({"envelope_id": envelope["envelope_id"]})
-        try:
-            event = events.read(self.me, self._commands, envelope)
-        except Exception:
-            await link.send(ack)  # It would be no better if it came again.
-            raise
-        if event:
-            await self.deliver(event)
-        await link.send(ack)
-        if envelope["payload"].get("event", {}).get("type") in ("tokens_revoked", "app_uninstalled"):
+        await self.deliver(readable(events.read, self.me, self._commands, envelope))
+        await link.send(json.dumps({"envelope_id": envelope["envelope_id"]}))
+        if envelope.get("payload", {}).get("event", {}).get("type") in ("tokens_revoked", "app_uninstalled"):
             self.refresh()  # Which tries the tokens.

@@ -6,9 +6,7 @@ from telegram import InlineKeyboardButton, InlineKeyboardMarkup
 
 from nodgate.cards.arguments import Block
 from nodgate.cards.text import Text, spans
-from nodgate.chat.platform import Message
-
-_LANGUAGES = {"command": "bash", "diff": "diff"}
+from nodgate.chat.platform import LANGUAGES, Message
 
 
 def _text(text: Text) -> str:
@@ -20,7 +18,7 @@ def _block(block: Block) -> str:
     label, text = _text(block.label), html.escape(block.text, quote=False)
     if block.style == "path":
         return f"{label}: <code>{text}</code>"
-    if language := _LANGUAGES.get(block.style):
+    if language := LANGUAGES.get(block.style):
         text = f'<code class="language-{language}">{text}</code>'
     return f"{label}\n<pre>{text}</pre>" if label else f"<pre>{text}</pre>"
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import re
 import urllib.request
 from collections.abc import AsyncIterator
@@ -14,9 +13,9 @@ from telegram import error
 from nodgate.cards.text import Text
 from nodgate.channels.telegram import bot
 from nodgate.chat.platform import Place
-from nodgate.chat.setup import BadToken, Dialog, Finding, Invitation
+from nodgate.chat.setup import BadToken, Dialog, Finding, Invitation, Setup
 from nodgate.config.edit import Draft
-from nodgate.config.platforms.table import PlatformSettings, Tokens
+from nodgate.config.platforms.table import Tokens
 from nodgate.config.platforms.telegram import Telegram
 from nodgate.config.settings import Settings
 from nodgate.core import net
@@ -37,14 +36,8 @@ def _shell_proxy(settings: Telegram) -> str | None:
     return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
-def _token(dialog: Dialog, text: str | None) -> str:
-    """From any text that holds one, such as the line in @BotFather's message."""
-    while not (found := re.search(r"\d+:[\w-]+", text or "", re.ASCII)):
-        if not dialog.prompts:
-            raise dialog.error("telegram.not_a_token" if text else "telegram.no_token")
-        dialog.say("telegram.not_a_token" if text else "telegram.botfather")
-        text = dialog.ask_secret("telegram.token")
-    return found[0]
+def _token_in(text: str) -> str | None:
+    return found[0] if (found := re.search(r"\d+:[\w-]+", text, re.ASCII)) else None
 
 
 def _ask_for_route(draft: Draft, dialog: Dialog) -> None:
@@ -60,13 +53,12 @@ def _ask_for_route(draft: Draft, dialog: Dialog) -> None:
                 dialog.say("dialog.refused", cause=refusal.faults[0])
 
 
-class TelegramSetup:
+class TelegramSetup(Setup):
+    NAME = "telegram"
+
     def __init__(self, settings: Settings, tokens: Tokens, dialog: Dialog) -> None:
-        self.tokens = tokens
-        self.creator: str | None = None
-        self.settings: PlatformSettings = settings.telegram
+        super().__init__(settings, tokens, dialog)
         self._proxy = settings.telegram.proxy or _shell_proxy(settings.telegram)
-        self._dialog = dialog
 
     @classmethod
     def connect(cls, draft: Draft, dialog: Dialog, token: str | None) -> Self:
@@ -76,23 +68,18 @@ class TelegramSetup:
                 dialog.say("telegram.shell_proxy")
             except ConfigError:
                 dialog.say("telegram.bad_shell_proxy")
-        stored = draft.settings().telegram.stored_tokens().get(_TOKEN)
-        token = _token(dialog, token or stored)
-        while True:
-            if os.environ.get(Telegram.TOKEN_VARIABLES[_TOKEN], "").strip() and token != stored:
-                raise dialog.error("init.variable_wins", variable=Telegram.TOKEN_VARIABLES[_TOKEN])
-            setup = cls(draft.settings(), {_TOKEN: token}, dialog)
-            try:
-                dialog.say("init.connected", bot=asyncio.run(setup._first_contact()))
-                return setup
-            except NodgateError as failure:
-                if not dialog.prompts or isinstance(failure, ConfigError):
-                    raise
-                dialog.say("dialog.refused", cause=Text(failure.message))
-                if isinstance(failure, BadToken):
-                    token = _token(dialog, dialog.ask_secret("telegram.token"))
-                else:
-                    _ask_for_route(draft, dialog)
+        return super().connect(draft, dialog, token)
+
+    @classmethod
+    def _asked_for(cls, draft: Draft, dialog: Dialog, given: str | None, known: Tokens) -> Self:
+        token = cls._ask_for_token(dialog, given or known.get(_TOKEN), _token_in)
+        return cls(draft.settings(), {_TOKEN: token}, dialog)
+
+    def _after(self, failure: NodgateError, draft: Draft) -> Self:
+        if isinstance(failure, BadToken):
+            return super()._after(failure, draft)
+        _ask_for_route(draft, self._dialog)
+        return type(self)(draft.settings(), self.tokens, self._dialog)
 
     @classmethod
     def from_environment(cls, settings: Settings) -> dict[tuple[str, str], str]:
@@ -106,11 +93,10 @@ class TelegramSetup:
                 stack.push_async_callback(api.disconnect)
                 yield api
         except error.InvalidToken:
-            raise BadToken("unauthenticated", self._dialog.words("telegram.bad_token")) from None
+            raise BadToken(self._words("bad_token"), _TOKEN) from None
         except (error.TelegramError, ValueError) as failure:
-            key = "telegram.unreachable_by_proxy" if self._proxy else "telegram.unreachable"
-            cause = self._dialog.words(key, url=self.settings.api_url, cause=bot.redact(failure))
-            raise NodgateError("unavailable", cause) from None
+            key = "unreachable_by_proxy" if self._proxy else "unreachable"
+            raise self._unavailable(key, cause=bot.redact(failure)) from None
 
     def is_same_bot(self, tokens: Tokens) -> bool:
         return tokens[_TOKEN].partition(":")[0] == self.tokens[_TOKEN].partition(":")[0]
@@ -119,11 +105,11 @@ class TelegramSetup:
         async with self._open() as api:
             return f"@{(await api.get_me()).username}"
 
-    async def _first_contact(self) -> str:
+    async def _first_contact(self, draft: Draft) -> None:
         """A firewall that drops packets gives no error until the time is up."""
         self._dialog.say("telegram.contacting", url=self.settings.api_url)
         asyncio.get_running_loop().call_later(SLOW_SECONDS, self._dialog.say, "telegram.slow")
-        return await self.bot_name()
+        await super()._first_contact(draft)
 
     async def _webhook_fault(self) -> str | None:
         async with self._open() as api:
