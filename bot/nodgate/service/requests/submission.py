@@ -184,7 +184,7 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
     if ruling.status == "approved":
         budgets.use(tx, call.charges)
     for grant_id in ruling.grants:
-        tx.log("grant_used", actor, request.id, grant=grant_id)
+        tx.log("grant_used", actor, request.id, grant=grant_id, approver=grants.find(tx, grant_id).approver)
     if ruling.cause == "handed_over":
         routing.announce(tx, ctx.settings, Notice("handed_over", request_id=request.id))
     elif ruling.status == "denied" or verdict.notify:
