@@ -18,6 +18,7 @@ _PICKS_BY_NAME = re.compile(r"secrets?(?:manager)?|keyvault|docker|podman|kubect
 _OTHER_OPTION = re.compile(r"-p(?:rint\w*|rune|ath|erm)|-key\w*|-kdf\w*")
 _PORT = re.compile(r"\d{1,5}|[\d.-]++(?::[\d.-]++)++(?:/tcp|/udp)?")
 _ASSIGNMENT = re.compile(r"([\w.:/\0-]++)=")
+_NAME = re.compile(r"[\w.:/-]{1,80}")
 _PAIR = re.compile(r"[A-Za-z][a-z_.]{2,}+=|[A-Z_]{3,}+=")
 _SUBSTITUTION = re.compile(r"s([/|#,@])((?:(?!\1)[^\\\n]|\\.)*+)\1((?:(?!\1)[^\\\n]|\\.)*+)\1g?")
 _FILE_PROGRAMS = ("rm", "mv", "cp", "rmdir", "shred", "chmod", "chown")
@@ -45,7 +46,7 @@ def _named_by(program: str, earlier: str, before: str, text: str, configures: bo
         "BY",
     ):
         return "secret"
-    if not re.fullmatch(r"[\w.:/-]{1,80}", before) or not names.secrecy(before) or text.startswith("--"):
+    if not _NAME.fullmatch(before) or not names.secrecy(before) or text.startswith("--"):
         return ""
     if before.endswith(":") or _PROMPTS.match(program):
         is_named = not values.is_name(text)
@@ -86,18 +87,18 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
     every_value = texts[3:5] in (["secrets", "set"], ["kv", "put"]) or (
         place.is_shell_file and place.secret_file
     )
-    configures = "config" in texts[3:6]
+    configures, is_sed = "config" in texts[3:6], "sed" in texts[2:4]
     bare = Secrecy.UNLESS_NAMED if any(map(_PICKS_BY_NAME.fullmatch, texts[2:6])) else Secrecy.LIKELY
     yield from programs.spans(words)
     for word, earliest, earlier, before in zip(words, ["", *texts], texts, texts[1:], strict=False):
         text, first = word.text, texts[2]
         if first in _FILE_PROGRAMS or (before == "--" and first == "git"):
             return
-        if "sed" in texts[2:4] and (substitution := _SUBSTITUTION.fullmatch(text)):
+        if is_sed and (substitution := _SUBSTITUTION.fullmatch(text)):
             yield from word.locate(_substituted(substitution, written.into(texts[-1]), find))
             continue
         found: list[Span] = []
-        if (start := _option_value(text, before, options)) is not None:
+        if options and (start := _option_value(text, before, options)) is not None:
             found += (
                 () if _PORT.fullmatch(text, start) else values.spans(text[start:], start, Secrecy.PASSWORD)
             )
@@ -115,7 +116,8 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
         if (not found or found[-1][1] < len(text)) and _MAY_HOLD_MORE.search(text):
             at = text.find("=") + 1 if text.startswith("--header=") else 0
             found += moved(find(text[at:], NOWHERE), at)
-        yield from word.locate(found)
+        if found:
+            yield from word.locate(found)
         if (known := programs.password_options(word.program)) and (before or word.program != "login"):
             program, options = word.program, known
         takes_user = takes_user or bool(_TAKES_USER.fullmatch(word.program))

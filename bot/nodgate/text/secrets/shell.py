@@ -7,9 +7,10 @@ see a quote begin or end somewhere else.
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from itertools import accumulate
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nodgate.text.secrets.values import EXPANSION, Span
 
@@ -25,6 +26,7 @@ _LITERAL = {
     "<<": re.compile(r"[^\\$`]++"),
     "$'": re.compile(r"[^'\\]++"),
 }
+_PLAIN_WORD = re.compile(r"""[^ \t\n;|&<>()'"\\$`{]++(?![^ \t\n])""")
 _ESCAPABLE = {'"': '"\\$`', "<<": "\\$`", "$'": "'\\"}
 _VARIABLE = re.compile(
     r"""\$(?:[A-Za-z_]\w*+|[\d@*#?$!-]|\{[^{}'"`\\()]*+\}|\(\([^()'"`\\]*+\)\))|`(?:[^`\\]|\\.)*+`""",
@@ -37,7 +39,7 @@ class _Unreadable(Exception):
     pass
 
 
-class _Part(NamedTuple):
+class _Part(Struct, frozen=True, gc=False):
     text: str
     start: int
     end: int
@@ -45,38 +47,44 @@ class _Part(NamedTuple):
     """None for what is not literal."""
 
 
-@dataclass
-class Word:
-    parts: list[_Part] = field(default_factory=list)
+def _program(text: str) -> str:
+    return text[-40:].rpartition("/")[2]
 
-    @cached_property
-    def text(self) -> str:
-        return "".join(part.text for part in self.parts)
+
+class Word(Struct, frozen=True, gc=False):
+    """A large script has half a million, so they are kept small."""
+
+    text: str
+    program: str
+    """What it would start."""
+    source: tuple[_Part, ...] | int
+    """Its parts, or only where it starts if it is one unquoted literal."""
+
+    @staticmethod
+    def of(*parts: _Part) -> "Word":
+        text = "".join([part.text for part in parts])
+        return Word(text, _program(text), parts)
 
     @property
-    def program(self) -> str:
-        """What it would start."""
-        return self.text[-40:].rpartition("/")[2]
-
-    @cached_property
-    def _offsets(self) -> list[int]:
-        offsets = [0]
-        for part in self.parts:
-            offsets.append(offsets[-1] + len(part.text))
-        return offsets
+    def parts(self) -> tuple[_Part, ...]:
+        if isinstance(self.source, int):
+            return (_Part(self.text, self.source, self.source + len(self.text), ""),)
+        return self.source
 
     def locate(self, spans: Iterable[Span]) -> Iterator[Span]:
         """Where spans of its text stand in the line, less expansions. The quotes that show still pair up."""
+        offsets: list[int] = []
         for start, end in spans:
+            offsets = offsets or [0, *accumulate(len(part.text) for part in self.parts)]
             run: list[_Part] = []
-            for index in range(bisect_right(self._offsets, start) - 1, bisect_right(self._offsets, end - 1)):
-                part, offset = self.parts[index], self._offsets[index]
+            for index in range(bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1)):
+                part, offset = self.parts[index], offsets[index]
                 if part.quote is None:
                     yield from _covering(run)
                     run = []
                 elif len(part.text) == part.end - part.start:
                     first, last = max(start - offset, 0), min(end - offset, len(part.text))
-                    run.append(part._replace(start=part.start + first, end=part.start + last))
+                    run.append(replace(part, start=part.start + first, end=part.start + last))
                 else:
                     run.append(part)
             yield from _covering(run)
@@ -93,26 +101,25 @@ def _covering(run: list[_Part]) -> Iterator[Span]:
 
 def vector(earlier: Iterable[str], text: str, later: Iterable[str]) -> list[Word]:
     """The words of an argument vector, of which only `text` is being read."""
-    before, after = ([Word([_Part(word, 0, 0, None)]) for word in words] for words in (earlier, later))
-    return [*before, Word([_Part(text, 0, len(text), "'")]), *after]
+    before, after = ([Word.of(_Part(word, 0, 0, None)) for word in words] for words in (earlier, later))
+    return [*before, Word.of(_Part(text, 0, len(text), "'")), *after]
 
 
 def joined(words: Iterable[Word]) -> Word:
     """As `eval`, `ssh` and `echo` put their arguments together."""
-    return Word([part for word in words for part in (_Part(" ", 0, 0, None), *word.parts)][1:])
+    return Word.of(*[part for word in words for part in (_Part(" ", 0, 0, None), *word.parts)][1:])
 
 
-@dataclass
-class Command:
-    words: list[Word] = field(default_factory=list)
-    inputs: list[Word] = field(default_factory=list)
+class Command(Struct):
+    words: list[Word] = []
+    inputs: list[Word] = []
     """Here-documents and here-strings."""
-    outputs: list[Word] = field(default_factory=list)
+    outputs: list[Word] = []
     piped_to: "Command | None" = None
     opens_group: bool = False
     """Then the commands after it share its input."""
 
-    @cached_property
+    @property
     def programs(self) -> list[str]:
         return [word.program for word in self.words]
 
@@ -132,7 +139,7 @@ class Line:
     def _list(self, depth: int) -> None:
         """Up to the bracket that ends a substitution, or to the end."""
         text, brackets, redirect = self._text, 0, ""
-        documents: list[tuple[Command, Word, bool]] = []
+        documents: list[tuple[Command, _Part, bool]] = []
         groups: list[list[Command]] = []
         self.commands.append(command := Command())
         while (at := _BLANK.match(text, self._at, self._end).end()) < self._end:  # type: ignore[union-attr]
@@ -146,7 +153,7 @@ class Line:
                 if text[at] == "#" or _OTHER_GRAMMAR.match(word.text) or (depth and word.text == "case"):
                     raise _Unreadable
                 if redirect in ("<<", "<<-"):
-                    documents.append((command, Word([_Part(word.text, at, self._at, "")]), redirect == "<<-"))
+                    documents.append((command, _Part(word.text, at, self._at, ""), redirect == "<<-"))
                 elif redirect == "<<<":
                     command.inputs.append(word)
                 elif redirect in (">", ">>", ">|", "&>", "&>>"):
@@ -181,8 +188,9 @@ class Line:
         if documents and depth:
             raise _Unreadable
 
-    def _document(self, command: Command, delimiter: Word, strips_tabs: bool, depth: int) -> None:
-        text, start, [part] = self._text, self._at, delimiter.parts
+    def _document(self, command: Command, part: _Part, strips_tabs: bool, depth: int) -> None:
+        """`part` is its delimiter."""
+        text, start = self._text, self._at
         is_literal = len(part.text) != part.end - part.start  # It lost its quotes.
         if not re.fullmatch(r"[\w.-]++", part.text) or "\n" in text[part.start : part.end]:
             raise _Unreadable
@@ -195,21 +203,25 @@ class Line:
             if (depth and line.startswith(part.text)) or (not is_literal and _may_join(line, part.text)):
                 raise _Unreadable
             end = after
-        body = Word([_Part(text[start:end], start, end, "'")] if is_literal else [])
+        body = [_Part(text[start:end], start, end, "'")] if is_literal else []
         if not is_literal:
             outer, self._end = self._end, end
             self._read(body, "<<", depth)
             self._end = outer
         if not is_literal and text.endswith("\\\n", start, end):
             raise _Unreadable
-        command.inputs.append(body)
+        command.inputs.append(Word.of(*body))
         self._at = after
 
     def _word(self, depth: int) -> Word:
-        self._read(word := Word(), "", depth)
-        return word
+        if plain := _PLAIN_WORD.match(self._text, self._at, self._end):
+            start, self._at = plain.span()
+            return Word(text := plain[0], _program(text), start)
+        parts: list[_Part] = []
+        self._read(parts, "", depth)
+        return Word.of(*parts)
 
-    def _read(self, word: Word, quote: str, depth: int) -> None:
+    def _read(self, word: list[_Part], quote: str, depth: int) -> None:
         """To the end of the word, or of these quotes. One that is never closed runs to the end."""
         text = self._text
         while (at := self._at) < self._end:
@@ -245,7 +257,7 @@ class Line:
                     raise _Unreadable
                 self._at += 2
                 self._list(depth + 1)
-                word.parts.append(_Part(EXPANSION, at, self._at, None))
+                word.append(_Part(EXPANSION, at, self._at, None))
             elif sign == "`" or two in ("${", "$["):
                 raise _Unreadable
             elif sign == "{":  # Braces make several words of one, so nothing after them is a literal.
@@ -256,16 +268,16 @@ class Line:
             else:
                 return
 
-    def _read_braces(self, word: Word, depth: int) -> None:
+    def _read_braces(self, word: list[_Part], depth: int) -> None:
         if depth == _MOST_NESTED:
             raise _Unreadable
         start = self._at - 1
-        self._read(Word(), "", depth + 1)
+        self._read([], "", depth + 1)
         self.unread.append((start + 1, self._at))
-        word.parts.append(_Part(EXPANSION, start, self._at, None))
+        word.append(_Part(EXPANSION, start, self._at, None))
 
-    def _add(self, word: Word, text: str, end: int, quote: str | None) -> None:
-        word.parts.append(_Part(text, self._at, end, quote))
+    def _add(self, word: list[_Part], text: str, end: int, quote: str | None) -> None:
+        word.append(_Part(text, self._at, end, quote))
         self._at = end
 
 
