@@ -9,6 +9,7 @@ import pytest
 from nodgate import disk
 from nodgate.api.hooks import decisions, exchange
 from nodgate.core.request import Request
+from nodgate.disk import search
 from nodgate.errors import NodgateError
 from nodgate.policy import files
 from nodgate.policy.learning.backtest import Backtest, Tally
@@ -19,6 +20,9 @@ from support.world import until, write_config
 
 
 class NoDisk:
+    def __init__(self, quick):
+        pass
+
     def answer(self, *question):
         pytest.fail(f"The service looked by itself: {question}")
 
@@ -135,16 +139,16 @@ async def test_the_hook_checks_files_again_while_it_waits(world, shop, monkeypat
     assert (await hook)["hookSpecificOutput"]["permissionDecision"] == "deny"
 
 
-async def test_a_slow_look_holds_up_no_other_request(start, shop, monkeypatch):
+async def test_a_slow_search_holds_up_no_other_request(start, shop, monkeypatch):
     world = await start(f'presets = ["coding"]\nworkspaces = ["{shop.parent}"]')
-    begun, go_on, real = threading.Event(), threading.Event(), disk.Disk.answer
+    begun, go_on, real = threading.Event(), threading.Event(), search.answer
 
     def slowly(*question):
         begun.set()
         assert go_on.wait(10)
         return real(*question)
 
-    monkeypatch.setattr(disk.Disk, "answer", slowly)
+    monkeypatch.setattr(search, "answer", slowly)
     slow = asyncio.create_task(world.gate.request("Bash", {"command": "rg KEY src"}, cwd=shop))
     await until(begun.is_set)
     assert await world.gate.request("TodoWrite") and not slow.done()

@@ -17,6 +17,7 @@ MAX_LISTED = 20_000
 MAX_SEARCHED = 300_000
 MAX_SECONDS = 5
 MAX_ANSWERED = 1 << 20
+MAX_QUICK_QUESTIONS = 32
 
 AND_MORE = ""
 """Stands in an answer for the paths that could not be listed."""
@@ -31,14 +32,14 @@ _QUICK = ("links", "exists", "started", "state", "project", "repository")
 
 
 class Slow(Exception):
-    """A check that must be quick would have to search, or to run a program."""
+    """A check that must be quick would have to search, run a program, or look at many files."""
 
 
 class Disk:
     """For one call, so that nothing it remembers goes stale, and its work has a bound."""
 
     def __init__(self, quick: bool = False) -> None:
-        self.quick = quick
+        self.quick, self._asked = quick, 0
         self.list_room, self.search_room, self._answer_room = MAX_LISTED, MAX_SEARCHED, MAX_ANSWERED
         self._seconds: float = MAX_SECONDS
         self._deadline = 0.0
@@ -51,7 +52,8 @@ class Disk:
             return None
         if kind in _FROM_A_FOLDER and not os.path.isdir(place):
             return ELSEWHERE
-        if self.quick and kind not in _QUICK:
+        self._asked += 1
+        if self.quick and (kind not in _QUICK or self._asked > MAX_QUICK_QUESTIONS):
             raise Slow
         module = __import__(f"{__name__}.{kind}", fromlist=["answer"])
         self._deadline = time.monotonic() + self._seconds

@@ -18,7 +18,7 @@ from nodgate.policy import host_guards, lint, own, precedence, presets, secret_f
 from nodgate.policy.assessment.assessor import Assessment, Assessor
 from nodgate.policy.assessment.entries import OUTSIDE, SHELL_EDIT, UNKNOWN, EffectEntries
 from nodgate.policy.assessment.places import Places
-from nodgate.policy.call import COMMAND, FILE_TOOLS, PATH_ARGUMENTS, Call, strings
+from nodgate.policy.call import COMMAND, PATH_ARGUMENTS, Call, strings
 from nodgate.policy.effects import Effects, label_text
 from nodgate.policy.entries import Entry, PolicySettings, condition, preset_settings
 from nodgate.policy.files import Files
@@ -145,10 +145,6 @@ class Policy:
         found = self._assessor.of(call, step)
         return "unknown" if found.effect in ("read", "edit") and found.reach is None else found.effect
 
-    def may_list_folders(self, tool: str, arguments: Mapping[str, Any]) -> bool:
-        """Whether judging this call may take a while, however small it is."""
-        return tool in FILE_TOOLS or not arguments.keys().isdisjoint(self._index.plan(tool).command_arguments)
-
     def judge(
         self,
         tool: str,
@@ -161,11 +157,13 @@ class Policy:
         lifts: str | None = None,
         project: str | None = None,
         now: int | None = None,
+        quick: bool = False,
     ) -> Verdict:
         """`file_facts` come from a caller that checks its own files. Raises FileFactsNeeded for more.
 
         A `guess` takes those files to hide nothing. It must never be what lets a call run.
         `lifts` is the host's guard that a yes would lift, and `project` where the host keeps its writes.
+        With `quick`, raises disk.Slow in place of a file check that may take a while.
         """
         server = arguments.get("server") if tool in tool_names.RESOURCE_READERS else None
         plan = self._index.plan(tool, server[:256] if isinstance(server, str) else "")
@@ -187,6 +185,7 @@ class Policy:
             cwd if cwd and f"{normal(cwd)}/".startswith(self._projects) else "",
             None if not plan.checks_files and not project else {} if guess else file_facts,
             remote=lifts == host_guards.REMOTE,
+            quick=quick,
         )
         call = Call(tool, arguments, agent, cwd, files, lifts, project, now)
         verdict = self._judge(plan, call, names_own)

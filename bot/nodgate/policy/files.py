@@ -74,13 +74,14 @@ class Files:
         project: str = "",
         facts: Mapping[str, Answer] | None = None,
         remote: bool = False,
+        quick: bool = False,
     ) -> None:
         """`names` are the paths and the globs on names that rules guard, and `project` is the working
         folder if it is in a workspace. With `facts`, the caller's answers so far, this disk is left alone.
         Nobody sees the files of a `remote` call, so its paths are judged as written.
         """
         self._names, self._project, self._facts, self._remote = names, project, facts, remote
-        self._disk = Disk()
+        self._disk = Disk(quick)
         self._answers: dict[tuple[str, ...], Answer] = {}
         self._room = MAX_ASKED - _PER_QUESTION * len(facts or ())
         self.unanswered: dict[str, list[str]] = {}

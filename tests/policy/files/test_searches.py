@@ -259,8 +259,3 @@ def test_asking_what_is_installed_runs(coding, workspace):
     commands = ["node -v && npm -v", "npm ls --depth=0", "pip list", "pip show x", "pip --version"]
     # pip can import the project's modules through an editable install.
     assert unasked(coding, commands, workspace) == commands[:2]
-
-
-def test_the_policy_tells_which_calls_may_list_folders(coding):
-    assert coding.may_list_folders("Bash", {"command": "ls"}) and coding.may_list_folders("Grep", {})
-    assert not coding.may_list_folders("Read", {"file_path": "x"})

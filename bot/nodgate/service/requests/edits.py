@@ -62,7 +62,6 @@ async def edit(ctx: Context, actor: Actor, change: Edit) -> Request:
         will_report=original.will_report,
     )
     call = await judged_off_loop(
-        ctx.policy,
         ask,
         partial(
             submission.judge,

@@ -134,7 +134,7 @@ async def rejudge(
         project=request.project,
         now=ctx.db.now(),
     )
-    return policy.version, await judged_off_loop(policy, call, work)
+    return policy.version, await judged_off_loop(call, work)
 
 
 def survives(tx: Tx, ctx: Context, request: Request, verdict: Verdict) -> bool:

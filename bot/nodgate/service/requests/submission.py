@@ -78,7 +78,13 @@ def file_facts_of(caller: Ask | Consume) -> FileFacts:
 
 
 def judge(
-    policy: Policy, agent_id: str, agent_name: str, ask: Ask, guess: bool = False, now: int | None = None
+    policy: Policy,
+    agent_id: str,
+    agent_name: str,
+    ask: Ask,
+    guess: bool = False,
+    now: int | None = None,
+    quick: bool = False,
 ) -> Judged:
     claimed_risk = RISK_NAMES.get(ask.risk_level.strip().lower()) if ask.risk_level else None
     if ask.risk_level and not claimed_risk:
@@ -104,6 +110,7 @@ def judge(
         guess=guess,
         lifts=ask.lifts,
         project=ask.project,
+        quick=quick,
         now=now,
     )
     call_keys, breadth = Keys(ask.tool, ask.arguments, verdict), grants.breadth_of(ask, verdict)
@@ -142,7 +149,7 @@ async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
         now = ctx.db.now() if ctx.policy.reads_time else None
         work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask, now=now)
         try:
-            return await ctx.write(_submit, actor, await judged_off_loop(ctx.policy, ask, work))
+            return await ctx.write(_submit, actor, await judged_off_loop(ask, work))
         except FileFactsNeeded:
             await tokens.require_valid(ctx, actor)  # The questions reveal something of the policy.
             raise

@@ -22,7 +22,7 @@ async def rehearse(ctx: Context, actor: Actor, agent_id: str, ask: Ask) -> tuple
     work = partial(
         submission.judge, ctx.policy, agent_id, await agents.name_of(ctx, agent_id), ask, now=ctx.db.now()
     )
-    call = await judged_off_loop(ctx.policy, ask, work)
+    call = await judged_off_loop(ask, work)
     return call.verdict, await ctx.write(_draft, actor, agent_id, call)
 
 
