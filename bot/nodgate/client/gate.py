@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, Self, TypedDict, Unpack
 
 from nodgate.client import guard
@@ -17,7 +17,7 @@ from nodgate.core import ids, times
 from nodgate.core.request import Detail, Request
 from nodgate.errors import NodgateError
 from nodgate.protocol import wire
-from nodgate.protocol.settlement import settle
+from nodgate.protocol.settlement import Settlement, settle
 from nodgate.protocol.wire import given
 from nodgate.text import jsonvalue
 
@@ -89,14 +89,11 @@ class Gate(Client):
         shown, consume_key = jsonvalue.plain({} if arguments is None else arguments), _new_key()
         # The consume key is random too, so it serves as the key when the caller has none.
         retry_key = None if options.get("key") else consume_key
-        submitting = self._transport.call(
-            "submit",
-            Request,
-            given(tool=tool, arguments=shown, consume_key=consume_key, retry_key=retry_key, **options),
-        )
-        del arguments, options  # Thousands may wait here for hours.
+        fields = given(tool=tool, arguments=shown, consume_key=consume_key, retry_key=retry_key, **options)
         try:
-            return await self._decision(await submitting, consume_key, shown)
+            settling = self._settle(await self._transport.call("submit", Request, fields), consume_key, shown)
+            del arguments, options, fields  # Thousands may wait here for hours.
+            return Decision(*await settling, self._transport)
         except asyncio.CancelledError:
             await self._withdraw(retry_key=retry_key)
             raise
@@ -113,7 +110,7 @@ class Gate(Client):
         """Wait for a submitted request, given as it is or by its ID or code, and consume its approval."""
         try:
             detail = await self._transport.call("get", Detail, {"id": id_of(request)})
-            return await self._decision(detail, _new_key(), detail.arguments)
+            return Decision(*await self._settle(detail, _new_key(), detail.arguments), self._transport)
         except asyncio.CancelledError:
             await self._withdraw(id=id_of(request))
             raise
@@ -147,10 +144,8 @@ class Gate(Client):
         """Decorate an async function so that each call asks first. See `guard.Settings`."""
         return guard.decorator(tool, settings, self.request, block=None)
 
-    async def _decision(self, request: Request, consume_key: str, arguments: dict[str, Any]) -> Decision:
-        settling = settle(self._transport.call, request, arguments, consume_key, self._waiting.ended)
-        del request
-        return Decision(*await settling, self._transport)
+    def _settle(self, request: Request, consume_key: str, arguments: dict[str, Any]) -> Awaitable[Settlement]:
+        return settle(self._transport.call, request, arguments, consume_key, self._waiting.ended)
 
     async def _withdraw(self, **which: str | None) -> None:
         if any(which.values()):

@@ -24,6 +24,8 @@ FILE_NAME = "nodgate.db"
 _ROWS_PER_INSERT = 100
 _LOOKUPS_PER_TURN = 500
 _SCRUB_TIMEOUT_MS = 50
+# Every commit empties a reader's cache, so more would only take memory.
+_READER_CACHE = "PRAGMA cache_size = -400"
 
 
 class _Connection:
@@ -84,6 +86,8 @@ class _Sqlite:
         self.now, self.write = clock, writer.submit
         self._reader: aiosqlite.Connection | None = reader
         self._lookups = sqlite3.connect(path, isolation_level=None, timeout=0)
+        with contextlib.suppress(sqlite3.OperationalError):
+            self._lookups.execute(_READER_CACHE)
         self._turns = itertools.count()
 
     async def read(self, sql: str, /, **params: Any) -> list[Row]:
@@ -135,6 +139,7 @@ async def opened(
         aiosqlite.connect(path, isolation_level=None) as reader,
     ):
         await reader.execute_fetchall("PRAGMA query_only = ON")
+        await reader.execute_fetchall(_READER_CACHE)
         await reader.execute_fetchall("PRAGMA checkpoint_fullfsync = ON")
         with contextlib.closing(_Sqlite(path, writer, reader, clock)) as db:
             yield db
