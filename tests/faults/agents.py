@@ -1,4 +1,4 @@
-"""An agent's two ways to the service. Each writes in the ledger what it was told."""
+"""An agent's ways to the service. Each writes in the ledger what it was told."""
 
 import asyncio
 import uuid
@@ -63,10 +63,14 @@ class Protocol:
         body = {"tool": call.tool, "arguments": call.arguments, "timeout": f"{timeout}s"}
         return (await self._call("POST", "", body | {"context": {"session_id": call.name}}, call.name))["id"]
 
-    async def consume(self, call, timeout, request_id=None):
-        call.ids.add(request_id := request_id or await self.submit(call, timeout))
+    async def _decided(self, request_id):
         while (answer := await self._call("GET", f"/{request_id}?wait=30s"))["status"] == "pending":
             pass
+        return answer
+
+    async def consume(self, call, timeout, request_id=None):
+        call.ids.add(request_id := request_id or await self.submit(call, timeout))
+        answer = await self._decided(request_id)
         call.statuses.add(answer["status"])
         # It tries whatever the decision was, so that only the service's refusal keeps the tool from running.
         refusals = ("already_consumed", "approval_expired", "not_approved")
@@ -80,3 +84,26 @@ class Protocol:
 
     async def cancel(self, request_id):
         return (await self._call("DELETE", f"/{request_id}", refusals=["already_terminal"])).get("status")
+
+
+class CalledBack(Protocol):
+    """`/v1` in its asynchronous mode. It never polls, so a lost webhook shows as a call that hangs."""
+
+    def __init__(self, session, url, token, receiver):
+        super().__init__(session, url, token)
+        self._receiver = receiver
+
+    @classmethod
+    async def provision(cls, session, url, operator_token, receiver):
+        headers = {"Authorization": f"Bearer {operator_token}", "Idempotency-Key": "job"}
+        instance = {"instance_name": "job", "delivery": receiver.delivery()}
+        async with session.post(f"{url}/v1/instances", json=instance, headers=headers) as reply:
+            assert reply.ok, await reply.text()
+            return cls(session, url, (await reply.json())["credential"]["token"], receiver)
+
+    async def _decided(self, request_id):
+        if (answer := await self._call("GET", f"/{request_id}"))["status"] == "pending":
+            await self._receiver.woken[request_id].wait()
+            answer = await self._call("GET", f"/{request_id}")
+            assert answer["status"] != "pending", "A webhook came before its decision."
+        return answer

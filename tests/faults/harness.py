@@ -12,9 +12,10 @@ from random import Random
 import aiohttp
 
 from faults import injections
-from faults.agents import PATIENCE, Native, Protocol
+from faults.agents import PATIENCE, CalledBack, Native, Protocol
 from faults.ledger import Call, Ledger
 from faults.people import Person
+from faults.receiver import Receiver
 from faults.service import Service
 from faults.slack_phones import SlackPhones
 from faults.telegram_phones import TelegramPhones
@@ -102,7 +103,9 @@ class Run:
             self.cluster = await enter(postgres.cluster())
             self.relay = await enter(postgres.Relay(self.cluster.url))
             names, database = "ab", self.relay.url
+        self.receiver = await enter(Receiver(self.ledger))
         settings = {"chats": self.platforms, "approvers": TEAM, "database": database}
+        settings["server"] = {"webhook_origins": [self.receiver.origin]}
         configs = [write_config(self._folder / name, POLICY, **settings) for name in names]
         self.service = await enter(Service(self._folder, configs, Random(self.plan.seed)))
         await self.service.start()
@@ -125,6 +128,7 @@ class Run:
         session = await enter(aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)))
         self._agents = [Native(await client(Gate, await token("add_agent", f"agent{n}"))) for n in range(4)]
         self._agents.append(Protocol(session, service.url, await token("add_agent", "plain")))
+        self._agents.append(await CalledBack.provision(session, service.url, operator_token, self.receiver))
 
     async def _work(self, until):
         """Goes on past the last request while a fault lasts, so that none strikes an idle service."""

@@ -16,9 +16,9 @@ async def _within(seconds, condition):
     return bool(condition())
 
 
-def _feels(service, fault, seconds=30):
-    before = service.felt[fault]
-    return _within(seconds, lambda: service.felt[fault] > before)
+def _grows(counts, name, seconds=30):
+    before = counts[name]
+    return _within(seconds, lambda: counts[name] > before)
 
 
 async def kill(run, chance):
@@ -47,7 +47,7 @@ async def freeze(run, chance):
 
 async def lost_replies(run, chance):
     run.service.loss = chance.uniform(0.05, 0.4)
-    felt = await _feels(run.service, "replies cut")
+    felt = await _grows(run.service.felt, "replies cut")
     await asyncio.sleep(chance.random())
     run.service.loss = 0
     return felt
@@ -87,6 +87,15 @@ async def chat_outage(run, chance):
     return True
 
 
+async def receiver_outage(run, chance):
+    felt = True
+    for fault in ("refuse", "lose_reply"):
+        run.receiver.fault = fault
+        felt &= await _grows(run.ledger.counts, "webhooks spoilt")
+    run.receiver.fault = None
+    return felt
+
+
 def _move_clock(run, seconds):
     run.service.change(skew=run.service.conditions["skew"] + seconds * 1000)
 
@@ -110,14 +119,14 @@ async def locked_database(run, chance):
     path = run.service.nodes[0].state / "nodgate.db"
     with closing(sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)) as rival:
         await asyncio.to_thread(rival.execute, "BEGIN IMMEDIATE")
-        return await _feels(run.service, "refusals as locked")
+        return await _grows(run.service.felt, "refusals as locked")
 
 
 async def full_disk(run, chance):
     """The limit falls inside the write-ahead log, so that a commit may be cut off halfway."""
     log = run.service.nodes[0].state / "nodgate.db-wal"
     run.service.change(room=int(chance.random() * (log.stat().st_size if log.exists() else 0)))
-    felt = await _feels(run.service, "refusals as full", 10)
+    felt = await _grows(run.service.felt, "refusals as full", 10)
     await asyncio.sleep(chance.random())
     run.service.change(room=None)
     return felt
@@ -135,7 +144,7 @@ async def lost_commit_reply(run, chance):
 
 def _loses_commit_reply(run):
     run.relay.lose_reply_after = b"consumed"
-    return _feels(run.service, "commits in doubt", 2)
+    return _grows(run.service.felt, "commits in doubt", 2)
 
 
 async def database_crash(run, chance):
@@ -163,7 +172,7 @@ async def pruning(run, chance):
 
 ANYWHERE = (
     *(freeze, lost_replies, lost_chat_replies, repeated_updates, too_many_requests, chat_outage),
-    *(clock_ahead, clock_back, pruning),
+    *(receiver_outage, clock_ahead, clock_back, pruning),
 )
 ON_SQLITE = (*ANYWHERE, locked_database, full_disk)
 ON_POSTGRES = (*ANYWHERE, lost_commit_reply, database_crash)

@@ -19,11 +19,13 @@ from nodgate import app
 from nodgate.config.load import load
 from nodgate.delivery import chat_queue
 from nodgate.delivery.pacing import Rates
+from nodgate.service.outbox import webhooks
 
 
 def unpace(settings):
     """At one message a second, the long run would take days."""
     chat_queue.FOLD_SECONDS = 1
+    webhooks._LONGEST_PAUSE = 1000  # After a jump of the clock, a retry would wait a real hour.
     for name in settings.platforms_in_use:
         for rates in vars(importlib.import_module(f"nodgate.channels.{name}.platform")).values():
             if isinstance(rates, Rates):

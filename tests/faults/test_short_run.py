@@ -28,5 +28,5 @@ async def test_every_promise_holds_through_every_fault(plan, tmp_path):
     assert ledger.broken == []
     shown = ["ran", "decided by a tap", "decided over HTTP", "late taps answered", "ended expired", "kill"]
     shown += [fault.__name__.replace("_", " ") for fault in plan.faults]
-    shown += ["taps answered on Slack"] * plan.slack
+    shown += ["webhooks", *["taps answered on Slack"] * plan.slack]
     assert [name for name in shown if not ledger.counts[name]] == []
