@@ -1,33 +1,22 @@
 """Targets that go through a whole service, started on loopback in a scratch folder."""
 
 import itertools
-import logging
-from contextlib import asynccontextmanager, closing
-from logging.handlers import BufferingHandler
+import json
+from contextlib import asynccontextmanager
+from decimal import Decimal
 from unittest import mock
+from urllib.parse import quote
 
 import aiohttp
 
+from fuzz.scratch_service import service
+from fuzz.texts import json_object
 from nodgate import app
 from nodgate.chat import parse
 from nodgate.protocol.hosts import HOSTS
 from support.pacing import unpaced
 from support.telegram import FakeTelegram
-from support.world import ADMIN, TEAM, World, write_config
-
-
-@asynccontextmanager
-async def _service(config):
-    """Yields it, and the errors that it logs."""
-    world, logger = World(config), logging.getLogger("nodgate")
-    with closing(BufferingHandler(10**6)) as errors:
-        errors.setLevel(logging.ERROR)
-        logger.addHandler(errors)
-        try:
-            yield await world.start(), errors.buffer
-        finally:
-            logger.removeHandler(errors)
-            await world.close()
+from support.world import ADMIN, TEAM, write_config
 
 
 @asynccontextmanager
@@ -36,7 +25,7 @@ async def bot_commands(folder):
     with unpaced(), mock.patch.object(app, "FLUSH_SECONDS", 0):
         async with (
             FakeTelegram() as telegram,
-            _service(write_config(folder, "timeout = 86400", telegram=telegram, approvers=TEAM)) as (
+            service(write_config(folder, "timeout = 86400", telegram=telegram, approvers=TEAM)) as (
                 world,
                 errors,
             ),
@@ -70,7 +59,7 @@ async def bot_commands(folder):
 async def hook_events(folder):
     """The text is posted as each host's event. Nobody answers, and the policy allows nothing."""
     keys, config = itertools.count(10**16), write_config(folder, '[tools.Write]\npolicy = "always_deny"')
-    async with _service(config) as (world, errors), aiohttp.ClientSession(world.url) as session:
+    async with service(config) as (world, errors), aiohttp.ClientSession(world.url) as session:
         session.headers["Authorization"] = f"Bearer {world.token('agent')}"
 
         async def check(text):
@@ -83,4 +72,54 @@ async def hook_events(folder):
                 said = [(answer or {}).get("decision"), output.get("permissionDecision")]
                 assert "allow" not in [*said, output.get("decision", {}).get("behavior")]
 
+        yield check
+
+
+def _exactly(text):
+    return json.loads(text, parse_float=Decimal)
+
+
+@asynccontextmanager
+async def protocol(folder):
+    """The text is each body, ID and query of `/v1`. Nobody answers, and the policy allows nothing."""
+    keys, config = itertools.count(), write_config(folder, '[tools.wipe]\npolicy = "always_deny"')
+    async with service(config) as (world, errors), aiohttp.ClientSession(world.url) as session:
+
+        async def send(method, path, body="", key=None, role="agent", **query):
+            headers = {
+                "Authorization": f"Bearer {world.token(role)}",
+                "Idempotency-Key": str(key or next(keys)),
+            }
+            sent = session.request(method, f"/v1/{path}", data=body.encode(), headers=headers, params=query)
+            async with sent as response:
+                answer = _exactly(await response.text() or "{}")
+            assert response.status < 500 and not errors, (answer, [e.exc_info for e in errors])
+            assert response.ok or (answer["error"]["code"] and answer["error"]["message"]), answer
+            assert None not in answer.values(), "The protocol's clients refuse a null."
+            return answer if response.ok else None
+
+        async def check_request(text):
+            if not (made := await send("POST", "requests", text, key := f"key{next(keys)}")):
+                return
+            path, sent = f"requests/{made['id']}", _exactly(text)
+            assert made["status"] in ("pending", "denied") and json_object(text)
+            for name in ("tool", "server", "arguments", "timeout", "agent_reasoning", "context"):
+                assert made.get(name) == sent.get(name), "The protocol's clients compare the echo."
+            assert await send("GET", path) == made == await send("POST", "requests", text, key)
+            assert not await send("POST", f"{path}/consume")
+            await send("DELETE", path)
+
+        async def check(text):
+            await check_request(text)
+            assert not await send("POST", f"requests/{denied['id']}/outcome", text)
+            assert await send("GET", f"requests/{denied['id']}", wait=text[:200]) in (None, denied)
+            assert not await send("POST", f"requests/x{quote(text[:200], safe='')}/consume")
+            assert not await send("POST", "instances", text), "An agent made an instance."
+            if made := await send("POST", "instances", text, role="operator"):
+                path = f"instances/{made['instance']['id']}"
+                await send("PATCH", path, text, role="operator")
+                assert await send("GET", path, role="operator") == made["instance"]
+                await send("DELETE", path, role="operator")
+
+        denied = await send("POST", "requests", '{"tool": "wipe", "arguments": {}, "timeout": "1m"}')
         yield check

@@ -1,9 +1,11 @@
 """Each target, and the texts that its fuzzing starts from."""
 
 import json
+from functools import partial
 from pathlib import Path
 
-from fuzz import interfaces, texts
+from fuzz import interfaces, platforms, texts
+from nodgate.config.platforms import NAMES
 
 
 def _json(*values):
@@ -56,6 +58,39 @@ _LINES = [
         "l\\\ns $'\\x41' ${a:-b}",
     ),
 ]
+_BODIES = _json(
+    {"tool": "refund", "arguments": {"n": [1.5, None, 10**30]}, "timeout": "5m", "agent_reasoning": "why"},
+    {"tool": "run", "server": "s", "arguments": {}, "timeout": "2h", "context": {"session_id": 1, "a": {}}},
+    {"tool": "wipe", "arguments": {}, "timeout": "1s", "context": {"cwd": "/srv", "confidence": 0.5}},
+    {"tool": "a", "arguments": {}, "timeout": "9h", "context": {"risk_level": "high", "on_behalf_of": ""}},
+    {"status": "failed", "note": "no"},
+    {"instance_name": "builder", "delivery": None},
+)
+_CALLS = [
+    *("git push --force origin $X", "gh api -X DELETE repos/a/b", "kubectl -n a exec p -- rm -rf /data"),
+    *("curl -X PUT -u me:hunter22 -d x https://a.example:8/x", "psql -h db\nselect 1; delete from t;"),
+    *(
+        "uv run python -m pip install x",
+        "ssh host 'sudo reboot; ls'",
+        "npx vercel --prod",
+        "frob purge --all",
+    ),
+    *("sqlite3 a.db 'with a as (select 1) update t set b = 1'", "sed -i s/a/b/ f", "aws s3 rm s3://a/b"),
+    *_json(
+        {"tool": "mcp__db__query", "sql": "drop table t -- a"},
+        {"tool": "http_request", "method": "POST", "url": "https://u:p@a.example/x?y"},
+        {"tool": "WebFetch", "url": "http://[::1]:80/"},
+        {"tool": "Write", "file_path": ".env", "content": "a"},
+    ),
+]
+_ACTS = _json(
+    {"say": "/approve k7m2qx", "stranger": True, "changes": {"a": "x"}},
+    {"press": "approve:k7m2qx", "stranger": True, "changes": {"b": 1, "c": ""}},
+    {"press": "more:k7m2qx", "changes": {"d": None}, "bytes": {"e": "x"}},
+    {"press": "", "fill": '{"n": 2}', "changes": {"f": "x"}},
+    {"say": "/reject no", "reply": True, "changes": {"g": [], "h": "x"}},
+    {"say": "/status", "changes": {"i": {}}, "bytes": {"j": "\0", "k": "9"}},
+)
 
 TARGETS = {
     "command_text": (texts.command_text, _COMMANDS),
@@ -64,4 +99,7 @@ TARGETS = {
     "cards": (texts.cards, _ARGUMENTS),
     "hook_events": (interfaces.hook_events, _EVENTS),
     "shell": (texts.shell, _LINES),
+    "effects": (texts.effects, _CALLS),
+    "protocol": (interfaces.protocol, _BODIES),
+    **{name: (partial(platforms.events, name), _ACTS) for name in NAMES},
 }

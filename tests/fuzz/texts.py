@@ -2,8 +2,9 @@
 
 import json
 import re
+import shlex
 import unicodedata
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from nodgate import NodgateError
 from nodgate.cards import change, escape
@@ -14,7 +15,9 @@ from nodgate.chat import layout, parse
 from nodgate.chat.platform import Message as ChatMessage
 from nodgate.config import load
 from nodgate.config.settings import Notification
+from nodgate.core.effects import ALARMING
 from nodgate.core.request import Detail
+from nodgate.policy.effects import EXACT, Effects, label_text
 from nodgate.protocol import wire
 from nodgate.text import jsonvalue, secrets
 from support import read_back, telegram_cards, telegram_text
@@ -145,5 +148,57 @@ async def shell(folder):
             assert action(f"{line}\n\nunheard-of") != "allow"
             for command in _commands(line):
                 assert re.match(r"(?:ls|echo|cat|git\b.*\bstatus)(?![^ \t<>&])", command), command
+
+    yield check
+
+
+def _words(line):
+    """`$X` stands for a word that is not literal."""
+    with suppress(ValueError):
+        return [None if word == "$X" else word for word in shlex.split(line)]
+    return line.split()
+
+
+@asynccontextmanager
+async def effects(folder):
+    """A JSON object is a call, of its `tool`. Other text is a command, and after a line break its input."""
+    (workspace := folder.resolve() / "shop").mkdir()
+    approval = {"presets": ["coding"], "workspaces": [str(workspace)]}
+    settings = {"server": {"state_dir": "state"}, "security": {"approval": approval}}
+    table, coding = Effects(), load.parse(settings, folder / "c.toml").policy()
+
+    def check_described(described):
+        assert all(label_text(described.label or described.effect, language) for language in ("en", "zh"))
+        assert all(isinstance(word, str) for word in described.reach)
+        assert described.effect in ALARMING or not described.critical
+        reach = " ".join(described.reach)
+        assert len(described.reach) < 2 or secrets.mask(reach) == reach, "A grant would store a secret."
+
+    def judge(tool, arguments):
+        verdict = coding.judge(tool, arguments, agent="a", cwd=str(workspace))
+        if verdict.effect in ALARMING:
+            # `.env\x` is a secret only as Windows reads it, so it gets the label but not the rule.
+            only_labelled = verdict.effect == "secret" and "\\" in str(arguments)
+            assert verdict.action != "allow" and (only_labelled or not verdict.grantable)
+        return verdict
+
+    async def check(text):
+        if call := json_object(text):
+            tool = str(call.pop("tool", "x"))
+            if described := table.of_tool(tool, call):
+                check_described(described)
+            judge(tool, call)
+            return
+        line, _, stdin = text.partition("\n")
+        check_described(described := table.of_command(words := _words(line), stdin or None))
+        assert table.of_command([None, *words]).reach == EXACT, "A grant would cover any program."
+        if words and None not in words:
+            alone = judge("Bash", {"command": (quoted := shlex.join(words))})
+            assert alone.action != "allow" or table.of_command(words).effect not in ALARMING
+            followed = judge("Bash", {"command": f"{quoted}; terraform destroy"})
+            # A line with a control character is not parsed, and so is `unknown`.
+            assert followed.action != "allow" and (followed.effect in ALARMING or not quoted.isprintable())
+            if alone.effect in ALARMING:
+                assert judge("Bash", {"command": f"ls && {quoted} | cat"}).effect in ALARMING
 
     yield check
