@@ -5,24 +5,24 @@ import pytest
 
 from nodgate.api import aap, native
 from nodgate.api.hooks import HOSTS
+from nodgate.protocol.accounts import Credential
 from nodgate.service.operations import OPERATIONS
 
-AGENT, APPROVER, OPERATOR = "agent", "approver", "operator"
+AGENT, APPROVER, OPERATOR, AUDITOR = "agent", "approver", "operator", "auditor"
 
 # Written out, so that a change to the service's table cannot widen a role unnoticed.
 API = {
     (AGENT, OPERATOR): "submit question notify cancel withdraw consume report propose",
-    (AGENT, APPROVER, OPERATOR): "wait get identity recognise_identity",
-    (
-        APPROVER,
-        OPERATOR,
-    ): """pending history count approve reject answer edit grant grants revoke levels set_level
-        waiting browse try_call away back sessions
-        pause stop resume status events story verify export approvers agents sign_in_link statistics
-        edit_proposal init_identity edit_identity snapshots compare_snapshots name_snapshot
-        restore_snapshot""",
-    (APPROVER,): "delegate",
-    (OPERATOR,): "approver_token add_agent remove_agent begin_pairing pairing end_pairing reload prune",
+    (AGENT, APPROVER, OPERATOR, AUDITOR): "wait get",
+    (AGENT, APPROVER, OPERATOR): "identity recognise_identity",
+    (APPROVER, OPERATOR, AUDITOR): """pending history count grants levels waiting browse sessions status
+        events story verify export export_requests approvers auditors agents sign_in_link statistics""",
+    (APPROVER, OPERATOR): """approve reject answer edit grant revoke set_level try_call away back
+        pause stop resume begin_enrolment confirm_enrolment edit_proposal init_identity edit_identity
+        snapshots compare_snapshots name_snapshot restore_snapshot""",
+    (APPROVER,): "delegate authenticator",
+    (OPERATOR,): """approver_token invite_approver auditor_token invite_auditor remove_auditor
+        add_agent remove_agent begin_pairing pairing end_pairing reload prune""",
 }
 ALLOWED = {f"POST /api/{name}": roles for roles, names in API.items() for name in names.split()} | {
     "POST /v1/requests": (AGENT,),
@@ -36,7 +36,7 @@ ALLOWED = {f"POST /api/{name}": roles for roles, names in API.items() for name i
     "DELETE /v1/instances/{id}": (OPERATOR,),
 }
 REPEATABLE = """wait cancel withdraw report get pending waiting history browse count events story verify
-    export prune status levels grants agents approvers sessions"""
+    export export_requests auditors authenticator prune status levels grants agents approvers sessions"""
 ALLOWED |= {f"PUT /api/{name}": ALLOWED[f"POST /api/{name}"] for name in REPEATABLE.split()}
 ROUTES = [f"{route.method} {route.path}" for route in [*native.routes(), *aap.routes]]
 HOOKS = [f"POST /hooks/{host}" for host in HOSTS]
@@ -71,6 +71,7 @@ async def test_each_role_reaches_its_routes_and_no_others(start, http):
     world = await start()
     tokens = {AGENT: world.token(AGENT), OPERATOR: world.token(OPERATOR)}
     tokens[APPROVER] = await world.approver_token("admin")
+    tokens[AUDITOR] = (await world.operator.call("auditor_token", Credential, name="eve")).token
     for route in ROUTES:
         for role, token in tokens.items():
             # The unknown field stops an admitted call before it does anything.

@@ -15,12 +15,12 @@ CHINESE = shipped("zh", "refusals").words
 BEHIND_CHAT_AND_PANEL = ("service/*", "core/*", "protocol/*", "text/*", "cards/*", "chat/*", "web/*")
 # Only agents, the command line or the log meet these errors, and they are English there.
 ENGLISH_ONLY = {
+    "chat/setup.py": ("Setup",),  # Worded by its dialog.
     "core/lifecycle.py": ("consume", "report"),
     "text/jsonvalue.py": ("plain", "_key", "_from_foreign"),
     "service/accounts/agents.py": ("_check_name", "require_free", "remove"),
     "service/accounts/instances.py": ("_load", "_earlier", "provision"),
     "service/accounts/pairing.py": ("read",),
-    "service/accounts/tokens.py": ("approver_token",),
     "service/admin/backup.py": ("write",),
     "service/audit/retention.py": ("prune",),
     "service/cluster/nodes.py": ("health",),

@@ -17,6 +17,8 @@ PAGES = {
     file.relative_to(ROOT).as_posix(): MarkdownIt().enable("table").parse(file.read_text("utf-8"))
     for file in _FILES
 }
+DEPLOY = "docs/guides/deploy.md"
+"""Followed from nothing, by a test of its own."""
 CLI = typer.main.get_command(build([]))
 _BASH = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
 

@@ -77,7 +77,7 @@ async def examples(world, approving, telegram, home):
     }
 
 
-@pytest.mark.parametrize("page", [page for page in pages.PAGES if lines_of(page)])
+@pytest.mark.parametrize("page", [page for page in pages.PAGES if lines_of(page) and page != pages.DEPLOY])
 async def test_the_shell_blocks_of_a_page_run(page, examples, cli):
     for words in lines_of(page):
         confirmed = ["--yes"] if words[:2] in (["approval", "edit"], ["audit", "prune"]) else []
@@ -90,7 +90,9 @@ def is_whole(words):
     _, command, rest = pages.find(words)
     if hasattr(command, "commands") or any(map(PLACEHOLDER.fullmatch, words)):
         return False
-    return bool(rest) or not (any(part.required for part in command.params) or " ".join(words) in ONLY_NAMED)
+    if any(part.required for part in command.params):
+        return not all(word.startswith("--") for word in rest)
+    return " ".join(words) not in ONLY_NAMED
 
 
 async def test_whole_commands_in_backticks_run(world, cli):

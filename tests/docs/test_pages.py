@@ -62,6 +62,8 @@ def test_the_architecture_names_every_package():
 )
 def test_settings_load(snippet, tmp_path):
     paired = {"approvers": {"admin": {"telegram_id": 111}}} if '"telegram"' in snippet.text else {}
+    if snippet.page == pages.DEPLOY:
+        paired = {"approvers": {"ann": {}, "bob": {}, "cy": {}}}
     settings = load.parse(paired | tomllib.loads(snippet.text), tmp_path / "config.toml", need_token=False)
     assert load.warnings(settings) + settings.policy().warnings() == []
 

@@ -17,7 +17,7 @@ from nodgate.core.actor import OPERATOR, SERVICE, Actor
 from nodgate.core.history.audit import Event
 from nodgate.protocol.accounts import Credential
 from nodgate.service import timers
-from nodgate.service.accounts import agents
+from nodgate.service.accounts import agents, handovers
 from nodgate.service.outbox import notices
 
 ADMIN, LEAD, THIRD, STRANGER, GROUP = 111, 222, 333, 999, -100123
@@ -144,7 +144,20 @@ class World:
         return (await self.operator.call("add_agent", Credential, name=name)).token
 
     async def approver_token(self, name):
-        return (await self.operator.call("approver_token", Credential, name=name)).token
+        return (await self.handed_over("approver_token", Credential, name)).token
+
+    async def handed_over(self, operation, gives, name):
+        """Someone with a chat consents first, with no card in it."""
+        await self.ctx.db.write(
+            lambda tx: [
+                handovers._PERMIT.put(tx, what, name, value=True)
+                for what in ("token", "invitation", "authenticator")
+            ]
+        )
+        try:
+            return await self.operator.call(operation, gives, name=name)
+        finally:
+            await self.ctx.db.write(lambda tx: handovers.forget(tx, name))
 
     def token(self, role):
         """That of the "operator", or of the default "agent"."""

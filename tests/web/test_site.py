@@ -220,7 +220,7 @@ async def test_bad_input_is_explained(world, admin):
         assert not re.search(RAW, page), path
     for action in set(site.ACTIONS) - {"pause", "stop", "resume"}:
         response = await admin.send("POST", f"/do/{action}", {})
-        assert response.status in (400, 404), action
+        assert response.status in ((403,) if action == "begin_enrolment" else (400, 404)), action
         assert not re.search(RAW, await response.text()), action
     assert (await admin.do("reject", 400))["message"].startswith("Check the request's code:")
     for body in ([], {"id": 1}, {"id": "\ud800"}):

@@ -35,6 +35,7 @@ def _tally(t: Catalogue, request: Request, now: int) -> Text:
                 if vote and vote.approver != name
                 else name
             )
+            voter = t("status.by_token", who=Text(voter)) if vote and vote.by_token else voter
             if not votes.is_requester(request, name):
                 people.append(f"{'○' if vote is None else '✓' if vote.approve else '✗'} {voter}")
         lines.append(
@@ -55,7 +56,9 @@ def decision(t: Catalogue, request: Request) -> Text:
         return t("status.let_stop_by", who=Text(request.approver or ""))
     if request.cause in ("person", "edited", "answered"):
         key = f"status.{request.status if request.cause == 'person' else request.cause}_by"
-        return t(key, who=Text(request.approver or ""))
+        by_token = {vote.approver for vote in request.votes if vote.by_token}
+        names = map(Text, (request.approver or "").split(", "))
+        return t(key, who=join(", ", (t("status.by_token", who=n) if n in by_token else n for n in names)))
     if request.status == "expired":
         return t("status.expired")
     return t(f"status.{request.status}", cause=t.cause(request.cause))
@@ -130,6 +133,8 @@ def warnings(t: Catalogue, request: Request, now: int) -> Text:
     if request.confidence is not None:
         lines.append(t("warning.confidence", percent=Text(f"{request.confidence * 100:g}")))
     if request.status == "pending":
+        if request.second_factor:
+            lines.insert(0, t("warning.second_factor"))
         if request.use_within:
             lines.insert(0, t("warning.use_within", duration=t.duration(request.use_within)))
         if request.approves_on_timeout:

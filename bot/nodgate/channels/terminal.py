@@ -9,7 +9,9 @@ from typing import Any, TextIO
 
 from nodgate.cards import plain, status
 from nodgate.cards.card import Card
+from nodgate.cards.catalogue import translated
 from nodgate.cards.renderer import Renderer
+from nodgate.cards.text import Text
 from nodgate.channels.keyboard import Keyboard
 from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
@@ -142,6 +144,11 @@ class Terminal:
         try:
             await self._do("approve", id=request.id, confirmed=confirmed)
         except NodgateError as refusal:
+            if refusal.code == "not_eligible":
+                await self._write(
+                    f"{plain.words(translated(refusal, self._renderer.t.language) or Text(refusal))}\n"
+                )
+                return False
             if refusal.code != "not_confirmed":
                 raise
             return _folded(await self._prompt("confirm")) == "yes" and await self._approve(request, True)

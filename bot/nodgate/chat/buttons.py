@@ -35,11 +35,13 @@ async def press(chat: Conversation, message: str, data: str, typed: str | None) 
         return await chat.explain(refusal, reference)
 
 
-async def _on_card(chat: Conversation, message: str, action: str, reference: str, rest: list[str]) -> Text:
+async def _on_card(
+    chat: Conversation, message: str, action: str, reference: str, rest: list[str]
+) -> Text | Form:
     request = await ledger.current(chat.ctx.db, chat.actor, reference)
     action = "reject" if action == "withdraw" else action
     view = layout.MORE if action == "more" else card_messages.OPENED
-    if action == "approve" and request.needs_confirmation:
+    if action == "approve" and request.needs_confirmation and not request.second_factor:
         view = chat.confirming  # At once, since drawing the first view again would use up the chat's turn.
     shown = chat.ctx.write(card_messages.show, chat.actor, request.id, view, message)
     is_open = request.status == "pending" or (request.unconsumed and action == "reject")
@@ -47,10 +49,22 @@ async def _on_card(chat: Conversation, message: str, action: str, reference: str
         await shown
         return Text() if request.status == "pending" else chat.late(request)
     try:
+        if action == "approve" and request.second_factor:
+            return await _ask_for_otp(chat, request.id)
         # Queued right behind the write above, so that both share one commit.
         return await _vote(chat, action, request.id, rest)
     finally:
         await shown
+
+
+async def _ask_for_otp(chat: Conversation, request_id: str) -> Text | Form:
+    """It tries without one, so that nobody types a code whose vote would be refused anyway."""
+    try:
+        return chat.result(await chat.do("approve", id=request_id))
+    except NodgateError as refusal:
+        if refusal.key == "code_needed.missing" and chat.limits.input_length:
+            return await forms.offer(chat, request_id, "otp")
+        raise
 
 
 async def _vote(chat: Conversation, action: str, request_id: str, rest: list[str]) -> Text:

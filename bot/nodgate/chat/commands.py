@@ -11,8 +11,10 @@ from nodgate.chat.platform import Button
 from nodgate.core.grants import Grant
 from nodgate.core.request import RISK_RANK, Detail
 from nodgate.errors import NodgateError
+from nodgate.protocol.panel import SignInLink
 from nodgate.protocol.status import ServiceStatus
 from nodgate.protocol.trust import Levels, typed_pause
+from nodgate.service.accounts import sign_in
 from nodgate.service.requests import ledger, listing
 
 Handler = Callable[[Conversation, str, str | None], Awaitable[None]]
@@ -29,18 +31,34 @@ async def _which(
     return codes or ([replied_to] if replied_to else []), text
 
 
+async def _otp_in(chat: Conversation, rest: str, replied_to: str | None) -> tuple[str | None, str]:
+    """Six digits stay in the comment only if the requests are known, and none takes a second factor."""
+    otp, without = parse.otp(rest)
+    if otp:
+        named = parse.codes(without)[0] + ([replied_to] if replied_to else [])
+        requests = list(filter(None, [await chat.find(reference) for reference in named]))
+        if not requests or any(request.second_factor for request in requests):
+            return otp, without
+    return None, rest
+
+
 def _voting(operation: str) -> Handler:
     async def vote(chat: Conversation, rest: str, replied_to: str | None) -> None:
+        otp, rest = await _otp_in(chat, rest, replied_to) if operation == "approve" else (None, rest)
         codes, text = await _which(chat, operation, rest, replied_to, parse.MOST_CODES)
         # A comment may start with a word that could be a code, such as sha256. But in a reply to a card,
         # a mistyped code must not turn into an approval of that card.
-        known = [n for n, reference in enumerate(codes, 1) if await chat.knows(reference)]
+        known = [n for n, reference in enumerate(codes, 1) if await chat.find(reference)]
         last = max(known, default=0)
         if text and last < len(codes) and (last or (replied_to and operation == "reject")):
             codes, text = await _which(chat, operation, rest, replied_to, last)
         results = []
         for reference in codes:
-            result = await chat.decide(operation, reference, note=parse.comment(text))
+            note, request = parse.comment(text), otp and await chat.find(reference)
+            if otp and request and request.second_factor:
+                result = await chat.approve_with(reference, otp, note)
+            else:
+                result = await chat.decide(operation, reference, note=note)
             named = len(codes) == 1 or reference in result
             results.append(result if named else Text(f"{quote(reference)} {result}"))
         if results:
@@ -171,6 +189,21 @@ async def service_status(chat: Conversation, rest: str, replied_to: str | None) 
     chat.say(join("\n", [*modes, line, sessions.overview(t, await chat.do("sessions"), chat.ctx.db.now())]))
 
 
+async def web(chat: Conversation, rest: str, replied_to: str | None) -> None:
+    server = chat.ctx.settings.server
+    if parse.folded(rest) == "off":
+        await chat.ctx.write(sign_in.end_chat_links, chat.actor)
+        chat.say(chat.t("reply.web_off"))
+    elif chat.actor.address != chat.account:
+        chat.say(chat.t("reply.web_private", example=chat.typed("web")))
+    elif not (base := server.public_url or server.own_url):
+        chat.say(chat.t("reply.web_closed"))
+    else:
+        link: SignInLink = await chat.do("sign_in_link")
+        said = chat.t("reply.web", url=Text(f"{base}/sign-in#{link.code}"), example=chat.typed("web off"))
+        chat.say(join("\n", [said, None if server.public_url else chat.t("reply.web_local")]))
+
+
 async def explain_commands(chat: Conversation, rest: str, replied_to: str | None) -> None:
     lines = [Text(f"{code(chat.typed(name))} {chat.t('command.' + name)}") for name in COMMANDS]
     chat.say(join("\n", [chat.t("reply.help"), *lines]))
@@ -192,5 +225,6 @@ COMMANDS: dict[str, Handler] = {
     "away": _plain("away"),
     "back": _plain("back"),
     "status": service_status,
+    "web": web,
     "help": explain_commands,
 }

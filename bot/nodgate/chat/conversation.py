@@ -56,13 +56,13 @@ class Conversation:
     async def do(self, operation: str, /, **fields: object) -> Any:
         return await operations.call(self.ctx, self.actor, operation, fields)
 
-    async def knows(self, reference: str) -> bool:
+    async def find(self, reference: str) -> Request | None:
         try:
-            return bool(await ledger.read(self.ctx.db, self.actor, reference))
+            return await ledger.read(self.ctx.db, self.actor, reference)
         except NodgateError as refusal:
             if refusal.code != "not_found":
                 raise
-            return False
+            return None
 
     async def decide(self, operation: str, reference: str, /, **fields: object) -> Text:
         """Vote, and say what came of it."""
@@ -87,6 +87,10 @@ class Conversation:
         await self.ctx.write(card_messages.show, self.actor, request.id, self.confirming, None)
         return self.t("reply.confirm")
 
+    async def approve_with(self, reference: str, otp: str, note: str | None = None) -> Text:
+        """Typing a code is a second step in itself, so a critical request asks for no other."""
+        return await self.decide("approve", reference, note=note, otp=otp, confirmed=True)
+
     async def confirm(self, request_id: str) -> Text:
         """The second step, with any comment that was typed at the first."""
         note = await _NOTE.read(self.ctx.db, request_id, self.actor.name) or None
@@ -104,6 +108,9 @@ class Conversation:
             return self.late(await ledger.current(self.ctx.db, self.actor, reference))
         if reference and refusal.code == "not_shown":
             await self.open(reference)
+        if reference and refusal.key == "code_needed.missing":
+            code = (await ledger.read(self.ctx.db, self.actor, reference)).code
+            return t("reply.send_otp", example=self.typed(f"approve {code} 123456"))
         if refusal.code == "too_old":
             return t("reply.old_command")
         # A deployment may reword these, each of which stands for all errors of its code.

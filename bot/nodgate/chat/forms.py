@@ -1,4 +1,4 @@
-"""Reasons, answers and edits through the platform's own text input, which alters nothing that is typed."""
+"""Reasons, answers, codes and edits through the platform's text input, which alters nothing typed."""
 
 from functools import partial
 
@@ -19,13 +19,15 @@ async def offer(chat: Conversation, reference: str, purpose: str) -> Text | Form
     if len(start.encode("utf-16-le")) // 2 > chat.limits.input_length:
         return chat.t("reply.edit_too_long")
     title, submit = chat.t(f"form.{purpose}", code=Text(request.code)), chat.t("form.submit")
-    return Form(plain(title), plain(submit), f"type:{reference}:{purpose}", start)
+    return Form(plain(title), plain(submit), f"type:{request.code}:{purpose}", start)
 
 
 async def submit(chat: Conversation, reference: str, purpose: str, typed: str) -> Text:
     if purpose == "edit":
         await edits.preview(chat, reference, typed, whole=True)
         return Text()
+    if purpose == "otp":
+        return await chat.approve_with(reference, typed.strip()[:32])
     if purpose == "answer":
         return await chat.decide("answer", reference, text=typed.strip())
     return await chat.decide("reject", reference, note=typed.strip() or None)

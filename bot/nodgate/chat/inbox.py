@@ -17,10 +17,9 @@ from nodgate.chat.sender import Sender
 from nodgate.core.actor import Actor
 from nodgate.errors import NodgateError
 from nodgate.protocol.accounts import Candidate
-from nodgate.service.accounts import pairing
+from nodgate.service.accounts import authenticators, pairing
 from nodgate.service.context import Context
 from nodgate.service.outbox import card_messages, routing
-from nodgate.service.requests import ledger
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 
@@ -123,7 +122,11 @@ class Inbox:
         except NodgateError as refusal:
             chat.say(await chat.explain(refusal))
 
+        otp, _ = parse.otp(said.text)
+
         def finish(tx: Tx) -> None:
+            if otp:
+                authenticators.spoil(tx, chat.actor.name, otp)
             _HANDLED.put(tx, self._name, said.message_id, value=True, expires_at=tx.now + _HANDLED_KEPT)
             self._post(tx, address, said.place, chat.replies)
 
@@ -131,11 +134,15 @@ class Inbox:
 
     async def _obey(self, chat: Conversation, said: Said, command: parse.Command | None) -> None:
         replied_to, private = await self._replied_to(chat, said), not said.place.is_group
+        request = None if replied_to is None else await chat.find(replied_to)
+        otp, besides = parse.otp(said.text)
         if command and command.name in commands.COMMANDS:
             chat.actor = replace(chat.actor, outdated=time.time() - said.sent_at > STALE_COMMAND_SECONDS)
             await commands.COMMANDS[command.name](chat, command.rest, replied_to)
-        elif replied_to and (await ledger.read(chat.ctx.db, chat.actor, replied_to)).kind == "question":
+        elif request and request.kind == "question":
             await commands.answer(chat, said.text, replied_to)
+        elif request and request.second_factor and otp and not besides:
+            chat.say(await chat.approve_with(request.id, otp))
         elif replied_to and private:
             typed = {name: chat.typed(name) for name in ("approve", "reject", "edit")}
             chat.say(chat.t("reply.not_an_answer", **typed))

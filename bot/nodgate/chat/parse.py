@@ -10,6 +10,7 @@ _COMMAND = re.compile(r"\s*/([a-z0-9_]+)", re.ASCII)
 _REFERENCE = re.compile(
     r"[\s,、]*(#\s*)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-z0-9]{6})(?![a-z0-9])"
 )
+_OTP = re.compile(r"(?<![a-z0-9#-])[0-9]{3} ?[0-9]{3}(?![a-z0-9-])")
 _SEPARATORS = " \n\t\u3000\u00a0,:;.，：；。、"
 MOST_CODES = 50
 
@@ -46,6 +47,12 @@ def codes(text: str, most: int = MOST_CODES) -> tuple[list[str], str]:
         found.append(reference[2])
         position = reference.end()
     return list(dict.fromkeys(found)), text[position:].strip()
+
+
+def otp(text: str) -> tuple[str | None, str]:
+    """The first six digits that may be an authenticator's, and the text without them."""
+    found = _OTP.search(folded(text))
+    return (found[0], (text[: found.start()] + text[found.end() :]).strip()) if found else (None, text)
 
 
 def comment(text: str) -> str | None:

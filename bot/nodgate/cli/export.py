@@ -11,13 +11,14 @@ from nodgate.cards import escape
 from nodgate.cli import display
 from nodgate.cli.common import json_line
 from nodgate.core import times
-from nodgate.protocol.audit import Exported
+from nodgate.protocol.audit import Exported, RequestRow
 from nodgate.text import jsonvalue
 
 _COLUMNS = (
     *("seq", "time", "type", "actor", "request_id", "code", "agent", "tool", "status"),
     *("arguments", "cwd", "session_id", "reason", "data", "hash"),
 )
+REQUEST_COLUMNS = RequestRow.__struct_fields__
 _CELL_ROOM = 32_000
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each, quoted or not.
 _FORMULA = re.compile(r"""(^|;)(?=[ "]*[=+@＝＋＠－-])""")
@@ -42,9 +43,13 @@ def _csv(rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-def csv_heading() -> bytes:
+def csv_heading(columns: Iterable[str] = _COLUMNS) -> bytes:
     """Without the mark, Excel reads UTF-8 as the local code page."""
-    return codecs.BOM_UTF8 + _csv([_COLUMNS])
+    return codecs.BOM_UTF8 + _csv([columns])
+
+
+def request_csv(row: RequestRow) -> bytes:
+    return _csv([[getattr(row, column) for column in REQUEST_COLUMNS]])
 
 
 def csv_rows(events: Iterable[Exported]) -> bytes:

@@ -12,11 +12,17 @@ from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail, Request
 from nodgate.core.request_fields import Status
 from nodgate.protocol import paging, wire
+from nodgate.protocol.audit import RequestRow
 from nodgate.protocol.status import ServiceStatus
 from nodgate.protocol.trust import Controls, Levels
 from nodgate.protocol.wire import given
 
 T = TypeVar("T")
+
+
+def span(since: datetime | None, until: datetime | None) -> dict[str, int]:
+    """As the operations take it."""
+    return {name: max(0, int(at.timestamp() * 1000)) for name, at in given(since=since, until=until).items()}
 
 
 class Approver(Client):
@@ -35,11 +41,23 @@ class Approver(Client):
         limit: int | None = None,
         *,
         since: datetime | None = None,
+        until: datetime | None = None,
         **filters: Any,
     ) -> AsyncIterator[Detail]:
         """What `pending` or `history` gives, one by one, so that large requests are never all in memory."""
-        moment = since and max(0, int(since.timestamp() * 1000))
-        return paging.walk(partial(self.call, operation, list[Detail], since=moment, **filters), limit)
+        return paging.walk(
+            partial(self.call, operation, list[Detail], **span(since, until), **filters), limit
+        )
+
+    async def export(
+        self, since: datetime | None = None, until: datetime | None = None
+    ) -> AsyncIterator[RequestRow]:
+        """Each request with its decision and outcome, oldest first, and with its secrets masked."""
+        after = None
+        while rows := await self.call("export_requests", list[RequestRow], after=after, **span(since, until)):
+            for row in rows:
+                yield row
+            after = rows[-1].id
 
     async def pending(self) -> list[Detail]:
         """All that waits, oldest first."""
@@ -54,19 +72,29 @@ class Approver(Client):
         tool: str | None = None,
         status: Status | None = None,
         since: datetime | None = None,
+        until: datetime | None = None,
     ) -> list[Detail]:
         """Newest first."""
         found = self.each(
-            "history", limit, agent=agent, session_id=session_id, tool=tool, status=status, since=since
+            "history",
+            limit,
+            agent=agent,
+            session_id=session_id,
+            tool=tool,
+            status=status,
+            since=since,
+            until=until,
         )
         return [request async for request in found]
 
     async def get(self, request: Reference) -> Detail:
         return await self.call("get", Detail, id=id_of(request))
 
-    async def approve(self, request: Reference, note: str | None = None) -> Request:
-        """One vote. In a chain, the request may still be pending."""
-        return await self.call("approve", Request, id=id_of(request), note=note)
+    async def approve(
+        self, request: Reference, note: str | None = None, *, otp: str | None = None
+    ) -> Request:
+        """One vote. In a chain, the request may still be pending. `otp` is your authenticator's code."""
+        return await self.call("approve", Request, id=id_of(request), note=note, otp=otp)
 
     async def reject(self, request: Reference, reason: str | None = None) -> Request:
         return await self.call("reject", Request, id=id_of(request), note=reason)

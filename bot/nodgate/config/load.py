@@ -91,6 +91,12 @@ def warnings(settings: Settings) -> list[str]:
         for name in (*entry.approvers, *entry.escalate_to)
         if name not in settings.approvers
     ]
+    if not settings.approvers:
+        found += [
+            f"security.approval.{key}.second_factor: only an approver has one; add [approvers.NAME]"
+            for key, entry in lists.items()
+            if entry.second_factor
+        ]
     if "channels" not in settings.notification.model_fields_set:
         found += [
             f'security.approval.notification.channels: add "{platform}", or no card reaches a phone'

@@ -4,13 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-Role = Literal["agent", "approver", "operator"]
+Role = Literal["agent", "approver", "operator", "auditor"]
 
 
 class Actor(Struct, frozen=True):
     role: Role
     name: str
-    """An approver's name, or an agent's ID."""
+    """A person's name, or an agent's ID."""
     channel: str = "cli"
     address: str | None = None
     """The chat that the person writes in."""
@@ -18,6 +18,13 @@ class Actor(Struct, frozen=True):
     """Checked again at every use, so that a revoked token stops at once."""
     outdated: bool = False
     """Whether the chat held their message for so long that it may no longer loosen anything."""
+    from_chat: bool = False
+    """Whether they signed in by a link that they fetched in their own chat."""
+
+    @property
+    def by_token(self) -> bool:
+        """Whether an approver is known only by something that the operator has handed out."""
+        return self.role == "approver" and self.token_hash is not None and not self.from_chat
 
     @property
     def label(self) -> str:

@@ -18,6 +18,8 @@ RISK_NAMES: dict[str, Risk] = {
 }
 STOP_QUESTION = "next_instruction"
 """The tool of a question that holds a stopped agent."""
+HANDOVER = "handover"
+"""The tool of a control request that lets the operator hand out an approver's credential."""
 
 
 def highest(*risks: Risk) -> Risk:
@@ -42,6 +44,14 @@ class Request(Execution, frozen=True, kw_only=True):
         return self.kind == "question" and self.tool == STOP_QUESTION
 
     @property
+    def is_handover(self) -> bool:
+        return self.kind == "control" and self.tool == HANDOVER
+
+    @property
+    def takes_lent_votes(self) -> bool:
+        return bool(self.quorums) and not (self.second_factor or self.is_handover)
+
+    @property
     def needs_confirmation(self) -> bool:
         """Whether a yes takes a second step, given after its whole card."""
         return self.risk_level == "critical"
@@ -51,7 +61,7 @@ class Request(Execution, frozen=True, kw_only=True):
         """Whether there is more to weigh than a line of a list can show, however short the call."""
         warned = self.why or self.rejected_before or self.unreported_since or self.restored
         terms = self.use_within or (self.budget and (self.budget.amount or self.budget.unreadable))
-        return self.kind != "call" or self.needs_confirmation or bool(warned or terms)
+        return self.kind != "call" or self.needs_confirmation or self.second_factor or bool(warned or terms)
 
     @property
     def unconsumed(self) -> bool:

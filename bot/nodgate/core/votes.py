@@ -91,6 +91,27 @@ def _most_useful_seats(request: Request, names: Sequence[str], now: int) -> Seat
     return min(filter(any, choices), key=lambda seats: _missing(request, seats), default=nowhere)
 
 
+def _names(request: Request, actor: Actor, lenders: Sequence[str]) -> list[str]:
+    """Those for whom the actor may vote."""
+    if actor.role != "approver":
+        return []
+    return [actor.name, *lenders] if request.takes_lent_votes else [actor.name]
+
+
+def _require_fit(request: Request, actor: Actor, approve: bool) -> None:
+    """Whether this kind of credential can cast the vote at all."""
+    if actor.role == "auditor":
+        raise refused("not_eligible.auditor", "An auditor reads, and decides nothing.")
+    if approve and request.second_factor and actor.role == "operator":
+        raise refused(
+            "not_eligible.no_authenticator",
+            "This takes an approver's authenticator code, and the operator has none. An approver gives it "
+            "in their chat, in the panel, or with NODGATE_TOKEN from `nodgate approver token NAME`.",
+        )
+    if approve and request.is_handover and not request.second_factor and actor.by_token:
+        raise refused("not_eligible.own_tap", "A token cannot approve this. Approve it in your own chat.")
+
+
 def cast(
     request: Request,
     actor: Actor,
@@ -107,8 +128,8 @@ def cast(
         raise refused(
             "not_eligible.requester", "This request is made on your behalf, so others must approve it."
         )
-    before = without_unlisted(request, listed)
-    names = [actor.name, *lenders] if actor.role == "approver" else []
+    _require_fit(request, actor, approve)
+    before, names = without_unlisted(request, listed), _names(request, actor, lenders)
     own = next((vote for vote in before.votes if vote.approver == actor.name), None)
     # A no takes back the voter's own yes, and any that a delegate gave in their name.
     taken_back = [v for v in before.votes if v.approve and not approve and actor.name in v.seats and names]
@@ -125,13 +146,19 @@ def cast(
         if any(actor.name in vote.seats for vote in request.votes):
             raise refused("already_voted.delegate", "Your delegate has already voted for you.")
         people = ", ".join(sorted(audience(request, listed, now)))
+        if actor.role == "operator":
+            raise refused(
+                "not_eligible.operator",
+                "Only these approvers decide this request: {people}. Each votes in their chat, in the panel "
+                "(send /web to the bot), or with NODGATE_TOKEN from `nodgate approver token NAME`.",
+                people=people,
+            )
         raise refused(
             "not_eligible.unlisted", "Only these approvers decide this request: {people}.", people=people
         )
 
-    request = replace(
-        request, votes=(*request.votes, Vote(actor.name, approve, now, seats, actor.role == "operator"))
-    )
+    vote = Vote(actor.name, approve, now, seats, actor.role == "operator", actor.by_token)
+    request = replace(request, votes=(*request.votes, vote))
     if not approve:
         if veto or out_of_reach(request, listed):
             return lifecycle.decide(request, "denied", "person", now, approver=actor.name, note=note)
@@ -145,7 +172,7 @@ def cast(
 
 def may_withdraw(request: Request, actor: Actor, now: int, lenders: Sequence[str]) -> bool:
     """Those who said yes may, and those whose no would have denied it."""
-    names = [actor.name, *lenders] if actor.role == "approver" else []
+    names = _names(request, actor, lenders)
     signers = {name for vote in request.votes if vote.approve for name in (vote.approver, *vote.seats)}
     return not signers.isdisjoint(names) or _has_veto(request, actor, names, now)
 
@@ -161,7 +188,7 @@ def withdraw(request: Request, actor: Actor, note: str | None, now: int, lenders
 
 def _has_veto(request: Request, actor: Actor, names: Sequence[str], now: int) -> bool:
     if actor.role == "operator" or not request.quorums:
-        return not any(quorum.chain for quorum in request.quorums)
+        return actor.role != "auditor" and not any(quorum.chain for quorum in request.quorums)
     return any(
         quorum.any_can_reject and not set(names).isdisjoint(members(request, quorum, now))
         for quorum in request.quorums

@@ -75,6 +75,7 @@ class Escalating(Table):
     approvers: Words = ()
     escalate_after: Timeout | None = None
     escalate_to: Words = ()
+    second_factor: Annotated[bool, _IF_SET] = False
 
     @model_validator(mode="after")
     def _escalation_is_whole(self) -> Self:
@@ -90,7 +91,6 @@ class Entry(Escalating):
     risk_level: RiskLevel | None = None
     timeout: Timeout | None = None
     use_within: Annotated[Timeout | None, _IF_SET] = None
-    second_factor: Annotated[bool, _IF_SET] = False
     on_timeout: OnTimeout | None = None
     notify: bool | None = None
     allow_grants: bool | None = None
@@ -247,7 +247,6 @@ class Chain(Escalating):
     any_can_reject: bool = True
     timeout: Timeout | None = None
     use_within: Timeout | None = None
-    second_factor: bool = False
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:

@@ -1,11 +1,15 @@
 """What the operations on agents, approvers and pairing take and give."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from nodgate.protocol.wire import Input, Name
 
 ChatId = str | int
 """Text, but for the numbers that format 1 stored."""
+Otp = Annotated[str, Meta(max_length=32)]
+"""The six digits that an authenticator shows."""
 
 
 class Named(Input, frozen=True):
@@ -25,6 +29,26 @@ class ApproverInfo(Struct):
     delegated_to: str | None
     accounts: dict[str, str] = {}
     """By platform."""
+    has_authenticator: bool = False
+
+
+class Enrol(Input, frozen=True):
+    name: Name | None = None
+    """For the operator. An approver enrols only themselves."""
+    otp: Otp | None = None
+    """To begin: the present authenticator's, if an approver replaces it. To confirm: the new one's."""
+
+
+class Enrolment(Struct):
+    secret: str
+    uri: str
+    """For a QR code."""
+
+
+class Authenticator(Struct):
+    enrolled: bool
+    invited: bool
+    """Whether you may enrol one without a present one's code."""
 
 
 class Candidate(Struct, frozen=True):

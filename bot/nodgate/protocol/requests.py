@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from nodgate.core.request_fields import Kind, Origin, Outcome, Rollback, Status
 from nodgate.core.times import MAX_SECONDS
+from nodgate.protocol.accounts import Otp
 from nodgate.protocol.wire import Count, Duration, Input, Name, Note, PageSize, Path, Ref
 
 FilesystemId = Name | None
@@ -119,6 +120,8 @@ class Ballot(Ref, frozen=True):
 class Approval(Ballot, frozen=True):
     confirmed: bool | None = None
     """Whether the second step of a critical request was taken. A program's call counts as one by default."""
+    otp: Otp | None = None
+    """For a request with `second_factor`."""
 
 
 class Reply(Ref, frozen=True):

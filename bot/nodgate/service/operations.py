@@ -1,5 +1,6 @@
 """The table of operations that every interface calls, and who may call each."""
 
+import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 from nodgate.core.actor import Actor, Role
 from nodgate.errors import refused
 from nodgate.protocol import wire
-from nodgate.service.accounts import agents, pairing, sign_in, tokens
+from nodgate.service.accounts import agents, approvers, auditors, authenticators, pairing, sign_in, tokens
 from nodgate.service.admin import reconfigure
-from nodgate.service.audit import audit_log, retention, statistics
+from nodgate.service.audit import audit_log, redaction, request_rows, retention, statistics
 from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents, proposal_edits
 from nodgate.service.requests import edits, execution, listing, submission, voting
@@ -20,7 +21,9 @@ AGENT: tuple[Role, ...] = ("agent", "operator")
 PERSON: tuple[Role, ...] = ("approver", "operator")
 APPROVER: tuple[Role, ...] = ("approver",)
 OPERATOR: tuple[Role, ...] = ("operator",)
-ANYONE: tuple[Role, ...] = ("agent", "approver", "operator")
+PARTICIPANT: tuple[Role, ...] = ("agent", "approver", "operator")
+READER: tuple[Role, ...] = (*PERSON, "auditor")
+ANYONE: tuple[Role, ...] = (*PARTICIPANT, "auditor")
 
 
 class Operation:
@@ -54,47 +57,56 @@ OPERATIONS = {
     "consume": Operation(AGENT, execution.consume, checks_token=True),
     "report": Operation(AGENT, execution.report, idempotent=True),
     "get": Operation(ANYONE, listing.get, idempotent=True),
-    "pending": Operation(PERSON, listing.pending, idempotent=True),
-    "history": Operation(PERSON, listing.history, idempotent=True),
-    "waiting": Operation(PERSON, listing.waiting, idempotent=True),
-    "browse": Operation(PERSON, listing.browse, idempotent=True),
+    "pending": Operation(READER, listing.pending, idempotent=True),
+    "history": Operation(READER, listing.history, idempotent=True),
+    "waiting": Operation(READER, listing.waiting, idempotent=True),
+    "browse": Operation(READER, listing.browse, idempotent=True),
     "try_call": Operation(PERSON, dry_run.try_call),
-    "count": Operation(PERSON, listing.count, idempotent=True),
+    "count": Operation(READER, listing.count, idempotent=True),
     "approve": Operation(PERSON, voting.approve),
     "reject": Operation(PERSON, voting.reject),
     "answer": Operation(PERSON, voting.answer),
     "edit": Operation(PERSON, edits.edit),
     "delegate": Operation(APPROVER, voting.delegate),
     "grant": Operation(PERSON, new_grants.give),
-    "grants": Operation(PERSON, grants.live, idempotent=True),
+    "grants": Operation(READER, grants.live, idempotent=True),
     "revoke": Operation(PERSON, loosening.guarded("revoke")),
-    "levels": Operation(PERSON, levels.levels, idempotent=True),
+    "levels": Operation(READER, levels.levels, idempotent=True),
     "set_level": Operation(PERSON, loosening.guarded("set_level")),
     "pause": Operation(PERSON, controls.pause),
     "stop": Operation(PERSON, controls.stop),
     "resume": Operation(PERSON, loosening.guarded("resume")),
     "away": Operation(PERSON, presence.away),
     "back": Operation(PERSON, presence.back),
-    "sessions": Operation(PERSON, registry.live, idempotent=True),
-    "status": Operation(PERSON, controls.status, idempotent=True),
-    "events": Operation(PERSON, audit_log.events, idempotent=True),
-    "story": Operation(PERSON, audit_log.story, idempotent=True),
-    "verify": Operation(PERSON, audit_log.verify, idempotent=True),
-    "approvers": Operation(PERSON, tokens.approvers, idempotent=True),
-    "approver_token": Operation(OPERATOR, tokens.approver_token),
-    "agents": Operation(PERSON, agents.everyone, idempotent=True),
+    "sessions": Operation(READER, registry.live, idempotent=True),
+    "status": Operation(READER, controls.status, idempotent=True),
+    "events": Operation(READER, audit_log.events, idempotent=True),
+    "story": Operation(READER, audit_log.story, idempotent=True),
+    "verify": Operation(READER, audit_log.verify, idempotent=True),
+    "approvers": Operation(READER, approvers.everyone, idempotent=True),
+    "approver_token": Operation(OPERATOR, approvers.token),
+    "invite_approver": Operation(OPERATOR, approvers.invite),
+    "authenticator": Operation(APPROVER, authenticators.own, idempotent=True),
+    "begin_enrolment": Operation(PERSON, authenticators.begin),
+    "confirm_enrolment": Operation(PERSON, authenticators.confirm),
+    "auditors": Operation(READER, auditors.everyone, idempotent=True),
+    "auditor_token": Operation(OPERATOR, auditors.token),
+    "invite_auditor": Operation(OPERATOR, auditors.invite),
+    "remove_auditor": Operation(OPERATOR, auditors.remove),
+    "agents": Operation(READER, agents.everyone, idempotent=True),
     "add_agent": Operation(OPERATOR, loosening.add_agent),
     "remove_agent": Operation(OPERATOR, loosening.guarded("remove_agent")),
     "begin_pairing": Operation(OPERATOR, pairing.begin),
     "pairing": Operation(OPERATOR, pairing.read),
     "end_pairing": Operation(OPERATOR, pairing.end),
     "reload": Operation(OPERATOR, reconfigure.reload),
-    "export": Operation(PERSON, audit_log.export, idempotent=True),
+    "export": Operation(READER, audit_log.export, idempotent=True),
+    "export_requests": Operation(READER, request_rows.export, idempotent=True),
     "prune": Operation(OPERATOR, retention.prune, idempotent=True),
-    "sign_in_link": Operation(PERSON, sign_in.new_link),
-    "statistics": Operation(PERSON, statistics.recent),
-    "identity": Operation(ANYONE, documents.read),
-    "recognise_identity": Operation(ANYONE, documents.recognise),
+    "sign_in_link": Operation(READER, sign_in.new_link),
+    "statistics": Operation(READER, statistics.recent),
+    "identity": Operation(PARTICIPANT, documents.read),
+    "recognise_identity": Operation(PARTICIPANT, documents.recognise),
     "propose": Operation(AGENT, documents.propose),
     "edit_proposal": Operation(PERSON, proposal_edits.edit),
     "init_identity": Operation(PERSON, loosening.init_identity),
@@ -126,7 +138,8 @@ async def perform(ctx: Context, actor: Actor, name: str, given: wire.Input) -> A
         return await ctx.write(operation.function, actor, given)
     if not operation.checks_token:
         await tokens.require_valid(ctx, actor)
-    return await operation.function(ctx, actor, given)
+    result = await operation.function(ctx, actor, given)
+    return await asyncio.to_thread(redaction.of, result) if actor.role == "auditor" else result
 
 
 async def call(ctx: Context, actor: Actor, operation: str, fields: Mapping[str, object]) -> Any:

@@ -17,7 +17,7 @@ from nodgate.service import waiters
 from nodgate.service.accounts import sign_in
 from nodgate.service.context import Context
 from nodgate.text import jsonvalue
-from nodgate.web import edits, history, identity, trust, waiting
+from nodgate.web import authenticator, edits, history, identity, trust, waiting
 from nodgate.web.reasons import LANGUAGES
 from nodgate.web.visit import Done, Fields, Visit, draw, explained
 
@@ -59,12 +59,15 @@ PAGES: dict[str, Page] = {
     "/identity": identity.page,
     "/snapshot": identity.snapshot,
     "/compare": identity.compare,
+    "/authenticator": authenticator.page,
 }
 ACTIONS: dict[str, Action] = {
     "approve": partial(waiting.vote_on_each, "approve"),
     "reject": partial(waiting.vote_on_each, "reject"),
     "answer": waiting.answer,
     "edit": edits.edit,
+    "begin_enrolment": authenticator.begin,
+    "confirm_enrolment": authenticator.confirm,
     "try": trust.try_call,
     "edit_identity": identity.edit,
     "restore_snapshot": identity.restore,
@@ -203,7 +206,7 @@ class Panel:
             COOKIE,
             session.cookie,
             path="",  # The browser then takes this folder, with whatever a proxy has put before it.
-            max_age=sign_in.SESSION_LIFE // 1000,
+            max_age=session.life // 1000,
             httponly=True,
             samesite="Strict",
             secure=request.secure or request.headers.get("Origin", "").startswith("https:"),

@@ -108,7 +108,7 @@ class Visit:
 
     @property
     def approves(self) -> bool:
-        return self.ctx.may_approve(self.actor)
+        return self.actor.role != "auditor" and self.ctx.may_approve(self.actor)
 
     async def do(self, operation: str, /, **fields: Any) -> Any:
         return await operations.call(self.ctx, self.actor, operation, fields)
@@ -116,7 +116,7 @@ class Visit:
     def draw(self, template: str, /, **variables: Any) -> str:
         t = self.renderer.t
         shared = {"t": t, "now": self.ctx.db.now(), "actor": self.actor, "approves": self.approves}
-        return draw(template, t.language, **shared, **variables)
+        return draw(template, t.language, read_only=self.actor.role == "auditor", **shared, **variables)
 
     async def page(self, template: str, /, **variables: Any) -> str:
         return self.draw(template, service=await self.do("status"), **variables)

@@ -21,7 +21,9 @@ async def page(visit: Visit, query: Fields) -> str:
         await cards.draw_each(visit, await visit.do("waiting", yours=yours, limit=SHOWN), listed=True)
         for yours in (True, False)
     ]
-    return await visit.page("waiting.html", yours=yours, others=others, live=await visit.do("sessions"))
+    invited = visit.actor.role == "approver" and (await visit.do("authenticator")).invited
+    live = await visit.do("sessions")
+    return await visit.page("waiting.html", yours=yours, others=others, live=live, invited=invited)
 
 
 async def proposals(visit: Visit) -> list[Request]:
@@ -85,8 +87,11 @@ async def vote_on_each(operation: str, visit: Visit, form: Fields) -> Done:
     refusals: dict[str, list[str]] = {}
 
     async def vote(name: str) -> Request:
-        confirmation = {"confirmed": name == form.get("confirmed")} if operation == "approve" else {}
-        voted: Request = await visit.do(operation, id=name, note=note, **confirmation)
+        confirmed = name == form.get("confirmed")
+        second_step = {"confirmed": confirmed, "otp": form.get("otp") if confirmed else None}
+        voted: Request = await visit.do(
+            operation, id=name, note=note, **second_step if operation == "approve" else {}
+        )
         return voted
 
     async def tally(name: str) -> None:

@@ -340,7 +340,8 @@ async function submit(event) {
   try {
     const response = await post(url, session().key, fields);
     const { message = document.body.dataset.offline, ...done } = await response.json();
-    const preview = $(".preview", form);
+    const preview = form.dataset.preview ? $(form.dataset.preview) : $(".preview", form);
+    if (form.elements.otp) form.elements.otp.value = ""; // Right or wrong, it is of no further use.
     if (preview) preview.innerHTML = done.preview ?? "";
     if (done.preview) return preview.scrollIntoView({ block: "nearest" });
     toast(message, !response.ok || done.incomplete);

@@ -22,11 +22,11 @@ from nodgate.errors import NodgateError
 from nodgate.protocol.audit import Exported
 from nodgate.protocol.retention import Pruned
 from nodgate.service.audit import retention
+from support.panel import Visitor
 from support.processes import NODGATE, nodgate
 from support.pty_process import spawn
 from support.world import ADMIN, until
 from web.scenery import code_for
-from web.test_site import Visitor
 
 DAY = 86400
 POLICY = 'timeout = "7d"\n[tools.read]\npolicy = "auto_approve"'

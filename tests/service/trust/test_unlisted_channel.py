@@ -25,8 +25,10 @@ async def test_the_same_level_again_wipes_no_record(telegram, start):
     [before] = (await world.operator.levels()).agents
     assert before.record.executions == 1
 
-    with pytest.raises(NodgateError) as refusal:
-        await world.operator.set_level(before.record.level, "default")
+    await world.operator.set_level(before.record.level, "default")
 
-    assert refusal.value.code == "sent_for_approval"
-    assert (await world.operator.levels()).agents == [before]
+    assert await world.operator.pending() == []
+    [after] = (await world.operator.levels()).agents
+    assert after.record == before.record
+    await world.operator.set_level(2)
+    assert (await world.operator.levels()).agents[0].record.level == 2  # It still falls with the default.

@@ -23,7 +23,6 @@ from nodgate.cli.common import (
     failure,
     json_line,
     local_time,
-    moment,
     padded,
     print_json,
     print_result,
@@ -31,6 +30,7 @@ from nodgate.cli.common import (
     tell,
     with_approver,
 )
+from nodgate.cli.span import Since, Until, span_of
 from nodgate.cli.wording import columns, say, term, words
 from nodgate.client.approver import Approver
 from nodgate.config import locate
@@ -39,6 +39,7 @@ from nodgate.core.history.audit import Event
 from nodgate.core.request import Detail, Request
 from nodgate.core.request_fields import Status
 from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import Authenticator
 from nodgate.text import jsonvalue
 
 T = TypeVar("T")
@@ -138,6 +139,7 @@ def _waiting(config: Path | None, code: str) -> Detail:
 def approve(
     codes: Codes,
     note: Annotated[str | None, typer.Option(help="A comment for the agent and the log.")] = None,
+    otp: Annotated[str | None, typer.Option(help="Your authenticator's code. Default: ask for it.")] = None,
     yes: Yes = False,
     config: Config = None,
     as_json: Json = False,
@@ -145,12 +147,21 @@ def approve(
     """Approve. A request that the list marks with + is first shown whole, and confirmed."""
     renderer = cache(partial(display.renderer, config))
 
+    def has_authenticator() -> bool:
+        return call(config, "authenticator", Authenticator).enrolled
+
     def decide(code: str) -> Request:
         request = _waiting(config, code)
         if confirmed := request.kind != "question" and not arguments.summary(request)[1]:
             card = display.card(renderer(), request, display.screen())
             display.confirm(card, words("approval.approve", code=request.code), yes)
-        return call(config, "approve", Request, id=request.id, note=note, confirmed=confirmed)
+        vote = partial(call, config, "approve", Request, id=request.id, note=note, confirmed=confirmed)
+        try:
+            return vote(otp=otp)
+        except NodgateError as error:
+            if error.code != "code_needed" or otp or not sys.stdin.isatty() or not has_authenticator():
+                raise
+        return vote(otp=typer.prompt(words("approval.otp"), err=True))
 
     _decide_each(codes, as_json, decide)
 
@@ -225,13 +236,13 @@ def history(
     ] = None,
     tool: Annotated[str | None, typer.Option(help="Only this tool's.")] = None,
     status: Annotated[Status | None, typer.Option(help="Only those that stand so.")] = None,
-    since: Annotated[str | None, typer.Option(help="A span such as 2h, or a local date and time.")] = None,
+    since: Since = None,
+    until: Until = None,
     config: Config = None,
     as_json: Json = False,
 ) -> None:
     """Requests, newest first."""
-    start = moment(since) if since else None
-    filters = {"agent": agent, "session_id": session, "tool": tool, "status": status, "since": start}
+    filters = {"agent": agent, "session_id": session, "tool": tool, "status": status, **span_of(since, until)}
     if as_json:
         _print_array(config, "history", limit, **filters)
         return

@@ -5,21 +5,28 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from nodgate.cli import credentials
 from nodgate.cli.common import (
     Channel,
     Config,
     Json,
     call,
+    complain,
     print_json,
     print_result,
     print_table,
+    tell,
 )
-from nodgate.cli.wording import columns, words
-from nodgate.protocol.accounts import ApproverInfo, Credential
+from nodgate.cli.wording import columns, say, words
+from nodgate.errors import NodgateError
+from nodgate.protocol.accounts import ApproverInfo, Credential, Enrolment
+from nodgate.protocol.panel import SignInLink
+from nodgate.protocol.wire import Nothing
 
 app = typer.Typer(name="approver", help="The people who may decide.", no_args_is_help=True)
 
 Name = Annotated[str | None, Argument(help="The approver's name.")]
+Listed = Annotated[str, Argument(help="The approver's name.")]
 
 
 @app.command()
@@ -72,6 +79,7 @@ def list_(config: Config = None, as_json: Json = False) -> None:
             p.name,
             *(p.accounts.get(chat, "-") for chat in chats),
             words("general.yes") * p.has_token,
+            words("general.yes") * p.has_authenticator,
             p.delegated_to or "",
         )
         for p in people
@@ -82,9 +90,44 @@ def list_(config: Config = None, as_json: Json = False) -> None:
 
 
 @app.command()
-def token(
-    name: Annotated[str, Argument(help="The approver's name.")], config: Config = None, as_json: Json = False
-) -> None:
-    """Print a new token that decides in an approver's name. They are told, and their old one stops."""
-    issued = call(config, "approver_token", Credential, name=name)
+def token(name: Listed, config: Config = None, as_json: Json = False) -> None:
+    """Print a new token that decides as an approver. Someone with a chat approves that first."""
+    issued = credentials.with_consent(config, "approver_token", Credential, name=name)
     print_result(issued, issued.token, as_json)
+
+
+@app.command()
+def invite(name: Listed, config: Config = None, as_json: Json = False) -> None:
+    """Print a one-time link that signs an approver in to the panel, where they can enrol an authenticator."""
+    link = credentials.with_consent(config, "invite_approver", SignInLink, name=name)
+    credentials.print_link(config, link, as_json)
+    tell(words("approver.invited"))
+
+
+@app.command()
+def authenticator(
+    name: Listed,
+    otp: Annotated[
+        str | None, Option(help="With your own token: the code of the authenticator that you replace.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Enrol an approver's authenticator app by a QR code, in place of any other."""
+    enrolment = credentials.with_consent(config, "begin_enrolment", Enrolment, name=name, otp=otp)
+    credentials.print_qr(enrolment.uri)
+    say("approver.scan", name=name, secret=enrolment.secret)
+    while True:
+        try:
+            call(
+                config,
+                "confirm_enrolment",
+                Nothing,
+                name=name,
+                otp=typer.prompt(words("approver.first_code")),
+            )
+        except NodgateError as error:
+            if error.code != "wrong_code":
+                raise
+            complain(str(error))
+        else:
+            return say("approver.enrolled", name=name)

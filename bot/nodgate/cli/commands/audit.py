@@ -11,25 +11,37 @@ from typing import Annotated, BinaryIO, Literal
 import typer
 from msgspec.structs import asdict
 
+from nodgate.cli import credentials
 from nodgate.cli.common import (
     Config,
     Json,
+    call,
     complain,
     confirmed,
     failure,
+    json_line,
     local_time,
     print_json,
+    print_result,
     tell,
     with_approver,
 )
 from nodgate.cli.progress import progress
+from nodgate.cli.span import Since, Until, span_of
 from nodgate.cli.verification import verified
 from nodgate.cli.wording import say, words
-from nodgate.client.approver import Approver
+from nodgate.client.approver import Approver, span
+from nodgate.protocol.accounts import Credential
 from nodgate.protocol.audit import Exported
+from nodgate.protocol.panel import SignInLink
 from nodgate.protocol.retention import Pruned
+from nodgate.protocol.wire import Nothing
 
-app = typer.Typer(name="audit", help="Verify, export and prune the audit log.", no_args_is_help=True)
+app = typer.Typer(
+    name="audit", help="Verify, export and prune the audit log, and let auditors in.", no_args_is_help=True
+)
+
+Auditor = Annotated[str, typer.Argument(help="The auditor's name.")]
 
 
 @app.command()
@@ -82,6 +94,11 @@ def export(
         Path | None, typer.Option("--output", "-o", help="A new file. Default: standard output.")
     ] = None,
     after: Annotated[int, typer.Option(min=0, help="Only events after this number.")] = 0,
+    requests: Annotated[
+        bool, typer.Option("--requests", help="A row for each request, with its decision and outcome.")
+    ] = False,
+    since: Since = None,
+    until: Until = None,
     config: Config = None,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
@@ -92,17 +109,30 @@ def export(
     as_csv = not as_json and (form == "csv" or (form is None and named_csv))
     encode = formats.csv_rows if as_csv else formats.json_lines
 
+    within = span_of(since, until)
+    if requests and after:
+        raise typer.BadParameter(words("audit.after_or_requests"))
+
+    async def write_requests(approver: Approver) -> None:
+        with _opened(output) as file:
+            file.write(formats.csv_heading(formats.REQUEST_COLUMNS) if as_csv else b"")
+            async for row in approver.export(**within):
+                file.write(formats.request_csv(row) if as_csv else json_line(row))
+            file.flush()
+
     async def write(approver: Approver) -> None:
         seq, last = after, (await approver.status()).audit_seq
         with _opened(output) as file, progress(words("audit.exporting"), wanted=not file.isatty()) as advance:
             file.write(formats.csv_heading() if as_csv else b"")
-            while seq < last and (events := await approver.call("export", list[Exported], after=seq)):
+            while seq < last and (
+                events := await approver.call("export", list[Exported], after=seq, **span(**within))
+            ):
                 file.write(encode(events))
                 seq = events[-1].seq
                 advance(seq - after, last - after)
             file.flush()
 
-    with_approver(config, write)
+    with_approver(config, write_requests if requests else write)
 
 
 async def _prune_all(approver: Approver, older_than: str | None, dry_run: bool, expected: int = 0) -> Pruned:
@@ -161,3 +191,31 @@ def prune(
     if result.damaged:
         tell(words("audit.damaged", count=len(result.damaged), first=result.damaged[0]))
         raise typer.Exit(1)
+
+
+@app.command()
+def token(name: Auditor, config: Config = None, as_json: Json = False) -> None:
+    """Print a new token that only reads, with secrets masked. That auditor's old one stops."""
+    issued = call(config, "auditor_token", Credential, name=name)
+    print_result(issued, issued.token, as_json)
+
+
+@app.command()
+def invite(name: Auditor, config: Config = None, as_json: Json = False) -> None:
+    """Print a one-time link that signs an auditor in to the panel."""
+    credentials.print_link(config, call(config, "invite_auditor", SignInLink, name=name), as_json)
+    tell(words("approver.invited"))
+
+
+@app.command()
+def auditors(config: Config = None, as_json: Json = False) -> None:
+    """List the auditors."""
+    names = call(config, "auditors", list[str])
+    print_result(names, "\n".join(names) or words("audit.no_auditors"), as_json)
+
+
+@app.command()
+def revoke(name: Auditor, config: Config = None) -> None:
+    """End an auditor's token, link and sessions."""
+    call(config, "remove_auditor", Nothing, name=name)
+    say("audit.revoked", name=name)

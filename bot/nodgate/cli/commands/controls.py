@@ -57,10 +57,14 @@ def status(config: Config = None, as_json: Json = False) -> None:
         print(words("status.channel", name=name, state=term(channel.state), detail=detail).rstrip())
     say("status.policy", version=now.policy_version)
     say("status.audit", count=now.audit_seq, head=now.audit_head)
-    if (live := call(config, "sessions", Sessions)).sessions or live.away:
+    if (live := call(config, "sessions", Sessions)).sessions or live.away or now.access_news:
         from nodgate.cards import catalogue, sessions, text
 
-        print(text.plain(sessions.overview(catalogue.shipped(language(), "locales"), live, times.now())))
+        t = catalogue.shipped(language(), "locales")
+        for news in now.access_news:
+            print(local_time(news.at), text.plain(t(f"notice.{news.notice.kind}", **news.notice.fields)))
+        if overview := sessions.overview(t, live, times.now()):
+            print(text.plain(overview))
 
 
 @app.command()

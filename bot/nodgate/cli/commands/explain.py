@@ -44,6 +44,8 @@ def _lines(explanation: dict[str, Any]) -> Iterator[tuple[str, str]]:
             "needs",
             words("explain.quorum", required=quorum["required"], names=", ".join(quorum["approvers"])),
         )
+    if explanation["second_factor"] and explanation["status"] != "denied":
+        yield "needs", words("explain.second_factor")
     if explanation["status"] == "pending":
         yield "timeout", words(f"explain.then_{explanation['on_timeout']}", seconds=explanation["timeout"])
         yield "grants", words("explain.grantable" if explanation["grantable"] else "explain.not_grantable")
@@ -100,6 +102,7 @@ def explain(
             {"name": q.name, "required": q.required, "approvers": q.approvers} for q in verdict.quorums
         ],
         "timeout": verdict.timeout or approval.timeout,
+        "second_factor": verdict.second_factor,
         "use_within": verdict.use_within,
         "budgets": [asdict(budget) for budget in verdict.budgets],
         "on_timeout": "approve" if verdict.approves_on_timeout and not ruling.tightened else "deny",

@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.common import Config, Json, call, print_json
+from nodgate.cli import credentials
+from nodgate.cli.common import Config, Json, call
 from nodgate.cli.wording import words
+from nodgate.protocol.panel import SignInLink
 
 app = typer.Typer()
 
@@ -18,22 +20,12 @@ def web(
     config: Config = None,
 ) -> None:
     """Print and open a link that signs one browser in to the web panel."""
-    from nodgate.client import address
-    from nodgate.config import locate
-    from nodgate.protocol.panel import SignInLink
-
-    link = call(config, "sign_in_link", SignInLink)
-    base = link.public_url or address.find(None, None, config, locate.OPERATOR_TOKEN_FILE).url
-    url = f"{base}/sign-in#{link.code}"
+    url = credentials.print_link(config, call(config, "sign_in_link", SignInLink), as_json)
     if as_json:
-        print_json({"url": url, "expires_at": link.expires_at})
         return
-    print(url, flush=True)
     typer.echo(words("web.once"), err=True)
     if qr:
-        import segno
-
-        segno.make(url).terminal(compact=True)
+        credentials.print_qr(url)
     elif browser:
         _open(url)
 

@@ -78,7 +78,9 @@ async def _suggestions(
         if was_approved(call) or was_rejected(call):
             verdict, ruling = present.judge(call)
             # An ask for a chain, a budget or the agent's own doubt is none that a rule should save.
-            if ruling.status == "pending" and not verdict.quorums and not ruling.tightened:
+            if ruling.status == "pending" and not (
+                verdict.quorums or verdict.second_factor or ruling.tightened
+            ):
                 habits.add(call, verdict)
 
     # A rule stays only if, on all that was ever asked, it saves enough and runs nothing rejected.

@@ -1,12 +1,14 @@
 """What is kept of a request that can no longer run, and how the audit log vouches for it."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from nodgate.core.request import Request
 from nodgate.text import jsonvalue, secrets
+
+R = TypeVar("R", bound=Request)
 
 # As a card shows an agent's own text that only looks like a mask.
 _LOOKALIKE = "⟦U+27E6⟧" + secrets.MASK[1:]
@@ -22,7 +24,7 @@ def masked_content(request: Request, arguments: str, context: str) -> tuple[str,
     return None if masked == given else (jsonvalue.dumps(masked[0]), jsonvalue.dumps(masked[1]))
 
 
-def with_masked_notes(request: Request) -> Request:
+def with_masked_notes(request: R) -> R:
     notes = {name: getattr(request, name) for name in ("note", "answer", "outcome_note")}
     masked: dict[str, Any] = {name: secrets.mask(text) for name, text in notes.items() if text}
     if request.cause == "edited" and request.note:

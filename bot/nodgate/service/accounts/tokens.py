@@ -3,19 +3,16 @@
 import hmac
 import secrets
 from hashlib import sha256
-
-import msgspec
+from typing import Literal
 
 from nodgate.core.actor import Actor, Role
-from nodgate.core.notice import Notice
-from nodgate.errors import NodgateError
-from nodgate.protocol.accounts import ApproverInfo, Credential, Named
-from nodgate.protocol.wire import Nothing
 from nodgate.service.context import TOKEN_HOLDER, Context, unauthenticated
-from nodgate.service.outbox import routing
 from nodgate.store.transaction import Tx
 
 PREFIX = "nodgate_"
+
+Anchor = Literal["chat_link", "approver_invitation", "auditor_invitation", "authenticator"]
+"""A row for which no token exists. What rests on it is revoked as a token is, and no restore revives it."""
 
 
 def new_token() -> str:
@@ -32,7 +29,7 @@ def hashed(token: str) -> str:
     return sha256(token.encode(errors="replace")).hexdigest()
 
 
-def revoke(tx: Tx, role: Role, name: str) -> bool:
+def revoke(tx: Tx, role: Role | Anchor, name: str) -> bool:
     """False if they held none."""
     revoked = tx.execute(
         "DELETE FROM tokens WHERE role = :role AND name = :name RETURNING hash", role=role, name=name
@@ -56,6 +53,19 @@ def add(tx: Tx, actor: Actor, role: Role, name: str, token: str) -> None:
         tx.log("token_issued", actor, role=role, name=name)
 
 
+def anchor(tx: Tx, kind: Anchor, name: str) -> str:
+    """The hash of that person's anchor, which is made if they have none."""
+    sql = "SELECT hash FROM tokens WHERE role = :role AND name = :name"
+    if not (found := tx.value(sql, role=kind, name=name)):
+        found = secrets.token_hex(32)
+        tx.execute("INSERT INTO tokens VALUES (:hash, :role, :name)", hash=found, role=kind, name=name)
+    return str(found)
+
+
+async def holders(ctx: Context, role: Role | Anchor) -> set[str]:
+    return {name for (name,) in await ctx.db.read("SELECT name FROM tokens WHERE role = :role", role=role)}
+
+
 async def authenticate(ctx: Context, token: str) -> Actor:
     token_hash = hashed(token)
     if token_hash not in ctx.known_tokens:
@@ -69,29 +79,3 @@ async def require_valid(ctx: Context, actor: Actor) -> None:
     if actor.token_hash and not await ctx.db.lookup(TOKEN_HOLDER, hash=actor.token_hash):
         raise unauthenticated()
     ctx.require_listed(actor)
-
-
-def approver_token(tx: Tx, ctx: Context, actor: Actor, named: Named) -> Credential:
-    """Issue a token that decides in an approver's name. They are notified, and their earlier token stops."""
-    if named.name not in ctx.settings.approvers:
-        known = ", ".join(ctx.settings.approvers) or "none"
-        raise NodgateError("not_found", f"No approver has that name. The config lists: {known}.")
-    token = new_token()
-    issue(tx, actor, "approver", named.name, token)
-    routing.announce(tx, ctx.settings, Notice("token_issued", {"name": named.name}), [named.name])
-    return Credential(named.name, named.name, token)
-
-
-async def approvers(ctx: Context, actor: Actor, _: Nothing) -> list[ApproverInfo]:
-    """The people who may decide."""
-    holders = {name for (name,) in await ctx.db.read("SELECT name FROM tokens WHERE role = 'approver'")}
-    return [
-        msgspec.convert(
-            person.model_dump()
-            | {"name": name, "has_token": name in holders}
-            | {"delegated_to": await routing.DELEGATE.read(ctx.db, name)}
-            | {"accounts": ctx.settings.accounts_of(name)},
-            ApproverInfo,
-        )
-        for name, person in ctx.settings.approvers.items()
-    ]

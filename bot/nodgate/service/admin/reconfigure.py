@@ -13,7 +13,7 @@ from nodgate.core.notice import Notice
 from nodgate.core.request import highest
 from nodgate.core.verdict import Verdict
 from nodgate.protocol.wire import Nothing
-from nodgate.service.accounts import tokens
+from nodgate.service.accounts import approvers
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import execution, ledger, on_call
@@ -145,8 +145,7 @@ def _revoke_gone(tx: Tx, ctx: Context, actor: Actor, old: dict[str, Any], change
     if not gone:
         return
     for name in sorted(gone):
-        if tokens.revoke(tx, "approver", name):
-            tx.log("token_revoked", actor, role="approver", name=name)
+        approvers.revoke_credentials(tx, actor, name)
     for name in {*ctx.settings.approvers, *gone}:
         if (holder := routing.DELEGATE.get(tx, name)) and gone & {name, holder}:
             routing.DELEGATE.delete(tx, name)

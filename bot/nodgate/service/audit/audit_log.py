@@ -23,6 +23,7 @@ from nodgate.text import jsonvalue, secrets
 _SELECT = "SELECT seq, at, type, actor, request_id, data, hash FROM events"
 _NEXT = "WHERE seq > :after ORDER BY seq LIMIT :limit"
 BATCH_SIZE = 1000
+_SCANNED_AT_ONCE = 20_000
 
 # Masking and pruning take on no more than this in one read or write, so neither holds up a call.
 REQUESTS_AT_ONCE = 100
@@ -68,8 +69,23 @@ async def _next_batch(ctx: Context, after: int) -> list[Row]:
 
 async def export(ctx: Context, actor: Actor, wanted: Export) -> list[Exported]:
     """The next batch of the audit log, with the masked call of each request. Empty at the end."""
-    rows = await _next_batch(ctx, wanted.after)
-    return await asyncio.to_thread(lambda: [_exported(*row) for row in rows])
+    span = range(wanted.since, 2**62 if wanted.until is None else wanted.until)
+    if (first := await _first_in(ctx, wanted.after, span)) is None:
+        return []
+    rows = await _next_batch(ctx, first - 1)
+    return await asyncio.to_thread(lambda: [_exported(*row) for row in rows if row[1] in span])
+
+
+async def _first_in(ctx: Context, after: int, span: range) -> int | None:
+    """No index holds the times, and a clock may have been set back. So it scans, in short reads."""
+    sql = """SELECT seq FROM events WHERE seq > :after AND seq <= :last AND at >= :since AND at < :until
+        ORDER BY seq LIMIT 1"""
+    [(head, _)] = await ctx.db.read(AUDIT_HEAD) or [(0, "")]
+    for start in range(after, head, _SCANNED_AT_ONCE):
+        last = start + _SCANNED_AT_ONCE
+        if rows := await ctx.db.read(sql, after=start, last=last, since=span.start, until=span.stop):
+            return int(rows[0][0])
+    return None
 
 
 def _exported(*row: Any) -> Exported:

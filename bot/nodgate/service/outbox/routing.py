@@ -58,7 +58,7 @@ def lent_votes(tx: Tx, settings: Settings) -> dict[str, str]:
 def deciders(tx: Tx, settings: Settings, request: Request) -> set[str]:
     """Those to whom the request goes, and those who hold their votes."""
     people = votes.audience(request, settings.approvers, tx.now)
-    lent = lent_votes(tx, settings) if request.quorums else {}
+    lent = lent_votes(tx, settings) if request.takes_lent_votes else {}
     return people | {lent[name] for name in people if name in lent}
 
 

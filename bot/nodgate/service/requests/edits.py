@@ -99,7 +99,9 @@ def _edit(tx: Tx, ctx: Context, actor: Actor, request_id: str, call: submission.
 
     successor = _successor(tx, ctx, actor, original, call)
     voting.settle(tx, ctx, actor, replace(denied, replaced_by=successor.id), None)
-    # Confirming the change is a vote for it, unless it has made the call critical: that is read first.
+    # Confirming the change is a vote for it, unless it has made the call critical, or it takes a code.
+    if successor.second_factor:
+        return successor
     if successor.status != "pending" or (successor.needs_confirmation and not original.needs_confirmation):
         return successor
     try:
@@ -110,7 +112,7 @@ def _edit(tx: Tx, ctx: Context, actor: Actor, request_id: str, call: submission.
 
 
 def _successor(tx: Tx, ctx: Context, actor: Actor, original: Request, call: submission.Judged) -> Request:
-    """It always asks, with at least the original's risk and chains."""
+    """It always asks, with at least the original's risk, chains and second factor."""
     agent = agents.load_active(tx, original.agent_id)
     verdict = replace(
         call.verdict,
@@ -118,6 +120,7 @@ def _successor(tx: Tx, ctx: Context, actor: Actor, original: Request, call: subm
         risk=highest(call.verdict.risk, original.risk_level),
         quorums=tuple(dict.fromkeys(original.quorums + call.verdict.quorums)),
         timeout=(original.deadline_at - original.created_at) / 1000,
+        second_factor=original.second_factor or call.verdict.second_factor,
         approves_on_timeout=False,
         grantable=False,
     )

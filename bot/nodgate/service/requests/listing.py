@@ -1,5 +1,7 @@
 """Reading requests."""
 
+import asyncio
+
 from nodgate.core import ids, lifecycle, votes
 from nodgate.core.actor import SERVICE, Actor
 from nodgate.core.request import Detail, Request, shortened
@@ -7,6 +9,7 @@ from nodgate.protocol import paging
 from nodgate.protocol.panel import Browse, Excerpts, Search, Waiting
 from nodgate.protocol.requests import Since
 from nodgate.protocol.wire import Ref
+from nodgate.service.audit import redaction
 from nodgate.service.context import Context
 from nodgate.service.requests import eligibility, ledger, search
 from nodgate.store.id_list import IdList
@@ -25,7 +28,7 @@ async def get(ctx: Context, actor: Actor, which: Ref) -> Detail:
 
 async def waiting(ctx: Context, actor: Actor, page: Waiting) -> list[Request]:
     """What waits for a person, oldest first, without the arguments."""
-    await _expire_overdue(ctx)
+    await expire_overdue(ctx)
     sql = "SELECT state FROM requests WHERE status = 'pending' AND id > :after ORDER BY id LIMIT :limit"
     voter = None if page.yours is None else await eligibility.voter(ctx, actor)
     found: list[Request] = []
@@ -42,12 +45,12 @@ async def waiting(ctx: Context, actor: Actor, page: Waiting) -> list[Request]:
 
 async def pending(ctx: Context, actor: Actor, page: Waiting) -> list[Detail]:
     """What waits for a person, oldest first."""
-    return await _details(ctx, await waiting(ctx, actor, page))
+    return await with_contents(ctx, await waiting(ctx, actor, page))
 
 
 async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
     """What goes to this person, without the arguments: first what takes their yes, and the oldest first."""
-    await _expire_overdue(ctx)
+    await expire_overdue(ctx)
     requests = await ledger.select(ctx.db, "SELECT state FROM requests WHERE status = 'pending' ORDER BY id")
     voter = await eligibility.voter(ctx, actor)
     names = {actor.name, *voter.lenders}
@@ -57,21 +60,21 @@ async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
 
 async def history(ctx: Context, actor: Actor, wanted: Search) -> list[Detail]:
     """Requests, newest first."""
-    await _expire_overdue(ctx)
-    return await _details(
+    await expire_overdue(ctx)
+    return await with_contents(
         ctx, await search.find(ctx, wanted, await search.prepare(ctx, wanted), wanted.limit)
     )
 
 
 async def browse(ctx: Context, actor: Actor, wanted: Browse) -> Excerpts:
     """As `history`, with only the start of long arguments."""
-    await _expire_overdue(ctx)
+    await expire_overdue(ctx)
     queries = await search.prepare(ctx, wanted)
     found = await search.find(ctx, wanted, queries, wanted.limit + 1)
     older = found[wanted.limit - 1].id if len(found) > wanted.limit else None
     del found[wanted.limit :]
     short = await _contents(ctx, [request for request in found if request.size <= _SHORT])
-    excerpts = [short.get(r.id) or shortened(await ledger.read_detail(ctx.db, r)) for r in found]
+    excerpts = [short.get(r.id) or await _excerpt(ctx, actor, r) for r in found]
     if not wanted.count:
         return Excerpts(excerpts, older)
     has_more_pages = older or wanted.after
@@ -80,7 +83,15 @@ async def browse(ctx: Context, actor: Actor, wanted: Browse) -> Excerpts:
     )
 
 
-async def _details(ctx: Context, requests: list[Request]) -> list[Detail]:
+async def _excerpt(ctx: Context, actor: Actor, request: Request) -> Detail:
+    """A secret that is cut in two would no longer be known for one, so masking comes first."""
+    whole = await ledger.read_detail(ctx.db, request)
+    return shortened(
+        await asyncio.to_thread(redaction.of_request, whole) if actor.role == "auditor" else whole
+    )
+
+
+async def with_contents(ctx: Context, requests: list[Request]) -> list[Detail]:
     requests = requests[: paging.fitting(request.size for request in requests)]
     details = await _contents(ctx, requests)
     return [details[request.id] for request in requests]
@@ -97,7 +108,7 @@ async def _contents(ctx: Context, requests: list[Request]) -> dict[str, Detail]:
     return details
 
 
-async def _expire_overdue(ctx: Context) -> None:
+async def expire_overdue(ctx: Context) -> None:
     """A list shows what the deadlines say, whether or not the timers have run."""
     now = ctx.db.now()
     due = await ledger.read_due(ctx.db, now)

@@ -12,6 +12,7 @@ from nodgate.errors import refused
 from nodgate.protocol.requests import Approval, Ballot, Reply
 from nodgate.protocol.trust import Delegate
 from nodgate.protocol.wire import Nothing, duration_ms
+from nodgate.service.accounts import authenticators
 from nodgate.service.context import Context
 from nodgate.service.identity import documents
 from nodgate.service.outbox import card_messages, routing
@@ -35,9 +36,13 @@ def approve(tx: Tx, ctx: Context, actor: Actor, ballot: Approval) -> Request:
     if request.kind == "question":
         raise refused("wrong_kind.question", "This is a question. Answer it instead.")
     voted = cast(tx, ctx, actor, request, True, ballot.note)
+    if request.second_factor:
+        authenticators.require_code(tx, actor.name, ballot.otp)
     confirmed = actor.channel == "cli" if ballot.confirmed is None else ballot.confirmed
     if request.needs_confirmation and not confirmed:
         raise refused("not_confirmed", "This is critical. Read its card, and confirm that it may run.")
+    if request.second_factor:
+        authenticators.use_code(tx, ctx, actor, ballot.otp)
     return settle(tx, ctx, actor, voted, ballot.note)
 
 
@@ -77,7 +82,7 @@ def find_approvable(tx: Tx, ctx: Context, actor: Actor, reference: str) -> Reque
 
 
 def _lenders(tx: Tx, ctx: Context, actor: Actor, request: Request) -> list[str]:
-    lent = routing.lent_votes(tx, ctx.settings) if request.quorums else {}
+    lent = routing.lent_votes(tx, ctx.settings) if request.takes_lent_votes else {}
     return [name for name, holder in lent.items() if holder == actor.name]
 
 
@@ -90,7 +95,7 @@ def cast(tx: Tx, ctx: Context, actor: Actor, request: Request, yes: bool, note: 
 def settle(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | None) -> Request:
     """Store a request on which a vote has just been cast."""
     presence.answered(tx, actor, request)
-    if request.quorums:
+    if request.quorums or request.second_factor:
         vote = request.votes[-1]
         lenders = sorted({seat for seat in vote.seats if seat and seat != actor.name}) or None
         ledger.record(
@@ -101,6 +106,8 @@ def settle(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | Non
             approve=vote.approve,
             channel=actor.channel,
             lent_by=lenders,
+            by_token=vote.by_token or None,
+            second_factor=(vote.approve and request.second_factor) or None,
             note=note,
         )
     if request.status == "pending":

@@ -12,6 +12,7 @@ from nodgate.errors import refused
 from nodgate.protocol.status import ServiceStatus
 from nodgate.protocol.trust import Controls, Pause, Resume, is_bare_number
 from nodgate.protocol.wire import Nothing, duration_ms
+from nodgate.service.accounts import access_news
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger
@@ -135,4 +136,5 @@ async def status(ctx: Context, actor: Actor, _: Nothing) -> ServiceStatus:
         audit_head=head,
         conflict=next((state.conflict for state in channels.values() if state.conflict), None),
         hold=controls.hold,
+        access_news=await access_news.recent(ctx),
     )

@@ -204,7 +204,7 @@ def _set_own_level(tx: Tx, ctx: Context, actor: Actor, agent: Agent, level: int 
 
 
 def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
-    """Set an agent's autonomy level, or the default. The level that it has already changes nothing."""
+    """Set an agent's autonomy level, or the default. The level that it has already keeps its record."""
     level = number_of(wanted)
     if wanted.agent is not None:
         _set_own_level(tx, ctx, actor, agents.named(tx, wanted.agent), level)

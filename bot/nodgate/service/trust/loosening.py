@@ -15,7 +15,7 @@ from nodgate.protocol import wire
 from nodgate.protocol.accounts import Credential, Named
 from nodgate.protocol.identity import InitIdentity, Restore
 from nodgate.protocol.trust import Resume, SetLevel
-from nodgate.service.accounts import agents, newcomers
+from nodgate.service.accounts import agents, handovers, newcomers
 from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents, snapshots
 from nodgate.service.requests import creation, ledger
@@ -168,6 +168,8 @@ def _ask(tx: Tx, ctx: Context, actor: Actor, operation: str, given: wire.Input, 
 
 def answer(tx: Tx, ctx: Context, actor: Actor, request: Request) -> Request:
     """Carry out an approved change, if it is still the one that its card showed."""
+    if request.is_handover:
+        return handovers.answer(tx, request)
     if request.status != "approved":
         return request
     control, stored = _CONTROLS[request.tool], ledger.arguments_of(tx, request)
