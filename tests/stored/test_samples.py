@@ -13,6 +13,7 @@ from typing import get_args
 import pytest
 
 from nodgate.core.grants import Scope
+from nodgate.core.history import results
 from nodgate.core.request_fields import Kind, Outcome, Status
 from nodgate.protocol.audit import Verified
 from nodgate.service.accounts import sign_in
@@ -215,9 +216,17 @@ async def test_the_rows_of_a_version_that_did_not_mask_stay_as_they_are(world, s
     await backup.write(world.ctx.settings.server, copy := tmp_path / "copy.db")
 
     assert (await world.operator.get(new.id)).arguments == {"all": secrets.MASK}
-    for query in ("arguments", "events", "requests WHERE due_at IS NULL"):
+    for table, where in (("arguments", ""), ("events", ""), ("requests", "WHERE due_at IS NULL")):
+        its_columns = ", ".join(name for _, name, *_ in rows(original, f"PRAGMA table_info({table})"))
+        query = f"SELECT {its_columns} FROM {table} {where}"
         for file in (world.state / "nodgate.db", copy):
-            assert set(rows(original, f"SELECT * FROM {query}")) <= set(rows(file, f"SELECT * FROM {query}"))
+            assert set(rows(original, query)) <= set(rows(file, query))
+
+
+async def test_each_request_is_indexed_by_what_became_of_it(world):
+    found = await world.ctx.db.read("SELECT result, state FROM requests")
+    assert [result for result, _ in found] == [results.beyond_status(ledger.decode(s)) for _, s in found]
+    assert {"replaced", "failed", "never_ran"} <= {result for result, _ in found}
 
 
 async def test_grants_budgets_keys_and_sessions_still_hold(world, store):

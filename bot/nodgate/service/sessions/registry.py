@@ -38,6 +38,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 
 # All in one record, since the timers read it every second.
 _ENTRIES = Record("sessions", dict[str, Entry])
+# Format 1 kept only the notices that wait: when each is due, its agent and its text. SQL cannot reshape them.
+_FORMAT_1_NOTICES = Record("stop_notices", dict[str, tuple[int, str, str]])
 _MOST_KEPT = 100
 # A host that is killed does not say that its session has ended.
 _FORGOTTEN_AFTER = 24 * 3600_000
@@ -92,11 +94,22 @@ def _with_due_notices_sent(tx: Tx, ctx: Context, entries: dict[str, Entry]) -> d
     return entries
 
 
+def _convert_format_1(tx: Tx) -> None:
+    old = {
+        key[:24]: Entry(agent_id, activity="stopped", since=tx.now, notice=text, notice_at=due)
+        for key, (due, agent_id, text) in (_FORMAT_1_NOTICES.get(tx) or {}).items()
+    }
+    _save(tx, old | (_ENTRIES.get(tx) or {}))
+    _FORMAT_1_NOTICES.delete(tx)
+
+
 async def send_due_notices(ctx: Context) -> None:
     def send(tx: Tx, ctx: Context, actor: Actor) -> None:
         _save(tx, _with_due_notices_sent(tx, ctx, _ENTRIES.get(tx) or {}))
 
     await replies.report_lost(ctx)
+    if await _FORMAT_1_NOTICES.read(ctx.db):
+        await ctx.db.write(_convert_format_1)
     if waiting := [entry for entry in (await _read_all(ctx)).values() if entry.notice]:
         desks = await presence.read(ctx.db)
         if any(_is_due(entry, desks, ctx.db.now()) for entry in waiting):
