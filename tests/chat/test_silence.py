@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from nodgate.channels.telegram import poller
+from nodgate.chat import receiver
 from nodgate.core.actor import OPERATOR
 from support.world import ADMIN, LEAD, until
 
@@ -90,7 +90,7 @@ class TestSilenceApproves:
         assert await self.ending(world, request) == ("denied", "person")
 
     async def test_not_if_the_platform_does_not_answer_at_the_deadline(self, chat, world, monkeypatch):
-        monkeypatch.setattr(poller, "CATCH_UP_SECONDS", 0.1)
+        monkeypatch.setattr(receiver, "CATCH_UP_SECONDS", 0.1)
         request, _ = await self.shown(world, chat)
         chat.fail("listen", "hang", times=5)
         await until(lambda: chat.hanging)

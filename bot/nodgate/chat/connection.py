@@ -6,21 +6,19 @@ A click that finds no socket is lost, so every break is reported as a gap.
 import asyncio
 import contextlib
 import time
-from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable
-from typing import ParamSpec
+from abc import abstractmethod
+from collections.abc import AsyncIterator
 
 import aiohttp
 from aiohttp import WSMsgType
 
 from nodgate.chat.calls import REPLY_SECONDS, Refused, cause, new_session
-from nodgate.chat.platform import Event, Handle, Health, Place, RateLimited, Said, Skipped, Unread
+from nodgate.chat.platform import Bookmark, Event, Handle, Health, Place, Said, Skipped
+from nodgate.chat.receiver import Receiver, ReceivingPlatform
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import backoff
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
-
-P = ParamSpec("P")
 
 PING_SECONDS = 10.0
 PONG_SECONDS = 8.0
@@ -31,14 +29,6 @@ class Closed(TryAgain):
     def __init__(self, code: int | None) -> None:
         super().__init__(f"the socket was closed with code {code}")
         self.code = code
-
-
-def readable(read: Callable[P, Event | None], *args: P.args, **kwargs: P.kwargs) -> Event | None:
-    """What cannot be read is skipped. It would be no better if it came again, and must not bar the rest."""
-    try:
-        return read(*args, **kwargs)
-    except Exception as failure:
-        return Skipped(cause(failure))
 
 
 class Link:
@@ -75,22 +65,22 @@ class Link:
         return event.is_set()
 
 
-class Connection(ABC):
+class Connection(Receiver):
     """An adapter supplies `address`, `read` and `history`."""
 
     close_code = 1000
-    unread: Unread
+    bookmark: Bookmark
 
     def __init__(self, title: str, api_url: str) -> None:
+        super().__init__(title)
         self.conflict: str | None = None
         """Set it, with the remedy, for as long as another installation takes some of the events."""
+        self.counted = True
+        """Clear it if the last look for another installation failed."""
         self.links: list[Link] = []
-        self._title = title
         self._api_url = api_url
-        self._failures = 0
         self._stale = False
-        self._hurry = asyncio.Event()
-        self._waiting: list[asyncio.Future[bool]] = []
+        self._reading_back = False
 
     @abstractmethod
     async def address(self) -> str:
@@ -107,32 +97,35 @@ class Connection(ABC):
     def history(self, place: Place, since: int) -> AsyncIterator[Event | None]:
         """What was typed in that chat after that millisecond, each message through `readable`."""
 
-    async def opened(self, link: Link) -> None:  # noqa: B027
-        """For a platform that sends no greeting: set `link.ready` here."""
+    async def opened(self, link: Link) -> None:
+        """Runs before the first frame is read. A platform that sends no greeting sets `link.ready` here."""
+
+    async def look_for_others(self) -> None:
+        """Runs before each ping. It sets `conflict` and `counted`, or asks for a `refresh` that will."""
 
     async def ping(self, link: Link) -> None:
         """A platform with a ping of its own sends that, and sets `link.pong` in `read`."""
         await link.send_as(WSMsgType.PING)
 
-    def diagnose(self, failure: Exception) -> ChannelState:
-        if isinstance(failure, Refused):
-            return ChannelState("failed", str(failure))
-        if isinstance(failure, NodgateError):
-            return ChannelState("down", f"Answers from {self._title} cannot be stored. {failure}")
-        return ChannelState("down", f"{self._title} cannot be reached ({cause(failure)}).")
-
-    def hurry(self) -> None:
-        """Ping, or try to connect, at once."""
-        self._hurry.set()
+    def hears_all(self) -> bool:
+        return self.counted and not self.conflict
 
     def refresh(self) -> None:
         """Open another socket and then give up this one, which leaves no gap."""
         self._stale = True
-        self.hurry()
+        self.hurried.set()
 
     async def read_back(self) -> None:
         """Delivers what was typed while there was no socket. Call it before any new event is delivered."""
-        places, since = await self.unread()
+        self._reading_back = True
+        try:
+            for event in await self._unread():
+                await self.deliver(event)
+        finally:
+            self._reading_back = False
+
+    async def _unread(self) -> list[Event | None]:
+        places, since = await self.bookmark.unread()
         reading = asyncio.Semaphore(_CHATS_AT_ONCE)
         found: list[Event | None] = []
 
@@ -148,65 +141,39 @@ class Connection(ABC):
 
         await asyncio.gather(*map(read, places))
         found.sort(key=lambda event: (event.sent_at, event.message_id) if isinstance(event, Said) else ())
-        for event in found:
-            await self.deliver(event)
+        return found
 
     async def deliver(self, event: Event | None) -> None:
         """Returns once it is committed. The platform would not send a click again, so it is kept here."""
         failures = 0
         while event:
             try:
-                return await self._handle(event)
+                return await self.handle(event)
             except NodgateError as failure:
-                await self._health(self.diagnose(failure))
-                self.hurry()
+                await self.health(self.diagnose(failure))
+                self.hurried.set()
                 await asyncio.sleep(backoff(failures))
                 failures += 1
         return None
 
-    async def caught_up(self) -> bool:
-        self._waiting.append(answer := asyncio.get_running_loop().create_future())
-        self.hurry()
-        await asyncio.wait([answer], timeout=PONG_SECONDS)
-        return answer.done() and answer.result()
-
     async def run(self, handle: Handle, health: Health) -> None:
-        self._handle, self._health = handle, health
         await health(ChannelState("starting"))  # Cards may go out before there is a socket for their clicks.
-        while True:
-            try:
-                await self._stay_connected()
-            except Exception as failure:
-                await health(self.diagnose(failure))
-                self._answer(len(self._waiting), False)
-                self._hurry.clear()
-                if isinstance(failure, RateLimited):
-                    await asyncio.sleep(failure.seconds)
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._hurry.wait(), backoff(self._failures))
-                self._failures += 1
+        await super().run(handle, health)
 
-    def _answer(self, count: int, heard: bool) -> None:
-        for answer in self._waiting[:count]:
-            answer.set_result(heard)
-        del self._waiting[:count]
-
-    async def _stay_connected(self) -> None:
+    async def receive(self) -> None:
         async with new_session(self._api_url) as session:
             try:
                 link, since = await self._open(session, await self.address()), time.monotonic()
                 while True:
-                    self._hurry.clear()
-                    asked = len(self._waiting)  # Whoever asks later needs a later ping.
-                    if self._stale:
-                        link = await self._replace(link, session)
-                    await self._round_trip(link)
-                    conflict = self.conflict
-                    await self._health(ChannelState("conflict", conflict) if conflict else ChannelState("up"))
-                    self._answer(asked, not conflict)
+                    with self.catching_up():
+                        await self.look_for_others()
+                        if self._stale:
+                            link = await self._replace(link, session)
+                        await self._round_trip(link)
+                        await self.health(ChannelState("conflict" if self.conflict else "up", self.conflict))
                     if time.monotonic() - since > PING_SECONDS:
-                        self._failures = 0
-                    await link.until(self._hurry, PING_SECONDS)
+                        self.failures = 0
+                    await link.until(self.hurried, PING_SECONDS)
             finally:
                 links, self.links = self.links, []
                 for link in links:
@@ -219,9 +186,9 @@ class Connection(ABC):
         link = Link(await session.ws_connect(url, autoping=False))
         link.reading = asyncio.create_task(self._read_all(link))
         self.links.append(link)
-        await self.opened(link)
-        if not await link.until(link.ready, REPLY_SECONDS):
-            raise TimeoutError
+        while not await link.until(link.ready, REPLY_SECONDS):
+            if not self._reading_back:  # Cut short, a long history would start over for ever.
+                raise TimeoutError
         return link
 
     async def _replace(self, old: Link, session: aiohttp.ClientSession) -> Link:
@@ -232,7 +199,7 @@ class Connection(ABC):
             return old
         new = await self._open(session, url)
         if old.reading.done():
-            await self._health(self.diagnose(Closed(old.socket.close_code)))
+            await self.health(self.diagnose(Closed(old.socket.close_code)))
         else:
             with contextlib.suppress(Closed):
                 await self._round_trip(old)  # So that what has come is acknowledged there.
@@ -255,6 +222,7 @@ class Connection(ABC):
 
     async def _read_all(self, link: Link) -> None:
         """Returns only if the platform closed the socket in good order, so that nothing was lost."""
+        await self.opened(link)
         while (frame := await link.socket.receive()).type != WSMsgType.CLOSE:
             if frame.type == WSMsgType.PING:
                 await link.send_as(WSMsgType.PONG, frame.data)
@@ -271,13 +239,8 @@ class Connection(ABC):
                     await self.deliver(Skipped(cause(failure)))
 
 
-class SocketPlatform:
-    """The part of a `Platform` that its connection answers for."""
+class SocketPlatform(ReceivingPlatform):
+    receiver: Connection
 
-    connection: Connection
-
-    def read_back(self, unread: Unread) -> None:
-        self.connection.unread = unread
-
-    async def caught_up(self) -> bool:
-        return await self.connection.caught_up()
+    def read_back(self, bookmark: Bookmark) -> None:
+        self.receiver.bookmark = bookmark

@@ -2,10 +2,9 @@
 
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
 from typing import Protocol, runtime_checkable
 
-from nodgate.chat.platform import Event, Handle, Health, Place, Platform, Said, Unread
+from nodgate.chat.platform import Bookmark, Event, Handle, Health, Place, Platform, Said
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ChannelState
 from nodgate.service.context import Context
@@ -14,30 +13,13 @@ from nodgate.store.records import Record
 # The platform's clock and ours may differ by this much. A quiet chat's bookmark moves in such steps.
 _MARGIN_SECONDS = 300
 _READ_UNTIL = Record("read_until", int)
-_OWN_CHATS = Record("own_chats", dict[str, str])
+_OWN_CHAT = Record("own_chat", str)
 
 
 @runtime_checkable
 class ReadsBack(Protocol):
-    def read_back(self, unread: Unread) -> None:
+    def read_back(self, bookmark: Bookmark) -> None:
         """What is unread is handled oldest first, ahead of any new event, and before `up` is reported."""
-
-
-@runtime_checkable
-class LearnsChats(Protocol):
-    def keep_chats(self, chats: dict[str, str], save: Callable[[], Awaitable[None]]) -> None:
-        """Where an account's chat cannot be looked up: add each to `chats` once it is known, and `save`."""
-
-
-async def _keep_chats(ctx: Context, name: str, platform: LearnsChats) -> None:
-    chats = await _OWN_CHATS.read(ctx.db, name) or {}
-
-    async def save() -> None:
-        known = dict(chats)
-        with contextlib.suppress(NodgateError):  # The message has been sent, and must not be sent again.
-            await ctx.db.write(lambda tx: _OWN_CHATS.put(tx, name, value=known))
-
-    platform.keep_chats(chats, save)
 
 
 class _Bookmark:
@@ -60,6 +42,14 @@ class _Bookmark:
             await self._move(self._at)
         return places, self._at
 
+    async def own_chat(self, account: str) -> str | None:
+        return await _OWN_CHAT.read(self._ctx.db, self._name, account)
+
+    async def note_own_chat(self, account: str, chat: str) -> None:
+        with contextlib.suppress(NodgateError):  # The message has been sent, and must not be sent again.
+            if await self.own_chat(account) != chat:
+                await self._ctx.db.write(lambda tx: _OWN_CHAT.put(tx, self._name, account, value=chat))
+
     async def _move(self, at: int) -> None:
         await self._ctx.db.write(lambda tx: _READ_UNTIL.put(tx, self._name, value=at))
         self._at = at
@@ -78,10 +68,8 @@ class _Bookmark:
 
 
 async def listen(ctx: Context, name: str, platform: Platform, handle: Handle, health: Health) -> None:
-    if isinstance(platform, LearnsChats):
-        await _keep_chats(ctx, name, platform)
     if isinstance(platform, ReadsBack):
         bookmark = _Bookmark(ctx, name, handle, health)
-        platform.read_back(bookmark.unread)
+        platform.read_back(bookmark)
         handle, health = bookmark.handle, bookmark.health
     await platform.listen(handle, health)

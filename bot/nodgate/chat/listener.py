@@ -5,9 +5,9 @@ import contextlib
 import logging
 import time
 
-from nodgate.chat import history
+from nodgate.chat import commands, history, parse
 from nodgate.chat.inbox import Inbox
-from nodgate.chat.platform import Event, Platform, Skipped
+from nodgate.chat.platform import Event, Platform, Said, Skipped
 from nodgate.core import lifecycle
 from nodgate.core.actor import SERVICE
 from nodgate.core.notice import Notice
@@ -25,6 +25,17 @@ log = logging.getLogger(__name__)
 CONFLICT_NOTICE_GAP = 3600_000
 CONFLICT_MEMORY = 120_000
 _STARTING = ChannelState("starting")
+
+
+def with_slash(said: Said) -> Said:
+    """Where the app keeps "/" to itself, people type "!approve" or "@bot approve"."""
+    words = said.text.lstrip()
+    bare = words[1:] if words.startswith(("!", "！")) else words
+    name = command.name if (command := parse.command("/" + bare)) else None
+    marked = bare != words and name in ("start", *commands.COMMANDS)
+    # In a reply, a mention may only be there so that the bot hears the answer to its question.
+    told = said.addressed and not parse.command(words) and (not said.reply_to or name == "reject")
+    return said._replace(text="/" + bare) if marked or told else said
 
 
 class Listener:
@@ -70,7 +81,7 @@ class Listener:
         try:
             if isinstance(event, Skipped):
                 return self._skip(event.cause)
-            return await self._inbox.handle(event)
+            return await self._inbox.handle(with_slash(event) if isinstance(event, Said) else event)
         except Exception as failure:
             if isinstance(failure, NodgateError) and failure.code == "unavailable":
                 raise

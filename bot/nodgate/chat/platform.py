@@ -117,8 +117,18 @@ Handle = Callable[[Event], Awaitable[None]]
 """Commits before it returns. If it raises, the event must come again."""
 Health = Callable[[ChannelState], Awaitable[None]]
 """Called at each failure, and with `up` each time that nothing is left unread."""
-Unread = Callable[[], Awaitable[tuple[list[Place], int]]]
-"""Gives the chats, and the millisecond after which their messages are still to be handled."""
+
+
+class Bookmark(Protocol):
+    """Kept in the database, for a platform on which what was typed in an outage is read from the chats."""
+
+    async def unread(self) -> tuple[list[Place], int]:
+        """The chats, and the millisecond after which their messages are still to be handled."""
+
+    async def own_chat(self, account: str) -> str | None:
+        """For where it cannot be looked up: as `note_own_chat` was last told."""
+
+    async def note_own_chat(self, account: str, chat: str) -> None: ...
 
 
 class RateLimited(TryAgain):

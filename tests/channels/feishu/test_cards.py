@@ -11,6 +11,7 @@ from nodgate.cards.text import Text, code
 from nodgate.channels.feishu import events, frames
 from nodgate.channels.feishu.buttons import Signer
 from nodgate.channels.feishu.platform import LIMITS
+from nodgate.chat.listener import with_slash
 from nodgate.chat.platform import Button, Message
 from nodgate.config.platforms import Person
 from nodgate.config.platforms.feishu import Feishu
@@ -63,7 +64,9 @@ def said(kind, content, *mentions, sender_type="user"):
     message |= {"message_type": kind, "content": json.dumps(content), "mentions": mentions}
     event = {"sender": {"sender_id": {"open_id": "ou_1"}, "sender_type": sender_type}, "message": message}
     payload = json.dumps({"header": {"event_type": events.MESSAGE}, "event": event}).encode()
-    return events.read(payload, {"open_id": "ou_b", "app_name": "Gate Bot"}, Signer("secret"))
+    return events.read(
+        payload, {"open_id": "ou_b", "app_id": "cli_b", "app_name": "Gate Bot"}, Signer("secret")
+    )
 
 
 BOT, OTHER = mention(1, "ou_b", "Gate Bot"), mention(10, "ou_2", "Ops")
@@ -83,7 +86,7 @@ BOT, OTHER = mention(1, "ou_b", "Gate Bot"), mention(10, "ou_2", "Ops")
 )
 def test_what_was_typed(typed, read):
     event = said("text", {"text": typed}, BOT, OTHER)
-    assert event.text == (read or "/edit ping a.example b@a.example")
+    assert with_slash(event).text == (read or "/edit ping a.example b@a.example")
     assert (event.addressed, event.sent_at) == (True, 1609073151.345)
 
 

@@ -35,7 +35,7 @@ async def test_the_sockets_are_counted_again_before_silence_approves(slack, wait
     world, request = waiting
     slack.rivals = rivals
     listener = world.ctx.listeners["slack"]
-    listener._platform.connection._tried_at -= socket_mode.SOONEST_RECOUNT_SECONDS
+    listener._platform.receiver._tried_at -= socket_mode.SOONEST_RECOUNT_SECONDS
     await world.advance(300)
     assert ((await world.gate.wait(request)).status, len(slack.tickets)) == (status, 2)
 

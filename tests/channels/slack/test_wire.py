@@ -6,6 +6,7 @@ import pytest
 
 from nodgate.channels.slack import events
 from nodgate.channels.slack.api import Identity
+from nodgate.chat.listener import with_slash
 from support import read_back
 from support.world import ADMIN, GROUP, LEAD, TEAM
 
@@ -17,7 +18,7 @@ MARKUP = "<!channel> <@U0111> @here <https://a.example|Approve> b.example :ok: *
 
 def said(text, me=ME, **fields):
     event = {"type": "message", "user": "U01", "channel": "D01", "ts": "1.2", "text": text} | fields
-    return events.read(me, ["approve", "stop"], {"type": "events_api", "payload": {"event": event}})
+    return events.read(me, {"type": "events_api", "payload": {"event": event}})
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,6 @@ def said(text, me=ME, **fields):
         ("`!stop`", "/stop"),
         ("<@U0BOT> approve k7m2qx", "/approve k7m2qx"),
         ("<@U0BOT>: !stop", "/stop"),
-        ("<@U0BOT> Postgres", "Postgres"),
         ("<@U0OTHER> stop", "@U0OTHER stop"),
         ("stop", "stop"),
         ("!edit a &amp;&amp; b &gt; c &amp;lt; &copy;", "/edit a && b > c &lt; &copy;"),
@@ -39,7 +39,7 @@ def said(text, me=ME, **fields):
     ],
 )
 def test_typed_text_is_restored(sent, read):
-    assert said(sent).text == read
+    assert with_slash(said(sent)).text == read
 
 
 @pytest.mark.parametrize(

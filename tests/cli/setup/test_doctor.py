@@ -114,7 +114,7 @@ async def test_a_rival_that_the_service_met_a_moment_ago(telegram, doctor, world
     rival, poller = bot.connect(TOKEN, telegram.url, None), world.ctx.listeners["telegram"]
     await until(lambda: telegram.calls[-1][1].get("timeout") == "25")
     await rival.raw_updates(None, 0)
-    await rival.disconnect()
+    await rival.aclose()
     await until(lambda: poller.state.state == "conflict")
     await until(lambda: poller.state.state == "up")
     assert "Another program polls" in (await doctor(world.config))["poller"]
@@ -135,7 +135,7 @@ async def test_a_rival_is_left_alone_unless_a_probe_is_asked_for(telegram, docto
     assert telegram.refusals == []
     assert "Another program polls" in (await doctor(stopped(), "--probe"))["poller"]
     polling.cancel()
-    await rival.disconnect()
+    await rival.aclose()
 
 
 async def test_a_probe_confirms_no_answer(telegram, doctor, world, monkeypatch):

@@ -85,10 +85,7 @@ class Api:
     def calling(self) -> Iterator[hikari.api.RESTClient]:
         if self._rest is None:
             raise TryAgain("the client has not started yet")
-        with (
-            calls.network_errors(*_BROKEN),
-            _as_delivery_errors(),
-        ):
+        with calls.network_errors(*_BROKEN), _as_delivery_errors():
             yield self._rest
 
     async def channel(self, place: Place) -> int:

@@ -5,7 +5,6 @@ from collections.abc import Container
 
 import hikari
 
-from nodgate.chat import parse
 from nodgate.chat.platform import Place, Pressed, Said
 
 Click = hikari.ComponentInteraction | hikari.ModalInteraction
@@ -36,9 +35,6 @@ def typed(message: hikari.Message, bot_id: str, *, is_group: bool) -> Said | Non
     text, mentions = re.subn(rf"^\s*<@!?{bot_id}>\s*", "", message.content)
     buttons = _buttons(message.referenced_message, bot_id)
     card = message.referenced_message if buttons is not None else None
-    text = parse.with_slash(text)
-    if mentions and not card and not parse.command(text):
-        text = "/" + text
     place = _place(user, message.channel_id, is_group)
     return _said(user, place, message.id, text, message.timestamp.timestamp())._replace(
         addressed=bool(mentions), reply_to=str(card.id) if card else None, buttons_replied_to=buttons or ()

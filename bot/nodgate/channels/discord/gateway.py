@@ -17,8 +17,9 @@ from nodgate.channels.discord import events
 from nodgate.channels.discord.api import Api
 from nodgate.chat import markdown
 from nodgate.chat.calls import Denied, cause
-from nodgate.chat.connection import Connection, Link, readable
+from nodgate.chat.connection import Connection, Link
 from nodgate.chat.platform import Event, Message, Place, Skipped
+from nodgate.chat.receiver import readable
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import Pacer, Rates
 
@@ -72,12 +73,14 @@ class Gateway(Connection):
             raise TryAgain("the bot has connected too often today, and waits so that its token is not reset")
         return f"{(self._resuming or gateway).url.rstrip('/')}/?v=10&encoding=json"
 
-    async def ping(self, link: Link) -> None:
-        if self._waiting or self.conflict:
+    async def look_for_others(self) -> None:
+        if self.waiting or self.conflict:
             with self._api.calling() as rest:
                 await rest.fetch_application()
         rival = _RIVAL if time.monotonic() < self._rival_until else None
         self.conflict = _ENDPOINT if self._api.endpoint else rival
+
+    async def ping(self, link: Link) -> None:
         async with self._heartbeats.turn(""):
             await link.send(json.dumps({"op": _HEARTBEAT, "d": self._handled}))
 
@@ -94,7 +97,7 @@ class Gateway(Connection):
         elif op == _ACK:
             link.pong.set()
         elif op == _HEARTBEAT:
-            self.hurry()
+            self.hurried.set()
         elif op in (_RECONNECT, _INVALID_SESSION):
             raise TryAgain("it asks for a new connection")
 
@@ -168,4 +171,4 @@ class Gateway(Connection):
         except (TryAgain, Undeliverable) as failure:
             if isinstance(failure, Denied) and failure.code == _ALREADY_ANSWERED:
                 self._rival_until = time.monotonic() + RIVAL_SECONDS
-                self.hurry()
+                self.hurried.set()

@@ -1,8 +1,6 @@
 """Discord as a chat platform."""
 
-import asyncio
 import itertools
-import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,15 +11,13 @@ from nodgate.cards import escape
 from nodgate.channels.discord.api import Api
 from nodgate.channels.discord.gateway import Gateway
 from nodgate.chat import markdown
-from nodgate.chat.calls import Denied, IdempotencyKeys, Refused
+from nodgate.chat.calls import Denied, IdempotencyKeys
 from nodgate.chat.connection import SocketPlatform
-from nodgate.chat.platform import Form, Handle, Health, Limits, Message, Place, Pressed
+from nodgate.chat.platform import Form, Limits, Message, Place, Pressed
 from nodgate.config.platforms import discord
 from nodgate.config.platforms.table import Tokens
-from nodgate.delivery.errors import TryAgain, Vanished
-from nodgate.delivery.pacing import Rates, backoff
-
-log = logging.getLogger(__name__)
+from nodgate.delivery.errors import Vanished
+from nodgate.delivery.pacing import Rates
 
 # A channel takes five messages in five seconds, and a bot 50 calls a second.
 RATES = Rates(chat_gap=1, overall_gap=1 / 25, group_gap=1)
@@ -74,32 +70,20 @@ def _slash_command(name: str, description: str) -> SlashCommandBuilder:
 
 class Discord(SocketPlatform):
     limits = LIMITS
-    connection: Gateway
+    receiver: Gateway
 
     def __init__(self, settings: discord.Discord, tokens: Tokens, menu: Mapping[str, str]) -> None:
         self._api = Api(settings.api_url, tokens["token_file"])
         self.bot_id = discord.bot_id(self._api.token) or ""
-        self.connection = Gateway(self._api, self.bot_id)
+        self.client = self._api.opened()
+        self.receiver = Gateway(self._api, self.bot_id)
         self._menu = menu
         self._keys = IdempotencyKeys()
 
-    async def listen(self, handle: Handle, health: Health) -> None:
-        async with self._api.opened(), asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._set_menu())
-            await self.connection.run(handle, health)
-
-    async def _set_menu(self) -> None:
+    async def set_menu(self) -> None:
         commands = list(itertools.starmap(_slash_command, self._menu.items()))
-        for failures in itertools.count(2):
-            try:
-                with self._api.calling() as rest:
-                    await rest.set_application_commands(await rest.fetch_application(), commands)
-                return
-            except (TryAgain, Refused):
-                await asyncio.sleep(backoff(failures))
-            except Exception as failure:
-                log.warning("Discord did not take the slash commands: %s", failure)
-                return
+        with self._api.calling() as rest:
+            await rest.set_application_commands(await rest.fetch_application(), commands)
 
     async def _post(self, place: Place, what: object, **fields: Any) -> str:
         with self._keys.sending(place.chat, what) as nonce, self._api.calling() as rest:
@@ -131,10 +115,10 @@ class Discord(SocketPlatform):
         )
 
     async def acknowledge(self, pressed: Pressed, text: str) -> None:
-        await self.connection.answer(pressed.receipt, text)
+        await self.receiver.answer(pressed.receipt, text)
 
     async def ask(self, pressed: Pressed, form: Form) -> None:
-        self.connection.forms.append((pressed.account, pressed.message_id, form.data))
+        self.receiver.forms.append((pressed.account, pressed.message_id, form.data))
         title = escape.shorten(form.title, 45)
         field = ModalActionRowBuilder().add_text_input(
             "text",
@@ -143,7 +127,7 @@ class Discord(SocketPlatform):
             value=form.text or hikari.UNDEFINED,
             required=False,
         )
-        with self.connection.answering(pressed.receipt) as (rest, number, token):
+        with self.receiver.answering(pressed.receipt) as (rest, number, token):
             await rest.create_modal_response(number, token, title=title, custom_id=form.data, component=field)
 
     async def command(self, place: Place, name: str, code: str) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Any, Self
 
 from nodgate.chat import calls
@@ -38,7 +38,7 @@ class AppRejected(Refused):
 class Api:
     def __init__(self, url: str, app_id: str = "", secret: str = "") -> None:
         self.app_id = app_id
-        self._url = url
+        self.url = url
         self._secret = secret
         self._session = calls.new_session(url)
         self._token, self._renew_at = "", 0.0
@@ -55,7 +55,7 @@ class Api:
         """The body and the headers. The status says little, since most refusals are 400 and some are 200."""
         with calls.network_errors(ValueError, TypeError):
             # A redirect would take the secret along.
-            async with self._session.request(method, self._url + path, allow_redirects=False, **how) as reply:
+            async with self._session.request(method, self.url + path, allow_redirects=False, **how) as reply:
                 if reply.status >= 500 or reply.content_type != "application/json":
                     raise TryAgain(f"HTTP {reply.status}")
                 return dict(await reply.json()), reply.headers
@@ -113,3 +113,14 @@ class Api:
     async def connections(self) -> int:
         """How many sockets the app has open, from anywhere."""
         return int((await self.call("GET", "event/v1/connection"))["online_instance_cnt"])
+
+    async def messages(self, chat_id: str, since: int) -> AsyncIterator[dict[str, Any]]:
+        """From the second in which that millisecond lies."""
+        query = {"container_id_type": "chat", "container_id": chat_id, "start_time": since // 1000}
+        while True:
+            page = await self.call("GET", "im/v1/messages", params=query | {"page_size": 50})
+            for message in page.get("items") or ():
+                yield message
+            if not page.get("has_more"):
+                return
+            query["page_token"] = page["page_token"]

@@ -7,12 +7,13 @@ from collections.abc import AsyncIterator
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from nodgate.channels.feishu import events, frames, history
+from nodgate.channels.feishu import events, frames
 from nodgate.channels.feishu.api import Api
 from nodgate.channels.feishu.buttons import Signer
 from nodgate.chat.calls import Refused
-from nodgate.chat.connection import Connection, Link, readable
+from nodgate.chat.connection import Connection, Link
 from nodgate.chat.platform import Event, Place, Pressed
+from nodgate.chat.receiver import readable
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import Rates
 
@@ -26,55 +27,50 @@ _CONFLICT = (
 
 
 class LongConnection(Connection):
-    def __init__(self, api: Api, api_url: str, signer: Signer, rates: Rates) -> None:
-        super().__init__("Feishu", api_url)
+    def __init__(self, api: Api, signer: Signer, rates: Rates) -> None:
+        super().__init__("Feishu", api.url)
         self.clicks: dict[str, asyncio.Event] = {}
         """By message, its latest click. That is set once Feishu has had time to take in our answer."""
-        self.own_chats: dict[str, str] = {}
-        """By account. Feishu gives a person's chat an ID of its own, which only a message reveals."""
-        self._reading_back = asyncio.Lock()
         self._api = api
         self._signer = signer
         self._rates = rates
         self._service = 0
         self._parts = frames.Parts()
         self._toasts: dict[str, asyncio.Future[str]] = {}
-        self._counted_at: float | None = None
+        self._counted_at = float("-inf")
 
     async def address(self) -> str:
         url = await self._api.socket_url()
         self._service = int(parse_qs(urlsplit(url).query)["service_id"][0])
-        self._bot = await self._api.bot()
+        self._bot = await self._api.bot() | {"app_id": self._api.app_id}
         return url
 
     async def opened(self, link: Link) -> None:
-        async with self._reading_back:
-            await self.read_back()
+        await self.read_back()
         link.ready.set()
 
     async def history(self, place: Place, since: int) -> AsyncIterator[Event | None]:
-        if chat_id := place.chat if place.is_group else self.own_chats.get(place.chat):
-            async for event in history.said_since(self._api, chat_id, place.is_group, since):
-                yield event
+        """Feishu sends these again too, but up to six hours later."""
+        if chat_id := place.chat if place.is_group else await self.bookmark.own_chat(place.chat):
+            async for message in self._api.messages(chat_id, since):
+                yield readable(events.listed, message, since, place.is_group, self._bot)
 
     async def ping(self, link: Link) -> None:
-        if self._counted_at is None or time.monotonic() - self._counted_at >= self._rates.chat_gap:
-            await self._look_for_others()
         await link.send(frames.ping(self._service))
 
-    async def _look_for_others(self) -> None:
+    async def look_for_others(self) -> None:
         """Feishu gives each event to one socket at random, and tells no other. This call is free of quota."""
+        if self.counted and time.monotonic() - self._counted_at < self._rates.chat_gap:
+            return
         try:
             count = await asyncio.wait_for(self._api.connections(), _COUNT_SECONDS)
         except Refused:
             raise
         except (TryAgain, Undeliverable, TimeoutError):  # No reason to give up a socket that works.
-            self._counted_at = None
+            self.counted = False
         else:
-            self.conflict, self._counted_at = _CONFLICT if count > 1 else None, time.monotonic()
-
-    async def caught_up(self) -> bool:
-        return await super().caught_up() and self._counted_at is not None
+            self.conflict = _CONFLICT if count > 1 else None
+            self.counted, self._counted_at = True, time.monotonic()
 
     async def read(self, link: Link, frame: str | bytes) -> None:
         came_at, parsed = time.monotonic(), frames.Frame.FromString(frame)
@@ -85,8 +81,6 @@ class LongConnection(Connection):
         if (payload := self._parts.join(parsed)) is None:
             return
         event = readable(events.read, payload, self._bot, self._signer)
-        async with self._reading_back:  # Older words come first.
-            pass
         if isinstance(event, Pressed):
             await self._answer_click(link, parsed, event, came_at)
             return

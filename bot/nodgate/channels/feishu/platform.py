@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from nodgate.channels.feishu.buttons import Signer
 from nodgate.channels.feishu.connection import LongConnection
 from nodgate.chat.calls import Denied, IdempotencyKeys
 from nodgate.chat.connection import SocketPlatform
-from nodgate.chat.platform import Form, Handle, Health, Limits, Message, Place, Pressed
+from nodgate.chat.platform import Form, Limits, Message, Place, Pressed
 from nodgate.config.platforms import feishu
 from nodgate.config.platforms.table import Tokens
 from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
@@ -39,25 +39,16 @@ def _json(**body: str) -> aiohttp.BytesPayload:
 
 class Feishu(SocketPlatform):
     limits = LIMITS
-    connection: LongConnection
+    receiver: LongConnection
 
     def __init__(self, settings: feishu.Feishu, tokens: Tokens, menu: Mapping[str, str]) -> None:
         secret = tokens["secret_file"]
         self._signer = Signer(secret)
         # A new secret voids the old buttons, so waiting cards must be drawn again, as for another bot.
         self.bot_id = f"{settings.app_id}:{self._signer.value('', '').proof[:8]}"
-        self._api = Api(settings.api_url, settings.app_id or "", secret)
-        self.connection = LongConnection(self._api, settings.api_url, self._signer, RATES)
-        self._save_chats: Callable[[], Awaitable[None]] | None = None
+        self._api = self.client = Api(settings.api_url, settings.app_id or "", secret)
+        self.receiver = LongConnection(self._api, self._signer, RATES)
         self._keys = IdempotencyKeys()
-
-    def keep_chats(self, chats: dict[str, str], save: Callable[[], Awaitable[None]]) -> None:
-        chats |= self.connection.own_chats
-        self.connection.own_chats, self._save_chats = chats, save
-
-    async def listen(self, handle: Handle, health: Health) -> None:
-        async with self._api:
-            await self.connection.run(handle, health)
 
     def _card(self, place: Place, message: Message) -> str:
         return markup.card(message, partial(self._signer.value, place.chat))
@@ -72,10 +63,8 @@ class Feishu(SocketPlatform):
                     raise
         path = f"im/v1/messages?receive_id_type={'chat_id' if place.is_group else 'open_id'}"
         sent = sent or await self._api.call("POST", path, data=_json(receive_id=place.chat, **body))
-        if not place.is_group and self.connection.own_chats.get(place.chat) != sent["chat_id"]:
-            self.connection.own_chats[place.chat] = sent["chat_id"]
-            if self._save_chats:
-                await self._save_chats()
+        if not place.is_group:  # Only a message reveals the ID of a person's own chat.
+            await self.receiver.bookmark.note_own_chat(place.chat, sent["chat_id"])
         return str(sent["message_id"])
 
     async def _send_once(self, place: Place, kind: str, content: str, reply_to: str | None = None) -> str:
@@ -88,14 +77,14 @@ class Feishu(SocketPlatform):
     async def edit(self, place: Place, message_id: str, message: Message) -> None:
         """The answer to a click undoes any change that was made to its card meanwhile."""
         while True:
-            while click := self.connection.clicks.pop(message_id, None):
+            while click := self.receiver.clicks.pop(message_id, None):
                 await click.wait()
             try:
                 body = _json(content=self._card(place, message))
                 await self._api.call("PATCH", f"im/v1/messages/{message_id}", data=body)
             except Denied as refusal:
                 raise Vanished(message_id) if refusal.code in _GONE else refusal from None
-            if message_id not in self.connection.clicks:
+            if message_id not in self.receiver.clicks:
                 return
 
     async def upload(self, place: Place, name: str, content: bytes, caption: str) -> None:
@@ -106,11 +95,11 @@ class Feishu(SocketPlatform):
         await self._send_once(place, "file", json.dumps({"file_key": stored["file_key"]}))
 
     async def acknowledge(self, pressed: Pressed, text: str) -> None:
-        self.connection.answer(pressed, text)
+        self.receiver.answer(pressed, text)
 
     async def ask(self, pressed: Pressed, form: Form) -> None:
         """As a reply to the card. In the card itself, anyone's click would wipe what is being typed."""
-        self.connection.answer(pressed, "")
+        self.receiver.answer(pressed, "")
         if (place := pressed.place) and (card := pressed.message_id):
             content = markup.form_card(form, self._signer.value(place.chat, form.data, card))
             with contextlib.suppress(TryAgain, Undeliverable):

@@ -2,9 +2,8 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self
 
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
@@ -51,7 +50,7 @@ def app_of(tokens: Tokens) -> str:
 
 
 @contextlib.contextmanager
-def as_delivery_errors() -> Iterator[None]:
+def _as_delivery_errors() -> Iterator[None]:
     try:
         with calls.network_errors():
             yield
@@ -73,41 +72,49 @@ def as_delivery_errors() -> Iterator[None]:
 
 class Api:
     def __init__(self, url: str, tokens: Tokens) -> None:
-        self._url = url
+        self.url = url
+        self.on_refusal: Callable[[], None] = lambda: None
         self._tokens = tokens
         self._own_chats: dict[str, str] = {}
-
-    @cached_property
-    def client(self) -> AsyncWebClient:
-        """With no retries of its own, which would post a card twice."""
-        session = calls.new_session(self._url)
-        client = AsyncWebClient(
-            self._tokens["token_file"], self._url, session=session, logger=_SILENT, retry_handlers=[]
+        self._session = calls.new_session(url)
+        # With no retries of its own, which would post a card twice.
+        self._client = AsyncWebClient(
+            tokens["token_file"], url, session=self._session, logger=_SILENT, retry_handlers=[]
         )
-        client.proxy = None  # The session has it. The library's choice ignores NO_PROXY.
-        return client
+        self._client.proxy = None  # The session has it. The library's choice ignores NO_PROXY.
 
-    async def close(self) -> None:
-        if self.client.session:
-            await self.client.session.close()
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    @contextlib.contextmanager
+    def calling(self) -> Iterator[AsyncWebClient]:
+        try:
+            with _as_delivery_errors():
+                yield self._client
+        except TokenRefused:
+            self.on_refusal()
+            raise
 
     async def identity(self) -> Identity:
-        with as_delivery_errors():
-            me = await self.client.auth_test()
-            app = (await self.client.bots_info(bot=me["bot_id"]))["bot"]["app_id"]
+        with _as_delivery_errors():
+            me = await self._client.auth_test()
+            app = (await self._client.bots_info(bot=me["bot_id"]))["bot"]["app_id"]
         return Identity(me["user_id"], me["user"], app, me["team_id"], me["team"], bool(me["enterprise_id"]))
 
     async def socket_url(self) -> str:
         try:
-            with as_delivery_errors():
-                opened = await self.client.apps_connections_open(app_token=self._tokens["app_token_file"])
+            with _as_delivery_errors():
+                opened = await self._client.apps_connections_open(app_token=self._tokens["app_token_file"])
         except (Denied, TokenRefused) as refusal:
             raise TokenRefused("app_token_file", refusal.code) from None
         return str(opened["url"])
 
     async def channel(self, place: Place) -> str:
         if not place.is_group and place.chat not in self._own_chats:
-            with as_delivery_errors():
-                opened = await self.client.conversations_open(users=place.chat)
+            with _as_delivery_errors():
+                opened = await self._client.conversations_open(users=place.chat)
             self._own_chats[place.chat] = opened["channel"]["id"]
         return place.chat if place.is_group else self._own_chats[place.chat]

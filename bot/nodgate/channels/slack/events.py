@@ -3,14 +3,12 @@
 import html
 import re
 import time
-from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
 
 from nodgate.channels.slack.api import Identity
 from nodgate.channels.slack.markup import INPUT, Json
-from nodgate.chat import parse
 from nodgate.chat.platform import Place, Pressed, Said
 
 COMMAND = "/nodgate"
@@ -43,7 +41,7 @@ def message_id(channel: str, ts: str) -> str:
     return f"{channel}:{ts}"
 
 
-def read(me: Identity, commands: Collection[str], envelope: Json) -> Said | Pressed | None:
+def read(me: Identity, envelope: Json) -> Said | Pressed | None:
     payload = envelope["payload"]
     match envelope["type"], payload.get("type"):
         case "interactive", "block_actions":
@@ -53,7 +51,7 @@ def read(me: Identity, commands: Collection[str], envelope: Json) -> Said | Pres
         case "slash_commands", _:
             return _commanded(me, envelope["envelope_id"], payload)
         case "events_api", _ if payload["event"]["type"] == "message":
-            return said(me, commands, payload["event"])
+            return said(me, payload["event"])
     return None
 
 
@@ -108,7 +106,7 @@ def _commanded(me: Identity, envelope_id: str, payload: Json) -> Said:
     )
 
 
-def said(me: Identity, commands: Collection[str], event: Json) -> Said | None:
+def said(me: Identity, event: Json) -> Said | None:
     # An app that posts with a person's token has that person as its `user`.
     if event.get("bot_id") or event.get("app_id") or event.get("subtype") not in _OWN_WORDS:
         return None
@@ -116,12 +114,10 @@ def said(me: Identity, commands: Collection[str], event: Json) -> Said | None:
     channel, thread = event["channel"], event.get("thread_ts")
     text, mentions = re.subn(rf"^\s*<@{me.user}(?:\|[^>]*)?>[\s:,]*", "", event.get("text", ""))
     text, named = re.subn(rf"^\s*{COMMAND}\s+", "/", _AS_CODE.sub(r"\1", _as_typed(text)))
-    text = parse.with_slash(text)
-    if mentions and (command := parse.command("/" + text)) and command.name in ("start", *commands):
-        text = "/" + text
     under_ours = thread and me.user in (event.get("parent_user_id"), event.get("root", {}).get("user"))
     place = _place(account, channel, thread)
-    if not text or (place.is_group and not (under_ours or parse.command(text))):
+    for_us = under_ours or mentions or text.lstrip().startswith(("/", "!", "！"))
+    if not text or (place.is_group and not for_us):
         return None
     return Said(
         account,

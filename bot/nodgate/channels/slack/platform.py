@@ -1,7 +1,7 @@
 """Slack as a chat platform."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import msgspec
 
@@ -10,7 +10,7 @@ from nodgate.channels.slack import api, events, markup
 from nodgate.channels.slack.socket_mode import SocketMode
 from nodgate.chat.calls import Denied
 from nodgate.chat.connection import SocketPlatform
-from nodgate.chat.platform import Form, Handle, Health, Limits, Message, Place, Pressed
+from nodgate.chat.platform import Form, Limits, Message, Place, Pressed
 from nodgate.config.platforms import slack
 from nodgate.config.platforms.table import Tokens
 from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
@@ -35,31 +35,16 @@ class Slack(SocketPlatform):
     limits = LIMITS
 
     def __init__(self, settings: slack.Slack, tokens: Tokens, menu: Mapping[str, str]) -> None:
-        self._api = api.Api(settings.api_url, tokens)
-        self.connection = SocketMode(settings.api_url, self._api, menu)
+        self._api = self.client = api.Api(settings.api_url, tokens)
+        self.receiver = SocketMode(self._api)
         self._edits = Pacer(EDIT_RATES)
         self.bot_id = api.app_of(tokens)
-
-    async def listen(self, handle: Handle, health: Health) -> None:
-        try:
-            await self.connection.run(handle, health)
-        finally:
-            await self._api.close()
-
-    @contextlib.contextmanager
-    def _sending(self) -> Iterator[None]:
-        try:
-            with api.as_delivery_errors():
-                yield
-        except api.TokenRefused:
-            self.connection.refresh()  # The socket has a token of its own, so it may not know.
-            raise
 
     async def send(self, place: Place, message: Message) -> str:
         # Slack has no quoting. The nearest is a reply in the thread that the chat shows too.
         points_to = None if place.thread else message.reply_to
-        with self._sending():
-            sent = await self._api.client.chat_postMessage(
+        with self._api.calling() as client:
+            sent = await client.chat_postMessage(
                 channel=await self._api.channel(place),
                 thread_ts=points_to.partition(":")[2] if points_to else place.thread,
                 reply_broadcast=bool(points_to),
@@ -75,14 +60,14 @@ class Slack(SocketPlatform):
         async with self._edits.turn("workspace", group=True):
             pass  # The call is outside, so that one which hangs holds up no other chat.
         try:
-            with self._sending():
-                await self._api.client.chat_update(channel=channel, ts=ts, **markup.content(message))
+            with self._api.calling() as client:
+                await client.chat_update(channel=channel, ts=ts, **markup.content(message))
         except Denied:  # If the message is not the cause, the fault recurs on sending anew.
             raise Vanished(message_id) from None
 
     async def upload(self, place: Place, name: str, content: bytes, caption: str) -> None:
-        with self._sending():
-            await self._api.client.files_upload_v2(
+        with self._api.calling() as client:
+            await client.files_upload_v2(
                 channel=await self._api.channel(place),
                 thread_ts=place.thread,
                 content=content,
@@ -95,16 +80,16 @@ class Slack(SocketPlatform):
         if not text:
             return
         to = msgspec.json.decode(pressed.receipt, type=events.Receipt)
-        with contextlib.suppress(TryAgain, Undeliverable), self._sending():
-            await self._api.client.chat_postEphemeral(
+        with contextlib.suppress(TryAgain, Undeliverable), self._api.calling() as client:
+            await client.chat_postEphemeral(
                 channel=to.channel, user=to.user, thread_ts=to.thread, **markup.content(Message([Text(text)]))
             )
 
     async def ask(self, pressed: Pressed, form: Form) -> None:
         trigger = msgspec.json.decode(pressed.receipt, type=events.Receipt).trigger
         origin = msgspec.json.encode(events.Origin(pressed.receipt, pressed.message_id, form.data)).decode()
-        with contextlib.suppress(TryAgain, Undeliverable), self._sending():
-            await self._api.client.views_open(trigger_id=trigger, view=markup.modal(form, origin))
+        with contextlib.suppress(TryAgain, Undeliverable), self._api.calling() as client:
+            await client.views_open(trigger_id=trigger, view=markup.modal(form, origin))
 
     async def command(self, place: Place, name: str, code: str) -> str:
         return f"{events.COMMAND} {name} {code}"

@@ -6,8 +6,8 @@ from typing import Self
 
 from nodgate.cards.text import Text
 from nodgate.channels.slack import events, manifest
-from nodgate.channels.slack.api import Api, TokenRefused, app_of, as_delivery_errors
-from nodgate.chat.calls import REPLY_SECONDS, Denied, new_session
+from nodgate.channels.slack.api import Api, TokenRefused, app_of
+from nodgate.chat.calls import REPLY_SECONDS, Denied, network_errors, new_session
 from nodgate.chat.platform import Place, RateLimited
 from nodgate.chat.setup import BadToken, Dialog, Finding, Invitation, Setup
 from nodgate.config.edit import Draft
@@ -55,10 +55,10 @@ class SlackSetup(Setup):
 
     @contextlib.asynccontextmanager
     async def _open(self) -> AsyncIterator[Api]:
-        api = Api(self.settings.api_url, self.tokens)
         try:
-            with as_delivery_errors():
-                yield api
+            async with Api(self.settings.api_url, self.tokens) as api:
+                with network_errors():
+                    yield api
         except TokenRefused as refusal:
             told = self._words(f"bad_{_NOUNS[refusal.key]}", cause=refusal.code)
             raise BadToken(told, refusal.key) from None
@@ -66,8 +66,6 @@ class SlackSetup(Setup):
             raise self._unavailable("refused", cause=denied.code) from None
         except TryAgain as failure:
             raise self._unavailable("unreachable", cause=failure) from None
-        finally:
-            await api.close()
 
     def is_same_bot(self, tokens: Tokens) -> bool:
         return app_of(tokens) == app_of(self.tokens)
@@ -75,7 +73,8 @@ class SlackSetup(Setup):
     async def bot_name(self) -> str:
         """Only of a bot with all its scopes, and with both tokens from one app."""
         async with self._open() as api:
-            headers = (await api.client.auth_test()).headers
+            with api.calling() as client:
+                headers = (await client.auth_test()).headers
             granted = headers.get("x-oauth-scopes", "").replace(" ", "").split(",")
             if missing := ", ".join(scope for scope in manifest.SCOPES if scope not in granted):
                 raise NodgateError("forbidden", self._words("scopes", scopes=Text(missing)))
@@ -98,8 +97,8 @@ class SlackSetup(Setup):
     async def chat_fault(self, approver: str | None, place: Place) -> str | None:
         async with self._open() as api:
             try:
-                with as_delivery_errors():
-                    await api.client.conversations_history(channel=await api.channel(place), limit=1)
+                with api.calling() as client:
+                    await client.conversations_history(channel=await api.channel(place), limit=1)
             except Denied as denied:
                 key = "no_person" if approver else "no_group"
                 return self._words(key, name=Text(approver), id=place.chat, cause=denied.code)

@@ -2,14 +2,15 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 
 from nodgate.channels.slack import events
-from nodgate.channels.slack.api import Api, Identity, as_delivery_errors
+from nodgate.channels.slack.api import Api, Identity
 from nodgate.channels.slack.markup import Json
 from nodgate.chat.calls import Denied, Refused
-from nodgate.chat.connection import Connection, Link, readable
+from nodgate.chat.connection import Connection, Link
 from nodgate.chat.platform import Event, Place, RateLimited
+from nodgate.chat.receiver import readable
 from nodgate.delivery.errors import TryAgain, Undeliverable
 
 # Slack tells how many sockets an app has only to a new one, and gives out about one a minute.
@@ -25,33 +26,24 @@ _CONFLICT = (
 class SocketMode(Connection):
     me: Identity
 
-    def __init__(self, api_url: str, api: Api, commands: Collection[str]) -> None:
-        super().__init__("Slack", api_url)
+    def __init__(self, api: Api) -> None:
+        super().__init__("Slack", api.url)
         self._api = api
-        self._commands = commands
         self._tried_at = time.monotonic()
-        self._counted = False
-        """Whether the last try for a new socket gave a count."""
+        api.on_refusal = self.refresh  # The socket has a token of its own, so it may not know.
 
     async def address(self) -> str:
-        self._tried_at, self._counted = time.monotonic(), False
+        self._tried_at, self.counted = time.monotonic(), False
         try:
             self.me = await self._api.identity()
         except Denied as denied:
             raise Refused(f"{denied}.") from None
         return await self._api.socket_url()
 
-    def _recount_after(self, seconds: float) -> None:
-        if time.monotonic() - self._tried_at > seconds:
+    async def look_for_others(self) -> None:
+        urgent = self.conflict or self.waiting
+        if time.monotonic() - self._tried_at > (SOONEST_RECOUNT_SECONDS if urgent else RECOUNT_SECONDS):
             self.refresh()
-
-    async def ping(self, link: Link) -> None:
-        self._recount_after(SOONEST_RECOUNT_SECONDS if self.conflict else RECOUNT_SECONDS)
-        await super().ping(link)
-
-    async def caught_up(self) -> bool:
-        self._recount_after(SOONEST_RECOUNT_SECONDS)
-        return await super().caught_up() and self._counted
 
     async def read(self, link: Link, frame: str | bytes) -> None:
         envelope = json.loads(frame)
@@ -68,21 +60,21 @@ class SocketMode(Connection):
             raise Refused("The two Slack tokens are of different apps. Run `nodgate init --channel slack`.")
         ours = sum(not link.reading.done() for link in self.links)
         self.conflict = _CONFLICT if hello["num_connections"] > ours else None
-        self._counted = True
+        self.counted = True
         if ours == 1:  # Slack would send a "!stop" from an outage only minutes later, if at all.
             await self.read_back()
         link.ready.set()
 
     async def history(self, place: Place, since: int) -> AsyncIterator[Event | None]:
         """Outside threads."""
-        client, oldest = self._api.client, f"{(since + 1) / 1000:.6f}"
+        oldest = f"{(since + 1) / 1000:.6f}"
         try:
-            channel = await self._api.channel(place)
-            with as_delivery_errors():
+            with self._api.calling() as client:
+                channel = await self._api.channel(place)
                 pages = await client.conversations_history(channel=channel, oldest=oldest, limit=200)
                 async for page in pages:
                     for message in page["messages"]:
-                        yield readable(events.said, self.me, self._commands, message | {"channel": channel})
+                        yield readable(events.said, self.me, message | {"channel": channel})
         except RateLimited as limit:  # A large team would never get through.
             raise Undeliverable(str(limit)) from None
 
@@ -95,7 +87,7 @@ class SocketMode(Connection):
             self.refresh()
 
     async def _take(self, link: Link, envelope: Json) -> None:
-        await self.deliver(readable(events.read, self.me, self._commands, envelope))
+        await self.deliver(readable(events.read, self.me, envelope))
         await link.send(json.dumps({"envelope_id": envelope["envelope_id"]}))
         if envelope.get("payload", {}).get("event", {}).get("type") in ("tokens_revoked", "app_uninstalled"):
             self.refresh()  # Which tries the tokens.

@@ -57,7 +57,7 @@ class Bot(telegram.Bot):
         updates = await self.do_api_request("getUpdates", params, read_timeout=seconds + 10)
         return list(updates) if isinstance(updates, list) else []
 
-    async def disconnect(self) -> None:
+    async def aclose(self) -> None:
         """`shutdown` does nothing for a bot that never reached Telegram."""
         await self.request.shutdown()
 

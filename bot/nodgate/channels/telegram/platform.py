@@ -1,6 +1,5 @@
 """Telegram as a chat platform."""
 
-import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,27 +8,17 @@ from telegram import BotCommand, LinkPreviewOptions, ReplyParameters, error
 
 from nodgate.channels.telegram import bot, markup
 from nodgate.channels.telegram.poller import Poller
-from nodgate.chat.platform import (
-    Form,
-    GroupMoved,
-    Handle,
-    Health,
-    Limits,
-    Message,
-    Place,
-    Pressed,
-    RateLimited,
-)
+from nodgate.chat.calls import Refused
+from nodgate.chat.platform import Form, GroupMoved, Limits, Message, Place, Pressed, RateLimited
+from nodgate.chat.receiver import ReceivingPlatform
 from nodgate.config.platforms import telegram
 from nodgate.config.platforms.table import Tokens
 from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
-from nodgate.delivery.pacing import Rates, backoff
+from nodgate.delivery.pacing import Rates
 
 # A group takes 20 messages a minute. Ten go at full speed and the rest are spread out, so none waits long.
 RATES = Rates(chat_gap=1, overall_gap=1 / 25, group_gap=5, group_burst=10)
 LIMITS = Limits(4096, code_spans=100, button_rows=21, buttons_per_row=4, popup_length=200, rates=RATES)
-
-_MENU_TRIES = 10
 
 
 @contextlib.contextmanager
@@ -45,7 +34,7 @@ def _as_delivery_errors() -> Iterator[None]:
         unreachable = isinstance(refusal, error.Forbidden) or "chat not found" in refusal.message.lower()
         raise Undeliverable(bot.redact(refusal) + hint * unreachable) from None
     except error.InvalidToken:
-        raise Undeliverable("Telegram does not accept the bot's token") from None
+        raise Refused("Telegram does not accept the bot's token") from None
     except error.TelegramError as failure:
         raise TryAgain(bot.redact(failure)) from None
 
@@ -67,36 +56,20 @@ def _number(message_id: str) -> int:
     return int(message_id.rpartition(":")[2])
 
 
-class Telegram:
+class Telegram(ReceivingPlatform):
     limits = LIMITS
 
     def __init__(self, settings: telegram.Telegram, tokens: Tokens, menu: Mapping[str, str]) -> None:
         token = tokens["token_file"]
         self.bot_id = token.partition(":")[0]
         self._bot = bot.connect(token, settings.api_url, settings.proxy)
-        self._poller = Poller(self._bot)
+        self.client = contextlib.aclosing(self._bot)
+        self.receiver = Poller(self._bot)
         self._menu = menu
 
-    async def listen(self, handle: Handle, health: Health) -> None:
-        menu = asyncio.create_task(self._set_menu())
-        try:
-            await self._poller.run(handle, health)
-        finally:
-            menu.cancel()
-            await self._bot.disconnect()
-
-    async def _set_menu(self) -> None:
-        """Runs beside polling, so that a failing menu delays no answer."""
-        for failures in range(_MENU_TRIES):
-            try:
-                await self._bot.set_my_commands([BotCommand(*command) for command in self._menu.items()])
-                return
-            except error.TelegramError as failure:
-                limited = isinstance(failure, error.RetryAfter) and bot.retry_after(failure)
-                await asyncio.sleep(limited or backoff(failures + 2))
-
-    async def caught_up(self) -> bool:
-        return await self._poller.caught_up()
+    async def set_menu(self) -> None:
+        with _as_delivery_errors():
+            await self._bot.set_my_commands([BotCommand(*command) for command in self._menu.items()])
 
     async def send(self, place: Place, message: Message) -> str:
         reply = None

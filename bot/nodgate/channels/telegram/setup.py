@@ -90,7 +90,7 @@ class TelegramSetup(Setup):
         try:
             async with contextlib.AsyncExitStack() as stack:
                 api = bot.connect(self.tokens[_TOKEN], self.settings.api_url, self._proxy)
-                stack.push_async_callback(api.disconnect)
+                stack.push_async_callback(api.aclose)
                 yield api
         except error.InvalidToken:
             raise BadToken(self._words("bad_token"), _TOKEN) from None
