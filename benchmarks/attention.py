@@ -179,6 +179,7 @@ def report(counts, cards):
     figures = {
         "Cards with no grants": len(cards),
         "Cards with the offered grant": sum(card["despite_grants"] for card in cards),
+        "  of which the first of a kind": sum(card["grant"] == "effect" for card in cards),
         "Taps with the offered grant": sum(card["taps"] for card in cards),
     }
     red = Counter(

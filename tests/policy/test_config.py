@@ -150,6 +150,7 @@ async def test_explain_and_show_need_no_service():
     assert rows["shell.execute"] == ("high", "require_approval", ['rules."look around"'])
     assert rows["memory_save"] == ("low", "by_level", [])
     assert {"*.delete", "production_deploy", "*"} <= rows.keys()
+    assert list(rows) == [*sorted(rows.keys() - {"*"}, key=lambda name: (name.lower(), name)), "*"]
 
 
 async def test_check_tells_of_an_entry_that_never_decides(tmp_path):

@@ -7,7 +7,7 @@ from nodgate.cli import main
 # A new command must either be protected or be added here.
 DECIDE_NOTHING = {
     *("ask", "notify", "run", "mcp", "check", "demo", "doctor", "explain", "status", "hook status"),
-    *("agent list", "approver list", "grant list", "audit verify", "audit export"),
+    *("agent list", "approver list", "grant list", "audit verify", "audit export", "audit auditors"),
     *("approval list", "approval show", "approval history", "approval watch"),
     *("identity show", "identity list", "identity diff", "identity propose"),
     *("policy show", "policy suggest", "policy backtest"),
@@ -81,6 +81,7 @@ def test_naming_the_services_own_files_or_commands_is_critical(build, tmp_path, 
                     "sh -c 'nodgate agent add x'",
                     "nodgate $X",
                     "nodgate copy x",
+                    "echo a\n" * 30_000 + "nodgate approval approve abc",
                 ),
                 "python -c \"run(['nodgate', 'approval', 'approve'])\"",
             )

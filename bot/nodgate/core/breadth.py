@@ -6,6 +6,8 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from nodgate.core import tool_names
 from nodgate.core.effects import ALARMING, STRENGTH, Effect
 from nodgate.core.grants import REMARKS, Grant, Scope
@@ -29,9 +31,24 @@ _BY_USE: tuple[Scope, ...] = ("effect", "prefix", "call", "tool")
 _WEIGHTY = re.compile(
     r"pay|refund|charge|transfer|withdraw|buy|sell|trade|swap|invoice|subscri|checkout|amount|price|currency"
     r"|quantity|wallet|(?:place|create|submit|cancel).?order|send|reply|forward|mail|sms|tweet|post.?message"
-    r"|recipient|invite|share|permission|\bto\b",
+    r"|recipient|invite|share|permission|\bto\b|invoke|manifest|\bpipeline\b|\bfilter\b",
     re.IGNORECASE,
 )
+_TARGETS = re.compile(
+    r"(?:owner|org(?:anization)?|repo(?:sitory)?|branch|base|ref|project|account|workspace|app|db|database"
+    r"|collection|table|bucket|cluster|context|namespace|env(?:ironment)?|host|region|profile|domain|endpoint"
+    r"|mode|service|event|role|visibility|resource|tool)(?:_?(?:id|name|slug|type))?|ur[il]",
+    re.IGNORECASE,
+)
+_ACTIONS = re.compile(
+    r"(?:action|operation|op|verb|method|state|status)(?:_?(?:id|type|name))?|\$out|\$merge", re.IGNORECASE
+)
+_SWITCHES = re.compile(
+    r"force|overwrite|replace|archive|trash|delete|remove|purge|prune|drop|permanent|recursive|cascade|hard"
+    r"|confirm|dry.?run|public|private|publish|prod|admin|active|enable|disable",
+    re.IGNORECASE,
+)
+_ON_OR_OFF = (True, False, "true", "false", "yes", "no")
 _MILD = ("read", "edit", "fetch")
 _PLACES = frozenset({"path", "paths", "file_path", "notebook_path", "absolute_path", "dir_path"})
 
@@ -107,10 +124,32 @@ def _offered_for_tool(tool: str, part: Part, exact: bool, takes_code: bool, name
     else:
         whole = part.effect in ("unknown", *ALARMING) and _PLACES.isdisjoint(names) and not takes_code
     # An MCP server's tool is like a program's subcommand. An application's own may be anything, so that,
-    # and whatever may move money or write to people, is first offered for the same arguments only.
+    # and whatever may move money, write to people or take a program, is first offered as that very call.
     is_routine = "." in tool and not any(map(_WEIGHTY.search, (tool, *names)))
     by_effect = permits and (is_routine or not whole or part.effect != "unknown")
     return Offered(_scopes(effect=by_effect, call=exact, tool=whole), (), permits)
+
+
+def _choices_in(arguments: Mapping[str, Any]) -> set[tuple[str, str]]:
+    """The arguments that pick a target, and at any depth those that pick an action or make it drastic."""
+    found = set()
+    waiting: list[Any] = [arguments]
+    while waiting:
+        item = waiting.pop()
+        for name, value in item.items() if isinstance(item, Mapping) else (("", each) for each in item):
+            picks = _ACTIONS.fullmatch(name) or (item is arguments and _TARGETS.fullmatch(name))
+            if picks or (value in _ON_OR_OFF and _SWITCHES.search(name)):
+                text = value if isinstance(value, str) else jsonvalue.dumps(value)
+                # Of a page's address, only the host. With a method, it is an API's.
+                is_page = (
+                    text.startswith(("http://", "https://"))
+                    and name != "endpoint"
+                    and "method" not in arguments
+                )
+                found.add((name, "/".join(text.split("/", 3)[:3]) if is_page else text))
+            elif isinstance(value, Mapping | list):
+                waiting.append(value)
+    return found
 
 
 def _grants_for(part: Part) -> set[tuple[Effect, Reach]]:
@@ -159,8 +198,16 @@ class Breadth:
         )
 
     @Once
+    def _choices(self) -> list[tuple[str, str]]:
+        """Those of an MCP tool that nobody has described. They are its subcommand and target."""
+        is_undescribed = "." in self._tool and self._verdict.effect == "unknown" and not self._setting
+        return sorted(_choices_in(self._arguments)) if is_undescribed else []
+
+    @Once
     def _shared_setting(self) -> str:
         """An effect is granted for a host's shell and other tools alike, unless more arguments differ."""
+        if self._choices:
+            return jsonvalue.digest(self._choices)
         is_hosts = tool_names.is_shell(self._tool) and "." not in self._tool
         is_bare = self._arguments.keys() <= {"command", "args", *REMARKS}
         return _BARE_SHELL if not self._setting or (is_hosts and is_bare) else self._setting
@@ -183,7 +230,12 @@ class Breadth:
         """The most useful scope comes first. `exact` is whether the very call can be recognised again."""
         if len(self._verdict.parts) == 1 and not asking[0].words:
             names = frozenset(name[:64] for name in islice(self._arguments, 64))
-            return _offered_for_tool(self._tool, asking[0], exact, not self._whole_tool, names)
+            offered = _offered_for_tool(self._tool, asking[0], exact, not self._whole_tool, names)
+            if not (offered.permits and self._choices):
+                return offered
+            chosen = secrets.mask(", ".join(f"{name}={value[:200]}" for name, value in self._choices[:4]))
+            shown = f"{self._tool.rpartition('.')[2]} ({chosen})"[:200]
+            return offered._replace(permits=(replace(offered.permits[0], shown_reach=shown),))
         asking = [part for part in dict.fromkeys(asking) if part not in self.granted] or asking
         reaching = {(part.effect, part.reach): part for part in asking if part.reach is not None}
         # One that another covers needs no words on the button, and any code is the most useful.

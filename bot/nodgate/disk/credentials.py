@@ -22,6 +22,10 @@ _OPERAND = re.compile(r"-[a-zA-Z]|[a-z@/._-]*+(?:@[\d.]++)?")
 _VARIABLE_NAME = re.compile(r"[A-Z]++(?:_[A-Z]++)++")
 _SETTING = re.compile(r"""(?<![\w-])([\w-]++)(?:["']?\s*+(?:=>|[=:>])|["'],)\s*+(?=["']?([^\s"']{0,200}))""")
 _RANDOM = re.compile(r"[A-Za-z\d]{40}|\d(?:[A-Za-z]++\d++){4}")
+# In a command that the settings allow, as in `mysql -psecret` and `curl -u name:secret`.
+_LOGIN = re.compile(
+    r"sshpass|(?:mysql|mariadb|mongo|login|redis-cli)[^|&;]{0,200} -[pa]| (?:-u|--user) ?[^\s:]++:[^*]"
+)
 _URL = re.compile(r"""://([^\s"]++)""")
 # Before the host, at most a user's name.
 _PLAIN_URL = re.compile(r"(?:(?:[\w.-]{1,19}|[a-z._-]++):?@)?[^/:@]*+(?::[^@]*+|/.*+)?")
@@ -81,7 +85,8 @@ def _is_harmless(value: object, name: str = "", guarded: bool = False) -> bool:
     if guarded:
         return bool(_HARMLESS.fullmatch(text)) or text == name.capitalize()  # The latter is a label.
     settings = (found for found in _SETTING.findall(text) if _PLACE.search(found[0]))
-    return not (in_url(text) or _RANDOM.search(text)) and all(_is_harmless(v, n) for n, v in settings)
+    is_found = in_url(text) or _RANDOM.search(text) or _LOGIN.search(text)
+    return not is_found and all(_is_harmless(v, n) for n, v in settings)
 
 
 def _is_harmless_argument(before: str, word: str) -> bool:

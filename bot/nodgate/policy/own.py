@@ -19,6 +19,7 @@ from nodgate.text import jsonvalue
 _DECIDING = (
     r"approval (?:approve|reject|edit|answer)|(?:agent|approver) (?:add|remove|token)|grant (?:add|revoke)"
     r"|(?:hook|service) (?:un)?install|identity (?:init|edit|name|restore|export)|audit prune"
+    r"|approver (?:invite|authenticator)|audit (?:token|invite|revoke)"
     r"|backup|copy|delegate|init|level|pause|reload|resume|serve|stop|web"
 )
 _GAP = r"(?: (?:-c|--config) \S++| -\S++){0,8}+ "

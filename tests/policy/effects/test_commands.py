@@ -25,14 +25,14 @@ COMMANDS = {
         "ps aux", "lsof -i :3000", "crontab -l", "xxd -l 64 a.bin",
     ],
     "edit": [
-        "mkdir -p src/x", "cp a b", "sed -i s/a/b/ f", "git add $X", "git switch -c remove-old",
+        "mkdir -p src/x", "cp a b", "sed -i s/a/b/ f", "git add src", "git switch -c remove-old",
         "git checkout -b topic", "git commit -m 'DROP TABLE users'", "git commit -m $X", "git stash push",
         "chmod +x run.sh", "xxd -r a.hex a.bin",
     ],
     "run": [
         ".venv/bin/pytest -k delete", "./gradlew build", "node_modules/.bin/x", "./ls", "make test",
         "make clean", "yarn format", "pnpm prisma generate",
-        "npm run test:delete-user", "bun dev", "python3.12 delete_users.py", "python -m pytest $X",
+        "npm run test:delete-user", "bun dev", "python3.12 test_delete.py", "python -m pytest $X",
         "uv run pytest tests/test_drop.py", "npx tsc --noEmit", "cargo test purge", "python -c 'print(1)'",
         "bash scripts/check.sh", "npm test -- --clearCache", "go test ./...", "python -",
         "php artisan cache:clear", "rails g migration DropUsers", "docker build -t x .",
@@ -51,6 +51,7 @@ COMMANDS = {
         "kill -9 12", "pkill -f vite", "git worktree remove ../old",
     ],
     "unknown": [
+        "git add $X", "python3.12 delete_users.py",
         "frob", "frob search delete", "frob send -m delete", "frob remove.txt", "claude -p 'delete it'",
         "ssh host uptime", "kill -9 -1", "git $X", "git push origin $X", "make $X", "npm run $X", "curl $X",
         "curl -X $X a.example", "$X test", "psql -c 'selec t('", "psql -c 'select 1' -f x.sql", "psql -c $X",

@@ -137,8 +137,12 @@ SERVERS_WITH_SECRETS = [
     {"args": ["-p", "opensesame"]},
     {"args": ["--header", "Authorization: Bot abcdef"]},
     {"command": "PGPASSWORD=opensesame psql"},
+    {"allow": ["Bash(sshpass -p opensesame ssh:*)"]},
+    {"allow": ["Bash(mysql -uroot -popensesame:*)"]},
+    {"allow": ["Bash(curl -u me:opensesame a.example)"]},
 ]
 SERVERS_WITHOUT = [
+    {"allow": ["Bash(git push -u origin:*)", "Bash(mkdir -p a)", "Bash(mysql:*)"]},
     {"command": "npx", "args": ["-y", "@scope/server-files@latest", "./src", "--read-only"]},
     {"command": "docker", "args": ["run", "-i", "--rm", "-e", "API_TOKEN", "forge.example/a/b"]},
     {"type": "http", "url": "https://mcp.example/v1/sse", "headers": {"Authorization": "Bearer ${TOKEN}"}},

@@ -127,10 +127,53 @@ TOO_WIDE = [
     ("docker ps", ["docker -H ssh://prod ps", "docker compose config", "docker inspect a"]),
     ("kubectl get pods", ["kubectl get secrets.v1 -o json", "kubectl config view --flatten"]),
     ("terraform plan", ["terraform output -json", "terraform plan -out=src/a.py"]),
+    ("curl a.example", ["curl a.example > src/a.py", "curl a.example | tee src/a.py"]),
+    ("npm ci", ["npm ci > src/a.py"]),
     ("man ls", ["man -P 'rm -rf src' ls"]),
     # Not the project's code.
     ("pytest", ["uv run env git push", "uv run nohup git push", "npx timeout 5 gh pr create", "uv run env"]),
     ("pytest", ["yarn vercel --prod", "yarn rimraf src", "/opt/bin/frob zot", "docker -H ssh://a build ."]),
+    ("pytest", ["python delete_users.py", "node bin/deploy.js", ("Skill", {"skill": "deploy-prod"})]),
+    ("pytest", ["npx gh-pages -d dist", "npx semantic-release", "osascript a.scpt", "jobs -x git push"]),
+    ("pytest", ["git mv -f app/a.js src/a.py", "git rebase --skip", "git merge --abort", "git apply -R a"]),
+    ("pytest", ["dos2unix -n app/a.js src/a.py", "uv run --project=../blog pytest"]),
+    ("pytest", ["git add -f .", "git stash -a", "git config -l", "git config github.token", "ps ax e"]),
+    ("pytest", ["echo $api_key", "export A_TOKEN; echo $A_TOKEN", "cat /tmp/krb5cc_1000"]),
+    ("cat /proc/1/status", ["cat /proc/1/environ"]),
+    (
+        "pytest",
+        ["npm pub", "npm unpub a", "npm c set a b", "npm get", "npm in a", "bun a a", "yarn npm login"],
+    ),
+    ("pytest", ["yarn run vercel --prod", "yarn gh-pages", "npx wrangler secret put A", "npx eas submit"]),
+    ("pytest", ["make install", "cmake -E rm -rf src", "deno install -g a", "dotnet tool install -g a"]),
+    (
+        "pytest",
+        [
+            "rails credentials:show",
+            "dotnet user-secrets list",
+            "ag -u KEY",
+            "findstr /s KEY a",
+            "ps axeo pid",
+        ],
+    ),
+    ("pytest", ["docker build -o type=registry .", "python -m awscli s3 cp a s3://b", "npx @a/claude-code"]),
+    (
+        "pytest",
+        ["git worktree add -B main a", "git apply --unsafe-paths a", ("Skill", {"skill": "a:release"})],
+    ),
+    ("pytest", ["export DATABASE_URL; echo $DATABASE_URL"]),
+    (
+        "npm ci",
+        ["npm up -g", "npm i github:a/b", "npm i a/b", "npm i --@a:registry=b.example a", "npm cache clean"],
+    ),
+    ("cargo add a", ["cargo install a", "cargo uninstall a"]),
+    ("gh issue comment 1 -b a", ["gh issue comment 1 --delete-last"]),
+    ("aws s3 ls", ["aws eks get-token", "aws lambda get-function --function-name a"]),
+    ("az group list", ["az acr credential show", "az webapp config appsettings list"]),
+    (
+        ("wiki.list_pages", {}),
+        [("wiki.find_delete", {}), ("wiki.get_apikey", {}), ("wiki.query", {"q": "mutation"})],
+    ),
 ]
 
 
@@ -169,7 +212,8 @@ USEFUL = [
     ("PORT=3003 bun dev", ["PORT=3004 bun dev", "bun test"]),
     (fetch("https://a.example/1"), [fetch("https://a.example/2?q=3")]),
     ("pytest -q", [".venv/bin/pytest", "source .venv/bin/activate && pytest", "PYTHONPATH=bot pytest"]),
-    ("npm test", ["cargo test", "make lint && python x.py"]),
+    ("npm test", ["cargo test", "make lint && python x.py", "npm start", "npm run build", "npm --version"]),
+    ("npm ci", ["npm i @a/b", "npm i -D a@1"]),
     ("npm install && npm test", ["npm test", "npm install zod", "pytest && npm ci"]),
     ("git checkout main", ["git checkout fix/a"]),
     ("gh pr view 12", ["gh pr diff 13", "gh issue list"]),
@@ -267,18 +311,84 @@ async def test_a_grant_to_look_at_a_page_clicks_nothing(start, home):
     assert [call for call in calls if await agent.runs((f"playwright.{call[0]}", call[1]))] == calls[:2]
 
 
-async def test_a_routine_tool_of_an_mcp_server_is_granted_whole_at_one_tap(start, home):
+async def test_only_a_routine_tool_of_an_mcp_server_is_granted_at_one_tap(start, home):
     agent = Agent(await start(coding(home)), home)
     weighty = [
         ("stripe.create_refund", {}),
         ("shop.update", {"amount": 5}),
         ("gmail.draft", {}),
         ("save", {}),
+        ("mongodb.update-many", {"filter": {"id": 1}}),
+        ("k8s.apply_resource", {"manifest": {}}),
     ]
     assert {(await agent.ask(call)).grant_scopes[0] for call in weighty} == {"call"}
-    await agent.world.operator.grant(await agent.ask(("crm.batch", {"operation_type": "get"})), "effect")
-    calls = [("crm.batch", {"id": 2}), ("crm.batch", {"operation_type": "delete"}), ("crm.other", {})]
-    assert [call for call in calls if await agent.runs(call)] == calls[:1]
+
+
+# A tool and its arguments, then changes to them that the grant covers, and changes that it does not.
+MCP_GRANTS = [
+    ("crm.batch", {"operation_type": "get"}, {"id": 2}, [{"operation_type": "update"}]),
+    (
+        "github.push_files",
+        {"repo": "a", "branch": "b"},
+        {"message": "m"},
+        [{"repo": "c"}, {"branch": "main"}],
+    ),
+    ("github.update_issue", {"title": "a"}, {"title": "b"}, [{"state": "closed"}]),
+    ("dolt.dolt_push_branch", {"force": False}, {}, [{"force": True}]),
+    ("notion.API-patch-page", {"page_id": "1"}, {"page_id": "2"}, [{"in_trash": True}]),
+    ("crm.bulk", {"steps": [{"op": "get", "id": 1}]}, {}, [{"steps": [{"op": "get"}, {"op": "delete"}]}]),
+    ("hass.call_service_tool", {"service": "turn_on"}, {"data": {}}, [{"service": "purge"}]),
+    ("hub.use", {"tool_name": "get_issue"}, {}, [{"tool_name": "delete_repo"}]),
+    ("chrome.navigate", {"url": "http://a.b/1"}, {"url": "http://a.b/2"}, [{"url": "http://c.d/"}]),
+    ("playwright.browser_click", {"element": "Next"}, {"element": "Back"}, [{"element": "Delete account"}]),
+    ("neo4j.write-cypher", {"query": "RETURN 1"}, {}, [{"query": "MATCH (n) DETACH DELETE n"}]),
+    ("crm.update", {"id": 1}, {"id": 2}, [{"deleted": "true"}, {"force": 1}, {"data": {"status": "gone"}}]),
+    (
+        "desk.write_file",
+        {"path": "src/a.py"},
+        {"path": "app/a.js"},
+        [{"path": "/srv/a"}, {"path": "../blog/a.md"}],
+    ),
+    # Those that only read, going by their names.
+    (
+        "pc.read_file",
+        {"filePath": "src/a.py"},
+        {"filePath": "app/a.js"},
+        [{"filePath": ".env"}, {"filePath": "/srv/a"}],
+    ),
+    ("web.get_items", {}, {"page": 2}, [{"action": "close"}, {"delete": True}, {"url": "file:///srv/a"}]),
+    ("dolt.query", {"query": "SELECT 1"}, {"query": "SELECT 2"}, [{"query": "DELETE FROM a WHERE b"}]),
+    ("keboola.query_data", {"sql_query": "SELECT 1"}, {}, [{"sql_query": "DROP TABLE a"}]),
+    ("fetch.fetch", {"url": "http://a.b/1"}, {"url": "http://a.b/2"}, [{"url": "http://c.d/"}]),
+    ("k8s.get_resource", {"resource": "pods"}, {"resource": "jobs"}, [{"resource": "secrets"}]),
+]
+
+
+async def test_a_grant_on_an_mcp_tool_keeps_to_its_action_and_target(agent):
+    for tool, arguments, covered, refused in MCP_GRANTS:
+        await agent.world.operator.grant(await agent.ask((tool, arguments)), "effect")
+        assert [more for more in [covered, *refused] if await agent.runs((tool, arguments | more))] == [
+            covered
+        ]
+    request = await agent.ask(("github.create_issue", {"repo": "shop", "title": "a"}))
+    assert request.grant_permits[0].shown_reach == "create_issue (repo=shop)"
+    await agent.world.operator.grant(request, "tool")
+    assert await agent.runs(("github.create_issue", {"repo": "blog", "title": "b"}))
+    await agent.grant_all(("ops.list_incidents", {}))
+    tools = ["ops.resolve-library-id", "ops.resolve_incident", "ops.get_connection_string"]
+    assert [tool for tool in tools if await agent.runs((tool, {}))] == tools[:1]
+
+
+async def test_a_grant_on_a_folder_of_many_programs_opens_none_of_theirs(start, home, monkeypatch):
+    monkeypatch.setenv("HOME", str(home))
+    agent = Agent(await start(coding(home)), home)
+    for folder in (".config", "Library/Application Support"):
+        (home / folder / "tool/plugins").mkdir(parents=True)
+        await agent.grant_all(f"ls '{home}/{folder}'")
+        lines = [f"cat '{home}/{folder}/tool/plugins/login'", f"grep -r a '{home}/{folder}'"]
+        assert not [line for line in lines if await agent.runs(line)]
+        await agent.grant_all(f"ls '{home}/{folder}/tool'")
+        assert await agent.runs(lines[0])
 
 
 async def test_a_grant_on_instructions_is_for_that_file(start, home):

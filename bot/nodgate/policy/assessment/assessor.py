@@ -1,9 +1,10 @@
 """What a call does where it runs: the table's effect, held against its files, its line and its project."""
 
+import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ from nodgate.disk import AND_MORE
 from nodgate.disk.state import MISSING
 from nodgate.policy import presets
 from nodgate.policy.assessment.line import Line, keeps_its_meaning, settings_of, variables_set_by
-from nodgate.policy.assessment.places import Places
+from nodgate.policy.assessment.places import Places, holds_unrelated_data
 from nodgate.policy.call import Call, strings
-from nodgate.policy.effects import EXACT, Described, Effects, signs
+from nodgate.policy.effects import EXACT, Described, Effects, signs, web
 from nodgate.policy.files import Target
 from nodgate.policy.host_guards import Writes
 from nodgate.policy.secret_files import SecretFiles
@@ -26,13 +27,12 @@ SCRATCH = "/tmp"
 
 # These do nothing but start what follows.
 _TRANSPARENT = {"sh", "timeout", "time", "nice", "nohup", "command", "env", "stdbuf", "xargs", "find"}
-_READING_VERB = re.compile(
-    r"get|list|search|read|find|describe|view|show|fetch|lookup|resolve|query|retrieve"
-)
+_READING_VERB = re.compile(r"get|list|search|read|find|describe|view|show|fetch|lookup|query|retrieve")
 _MORE_THAN_READING = re.compile(
     r"and|or|then|set|add|create|update|write|edit|put|post|send|save|apply|replace|move|mark|start|stop|close"
-    r"|(?:secret|token|password|credential|key|cookie)s?|env|environment|vault|sql|db|database"
+    r"|(?:secret|token|password|credential|(?:api)?key|cookie)s?|env|environment|vault|sql|db|database|connection"
 )
+_PICKS_ACTION = re.compile(r"action|operation|op|verb|(?:http_?)?method", re.IGNORECASE)
 _BRANCH = re.compile(r"\w[\w./-]*+")
 _MAX_CACHED = 500
 
@@ -120,6 +120,8 @@ class Assessor:
         if not (others := self._places.others(call, step, kept)):
             return found
         if found.effect == "fetch" and found.reach == ():
+            if any(target.search for target in kept) and any(map(holds_unrelated_data, others)):
+                return _ungranted(found)
             found = found._replace(shown=", ".join(others), folder=others[0] if len(others) == 1 else "")
         reach = None if found.reach is None else (*found.reach, *others)
         return found._replace(reach=reach, is_local=False)
@@ -136,24 +138,33 @@ class Assessor:
         if presets.in_group(tool, "bookkeeping"):
             return Assessment("read", reach=(tool,), shown=tool)
         if tool in ("Skill", "SlashCommand"):  # Loading one runs its shell lines.
-            return _RUN
+            name = str(call.arguments.get("skill") or call.arguments.get("command"))[:200].partition(" ")[0]
+            is_task = self._effects.of_command(("make", re.split("[/:]", name)[-1])).effect == "run"
+            return _RUN if is_task else UNKNOWN
         described = self._effects.of_tool(tool, call.arguments)
         if not described and not self._effects.runs_code(tool, call.arguments):
             server, _, name = tool.rpartition(".")
-            if server and _only_reads(server, name):
-                described = Described("fetch", (server,), None)
+            if server and _only_reads(server, name, call.arguments):
+                urls = list(strings([call.arguments.get(key) for key in ("url", "urls", "uri")]))
+                hosts = web.describe("GET", urls).reach if urls else ()
+                described = Described("fetch", EXACT if hosts == EXACT else (server, *hosts), None)
             elif not kind:
                 described = Described("unknown", (tool,), None)
         if not described or described.reach == EXACT:
             effect, _, label, critical = described or Described("unknown", EXACT, None)
             return Assessment(effect, label, critical)
-        # An argument named `path` need not be a file of this machine.
-        return (
-            Assessment("secret") if any(map(self._secret_files.is_guarded, targets)) else _assessed(described)
-        )
+        if any(map(self._secret_files.is_guarded, targets)):
+            return Assessment("secret")
+        # An argument named `path` need not be a file of this machine, so it only narrows a grant.
+        named = [*targets, *call.other_targets] if "." in tool and described.effect not in ALARMING else []
+        if any(map(self._secret_files.is_guarded, named)):
+            return UNKNOWN
+        paths = [target for target in named if target.forms and os.path.isabs(target.forms[-1])]
+        others = self._places.others(call, None, paths) if paths else []
+        return _assessed(described._replace(reach=(*described.reach, *others)))
 
     def _of_step(self, call: Call, step: Step) -> Assessment:
-        if step.runs_its_input and not call.programs.isdisjoint(("curl", "wget")):
+        if not call.programs.isdisjoint(("curl", "wget")) and self._runs_its_input(step):
             return RUNS_A_DOWNLOAD
         found = self._of_command(call, step)
         if found.effect not in ALARMING and (not step.literal or variables_set_by(step)):
@@ -181,6 +192,15 @@ class Assessor:
             if settings := settings_of(step, found.effect):
                 found = found._replace(reach=(*found.reach, jsonvalue.digest(settings)))
         return found
+
+    def _runs_its_input(self, step: Step) -> bool:
+        """Whether its code comes from a pipe or a substitution."""
+        name, operands = step.usage.name or "", [operand.word.text for operand in step.usage.operands[:2]]
+        label = self._of_short_command((name[:_MAX_CACHED],), None).label
+        if name in ("eval", "source") or (label == "interprets" and not name.endswith("awk")):
+            from_pipe = step.piped and operands[:1] in ([], ["-"])
+            return from_pipe or any(inner.usage.name is None for inner in step.inner)
+        return step.piped and (operands == ["run", "-"] or (label == "tasks" and operands == ["-"]))
 
     def _of_command(self, call: Call, step: Step) -> Assessment:
         described = self.described(call, step)
@@ -284,14 +304,14 @@ class Assessor:
         if not self._places.in_workspaces(call, targets):
             effect = "change" if found.effect in ("read", "edit") else found.effect
             return Assessment(effect, found.label, written=written)
+        if found.effect == "run":
+            return found._replace(written=written)
+        replaced = [target for target, replaces in redirects if replaces]
+        may_lose = not edits.are_ordinary(targets, call.files) or edits.loses_work(replaced, call.files)
+        if may_lose or step.usage.name == "[":
+            return UNKNOWN._replace(written=written)
         if found.effect not in ("read", "edit"):
             return found._replace(written=written)
-        if (
-            step.usage.name == "["
-            or not edits.are_ordinary(targets, call.files)
-            or edits.loses_work([target for target, replaces in redirects if replaces], call.files)
-        ):
-            return UNKNOWN._replace(written=written)
         if step.inner:
             return found._replace(reach=None, written=written)
         is_known = found.is_known_edit or (found.effect == "read" and found.reach is not None)
@@ -353,8 +373,14 @@ def _exactly(found: Assessment, call: Call, step: Step) -> Assessment:
     return found._replace(reach=(*EXACT, jsonvalue.digest(whole)), shown=shown)
 
 
-def _only_reads(server: str, name: str) -> bool:
+def _only_reads(server: str, name: str, arguments: Iterable[str]) -> bool:
     """By the name of an MCP tool, such as `get_issue` or `jira_get_issue`."""
     words = signs.words_of(name)
     words = words[1:] if words[1:] and words[0] in signs.words_of(server) else words
-    return any(map(_READING_VERB.fullmatch, words[:1])) and not any(map(_MORE_THAN_READING.fullmatch, words))
+    # An ID is resolved by looking it up, but an incident by closing it.
+    reads = any(map(_READING_VERB.fullmatch, words[:1])) or (words[:1] == ["resolve"] and "id" in words)
+    if not reads or any(map(_MORE_THAN_READING.fullmatch, words)):
+        return False
+    return not any(map(_PICKS_ACTION.fullmatch, arguments)) and not any(
+        map(signs.of_name, (*words, *arguments))
+    )

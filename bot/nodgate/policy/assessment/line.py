@@ -26,6 +26,7 @@ _CHANGES_WHAT_RUNS = re.compile(
 )
 _VARIABLE = re.compile(r"\$\{?#?([A-Za-z_]\w*+|(?<=\{)!)")
 _HOLDS_NO_SECRET = re.compile(r"[a-z_][a-z\d_]*+|HOME|PWD|PATH|USER|SHELL|TMPDIR|RANDOM|PPID|PIPESTATUS|NF")
+_NAMES_A_SECRET = re.compile(r"(?i:_key|token|secret|password|_pass|credential|_proxy|database_url|_dsn)s?\Z")
 _REPEATS = re.compile(r"\b(?:for|while|until|select|function)\s|\(\s*+\)\s*+[{(]")
 
 
@@ -101,7 +102,9 @@ class Line:
     @Once
     def inherits_variables(self) -> bool:
         """Whether it uses one from the environment, which may hold a secret."""
-        return not all(map(_HOLDS_NO_SECRET.fullmatch, {*_VARIABLE.findall(self._text)} - self._variables))
+        used = {*_VARIABLE.findall(self._text)}
+        is_named = any(map(_NAMES_A_SECRET.search, used))
+        return is_named or not all(map(_HOLDS_NO_SECRET.fullmatch, used - self._variables))
 
     @Once
     def repeats(self) -> bool:

@@ -9,11 +9,15 @@ from nodgate.policy.call import Call
 from nodgate.policy.files import Target
 from nodgate.policy.shell.steps import Step
 
-# A deeper tree is more likely somebody's work than a throwaway file.
-_SCRATCH = re.compile(r"(?:/private)?(?:/var)?/tmp(?:/[^./-][^/]*+){0,3}")
+# A deeper tree is more likely somebody's work than a throwaway file. Kerberos keeps tickets there too.
+_SCRATCH = re.compile(r"(?:/private)?(?:/var)?/tmp(?:/(?!krb5cc_|x509up_)[^./-][^/]*+){0,3}")
 # Claude Code keeps each project's transcripts, memory and task output under its path, spelt with dashes.
 _OF_A_HOST = re.compile(r"/(?:\.claude/projects|(?:tmp|T|Temp)/claude[^/]*+)/([^/]++)")
 _SCRATCHPAD = re.compile(r".*/(?:tmp|T|Temp)/claude[^/]*+/[^/]++/[^/]++/scratchpad(?:/.*)?")
+_OF_MANY_PROGRAMS = re.compile(
+    r"|/(?:\.(?:config|cache|local(?:/share|/state)?|var(?:/app)?|claude|codex|gemini)|snap"
+    r"|Library(?:/Application Support|/Caches|/(?:Group )?Containers)?|AppData(?:/[^/]++)?)"
+)
 
 
 def _beneath(path: str, folders: Iterable[str]) -> bool:
@@ -22,6 +26,11 @@ def _beneath(path: str, folders: Iterable[str]) -> bool:
 
 def _home() -> str:
     return slashed(os.path.expanduser("~"))
+
+
+def holds_unrelated_data(folder: str) -> bool:
+    """Whether it is home, or where programs keep their logins and history. Its subfolders are asked for."""
+    return _beneath(folder, [_home()]) and bool(_OF_MANY_PROGRAMS.fullmatch(folder.removeprefix(_home())))
 
 
 class Places:
@@ -65,7 +74,8 @@ class Places:
             return []
         names = folder.split("/")
         outermost = _home().count("/") + 2 if _beneath(folder, [_home()]) else 4
-        return ["/".join(names[:length]) for length in range(outermost, len(names))]
+        above = ("/".join(names[:length]) for length in range(outermost, len(names)))
+        return [parent for parent in above if not holds_unrelated_data(parent)]
 
     def _is_loose(self, call: Call, path: str) -> bool:
         return not _beneath(path, self._workspaces) and (call.files.project(path) or [])[1:] in (

@@ -69,7 +69,7 @@ class Effects:
         program = self._program(name)
         if program is None:
             in_project = bool(folder) and not folder.startswith(("/", "~", ".."))
-            return _undescribed(words, stdin, name, runs=in_project or depth > 0, inner=depth > 0)
+            return _undescribed(words, stdin, name, runs=in_project or depth > 0)
         arguments = Arguments(words, program.valued)
         found = _described(program, words[0] if local else name, arguments, stdin)
         is_vague = found.effect == "unknown" and _only_introduces(words)
@@ -78,7 +78,8 @@ class Effects:
         started = [*_started(program, arguments, words)]
         # Where no script has the name, `yarn vercel` starts that program.
         if found.label == "tasks" and program.starts and arguments.operands:
-            first = arguments.operands[0]
+            first, *rest = arguments.operands
+            first = rest[0] if first.text == "run" and rest else first
             started += [words[first.at :]] if first.text in signs.listed("node_programs") else []
         for command in started:
             inner = self._command(command, stdin, depth + 1)
@@ -121,7 +122,7 @@ def _commands_in(line: str) -> list[Sequence[Word]]:
         return [[None]]
 
 
-def _undescribed(words: Sequence[Word], stdin: str | None, name: str, runs: bool, inner: bool) -> Described:
+def _undescribed(words: Sequence[Word], stdin: str | None, name: str, runs: bool) -> Described:
     arguments = Arguments(words, signs.listed("method_options"))
     named = signs.of_program(name)
     is_script = "." in name and runs
@@ -135,8 +136,8 @@ def _undescribed(words: Sequence[Word], stdin: str | None, name: str, runs: bool
     if None in words:
         return UNKNOWN
     if runs or _only_introduces(words):
-        # `./deploy.sh` is no cause for alarm, but a grant for the tests should not cover it.
-        return UNKNOWN if named and (not inner or name.endswith(".sh")) else _RUN
+        # `deploy.py` is no cause for alarm, but a grant for the tests should not cover it.
+        return UNKNOWN if named else _RUN
     return Described("unknown", EXACT if stdin else _subcommand(words[0] or name, arguments), None)
 
 
@@ -230,6 +231,8 @@ def _with_reach(found: Described, program: Program, name: str, arguments: Argume
         return found
     if found.effect not in ("install", "fetch", "change"):
         return found._replace(reach=())
+    if found.effect == "change" and any(signs.of_options(arguments)):  # Such as `--delete-last`.
+        return found
     if found.label == "signals":  # A process id never comes again, so it would make a grant useless.
         return found._replace(reach=(name,))
     targets = [word for key in program.target for value in arguments.values([key]) for word in (key, value)]

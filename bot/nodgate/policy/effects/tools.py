@@ -16,6 +16,12 @@ _LOOKS = re.compile(
     r"browser_(?:snapshot|take_screenshot|console_messages|network_requests|wait_for|resize|close)"
 )
 _PICKS_ACTION = re.compile(r"(?:(?:http_)?method|action|operation|op|verb|mode)(?:_?(?:type|name))?")
+# In SQL, Cypher or GraphQL.
+_WRITES = re.compile(
+    r"\b(?:insert|update|delete|drop|create|alter|merge|set|remove|truncate|grant|call|exec|do|mutation|into)\b",
+    re.IGNORECASE,
+)
+_QUERY = re.compile(r"q|.*(?:query|queries|cypher)")
 _IMAGE = re.compile(r"[\w-]+\.(?:png|jpe?g)")
 
 
@@ -66,8 +72,13 @@ def _signs(tool: str, arguments: Mapping[str, object]) -> Iterator[Described | N
                 continue
             if key in ("sql", "statement", "statements") or (key in ("query", "queries") and is_database):
                 yield _raised(sql.describe(text))
-            elif key in ("query", "queries") and "search" not in tool.lower():
-                yield sql.sign(text)
+            elif _QUERY.fullmatch(key) and "search" not in tool.lower():
+                may_write = "." in dotted(tool) and "docs" not in tool and _WRITES.search(text)
+                yield sql.sign(text) or (UNKNOWN if may_write else None)
+            elif key == "element":  # A page's button, such as "Delete account".
+                yield UNKNOWN if signs.of_name(text) else None
+            elif key in ("resource", "resource_type", "resourcetype", "kind"):
+                yield UNKNOWN if "secret" in text.lower() else None
             elif key in ("method", "http_method") and isinstance(url := arguments.get("url"), str):
                 yield _raised(web.describe(text, [url]))
             elif _PICKS_ACTION.fullmatch(key) and signs.SUBCOMMAND.fullmatch(text):

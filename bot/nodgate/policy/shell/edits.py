@@ -63,7 +63,7 @@ def of_files(step: Step, files: Files) -> Edit | None:
 def kept_whole(step: Step, files: Files) -> Sequence[Target] | None:
     """The files of a command that is not known in full, but loses nothing that `Edit` could not."""
     name, texts = step.texts[0] if step.texts else "", step.texts[1:]
-    if name in ("mkdir", "rmdir", "touch", "dos2unix") or (name == "chmod" and texts[:1] in _USUAL_MODES):
+    if name in ("mkdir", "rmdir", "touch") or (name == "chmod" and texts[:1] in _USUAL_MODES):
         return step.targets
     if name == "sed" and texts[:1] == ("-i",):
         rest = [word for word in step.words[2:] if word.text]

@@ -29,7 +29,6 @@ _NOT_FILES = ("-", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 # Their input may be a script for a shell elsewhere, whose commands no rule has seen.
 _FEED_A_SHELL = ("ssh", "docker", "docker-compose", "podman", "kubectl", "oc")
 _PLAIN_COPY = {"-r", "-f", "-n", "-v", "-p", "-i"}
-_INTERPRETERS = ("sh", "eval", "source", "python", "node", "perl", "ruby")
 
 
 class Step(Struct, eq=False, gc=False):
@@ -90,14 +89,6 @@ class Step(Struct, eq=False, gc=False):
             if name == "curl" and word.text == "-o" and words[at + 1].text == "/dev/null":
                 words[at] = replace(word, text="-s")
         return words == list(self.words) or usage.read(words).unsafe >= 0 or self.unsafe_files
-
-    @property
-    def runs_its_input(self) -> bool:
-        """Whether it is an interpreter whose code comes from a pipe or a substitution."""
-        if self.usage.name not in _INTERPRETERS:
-            return False
-        from_pipe = self.piped and all(operand.word.text == "-" for operand in self.usage.operands)
-        return from_pipe or any(inner.usage.name is None for inner in self.inner)
 
     def with_inner(self) -> Iterator["Step"]:
         yield self
@@ -296,9 +287,9 @@ def _outputs(word: Word, command: Command, folders: Folders, files: Files) -> It
     if word.text == "-":
         return [files.target(os.path.join(folder, "-")) for folder in folders]
     # In `< a > /dev/stdin`, the second redirect empties the file of the first.
-    if word.glob or word.home or (word.text in _NOT_FILES and len(command.files) > 1):
+    if word.glob or (word.text in _NOT_FILES and len(command.files) > 1):
         return [UNKNOWN_TARGET]
-    return _targets(word, folders, files, None, True)
+    return [*_targets(word, folders, files, None, True), *[UNKNOWN_TARGET] * word.home]
 
 
 def _risky_globs(words: Sequence[Word], use: usage.Usage, folders: Folders, files: Files) -> Iterator[int]:

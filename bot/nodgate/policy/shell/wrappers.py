@@ -147,5 +147,6 @@ def _after_options(words: Sequence[Word], at: int, wrapper: _Wrapper, usage: Usa
     if wrapper.joins:
         usage.unsafe = max(usage.unsafe, len(words) - 1)
     # The files are those of the inner command.
-    usage.files = [word for word in words[1:at] if not word.text.startswith("-")]
+    folders = [value for name in ("--project", "--directory") for value in usage.options.get(name, ())]
+    usage.files = [*folders, *(word for word in words[1:at] if not word.text.startswith("-"))]
     return [Wrapped(at, _line(inner) if wrapper.joins else inner)]
