@@ -18,7 +18,7 @@ from nodgate.core.notice import Priority
 from nodgate.service.accounts import tokens
 from nodgate.store.restores import WITNESS_FILE
 from stored import story
-from stored.sample import SAMPLES, TOKENS, send, world_at
+from stored.sample import SAMPLES, TOKENS, receiver, send, world_at
 from support.pacing import unpaced
 from support.telegram import FakeTelegram
 
@@ -39,7 +39,7 @@ async def read_everything(world, held):
     for request in await read("POST /api/history", {"limit": 1000}):
         if request.get("echo"):
             await read(f"GET /v1/requests/{request['id']}", token=TOKENS["agent"])
-    for name in ("pending", "grants", "agents", "approvers", "statistics", "export"):
+    for name in ("pending", "grants", "agents", "approvers", "auditors", "statistics", "export"):
         await read(f"POST /api/{name}", {})
     for agent in (await read("POST /api/levels", {}))["agents"]:
         del agent["record"]["since"]  # For an idle agent, this is the time of reading.
@@ -49,6 +49,8 @@ async def read_everything(world, held):
         await read("POST /api/identity", {"agent": "default", "snapshot": snapshot["number"]})
     await read("POST /api/identity", {"snapshot": "最初"}, TOKENS["agent"])
     await read("POST /api/get", {"id": held["waiting"]}, held["approver"])
+    await read("POST /api/export_requests", {}, held["auditor"])
+    await read("POST /api/sessions", {})
     await read("POST /api/story", {"id": held["waiting"]})
     await read("POST /api/pairing", {"id": held["pairing"]})
     await read("POST /api/status", {}, but=OF_THE_PROCESS)
@@ -57,13 +59,13 @@ async def read_everything(world, held):
 
 
 async def write(folder, target):
-    async with FakeTelegram() as telegram, AsyncExitStack() as stack:
+    async with FakeTelegram() as telegram, receiver() as listener, AsyncExitStack() as stack:
         stack.enter_context(story.sending_only(Priority.REPLY))
         world = await world_at(BEGINNING, folder, telegram, story.SETTINGS).start()
         try:
             held = await story.play(world, telegram)
             stack.enter_context(story.sending_only())
-            await story.last_moments(world, telegram, held)
+            await story.last_moments(world, telegram, listener, held)
             readings = await read_everything(world, held)
             head = (await world.operator.status()).audit_head
         finally:

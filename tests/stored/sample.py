@@ -2,9 +2,13 @@
 
 import json
 import secrets
+from contextlib import asynccontextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import aiohttp
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from nodgate.core import times
 from support.hooks import event
@@ -24,9 +28,33 @@ def world_at(moment, folder, telegram, settings):
     return world
 
 
-async def send(world, route, body=None, token=TOKENS["operator"]):
+@asynccontextmanager
+async def receiver():
+    """Takes webhooks and notifications into `received`, unless it is `refusing`."""
+
+    async def handle(request):
+        if "challenge" in (body := await request.json()):
+            return web.json_response({"challenge": body["challenge"]})
+        if it.refusing:
+            return web.Response(status=503)
+        it.received.append(body)
+        return web.Response()
+
+    async with RawTestServer(handle) as server:
+        origin, url = (f"{scheme}://127.0.0.1:{server.port}" for scheme in ("http", "json"))
+        yield (it := SimpleNamespace(origin=origin, url=url, received=[], refusing=False))
+
+
+def with_receiver(settings, receiver, **server):
+    return settings | {
+        "server": {"webhook_origins": [receiver.origin], **server},
+        "security": {"approval": {"notification": {"urls": [receiver.url]}}},
+    }
+
+
+async def send(world, route, body=None, token=TOKENS["operator"], key="sample"):
     """Over plain HTTP, so that no model of the reading version stands between the test and the reply."""
-    headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": "sample"}
+    headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": key}
     method, path = route.split()
     async with aiohttp.request(method, world.url + path, json=body, headers=headers) as response:
         text = await response.text()

@@ -1,21 +1,26 @@
 """A history that leaves every kind of record in a store, made by the service's own operations."""
 
 import asyncio
+import base64
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from unittest.mock import patch
 
+import pyotp
+
 from nodgate import Approver, NodgateError
 from nodgate.client.local import Local
 from nodgate.core.actor import Actor
-from nodgate.protocol.accounts import Pairing
+from nodgate.protocol.accounts import Credential, Enrolment, Pairing
 from nodgate.protocol.panel import SignInLink
-from nodgate.service.accounts import sign_in
+from nodgate.protocol.wire import Nothing
+from nodgate.service.accounts import authenticators, sign_in
 from nodgate.service.audit import stored_secrets
 from nodgate.service.outbox import notices
 from nodgate.service.requests import execution
 from nodgate.store.restores import WITNESS_FILE
-from stored.sample import TOKENS, hook, send
+from stored.sample import TOKENS, hook, send, with_receiver
+from support.chats.feishu import FakeFeishu
 from support.telegram_text import Refused
 from support.world import ADMIN, GROUP, STRANGER, TEAM, until, write_config
 
@@ -28,6 +33,10 @@ tools.wipe.policy = "always_deny"
 tools.revised.risk_level = "high"
 tools.launch.risk_level = "critical"
 tools.tidy.risk_level = "medium"
+tools.wire.second_factor = true
+tools.called_back.use_within = "1h"
+tools.pay.policy = "auto_approve"
+tools.pay.budget = { sum = "args.amount", limit = 100, per = "args.to", period = "1d" }
 
 [chains.deploy]
 required_approvals = 2
@@ -118,7 +127,10 @@ async def every_ending(world):
     await run(world, gate, "read", "succeeded")
     await gate.submit("wipe")
     await gate.submit("unsure", confidence=0.1, risk_level="high", context={"票": 7}, context_summary="摘要")
-    await gate.cancel(await gate.submit("cancelled"))
+    await gate.request("pay", {"amount": Decimal("99.9"), "to": "甲"})
+    await gate.cancel(await gate.submit("cancelled", key="twice"))
+    await operator.approve(withdrawn := await gate.submit("cancelled", key="twice", again=True))
+    await admin.reject(withdrawn, "撤回")
     await admin.reject(await gate.submit("rejected", on_behalf_of="lead"), "请改用测试环境\r\n")
     await admin.edit(await gate.submit("edited", {"amount": 900}, accept_edits=True), {"amount": 90})
     question = await send(world, "POST /api/question", {"text": "哪里？", "choices": ["东", "西"]})
@@ -158,6 +170,34 @@ async def loosening(world):
     """The web panel may not approve here, so a higher level that is asked for there waits as a card."""
     with suppress(NodgateError):
         await Approver(Local(world.ctx, Actor("approver", "admin", "web"))).set_level(3)
+    panel = Approver(Local(world.ctx, Actor("operator", "operator", "web")))
+    await consented(world, "admin", panel.call("add_agent", Credential, name="newcomer"))
+
+
+async def consented(world, name, asking):
+    """It is refused and becomes a card, and that person's yes leaves a permit."""
+    with suppress(NodgateError):
+        await asking
+    [card] = await world.operator.history(1)
+    await Approver(Local(world.ctx, Actor("approver", name, "telegram"))).approve(card)
+
+
+async def second_factor(world):
+    """Two have enrolled, of whom one is locked out. A third has only begun."""
+    operator, secrets = world.operator, {}
+    for name in TEAM:
+        await consented(world, name, operator.call("begin_enrolment", Enrolment, name=name))
+        secrets[name] = (await operator.call("begin_enrolment", Enrolment, name=name)).secret
+        if name != "admin":
+            otp = pyotp.TOTP(secrets[name]).at(world.clock() // 1000)
+            await operator.call("confirm_enrolment", Nothing, name=name, otp=otp)
+    wire, third = await world.gate.submit("wire"), Approver(Local(world.ctx, Actor("approver", "third")))
+    for _ in range(authenticators.MOST_MISSES):
+        with suppress(NodgateError):
+            await third.approve(wire, otp="wrong")
+    await world.handed_over("invite_approver", SignInLink, "admin")
+    await consented(world, "third", operator.call("approver_token", Credential, name="third"))
+    return {"wire": wire.id, "authenticators": secrets}
 
 
 async def coding_agent(world):
@@ -169,6 +209,33 @@ async def coding_agent(world):
         await prompt
     await hook(world, "PostToolUse", "make deploy")
     await hook(world, "Stop", last_assistant_message="已停止")
+
+
+async def away_from_the_desk(world):
+    """One reply to a stopped agent is lost, and the next has not been fetched yet. Then someone types."""
+    await world.operator.call("back", Nothing)
+    await world.operator.call("away", Nothing)
+    for seconds in (11, 0):
+        await hook(world, "Stop", session_id="held", last_assistant_message="继续吗？")
+        [stop] = await world.operator.history(session_id="held", status="pending")
+        await Approver(Local(world.ctx, Actor("approver", "admin"))).answer(stop, "继续")
+        await world.advance(seconds)
+    await hook(world, "UserPromptSubmit", session_id="typed", prompt="修复测试")
+
+
+async def called_back(world, listener):
+    """The receiver is down, so a webhook and the notification of a decision wait."""
+    secret = "whsec_" + base64.b64encode(b"sample" * 5).decode()
+    delivery = {"type": "webhook", "url": listener.origin, "registration_id": "r", "signing_secret": secret}
+    listener.refusing = True
+    for name in ("unhooked", "job"):
+        job = await send(world, "POST /v1/instances", {"instance_name": name, "delivery": delivery}, key=name)
+        if name == "unhooked":
+            await send(world, f"PATCH /v1/instances/{job['instance']['id']}", {"delivery": None})
+    call = {"tool": "called_back"}
+    request = await send(world, "POST /api/submit", call, job["credential"]["token"])
+    await send(world, "POST /api/notify", {"text": "作业完成"}, job["credential"]["token"])
+    await world.operator.approve(request["id"])
 
 
 async def identity(world):
@@ -189,7 +256,16 @@ async def access(world):
     links = [(await world.operator.call("sign_in_link", SignInLink)).code for _ in range(3)]
     ended, session = [await sign_in.redeem(world.ctx, code) for code in links[:2]]
     await world.ctx.write(sign_in.sign_out, await sign_in.holder(world.ctx, ended.cookie), ended.cookie)
-    return {"link": links[2], "session": session, "approver": await world.approver_token("lead")}
+    chat = Approver(Local(world.ctx, Actor("approver", "admin", "telegram", str(ADMIN))))
+    from_chat = await sign_in.redeem(world.ctx, (await chat.call("sign_in_link", SignInLink)).code)
+    return {
+        "link": links[2],
+        "session": session,
+        "session_from_chat": from_chat,
+        "approver": await world.approver_token("lead"),
+        "auditor": (await world.operator.call("auditor_token", Credential, name="审计")).token,
+        "invitation": (await world.operator.call("invite_auditor", SignInLink, name="审计")).code,
+    }
 
 
 async def reload(world, telegram, **changes):
@@ -213,11 +289,19 @@ async def upheavals(world, telegram):
     await reload(world, telegram, approvers=TEAM | {"former": 444}, policy="timeout = '1h'")
     await world.approver_token("former")
     await world.gate.submit("revised")
-    await reload(world, telegram)
+    async with FakeFeishu() as feishu:
+        await reload(world, telegram, chats=[feishu])
+        await feishu.card((await world.gate.submit("elsewhere")).code)
+        await until(lambda: world.ctx.db.read("SELECT 1 FROM facts WHERE name = 'read_until:feishu'"))
+        await reload(world, telegram)
 
 
-async def last_moments(world, telegram, held):
+async def last_moments(world, telegram, listener, held):
     """What is stored only for a short time."""
+    write_config(world.config.parent, telegram=telegram, **with_receiver(SETTINGS, listener))
+    await world.restart()
+    await called_back(world, listener)
+    await away_from_the_desk(world)
     await send(world, "POST /api/submit", {"tool": "card_not_sent", "delay": 600}, TOKENS["agent"])
     edited = await world.operator.get(held["edited"])
     telegram.say(ADMIN, f"/edit {edited.code} make 排队", chat_id=GROUP)
@@ -232,7 +316,8 @@ async def last_moments(world, telegram, held):
     await world.operator.pause("30m")
     await send(world, "POST /api/statistics", {})
     with patch.object(execution, "rejudge", side_effect=InterruptedError), suppress(InterruptedError):
-        await reload(world, telegram, server={"max_pending": 500})  # Cut short, as by a crash.
+        # Cut short, as by a crash.
+        await reload(world, telegram, **with_receiver(SETTINGS, listener, max_pending=500))
 
 
 async def play(world, telegram):
@@ -245,4 +330,4 @@ async def play(world, telegram):
     await trust(world)
     await loosening(world)
     await identity(world)
-    return held | await access(world)
+    return held | await access(world) | await second_factor(world)

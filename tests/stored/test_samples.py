@@ -1,6 +1,7 @@
 """Every version must read the stores that earlier ones wrote."""
 
 import ast
+import importlib
 import itertools
 import json
 import re
@@ -10,23 +11,30 @@ import tomllib
 from contextlib import closing
 from typing import get_args
 
+import pyotp
 import pytest
 
+from nodgate import Approver, NodgateError
+from nodgate.core.actor import Role
 from nodgate.core.grants import Scope
 from nodgate.core.history import results
 from nodgate.core.request_fields import Kind, Outcome, Status
+from nodgate.protocol.accounts import Credential
 from nodgate.protocol.audit import Verified
-from nodgate.service.accounts import sign_in
+from nodgate.protocol.wire import Nothing
+from nodgate.service.accounts import sign_in, tokens
 from nodgate.service.admin import backup
 from nodgate.service.audit import retention
+from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger
+from nodgate.store.records import Record
 from nodgate.store.restores import WITNESS_FILE
 from nodgate.store.schema import MIGRATIONS, VERSION
 from nodgate.text import secrets
-from stored.sample import SAMPLES, hook, send, world_at
+from stored.sample import SAMPLES, hook, receiver, send, with_receiver, world_at
 from support.processes import ROOT
 from support.telegram import TOKEN, Message
-from support.world import ADMIN, GROUP, until
+from support.world import ADMIN, GROUP, until, write_config
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -40,6 +48,7 @@ STAGES |= {"rolled_back", "rollback_failed"}
 SINCE_FORMAT_2 = [store for store in STORES if store.stem != "0.1.0"]
 ONLY_AMONG_NODES = {"nodes", "settings_differ"}
 NOTICES = tomllib.loads((ROOT / "templates/locales/en.toml").read_text("utf-8"))["notice"]
+NOTICE_KINDS = NOTICES.keys() - {"unnamed_message"} | {"reply"}  # That is a second wording of "message".
 TABLES = "SELECT name FROM sqlite_master WHERE type = 'table'"
 
 
@@ -105,6 +114,7 @@ async def unstarted(store, telegram, tmp_path):
     world = world_at(sample["time"], tmp_path / "service", telegram, sample["settings"])
     put_in_place(store, world.state)
     world.head, world.held, world.readings, world.cards = sample["head"], sample["held"], readings, cards
+    world.settings = sample["settings"]
     yield world
     await world.close()
 
@@ -154,7 +164,8 @@ async def test_the_samples_hold_every_kind_of_record(start, stored):
         "requests": (get_args(Kind), {request.kind for request in requests}),
         "stages": (STAGES, {request.stage for request in requests}),
         "grants": (get_args(Scope), stored("json_extract(state, '$.scope')", "grants")),
-        "notices": ([*NOTICES, "reply"], stored("json_extract(state, '$.kind')", "notices")),
+        "notices": (NOTICE_KINDS, stored("json_extract(state, '$.kind')", "notices")),
+        "tokens": ([*get_args(Role), *get_args(tokens.Anchor)], stored("role", "tokens")),
         "facts": (record_kinds() - ONLY_AMONG_NODES, records),
     }
     missing = {name: lacking for name, (wanted, has) in kinds.items() if (lacking := set(wanted) - has)}
@@ -184,6 +195,16 @@ async def test_everything_reads_back(world, store):
     waiting = await world.operator.get(world.held["waiting"])
     assert (waiting.arguments["text"], waiting.arguments["long"]) == ("第一行\r\n第二行\r\n", 10**30 + 1)
     assert (await world.operator.history(tool="pruned"))[0].pruned
+
+
+async def test_every_record_has_the_shape_that_its_owner_reads(world):
+    records = {}
+    for path in (ROOT / "bot").rglob("*.py"):
+        if " = Record(" in path.read_text("utf-8"):
+            module = importlib.import_module(".".join(path.relative_to(ROOT / "bot").with_suffix("").parts))
+            records |= {each._kind: each for each in vars(module).values() if isinstance(each, Record)}
+    for name, state in await world.ctx.db.read("SELECT name, state FROM facts WHERE name <> 'stamp'"):
+        assert records[name.partition(":")[0]]._value([(state,)]) is not None, name
 
 
 async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, telegram):
@@ -241,6 +262,8 @@ async def test_grants_budgets_keys_and_sessions_still_hold(world, store):
         ("whole_tool", {"n": 2}, {}, "grant"),
         ("shell.execute", {"command": "make wipe"}, {}, "standing_denial"),
         ("forgiven", {}, {}, None),
+        ("pay", {"amount": 0.1, "to": "甲"}, {}, "rule" if has_effects else None),
+        ("pay", {"amount": 0.1, "to": "甲"}, {}, None),
         ("read", {}, {}, None),
     ):
         assert (await world.gate.submit(tool, arguments, **options)).cause == cause, tool
@@ -251,7 +274,7 @@ async def test_grants_budgets_keys_and_sessions_still_hold(world, store):
         asked.tool, asked.arguments, reason=asked.reason, key="refund-1", session_id="会话", cwd=asked.cwd
     )
     assert again.id == asked.id
-    assert (await sign_in.holder(world.ctx, *world.held["session"])).role == "operator"
+    assert (await sign_in.holder(world.ctx, *world.held["session"][:2])).role == "operator"
     assert await sign_in.redeem(world.ctx, world.held["link"])
 
 
@@ -310,6 +333,46 @@ async def test_what_was_half_done_in_the_chat_can_be_finished(world, telegram):
 
 
 @only(SINCE_FORMAT_2)
+async def test_authenticators_permits_and_invitations_still_hold(world):
+    def otp(name):
+        return pyotp.TOTP(world.held["authenticators"][name]).at(world.clock() // 1000 + 30)
+
+    third = await world.operator.call("approver_token", Credential, name="third")
+    async with Approver.connect(world.url, third.token) as locked_out:
+        with pytest.raises(NodgateError, match="Too many wrong codes"):
+            await locked_out.approve(world.held["wire"], otp=otp("third"))
+    async with Approver.connect(world.url, world.held["approver"]) as lead:
+        with pytest.raises(NodgateError, match="six digits"):
+            await lead.approve(world.held["wire"])
+        assert (await lead.approve(world.held["wire"], otp=otp("lead"))).status == "approved"
+    await world.operator.call("confirm_enrolment", Nothing, name="admin", otp=otp("admin"))
+
+    assert (await sign_in.holder(world.ctx, *world.held["session_from_chat"][:2])).from_chat
+    invited = await sign_in.redeem(world.ctx, world.held["invitation"])
+    assert (await sign_in.holder(world.ctx, invited.cookie)).role == "auditor"
+
+
+@only(SINCE_FORMAT_2)
+async def test_the_webhook_and_the_notifications_that_waited_are_sent(unstarted, telegram):
+    async with receiver() as listener:
+        write_config(
+            unstarted.config.parent, telegram=telegram, **with_receiver(unstarted.settings, listener)
+        )
+        with closing(sqlite3.connect(unstarted.state / "nodgate.db")) as connection, connection:
+            # The receiver has another port now.
+            connection.execute("UPDATE webhooks SET url = ?", (listener.origin,))
+            address = routing.url_address(listener.url)
+            connection.execute("UPDATE notices SET address = ? WHERE channel = 'apprise'", (address,))
+        world = await unstarted.start()
+        await world.advance(11)
+        [request] = await world.operator.history(tool="called_back")
+
+        await until(lambda: any(body.get("request_id") == request.id for body in listener.received))
+        await until(lambda: f"#{request.code} ✅ Approved" in str(listener.received))
+        await world.stop()
+
+
+@only(SINCE_FORMAT_2)
 async def test_an_unreported_run_and_the_end_of_a_turn_are_remembered(world):
     assert (await world.gate.submit("unreported", will_report=True)).unreported_since
 
@@ -320,7 +383,8 @@ async def test_an_unreported_run_and_the_end_of_a_turn_are_remembered(world):
 
 async def test_every_notice_that_waited_is_sent(world, store, telegram, tmp_path):
     shutil.copyfile(store, original := tmp_path / "original.db")
-    kinds = {kind for (kind,) in rows(original, "SELECT json_extract(state, '$.kind') FROM notices")}
+    in_the_chat = "SELECT json_extract(state, '$.kind') FROM notices WHERE channel = 'telegram'"
+    kinds = {kind for (kind,) in rows(original, in_the_chat)}
     for wording in (NOTICES[kind] for kind in kinds - {"reply"}):
         await telegram.message(max(re.split(r"\{\w+\}", wording), key=len).strip())
     await telegram.message("备份完成")
