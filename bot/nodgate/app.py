@@ -48,7 +48,10 @@ class Service:
         self.ctx = Context(db, waiters, settings, policy, self.reload)
         self.node = Leadership(self.ctx) if settings.server.database else None
         self.adopt_settings = self.node.adopt if self.node else partial(reconfigure.adopt, self.ctx)
-        self.url: str | None = None
+
+    @property
+    def url(self) -> str | None:
+        return self.ctx.url
 
     @property
     def renderer(self) -> Renderer:
@@ -116,10 +119,10 @@ async def running(
             from nodgate.api import server  # Slow to import.
             from nodgate.web import site
 
-            service.url = await stack.enter_async_context(
+            service.ctx.url = url = await stack.enter_async_context(
                 server.listening(service.ctx, site.routes(service.ctx, lambda: service.renderer))
             )
-            state.write_private(folder / locate.URL_FILE, service.url + "\n")
+            state.write_private(folder / locate.URL_FILE, url + "\n")
         stack.callback(waiters.close)
         await service.start_channels()
         yield service

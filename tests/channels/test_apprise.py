@@ -25,6 +25,15 @@ async def webhook():
     await runner.cleanup()
 
 
+async def test_a_token_is_announced_where_there_is_no_chat(webhook, start):
+    urls, received = webhook
+    world = await start(f"[notification]\n{urls}", approvers={"lead": {}})
+    token = await world.approver_token("lead")
+    await until(lambda: received)
+    assert "A token" in received[0]["message"] and "lead" in received[0]["message"]
+    assert token not in str(received)
+
+
 async def test_a_notification_is_masked_inert_retried_and_sent_once(telegram, webhook, start):
     urls, received = webhook
     world = await start(f'[tools.wipe]\npolicy = "always_deny"\n[notification]\n{urls}')

@@ -15,7 +15,7 @@ from nodgate.service.operations import OPERATIONS
 from support.processes import ROOT
 
 PACKAGE = ROOT / "bot/nodgate"
-OPTIONS_OF_OTHER_PROGRAMS = {"--secret", "--password", "--yolo", "--sandbox"}
+OPTIONS_OF_OTHER_PROGRAMS = {"--secret", "--password", "--yolo", "--sandbox", "--postgres", "--slack"}
 
 
 def commands(command=CLI, path=()):

@@ -196,7 +196,7 @@ async def web(chat: Conversation, rest: str, replied_to: str | None) -> None:
         chat.say(chat.t("reply.web_off"))
     elif chat.actor.address != chat.account:
         chat.say(chat.t("reply.web_private", example=chat.typed("web")))
-    elif not (base := server.public_url or server.own_url):
+    elif not (base := server.public_url or chat.ctx.url):
         chat.say(chat.t("reply.web_closed"))
     else:
         link: SignInLink = await chat.do("sign_in_link")

@@ -22,8 +22,8 @@ from nodgate.store.records import Record
 
 # How long after a chat has a card we may still be recording that it was sent.
 _RECORDING_SECONDS = 0.3
-# "Not found" would not say whom one may name.
-_ALWAYS_IN_FULL = ("not_found.delegate", "not_found.delegate_none")
+# The general words would not say whom one may name, or why a member of the chain has no vote.
+_ALWAYS_IN_FULL = ("not_found.delegate", "not_found.delegate_none", "not_eligible.requester")
 # The comment of an approval that awaits its confirmation, by request and approver.
 _NOTE = Record("note", str)
 

@@ -122,10 +122,8 @@ class Inbox:
         except NodgateError as refusal:
             chat.say(await chat.explain(refusal))
 
-        otp, _ = parse.otp(said.text)
-
         def finish(tx: Tx) -> None:
-            if otp:
+            for otp in parse.otps(said.text):
                 authenticators.spoil(tx, chat.actor.name, otp)
             _HANDLED.put(tx, self._name, said.message_id, value=True, expires_at=tx.now + _HANDLED_KEPT)
             self._post(tx, address, said.place, chat.replies)

@@ -55,5 +55,10 @@ def otp(text: str) -> tuple[str | None, str]:
     return (found[0], (text[: found.start()] + text[found.end() :]).strip()) if found else (None, text)
 
 
+def otps(text: str) -> list[str]:
+    """All that may be an authenticator's."""
+    return _OTP.findall(folded(text))
+
+
 def comment(text: str) -> str | None:
     return text.lstrip(_SEPARATORS) or None

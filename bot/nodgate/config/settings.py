@@ -70,15 +70,6 @@ class Server(Table):
     """How others reach the service through a proxy."""
     webhook_origins: Annotated[tuple[WebOrigin, ...], OneOrMany] = ()
 
-    @property
-    def own_url(self) -> str | None:
-        """As its own machine reaches it."""
-        if not self.listen:
-            return None
-        host, port = self.listen
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        return f"{'https' if self.tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
-
     @model_validator(mode="after")
     def _key_has_certificate(self) -> Self:
         if self.tls_key and not self.tls_cert:

@@ -66,6 +66,8 @@ class Context:
     policy: Policy
     reload: Callable[[Actor], Awaitable[list[str]]]
     node: Membership | None = None
+    url: str | None = None
+    """Where this process listens."""
     uptime: Uptime = field(default_factory=Uptime)
     listeners: dict[str, Listener] = field(default_factory=dict)
     known_tokens: dict[str, Actor] = field(default_factory=dict)

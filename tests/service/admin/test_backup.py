@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from nodgate import NodgateError
 from nodgate.protocol.audit import Verified
+from support.authenticator import enrol
 from support.processes import ROOT, run
 from support.world import write_config
 
@@ -46,6 +48,27 @@ async def test_a_restored_backup_answers_a_request_that_was_pending(telegram, st
     again = await world.gate.wait(spent)
     assert not again and again.cause == "restored"
     assert (await world.operator.call("verify", Verified)).fault is None
+
+
+async def test_a_restore_revives_no_used_consent_or_replaced_authenticator(
+    telegram, start, run_cli, tmp_path
+):
+    world = await start("tools.pay.second_factor = true", telegram=telegram)
+    old = await enrol(world, "admin")
+
+    with pytest.raises(NodgateError, match="Nothing is issued yet"):
+        await world.operator.call("approver_token", object, name="admin")
+    await telegram.tap(await telegram.card(), "Approve")
+    backup = (await run_cli("backup", tmp_path, config=world.config)).out.strip()
+    await enrol(world, "admin")
+    await world.stop()
+
+    await restore(world, backup)
+
+    with pytest.raises(NodgateError, match="Nothing is issued yet"):
+        await world.operator.call("approver_token", object, name="admin")
+    with pytest.raises(NodgateError, match="you have none"):
+        await (await world.approver()).approve(await world.gate.submit("pay"), otp=old.fresh())
 
 
 async def test_a_copy_made_amid_writes_is_consistent(start, run_cli, tmp_path):

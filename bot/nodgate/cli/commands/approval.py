@@ -159,8 +159,10 @@ def approve(
         try:
             return vote(otp=otp)
         except NodgateError as error:
-            if error.code != "code_needed" or otp or not sys.stdin.isatty() or not has_authenticator():
+            if error.code != "code_needed" or not has_authenticator():
                 raise
+        if not sys.stdin.isatty():
+            raise failure("code_needed", "approval.give_otp")
         return vote(otp=typer.prompt(words("approval.otp"), err=True))
 
     _decide_each(codes, as_json, decide)

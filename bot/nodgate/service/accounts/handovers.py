@@ -68,3 +68,7 @@ def answer(tx: Tx, request: Request) -> Request:
 def forget(tx: Tx, name: str) -> None:
     for what in get_args(Credential):
         _PERMIT.delete(tx, what, name)
+
+
+def forget_all(tx: Tx) -> None:
+    _PERMIT.delete_all(tx)

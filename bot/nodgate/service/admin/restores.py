@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from nodgate.core.actor import SERVICE
-from nodgate.service.accounts import sign_in
+from nodgate.service.accounts import handovers, sign_in
 from nodgate.service.requests import ledger
 from nodgate.service.trust import controls, grants
 from nodgate.store.transaction import Tx
@@ -24,6 +24,7 @@ def distrust(tx: Tx) -> None:
     # So may a stop, a lower level or a denial have come since.
     controls.save(tx, replace(controls.load(tx), paused=True, paused_until=None, restored=True))
     sign_in.sign_everyone_out(tx)  # A link may have been used since, or a session ended.
+    handovers.forget_all(tx)  # Or a consent.
     tx.log("restored", SERVICE, voided=voided, waiting=len(waiting), grants=revoked)
     for request in waiting:
         # Only a person who sees the warning can let it run. Recording it brings its card back too.

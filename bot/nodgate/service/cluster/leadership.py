@@ -164,6 +164,7 @@ class Leadership:
                 await self._next_change(None)
                 continue
             log.info("This node leads now.")
+            self.fenced.url = self._ctx.url
             try:
                 async with work(self.fenced), background.running(self._adopt_when_agreed()):
                     while self.held() and not ending.is_set():
