@@ -6,6 +6,7 @@ import aiohttp
 import pytest
 
 from fuzz import interfaces
+from nodgate.cards import escape
 
 ODD = {
     "a lone surrogate in an argument": {"tool_input": {"command": "\ud800"}},
@@ -40,3 +41,10 @@ async def test_a_typed_change_that_could_be_no_request_gets_an_answer(tmp_path):
             assert "or the changed arguments as JSON" in answer
         [preview] = await say('/edit k7m2qx {"a": 1e999999}')
         assert "like this?" in preview and "a: 1E+999999" in preview
+
+
+def test_a_wide_space_after_a_mask_does_not_pass_for_one_between_words():
+    text, stored = "Bearer abcDEF123456\u3000ls", "Bearer ⟦secret⟧\u3000ls"
+    assert escape.Masker().show(text) == "Bearer ⟦secret 1⟧⟦U+3000⟧ls"
+    masked = [escape.visible(text), escape.visible(stored), escape.Masker(masked_before=True).show(stored)]
+    assert masked == ["Bearer ⟦secret⟧⟦U+3000⟧ls"] * 3

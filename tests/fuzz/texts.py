@@ -47,6 +47,16 @@ async def command_text(folder):
     yield check
 
 
+_JOINER = re.compile(r"(?<=[^\x00-\x7f])[\u200c\u200d](?=[^\x00-\x7f])")
+_PASSES_FOR_A_SPACE = re.compile(r"(?:[!-~]|⟦secret[ \d]*⟧)\u3000+[!-~]")
+
+
+def hides_nothing(shown):
+    """Wide spaces and joiners are ordinary in some scripts, and never between ASCII words."""
+    rest = _JOINER.sub("", shown).replace("\n", "").replace("\u3000", "")
+    return rest.isprintable() and not _PASSES_FOR_A_SPACE.search(shown)
+
+
 @asynccontextmanager
 async def masks(folder):
     """The first line is the key under which the rest stands."""
@@ -61,7 +71,7 @@ async def masks(folder):
                 if place == "command" and not set(text) & set("'\"\\<"):
                     assert not set(hidden) & set(";|&>()` "), "A mask hides shell syntax."
         shown = (masker := escape.Masker()).show(text, name)
-        assert shown.replace("\n", "").isprintable() and escape.visible(text).replace("\n", "").isprintable()
+        assert hides_nothing(shown) and hides_nothing(escape.visible(text))
         if len(pieces) == 1:
             assert read_back.unescape(masker.restore(shown)) == text
 
@@ -91,7 +101,7 @@ async def cards(folder):
         wordy = Detail(**usual | said, arguments=arguments, context=arguments)
         shown = drawn(renderer.card(wordy, 0), layout.MORE)
         assert {entity.type for entity in shown.entities} <= {"code", "pre"}
-        assert shown.text.replace("\n", "").isprintable()
+        assert hides_nothing(shown.text)
         telegram_text.parse(markup.as_html(ChatMessage([renderer.line(wordy).text])), "HTML")
         change.read(Detail(**usual, arguments={"command": "ls", "token": "abc12345"}), text)
 

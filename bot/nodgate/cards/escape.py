@@ -40,9 +40,11 @@ class _Escapes(dict[int, str]):
 _ESCAPES = _Escapes(_SIGNS)
 
 
-def _escaped(text: str) -> str:
+def _escaped(text: str, after_mask: bool) -> str:
     if text.isascii():
         return text.translate(_ESCAPES)
+    if after_mask:  # It begins no line, so a wide space there is no indent.
+        return _escaped(f"x{text}", False)[1:]
     pieces = _ORDINARY.split(text)
     pieces[::2] = [piece.translate(_ESCAPES) for piece in pieces[::2]]
     return "".join(pieces)
@@ -55,8 +57,9 @@ def _show_edges(text: str) -> str:
     return text.lstrip("\n").rjust(len(text), _NEWLINE).rstrip("\n").ljust(len(text), _NEWLINE)
 
 
-def _escaped_around_masks(text: str) -> str:
-    return secrets.MASK.join(_escaped(piece) for piece in text.split(secrets.MASK))
+def _escaped_around_masks(text: str, after_mask: bool = False) -> str:
+    pieces = enumerate(text.split(secrets.MASK))
+    return secrets.MASK.join(_escaped(piece, after_mask or number > 0) for number, piece in pieces)
 
 
 def visible(text: str) -> str:
@@ -93,9 +96,8 @@ class Masker:
 
     def show(self, text: str, place: Place | str = "") -> str:
         pieces = secrets.split(text, place)
-        pieces[::2] = [
-            _escaped_around_masks(piece) if self._masked_before else _escaped(piece) for piece in pieces[::2]
-        ]
+        escaped = _escaped_around_masks if self._masked_before else _escaped
+        pieces[::2] = [escaped(piece, number > 0) for number, piece in enumerate(pieces[::2])]
         pieces[1::2] = [
             f"⟦secret {self._numbers.setdefault(s, len(self._numbers) + 1)}⟧" for s in pieces[1::2]
         ]
