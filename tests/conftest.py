@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import shutil
@@ -17,6 +18,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# With thousands of tests in memory, collecting as often as usual slows the run.
+gc.set_threshold(50_000)
 
 # Only `make test-hosts` runs these, cut off from the network.
 collect_ignore = ["hosts"]

@@ -23,6 +23,7 @@ def _handler(name: str, operation: Operation) -> Handler:
     return handle
 
 
+@cache
 def routes() -> list[web.RouteDef]:
     """Only an idempotent operation also takes PUT, with which a client repeats it after a lost reply."""
     return [

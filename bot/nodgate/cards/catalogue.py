@@ -19,6 +19,11 @@ def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
         yield from _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
+@cache
+def _shipped_words(name: Path) -> dict[str, str]:
+    return dict(_flatten(locate.read_toml(locate.shipped("templates") / name)))
+
+
 def placeholders(text: str) -> set[tuple[str, str | None, str | None]]:
     return {(name, style, how) for _, name, style, how in string.Formatter().parse(text) if name is not None}
 
@@ -40,7 +45,7 @@ class Catalogue:
     def __init__(self, language: str, template_dir: Path | None = None, folder: str = "locales") -> None:
         self.language = language
         name = Path(folder, f"{language}.toml")
-        self.words: dict[str, str] = dict(_flatten(locate.read_toml(locate.shipped("templates") / name)))
+        self.words = _shipped_words(name).copy()
         if template_dir and (template_dir / name).exists():
             own = dict(_flatten(locate.read_toml(template_dir / name)))
             if faults := [

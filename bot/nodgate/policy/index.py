@@ -80,7 +80,7 @@ class Group:
 
 def _names(matcher: Matcher) -> set[str] | None:
     include = (matcher.broad_paths if matcher.restricts else matcher.narrow_paths).include
-    return include.keys() if include else None
+    return include.keys if include else None
 
 
 class _Patterns:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
+from nodgate.core.once import Once
 from nodgate.disk import AND_MORE, normal, slashed
 from nodgate.disk.names import Names, choices, fold, simple_glob
 from nodgate.policy.files import WILD, Files, Search, Target
@@ -153,6 +154,7 @@ class Globs:
             for root, glob in roots
         )
 
+    @Once
     def keys(self) -> set[str] | None:
         """Every path that matches has one of these among its `keys_of`. None if there are no such keys."""
         keys = set()

@@ -169,7 +169,7 @@ class Matcher:
         if not step or self.path_arguments or answer:
             return answer
         if step.unread and self.action == "deny":
-            names = (include := self.broad_paths.include) and include.keys()
+            names = (include := self.broad_paths.include) and include.keys
             return not names or any(name in step.unread or name in fold(call.cwd) for name in names) or None
         # Presets guard what is in certain files. That one exists is no secret.
         guards_content = self.preset and self.broad_paths.include

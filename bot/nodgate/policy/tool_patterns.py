@@ -5,6 +5,8 @@ That form is in lower case, with one dot after an MCP server's name and `_` for 
 
 import re
 import unicodedata
+from collections.abc import Set
+from functools import lru_cache
 
 from nodgate.core.tool_names import MCP_PREFIX, ORIGIN
 
@@ -16,7 +18,8 @@ def _with_one_dot(text: str, among: str) -> set[str]:
     return {f"{flat[:at]}.{flat[at + 1 :]}" for at, sign in enumerate(text) if sign in among} or {flat}
 
 
-def forms(name: str) -> set[str]:
+@lru_cache(1024)
+def forms(name: str) -> Set[str]:
     """Of a name or a pattern. There are several where the end of the server's name is in doubt."""
     text = unicodedata.normalize("NFKC", name).casefold()
     prefix = MCP_PREFIX.match(text)
