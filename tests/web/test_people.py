@@ -50,7 +50,7 @@ async def test_an_invited_approver_enrols_and_approves_with_a_code(world, page, 
     await button(page, "Show the QR code").click()
     await expect(page.locator("#enrolment svg")).to_be_visible()
     app = App(world, re.search("[A-Z2-7]{32}", await page.locator("#enrolment").inner_text())[0])
-    await page.get_by_label("the new one shows").fill(app.code())
+    await page.get_by_label("Its six digits").fill(app.code())
     await button(page, "Enrol").click()
     await page.get_by_text("You have an authenticator").wait_for()
 

@@ -18,6 +18,8 @@ class SignInLink(Struct):
     """Goes after `/sign-in#`."""
     expires_at: int
     public_url: str | None
+    approves: bool = True
+    """Whether the panel is among the channels on which one may approve."""
 
 
 class Recent(Input, frozen=True):

@@ -75,7 +75,7 @@ async def test_a_group_and_its_topic_are_paired_and_removed(telegram, start, at_
 
 async def test_a_removed_approver_can_no_longer_decide(telegram, start, run_cli):
     world = await start(telegram=telegram, approvers=BOTH)
-    token = (await run_cli("approver", "token", "lead", config=world.config)).out.strip()
+    token = await world.approver_token("lead")
     await telegram.message("A token that decides as lead", LEAD)
     listed = json.loads((await run_cli("approver", "list", "--json", config=world.config)).out)
     assert [(person["name"], person["has_token"]) for person in listed] == [("admin", False), ("lead", True)]

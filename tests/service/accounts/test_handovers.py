@@ -59,7 +59,7 @@ async def test_without_a_chat_it_is_issued_and_shown_to_all(start, cli):
     token = (await world.operator.call("approver_token", Credential, name="admin")).token
     async with Approver.connect(world.url, token) as admin:
         await admin.approve(request)
-    await cli(world, "approver", "invite", "lead")
+    assert 'add "web"' in (await cli(world, "approver", "invite", "lead")).err
 
     assert "admin (by token)" in (await cli(world, "approval", "show", request.code)).out
     told = (await cli(world, "status")).out

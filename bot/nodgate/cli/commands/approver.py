@@ -102,6 +102,8 @@ def invite(name: Listed, config: Config = None, as_json: Json = False) -> None:
     link = credentials.with_consent(config, "invite_approver", SignInLink, name=name)
     credentials.print_link(config, link, as_json)
     tell(words("approver.invited"))
+    if not link.approves:
+        tell(words("approver.web_not_listed"))
 
 
 @app.command()
