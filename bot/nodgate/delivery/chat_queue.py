@@ -14,7 +14,7 @@ from nodgate.core.actor import SERVICE
 from nodgate.core.notice import Notice, Priority
 from nodgate.core.request import RISK_RANK, Request
 from nodgate.delivery.channel import Channel
-from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
+from nodgate.delivery.errors import Postponed, TryAgain, Undeliverable, Vanished
 from nodgate.delivery.large_cards import LargeCard, is_large
 from nodgate.delivery.pacing import backoff
 from nodgate.errors import NodgateError
@@ -125,6 +125,8 @@ class ChatQueue:
             await send(group)
         except Vanished as gone:
             await self._ctx.db.write(partial(card_messages.vanished, message=str(gone), to=self._to))
+        except Postponed as later:
+            await self._each(group, partial(card_messages.put_off, seconds=later.seconds))
         except Undeliverable as error:
             codes = ", ".join(f"#{entry.request.code}" for entry in group)
             log.error("%s cannot be delivered to %s %s: %s", codes, *self._to, error)

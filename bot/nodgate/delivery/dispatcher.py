@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Mapping
 
 from nodgate.cards.renderer import Renderer
@@ -19,6 +20,12 @@ log = logging.getLogger(__name__)
 
 # For what becomes due by time alone: a delayed card, the end of a quiet spell.
 POLL_SECONDS = 1.0
+LONGEST_REST = 0.02
+
+
+async def _rest(began: float) -> None:
+    """Under a flood of commits, reading after each would cost more than sending. A quick read shows none."""
+    await asyncio.sleep(min(LONGEST_REST, 5 * (time.monotonic() - began)))
 
 
 class Dispatcher:
@@ -33,14 +40,14 @@ class Dispatcher:
         async with asyncio.TaskGroup() as queues:
             while True:
                 with self._ctx.waiters.watch(waiters.OUTBOX) as watch:
+                    began = time.monotonic()
                     try:
                         for to in await notices.destinations(self._ctx.db) - self._busy:
                             self._busy.add(to)
                             queues.create_task(self._drain(to))
                     except NodgateError as error:
                         log.warning("The outbox cannot be read: %s", error)
-                    # Under a flood of commits, reading after each would cost more than sending.
-                    await asyncio.sleep(0.02)
+                    await _rest(began)
                     await watch.changed(POLL_SECONDS)
 
     async def _drain(self, to: Destination) -> None:
@@ -49,8 +56,9 @@ class Dispatcher:
         while True:
             try:
                 with self._ctx.waiters.watch(waiters.OUTBOX) as watch:
+                    began = time.monotonic()
                     if not await queue.step():
-                        await asyncio.sleep(0.02)
+                        await _rest(began)
                         if not watch.future.done():
                             self._busy.remove(to)
                             is_ours = self._ctx.settings.is_our_chat(*to) or to[0] == routing.APPRISE
@@ -71,4 +79,4 @@ class Dispatcher:
                     for queue in self._queues.values():
                         queue.quiet_until = 0
                     self._ctx.waiters.wake(waiters.OUTBOX)
-                    await asyncio.sleep(0.02)
+                    await asyncio.sleep(0.005)
