@@ -18,6 +18,7 @@ _WORTH_READING = re.compile(
 )
 _JOINS_SCRIPT = re.compile(r"eval|ssh|watch|trap|alias|tmux|screen|parallel|adb|cmd(?:\.exe)?|--exec")
 _SCRIPT_OPTION = re.compile(r"-\w*c|--?[Cc]ommand")
+_MAY_READ_AGAIN = re.compile(f"{_JOINS_SCRIPT.pattern}|{shell.SHELL.pattern}|env")
 
 
 def _script_start(started: list[str]) -> int | None:
@@ -25,6 +26,8 @@ def _script_start(started: list[str]) -> int | None:
     after_shell = False
     if started[:1] == [values.EXPANSION]:  # It may be any program.
         return 1
+    if not any(map(_MAY_READ_AGAIN.fullmatch, started)):
+        return None
     for index, program in enumerate(started, 1):
         splits = "env" in started[max(0, index - 3) : index] and re.fullmatch(
             r"-[iv]*S|--split-string", program

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from nodgate.text.secrets import assignments, files, names, programs, values
 from nodgate.text.secrets.names import Secrecy
@@ -18,7 +19,8 @@ _PICKS_BY_NAME = re.compile(r"secrets?(?:manager)?|keyvault|docker|podman|kubect
 _OTHER_OPTION = re.compile(r"-p(?:rint\w*|rune|ath|erm)|-key\w*|-kdf\w*")
 _PORT = re.compile(r"\d{1,5}|[\d.-]++(?::[\d.-]++)++(?:/tcp|/udp)?")
 _ASSIGNMENT = re.compile(r"([\w.:/\0-]++)=")
-_NAME = re.compile(r"[\w.:/-]{1,80}")
+_NAME = re.compile(r"[\w.:/-]+")
+_LONGEST_NAME = 80
 _PAIR = re.compile(r"[A-Za-z][a-z_.]{2,}+=|[A-Z_]{3,}+=")
 _SUBSTITUTION = re.compile(r"s([/|#,@])((?:(?!\1)[^\\\n]|\\.)*+)\1((?:(?!\1)[^\\\n]|\\.)*+)\1g?")
 _FILE_PROGRAMS = ("rm", "mv", "cp", "rmdir", "shred", "chmod", "chown")
@@ -37,6 +39,11 @@ def _option_value(text: str, before: str, options: tuple[str, ...]) -> int | Non
     return None
 
 
+@lru_cache(1024)
+def _names_a_secret(word: str) -> bool:
+    return bool(_NAME.fullmatch(word) and names.secrecy(word))
+
+
 def _named_by(program: str, earlier: str, before: str, text: str, configures: bool) -> str:
     """The name that the words before give to this one, as `--password` does, or `config set api_key`."""
     if before in ("--value", "=", ":="):
@@ -46,7 +53,7 @@ def _named_by(program: str, earlier: str, before: str, text: str, configures: bo
         "BY",
     ):
         return "secret"
-    if not _NAME.fullmatch(before) or not names.secrecy(before) or text.startswith("--"):
+    if len(before) > _LONGEST_NAME or not _names_a_secret(before) or text.startswith("--"):
         return ""
     if before.endswith(":") or _PROMPTS.match(program):
         is_named = not values.is_name(text)
@@ -90,9 +97,11 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
     configures, is_sed = "config" in texts[3:6], "sed" in texts[2:4]
     bare = Secrecy.UNLESS_NAMED if any(map(_PICKS_BY_NAME.fullmatch, texts[2:6])) else Secrecy.LIKELY
     yield from programs.spans(words)
+    if (first := program) in _FILE_PROGRAMS:
+        return
     for word, earliest, earlier, before in zip(words, ["", *texts], texts, texts[1:], strict=False):
-        text, first = word.text, texts[2]
-        if first in _FILE_PROGRAMS or (before == "--" and first == "git"):
+        text = word.text
+        if before == "--" and first == "git":
             return
         if is_sed and (substitution := _SUBSTITUTION.fullmatch(text)):
             yield from word.locate(_substituted(substitution, written.into(texts[-1]), find))
@@ -111,7 +120,7 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
             found += () if is_other else values.spans(text, 0)
         elif name := _named_by(program, earlier, before, text, configures):
             found += assignments.given(text, name, 0, bare)
-        elif assignment := _ASSIGNMENT.match(text):
+        elif "=" in text and (assignment := _ASSIGNMENT.match(text)):
             found += _assigned(assignment, before, every_value, bare)
         if (not found or found[-1][1] < len(text)) and _MAY_HOLD_MORE.search(text):
             at = text.find("=") + 1 if text.startswith("--header=") else 0

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from nodgate.text.secrets import values
@@ -39,6 +39,7 @@ def is_mentioned(lowered: str) -> bool:
     return any(name in _table("options") or name in _table("usages") for name in names)
 
 
+@lru_cache(1024)
 def password_options(program: str) -> tuple[str, ...]:
     return tuple(_table("options").get(program.removesuffix(".exe"), ()))
 

@@ -130,6 +130,8 @@ class Line:
         self.unread: list[Span] = []
         """Comments, backquotes, and all from where the reading gave up."""
         self._text, self._at, self._end, self._sure = text, 0, len(text), 0
+        self._plain: dict[str, Word] = {}
+        """A script repeats its words, which then share their texts."""
         try:
             self._list(0)
         except _Unreadable:
@@ -145,7 +147,7 @@ class Line:
         while (at := _BLANK.match(text, self._at, self._end).end()) < self._end:  # type: ignore[union-attr]
             self._at = at
             self._sure = self._sure if depth or documents else at
-            if comment := _COMMENT.match(text, at, self._end):
+            if text[at] == "#" and (comment := _COMMENT.match(text, at, self._end)):
                 self.unread.append((at + 1, comment.end()))
                 self._at = comment.end()
             elif not (operator := _OPERATOR.match(text, at, self._end)):
@@ -216,7 +218,9 @@ class Line:
     def _word(self, depth: int) -> Word:
         if plain := _PLAIN_WORD.match(self._text, self._at, self._end):
             start, self._at = plain.span()
-            return Word(text := plain[0], _program(text), start)
+            if (same := self._plain.get(text := plain[0])) is None:
+                same = self._plain[text] = Word(text, _program(text), start)
+            return Word(same.text, same.program, start)
         parts: list[_Part] = []
         self._read(parts, "", depth)
         return Word.of(*parts)

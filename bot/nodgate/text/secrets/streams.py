@@ -90,7 +90,7 @@ class Files:
 
 
 def _started(programs: list[str]) -> list[str]:
-    is_script = any(SHELL.fullmatch(name) or name in (".", "source") for name in programs)
+    is_script = any(map(SHELL.fullmatch, programs)) or "." in programs or "source" in programs
     return programs if is_script else programs[:1]
 
 
