@@ -7,6 +7,7 @@ The hook loads this on every call, so it imports only the standard library, and 
 """
 
 import os
+import sys
 import time
 
 Answer = list[str] | None
@@ -55,10 +56,10 @@ class Disk:
         self._asked += 1
         if self.quick and (kind not in _QUICK or self._asked > MAX_QUICK_QUESTIONS):
             raise Slow
-        module = __import__(f"{__name__}.{kind}", fromlist=["answer"])
+        __import__(name := f"{__name__}.{kind}")
         self._deadline = time.monotonic() + self._seconds
         try:
-            answer: Answer = module.answer(self, place, *words)
+            answer: Answer = sys.modules[name].answer(self, place, *words)
         except (OSError, ValueError, RecursionError):
             return None
         finally:

@@ -99,14 +99,19 @@ class _Git:
 
     def _parse(self, *words: str) -> list[str]:
         """The top folder, the IDs of the revisions among the words, and the other words."""
+        if words[:1] == ("--",):  # Git would only repeat them, and may have been asked for the top already.
+            return [*self._parse(), *words]
         return self.lines("rev-parse", "--show-toplevel", *words)
 
     def _enters_submodules(self, top: str, command: str) -> bool:
+        has_list = os.path.exists(f"{top}/.gitmodules")
+        if not (has_list or repository.may_have_submodules(top)):
+            return False
         key, harmless = ("submodule.recurse", "false") if command == "grep" else ("diff.submodule", "log")
         if self._run("config", "-z", "--default", harmless, key)[0] in (harmless, "short"):
             return False
         links = (line.startswith("160000") for line in self._index([":/"], "--stage"))
-        return os.path.exists(f"{top}/.gitmodules") or any(links)
+        return has_list or any(links)
 
     def _files_at(self, operands: list[str]) -> Answer:
         """If all are of the kind `HEAD:path`."""

@@ -22,7 +22,7 @@ _NO_PROJECT_CODE = re.compile(r"|true|false|git-lfs (?:filter-process|(?:clean|s
 def answer(disk: Disk, folder: str, subcommand: str) -> list[str]:
     """The names of those hooks and settings. For `status`, only those of submodules."""
     if subcommand == "status":
-        nested = _nested(disk, folder, False) if _may_have_submodules(folder) else ()
+        nested = _nested(disk, folder, False) if repository.may_have_submodules(folder) else ()
         return [name for inner in nested for name in answer(disk, inner, "add")]
     [hooks] = programs.run(disk, folder, "git", "rev-parse", "--git-path", "hooks", end="\n")
     names = sorted(_HOOKS.get(subcommand, NAMES))
@@ -36,21 +36,10 @@ def answer(disk: Disk, folder: str, subcommand: str) -> list[str]:
     return found + [name for inner in _nested(disk, folder, True) for name in answer(disk, inner, "add")]
 
 
-def _may_have_submodules(folder: str) -> bool:
-    """A look at the index for a submodule's mode spares most repositories a run of git."""
-    if not (top := repository.top_of(os.path.realpath(folder))):
-        return False
-    try:
-        with open(f"{top}/.git/index", "rb") as file:
-            index = file.read()
-    except OSError as error:
-        return not isinstance(error, FileNotFoundError)
-    return b"\0\0\xe0\0" in index or b"link" in index  # The latter names a second part of the index.
-
-
 def _nested(disk: Disk, folder: str, with_new: bool) -> set[str]:
     """Submodules and repositories that may become one. Git runs `status` in each, under its own settings."""
-    entries = programs.run(disk, folder, "git", "ls-files", "-z", "--stage", "--", ":/")
+    staged = ("ls-files", "-z", "--stage", "--", ":/")
+    entries = programs.run(disk, folder, "git", *staged) if repository.may_have_submodules(folder) else []
     new = ("ls-files", "-z", "-o", "--exclude-standard", "--", ":/")
     untracked = programs.run(disk, folder, "git", *new) if with_new else []
     names = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]

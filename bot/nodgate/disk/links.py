@@ -12,11 +12,13 @@ def answer(disk: Disk, path: str) -> Answer:
 
 def real(disk: Disk, path: str) -> str:
     if path not in disk.reals:
-        folder, name = os.path.split(path)
-        if folder == path or os.name == "nt":
+        folder, _, name = path.rpartition("/")
+        if os.name == "nt" or not path.startswith("/"):
             found = slashed(os.path.realpath(path))
+        elif name in ("", ".", ".."):
+            found = normal(f"{real(disk, folder)}/{name}") if folder else "/"
         else:
-            found = normal(os.path.join(real(disk, folder), name))
+            found = f"{real(disk, folder).rstrip('/')}/{name}" if folder else path
             found = os.path.realpath(found) if os.path.islink(found) else found
         disk.reals[path] = found
     return disk.reals[path]

@@ -27,6 +27,19 @@ def top_of(path: str) -> str | None:
     return path
 
 
+def may_have_submodules(folder: str) -> bool:
+    """A look at the index for a submodule's mode spares most repositories a run of git."""
+    if not (top := top_of(os.path.realpath(folder))):
+        return False
+    try:
+        with open(f"{top}/.git/index", "rb") as file:
+            index = file.read()
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
+    # A split or a sparse index does not hold every entry.
+    return any(sign in index for sign in (b"\0\0\xe0\0", b"link", b"sdir"))
+
+
 def is_missing_for_all(path: str, project: str) -> bool:
     """Whether the caller lacks a path too. That is so if this machine has the project around it."""
     path = normal(path)

@@ -16,6 +16,8 @@ _DEPENDENCIES = {"node_modules", ".venv", "venv", "site-packages", ".tox", ".git
 _MAX_FOUND = 5000
 # Folders are tried against the ignore files only this near the start. Deeper ones are just listed.
 _PRUNED_DEPTH = 3
+# Listing this many entries takes about as long as one run of git.
+_FEW_ENTRIES = 1000
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore", ".git/info/exclude")
 _MAX_IGNORE_FILE = 65536
 _CHECK_IGNORE = (
@@ -30,26 +32,35 @@ def answer(disk: Disk, folder: str, project: str, *words: str) -> Answer:
         os.stat(folder)
     except (FileNotFoundError, NotADirectoryError):
         return [] if is_missing_for_all(folder, project) else None
-    return _Search(disk, folder.rstrip("/"), words).found() if os.path.isdir(folder) else []
+    if not os.path.isdir(folder):
+        return []
+    search = _Search(disk, folder.rstrip("/"), words)
+    # A small folder is listed whole, so git is asked only if it holds a guarded name.
+    if HEEDS_IGNORES in search.how and FOLLOWS not in search.how:
+        room = disk.search_room
+        if AND_MORE not in (found := search.found(0, _FEW_ENTRIES)):
+            return found
+        disk.search_room = room
+    return search.found(_PRUNED_DEPTH, disk.search_room)
 
 
 class _Search:
     def __init__(self, disk: Disk, start: str, words: tuple[str, ...]) -> None:
         self._disk, self._start = disk, start
-        self._how, self._only, self._skip = (marked(mark, words) for mark in (HOW, ONLY, SKIP))
+        self.how, self._only, self._skip = (marked(mark, words) for mark in (HOW, ONLY, SKIP))
         self._names = Names(marked(NAME, words))
         self._read = {start: True}
-        self._top = top_of(start) if HEEDS_IGNORES in self._how else None
+        self._top = top_of(start) if HEEDS_IGNORES in self.how else None
         self._ignored: dict[str, tuple[str, str]] = {}
         """For each path that git answered for, the ignore file and the line that match it, if any."""
         self._negations: dict[str, list[str]] = {}
 
-    def found(self) -> list[str]:
-        disk, names, follows = self._disk, self._names, FOLLOWS in self._how
+    def found(self, pruned_depth: int, room: int) -> list[str]:
+        disk, names, follows = self._disk, self._names, FOLLOWS in self.how
         found: dict[str, bool] = {}
         unlisted: list[str] = []
         level: dict[str, tuple[str, ...]] = {self._start: ()}
-        depth = 0
+        depth, least_room = 0, max(0, disk.search_room - room)
         while level:
             below = {}
             for folder, followed in level.items():
@@ -58,7 +69,7 @@ class _Search:
                     with os.scandir(f"{folder}/") as listing:
                         for entry in listing:
                             disk.search_room -= 1
-                            if disk.search_room < 0 or len(found) > _MAX_FOUND:
+                            if disk.search_room < least_room or len(found) > _MAX_FOUND:
                                 return [*self._chosen(found), AND_MORE]
                             link = follows and entry.is_symlink()
                             is_folder = entry.is_dir(follow_symlinks=link)
@@ -69,7 +80,7 @@ class _Search:
                                 below[slashed(entry.path)] = (*followed, real) if link else followed
                 except OSError:
                     unlisted.append(folder)
-            kept = self._chosen(dict.fromkeys(below, True)) if depth < _PRUNED_DEPTH else below
+            kept = self._chosen(dict.fromkeys(below, True)) if depth < pruned_depth else below
             level, depth = {folder: below[folder] for folder in kept}, depth + 1
         return self._chosen(found) + [AND_MORE] * bool(self._chosen(dict.fromkeys(unlisted, True)))
 
@@ -100,13 +111,13 @@ class _Search:
         chosen = any(may_choose(glob, path) for glob in self._only)
         if self._only and not chosen and not is_folder:
             return False
-        if chosen and CHOICE_OVERRIDES in self._how:
+        if chosen and CHOICE_OVERRIDES in self.how:
             return True
         shown = name + "/" * is_folder
         if any(glob.count("/") == is_folder and fits(shown, glob) for glob in self._skip):
             return False
-        hidden = SKIPS_HIDDEN in self._how and name[0] == "."
-        if HEEDS_IGNORES not in self._how:
+        hidden = SKIPS_HIDDEN in self.how and name[0] == "."
+        if HEEDS_IGNORES not in self.how:
             return not hidden
         if not (hidden or self._is_ignored(path, folder)):
             return True

@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import stat
 import time
 from collections.abc import Iterator
 from functools import lru_cache
 
-from nodgate.disk import Answer, Disk, links, normal, programs
+from nodgate.disk import Answer, Disk, Slow, links, normal, programs
 
 _ENVIRONMENT_FOLDERS = ("bin", "scripts", "lib", "lib64", "etc", "conda-meta")
 # Each with the files in it that name commands, and its folder of hooks.
@@ -23,6 +24,7 @@ _SETTINGS = {
 }
 _RECIPES = {"make": "makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
 _MAX_BYTES = 1 << 20
+_QUICKLY_READ = 32 * 1024
 
 
 def answer(disk: Disk, path: str) -> Answer:
@@ -49,11 +51,18 @@ def answer(disk: Disk, path: str) -> Answer:
 
 
 def _stamp(folder: str) -> object:
-    """Changes with the folder's entries. A recent change may share its clock tick with the next."""
+    return _stamp_of(status) if (status := _status(folder)) else None
+
+
+def _status(path: str) -> os.stat_result | None:
     try:
-        status = os.stat(folder)
+        return os.stat(path)
     except OSError:
         return None
+
+
+def _stamp_of(status: os.stat_result) -> object:
+    """Changes with a file's text or a folder's entries. A recent change may share its tick with the next."""
     settled = os.name != "nt" and time.time() - status.st_ctime > 2
     return (status.st_dev, status.st_ino, status.st_ctime_ns) if settled else object()
 
@@ -65,14 +74,16 @@ def _places(folder: str, stamp: object) -> list[str]:
 
 def _used(disk: Disk, folder: str, file: str, below: list[str]) -> Iterator[str]:
     """The settings themselves, which may be a link, what they include, and `below` if they name it."""
-    if not os.path.lexists(file):
+    if not (status := _status(file)):
+        yield from [file] if os.path.islink(file) else []
         return
     yield from [file] if links.real(disk, file) != file else []
-    if not os.path.isfile(file):
-        yield from _linked(file, _stamp(file))
+    if disk.quick and status.st_size > _QUICKLY_READ:
+        raise Slow
+    if not stat.S_ISREG(status.st_mode):
+        yield from _linked(file, _stamp_of(status))
         return
-    with open(file, "rb") as opened:
-        text = opened.read(_MAX_BYTES).decode(errors="replace")
+    text = _text(file, _stamp_of(status))
     if file.endswith("config") and ("[include" in text.lower() or "hookspath" in text.lower()):
         listing = ("config", "--file", file, "--includes", "--list", "--show-origin", "-z")
         settings = programs.run(disk, f"{folder}/", "git", *listing)
@@ -88,6 +99,12 @@ def _used(disk: Disk, folder: str, file: str, below: list[str]) -> Iterator[str]
     named = "/".join([folder, *below])
     if _words(text, file.endswith(".json")).issuperset(below) and not os.path.isdir(named):
         yield named
+
+
+@lru_cache(32)
+def _text(file: str, stamp: object) -> str:
+    with open(file, "rb") as opened:
+        return opened.read(_MAX_BYTES).decode(errors="replace")
 
 
 @lru_cache(256)
