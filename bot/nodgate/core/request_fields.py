@@ -115,6 +115,7 @@ class Terms(Claims, frozen=True, kw_only=True):
     entry: str = ""
     why: str | None = None
     effect: str | None = None
+    """None for a call that an entry allowed, where no preset is on."""
     does: str | None = None
     """The effect in words."""
     secret_file: bool = False

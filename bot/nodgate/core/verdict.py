@@ -74,5 +74,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """The other entries that matched."""
     unread: bool = False
     """Whether a shell line was too long to parse."""
+    assessed: bool = True
+    """Whether its effects were worked out."""
     unclear: bool = False
     """Whether the entry decided because its condition could not be evaluated."""

@@ -90,6 +90,8 @@ class Call:
         self.lifts, self.project = lifts or "", project
         self.cwd = os.path.expanduser(cwd) if cwd and cwd.startswith("~/") else cwd or ""
         self.files = files
+        self.assessed = True
+        """Whether the effects of its parts are wanted."""
         self.variables: dict[str, Any] = {
             "tool": tool,
             "agent": agent,
@@ -106,7 +108,7 @@ class Call:
 
     def read_commands(self, name: str) -> None:
         value, more = self.arguments.get(name), self.arguments.get("args")
-        if value is None or self.tool == PATCH_TOOL:
+        if value is None or self.tool == PATCH_TOOL or name in self.lines:
             return
         words, extra = _texts(value), _texts(more) if more else []
         line: str | list[Word] = [UNKNOWN]

@@ -158,18 +158,24 @@ class Policy:
         project: str | None = None,
         now: int | None = None,
         quick: bool = False,
+        brief: bool = False,
     ) -> Verdict:
         """`file_facts` come from a caller that checks its own files. Raises FileFactsNeeded for more.
 
         A `guess` takes those files to hide nothing. It must never be what lets a call run.
         `lifts` is the host's guard that a yes would lift, and `project` where the host keeps its writes.
         With `quick`, raises disk.Slow in place of a file check that may take a while.
+        With `brief`, an allowed call gets no effect, unless a preset might overrule the entries by it.
         """
         server = arguments.get("server") if tool in tool_names.RESOURCE_READERS else None
         plan = self._index.plan(tool, server[:256] if isinstance(server, str) else "")
         names_own = self._own_files.mentioned(arguments)
         by_name = not (names_own or lifts) and _READ_ARGUMENTS.isdisjoint(arguments)
+        brief = brief and not (self.settings.presets or lifts)
+        brief = brief and (not plan.by_name or self._decide(plan.always, tool).action == "allow")
         if plan.by_name and by_name and not secret_files.may_be_named(arguments):
+            if brief:
+                return replace(self._decide(plan.always, tool), assessed=False)
             usual = self._usual(plan.always, tool)
             # A folder, or an argument that holds code, changes only how far a grant would reach.
             fits = usual and (
@@ -188,7 +194,13 @@ class Policy:
             quick=quick,
         )
         call = Call(tool, arguments, agent, cwd, files, lifts, project, now)
+        call.assessed = not brief
         verdict = self._judge(plan, call, names_own)
+        if brief and verdict.action == "allow":
+            verdict = replace(verdict, assessed=False)
+        elif brief:
+            call.assessed = True
+            verdict = self._judge(plan, call, names_own)
         # The project only bounds a grant, so it is worth no round trip where none can be given.
         needless = {"project"} if verdict.action != "allow" and not verdict.grantable else set()
         if not guess and any(question[0] not in needless for question in files.unanswered.values()):
@@ -262,7 +274,8 @@ class Policy:
         if wrapper is not None:
             hits = wrapper.union(hit for hit in hits if hit.matcher.restricts)
         if hits == wrapper and not self._by_effect.alarms.of(call, step, always | hits):
-            yield Part("allow", "low", step.texts or None, effect=self.effect_of(call, step)), None
+            effect = self.effect_of(call, step) if call.assessed else "unknown"
+            yield Part("allow", "low", step.texts or None, effect=effect), None
         else:
             part, verdict = self._judge_part(always | hits, call, step)
             by_path = any(hit.matcher.rule.paths and hit.matcher.restricts for hit in hits)
@@ -276,6 +289,9 @@ class Policy:
                 yield from self._judge_step(plan, always, call, argument, inner, hits if speaks else None)
 
     def _judge_part(self, hits: Hits, call: Call, step: Step | None) -> tuple[Part, Verdict]:
+        if not call.assessed:
+            verdict = self._decide(hits, call.tool)
+            return verdict.parts[0], verdict
         settled = _SETTLED.get(next(iter(hits)).matcher.name) if len(hits) == 1 and not call.lifts else None
         if settled and not (step and step.inner):
             found = settled

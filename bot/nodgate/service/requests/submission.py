@@ -85,6 +85,7 @@ def judge(
     guess: bool = False,
     now: int | None = None,
     quick: bool = False,
+    brief: bool = False,
 ) -> Judged:
     claimed_risk = RISK_NAMES.get(ask.risk_level.strip().lower()) if ask.risk_level else None
     if ask.risk_level and not claimed_risk:
@@ -111,6 +112,7 @@ def judge(
         lifts=ask.lifts,
         project=ask.project,
         quick=quick,
+        brief=brief,
         now=now,
     )
     call_keys, breadth = Keys(ask.tool, ask.arguments, verdict), grants.breadth_of(ask, verdict)
@@ -143,13 +145,16 @@ async def submit(ctx: Context, actor: Actor, ask: Ask) -> Request:
 
 
 async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
+    brief = True
     while True:
         if actor.name not in ctx.agent_names:
             ctx.agent_names[actor.name] = await agents.name_of(ctx, actor.name)
         now = ctx.db.now() if ctx.policy.reads_time else None
-        work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask, now=now)
+        work = partial(judge, ctx.policy, actor.name, ctx.agent_names[actor.name], ask, now=now, brief=brief)
         try:
-            return await ctx.write(_submit, actor, await judged_off_loop(ask, work))
+            if submitted := await ctx.write(_submit, actor, await judged_off_loop(ask, work)):
+                return submitted
+            brief = False
         except FileFactsNeeded:
             await tokens.require_valid(ctx, actor)  # The questions reveal something of the policy.
             raise
@@ -159,7 +164,8 @@ async def submit_or_join(ctx: Context, actor: Actor, ask: Ask) -> Submitted:
             await backlog.until_read(ctx)
 
 
-def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
+def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted | None:
+    """None if the call was judged briefly, and something else than its entries decides, such as a pause."""
     ask, verdict = call.ask, call.verdict
     agent = agents.load_active(tx, actor.name)
     if agent.name != call.agent_name:
@@ -171,6 +177,8 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted:
         return Submitted(earlier, False)
 
     standing, ruling = rule(tx, ctx, agent, call)
+    if not verdict.assessed and ruling.cause != "rule":
+        return None
     request = draft(tx, ctx, agent, call, ruling)
     if ruling.status == "pending":
         request = with_terms(tx, request, call, standing, ruling)
@@ -264,7 +272,7 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
         policy_version=call.policy_version,
         entry=verdict.entry,
         why=verdict.why,
-        effect=verdict.effect,
+        effect=verdict.effect if verdict.assessed else None,
         secret_file=verdict.secret_file,
         second_factor=verdict.second_factor,
         tightened=ruling.tightened,
