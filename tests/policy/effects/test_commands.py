@@ -31,7 +31,8 @@ COMMANDS = {
     ],
     "run": [
         ".venv/bin/pytest -k delete", "./gradlew build", "node_modules/.bin/x", "./ls", "make test",
-        "make clean", "yarn format", "pnpm prisma generate",
+        "cmake -DCMAKE_BUILD_TYPE=Release .", "dotnet publish -p:PublishSingleFile=true",
+        "make clean", "ruby a.rb", "yarn format", "pnpm prisma generate",
         "npm run test:delete-user", "bun dev", "python3.12 test_delete.py", "python -m pytest $X",
         "uv run pytest tests/test_drop.py", "npx tsc --noEmit", "cargo test purge", "python -c 'print(1)'",
         "bash scripts/check.sh", "npm test -- --clearCache", "go test ./...", "python -",

@@ -124,8 +124,8 @@ def _commands_in(line: str) -> list[Sequence[Word]]:
 
 def _undescribed(words: Sequence[Word], stdin: str | None, name: str, runs: bool) -> Described:
     arguments = Arguments(words, signs.listed("method_options"))
-    named = signs.of_program(name)
     is_script = "." in name and runs
+    named = signs.of_program(name.removesuffix(".rb"))  # By itself, `rb` removes a bucket.
     sign = strongest(
         (None if is_script else named, signs.of_command(arguments, None if runs else stdin, name))
     )
@@ -163,7 +163,9 @@ def _described(program: Program, name: str, arguments: Arguments, stdin: str | N
         if pattern.match(arguments, operands) is not None:
             # In `gh pr merge --subject --help`, the last word is only the subject.
             doubtful = any(options.names & arguments.doubtful for options in pattern.needed)
-            return UNKNOWN if doubtful else Described("fetch", (name,), "previews")
+            # A dry run may start the project's hooks and build, which a grant for reads must not.
+            is_help = not pattern.needed or arguments.written <= {"--help", "--version"}
+            return UNKNOWN if doubtful else Described("fetch", (name,) if is_help else EXACT, "previews")
 
     rules = program.rules_for(operands)
     matches: list[Described | None] = []
@@ -231,8 +233,8 @@ def _with_reach(found: Described, program: Program, name: str, arguments: Argume
         return found
     if found.effect not in ("install", "fetch", "change"):
         return found._replace(reach=())
-    if found.effect == "change" and any(signs.of_options(arguments)):  # Such as `--delete-last`.
-        return found
+    if found.effect == "change" and ("--all" in arguments.written or any(signs.of_options(arguments))):
+        return found  # The words of the reach would not tell it from a milder call.
     if found.label == "signals":  # A process id never comes again, so it would make a grant useless.
         return found._replace(reach=(name,))
     targets = [word for key in program.target for value in arguments.values([key]) for word in (key, value)]
