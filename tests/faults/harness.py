@@ -24,7 +24,7 @@ from nodgate.cli.verification import verified
 from nodgate.core.history.audit import Event
 from nodgate.protocol.accounts import Credential
 from support import postgres
-from support.world import ADMIN, LEAD, write_config
+from support.world import ADMIN, LEAD, until, write_config
 
 POLICY = """
 timeout = 3600
@@ -80,6 +80,7 @@ class Run:
         self._schedule, self._striking = defaultdict(list), set()
         self._turns = defaultdict(asyncio.Lock)
         self._numbers = itertools.count()
+        self._consents = set()
         chance = Random(plan.seed)
         for fault in [injections.kill] * plan.kills + [*plan.faults] * plan.others:
             self._schedule[chance.randrange(plan.requests)].append((fault, Random(chance.random())))
@@ -89,10 +90,10 @@ class Run:
         self._patience = patience
         async with AsyncExitStack() as stack:
             await self._set_up(stack.enter_async_context)
-            until = time.monotonic() + seconds
+            deadline = time.monotonic() + seconds
             async with asyncio.TaskGroup() as self._tasks:
                 for _ in range(AT_ONCE):
-                    self._tasks.create_task(self._work(until))
+                    self._tasks.create_task(self._work(deadline))
             await self._wind_up()
         return self.ledger
 
@@ -123,17 +124,27 @@ class Run:
         operator_token = (service.nodes[0].state / "operator.token").read_text().strip()
         self.operator, self._people = await client(Approver, operator_token), {}
         for name, who in TEAM.items():
+            await self._consent_to_token(name, who)
             approver = await client(Approver, await token("approver_token", name))
             self._people[name] = [Person(name, who, approver, each, self.ledger) for each in self.platforms]
         session = await enter(aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)))
         self._agents = [Native(await client(Gate, await token("add_agent", f"agent{n}"))) for n in range(4)]
         self._agents.append(Protocol(session, service.url, await token("add_agent", "plain")))
         self._agents.append(await CalledBack.provision(session, service.url, operator_token, self.receiver))
+        self.ledger.counts.clear()
 
-    async def _work(self, until):
+    async def _consent_to_token(self, name, who):
+        with suppress(NodgateError):
+            await self.operator.call("approver_token", Credential, name=name)
+        [request], phones = await self.operator.pending(), self.platforms[0]
+        self._consents.add(request.id)
+        yes = f"approve:{request.code}"
+        await phones.deliver_tap(name, await until(lambda: phones.showing(who, yes)), yes, late=False)
+
+    async def _work(self, deadline):
         """Goes on past the last request while a fault lasts, so that none strikes an idle service."""
         for number in self._numbers:
-            if self.ledger.broken or time.monotonic() > until:
+            if self.ledger.broken or time.monotonic() > deadline:
                 return
             if number >= self.plan.requests and not self._striking:
                 return
@@ -216,7 +227,7 @@ class Run:
         await operator.pending()
         await self._tap_what_has_buttons()
         events = []
-        stored = await operator.history(10**9)
+        stored = [request for request in await operator.history(10**9) if request.id not in self._consents]
         while page := await operator.call("events", list[Event], after=len(events)):
             events += page
         ledger.compare(stored, events)

@@ -12,7 +12,7 @@ PLANS = [
         marks=pytest.mark.platforms,
     ),
     pytest.param(
-        Plan(3, requests=300, kills=1, others=1, postgres=True, freezes=(3,)),
+        Plan(3, requests=1500, kills=4, others=1, postgres=True, freezes=(3, 7)),
         id="postgres",
         marks=pytest.mark.postgres,
     ),

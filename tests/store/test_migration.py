@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 
 from nodgate.store import schema, sqlite
-from nodgate.store.postgres.writer import migrated
-from stored.sample import SAMPLES
+from stored.sample import SAMPLES, load_into_postgres
 from support import postgres
 from support.processes import process
 
@@ -38,25 +37,6 @@ def contents(store):
 
 
 @pytest.fixture
-def released(tmp_path, monkeypatch):
-    """Puts the sample in the schema at a URL, or else in a file."""
-
-    def released(url):
-        file = shutil.copyfile(SAMPLES / "0.1.0.db", tmp_path / "nodgate.db")
-        if not url:
-            return file
-        with monkeypatch.context() as patch:
-            patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:1])
-            tables, _ = contents(file)
-            with migrated(url) as connection:
-                for table in schema.tables():
-                    connection.insert(table, tables[table][1].elements())
-        return url
-
-    return released
-
-
-@pytest.fixture
 async def migrated_tables(tmp_path):
     """Of the sample, after an undisturbed migration on SQLite."""
     async with sqlite.opened(file := shutil.copyfile(SAMPLES / "0.1.0.db", tmp_path / "undisturbed.db")):
@@ -65,9 +45,13 @@ async def migrated_tables(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It forks.")
 async def test_a_migration_that_is_killed_at_any_statement_loses_nothing(
-    new_database, released, migrated_tables
+    new_database, migrated_tables, tmp_path
 ):
-    before = contents(store := released(new_database()))
+    if store := new_database():
+        load_into_postgres(SAMPLES / "0.1.0.db", store)
+    else:
+        store = shutil.copyfile(SAMPLES / "0.1.0.db", tmp_path / "nodgate.db")
+    before = contents(store)
     assert all(rows for _, rows in before[0].values()) and before[0]["migrations"][1] == {(1,): 1}
 
     async with process(sys.executable, DYING_MIGRATION, store, stderr=None) as child:

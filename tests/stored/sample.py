@@ -2,15 +2,19 @@
 
 import json
 import secrets
-from contextlib import asynccontextmanager
+import sqlite3
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import aiohttp
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from nodgate.core import times
+from nodgate.store import schema
+from nodgate.store.postgres.writer import migrated
 from support.hooks import event
 from support.world import World, write_config
 
@@ -26,6 +30,16 @@ def world_at(moment, folder, telegram, settings):
     for role, token in TOKENS.items():
         (world.state / f"{role}.token").write_text(token)
     return world
+
+
+def load_into_postgres(sample, url):
+    """In the sample's own format, so that the migrations are still to run."""
+    with closing(sqlite3.connect(f"{sample.as_uri()}?immutable=1", uri=True)) as source:
+        [(version,)] = source.execute(schema.VERSION)
+        with patch.object(schema, "MIGRATIONS", schema.MIGRATIONS[:version]), migrated(url) as target:
+            for table in set(schema.tables()):
+                target.insert(table, source.execute(f"SELECT * FROM {table}"))
+            target.run("DELETE FROM facts WHERE name = 'stamp'", {})  # It is that of a file.
 
 
 @asynccontextmanager

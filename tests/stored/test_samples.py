@@ -31,12 +31,10 @@ from nodgate.store.records import Record
 from nodgate.store.restores import WITNESS_FILE
 from nodgate.store.schema import MIGRATIONS, VERSION
 from nodgate.text import secrets
-from stored.sample import SAMPLES, hook, receiver, send, with_receiver, world_at
+from stored.sample import SAMPLES, hook, load_into_postgres, receiver, send, with_receiver, world_at
 from support.processes import ROOT
 from support.telegram import TOKEN, Message
 from support.world import ADMIN, GROUP, until, write_config
-
-pytestmark = pytest.mark.sqlite_only
 
 RULE = (
     "People have stores like the samples. A later format needs a new migration and a further sample, never a "
@@ -103,7 +101,7 @@ async def world(unstarted):
 
 
 @pytest.fixture
-async def unstarted(store, telegram, tmp_path):
+async def unstarted(store, telegram, tmp_path, new_database):
     """The service on a sample, at the moment at which that was written."""
     lines = store.with_suffix(".jsonl").read_text("ascii").splitlines()
     sample, *readings = map(json.loads, lines)
@@ -111,10 +109,14 @@ async def unstarted(store, telegram, tmp_path):
     cards = [Message(GROUP, entities=[], **message) for message in sample["held"]["messages"]]
     telegram.messages += cards
     telegram._message_ids[GROUP] = itertools.count(1000)
-    world = world_at(sample["time"], tmp_path / "service", telegram, sample["settings"])
-    put_in_place(store, world.state)
+    settings = sample["settings"] | {"database": new_database()}
+    world = world_at(sample["time"], tmp_path / "service", telegram, settings)
+    if settings["database"]:
+        load_into_postgres(store, settings["database"])
+    else:
+        put_in_place(store, world.state)
     world.head, world.held, world.readings, world.cards = sample["head"], sample["held"], readings, cards
-    world.settings = sample["settings"]
+    world.settings = settings
     yield world
     await world.close()
 
@@ -153,6 +155,7 @@ def _branches(node):
     return (node.body, node.orelse) if isinstance(node, ast.IfExp) else ()
 
 
+@pytest.mark.sqlite_only
 async def test_the_samples_hold_every_kind_of_record(start, stored):
     tables = [name for (name,) in rows((await start()).state / "nodgate.db", TABLES)]
     requests = list(map(ledger.decode, stored("state", "requests")))
@@ -174,6 +177,7 @@ async def test_the_samples_hold_every_kind_of_record(start, stored):
     assert records <= record_kinds(), "The search of the source misses a record."
 
 
+@pytest.mark.sqlite_only
 async def test_a_sample_ends_up_with_the_tables_and_indexes_of_a_new_store(world, start):
     def layout(world):
         found = rows(world.state / "nodgate.db", "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
@@ -226,6 +230,7 @@ async def test_the_audit_log_verifies_and_what_waited_can_be_answered(world, tel
 
 
 @only([SAMPLES / "0.1.0.db"])
+@pytest.mark.sqlite_only
 async def test_the_rows_of_a_version_that_did_not_mask_stay_as_they_are(world, store, tmp_path, monkeypatch):
     monkeypatch.setattr(secrets, "mask", lambda *_: secrets.MASK)  # As if all were secret.
     monkeypatch.setattr(secrets, "mask_arguments", lambda *_: {"all": secrets.MASK})
@@ -284,6 +289,7 @@ async def test_an_upgrade_in_place_is_not_taken_for_a_restore(world):
     assert not {"restored", "reopened", "voided"} & {event["type"] for event in since}
 
 
+@pytest.mark.sqlite_only
 async def test_doctor_leaves_a_store_as_its_own_version_can_open_it(unstarted, run_cli):
     file = unstarted.state / "nodgate.db"
     before = rows(file, VERSION)
@@ -292,6 +298,7 @@ async def test_doctor_leaves_a_store_as_its_own_version_can_open_it(unstarted, r
     assert rows(file, VERSION) == before
 
 
+@pytest.mark.sqlite_only
 async def test_a_backup_before_the_first_start_serves_to_go_back_and_counts_as_a_restore(
     unstarted, run_cli, tmp_path
 ):
@@ -308,6 +315,7 @@ async def test_a_backup_before_the_first_start_serves_to_go_back_and_counts_as_a
 
 
 @only(SINCE_FORMAT_2)
+@pytest.mark.sqlite_only
 async def test_a_sample_without_its_witness_is_taken_for_a_restore(unstarted):
     (unstarted.state / WITNESS_FILE).unlink()
     world = await unstarted.start()
@@ -353,6 +361,7 @@ async def test_authenticators_permits_and_invitations_still_hold(world):
 
 
 @only(SINCE_FORMAT_2)
+@pytest.mark.sqlite_only
 async def test_the_webhook_and_the_notifications_that_waited_are_sent(unstarted, telegram):
     async with receiver() as listener:
         write_config(
