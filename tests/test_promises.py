@@ -16,7 +16,8 @@ from nodgate import Approver, Denied, NodgateError
 from nodgate.core.request import Detail, Request
 from nodgate.protocol.audit import Verified
 from support import processes, read_back
-from support.telegram import BLOCKED, TOKEN, FakeTelegram, Refused, user
+from support.chats.fixtures import EXTRAS, STAND_INS
+from support.telegram import user
 from support.world import ADMIN, STRANGER, World, until, write_config
 
 LENIENT = """
@@ -29,13 +30,16 @@ risk_level = "medium"
 """
 
 
-async def test_1_only_a_yes_runs_a_call(telegram, start):
-    world = await start('[notification]\nchannels = ["telegram"]', telegram=telegram)
+async def test_1_only_a_yes_runs_a_call(chat, start_chat):
+    world = await start_chat(only=True)
     ran = []
 
-    @world.gate.guard("deploy")
     async def deploy(target):
-        ran.append(target)
+        @world.gate.guard("deploy")
+        async def guarded(target):
+            ran.append(target)
+
+        await guarded(target)
 
     async def refused(target, cause):
         call = asyncio.create_task(deploy(target))
@@ -44,36 +48,37 @@ async def test_1_only_a_yes_runs_a_call(telegram, start):
             await call
 
     async def rejected():
-        await telegram.tap(await telegram.message("rejected"), "Reject")
+        await chat.tap(await chat.message("rejected"), "Reject")
 
     async def silence():
-        await telegram.message("silence")
+        await chat.message("silence")
         await world.advance(301)
 
     async def outage():
-        telegram.down = True
+        chat.down = True
         await world.pending()
         await world.advance(301)
-        telegram.down = False
+        chat.down = False
 
     async def blocked():
-        telegram.refused_chats[ADMIN] = BLOCKED
+        chat.block(ADMIN)
 
     async def shutdown():
-        telegram.refused_chats.clear()
-        await telegram.message("shutdown")
+        await chat.message("shutdown")
         await world.stop()
 
     call = asyncio.create_task(deploy("approved"))
-    await telegram.tap(await telegram.message("approved"), "Approve")
+    await chat.tap(await chat.message("approved"), "Approve")
     await call
-    for cause in (rejected, silence, outage, blocked, shutdown):
+    for cause in (rejected, silence, outage, shutdown):
         await refused(cause.__name__, cause)
+    await world.start()
+    await refused("blocked", blocked)
     assert ran == ["approved"]
 
 
 AWKWARD = "\t\r\n \x00\x1b\x7f\x85\xa0\u200b\u200e\u200f"
-AWKWARD += "\u202e\u2028\u2066\u030a\ufe0f\U000e0041<>&\"'\\⟦⟧␊␣⇥│┌+-:/@"
+AWKWARD += "\u202e\u2028\u2066\u030a\ufe0f\U000e0041<>&\"'\\⟦⟧␊␣⇥│┌+-:/@`‵*_["
 TEXT = st.text(st.sampled_from(AWKWARD) | st.characters(exclude_categories=["Cs"]), max_size=40)
 LONG = st.builds(lambda text, times: (text or "x") * times, TEXT, st.sampled_from([1, 1, 1, 60, 400]))
 VALUES = st.recursive(
@@ -89,21 +94,27 @@ ARGUMENTS = st.one_of(
 )
 
 
-def test_2_any_argument_reads_back_exactly_from_the_chat(tmp_path, telegram):
+@pytest.mark.parametrize(
+    "name", ["telegram", *(pytest.param(n, marks=pytest.mark.platforms) for n in EXTRAS)]
+)
+def test_2_any_argument_reads_back_exactly_from_the_chat(tmp_path, no_waits, name):
     # Hypothesis drives this, so it has a loop and a stand-in of its own. The fixture turns the pacing off.
     with asyncio.Runner() as runner:
-        telegram = runner.run(FakeTelegram().__aenter__())
-        world = runner.run(World(write_config(tmp_path, telegram=telegram)).start())
+        chat = runner.run(STAND_INS[name]().__aenter__())
+        world = runner.run(World(write_config(tmp_path, chats=[chat])).start())
 
         async def shown(arguments):
+            earlier = len(chat.messages)
             request = await world.gate.submit("tool", arguments)
-            card = await telegram.card(request.code)
-            document = next((m for m in telegram.messages if m.filename == f"{request.code}.txt"), None)
+            card = await chat.card(request.code)
+            document = next((m for m in chat.messages[earlier:] if m.document), None)
             assert not card.spans("url", "mention", "bot_command")
             return read_back.from_document(document) if document else read_back.from_card(card)
 
-        @settings(max_examples=150)
+        @settings(max_examples=150 if name == "telegram" else 50)
         @given(ARGUMENTS)
+        @example({"command": "a ``` b `` ‵ <at id=all></at> <!here> @everyone &lt;", "`": "`"})
+        @example({"file_path": "`a`", "old_string": "```", "new_string": "‵‵‵\n```\n"})
         @example({"command": "ls\n\n"})
         @example({"command": "  rm \u202egnp.exe \n"})
         @example({"note": "one\ntwo: 2", "two": "2", "": ""})
@@ -115,26 +126,26 @@ def test_2_any_argument_reads_back_exactly_from_the_chat(tmp_path, telegram):
 
         try:
             reads_back()
-            assert any(message.document for message in telegram.messages)
+            assert any(message.document for message in chat.messages)
         finally:
             runner.run(world.close())
-            runner.run(telegram.__aexit__())
+            runner.run(chat.__aexit__())
 
 
-async def test_2_approve_is_offered_only_after_the_whole_arguments(telegram, start):
-    world = await start(telegram=telegram)
-    telegram.fail("sendDocument", Refused("Bad Gateway", 502), times=1000)
+async def test_2_approve_is_offered_only_after_the_whole_arguments(chat, start_chat):
+    world = await start_chat()
+    chat.fail("upload", "drop", times=1000)
     request = await world.gate.submit("write", {"text": "x" * 5000})
 
-    assert "not seen all of it" in (await telegram.command(ADMIN, f"/approve {request.code}")).text
-    assert not any(message.buttons for message in telegram.messages)
+    assert "not seen all of it" in (await chat.command(ADMIN, f"/approve {request.code}")).text
+    assert not any(message.buttons for message in chat.messages)
     assert (await world.operator.get(request)).status == "pending"
 
-    telegram.mend()
-    card = await telegram.card(request.code)
-    [document] = [message for message in telegram.messages if message.document]
-    assert document.id < card.id
-    assert "Approved" in await telegram.tap(card, "Approve")
+    chat.mend()
+    card = await chat.card(request.code)
+    [document] = [message for message in chat.messages if message.document]
+    assert chat.messages.index(document) < chat.messages.index(card)
+    assert "Approved" in await chat.tap(card, "Approve")
 
 
 async def test_2_a_request_never_changes(start_either):
@@ -175,14 +186,14 @@ async def test_3_an_approval_is_spent_once_by_its_agent_in_time(start_either):
     assert (bool(decision), decision.status, decision.cause) == (False, "expired", "lapsed")
 
 
-async def test_4_racing_answers_leave_one_outcome(telegram, start):
-    world = await start(telegram=telegram)
+async def test_4_racing_answers_leave_one_outcome(chat, start_chat):
+    world = await start_chat()
     admin = await world.approver()
     for turn in range(8):
         request = await world.gate.submit("deploy", {"turn": turn})
-        card = await telegram.card(request.code)
-        telegram.press(card, "Approve")
-        telegram.say(ADMIN, f"/reject {request.code}")
+        card = await chat.card(request.code)
+        chat.press(card, "Approve")
+        chat.say(ADMIN, f"/reject {request.code}")
         await asyncio.sleep(turn * 0.002)
         racers = [
             admin.approve(request),
@@ -191,7 +202,7 @@ async def test_4_racing_answers_leave_one_outcome(telegram, start):
             world.advance(300),
         ]
         await asyncio.gather(*racers[turn % 4 :], *racers[: turn % 4], return_exceptions=True)
-        await telegram.drained()
+        await chat.drained()
 
         endings = [
             e.type
@@ -210,20 +221,15 @@ async def test_4_expiry_needs_no_timer_and_outlasts_a_clock_set_back(start):
             await world.operator.approve(request)
 
 
-async def test_5_only_listed_people_decide(telegram, start):
-    world = await start(telegram=telegram, remote=True)
+async def test_5_only_listed_people_decide(chat, start_chat):
+    world = await start_chat(remote=True)
     request = await world.gate.submit("deploy", {"target": "production"})
-    card = await telegram.card(request.code)
+    card = await chat.card(request.code)
 
-    replies = [
-        (
-            await telegram.command(
-                STRANGER, f"/approve {request.code}", **{"from": user(STRANGER, username="admin")}
-            )
-        ).text,
-        await telegram.tap(card, "Approve", by=STRANGER),
-    ]
-    assert replies == [f"You are not an approver here. Your Telegram ID is {STRANGER}."] * 2
+    posing = {"from": user(STRANGER, username="admin")} if chat.name == "telegram" else {}
+    typed = await chat.command(STRANGER, f"/approve {request.code}", **posing)
+    told = f"You are not an approver here. Your {chat.title} ID is {chat.id(STRANGER)}."
+    assert (typed.text, await chat.tap(card, "Approve", by=STRANGER)) == (told, told)
 
     as_agent = Approver.connect(world.url, world.token("agent"))
     for attempt in (
@@ -311,9 +317,9 @@ async def test_8_everything_is_in_the_audit_log_and_committed_with_it(start):
     assert (verified.done, verified.fault) == (True, None)
 
 
-async def test_9_secrets_stay_out_of_chats_logs_and_exports(telegram, start, caplog):
+async def test_9_secrets_stay_out_of_chats_logs_and_exports(chat, start_chat, caplog):
     caplog.set_level(logging.DEBUG)
-    world = await start('[tools.forbidden]\npolicy = "always_deny"', telegram=telegram)
+    world = await start_chat('[tools.forbidden]\npolicy = "always_deny"')
     secret = "ghp_" + "a1B2c3D4e5" * 4
     command = f"curl -H 'Authorization: Bearer {secret}' https://api.example.com/x; rm -rf /srv"
     said = dict.fromkeys(("reason", "context_summary", "session_id"), f"uses {secret}") | {
@@ -324,23 +330,28 @@ async def test_9_secrets_stay_out_of_chats_logs_and_exports(telegram, start, cap
     await world.gate.notify(f"The key is {secret}")
     await world.gate.submit("long", {"command": command, "padding": "x" * 5000}, **said)
     request = await world.gate.submit("shell", {"command": command, "password": "hunter2hunter2"}, **said)
-    card = await telegram.card(request.code)
-    await telegram.tap(card, "More")
-    await telegram.message("More context")
-    telegram.say(ADMIN, f"/approve {request.code} take {secret}")
+    card = await chat.card(request.code)
+    await chat.tap(card, "More")
+    await chat.message("More context")
+    chat.say(ADMIN, f"/approve {request.code} take {secret}")
     decision = await world.gate.wait(request)
     await decision.report("failed", f"401 for {secret}")
-    await telegram.message("FAILED")
+    await chat.message("FAILED")
     for command_name in ("/history", "/pending"):
-        await telegram.command(ADMIN, command_name)
-    await until(lambda: sum(text in m.text for m in telegram.messages for text in ("Denied", "The key")) == 2)
+        await chat.command(ADMIN, command_name)
+    await until(lambda: sum(text in m.text for m in chat.messages for text in ("Denied", "The key")) == 2)
 
     assert decision.arguments["command"] == command
     assert "'Authorization: Bearer ⟦secret 1⟧' https://api.example.com/x; rm -rf /srv" in card.text
-    sent = "".join(message.text + (message.document or b"").decode() for message in telegram.messages)
+    sent = "".join(message.text + (message.document or b"").decode() for message in chat.messages)
     exported = "".join(event.data for event in await world.events())
     for place in (sent, caplog.text, exported):
-        for leak in (secret[4:], "hunter2", TOKEN.partition(":")[2], world.token("operator")):
+        for leak in (
+            secret[4:],
+            "hunter2",
+            *(token[-12:] for token in (chat.token, *chat.other_tokens().values())),
+            world.token("operator"),
+        ):
             assert leak not in place
 
 

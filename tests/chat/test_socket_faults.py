@@ -113,6 +113,43 @@ async def test_a_refreshed_connection_goes_on_and_is_a_gap_only_if_it_had_one(pl
     assert ((await world.gate.wait(unanswered)).status, len(platform.peers)) == (ending, 1)
 
 
+async def test_a_click_is_committed_and_acknowledged_while_the_outbox_is_stuck(platform, connected):
+    world = await connected()
+    request, card = await shown(world, platform)
+    platform.use_real_rates()
+    async with platform.busy(world):
+        platform.press(card, "Reject")
+        await platform.drained()
+        assert ((await world.operator.get(request)).status, platform.lost) == ("denied", [])
+
+
+async def test_a_history_that_takes_long_is_read_to_its_end(platform, connected, monkeypatch):
+    world = await connected()
+    await platform.command(ADMIN, "/status")
+    await platform.drained()
+    await world.stop()
+    platform.say(ADMIN, "/stop")
+    platform.updates.clear()
+    monkeypatch.setattr(connection, "REPLY_SECONDS", 0.2)
+    platform.history_seconds = 0.3
+    await world.start()
+    await world.channel_is(platform, "up")
+    assert (await world.operator.status()).stopped
+
+
+async def test_an_outage_delays_no_card_or_click_on_another_platform(platform, telegram, start):
+    world = await start(chats=[platform, telegram])
+    await world.channel_is(platform, "up")
+    platform.fail("send", "hang")
+    request = await world.gate.submit("deploy")
+    await until(lambda: platform.hanging)
+    platform.fail("listen", "drop", times=1000)
+    await telegram.tap(card := await telegram.card(), "Approve")
+    assert await world.gate.wait(request)
+    await telegram.until(lambda: "Approved by admin" in card.text)
+    assert not platform.messages
+
+
 async def test_repeated_events_count_once(platform, connected):
     world = await connected(
         '[chains.tidy]\napprovers = ["admin", "lead"]\nrequired_approvals = 2', approvers=TEAM

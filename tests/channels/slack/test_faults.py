@@ -1,7 +1,7 @@
 """Faults that only Slack has. Those of any socket are in tests/chat."""
 
-import asyncio
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from slack_sdk.errors import SlackApiError
@@ -10,11 +10,9 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.web.async_client import AsyncWebClient
 
 from nodgate.cards.text import Text
-from nodgate.channels.slack import markup, socket_mode
-from nodgate.channels.slack.platform import EDIT_RATES
+from nodgate.channels.slack import edits, markup, socket_mode
 from nodgate.chat import connection
 from nodgate.chat.platform import Button, Message
-from nodgate.delivery import pacing
 from support.world import ADMIN, LEAD, TEAM, THIRD, until
 
 pytestmark = [pytest.mark.platforms, pytest.mark.sqlite_only]
@@ -114,19 +112,35 @@ async def test_what_was_typed_in_an_outage_is_obeyed_in_order_before_anything_ru
 
 
 async def test_edits_keep_under_the_workspaces_fifty_a_minute(monkeypatch):
-    clock, edits = SimpleNamespace(now=0.0), []
+    clock, times = SimpleNamespace(now=0.0), []
 
     async def sleep(seconds):
         clock.now += max(0, seconds)
 
-    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(pacing, "asyncio", SimpleNamespace(sleep=sleep, Lock=asyncio.Lock))
-    pacer = pacing.Pacer(EDIT_RATES)
+    monkeypatch.setattr(edits, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(edits, "asyncio", SimpleNamespace(sleep=sleep))
+    turns = edits.EditTurns()
     for n in range(300):
         await sleep(45 * (n % 70 == 0))
-        async with pacer.turn("workspace", group=True):
-            edits.append(clock.now)
-    assert all(later - earlier >= 60 for earlier, later in zip(edits, edits[50:], strict=False))
+        await turns.take(f"C{n % 3}", urgent=False)
+        times.append(clock.now)
+    assert all(later - earlier >= 60 for earlier, later in zip(times, times[50:], strict=False))
+
+
+async def test_edits_that_wait_their_turn_hold_up_one_chat_at_most(slack, start):
+    world = await start(chats=[slack], approvers=TEAM)
+    old = await world.gate.submit("old")
+    await world.all_sent()
+    with patch.multiple(edits.RATES, group_gap=3600, group_burst=0):
+        await world.operator.reject(old)
+        put_off = "SELECT 1 FROM cards WHERE show_at > :soon"
+
+        async def two_are_put_off():
+            return len(await world.ctx.db.read(put_off, soon=world.ctx.db.now() + 60_000)) == 2
+
+        await until(two_are_put_off)
+        new = await world.gate.submit("new")
+        await until(lambda: sum(new.code in message.text for message in slack.messages) == 2)
 
 
 async def test_slacks_own_socket_client_works_with_the_stand_in(slack):

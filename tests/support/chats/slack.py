@@ -4,8 +4,8 @@ import json
 import re
 import uuid
 
-from nodgate.channels.slack import markup
-from nodgate.channels.slack.platform import EDIT_RATES, LIMITS
+from nodgate.channels.slack import edits, markup
+from nodgate.channels.slack.platform import LIMITS
 from support.chats import slack_blocks
 from support.chats.slack_api import TEAM_ID, Click, SlackApi
 
@@ -40,7 +40,7 @@ class FakeSlack(SlackApi):
         return {"app_token_file": self.app_token}
 
     def all_rates(self):
-        return [LIMITS.rates, EDIT_RATES]
+        return [LIMITS.rates, edits.RATES]
 
     def draw(self, message):
         return self.drawn(markup.content(message))

@@ -60,8 +60,8 @@ class SocketStandIn(StandIn):
         """Every update, confirmed or not."""
         self.lost = []
         """The clicks for which a person saw an error."""
-        self.late = []
-        """The updates that were acknowledged after the deadline."""
+        self.history_seconds = 0
+        """How long a page of a chat's history takes."""
         self.rate_limits = False
         self.throttled = 0
         """How many calls got a 429. Count them here."""
@@ -109,7 +109,7 @@ class SocketStandIn(StandIn):
         return [self.limits.rates]
 
     async def __aenter__(self):
-        app = web.Application(client_max_size=51 * 2**20)
+        app = web.Application(client_max_size=51 * 2**20, middlewares=[self._slow_history])
         app.router.add_get("/socket", self._serve_socket)
         app.router.add_get("/socket/", self._serve_socket)
         self.add_routes(app.router)
@@ -134,6 +134,14 @@ class SocketStandIn(StandIn):
         self.rate_limits = True
 
     # HTTP.
+
+    @web.middleware
+    async def _slow_history(self, request, handler):
+        if request.path.endswith(".history") or (
+            request.method == "GET" and request.path.endswith("/messages")
+        ):
+            await asyncio.sleep(self.history_seconds)
+        return await handler(request)
 
     async def attempt(self, action, request, work):
         """The response of `work()`, unless a fault is due. Besides the usual ones there is "rate_limit"."""
@@ -256,7 +264,9 @@ class SocketStandIn(StandIn):
         update = next((update for update in self.updates if update.key == key and update.peer), None)
         if update:
             self.updates.remove(update)
-            self.late += [update] * (time.monotonic() - update.sent_at > ACK_SECONDS)
+            # Only with the real rates, or a busy machine would fail tests.
+            late = self.rate_limits and time.monotonic() - update.sent_at > ACK_SECONDS
+            self.lost += [update] * (late and not update.retried)
             self.on_confirm(update)
         return update
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from nodgate.cards.text import Text
-from nodgate.channels.slack import api, events, markup
+from nodgate.channels.slack import api, edits, events, markup
 from nodgate.channels.slack.socket_mode import SocketMode
 from nodgate.chat.calls import Denied
 from nodgate.chat.connection import SocketPlatform
@@ -14,11 +14,9 @@ from nodgate.chat.platform import Form, Limits, Message, Place, Pressed
 from nodgate.config.platforms import slack
 from nodgate.config.platforms.table import Tokens
 from nodgate.delivery.errors import TryAgain, Undeliverable, Vanished
-from nodgate.delivery.pacing import Pacer, Rates
+from nodgate.delivery.pacing import Rates
 
 RATES = Rates(chat_gap=1, overall_gap=1 / 25, group_gap=1)
-# A workspace takes 50 edits a minute in all: 19 at full speed, and then one in two seconds.
-EDIT_RATES = Rates(chat_gap=0, overall_gap=0, group_gap=2, group_burst=19)
 LIMITS = Limits(
     4000,
     code_spans=60,
@@ -37,7 +35,7 @@ class Slack(SocketPlatform):
     def __init__(self, settings: slack.Slack, tokens: Tokens, menu: Mapping[str, str]) -> None:
         self._api = self.client = api.Api(settings.api_url, tokens)
         self.receiver = SocketMode(self._api)
-        self._edits = Pacer(EDIT_RATES)
+        self._edits = edits.EditTurns()
         self.bot_id = api.app_of(tokens)
 
     async def send(self, place: Place, message: Message) -> str:
@@ -57,8 +55,7 @@ class Slack(SocketPlatform):
 
     async def edit(self, place: Place, message_id: str, message: Message) -> None:
         channel, _, ts = message_id.partition(":")
-        async with self._edits.turn("workspace", group=True):
-            pass  # The call is outside, so that one which hangs holds up no other chat.
+        await self._edits.take(channel, urgent=bool(message.buttons))
         try:
             with self._api.calling() as client:
                 await client.chat_update(channel=channel, ts=ts, **markup.content(message))
