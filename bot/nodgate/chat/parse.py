@@ -27,11 +27,6 @@ def folded(text: str) -> str:
     return "".join(new if len(new) == 1 else old for old, new in zip(text, simpler, strict=True))
 
 
-def with_slash(text: str) -> str:
-    """For platforms whose apps keep "/" to themselves, so that people type "!approve"."""
-    return re.sub(r"^\s*[!！](?=[A-Za-z]{2})", "/", text)
-
-
 def command(text: str) -> Command | None:
     found = _COMMAND.match(folded(text[:128]))
     return Command(found[1], text[found.end() :].strip()) if found else None

@@ -319,7 +319,7 @@ async def test_every_interface_shows_it_as_pruned(telegram, start):
 
     async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as http:
         await (visitor := Visitor(world, http)).redeem(await code_for(world.operator))
-        for path in ("/history", f"/request?id={call.code}", f"/request?id={question.code}"):
+        for path in ("/history?period=all", f"/request?id={call.code}", f"/request?id={question.code}"):
             assert pruning.MARK in await visitor.page(path)
 
     bearer = {"Authorization": f"Bearer {world.token('agent')}"}
