@@ -27,6 +27,7 @@ SCRATCH = "/tmp"
 
 # These do nothing but start what follows.
 _TRANSPARENT = {"sh", "timeout", "time", "nice", "nohup", "command", "env", "stdbuf", "xargs", "find"}
+_DOWNLOADERS = ("curl", "wget", "http", "https", "xh", "gh", "glab")
 _READING_VERB = re.compile(r"get|list|search|read|find|describe|view|show|fetch|lookup|query|retrieve")
 _MORE_THAN_READING = re.compile(
     r"and|or|then|set|add|create|update|write|edit|put|post|send|save|apply|replace|move|mark|start|stop|close"
@@ -164,7 +165,7 @@ class Assessor:
         return _assessed(described._replace(reach=(*described.reach, *others)))
 
     def _of_step(self, call: Call, step: Step) -> Assessment:
-        if not call.programs.isdisjoint(("curl", "wget")) and self._runs_its_input(step):
+        if not call.programs.isdisjoint(_DOWNLOADERS) and self._runs_its_input(step):
             return RUNS_A_DOWNLOAD
         found = self._of_command(call, step)
         if found.effect not in ALARMING and (not step.literal or variables_set_by(step)):
