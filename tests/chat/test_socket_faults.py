@@ -137,6 +137,15 @@ async def test_a_history_that_takes_long_is_read_to_its_end(platform, connected,
     assert (await world.operator.status()).stopped
 
 
+async def test_a_resume_that_comes_late_lifts_no_later_stop(platform, connected):
+    world = await connected()
+    for age, stopped in ((60, True), (0, False)):
+        platform.say(ADMIN, "/stop")
+        platform.say(ADMIN, "/resume", age=age)
+        await platform.drained()
+        assert bool((await world.operator.status()).stopped) == stopped
+
+
 async def test_an_outage_delays_no_card_or_click_on_another_platform(platform, telegram, start):
     world = await start(chats=[platform, telegram])
     await world.channel_is(platform, "up")

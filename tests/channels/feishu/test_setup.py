@@ -65,6 +65,12 @@ async def test_one_scan_and_one_click(feishu, init, config):
     assert feishu.token not in terminal.output + config.read_text()
 
 
+async def test_in_chinese_no_warning_is_in_english(feishu, init, run_cli, caplog):
+    app = "--app-id", feishu.app_id, "--token", feishu.token, "--approver", f"admin={feishu.id(ADMIN)}"
+    done = await run_cli(*init, *app, "--language", "zh", "--preset", "coding")
+    assert done.status == 0 and "is empty" not in done.out + done.err + caplog.text
+
+
 async def test_a_scan_with_lark_moves_to_its_site(feishu, init, typing, config, monkeypatch):
     monkeypatch.setattr(registration, "SLOW_DOWN_SECONDS", 0.01)
     feishu.site, feishu.poll_errors = "larksuite.com", ["slow_down"]

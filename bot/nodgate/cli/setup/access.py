@@ -1,7 +1,8 @@
 """The service of a config: the one that is running, or else one in this process for as long as needed."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from nodgate.cli.common import failure
 from nodgate.client import address
@@ -40,6 +41,16 @@ def remote(settings: Settings) -> Remote:
     return Remote(own_url(settings), token, settings.path, locate.OPERATOR_TOKEN_FILE, patience=2)
 
 
+@contextmanager
+def _no_warnings_of(log: logging.Logger) -> Iterator[None]:
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
 @asynccontextmanager
 async def service(settings: Settings) -> AsyncIterator[Transport]:
     """Only the service itself reads the bot's updates, so no answer to a waiting request is lost."""
@@ -51,8 +62,9 @@ async def service(settings: Settings) -> AsyncIterator[Transport]:
         from nodgate.client.local import Local
 
         server = settings.server.model_copy(update={"listen": None})
-        async with app.running(settings.model_copy(update={"server": server}), terminal=False) as started:
-            yield Local(started.ctx)
+        with _no_warnings_of(app.log):  # About the config. `init` and `doctor` give them, translated.
+            async with app.running(settings.model_copy(update={"server": server}), terminal=False) as started:
+                yield Local(started.ctx)
 
 
 async def apply(settings: Settings) -> bool:

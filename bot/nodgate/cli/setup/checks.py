@@ -36,11 +36,10 @@ async def findings(config: Path | None, probe_seconds: int) -> AsyncIterator[Fin
         yield Finding("config", "ok", words("doctor.valid", path=settings.path))
     else:
         yield Finding("config", "warning", words("doctor.no_config"))
-    if lacks_workspace := workspaces.are_missing(settings):
+    if workspaces.are_missing(settings):
         yield Finding("workspace", "fault", words("hook.no_workspace", name="HOST"))
-    for warning in warnings:
-        if not (lacks_workspace and warning.startswith("security.approval.workspaces:")):
-            yield Finding("config", "warning", warning)
+    for warning in workspaces.other_warnings(settings, warnings):
+        yield Finding("config", "warning", warning)
 
     status, stopped = None, False
     try:

@@ -71,7 +71,8 @@ def run(config: Path | None, flags: Flags) -> None:
     people.mention_namesakes(before, settings, platform, dialog)
     running = asyncio.run(access.apply(settings))
     faults = asyncio.run(people.unreachable(settings, platform, bot))
-    for warning in [*load.warnings(settings), *faults.values()]:
+    warnings = load.warnings(settings) + settings.policy().warnings()
+    for warning in [*workspaces.other_warnings(settings, warnings), *faults.values()]:
         complain(warning)
     if flags.test_card:
         try:

@@ -46,6 +46,13 @@ def are_missing(settings: Settings) -> bool:
     return CODING in settings.approval.presets and not settings.approval.workspaces
 
 
+def other_warnings(settings: Settings, warnings: list[str]) -> list[str]:
+    """Without the one that `are_missing` stands for, which has words of its own."""
+    return [
+        w for w in warnings if not (are_missing(settings) and w.startswith("security.approval.workspaces:"))
+    ]
+
+
 def _asked(dialog: Dialog, offered: Path | None) -> list[Path]:
     while typed := dialog.ask("workspace.offer" if offered else "workspace.ask", path=offered):
         if typed in ("-", "－"):
