@@ -23,7 +23,9 @@ async def at_the_terminal(folder, policy=""):
 
 
 async def test_one_request_at_a_time(tmp_path):
-    async with at_the_terminal(tmp_path, '[tools.drop]\nrisk_level = "critical"') as (
+    async with at_the_terminal(
+        tmp_path, '[tools.drop]\nrisk_level = "critical"\n[tools.pay]\nsecond_factor = true'
+    ) as (
         terminal,
         gate,
         operator,
@@ -57,6 +59,12 @@ async def test_one_request_at_a_time(tmp_path):
         assert (await gate.wait(second)).approver == "terminal"
         terminal.send(CTRL_D)
         assert (await gate.wait(third)).status == "denied"
+
+        payment = await gate.submit("pay")
+        await terminal.expect(PROMPT)
+        terminal.send("a\n")
+        assert "the operator has none" in await terminal.expect(PROMPT)
+        assert (await operator.get(payment)).status == "pending"
 
 
 async def test_a_prompt_is_withdrawn_and_its_answer_does_not_reach_the_next(tmp_path):
