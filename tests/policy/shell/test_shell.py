@@ -313,6 +313,14 @@ def test_too_many_pipes_ask_without_being_parsed(build):
         assert (verdict.action, verdict.grantable, len(verdict.parts)) == ("ask", False, 1)
 
 
+@pytest.mark.parametrize("count", [100, 600, 20_000], ids=["parsed", "too many redirects", "too long"])
+def test_padding_loses_no_denial(build, count):
+    policy, padding = build(POLICY), "".join(f"echo {n} > out{n}.txt\n" for n in range(count))
+    assert policy.run(f"sudo x\n{padding}").action == "deny"
+    assert policy.run(f"sh -c '{padding}sudo x'").action == "deny"
+    assert policy.run(padding).action != "deny"
+
+
 def test_characters_on_which_the_parser_would_crash(build):
     policy = build(POLICY)
     assert policy.run("echo {\U00031860 {\U0010fffd").parts[0].words == ("echo", "{\U00031860", "{\U0010fffd")

@@ -102,11 +102,10 @@ def steps(
     if depth > syntax.MAX_NESTING:
         line = [UNKNOWN]
     if (len(line) if isinstance(line, str) else sum(len(word.text) + 1 for word in line)) > MAX_LINE:
-        [whole] = steps([UNKNOWN], folders, files)
-        text = line if isinstance(line, str) else " ".join(word.text for word in line)
-        whole.unread = fold(text.replace("\\\n", "").translate(_NO_QUOTES))
-        return [whole]
+        return [_unread(line, folders, files)]
     commands = other_shells.read(line, on_windows) if isinstance(line, str) else [Command(list(line))]
+    if commands[0].unread:
+        return [_unread(line, folders, files)]
     found, here, visited = [], folders, folders
     arrived: Folders | None = None
     known: dict[object, Step] = {}
@@ -152,6 +151,13 @@ def steps(
             if mover is not step or piped or command.both or {"||", "!"} & set(command.before):
                 arrived = visited
     return found
+
+
+def _unread(line: str | Sequence[Word], folders: Folders, files: Files) -> Step:
+    [whole] = steps([UNKNOWN], folders, files)
+    text = line if isinstance(line, str) else " ".join(word.text for word in line)
+    whole.unread = fold(text.replace("\\\n", "").translate(_NO_QUOTES))
+    return whole
 
 
 def _changes_repository(step: Step) -> bool:

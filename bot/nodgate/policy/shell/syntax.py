@@ -68,6 +68,8 @@ class Command:
     """Has `&>`. To dash that ends a background job, and any further word starts another command."""
     aliases: tuple[tuple[Word, ...], ...] = ()
     """Its words under PowerShell's other names for the program."""
+    unread: bool = False
+    """Stands for a whole line, which would take too long to parse."""
 
 
 def parse(line: str) -> list[Command]:
@@ -77,7 +79,7 @@ def parse(line: str) -> list[Command]:
     if root:
         reader.read(_children(root), len(source))
     if not root or root.has_error or "\0" in line or not reader.sure or not reader.commands:
-        reader.commands.append(Command([UNKNOWN], before=(";",)))
+        reader.commands.append(Command([UNKNOWN], before=(";",), unread=not root))
         reader.plain = False
     for command in reader.commands:
         command.simple &= reader.plain
