@@ -12,8 +12,8 @@ from support.telegram import FakeTelegram
 from support.world import ADMIN, GROUP, World, write_config
 
 REQUESTS = 50
-# The chat, the seconds that Telegram's limits give each message there, and the target in seconds.
-CHATS = {"a private chat": (ADMIN, 1, 5), "a group": (GROUP, 3, 10)}
+CHATS = {"a private chat": (ADMIN, 5), "a group": (GROUP, 10)}
+"""Each with its target in seconds."""
 
 
 async def until_visible(telegram, gate, count):
@@ -24,26 +24,26 @@ async def until_visible(telegram, gate, count):
     return time.monotonic() - start
 
 
-async def measure(folder, name, chat_id, gap, target):
+async def measure(folder, name, chat_id, target):
     async with FakeTelegram() as telegram:
         telegram.rate_limits = True
         group = {"chat_id": chat_id} if chat_id < 0 else None
         world = await World(write_config(folder, telegram=telegram, group=group), remote=True).start()
         try:
             await telegram.until(lambda: telegram.menu)
-            lone = await until_visible(telegram, world.gate, 1)
+            await until_visible(telegram, world.gate, 1)
             # Right behind that card, when the chat has no turn to spare.
             burst = await until_visible(telegram, world.gate, REQUESTS)
         finally:
-            messages, refused = len(telegram.messages) - 1, len(telegram.refusals)
             await world.close()
-    assert not refused, telegram.refusals
-    each = REQUESTS * gap
-    detail = (
-        f"{burst:.1f} s in {messages} messages with no 429; one card each takes {each} s at Telegram's rate; "
-        f"a lone card {lone * 1000:.0f} ms"
+    assert not telegram.refusals, telegram.refusals
+    show(
+        f"{REQUESTS} requests at once, all visible in {name}",
+        f"{burst:.1f} s",
+        burst,
+        at_most=target,
+        unit=" s",
     )
-    show(f"{REQUESTS} requests visible in {name}, sooner by", each / burst, detail, at_least=each / target)
 
 
 def main():

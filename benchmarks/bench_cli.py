@@ -27,9 +27,11 @@ def main():
         run = partial(timed, subprocess.run, env=env, check=True, stdin=nothing, stdout=nothing)
         ours = {words: partial(run, [NODGATE, *words.split()]) for words in COMMANDS}
         seconds = medians(11, peer=partial(run, PEER), **ours)
-    for words in COMMANDS:
-        detail = f"{seconds[words] * 1000:.0f} ms against {seconds['peer'] * 1000:.0f} ms"
-        show(f"`{words}`, to `agentbarrier --help`", seconds[words] / seconds["peer"], detail, at_most=0.75)
+    peer = seconds.pop("peer")
+    slowest = max(seconds.values()) / peer
+    took = ", ".join(f"{each * 1000:.0f}" for each in seconds.values())
+    what = ", ".join(f"`{words}`" for words in COMMANDS)
+    show(what, f"{took} ms: at most {slowest:.2f}× `agentbarrier --help`", slowest, at_most=0.75)
 
 
 if __name__ == "__main__":

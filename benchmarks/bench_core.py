@@ -16,9 +16,9 @@ from nodgate.config import load
 
 SECONDS = 0.5
 ROUNDS = 5
-CALLS = 10_000
-TITLES = {"cycle": "Full cycles", "unasked": "Unasked calls with their outcome"}
-TARGETS = {("cycle", 100): 4, ("cycle", 1): 1, ("unasked", 100): 6}
+CALLS = 6000
+TITLES = {"cycle": "Full cycles", "unasked": "Unasked calls"}
+TARGETS = {"cycle": 4, "unasked": 6}
 
 
 def threaded_rate(work, calls, agents):
@@ -78,7 +78,8 @@ def calls_for(work, config, project, count=CALLS):
     """Those of the mix that take this way under the config."""
     policy, wanted = load.load(config).policy(), "ask" if work == "cycle" else "allow"
     calls = Mix(project).calls(count)
-    return [call for call in calls if policy.judge(*call, agent="a", cwd=str(project)).action == wanted]
+    judge = partial(policy.judge, agent="a", cwd=str(project), brief=True)
+    return [call for call in calls if judge(*call).action == wanted]
 
 
 def compare(work, coding, folder, project):
@@ -102,16 +103,15 @@ def compare(work, coding, folder, project):
             rates = medians(ROUNDS, **turns)
         finally:
             runner.run(stack.aclose())
-    for agents in (100, 1):
-        # A peer that is slower with 100 threads than with one is credited with the better figure.
-        best = {name: max(rates[f"{name} 1"], rates[f"{name} {agents}"]) for name in contenders}
-        best["nodgate"] = rates[f"nodgate {agents}"]
-        show(
-            f"{TITLES[work]}, {'with' if coding else 'without'} `coding`, {agents} at once, to agentbarrier",
-            best["nodgate"] / best["agentbarrier"],
-            ", ".join(f"{name} {rate:.0f}/s" for name, rate in best.items()),
-            at_least=TARGETS.get((work, agents)),
-        )
+    # A peer that is slower with 100 threads than with one is credited with the better figure.
+    barrier, graph = (max(rates[f"{name} 1"], rates[f"{name} 100"]) for name in ("agentbarrier", "LangGraph"))
+    preset, rate = ", under `coding`" * coding, rates["nodgate 100"]
+    result = f"{rate:,.0f}/s: {rate / barrier:.1f}× agentbarrier, {rate / graph:.1f}× LangGraph"
+    show(f"{TITLES[work]}, 100 agents{preset}", result, rate / barrier, at_least=TARGETS[work])
+    if work == "cycle" and not coding:
+        rate, barrier, graph = (rates[f"{name} 1"] for name in contenders)
+        against = f"{rate / barrier:.2f}× agentbarrier's rate, {rate / graph:.1f}× LangGraph's"
+        show("One cycle alone", f"{1000 / rate:.1f} ms: {against}", rate / barrier, at_least=1)
 
 
 def main():

@@ -10,27 +10,36 @@ from pathlib import Path
 import psutil
 
 from benchmarks.bench_hook import HOOK
-from benchmarks.bench_sizes import rows
-from benchmarks.common import installed, scratch, serving, show
+from benchmarks.common import installed, measure_each, serving, show
 from benchmarks.mix import Mix
 from nodgate import Gate
+from nodgate.policy.shell.steps import MAX_LINE
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.telegram import FakeTelegram
 from support.world import write_config
 
-POLICY = 'presets = ["coding"]\ntimeout = "1h"\n[tools.wipe]\nrisk_level = "critical"'
+POLICY = """presets = ["coding"]
+timeout = "1h"
+tools.read.policy = "auto_approve"
+tools.wipe.risk_level = "critical"
+"""
 WAIT_SECONDS = 21
 # So that the chat's next turn has come.
 PAUSE = 1.5
 
 
-def script(size):
+def script(size, without=""):
     mix, lines = Mix(Path()), []
     while size > 0:
-        lines.append(mix.shell_line()[1]["command"])
-        size -= len(json.dumps(lines[-1]))
+        if set(without).isdisjoint(line := mix.shell_line()[1]["command"]):
+            lines.append(line)
+            size -= len(json.dumps(line))
     return "\n".join(lines)
+
+
+def rows(size):
+    return {"rows": [{"order": f"A-{n:07}", "amount": n % 500, "paid": True} for n in range(size // 48)]}
 
 
 @contextlib.asynccontextmanager
@@ -69,8 +78,22 @@ async def waiting_hook(folder):
         finally:
             hook.kill()
             await hook.wait()
-    detail = f"{percent:.2f}% of a core, hook and service"
-    show("A hook that waits with a 160 kB script, against 1%", percent, detail, at_most=1)
+    what = "A hook that waits with a 160 kB script, and its service"
+    show(what, f"{percent:.1f}% of a core", percent, at_most=1, unit="%")
+
+
+async def longest_parsed(folder):
+    arguments = {"command": script(MAX_LINE - 2000, without="|<>")}  # With many, the parser gives up.
+    async with service(folder) as (_, gate, _):
+        start, waits = time.perf_counter(), []
+        large = asyncio.create_task(gate.submit("Bash", arguments, cwd=folder))
+        while not large.done():
+            before = time.perf_counter()
+            assert await gate.request("read")
+            waits.append(time.perf_counter() - before)
+        await large
+        result = f"{time.perf_counter() - start:.1f} s; other calls wait at most {max(waits) * 1000:.0f} ms"
+    show("Judging a 200 kB script, the longest that is parsed", result)
 
 
 async def long_script(folder):
@@ -80,8 +103,8 @@ async def long_script(folder):
         card = asyncio.ensure_future(until_card(telegram, gate, "Bash", arguments))
         while not (await asyncio.wait([card], timeout=0.005))[0]:
             peak = max(peak, process.memory_info().rss / 1e6)
-    show("The card of a 3.6 MB script, against 3 s", card.result() / 3, f"{card.result():.1f} s", at_most=1)
-    show("The service's memory, against 200 MB", peak / 200, f"{peak:.0f} MB, from {before:.0f}", at_most=1)
+    show("The card of a 3.6 MB script", f"{card.result():.1f} s", card.result(), at_most=3, unit=" s")
+    show("The service's memory meanwhile", f"{peak:.0f} MB, from {before:.0f}", peak, at_most=200, unit=" MB")
 
 
 async def behind_a_table(folder):
@@ -90,13 +113,9 @@ async def behind_a_table(folder):
         await asyncio.sleep(PAUSE)
         await gate.submit("import_orders", rows(3_700_000))
         behind = await until_card(telegram, gate, "wipe", {"disk": "b"})
-    detail = f"{behind * 1000:.0f} ms; alone {alone * 1000:.0f} ms"
-    # Another message may have taken the chat's turn, which comes once a second.
-    show("A critical card behind a 3.7 MB table, against one turn", behind, detail, at_most=1)
+    result = f"{behind * 1000:.0f} ms; alone {alone * 1000:.0f} ms"
+    show("A critical card behind a 3.7 MB table", result, behind / alone, at_most=1)
 
 
 if __name__ == "__main__":
-    for measure in (waiting_hook, long_script, behind_a_table):
-        if measure.__name__ in (sys.argv[1:] or [measure.__name__]):
-            with scratch() as folder:
-                asyncio.run(measure(folder))
+    measure_each(waiting_hook, longest_parsed, long_script, behind_a_table)

@@ -1,4 +1,4 @@
-"""One node on PostgreSQL beside LangGraph on SQLite, and a wake-up across nodes beside a local one.
+"""One node on PostgreSQL beside LangGraph on SQLite, a wake-up across nodes, and takeovers.
 
 It starts a cluster of its own with PostgreSQL's default durability, and reaches it over loopback TCP.
 """
@@ -14,15 +14,17 @@ from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.bench_core import async_rate, calls_for, threaded_rate, work_of
-from benchmarks.common import medians, scratch, serving, show, write_config
+from benchmarks.common import measure_each, medians, scratch, serving, show, write_config
 from benchmarks.mix import repository
 from nodgate import Approver, Gate
 from nodgate.core.request import Request
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import postgres
+from support.telegram import FakeTelegram
+from support.three_nodes import put_through_faults
 
-ROUNDS = 7
+ROUNDS = 5
 WAKES = 30
 
 
@@ -48,9 +50,9 @@ def cycles(runner, folder, url, project):
     finally:
         runner.run(stack.aclose())
     peer = max(rate["graph 1"], rate["graph 100"])
-    for name, what in (("many", "100 agents"), ("alone", "alone")):
-        detail = f"{rate[name]:.0f}/s; LangGraph: {peer:.0f}/s"
-        show(f"Full cycles on PostgreSQL, {what}, to LangGraph on SQLite", rate[name] / peer, detail)
+    many, alone = rate["many"], 1000 / rate["alone"]
+    result = f"{many:,.0f}/s, {many / peer:.1f}× LangGraph on SQLite; alone {alone:.1f} ms"
+    show("Full cycles, one node, 100 agents", result, many / peer, at_least=2)
 
 
 async def wake_time(agents_node, approvers_node):
@@ -81,8 +83,16 @@ def wakes(runner, folder, url):
             local=lambda: runner.run(wake_time(here, here)),
             across=lambda: runner.run(wake_time(here, there)),
         )
-    detail = f"{took['across'] * 1000:.1f} ms; local: {took['local'] * 1000:.1f} ms"
-    show("A wake-up across nodes, against a local one", took["across"] / took["local"], detail, at_most=3)
+    result = f"{took['across'] * 1000:.1f} ms; on one node {took['local'] * 1000:.1f} ms"
+    show("A wake-up across nodes", result, took["across"] / took["local"], at_most=3)
+
+
+async def takeover(folder):
+    async with FakeTelegram() as telegram:
+        seconds = await put_through_faults(telegram, folder)
+    result = ", ".join(f"{seconds[fault]:.1f}" for fault in ("kill", "freeze", "restart"))
+    what = "A card after a killed leader, a frozen one, a database outage"
+    show(what, f"{result} s", max(seconds.values()), at_most=10, unit=" s")
 
 
 def main():
@@ -99,3 +109,4 @@ def main():
 
 if __name__ == "__main__":
     main()
+    measure_each(takeover)

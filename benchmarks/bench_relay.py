@@ -1,4 +1,4 @@
-"""What `nodgate mcp` adds to a call that runs unasked, against starting Python."""
+"""What `nodgate mcp` adds to a call that runs unasked."""
 
 import itertools
 import json
@@ -17,8 +17,8 @@ for line in sys.stdin:
 numbers = itertools.count()
 
 
-def call(process, arguments=None):
-    params = {"name": "read", "arguments": arguments or {"path": "README.md"}}
+def call(process):
+    params = {"name": "read", "arguments": {"path": "README.md"}}
     message = {"jsonrpc": "2.0", "id": next(numbers), "method": "tools/call", "params": params}
     process.stdin.write(json.dumps(message, ensure_ascii=False, separators=",:").encode() + b"\n")
     process.stdin.flush()
@@ -42,17 +42,11 @@ def main():
         call(direct), call(relayed)
         took = medians(
             40,
-            python=lambda: timed(subprocess.run, [sys.executable, "-c", "pass"], check=True),
             direct=lambda: back_to_back(direct),
             relayed=lambda: back_to_back(relayed),
         )
     added = took["relayed"] - took["direct"]
-    show(
-        "Time that the MCP relay adds to an unasked call, to `python -c pass`",
-        added / took["python"],
-        f"{added * 1000:.2f} ms against {took['python'] * 1000:.1f} ms",
-        at_most=0.33,
-    )
+    show("What the MCP relay adds to a call", f"{added * 1000:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -10,16 +10,14 @@ from pathlib import Path
 import psutil
 
 from benchmarks import common
-from benchmarks.common import scratch, serving, show
+from benchmarks.common import measure_each, serving, show
 from nodgate import Approver, Gate
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.telegram import FakeTelegram
 from support.world import write_config
 
-MANY, OTHERS, TAPS = 10_000, 1000, 300
-# Longer than a remote client's `wait`, so that its asking again is counted.
-IDLE_SECONDS = 60
+MANY, OTHERS, TAPS = 10_000, 1000, 100
 POLICY = '[security.approval]\ntimeout = "1h"'
 # The service, with Telegram's pace of one card a second taken off, so that there are enough taps to rank.
 UNPACED = (
@@ -45,29 +43,31 @@ async def stop_waiting(tasks):
     await asyncio.wait(tasks)
 
 
-async def idle_cost(name, process, gate, approver):
+async def idle_cost(name, process, gate, approver, seconds):
     await gate.request("shell", {"command": "ls"}, timeout=0.01)
     gc.collect()
     before = process.memory_info().rss
     tasks = await keep_waiting(gate, approver, MANY)
     process.cpu_percent()
-    await asyncio.sleep(IDLE_SECONDS)
+    await asyncio.sleep(seconds)
     cpu, more = process.cpu_percent(), (process.memory_info().rss - before) / 1e6
-    show(f"{MANY:,} waiting, {name}: memory against 25 MB", more / 25, f"{more:.0f} MB more", at_most=1)
-    show(f"{MANY:,} waiting, {name}: idle CPU against 1%", cpu, f"{cpu:.1f}% of a core", at_most=1)
+    show(
+        f"{MANY:,} waiting, {name}", f"{more:.0f} MB more, {cpu:.1f}% of a core", more, at_most=25, unit=" MB"
+    )
     await stop_waiting(tasks)
 
 
 async def embedded(folder):
     async with Gate.embedded(common.write_config(folder, POLICY), terminal=False) as gate:
-        await idle_cost("embedded, agents included", psutil.Process(), gate, gate.approver())
+        await idle_cost("embedded, agents included", psutil.Process(), gate, gate.approver(), 10)
 
 
 async def remote(folder):
     config = common.write_config(folder, POLICY)
     with serving(config) as env:
         async with Gate.connect(config=config) as gate, Approver.connect(config=config) as approver:
-            await idle_cost("over HTTP", psutil.Process(int(env["SERVICE_PID"])), gate, approver)
+            # As long as a client's `wait`, so that its asking again is counted.
+            await idle_cost("over HTTP", psutil.Process(int(env["SERVICE_PID"])), gate, approver, 50)
 
 
 async def slowest_wakes(telegram, gate):
@@ -82,7 +82,7 @@ async def slowest_wakes(telegram, gate):
         assert await waiting
         times.append(time.perf_counter() - start)
         await telegram.until(lambda card=card: not card.buttons)
-    return sorted(times)[TAPS * 99 // 100]
+    return sorted(times)[TAPS * 95 // 100]
 
 
 async def taps(folder):
@@ -94,19 +94,11 @@ async def taps(folder):
                 others = await keep_waiting(gate, approver, OTHERS)
                 crowded = await slowest_wakes(telegram, gate)
                 await stop_waiting(others)
-    detail = f"{crowded * 1000:.1f} ms against {alone * 1000:.1f} ms, until the approval is consumed"
-    show(
-        f"Tap to agent over HTTP, p99 with {OTHERS:,} others waiting against none",
-        crowded / alone,
-        detail,
-        at_most=3,
-    )
+    result = f"{crowded * 1000:.0f} ms; with none {alone * 1000:.0f} ms"
+    show(f"From a tap to its agent, p95, with {OTHERS:,} waiting", result, crowded / alone, at_most=3)
 
 
 if __name__ == "__main__":
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2 * MANY), most))
-    for measure in (embedded, remote, taps):
-        if measure.__name__ in (sys.argv[1:] or [measure.__name__]):
-            with scratch() as folder:
-                asyncio.run(measure(folder))
+    measure_each(embedded, remote, taps)

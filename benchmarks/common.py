@@ -1,5 +1,6 @@
-"""What the benchmarks share. Every figure is a ratio to a peer or a floor from the same run."""
+"""What the benchmarks share. A ratio is to a peer or a floor from the same run."""
 
+import asyncio
 import os
 import statistics
 import subprocess
@@ -69,10 +70,18 @@ def timed(work, *args, **kwargs):
     return time.perf_counter() - start
 
 
-def show(what, ratio, detail, *, at_least=None, at_most=None):
-    verdict = ""
-    if at_least is not None or at_most is not None:
-        met = ratio >= at_least if at_least is not None else ratio <= at_most
-        target = f"≥ {at_least:g}" if at_least is not None else f"≤ {at_most:g}"
-        verdict = f"  [target {target}: {'met' if met else 'MISSED'}]"
-    print(f"{what}: {ratio:.2f}× ({detail}){verdict}", flush=True)
+def show(what, result, figure=None, *, at_least=None, at_most=None, unit="×"):
+    """A row of the page. It is the `figure` that has to meet the target."""
+    target = ""
+    if (bound := at_least or at_most) is not None:
+        met = figure >= bound if at_least else figure <= bound
+        target = f"{bound:g}{unit}{'' if met else ', **missed**'} "
+    print(f"| {what} | {result} | {target}|", flush=True)
+
+
+def measure_each(*measures):
+    """Run each, or those named on the command line, in a scratch folder of its own."""
+    for measure in measures:
+        if measure.__name__ in (sys.argv[1:] or [measure.__name__]):
+            with scratch() as folder:
+                asyncio.run(measure(folder))

@@ -1,4 +1,4 @@
-"""Three processes under load. How soon cards flow again is measured by benchmarks/bench_takeover.py."""
+"""Three processes under load. How soon cards flow again is measured by benchmarks/bench_postgres.py."""
 
 import pytest
 
