@@ -142,6 +142,7 @@ async def test_2_approve_is_offered_only_after_the_whole_arguments(chat, start_c
     assert (await world.operator.get(request)).status == "pending"
 
     chat.mend()
+    await world.advance(30)  # Past the next try.
     card = await chat.card(request.code)
     [document] = [message for message in chat.messages if message.document]
     assert chat.messages.index(document) < chat.messages.index(card)

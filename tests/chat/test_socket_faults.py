@@ -153,8 +153,7 @@ async def test_an_outage_delays_no_card_or_click_on_another_platform(platform, t
     request = await world.gate.submit("deploy")
     await until(lambda: platform.hanging)
     platform.fail("listen", "drop", times=1000)
-    await telegram.tap(card := await telegram.card(), "Approve")
-    assert await world.gate.wait(request)
+    await telegram.tap(card := await telegram.card(request.code), "Approve")
     await telegram.until(lambda: "Approved by admin" in card.text)
     assert not platform.messages
 

@@ -84,7 +84,8 @@ class Receiver(ABC):
                 if isinstance(failure, RateLimited):
                     await asyncio.sleep(failure.seconds)
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self.hurried.wait(), backoff(self.failures))
+                    async with asyncio.timeout(backoff(self.failures)):
+                        await self.hurried.wait()
                 self.failures += 1
 
     def _answer(self, count: int, heard: bool) -> None:

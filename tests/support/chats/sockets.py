@@ -11,6 +11,7 @@ from unittest.mock import patch
 from aiohttp import WSMsgType, web
 
 from nodgate.chat import connection, receiver
+from nodgate.delivery import dispatcher
 from support.chats.driver import StandIn
 from support.pacing import NO_GAPS
 
@@ -117,7 +118,7 @@ class SocketStandIn(StandIn):
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
-        for module in (connection, receiver):
+        for module in (connection, receiver, dispatcher):
             self._patches.enter_context(patch.object(module, "backoff", lambda failures: 0.03))
         for rates in self.all_rates():
             self._unpaced.enter_context(patch.multiple(rates, **NO_GAPS))

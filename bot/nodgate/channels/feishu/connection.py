@@ -63,7 +63,8 @@ class LongConnection(Connection):
         if self.counted and time.monotonic() - self._counted_at < self._rates.chat_gap:
             return
         try:
-            count = await asyncio.wait_for(self._api.connections(), _COUNT_SECONDS)
+            async with asyncio.timeout(_COUNT_SECONDS):  # `wait_for` can swallow a cancellation.
+                count = await self._api.connections()
         except Refused:
             raise
         except (TryAgain, Undeliverable, TimeoutError):  # No reason to give up a socket that works.
