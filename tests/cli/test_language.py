@@ -4,6 +4,8 @@ import ast
 import asyncio
 import json
 import re
+import sqlite3
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
@@ -65,6 +67,13 @@ def test_every_key_that_a_command_names_has_words():
     cli = "".join(path.read_text("utf-8") for path in Path(messages.__file__).parent.rglob("*.py"))
     named = re.findall(r'\b(?:say|words|columns|error|failure)\(\s*(?:"\w+",\s*)?"(\w+\.\w+)"', cli)
     assert len(named) > 200 and set(named) <= known
+
+
+def test_every_kind_of_event_has_words():
+    sample = max((processes.ROOT / "tests/stored/samples").glob("*.db"))
+    with closing(sqlite3.connect(f"{sample.as_uri()}?immutable=1", uri=True)) as db:
+        keys = {f"event.{kind}" for (kind,) in db.execute("SELECT DISTINCT type FROM events")}
+    assert "event.succeeded" in keys and keys - set(shipped("zh", "cli").words) == set()
 
 
 def test_the_messages_that_are_known_by_their_english_are_still_worded_so():
