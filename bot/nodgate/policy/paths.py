@@ -104,12 +104,13 @@ class Globs:
         self._prefixes = tuple(f"{folder}/" for folder in self._folders)
         # The same folders are in every path, and a preset has hundreds of names to try on each.
         self._fits_a_name = lru_cache(_CACHED_NAMES)(self._fits) if names else None
+        self.holds = lru_cache(_CACHED_NAMES)(self._holds)  # An agent comes back to the same files.
         self._segments = {s for root, glob in self.anchored for s in f"{root}/{glob}".split("/")} - {"", "**"}
 
     def _fits(self, name: str) -> bool:
         return name in self._likely_names and bool(_regex(self._name_globs, self._broad).fullmatch(name))
 
-    def holds(self, path: str) -> bool:
+    def _holds(self, path: str) -> bool:
         path = path if path.startswith("/") or os.path.isabs(path) else f"/\0/{path}"
         key = fold(path) if self._fold else path
         if key.rstrip("/") in self._files or f"{key}/".startswith(self._prefixes):

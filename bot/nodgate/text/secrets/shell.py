@@ -26,7 +26,7 @@ _LITERAL = {
     "<<": re.compile(r"[^\\$`]++"),
     "$'": re.compile(r"[^'\\]++"),
 }
-_PLAIN_WORD = re.compile(r"""[^ \t\n;|&<>()'"\\$`{]++(?![^ \t\n])""")
+_PLAIN_WORD = re.compile(r"""[^ \t\n;|&<>()'"\\$`{]++(?![^ \t\n;|&)])""")
 _ESCAPABLE = {'"': '"\\$`', "<<": "\\$`", "$'": "'\\"}
 _VARIABLE = re.compile(
     r"""\$(?:[A-Za-z_]\w*+|[\d@*#?$!-]|\{[^{}'"`\\()]*+\}|\(\([^()'"`\\]*+\)\))|`(?:[^`\\]|\\.)*+`""",
@@ -112,9 +112,9 @@ def joined(words: Iterable[Word]) -> Word:
 
 class Command(Struct):
     words: list[Word] = []
-    inputs: list[Word] = []
-    """Here-documents and here-strings."""
-    outputs: list[Word] = []
+    inputs: list[Word] | tuple[()] = ()
+    """Here-documents and here-strings. Few commands have any, so the list is made on need."""
+    outputs: list[Word] | tuple[()] = ()
     piped_to: "Command | None" = None
     opens_group: bool = False
     """Then the commands after it share its input."""
@@ -157,9 +157,9 @@ class Line:
                 if redirect in ("<<", "<<-"):
                     documents.append((command, _Part(word.text, at, self._at, ""), redirect == "<<-"))
                 elif redirect == "<<<":
-                    command.inputs.append(word)
+                    command.inputs = _with(command.inputs, word)
                 elif redirect in (">", ">>", ">|", "&>", "&>>"):
-                    command.outputs.append(word)
+                    command.outputs = _with(command.outputs, word)
                 elif not redirect:
                     if not command.words and text[at : self._at] in ("{", "}"):
                         _group(groups, word.text == "{", command)
@@ -212,7 +212,7 @@ class Line:
             self._end = outer
         if not is_literal and text.endswith("\\\n", start, end):
             raise _Unreadable
-        command.inputs.append(Word.of(*body))
+        command.inputs = _with(command.inputs, Word.of(*body))
         self._at = after
 
     def _word(self, depth: int) -> Word:
@@ -283,6 +283,11 @@ class Line:
     def _add(self, word: list[_Part], text: str, end: int, quote: str | None) -> None:
         word.append(_Part(text, self._at, end, quote))
         self._at = end
+
+
+def _with(words: list[Word] | tuple[()], word: Word) -> list[Word]:
+    (longer := words or []).append(word)
+    return longer
 
 
 def _group(groups: list[list[Command]], opens: bool, command: Command) -> None:
