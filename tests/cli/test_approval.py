@@ -133,7 +133,8 @@ async def test_history_filters(world, cli):
         found = json.loads((await cli(world, "approval", "history", "--json", *options)).out)
         assert [request["id"] for request in found] == [request.id for request in expected], options
     assert f"{denied.id}  denied" in (await cli(world, "approval", "history")).out
-    assert "take a span" in (await cli(world, "approval", "history", "--since", "01/02/2027")).err
+    for unclear in ("01/02/2027", "2027", "30"):
+        assert "take a span" in (await cli(world, "approval", "history", "--since", unclear)).err
 
 
 async def test_edit_shows_the_diff_and_keeps_a_masked_secret(world, cli):

@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from aiohttp import web
 from msgspec import Struct
 
-from nodgate.core import ids
+from nodgate.core import ids, times
 from nodgate.core.actor import Actor
 from nodgate.errors import FileFactsNeeded, NodgateError
 from nodgate.service.accounts import tokens
@@ -103,7 +102,7 @@ def _error_response(error: Exception, exchange_id: str) -> web.Response:
 
 @web.middleware
 async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
-    exchange_id = ids.new_id(time.time_ns() // 1_000_000)
+    exchange_id = ids.new_id(times.now())
     try:
         response = await handler(request)
     except Exception as error:

@@ -28,6 +28,11 @@ def folder_name(path: str) -> str:
     return PureWindowsPath(path).name or path
 
 
+def project_of(request: Detail) -> str | None:
+    folder = request.project or request.cwd
+    return (request.origin or {}).get("project") or (folder and folder_name(folder))
+
+
 def _call(request: Detail, blocks: Sequence[Block]) -> str:
     words = [Masker().show_on_one_line(request.tool)]
     if request.tool in _USUAL_SHELLS and blocks and blocks[0].style == "command":
@@ -46,8 +51,7 @@ def _question(request: Detail, text: str) -> str:
 
 
 def of(t: Catalogue, request: Detail, blocks: Sequence[Block]) -> Headline:
-    folder = request.project or request.cwd
-    project = (request.origin or {}).get("project") or (folder and folder_name(folder))
+    project = project_of(request)
     given = [block for block in blocks if not block.ours]
     icon, gist, notes = RISK_ICONS[request.risk_level], "", [t(f"risk.{request.risk_level}")]
     if request.kind == "call":

@@ -51,10 +51,6 @@ def covers(t: Catalogue, grant: Grant) -> Text:
     return quote(" ".join(grant.prefix) or call, 80)
 
 
-def _scopes(request: Request) -> list[Scope]:
-    return [scope for scope in _SCOPES if scope in request.grant_scopes]
-
-
 def one_tap(t: Catalogue, request: Request) -> tuple[Offer | None, Text]:
     """The grant on the card itself, and its terms if its button has no room for them."""
     # Under supervision no grant counts.
@@ -80,9 +76,9 @@ def menu(t: Catalogue, request: Request) -> tuple[list[Offer], Text]:
     hour = t.duration(_SECONDS * 1000)
     offers: list[Offer] = []
     lines: list[Text | None] = []
-    for scope in _scopes(request):
+    for scope in _SCOPES:
         # An effect covers what a prefix usefully would, and is told in plainer words.
-        if scope == "prefix" and "effect" in request.grant_scopes:
+        if scope not in request.grant_scopes or (scope == "prefix" and "effect" in request.grant_scopes):
             continue
         if request.session_id:
             offers.append(Offer(scope, None, f"{t(f'grant.{scope}')} · {t('grant.session')}"))

@@ -1,12 +1,11 @@
 """What the commands share."""
 
 import asyncio
-import contextlib
 import json
 import sys
 import unicodedata
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -16,7 +15,6 @@ from nodgate.cli import wording
 from nodgate.client.approver import Approver
 from nodgate.client.remote import Remote
 from nodgate.config.locate import OPERATOR_TOKEN_FILE
-from nodgate.core import times
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue
 
@@ -26,7 +24,7 @@ YES = ("y", "yes", "是", "好", "对")
 
 
 def _config(context: typer.Context, given: Path | None) -> Path | None:
-    """It may stand before the command or after it."""
+    """--config may stand before the command or after it."""
     config: Path | None = given or context.find_root().params.get("config")
     wording.follow(config)
     return config
@@ -72,7 +70,7 @@ def json_line(value: object) -> bytes:
 
 
 def print_json(value: object) -> None:
-    """The caller masks."""
+    """The caller has masked any secrets."""
     typer.echo(json_line(value), nl=False)
 
 
@@ -85,7 +83,7 @@ def print_result(value: object, text: object, as_json: bool) -> None:
 
 
 def harmless(text: str) -> str:
-    """With no control codes but the line break."""
+    """The text with its control codes escaped, all but the line break."""
     return "\n".join(_printable(line, lambda character: ascii(character)[1:-1]) for line in text.split("\n"))
 
 
@@ -95,7 +93,7 @@ def complain(message: str) -> None:
 
 
 def tell(text: str) -> None:
-    """Beside the command's output."""
+    """On standard error, so that it stays out of the command's output."""
     print("nodgate: " + harmless(text), file=sys.stderr)
 
 
@@ -110,7 +108,7 @@ def failure(code: str, key: str, /, **fields: object) -> NodgateError:
 
 
 def padded(text: str, width: int) -> str:
-    """In terminal cells, of which a Chinese character takes two."""
+    """`width` is in terminal cells, of which a Chinese character takes two."""
     from rich.cells import cell_len
 
     return text + " " * (width - cell_len(text))
@@ -131,12 +129,3 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]], empty: st
 
 def local_time(at: int) -> str:
     return datetime.fromtimestamp(at / 1000).isoformat(" ", "seconds")
-
-
-def moment(since: str) -> datetime:
-    """What `--since` names."""
-    with contextlib.suppress(ValueError, OverflowError):
-        return datetime.fromisoformat(since.strip()).astimezone()
-    with contextlib.suppress(ValueError, OverflowError):
-        return datetime.now(UTC) - timedelta(seconds=times.seconds(since.strip().removesuffix("ago")))
-    raise failure("invalid_request", "general.since")

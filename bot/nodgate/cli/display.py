@@ -19,11 +19,11 @@ from nodgate.text.jsonvalue import decode
 if TYPE_CHECKING:
     from nodgate.cards.renderer import Renderer
 
-_INNER = ("consume_key", "echo", "fingerprint", "carded", "alarmed_at", "show_at", "remind_at", "subject")
+_INTERNAL = ("consume_key", "echo", "fingerprint", "carded", "alarmed_at", "show_at", "remind_at", "subject")
 
 
 def as_json(request: Request) -> dict[str, Any]:
-    fields = {key: value for key, value in msgspec.structs.asdict(request).items() if key not in _INNER}
+    fields = {key: value for key, value in msgspec.structs.asdict(request).items() if key not in _INTERNAL}
     given = fields.pop("arguments", None)
     masked: dict[str, Any] = secrets.mask_value(fields)
     if given is not None:

@@ -44,7 +44,7 @@ def _csv(rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def csv_heading(columns: Iterable[str] = _COLUMNS) -> bytes:
-    """Without the mark, Excel reads UTF-8 as the local code page."""
+    """Without the byte order mark, Excel reads UTF-8 as the local code page."""
     return codecs.BOM_UTF8 + _csv([columns])
 
 

@@ -34,7 +34,7 @@ def _catalogue(name: str) -> dict[str, Any]:
 
 
 def words(key: str, /, **fields: object) -> str:
-    """The caller escapes."""
+    """The fields go in as they are, so the caller escapes them."""
     table, _, name = key.partition(".")
     text: str = _catalogue(language())[table][name]
     return text.format_map(fields)
@@ -55,7 +55,7 @@ def term(name: str, table: str = "term") -> str:
 
 
 def translate_help(command: Any) -> None:
-    """Of a command, its options and its subcommands, in place."""
+    """Replaces the help of a command, its options and its subcommands."""
     if language() == "en":
         return
     texts, parts = _catalogue(f"help.{language()}"), [command]

@@ -27,13 +27,15 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:._-]{0,39}")
 _PROGRAM = re.compile(r"(?:.*/)?([A-Za-z]{1,20})[\d.]*(?:\.exe)?")
 _ASSIGNMENT = re.compile(r"\w+=")
 _BARE_SHELL = jsonvalue.digest(["Bash", {}])
-_BY_USE: tuple[Scope, ...] = ("effect", "prefix", "call", "tool")
+_MOST_USEFUL_FIRST: tuple[Scope, ...] = ("effect", "prefix", "call", "tool")
+# In the name of a tool or an argument: it may move money, write to people or take a program.
 _WEIGHTY = re.compile(
     r"pay|refund|charge|transfer|withdraw|buy|sell|trade|swap|invoice|subscri|checkout|amount|price|currency"
     r"|quantity|wallet|(?:place|create|submit|cancel).?order|send|reply|forward|mail|sms|tweet|post.?message"
     r"|recipient|invite|share|permission|\bto\b|invoke|manifest|\bpipeline\b|\bfilter\b",
     re.IGNORECASE,
 )
+# Names of arguments that pick what a tool acts on, what it does, and how drastically.
 _TARGETS = re.compile(
     r"(?:owner|org(?:anization)?|repo(?:sitory)?|branch|base|ref|project|account|workspace|app|db|database"
     r"|collection|table|bucket|cluster|context|namespace|env(?:ironment)?|host|region|profile|domain|endpoint"
@@ -111,7 +113,7 @@ def _permit(part: Part) -> Permit:
 
 
 def _scopes(**on_offer: object) -> tuple[Scope, ...]:
-    return tuple(scope for scope in _BY_USE if on_offer.get(scope))
+    return tuple(scope for scope in _MOST_USEFUL_FIRST if on_offer.get(scope))
 
 
 @lru_cache(1024)
@@ -123,8 +125,8 @@ def _offered_for_tool(tool: str, part: Part, exact: bool, takes_code: bool, name
         whole = bool(shown := permits[0].shown_reach) and tool.startswith(shown) and not takes_code
     else:
         whole = part.effect in ("unknown", *ALARMING) and _PLACES.isdisjoint(names) and not takes_code
-    # An MCP server's tool is like a program's subcommand. An application's own may be anything, so that,
-    # and whatever may move money, write to people or take a program, is first offered as that very call.
+    # An MCP server's tool is like a program's subcommand, and is granted by its effect. An application's
+    # own tool may do anything, so like a weighty one it is first offered as that very call.
     is_routine = "." in tool and not any(map(_WEIGHTY.search, (tool, *names)))
     by_effect = permits and (is_routine or not whole or part.effect != "unknown")
     return Offered(_scopes(effect=by_effect, call=exact, tool=whole), (), permits)
@@ -153,7 +155,7 @@ def _choices_in(arguments: Mapping[str, Any]) -> set[tuple[str, str]]:
 
 
 def _grants_for(part: Part) -> set[tuple[Effect, Reach]]:
-    """Those that would cover it."""
+    """The effect and reach of each grant that would cover the part."""
     return {*part.wider, *([] if part.reach is None else [(part.effect, part.reach)])}
 
 
@@ -168,7 +170,7 @@ def is_stronger(effect: str, than: str) -> bool:
 
 
 class Breadth:
-    """Of one call. What takes hashing is computed when it is first needed."""
+    """The grants that one call can give, and those that cover it. Hashes are computed on first use."""
 
     def __init__(
         self, tool: str, arguments: Mapping[str, Any], verdict: Verdict, project: str, runs_code: RunsCode
@@ -184,13 +186,13 @@ class Breadth:
 
     @Once
     def _whole_tool(self) -> bool:
-        """Never a shell or an interpreter, nor a tool one of whose arguments a rule reads as a command."""
+        """Whether it may be granted whole: no shell, no interpreter, and no argument read as a command."""
         parts = self._verdict.parts
         return len(parts) == 1 and not parts[0].words and not self._runs_code(self._tool, self._arguments)
 
     @Once
-    def _setting(self) -> str | None:
-        """A command is granted for one tool with the same further arguments, such as a host or a sandbox."""
+    def _command_context(self) -> str | None:
+        """A hash of the tool and the arguments beside its command, such as a host. None for no command."""
         line = next((name for name in ("command", "cmd") if name in self._arguments), None)
         ignored = {line, "args", *REMARKS}
         return line and jsonvalue.digest(
@@ -199,29 +201,35 @@ class Breadth:
 
     @Once
     def _choices(self) -> list[tuple[str, str]]:
-        """Those of an MCP tool that nobody has described. They are its subcommand and target."""
-        is_undescribed = "." in self._tool and self._verdict.effect == "unknown" and not self._setting
+        """For an MCP tool that nobody has described, the arguments that stand for subcommand and target."""
+        is_undescribed = "." in self._tool and self._verdict.effect == "unknown" and not self._command_context
         return sorted(_choices_in(self._arguments)) if is_undescribed else []
 
     @Once
-    def _shared_setting(self) -> str:
+    def _effect_context(self) -> str:
         """An effect is granted for a host's shell and other tools alike, unless more arguments differ."""
         if self._choices:
             return jsonvalue.digest(self._choices)
-        is_hosts = tool_names.is_shell(self._tool) and "." not in self._tool
+        is_hosts_shell = tool_names.is_shell(self._tool) and "." not in self._tool
         is_bare = self._arguments.keys() <= {"command", "args", *REMARKS}
-        return _BARE_SHELL if not self._setting or (is_hosts and is_bare) else self._setting
+        return (
+            _BARE_SHELL
+            if not self._command_context or (is_hosts_shell and is_bare)
+            else self._command_context
+        )
 
     def key(self, scope: Scope, prefix: tuple[str, ...] = ()) -> str:
-        """Under which a grant is stored, unless it is for the very call."""
+        """The key under which a grant of this scope is stored. One for the very call has its digest."""
         if scope == "prefix":
-            return jsonvalue.digest([scope, self._setting, prefix])
-        return jsonvalue.digest([scope, self._tool if scope == "tool" else self._shared_setting])
+            return jsonvalue.digest([scope, self._command_context, prefix])
+        return jsonvalue.digest([scope, self._tool if scope == "tool" else self._effect_context])
 
     @Once
     def keys(self) -> list[str]:
-        """Those of every grant that might cover a part of it."""
-        starts = {leading_words(part) for part in set(self._verdict.parts) if part.plain and self._setting}
+        """The key of every grant that might cover a part of the call."""
+        starts = {
+            leading_words(part) for part in set(self._verdict.parts) if part.plain and self._command_context
+        }
         prefixes = {words[: n + 1] for words in starts for n in range(len(words))}
         whole = [self.key("tool")] if self._whole_tool else []
         return [self.key("effect"), *whole, *(self.key("prefix", prefix) for prefix in prefixes)]
@@ -243,7 +251,7 @@ class Breadth:
         needed.sort(key=lambda part: part.effect != "run")
         permits = tuple(map(_permit, needed[:MOST_PERMITS]))
         is_one = len({(part.effect, part.reach) for part in asking}) == 1
-        prefix = prefix_of(asking[0], self._runs_code) if self._setting and is_one else ()
+        prefix = prefix_of(asking[0], self._runs_code) if self._command_context and is_one else ()
         if not all(
             part.plain and leading_words(part) == prefix and (permits or self._needs_no_reach(part, prefix))
             for part in asking

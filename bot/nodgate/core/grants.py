@@ -51,7 +51,7 @@ def _is_descriptive(part: Part) -> bool:
 
 
 class Keys:
-    """By which a call finds denials and rejections. Each is computed when it is first needed."""
+    """The hashes by which a call finds denials and rejections. Each is computed on first use."""
 
     def __init__(self, tool: str, arguments: Mapping[str, Any], verdict: Verdict) -> None:
         self._tool, self._arguments, self._verdict = tool, arguments, verdict
@@ -81,7 +81,7 @@ class Keys:
 
     @property
     def commands(self) -> tuple[str, ...]:
-        """What a denial of it holds."""
+        """The keys that a denial of this call stores."""
         return tuple(map(self._however_spelt, self._described))
 
     @Once

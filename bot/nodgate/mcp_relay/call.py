@@ -15,7 +15,7 @@ from nodgate.client.decision import Decision
 from nodgate.core.request import Request
 from nodgate.core.request_fields import Outcome
 from nodgate.errors import NodgateError
-from nodgate.mcp_relay.upstream import part, stated_version
+from nodgate.mcp_relay.upstream import object_at, stated_version
 from nodgate.text import jsonvalue
 
 # Progress must increase, and the server's own follows ours. So ours stays next to zero.
@@ -69,7 +69,7 @@ class Call:
 
     @property
     def token(self) -> object:
-        return part(self.params, "_meta").get("progressToken")
+        return object_at(self.params, "_meta").get("progressToken")
 
     @property
     def continues(self) -> bool:

@@ -18,7 +18,7 @@ from mcp_types import (
 LISTING_SECONDS = 5
 
 
-def part(holder: object, name: str) -> dict[str, Any]:
+def object_at(holder: object, name: str) -> dict[str, Any]:
     """A member that should be an object. Both sides may send anything."""
     value = holder.get(name) if isinstance(holder, dict) else None
     return value if isinstance(value, dict) else {}
@@ -26,7 +26,7 @@ def part(holder: object, name: str) -> dict[str, Any]:
 
 def stated_version(request: JSONRPCRequest) -> str | None:
     """From 2026-07-28 on, every request states its revision. Before, the handshake settles it."""
-    version = part(request.params, "_meta").get(PROTOCOL_VERSION_META_KEY)
+    version = object_at(request.params, "_meta").get(PROTOCOL_VERSION_META_KEY)
     return version if isinstance(version, str) else None
 
 
@@ -74,11 +74,13 @@ class Upstream:
                         self._listed = True
             except TimeoutError:
                 return True  # The cautious answer, when the server is too slow to say.
-        return part(self._tools.get(name), "annotations").get("destructiveHint") is True
+        return object_at(self._tools.get(name), "annotations").get("destructiveHint") is True
 
     async def _list(self, call: JSONRPCRequest) -> None:
         """A client may call from a list that it has cached, which the relay never saw."""
-        meta = {key: value for key, value in part(call.params, "_meta").items() if key != "progressToken"}
+        meta = {
+            key: value for key, value in object_at(call.params, "_meta").items() if key != "progressToken"
+        }
         params: dict[str, Any] = {"_meta": meta} if meta else {}
         while True:
             own_id = f"nodgate-{secrets.token_hex(8)}"
@@ -96,8 +98,8 @@ class Upstream:
         name = (message.params or {}).get(inbound.NAME_BEARING_METHODS.get(message.method, ""))
         if isinstance(name, str):
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
-            schema = part(self._tools.get(name), "inputSchema")
+            schema = object_at(self._tools.get(name), "inputSchema")
             if message.method == "tools/call" and not inbound.find_invalid_x_mcp_header(schema):
                 mirrored = inbound.x_mcp_header_map(schema)
-                headers |= inbound.mcp_param_headers(mirrored, part(message.params, "arguments"))
+                headers |= inbound.mcp_param_headers(mirrored, object_at(message.params, "arguments"))
         return headers

@@ -13,6 +13,8 @@ FilesystemId = Name | None
 """Offers to check the caller's files, if the service does not see the same ones."""
 FileFacts = dict[str, list[str] | None] | None
 """The answers to each `look_first` so far."""
+Delay = Annotated[float, Meta(ge=0, le=3600)]
+Lease = Annotated[float, Meta(gt=0, le=3600)]
 WAIT_TOGETHER = 100
 
 
@@ -41,9 +43,9 @@ class Ask(Input, frozen=True):
     """Consumes at once a call that runs unasked."""
     echo: dict[str, Any] | None = None
     """What an interface needs to give the submission back in its own form."""
-    delay: Annotated[float, Meta(ge=0, le=3600)] = 0
+    delay: Delay = 0
     """Seconds before the card is sent, for someone at the agent's terminal to answer first."""
-    abandon_after: Annotated[float, Meta(gt=0, le=3600)] | None = field(default=None, name="lease")
+    abandon_after: Lease | None = field(default=None, name="lease")
     """Withdraws the request when nobody has waited on it for this many seconds."""
     forwarded: bool = False
     """A prompt that its host shows too. It waits an hour where no entry sets a timeout."""
@@ -68,8 +70,8 @@ class Question(Input, frozen=True):
     timeout: Duration | None = None
     key: Name | None = None
     retry_key: Name | None = None
-    delay: Annotated[float, Meta(ge=0, le=3600)] = 0
-    abandon_after: Annotated[float, Meta(gt=0, le=3600)] | None = field(default=None, name="lease")
+    delay: Delay = 0
+    abandon_after: Lease | None = field(default=None, name="lease")
     forwarded: bool = False
     origin: Origin | None = None
     stopped: bool = False
@@ -78,7 +80,7 @@ class Question(Input, frozen=True):
 
 class Wait(Ref, frozen=True):
     seconds: Annotated[float, Meta(ge=0, le=MAX_SECONDS)] = 30
-    abandon_after: Annotated[float, Meta(gt=0, le=3600)] | None = field(default=None, name="lease")
+    abandon_after: Lease | None = field(default=None, name="lease")
     """Puts off the request's abandonment until this long after the wait."""
     others: Annotated[list[Name], Meta(max_length=WAIT_TOGETHER - 1)] = []
     """The IDs of more requests. If one of them ends first, that one is given."""

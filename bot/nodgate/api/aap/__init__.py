@@ -115,24 +115,31 @@ async def _report(exchange: web.Request) -> web.Response:
     return await _on_call(exchange, ctx, actor, "report", Report(_id_of(exchange), sent.status, sent.note))
 
 
-async def _instance_fields(exchange: web.Request) -> tuple[Instance, instances.Change]:
-    origins = exchange.app[CONTEXT].settings.server.webhook_origins
-    fields = await read_body(exchange, partial(instance_from, origins))
+async def _instance_change(
+    exchange: web.Request, ctx: Context, actor: Actor, instance_id: str, *, is_new: bool
+) -> instances.Change:
+    """What the body asks for. A new webhook's receiver has answered its challenge."""
+    fields = await read_body(exchange, partial(instance_from, ctx.settings.server.webhook_origins))
     sent = fields.delivery
-    return fields, instances.Change(
+    change = instances.Change(
         _key_of(exchange),
         fields.instance_name,
         None if sent is UNSET else jsonvalue.digest(sent),
         Webhook(sent.url, sent.signing_secret) if isinstance(sent, Delivery) else None,
     )
+    if not is_new and fields == Instance():
+        raise NodgateError("invalid_request", "Give the new `instance_name` or `delivery`.")
+    known_id = None if is_new else instance_id
+    if sent and change.webhook and not await ctx.write(instances.is_replay, actor, known_id, change):
+        await webhooks.verify(ctx, change.webhook, sent.registration_id, instance_id)
+    return change
 
 
 @routes.post("/v1/instances")
 async def _provision(exchange: web.Request) -> web.Response:
     ctx, actor = await _caller(exchange, "operator")
-    (fields, change), instance_id = await _instance_fields(exchange), ids.new_id(ctx.db.now())
-    if fields.delivery and change.webhook and not await ctx.write(instances.is_replay, actor, None, change):
-        await webhooks.verify(ctx, change.webhook, fields.delivery.registration_id, instance_id)
+    instance_id = ids.new_id(ctx.db.now())
+    change = await _instance_change(exchange, ctx, actor, instance_id, is_new=True)
     made, is_new = await ctx.write(instances.provision, actor, instance_id, change, token_of(exchange))
     reply = {"instance": {"id": made.id, "name": made.name}, "credential": {"token": made.token}}
     return json_response(reply, 201 if is_new else 200)
@@ -148,15 +155,8 @@ async def _get_instance(exchange: web.Request) -> web.Response:
 @routes.patch("/v1/instances/{id}")
 async def _update_instance(exchange: web.Request) -> web.Response:
     ctx, actor = await _caller(exchange, "operator")
-    (fields, change), instance_id = await _instance_fields(exchange), _id_of(exchange).lower()
-    if fields == Instance():
-        raise NodgateError("invalid_request", "Give the new `instance_name` or `delivery`.")
-    if (
-        fields.delivery
-        and change.webhook
-        and not await ctx.write(instances.is_replay, actor, instance_id, change)
-    ):
-        await webhooks.verify(ctx, change.webhook, fields.delivery.registration_id, instance_id)
+    instance_id = _id_of(exchange).lower()
+    change = await _instance_change(exchange, ctx, actor, instance_id, is_new=False)
     name = await ctx.write(instances.update, actor, instance_id, change)
     return json_response({"id": instance_id, "name": name})
 

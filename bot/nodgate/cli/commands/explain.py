@@ -87,6 +87,7 @@ def explain(
         tool, _arguments(args), agent=agent, cwd=folder, lifts=lifts, project=project
     )
     ruling = autonomy.rule(verdict, autonomy.Standing(level=approval.level, watching=not approval.enabled))
+    commands = verdict.parts if any(part.words for part in verdict.parts) else ()
     explanation = {
         "tool": tool,
         "policy": POLICY_NAMES[verdict.action],
@@ -116,8 +117,7 @@ def explain(
                 "effect": part.effect,
                 "grantable": part.plain or part.reach is not None,
             }
-            for part in verdict.parts
-            if any(other.words for other in verdict.parts[:8])
+            for part in commands
         ],
     }
     if as_json:

@@ -22,7 +22,7 @@ def _quoted(word: str) -> str:
 
 
 def fields(words: list[str], host: str, *, or_block: bool) -> dict[str, Any]:
-    """Those of a handler in the host's settings."""
+    """The fields that make a handler in the host's settings run these words."""
     if not WINDOWS:
         return {"command": shlex.join(words) + _OR_BLOCK * or_block}
     if host == "claude":
@@ -32,7 +32,7 @@ def fields(words: list[str], host: str, *, or_block: bool) -> dict[str, Any]:
 
 
 def words(handler: dict[str, Any]) -> list[str]:
-    """Raises ValueError."""
+    """The reverse of `fields`. Raises ValueError."""
     if not isinstance(command := handler.get("command"), str):
         return []
     if isinstance(arguments := handler.get("args"), list):

@@ -59,12 +59,12 @@ def examine(hosts: Iterable[str], config: Path | None) -> list[Finding]:
                 fault = _switched_off(file.values, handler) or _fault(place, event, handler, config)
                 if missing := _missing_event(place, file.hooks, "skill"):
                     fault = fault or words("hook.no_skill_event", event=missing, again=_again(place))
-                newer = _missing_event(place, file.hooks, "typed", "ended")
+                lacking = _missing_event(place, file.hooks, "typed", "ended")
                 detail = words(
-                    "hook.outdated" if newer else "hook.answered", event=newer, again=_again(place)
+                    "hook.outdated" if lacking else "hook.answered", event=lacking, again=_again(place)
                 )
                 findings.append(
-                    Finding(place.host, str(place.path), mode, not fault, fault or detail, bool(newer))
+                    Finding(place.host, str(place.path), mode, not fault, fault or detail, bool(lacking))
                 )
     return findings
 
@@ -127,9 +127,9 @@ def _fault(place: Place, event: str, handler: dict[str, Any], config: Path | Non
     if invocation.folder and Path(invocation.folder) not in known:
         return words("hook.other_service", folder=invocation.folder, again=again)
     limit = handler.get("timeout")
-    if not isinstance(limit, int | float):
+    if not isinstance(limit, int | float):  # The host's default.
         limit = 60_000 if place.host == "gemini" else 600
-    if limit / (1000 if place.host == "gemini" else 1) <= invocation.wait + hook.GRACE:
+    if limit / entries.units_per_second(place.host) <= invocation.wait + hook.GRACE:
         return words("hook.short_timeout", again=again)
 
     sample = {"hook_event_name": event, "tool_name": PROBE_TOOL, "tool_input": {}}

@@ -36,6 +36,11 @@ def executable() -> Path:
     raise NodgateError("not_found", f"{EXECUTABLE} is not installed beside nodgate. Install nodgate again.")
 
 
+def units_per_second(host: str) -> int:
+    """Of a handler's `timeout`."""
+    return 1000 if host == "gemini" else 1
+
+
 def _handler(host: str, moment: Moment, folder: Path, choices: Choices) -> dict[str, Any]:
     blocks = moment == "before" or (moment == "skill" and choices.enforce)
     wait = choices.wait if blocks or moment in ("prompt", "stopped") else _BRIEF_WAIT
@@ -49,7 +54,7 @@ def _handler(host: str, moment: Moment, folder: Path, choices: Choices) -> dict[
     handler = {
         "type": "command",
         **command_line.fields(words, host, or_block=blocks),
-        "timeout": limit * (1000 if host == "gemini" else 1),
+        "timeout": limit * units_per_second(host),
     }
     return handler | ({"onFailure": "block"} if blocks and host != "gemini" else {})
 

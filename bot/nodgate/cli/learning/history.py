@@ -2,26 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from nodgate.cli.common import moment
 from nodgate.cli.progress import progress
-from nodgate.client.approver import Approver
+from nodgate.cli.span import span_of
+from nodgate.client.approver import Approver, span
 from nodgate.core.request import Detail
 
 if TYPE_CHECKING:
     from nodgate.config.settings import Settings
     from nodgate.policy.learning.backtest import Backtest
 
-Since = Annotated[str | None, typer.Option(help="A span such as 30d, or a local date.")]
-
 _PAGE = 250
 
 
 async def calls(approver: Approver, label: str, since: str | None, asked: bool) -> AsyncIterator[Detail]:
-    filters = {"since": max(0, int(moment(since).timestamp() * 1000)) if since else 0, "asked": asked}
+    filters = span(**span_of(since, None)) | {"asked": asked}
     total, done = await approver.call("count", int, **filters), 0
 
     def fetch(after: str | None) -> asyncio.Task[list[Detail]]:

@@ -4,17 +4,24 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 from msgspec.structs import asdict
 
+from nodgate.cards import escape
 from nodgate.cli import display
 from nodgate.cli.common import Config, Json, json_line, local_time, with_approver
-from nodgate.cli.learning.history import Since, backtest_of, calls
+from nodgate.cli.learning.history import backtest_of, calls
+from nodgate.cli.span import Since
 from nodgate.cli.wording import say, term, words
 from nodgate.client.approver import Approver
 from nodgate.core.effects import EFFECTS
+from nodgate.core.request import Detail
+from nodgate.core.verdict import Verdict
+
+if TYPE_CHECKING:
+    from nodgate.policy.learning.backtest import Tally
 
 
 def backtest(
@@ -24,57 +31,56 @@ def backtest(
     as_json: Json = False,
 ) -> None:
     """Replay history under another policy: the refused calls that would run, then the prompts saved."""
-    from nodgate.cards.arguments import brief
-    from nodgate.cards.escape import line
     from nodgate.config.load import load
 
     settings = load(new, need_token=False)
 
-    async def replay(approver: Approver) -> None:
-        test = await backtest_of(approver, settings)
-        # On disk, since there may be as many of them as there are requests.
-        with tempfile.TemporaryFile("w+", encoding="utf-8") as found:
-            separator = ""
-            async for call in calls(approver, words("backtest.replaying"), since, asked=False):
-                if not (verdict := test.replay(call)):
-                    continue
-                if as_json:
-                    found.write(
-                        separator
-                        + json_line(
-                            display.as_json(call) | {"would_run_by": verdict.entry, "effect": verdict.effect}
-                        ).decode()
-                    )
-                    separator = ","
-                else:
-                    told = words(
-                        "backtest.refused",
-                        time=local_time(call.created_at),
-                        code=call.name,
-                        by=line(call.approver or term(call.cause or "", "cause")),
-                        call=brief(call)[0],
-                        effect=verdict.effect,
-                        entry=line(verdict.entry),
-                    )
-                    found.write(told + "\n")
-            tally = test.tally
-            refused = tally.rejected_would_run + tally.denied_would_run
-            if as_json:
-                sys.stdout.write('{"would_run":[')
-            elif refused:
-                say("backtest.would_run", rejected=tally.rejected_would_run, denied=tally.denied_would_run)
-            else:
-                say("backtest.safe")
-            found.seek(0)
-            shutil.copyfileobj(found, sys.stdout)
-        if as_json:
-            sys.stdout.write("]," + json_line(asdict(tally)).decode()[1:])
-        else:
-            say("backtest.saved", calls=tally.calls, prompts=tally.prompts, saved=tally.prompts_saved)
-            if saved := ", ".join(
-                f"{e} {tally.saved_by_effect[e]}" for e in EFFECTS if e in tally.saved_by_effect
-            ):
-                say("backtest.by_effect", counts=saved)
-            say("backtest.new", prompts=tally.new_prompts, denied=tally.newly_denied)
+    async def replay(approver: Approver, found: TextIO) -> "Tally":
+        test, separator = await backtest_of(approver, settings), ""
+        async for call in calls(approver, words("backtest.replaying"), since, asked=False):
+            if verdict := test.replay(call):
+                found.write(separator + _as_json(call, verdict) if as_json else _as_text(call, verdict))
+                separator = ","
+        return test.tally
 
-    with_approver(config, replay)
+    # On disk, since there may be as many of them as there are requests.
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as found:
+        tally = with_approver(config, lambda approver: replay(approver, found))
+        found.seek(0)
+        (_print_json if as_json else _print_text)(tally, found)
+
+
+def _as_json(call: Detail, verdict: Verdict) -> str:
+    fields = display.as_json(call) | {"would_run_by": verdict.entry, "effect": verdict.effect}
+    return json_line(fields).decode()
+
+
+def _as_text(call: Detail, verdict: Verdict) -> str:
+    from nodgate.cards.arguments import brief
+
+    told = words(
+        "backtest.refused",
+        time=local_time(call.created_at),
+        code=call.name,
+        by=escape.line(call.approver or term(call.cause or "", "cause")),
+        call=brief(call)[0],
+        effect=verdict.effect,
+        entry=escape.line(verdict.entry),
+    )
+    return told + "\n"
+
+
+def _print_json(tally: "Tally", would_run: TextIO) -> None:
+    sys.stdout.write('{"would_run":[')
+    shutil.copyfileobj(would_run, sys.stdout)
+    sys.stdout.write("]," + json_line(asdict(tally)).decode().removeprefix("{"))
+
+
+def _print_text(tally: "Tally", would_run: TextIO) -> None:
+    rejected, denied = tally.rejected_would_run, tally.denied_would_run
+    say("backtest.would_run" if rejected or denied else "backtest.safe", rejected=rejected, denied=denied)
+    shutil.copyfileobj(would_run, sys.stdout)
+    say("backtest.saved", calls=tally.calls, prompts=tally.prompts, saved=tally.prompts_saved)
+    if saved := tally.saved_by_effect:
+        say("backtest.by_effect", counts=", ".join(f"{e} {saved[e]}" for e in EFFECTS if e in saved))
+    say("backtest.new", prompts=tally.new_prompts, denied=tally.newly_denied)

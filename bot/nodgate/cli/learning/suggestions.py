@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nodgate.cli.common import Config, Json, print_json, with_approver
-from nodgate.cli.learning.history import Since, backtest_of, calls
+from nodgate.cli.learning.history import backtest_of, calls
+from nodgate.cli.span import Since
 from nodgate.cli.wording import speak, words
 from nodgate.client.approver import Approver
 from nodgate.text import jsonvalue
@@ -77,7 +78,7 @@ async def _suggestions(
     async for call in calls(approver, words("suggest.reading"), since, asked=True):
         if was_approved(call) or was_rejected(call):
             verdict, ruling = present.judge(call)
-            # An ask for a chain, a budget or the agent's own doubt is none that a rule should save.
+            # No rule should replace an ask that came from a chain, a budget or the agent's own doubt.
             if ruling.status == "pending" and not (
                 verdict.quorums or verdict.second_factor or ruling.tightened
             ):
