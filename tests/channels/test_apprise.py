@@ -9,12 +9,19 @@ from support.world import ADMIN, TEAM, until
 
 
 @pytest.fixture
-async def webhook():
+def answering():
+    """Hold it to keep a notice on its way, so that what follows queues up."""
+    return asyncio.Lock()
+
+
+@pytest.fixture
+async def webhook(answering):
     received = []
 
     async def receive(request):
         received.append(await request.json())
-        return web.Response(status=500 if len(received) == 1 else 200)
+        async with answering:
+            return web.Response(status=500 if len(received) == 1 else 200)
 
     app = web.Application()
     app.router.add_post("/s3cretpath", receive)
@@ -34,7 +41,7 @@ async def test_a_token_is_announced_where_there_is_no_chat(webhook, start):
     assert token not in str(received)
 
 
-async def test_a_notification_is_masked_inert_retried_and_sent_once(telegram, webhook, start):
+async def test_a_notification_is_masked_inert_retried_and_sent_once(telegram, webhook, answering, start):
     urls, received = webhook
     world = await start(f'[tools.wipe]\npolicy = "always_deny"\n[notification]\n{urls}')
     command = "TOKEN=hunter2 echo @everyone <!channel> [x](https://evil.com)"
@@ -49,10 +56,11 @@ async def test_a_notification_is_masked_inert_retried_and_sent_once(telegram, we
     await world.operator.approve(request)
     await until(lambda: len(received) == 3)
     assert received.pop()["message"].startswith(f"#{request.code} ✅ Approved by operator: shell")
-    await world.gate.request("wipe")
-    await until(lambda: len(received) == 3)
-    assert "Denied for default" in received[2]["message"]
-    await asyncio.gather(*(world.gate.submit("tidy") for _ in range(5)))
+    async with answering:
+        await world.gate.request("wipe")
+        await until(lambda: len(received) == 3)
+        assert "Denied for default" in received[2]["message"]
+        await asyncio.gather(*(world.gate.submit("tidy") for _ in range(5)))
     await until(lambda: len(received) == 4)
     assert received[3]["title"] == "5 requests are waiting"
     assert "s3cretpath" not in str(await world.events())
