@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 import tree_sitter
 import tree_sitter_bash
@@ -53,7 +54,8 @@ def anchors(page):
 
 
 def links(page):
-    return [link for _, token in _walk(page) if (link := token.attrs.get("href") or token.attrs.get("src"))]
+    found = (token.attrs.get("href") or token.attrs.get("src") for _, token in _walk(page))
+    return [unquote(link) for link in found if link]
 
 
 def _snippets(wanted):

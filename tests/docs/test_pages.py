@@ -40,6 +40,12 @@ def test_the_readme_leads_to_the_index_and_that_to_every_page():
     assert {page for page in pages.PAGES if page.startswith("docs/")} == listed
 
 
+@pytest.mark.parametrize("page", [page for page in pages.PAGES if re.fullmatch(r"docs/.*\.zh\.md", page)])
+def test_a_chinese_page_has_the_parts_of_its_english_one(page):
+    chinese, english = (pages.PAGES[name] for name in (page, page.replace(".zh.", ".")))
+    assert [token.type for token in chinese] == [token.type for token in english]
+
+
 @pytest.mark.parametrize("page", ["architecture", "contributing", "testing"])
 def test_the_files_that_the_internals_name_exist(page):
     spans = [span.text for span in pages.spans() if span.page == f"docs/internals/{page}.md"]
