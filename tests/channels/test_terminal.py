@@ -85,6 +85,11 @@ async def test_a_prompt_is_withdrawn_and_its_answer_does_not_reach_the_next(tmp_
         terminal.send("２\n")
         assert (await question).text == "法兰克福"
 
+        question = asyncio.create_task(gate.question("几个副本？", ["2", "4", "8"]))
+        await terminal.expect("选项序号")
+        terminal.send("２\n")
+        assert (await question).text == "2"
+
         third = await gate.submit("third")
         await terminal.expect("(d) 详情：")
         terminal.send("拒绝，太危险\n")

@@ -124,11 +124,10 @@ class Terminal:
     async def _dialogue(self, card: Card, request: Detail) -> None:
         while request.kind == "question":
             typed = await self._prompt("answer")
-            choices = {str(n): choice for n, choice in enumerate(request.choices, 1)}
             if _folded(typed) == "/reject":
                 return await self._do("reject", id=request.id)
             if typed:
-                return await self._do("answer", id=request.id, text=choices.get(_folded(typed), typed))
+                return await self._do("answer", id=request.id, text=request.answer_meant_by(typed))
         while True:
             _, word, note, _ = _ANSWER.split(await self._prompt("prompt"), maxsplit=1)
             word = _folded(word)

@@ -1,5 +1,6 @@
 """A request, and the terms on which it is decided."""
 
+import unicodedata
 from typing import Any
 
 from msgspec.structs import replace
@@ -104,6 +105,12 @@ class Detail(Request, frozen=True, kw_only=True):
     def choices(self) -> list[str]:
         """The answers that a question offers."""
         return self.arguments.get("choices", []) if self.kind == "question" else []
+
+    def answer_meant_by(self, typed: str) -> str:
+        """A number picks that choice, unless it is a choice itself."""
+        numbered = {str(number): choice for number, choice in enumerate(self.choices, 1)}
+        known = numbered | {choice: choice for choice in self.choices}
+        return known.get(typed) or known.get(unicodedata.normalize("NFKC", typed), typed)
 
 
 def shortened(request: Detail) -> Detail:
