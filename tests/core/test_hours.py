@@ -52,7 +52,7 @@ def test_a_handover_in_the_hour_that_changes_leaves_one_person_on_duty(night):
         *(({"hours": "Sat", "timezone": z}, "no known time zone") for z in ("Beijing", "Asia", "../x", "")),
         *(
             ({"hours": h, "timezone": "UTC"}, "24-hour times")
-            for h in ("9-18", "Mon 9am-5pm", "", "9:60-10:00")
+            for h in ("9-18", "Mon 9am-5pm", "", "9:60-10:00", "9:00-5:00")
         ),
         ({"hours": "Mon-Fry 09:00-18:00", "timezone": "UTC"}, '"mon-fry" is no day'),
         ({"hours": ["Sat", "22:00-30:00"], "timezone": "UTC"}, "22:00-06:00"),

@@ -22,6 +22,9 @@ REQUEST_COLUMNS = RequestRow.__struct_fields__
 _CELL_ROOM = 32_000
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each, quoted or not.
 _FORMULA = re.compile(r"""(^|;)(?=[ "]*[=+@＝＋＠－-])""")
+# What a spreadsheet would turn into a number, a date or a truth value, such as the code 2345e6.
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_VALUE = re.compile(rf" *(?:true|false)|(?=\D*\d)(?:[\d .,:/%e()$€£¥+-]|{_MONTH}|[ap]m)++", re.IGNORECASE)
 
 
 def _record(event: Exported) -> dict[str, Any]:
@@ -49,7 +52,10 @@ def csv_heading(columns: Iterable[str] = _COLUMNS) -> bytes:
 
 
 def request_csv(row: RequestRow) -> bytes:
-    return _csv([[getattr(row, column) for column in REQUEST_COLUMNS]])
+    cells = (getattr(row, column) for column in REQUEST_COLUMNS)
+    return _csv(
+        [[f"'{cell}" if isinstance(cell, str) and _VALUE.fullmatch(cell) else cell for cell in cells]]
+    )
 
 
 def csv_rows(events: Iterable[Exported]) -> bytes:

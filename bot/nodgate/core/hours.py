@@ -56,6 +56,10 @@ def shift(text: str) -> Shift:
     )
     if start >= _DAY or end > _DAY:
         raise ValueError(f'"{text}" has a time that no day has; a night is written "22:00-06:00"')
+    if end < start < 13 * 60 and len(found[4]) == 1:
+        raise ValueError(
+            f'"{text}" needs 24-hour times: end it at 17:00 for an afternoon, or 05:00 for a night'
+        )
     return Shift(frozenset(_days(found[1])), start, end if end > start else end + _DAY)
 
 

@@ -93,6 +93,19 @@ async def test_a_row_tells_the_whole_of_its_request(world, cli, monkeypatch):
     assert (list(cells), cells["reason"], len(json.loads(cells["votes"]))) == (list(first), "'=1+1", 2)
 
 
+async def test_text_stays_text_in_a_spreadsheet(world, cli):
+    changed = ["007", "2345e6", "3-4", "5dec23", "TRUE", "50%", "$5", "9:30 pm", "1" * 19, "-1", "@a"]
+    kept = ["may", "e", "4f2a9c1", "2 people agreed"]
+    for text in changed + kept:
+        await world.gate.submit("read", session_id=text)
+
+    table = (await cli(world, "audit", "export", "--requests", "--format", "csv")).out
+    rows = list(csv.DictReader(io.StringIO(table)))
+
+    assert [row["session_id"] for row in rows] == [f"'{text}" for text in changed] + kept
+    assert rows[0]["second_factor"] == "false" and datetime.fromisoformat(rows[0]["time"])
+
+
 async def test_since_and_until_bound_each_export_and_the_history(world, cli):
     days = []
     for day in range(3):
