@@ -6,8 +6,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from nodgate import Gate
 from nodgate.client import pooled_http, single_http
 from nodgate.client.address import Address
+from nodgate.errors import NodgateError
 
 
 @pytest.fixture(params=["single", "pooled"])
@@ -79,3 +81,15 @@ async def test_tls_to_a_plain_port_is_named_as_the_fault(post):
     async with await asyncio.start_server(greet, "127.0.0.1", 0) as server:
         with pytest.raises(single_http.TlsFailed):
             await post(f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"), [("<html>", "is not nodgate"), ('{"id": 5}', "upgrade this client")]
+)
+async def test_a_reply_that_cannot_be_read_is_told_from_one_of_another_version(reply, cause):
+    async def answer(request):
+        return web.Response(text=reply)
+
+    async with serving(answer, "/api/submit") as server, Gate.connect(url_of(server), "token") as gate:
+        with pytest.raises(NodgateError, match=cause):
+            await gate.submit("refund")

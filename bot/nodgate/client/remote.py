@@ -86,6 +86,9 @@ class Remote(Transport):
                 )
                 self._first_patience = None
                 return result
+            except msgspec.ValidationError:
+                cause = "The service's reply is not understood. If the service is newer, upgrade this client."
+                raise NodgateError("unavailable", cause) from None
             except msgspec.DecodeError:
                 raise NodgateError(
                     "unavailable", "What answers at the service's URL is not nodgate."
