@@ -52,6 +52,7 @@ async def test_web_gives_a_link_of_ones_own_and_never_in_a_group(chat, start_cha
     assert "sign-in" not in (await chat.command(LEAD, "/web", chat_id=GROUP)).text
 
     said = (await chat.command(LEAD, "/web")).text
+    assert 'add "web"' in said
     session = await sign_in.redeem(world.ctx, re.search(f"{world.url}/sign-in#(\\w+)", said)[1])
     actor = await sign_in.holder(world.ctx, session.cookie)
     assert (actor.label, actor.channel, actor.by_token) == ("approver:lead", "web", False)
@@ -90,6 +91,7 @@ async def test_a_code_that_stands_in_a_chat_is_used_up(memory, start):
     request = await world.gate.submit("pay")
     await memory.card(request.code, LEAD)
 
+    assert "reply to the card" in (await memory.command(LEAD, app.fresh())).text
     for words in (
         "{}",
         "/approve zzz999 {}",

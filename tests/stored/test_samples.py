@@ -289,6 +289,17 @@ async def test_an_upgrade_in_place_is_not_taken_for_a_restore(world):
     assert not {"restored", "reopened", "voided"} & {event["type"] for event in since}
 
 
+@only([SAMPLES / "0.1.0.db"])
+async def test_an_upgrade_announces_no_setting_that_nobody_changed(world):
+    *_, last = (event for event in await world.events() if event.type == "settings_changed")
+    # The sample's story changed the first, the stand-in has another port, and an upgrade can change verdicts.
+    assert json.loads(last.data)["changes"].keys() == {
+        "server.max_pending",
+        "telegram.api_url",
+        "policy_version",
+    }
+
+
 @pytest.mark.sqlite_only
 async def test_doctor_leaves_a_store_as_its_own_version_can_open_it(unstarted, run_cli):
     file = unstarted.state / "nodgate.db"

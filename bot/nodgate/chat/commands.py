@@ -201,7 +201,8 @@ async def web(chat: Conversation, rest: str, replied_to: str | None) -> None:
     else:
         link: SignInLink = await chat.do("sign_in_link")
         said = chat.t("reply.web", url=Text(f"{base}/sign-in#{link.code}"), example=chat.typed("web off"))
-        chat.say(join("\n", [said, None if server.public_url else chat.t("reply.web_local")]))
+        local = None if server.public_url else chat.t("reply.web_local")
+        chat.say(join("\n", [said, local, None if link.approves else chat.t("reply.web_not_listed")]))
 
 
 async def explain_commands(chat: Conversation, rest: str, replied_to: str | None) -> None:

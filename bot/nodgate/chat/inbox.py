@@ -144,6 +144,8 @@ class Inbox:
         elif replied_to and private:
             typed = {name: chat.typed(name) for name in ("approve", "reject", "edit")}
             chat.say(chat.t("reply.not_an_answer", **typed))
+        elif private and otp and not besides:
+            chat.say(chat.t("reply.otp_without_card"))
         elif said.reply_to and private and not command:
             chat.say(chat.t("reply.takes_no_reply"))
         elif private or (command and (said.addressed or command.name == "start")):

@@ -8,14 +8,14 @@ from typing import Any
 from nodgate.core.actor import Actor, Role
 from nodgate.errors import refused
 from nodgate.protocol import wire
-from nodgate.service.accounts import agents, approvers, auditors, authenticators, pairing, sign_in, tokens
+from nodgate.service.accounts import agents, approvers, auditors, enrolment, pairing, sign_in, tokens
 from nodgate.service.admin import reconfigure
 from nodgate.service.audit import audit_log, redaction, request_rows, retention, statistics
 from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents, proposal_edits
 from nodgate.service.requests import edits, execution, listing, submission, voting
 from nodgate.service.sessions import presence, registry
-from nodgate.service.trust import controls, dry_run, grants, levels, loosening, new_grants
+from nodgate.service.trust import controls, delegation, dry_run, grants, levels, loosening, new_grants
 
 AGENT: tuple[Role, ...] = ("agent", "operator")
 PERSON: tuple[Role, ...] = ("approver", "operator")
@@ -67,7 +67,7 @@ OPERATIONS = {
     "reject": Operation(PERSON, voting.reject),
     "answer": Operation(PERSON, voting.answer),
     "edit": Operation(PERSON, edits.edit),
-    "delegate": Operation(APPROVER, voting.delegate),
+    "delegate": Operation(APPROVER, delegation.delegate),
     "grant": Operation(PERSON, new_grants.give),
     "grants": Operation(READER, grants.live, idempotent=True),
     "revoke": Operation(PERSON, loosening.guarded("revoke")),
@@ -86,9 +86,9 @@ OPERATIONS = {
     "approvers": Operation(READER, approvers.everyone, idempotent=True),
     "approver_token": Operation(OPERATOR, approvers.token),
     "invite_approver": Operation(OPERATOR, approvers.invite),
-    "authenticator": Operation(APPROVER, authenticators.own, idempotent=True),
-    "begin_enrolment": Operation(PERSON, authenticators.begin),
-    "confirm_enrolment": Operation(PERSON, authenticators.confirm),
+    "authenticator": Operation(APPROVER, enrolment.own, idempotent=True),
+    "begin_enrolment": Operation(PERSON, enrolment.begin),
+    "confirm_enrolment": Operation(PERSON, enrolment.confirm),
     "auditors": Operation(READER, auditors.everyone, idempotent=True),
     "auditor_token": Operation(OPERATOR, auditors.token),
     "invite_auditor": Operation(OPERATOR, auditors.invite),

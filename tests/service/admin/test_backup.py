@@ -9,7 +9,7 @@ from nodgate import NodgateError
 from nodgate.protocol.audit import Verified
 from support.authenticator import enrol
 from support.processes import ROOT, run
-from support.world import write_config
+from support.world import TEAM, write_config
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -69,6 +69,25 @@ async def test_a_restore_revives_no_used_consent_or_replaced_authenticator(
         await world.operator.call("approver_token", object, name="admin")
     with pytest.raises(NodgateError, match="you have none"):
         await (await world.approver()).approve(await world.gate.submit("pay"), otp=old.fresh())
+
+
+async def test_a_restore_revives_no_yes_or_lent_vote_that_was_taken_back(start, run_cli, tmp_path):
+    chain = 'chains.deploy = { approvers = ["admin", "lead"], required_approvals = 2 }'
+    world = await start(chain, approvers=TEAM)
+    admin, request = await world.approver("admin"), await world.gate.submit("deploy")
+    await admin.approve(request)
+    await admin.delegate("third")
+    backup = (await run_cli("backup", tmp_path, config=world.config)).out.strip()
+    await admin.reject(request)
+    await admin.delegate(None)
+    await world.stop()
+
+    await restore(world, backup)
+
+    with pytest.raises(NodgateError, match="Only these approvers"):
+        await (await world.approver("third")).approve(request)
+    votes = [await (await world.approver(name)).approve(request) for name in ("lead", "admin")]
+    assert [voted.status for voted in votes] == ["pending", "approved"]
 
 
 async def test_a_copy_made_amid_writes_is_consistent(start, run_cli, tmp_path):

@@ -100,6 +100,16 @@ async def test_a_delegate_on_duty_holds_the_place_but_not_two(start):
     assert [await may_vote(world, "third", await world.gate.submit(t)) for t in ("page", "deploy")] == [0, 1]
 
 
+async def test_it_escalates_when_the_vote_is_taken_back_from_the_one_on_duty(start):
+    world = await start(POLICY, approvers=team())
+    await at(world, "01-08T20:00+08:00")
+    admin = await world.approver("admin")
+    await admin.delegate("lead")
+    request = await world.gate.submit("page")
+    await admin.delegate(None)
+    assert await may_vote(world, "third", request)
+
+
 async def test_silence_does_not_approve_a_card_that_nobody_heard(start):
     world = await start(POLICY, approvers=team())
     for moment, approves in [("01-08T10:00+08:00", True), ("01-08T20:00+08:00", False)]:

@@ -6,7 +6,7 @@ from nodgate.core.actor import Actor
 from nodgate.protocol.accounts import ApproverInfo, Credential, Named
 from nodgate.protocol.panel import SignInLink
 from nodgate.protocol.wire import Nothing
-from nodgate.service.accounts import access_news, authenticators, handovers, sign_in, tokens
+from nodgate.service.accounts import access_news, authenticators, enrolment, handovers, sign_in, tokens
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.store.transaction import Tx
@@ -14,7 +14,7 @@ from nodgate.store.transaction import Tx
 
 def token(tx: Tx, ctx: Context, actor: Actor, named: Named) -> Credential:
     """Issue a token that decides in an approver's name, in place of their last. With a chat, they consent."""
-    name = authenticators.listed(ctx, named.name)
+    name = handovers.listed(ctx, named.name)
     handovers.require_own_tap(tx, ctx, actor, "token", name)
     tokens.issue(tx, actor, "approver", name, issued := tokens.new_token())
     access_news.announce(tx, ctx, "token_issued", name)
@@ -23,11 +23,11 @@ def token(tx: Tx, ctx: Context, actor: Actor, named: Named) -> Credential:
 
 def invite(tx: Tx, ctx: Context, actor: Actor, named: Named) -> SignInLink:
     """A link that signs one browser in as an approver, and lets it enrol their authenticator."""
-    name = authenticators.listed(ctx, named.name)
+    name = handovers.listed(ctx, named.name)
     handovers.require_own_tap(tx, ctx, actor, "invitation", name)
     link = sign_in.invitation(tx, ctx, actor, "approver", name)
     anchor = tokens.anchor(tx, "approver_invitation", name)
-    authenticators.invite(tx, ctx, name, anchor, link.expires_at + handovers.LIFE)
+    enrolment.invite(tx, ctx, name, anchor, link.expires_at + handovers.LIFE)
     access_news.announce(tx, ctx, "invited", name)
     return link
 
@@ -38,6 +38,7 @@ def revoke_credentials(tx: Tx, actor: Actor, name: str) -> None:
     tokens.revoke(tx, "approver_invitation", name)
     tokens.revoke(tx, "chat_link", name)
     authenticators.forget(tx, name)
+    enrolment.forget(tx, name)
     handovers.forget(tx, name)
 
 

@@ -1,7 +1,4 @@
-"""The second factor: time-based one-time passwords.
-
-Neither a chat account nor the operator's token is enough to enrol one, or it would be no second factor.
-"""
+"""The second factor: checking time-based one-time passwords."""
 
 import hmac
 import re
@@ -13,9 +10,7 @@ from msgspec.structs import replace
 
 from nodgate.core.actor import Actor
 from nodgate.errors import NodgateError, refused
-from nodgate.protocol.accounts import Authenticator, Enrol, Enrolment
-from nodgate.protocol.wire import Nothing
-from nodgate.service.accounts import access_news, handovers, tokens
+from nodgate.service.accounts import access_news, tokens
 from nodgate.service.context import TOKEN_HOLDER, Context
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
@@ -24,7 +19,6 @@ STEP = 30_000
 MOST_MISSES = 5
 FIRST_LOCKOUT = 15 * 60_000
 _MOST_DOUBLINGS = 10
-_TIME_TO_SCAN = 15 * 60_000
 
 
 class _Enrolled(Struct, frozen=True):
@@ -36,10 +30,6 @@ class _Enrolled(Struct, frozen=True):
 
 
 _ENROLLED = Record("authenticator", _Enrolled)
-# Who began it, and its secret.
-_UNCONFIRMED = Record("enrolment", tuple[str, str])
-# The anchor of the invitation whose browser may enrol.
-_INVITED = Record("may_enrol", str)
 
 
 def _load(tx: Tx, name: str) -> _Enrolled | None:
@@ -104,77 +94,18 @@ def spoil(tx: Tx, name: str, otp: str) -> None:
         _ENROLLED.put(tx, name, value=replace(enrolled, used_step=max(step, enrolled.used_step)))
 
 
-def invite(tx: Tx, ctx: Context, name: str, anchor: str, until: int) -> None:
-    """An invitation that the operator made alone cannot replace an authenticator."""
-    if handovers.has_chat(ctx, name) or not _load(tx, name):
-        _INVITED.put(tx, name, value=anchor, expires_at=until)
+def is_enrolled(tx: Tx, name: str) -> bool:
+    return _load(tx, name) is not None
 
 
-def _whose(ctx: Context, actor: Actor, wanted: Enrol) -> str:
-    if actor.role == "approver" and wanted.name not in (None, actor.name):
-        raise refused("forbidden.authenticator", "An approver enrols only their own authenticator.")
-    return actor.name if actor.role == "approver" else listed(ctx, wanted.name or "")
-
-
-def listed(ctx: Context, name: str) -> str:
-    if name not in ctx.settings.approvers:
-        known = ", ".join(ctx.settings.approvers) or "-"
-        raise refused(
-            "not_found.approver", "No approver has that name. The config lists: {known}.", known=known
-        )
-    return name
-
-
-def _require_consent(tx: Tx, ctx: Context, actor: Actor, name: str) -> None:
-    if handovers.has_chat(ctx, name) or not _load(tx, name):
-        return handovers.require_own_tap(tx, ctx, actor, "authenticator", name)
-    if not (others := [other for other in ctx.settings.approvers if other != name and _load(tx, other)]):
-        raise refused(
-            "forbidden.no_witness",
-            "{name} has an authenticator, and nobody else has one with which to approve its replacement. "
-            "Remove {name} from the approvers, and add them again.",
-            name=name,
-        )
-    return handovers.require_consent(tx, ctx, actor, "authenticator", name, others)
-
-
-def begin(tx: Tx, ctx: Context, actor: Actor, wanted: Enrol) -> Enrolment:
-    """Make the secret of a new authenticator. It counts once its first code is confirmed."""
-    name = _whose(ctx, actor, wanted)
-    if actor.role == "operator":
-        _require_consent(tx, ctx, actor, name)
-    elif not actor.token_hash or _INVITED.get(tx, name) != actor.token_hash:
-        use_code(tx, ctx, actor, wanted.otp)
-    secret = pyotp.random_base32()
-    _UNCONFIRMED.put(tx, name, value=(actor.label, secret), expires_at=tx.now + _TIME_TO_SCAN)
-    return Enrolment(secret, pyotp.TOTP(secret).provisioning_uri(name, issuer_name="nodgate"))
-
-
-def confirm(tx: Tx, ctx: Context, actor: Actor, wanted: Enrol) -> Nothing:
-    """Finish an enrolment with the new authenticator's first code. It replaces any earlier one."""
-    name = _whose(ctx, actor, wanted)
-    begun_by, secret = _UNCONFIRMED.get(tx, name) or ("", "")
-    if begun_by != actor.label:
-        raise refused("not_found.enrolment", "That enrolment has expired. Start again.")
-    if (step := _step_of(secret, wanted.otp or "", tx.now)) is None:
+def enrol(tx: Tx, name: str, secret: str, first_otp: str) -> None:
+    """In place of any other, which no restore then revives."""
+    if (step := _step_of(secret, first_otp, tx.now)) is None:
         raise _wrong()
     forget(tx, name)
     _ENROLLED.put(tx, name, value=_Enrolled(secret, tokens.anchor(tx, "authenticator", name), step))
-    tx.log("authenticator_enrolled", actor, name=name)
-    access_news.announce(tx, ctx, "enrolled", name)
-    return Nothing()
 
 
 def forget(tx: Tx, name: str) -> None:
     tokens.revoke(tx, "authenticator", name)
-    for record in (_ENROLLED, _UNCONFIRMED, _INVITED):
-        record.delete(tx, name)
-
-
-async def own(ctx: Context, actor: Actor, _: Nothing) -> Authenticator:
-    """Whether you have an authenticator, and whether you are invited to enrol one."""
-    invited = await _INVITED.read(ctx.db, actor.name)
-    return Authenticator(
-        actor.name in await tokens.holders(ctx, "authenticator"),
-        bool(invited and invited == actor.token_hash),
-    )
+    _ENROLLED.delete(tx, name)

@@ -23,6 +23,15 @@ LIFE = 3600_000
 _PERMIT = Record("handover", bool)
 
 
+def listed(ctx: Context, name: str) -> str:
+    if name not in ctx.settings.approvers:
+        known = ", ".join(ctx.settings.approvers) or "-"
+        raise refused(
+            "not_found.approver", "No approver has that name. The config lists: {known}.", known=known
+        )
+    return name
+
+
 def has_chat(ctx: Context, name: str) -> bool:
     return not ctx.settings.accounts_of(name).keys().isdisjoint(ctx.settings.platforms_in_use)
 

@@ -1,12 +1,10 @@
 """New settings, at a start or a reload: logged, announced, and applied to what is in flight."""
 
 import asyncio
-from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
-from nodgate.config.settings import Settings
 from nodgate.core import lifecycle, votes
 from nodgate.core.actor import Actor
 from nodgate.core.notice import Notice
@@ -14,13 +12,14 @@ from nodgate.core.request import highest
 from nodgate.core.verdict import Verdict
 from nodgate.protocol.wire import Nothing
 from nodgate.service.accounts import approvers
+from nodgate.service.admin import summary
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import execution, ledger, on_call
 from nodgate.service.trust import controls, grants
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
-from nodgate.text import jsonvalue, secrets
+from nodgate.text import jsonvalue
 
 _SETTINGS = Record("settings", dict[str, object])
 _UNAPPLIED = Record("settings_unapplied", bool)
@@ -47,69 +46,17 @@ async def adopt(ctx: Context, actor: Actor) -> list[str]:
     return changed
 
 
-def _flatten(value: Any, key: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict) and value:
-        for name, inner in value.items():
-            yield from _flatten(inner, f"{key}.{name}" if key else name)
-    elif isinstance(value, list) and value and isinstance(value[0], dict):
-        # By content, since the order of entries means nothing.
-        yield from (
-            (f"{key}.{entry.get('name') or ''}#{jsonvalue.digest(entry)[:6]}", entry) for entry in value
-        )
-    elif value is not None and value != {}:
-        yield key, value
-
-
-def _accounts(settings: Settings) -> Iterator[tuple[str, object]]:
-    """The first platform's account, or 0, goes under the name alone, as format 1 stored it."""
-    for name, person in settings.approvers.items():
-        first, *others = person.model_dump(exclude={"hours", "timezone"}).items()
-        yield name, first[1] or 0
-        yield from ((f"{name}/{key}", account) for key, account in others)
-
-
-def _loggable(ctx: Context) -> dict[str, Any]:
-    """All that bears on who decides and what runs. URLs may hold secrets, so they appear as hashes."""
-    settings: Settings = ctx.settings
-    approval = settings.approval.model_dump(mode="json", exclude_none=True)
-    approval["notification"]["urls"] = [routing.url_address(url) for url in settings.notification.urls]
-    return dict(
-        _flatten(
-            {
-                **secrets.mask_value(approval),
-                "policy_version": ctx.policy.version,
-                "approvers": dict(_accounts(settings)),
-                "hours": {
-                    name: [*person.hours, person.timezone]
-                    for name, person in settings.approvers.items()
-                    if person.hours
-                },
-                "server": settings.server.model_dump(include={"max_pending", "retention"})
-                | {"webhook_origins": list(settings.server.webhook_origins) or None},
-                **{
-                    name: table.model_dump(include=set(table.GROUP_KEYS))
-                    | {"api_url": secrets.mask(table.api_url)}
-                    for name, table in settings.platforms.items()
-                },
-            },
-            "",
-        )
-    )
+def _summary(ctx: Context) -> dict[str, Any]:
+    return summary.of(ctx.settings, ctx.policy.version)
 
 
 def digest(ctx: Context) -> str:
-    return jsonvalue.digest(_loggable(ctx))[:16]
-
-
-def _changes(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The new values, and the keys to announce."""
-    changes = {key: new.get(key) for key in sorted({*new, *old}) if old.get(key) != new.get(key)}
-    return changes, [key for key in changes if key != "policy_version"] or list(changes)
+    return jsonvalue.digest(_summary(ctx))[:16]
 
 
 def announce_difference(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
     """Log and announce settings that only some nodes have, once a day however often they restart."""
-    changes, keys = _changes(old := _SETTINGS.get(tx) or {}, _loggable(ctx))
+    changes, keys = summary.changes(old := _SETTINGS.get(tx) or {}, _summary(ctx))
     _revoke_gone(tx, ctx, actor, old, changes)  # This does not wait for the other nodes.
     if changes and not _DIFFERENCE_ANNOUNCED.get(tx, digest(ctx)):
         _DIFFERENCE_ANNOUNCED.put(tx, digest(ctx), value=True, expires_at=tx.now + 24 * 3600_000)
@@ -119,8 +66,8 @@ def announce_difference(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
 
 
 def _record(tx: Tx, ctx: Context, actor: Actor) -> list[str]:
-    old, new = _SETTINGS.get(tx), _loggable(ctx)
-    changes, keys = _changes(old or {}, new)
+    old, new = _SETTINGS.get(tx), _summary(ctx)
+    changes, keys = summary.changes(old or {}, new)
     if not changes:
         return []
     _SETTINGS.put(tx, value=new)

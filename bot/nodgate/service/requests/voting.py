@@ -1,4 +1,4 @@
-"""People approve, reject and answer, and lend their votes."""
+"""People approve, reject and answer."""
 
 from collections.abc import Callable
 
@@ -6,12 +6,9 @@ from msgspec.structs import replace
 
 from nodgate.core import lifecycle, votes
 from nodgate.core.actor import Actor
-from nodgate.core.notice import Notice
 from nodgate.core.request import Request
 from nodgate.errors import refused
 from nodgate.protocol.requests import Approval, Ballot, Reply
-from nodgate.protocol.trust import Delegate
-from nodgate.protocol.wire import Nothing, duration_ms
 from nodgate.service.accounts import authenticators
 from nodgate.service.context import Context
 from nodgate.service.identity import documents
@@ -117,30 +114,3 @@ def settle(tx: Tx, ctx: Context, actor: Actor, request: Request, note: str | Non
     elif effect := _EFFECTS.get(request.kind):
         request = effect(tx, ctx, actor, request)
     return ledger.conclude(tx, actor, request)
-
-
-def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
-    """Lend your vote to another approver for a time, or take it back. A lent vote cannot be lent on."""
-    if wanted.to is None:
-        routing.DELEGATE.delete(tx, actor.name)
-        tx.log("delegation_ended", actor)
-        routing.announce(tx, ctx.settings, Notice("delegation_ended", {"who": actor.name}))
-        return Nothing()
-    ctx.require_approving_channel(actor)
-    loosening.require_recent(actor)
-    others = [name for name in ctx.settings.approvers if name != actor.name]
-    holder = next((name for name in others if votes.same_person(wanted.to, name)), None)
-    if not others:
-        raise refused("not_found.delegate_none", "Name another approver: there is none.")
-    if holder is None:
-        raise refused("not_found.delegate", "Name another approver: {names}.", names=", ".join(others))
-    length = duration_ms("duration", wanted.duration, 31 * 86400)
-    routing.DELEGATE.put(tx, actor.name, value=holder, expires_at=tx.now + length)
-    tx.log("delegated", actor, to=holder, until=tx.now + length)
-    routing.announce(
-        tx, ctx.settings, Notice("delegated", {"who": actor.name, "name": holder, "duration": length})
-    )
-    for request in ledger.live(tx):
-        if request.status == "pending" and request.quorums and votes.audience(request, [actor.name], tx.now):
-            routing.post_cards(tx, ctx.settings, request)
-    return Nothing()
