@@ -24,6 +24,9 @@ _STRING = r"|".join(
 )
 _TOKEN = re.compile(rf"{_STRING}|//[^\n]*|[=!<>]=|&&|\|\||\w+|\S", re.DOTALL)
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\(\s*(\w+)")
+_MISREAD_TIME = re.compile(
+    r'(?<![\w.])now(?:\.\w++(?!\()|[=!<>]=?[\d"]|\.\w+\((?:"")?\)(?:[=!<>]=?| in \[)")'
+)
 _TIME_PARTS = {name for name in _FUNCTIONS if name.startswith("get")}
 _RELATIONS = {"==", "!=", "in", "<", "<=", ">", ">="}
 _CLOSING = {")", "]", "}", ""}
@@ -60,6 +63,8 @@ class Condition:
         self.names_lifts = "lifts" in set(written.variables()) - set(_BOUND.findall(code))
         self.names_effect = "effect" in set(written.variables()) - set(_BOUND.findall(code))
         self.names_now = "now" in set(written.variables()) - set(_BOUND.findall(code))
+        if self.names_now and _MISREAD_TIME.search(code):
+            raise ValueError('reads `now` by functions that give numbers, as in now.getHours("UTC") >= 17')
         self._functions = {"among": _among} | ({"inZone": _in_zone} if _zones(tokens) else {})
         self._form: Literal["NFC", "NFD"] | None = (
             None if source.isascii() else "NFC" if is_normalized("NFC", source) else "NFD"

@@ -117,9 +117,11 @@ def decide(matched: Collection[Hit], tool: str, settings: PolicySettings, unclea
     lasts = [chain.use_within for chain in chains.values() if chain.use_within] + _said(heard, "use_within")
     on_timeout = _said(layered, "on_timeout", "approve") or [settings.on_timeout]
     on_timeout += [hit.matcher.entry.on_timeout for hit in floors]
+    # An entry that sets no limit on money lifts none.
+    limiting = _top([hit for hit in layered if hit.matcher.entry.budget and hit.matcher.entry.budget.sum])
     budgets = tuple(
         budget
-        for hit in {hit.matcher.name: hit for hit in sorted(deciding, key=_weight)}.values()
+        for hit in {hit.matcher.name: hit for hit in sorted(deciding + limiting, key=_weight)}.values()
         if hit.matcher.entry.budget and action in ("allow", "level")
         for budget in hit.matcher.entry.budget.budgets(hit.matcher.name)
     )

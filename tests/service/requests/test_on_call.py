@@ -157,6 +157,15 @@ async def test_a_condition_reads_the_time_again_when_the_approval_is_consumed(st
     [
         ({"when": 'now.getHours("Berlin") > 17'}, '"Berlin" is no known time zone'),
         ({"when": FRIDAY_EVENING, "match": {"to": "production"}}, "an example has no time"),
+        *(
+            ({"when": when}, "functions that give numbers")
+            for when in (
+                "now.hour >= 17",
+                'now > "17:00"',
+                'now.getDayOfWeek("UTC") == "Fri"',
+                'now.getDayOfWeek() in ["Sat", "Sun"]',
+            )
+        ),
         ({"use_within": "8d"}, "use_within: must be at most 7 days"),
     ],
 )

@@ -85,6 +85,24 @@ async def test_a_second_rule_caps_the_total(start):
     assert [await runs(world, 100, order) for order in "aabc"] == [True, False, True, False]
 
 
+@pytest.mark.parametrize(
+    ("narrower", "ran"),
+    [
+        ('policy = "auto_approve"', 2),
+        ('risk_level = "low"', 2),
+        ('policy = "auto_approve", budget = { calls = 9, period = "1d" }', 2),
+        ('policy = "auto_approve", budget = { sum = "args.amount", limit = 150, period = "1d" }', 3),
+    ],
+)
+async def test_only_another_limit_on_money_replaces_one(start, narrower, ran):
+    world = await start(f"""
+        rules = [{{ tools = "refund", when = "args.amount <= 50", {narrower} }}]
+        [tools.refund]
+        policy = "auto_approve"
+        budget = {{ sum = "args.amount", limit = 100, period = "1d" }}""")
+    assert sum([await runs(world, 50, "a") for _ in range(4)]) == ran
+
+
 async def test_explain_shows_the_budget(tmp_path):
     done = await nodgate("explain", "refund", config=write_config(tmp_path, POLICY))
     assert "args.amount ≤ 200 in any 86400 s, for each args.order" in done.out
