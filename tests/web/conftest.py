@@ -1,4 +1,4 @@
-"""A signed-in visitor over plain HTTP, and a Chromium that the tests of a file share."""
+"""A signed-in visitor over plain HTTP, and a Chromium that the tests share."""
 
 import asyncio
 import os
@@ -14,6 +14,7 @@ import pytest
 from support.panel import Visitor
 from support.world import TEAM, until
 from web.scenery import CHANNELS, POLICY, code_for
+from web.user import visit
 
 QUIET = """--headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking
     --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server --password-store=basic
@@ -52,7 +53,7 @@ def expect():
     return expect
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def chromium(tmp_path_factory):
     """Its address for debuggers. It is a process of its own, since each test has its own event loop."""
     program = shutil.which("chromium") or pytest.skip("Needs chromium.")
@@ -95,6 +96,5 @@ async def panel(telegram, start, page):
     channels = CHANNELS.replace('"web"', '"web", "telegram"')
     world = await start(channels + POLICY, telegram=telegram, approvers=TEAM)
     world.link = f"{world.url}/sign-in#{await code_for(await world.approver('lead'))}"
-    await page.goto(world.link)
-    await page.get_by_text("Nothing is waiting").wait_for()
+    await visit(page, world.link)
     return world

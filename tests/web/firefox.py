@@ -18,6 +18,7 @@ PREFERENCES = {
     "network.proxy.type": 0,
     "fission.autostart": False,
 }
+_VISIBLE = "element.checkVisibility()"
 
 
 class Tab:
@@ -48,35 +49,26 @@ class Tab:
         )
         return said.get("result", {})
 
-    async def find(self, selector):
-        """Waits for the element."""
+    async def find(self, selector, then="true"):
+        """Waits for the element, and in the same step does `then` to it, since the page may disable it."""
+        script = f"""document.readyState === "complete" && [document.querySelector({json.dumps(selector)})]
+            .some((element) => element && ({then}))"""
 
         async def found():
-            script = f"document.readyState === 'complete' && document.querySelector({json.dumps(selector)})"
-            return (await self.evaluate(script)).get("sharedId") or await asyncio.sleep(0.05)
+            return (await self.evaluate(script)).get("value") or await asyncio.sleep(0.05)
 
-        return await until(found, 60)
-
-    async def _act(self, kind, actions):
-        said = await self.send(
-            "input.performActions", context=self._id, actions=[{"type": kind, "id": kind, "actions": actions}]
-        )
-        assert "error" not in said, said
+        await until(found, 60)
 
     async def click(self, selector):
-        origin = {"type": "element", "element": {"sharedId": await self.find(f"{selector}:not(:disabled)")}}
-        await self.evaluate(
-            f"document.querySelector({json.dumps(selector)}).scrollIntoView({{block: 'center'}})"
-        )
-        press = [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")]
-        await self._act("pointer", [{"type": "pointerMove", "x": 0, "y": 0, "origin": origin}, *press])
+        await self.find(f"{selector}:not(:disabled)", f"{_VISIBLE} && !element.click()")
 
     async def type(self, selector, text):
-        await self.find(selector)
-        await self.evaluate(f"document.querySelector({json.dumps(selector)}).focus()")
-        await self._act(
-            "key", [{"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")]
+        await self.find(selector, f"{_VISIBLE} && !element.focus()")
+        keys = [{"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")]
+        said = await self.send(
+            "input.performActions", context=self._id, actions=[{"type": "key", "id": "key", "actions": keys}]
         )
+        assert "error" not in said, said
 
 
 @asynccontextmanager

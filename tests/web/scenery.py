@@ -23,15 +23,13 @@ risk_level = "critical"
 [chains.deploy]
 required_approvals = 2
 approvers = ["admin", "lead", "third"]
+[chains.merge]
+required_approvals = 2
+approvers = ["admin", "lead", "third"]
+any_can_reject = false
+[tools.wire]
+second_factor = true
 """
-
-
-def card(page, request):
-    return page.locator(f"#card-{request.code}")
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
 
 
 async def code_for(approver):

@@ -7,7 +7,8 @@ import pytest
 from aiohttp import test_utils, web
 
 from support.processes import free_port
-from web.scenery import CHANNELS, button, card, code_for, furnish
+from web.scenery import CHANNELS, code_for, furnish
+from web.user import button, card, click, go, pick, press, visit
 
 pytestmark = [pytest.mark.browser, pytest.mark.sqlite_only]
 
@@ -34,7 +35,7 @@ async def test_a_request_appears_and_a_click_releases_its_agent(telegram, world,
     countdown = page.get_by_role("timer")
     await expect(countdown).not_to_have_text(await countdown.inner_text())
     in_chat = await telegram.card()
-    await button(page, "Approve").click()
+    await press(page, "Approve")
     decision = await asking
     assert decision
     assert decision.approver == "lead"
@@ -77,58 +78,69 @@ async def test_nothing_slides_under_the_pointer(world, page, expect):
 
 async def test_each_way_to_answer(world, page, expect):
     gate = world.gate
-    rejected, granted, first, second = [await gate.submit("refund", {"n": n}) for n in range(4)]
+    opened, granted, first, second = [await gate.submit("refund", {"n": n}) for n in range(4)]
     edited = await gate.submit("shell.execute", {"command": "rm -r a"}, accept_edits=True)
     critical, chained = await gate.submit("db.delete"), await gate.submit("deploy")
     asking = asyncio.ensure_future(gate.question("Which?", ["Red", "Blue"]))
 
-    await button(card(page, chained), "Reject…").click()
+    await press(card(page, chained), "Reject…")
     await page.keyboard.type("Not on ")
     await (await world.approver("admin")).approve(chained)
     await expect(card(page, chained)).to_contain_text("1 of 2")
+    await expect(button(card(page, chained), "Reject")).to_be_enabled()
     await page.keyboard.type("Fridays\n")
     assert (await gate.wait(chained)).note == "Not on Fridays"
 
-    await button(card(page, edited), "Edit").click()
+    await press(card(page, edited), "Edit")
     await card(page, edited).get_by_label("Command").fill("rm -r b")
-    await button(page, "Show the change").click()
-    await button(page, "Approve with this change").click()
+    await press(page, "Show the change")
+    await press(page, "Approve with this change")
     assert (await gate.wait(edited)).arguments == {"command": "rm -r b"}
 
-    await button(card(page, critical), "Approve…").click()
-    await button(page, "Yes, run it").click()
+    await press(card(page, critical), "Approve…")
+    await press(page, "Yes, run it")
     assert await gate.wait(critical)
 
-    await button(page, "2. Blue").click()
+    await press(page, "2. Blue")
     assert (await asking).text == "Blue"
 
-    for request in (first, second):
-        await card(page, request).get_by_role("checkbox").check()
+    await pick(page, first, second)
     await expect(button(page, "Approve selected")).to_be_enabled()
     await page.get_by_label("Note (optional)").press("Enter")
-    await button(page, "Reject selected").click()
+    await press(page, "Reject selected")
     assert [(await gate.wait(request)).status for request in (first, second)] == ["denied", "denied"]
 
-    await button(card(page, granted), "Grant").click()
-    await button(card(page, granted), "This tool · 1 h").click()
+    await press(card(page, granted), "Grant")
+    await press(card(page, granted), "This tool · 1 h")
     assert await gate.wait(granted)
-    await page.goto(f"{world.url}/request?id={rejected.code}")
-    await button(page, "Approve").click()
+    await visit(page, f"{world.url}/request?id={opened.code}")
+    await press(page, "Approve")
     await expect(page.locator("#story")).to_contain_text("through web")
-    await page.get_by_role("link", name="Trust").click()
-    await button(page, "Revoke").click()
+    await go(page, "Trust")
+    await press(page, "Revoke")
+    assert await world.operator.grants() == []
     await expect(page.locator("#grants")).to_contain_text("None.")
+
+
+async def test_nothing_can_be_sent_before_the_script_has_come(world, page, expect):
+    request, held = await world.gate.submit("refund"), asyncio.Queue()
+    await page.route("**/panel.js", lambda route: held.put_nowait(route))
+    await page.reload(wait_until="commit")
+    box = await page.locator("[action='do/approve'] button").bounding_box()
+    await page.mouse.click(box["x"] + 20, box["y"] + 20)
+    await (await held.get()).continue_()
+    await press(page, "Approve")
+    assert await world.gate.wait(request)
 
 
 async def test_the_page_outlives_a_restart(start, page, expect):
     world = await start(CHANNELS, server={"listen": f"127.0.0.1:{free_port()}"})
-    await page.goto(f"{world.url}/sign-in#{await code_for(world.operator)}")
-    await page.get_by_text("Nothing is waiting").wait_for()
+    await visit(page, f"{world.url}/sign-in#{await code_for(world.operator)}")
     await world.stop()
     await expect(page.get_by_text("Offline")).to_be_visible()
     await world.start()
     request = await world.gate.submit("refund")
-    await button(card(page, request), "Approve").click()
+    await press(card(page, request), "Approve")
     assert await world.gate.wait(request)
     await expect(page.get_by_text("Offline")).to_be_hidden()
 
@@ -142,23 +154,22 @@ async def test_another_server_on_this_host_gets_no_cookie(world, page, expect):
 
     other = web.Application()
     other.router.add_get("/{rest:.*}", note)
-    await button(page, "中文").click()
+    await click(button(page, "中文"))
     await expect(page.locator("h1")).to_have_text("待审批")
     async with test_utils.TestServer(other) as server:
         for path in ("/", "/s/", "/history", f"/s/{'0' * 32}/"):
             await page.goto(str(server.make_url(path)))
     assert set(cookies) == {"nodgate_language"}
-    await page.goto(f"{world.url}/s/{'0' * 32}/history?tool=refund")  # A colleague's link.
+    await visit(page, f"{world.url}/s/{'0' * 32}/history?tool=refund")  # A colleague's link.
     await expect(page.locator("[name=tool]")).to_have_value("refund")
 
 
 async def test_an_open_tab_follows_a_new_sign_in(world, page, expect):
     second = await page.context.new_page()
-    await second.goto(f"{world.url}/sign-in#{await code_for(await world.approver('admin'))}")
-    await second.get_by_text("Signed in as admin").wait_for()
+    await visit(second, f"{world.url}/sign-in#{await code_for(await world.approver('admin'))}")
     request = await world.gate.submit("refund")
     await page.get_by_text("Signed in as admin").wait_for()
-    await button(card(page, request), "Approve").click()
+    await press(card(page, request), "Approve")
     assert (await world.gate.wait(request)).approver == "admin"
 
 
@@ -166,10 +177,11 @@ async def test_select_all_leaves_out_the_critical_and_the_unseen(world, page, ex
     first, critical = await world.gate.submit("refund"), await world.gate.submit("db.delete")
     *between, last = [await world.gate.submit("refund", {"n": n}) for n in range(20)]
     await expect(card(page, last).get_by_role("checkbox")).to_be_enabled()
+    await expect(card(page, first).locator("[data-seen]")).to_have_count(2)
     await page.evaluate("scrollTo(0, document.body.scrollHeight)")
     await expect(card(page, last).locator("[data-seen]")).to_have_count(2)
-    await button(page, "Select all that you have seen").click()
-    await button(page, "Approve selected").click()
+    await press(page, "Select all that you have seen")
+    await press(page, "Approve selected")
     assert await world.gate.wait(first)
     assert await world.gate.wait(last)
     assert {critical.id, between[10].id} <= {request.id for request in await world.operator.pending()}
@@ -179,7 +191,7 @@ async def test_a_signed_out_visitor_sees_nothing(world, page, expect):
     await world.gate.submit("refund", {"order": "A-7"})
     await expect(page.locator("body")).to_contain_text("A-7")
     assert await page.evaluate("document.cookie") == ""
-    await button(page, "Sign out").click()
+    await press(page, "Sign out")
     await expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
     assert "A-7" not in await page.content()
     await page.goto(world.link)
@@ -199,10 +211,10 @@ async def test_every_page_is_accessible_fits_and_keeps_a_script_as_text(
     assert await page.evaluate("window.ran") is None
     if language == "zh":
         async with page.expect_event("load"):
-            await button(page, "中文").click()
+            await click(button(page, "中文"))
         await expect(page.locator("h1")).to_have_text("待审批")
     for path in paths.values():
-        await page.goto(world.url + path)  # As from a bookmark.
+        await visit(page, world.url + path)
         await expect(page.locator("main")).to_contain_text("<script>window.ran=1</script>")
         await page.evaluate("document.querySelectorAll('.drawer').forEach((drawer) => drawer.hidden = false)")
         assert await page.evaluate("[window.ran, document.documentElement.scrollWidth <= innerWidth]") == [

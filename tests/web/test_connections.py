@@ -12,7 +12,8 @@ import trustme
 from nodgate.web import site
 from support.processes import ROOT, free_port, process
 from support.world import ADMIN, until
-from web.scenery import CHANNELS, button, card, code_for
+from web.scenery import CHANNELS, code_for
+from web.user import button, card, click, go, press, visit
 
 pytestmark = [pytest.mark.browser, pytest.mark.sqlite_only]
 
@@ -61,7 +62,7 @@ async def sign_in_and_approve(page, url, world):
     async with page.expect_response(re.compile("/news")):
         await page.goto(f"{url}/sign-in#{await code_for(world.operator)}")
     request = await world.gate.submit("refund")
-    await button(card(page, request), "Approve").click()
+    await press(card(page, request), "Approve")
     assert await world.gate.wait(request)
     [cookie] = await page.context.cookies()
     assert (cookie["secure"], cookie["httpOnly"], cookie["sameSite"]) == (True, True, "Strict")
@@ -80,10 +81,10 @@ async def test_behind_nginx_with_a_path(start, page, expect, tmp_path, certifica
     world = await start(CHANNELS, server={"public_url": url})
     async with nginx(tmp_path, certificate, port, world):
         await sign_in_and_approve(page, url, world)
-        await page.get_by_role("link", name="History").click()
+        await go(page, "History")
         await page.get_by_role("link", name="refund").last.click()
         await expect(page.locator("#story")).to_contain_text("through web")
-        await page.goto(f"{url}/trust")
+        await visit(page, f"{url}/trust")
         await expect(page.locator("h1")).to_have_text("Trust")
 
 
@@ -96,7 +97,7 @@ async def test_a_session_spans_two_nodes(start, new_schema, page, expect, tmp_pa
         await sign_in_and_approve(page, url, nodes[0])
         await nodes[0].stop()
         request = await nodes[1].gate.submit("refund", {"n": 2})
-        await button(card(page, request), "Approve").click()
+        await press(card(page, request), "Approve")
         assert await nodes[1].gate.wait(request)
         await expect(page.locator("#offline")).to_be_hidden()
 
@@ -155,7 +156,7 @@ async def test_a_line_that_goes_silent(start, page, expect):
         await expect(button(page, "Approve")).to_be_enabled()
         await expect(page.locator("#offline")).to_be_hidden()
         passing.clear()
-        await button(page, "Approve").click()
+        await click(button(page, "Approve"))
         await expect(page.locator("[aria-busy] .busy")).to_be_visible()
         passing.set()
         assert await world.gate.wait(request)
@@ -166,7 +167,7 @@ async def test_signing_in_without_a_network_and_again_after_a_restore(start, pag
     await page.route("**/s/*/sign-in", lambda route: route.abort(), times=1)
     await page.goto(f"{world.url}/sign-in#{await code_for(world.operator)}")
     await expect(page.get_by_role("heading")).to_have_text("nodgate cannot be reached")
-    await button(page, "Try again").click()
+    await press(page, "Try again")
     await expect(page.get_by_text("Nothing is waiting")).to_be_visible()
 
     await world.stop()

@@ -7,47 +7,38 @@ import pytest
 
 from nodgate.core.request import Request
 from support.world import TEAM, write_config
-from web.scenery import CHANNELS, POLICY, button, card
+from web.scenery import CHANNELS, POLICY
+from web.user import button, card, go, pick, press, visit
 
 pytestmark = [pytest.mark.browser, pytest.mark.sqlite_only]
-
-
-async def go(page, name):
-    async with page.expect_navigation():
-        await page.get_by_role("link", name=name).first.click()
-
-
-async def submit(within, name):
-    """Clicks a button, and gives the service's answer."""
-    page = getattr(within, "page", within)
-    async with page.expect_response(re.compile("/do/")) as response:
-        await button(within, name).click()
-    return await (await response.value).json()
 
 
 async def test_pause_stop_and_resume(panel, page, expect):
     await go(page, "Trust")
     for label, minutes in {"30 min": 30, "2 h": 120, "8 h": 480, "Until resumed": None}.items():
         await page.get_by_label("How long to pause").select_option(label=label)
-        await submit(page, "Pause")
+        await press(page, "Pause")
         status, event = await panel.operator.status(), (await panel.events())[-1]
         assert status.paused
         assert status.paused_until == (minutes and event.at + minutes * 60_000)
-        await submit(page, "Resume")
+        await press(page, "Resume")
         assert not (await panel.operator.status()).paused
-    await button(page, "Stop…").click()
-    await submit(page, "Stop everything")
+    await press(page, "Stop…")
+    await press(page, "Stop everything")
     assert (await panel.operator.status()).stopped
 
     for change, shown in ((panel.operator.resume, "Running"), (panel.operator.pause, "Paused")):
         await change()
         await expect(page.locator("#controls h2")).to_have_text(shown)
-    await page.route("**/trust", lambda route: route.abort())  # So that the page falls behind.
-    await panel.operator.stop()
-    assert "stopped" in (await submit(page, "Resume"))["message"]
+
+    async def stop_first(route):
+        await panel.operator.stop()
+        await route.continue_()
+
+    await page.route("**/do/resume", stop_first)
+    await press(page, "Resume")
+    await expect(page.locator("#toast.failed")).to_contain_text("stopped or resumed since")
     assert (await panel.operator.status()).stopped
-    await page.unroute("**/trust")
-    await panel.operator.pause()
     await expect(page.locator("#controls h2")).to_have_text("Stopped")
 
 
@@ -59,7 +50,7 @@ async def test_levels(panel, page, expect):
     before = await agent()
     await go(page, "Trust")
     own, default = page.locator(f"#level-{before.id}"), page.locator("#level-default")
-    await submit(own, "Set")
+    await press(own, "Set")
     assert await agent() == before
 
     await own.get_by_role("combobox").select_option("5")
@@ -69,7 +60,7 @@ async def test_levels(panel, page, expect):
 
     for form, choice, expected in [(own, "4", (4, 4)), (default, "2", (4, 4)), (own, "default", (None, 2))]:
         await form.get_by_role("combobox").select_option(choice)
-        await submit(form, "Set")
+        await press(form, "Set")
         await expect(form.locator("[selected]")).to_have_attribute("value", choice)
         assert ((await agent()).level, (await agent()).record.level) == expected
     await panel.operator.set_level(1, "default")
@@ -87,8 +78,8 @@ async def test_grants_are_given_named_tried_and_revoked(panel, page, expect, hom
         (second, "This call · 1 h"),
         (third, "⛔ Always deny"),
     ):
-        await button(card(page, request), "Grant").click()
-        await submit(card(page, request), offer)
+        await press(card(page, request), "Grant")
+        await press(card(page, request), offer)
     stored = [
         (g.scope, g.session_id, g.expires_at and g.expires_at - g.created_at)
         for g in await panel.operator.grants()
@@ -101,28 +92,36 @@ async def test_grants_are_given_named_tried_and_revoked(panel, page, expect, hom
     await page.get_by_label("Folder").fill("~/shop/")
     for session, said in (("", "It would ask"), ("s1", "a grant covers it")):
         await page.get_by_label("Session").fill(session)
-        await submit(page, "Try")
+        await press(page, "Try")
         await expect(page.locator("#try .preview")).to_contain_text(said)
 
-    await submit(page.locator("#grants li", has_text='"b"'), "Revoke")
+    covered = [await panel.gate.submit("run", {"command": c}, **where) for c in ("{ ls; pwd; }", "b")]
+    await press(page.locator("#grants li", has_text='"b"'), "Revoke")
+    assert [(await panel.operator.get(r)).voided for r in covered] == [None, "policy_changed"]
     assert [grant.request_id for grant in await panel.operator.grants()] == [third.id, first.id]
     await expect(page.locator("#grants li")).to_have_count(2)
     await expect(page.get_by_label("Folder")).to_have_value("~/shop/")
+    await panel.advance(86400)
+    await page.evaluate("dispatchEvent(new Event('online'))")  # Spares the wait for the stream's next word.
+    await expect(page.locator("#grants li")).to_have_count(1)
 
 
 async def test_an_edit_runs_what_is_in_the_boxes(panel, page, expect):
     arguments = {"command": "git push", "force": True, "tag": "a\tb "}
     request = await panel.gate.submit("shell.execute", arguments, accept_edits=True)
-    await button(page, "Edit").click()
+    await pick(page, request)
+    await press(page, "Edit")
+    for approves_the_original in ("Approve", "Approve selected"):
+        await expect(button(page, approves_the_original)).to_have_count(0)
     box = page.get_by_label("Other arguments")
     filled = await box.input_value()
     await box.fill(filled.replace('"\n}', '",\n}'))
-    await submit(page, "Show the change")
+    await press(page, "Show the change")
     await expect(page.get_by_role("status")).to_contain_text("not valid JSON")
     await box.fill(filled.replace('  "force": true,\n', ""))
     await page.get_by_label("Command").fill("git push origin fix")
-    await submit(page, "Show the change")
-    await submit(page, "Approve with this change")
+    await press(page, "Show the change")
+    await press(page, "Approve with this change")
     decision = await panel.gate.wait(request)
     assert decision
     assert decision.arguments == {"command": "git push origin fix", "tag": "a\tb "}
@@ -130,23 +129,56 @@ async def test_an_edit_runs_what_is_in_the_boxes(panel, page, expect):
     await expect(page.locator(".card .status.approved")).to_contain_text("Approved by lead")
 
     chained = await panel.gate.submit("deploy", {"replicas": 3}, accept_edits=True)
-    await page.goto(f"{panel.url}/request?id={chained.id}")
-    await button(page, "Edit").click()
+    await visit(page, f"{panel.url}/request?id={chained.id}")
+    await press(page, "Edit")
     await page.get_by_label("Arguments").fill('{"replicas": 2}')
-    await submit(page, "Show the change")
-    await button(page, "Approve with this change").click()
+    await press(page, "Show the change")
+    await press(page, "Approve with this change")
     await expect(page.locator(".waits")).to_contain_text("You have voted")
     [waiting] = await panel.operator.pending()
     assert (waiting.arguments, [vote.approver for vote in waiting.votes]) == ({"replicas": 2}, ["lead"])
 
 
+@pytest.mark.parametrize(
+    ("tool", "accepted", "label", "stored"),
+    [
+        ("refund", False, "Reject, and suggest this change", ["denied"]),
+        ("db.delete", True, "Approve with this change", ["approved", "denied"]),
+        ("wire", True, "Change it, to approve with a code", ["pending", "denied"]),
+    ],
+)
+async def test_the_button_of_an_edit_says_what_it_does(panel, page, tool, accepted, label, stored):
+    await panel.gate.submit(tool, {"n": 1}, accept_edits=accepted)
+    await press(page, "Edit")
+    await page.get_by_label("Arguments").fill('{"n": 2}')
+    await press(page, "Show the change")
+    assert ("This is critical" in await page.locator(".preview").inner_text()) == (tool == "db.delete")
+    await press(page, label)
+    assert [request.status for request in await panel.operator.history()] == stored
+
+
+async def test_one_tap_a_long_card_and_a_withdrawal(panel, page):
+    await panel.gate.submit("remember", {"fact": "a"})
+    await press(page, "✅ Approve, and allow this very call again · 1 h")
+    [grant] = await panel.operator.grants()
+    assert (grant.scope, grant.expires_at - grant.created_at) == ("call", 3600_000)
+
+    long = await panel.gate.submit("write", {"content": "line\n" * 100})
+    await go(page, "Read all of it")
+    await press(page, "Approve")
+    await page.get_by_role("textbox", name="Reason").fill("Too soon")
+    await press(page, "Withdraw the approval")
+    stored = await panel.operator.get(long)
+    assert (stored.voided, stored.withdrawn_by, stored.withdrawal_note) == ("withdrawn", "lead", "Too soon")
+
+
 async def test_a_batch_says_what_it_did_and_leaves_nothing_to_the_next(panel, page, expect):
+    await page.evaluate("window.matchMedia = () => ({ matches: false })")  # As on a phone: no card leaves.
     plain, later = [await panel.gate.submit("refund", {"n": n}) for n in range(2)]
     chained, own = await panel.gate.submit("deploy"), await panel.gate.submit("refund", on_behalf_of="lead")
-    for request in (plain, chained, own):
-        await card(page, request).get_by_role("checkbox").check()
+    await pick(page, plain, chained, own)
     await page.get_by_label("Note (optional)").fill("For this batch")
-    await submit(page, "Approve selected")
+    await press(page, "Approve selected")
     await expect(page.locator("#toast.failed")).to_have_text(
         f"Approved: 1. Voted on, and waiting for others: 1. Not done for #{own.code}: "
         "This request is made on your behalf, so others must approve it."
@@ -157,14 +189,17 @@ async def test_a_batch_says_what_it_did_and_leaves_nothing_to_the_next(panel, pa
     await expect(page.locator(".pick:checked")).to_have_count(0)
     await expect(button(card(page, chained), "Approve")).to_have_count(0)
 
-    await card(page, later).get_by_role("checkbox").check()
-    await submit(page, "Reject selected")
+    no_veto = await panel.gate.submit("merge")
+    await pick(page, later, no_veto)
+    await press(page, "Reject selected")
+    await expect(page.locator("#toast")).to_have_text("Rejected: 1. Voted on, and waiting for others: 1.")
+    assert (await panel.operator.get(no_veto)).status == "pending"
     decision = await panel.gate.wait(later)
     assert (decision.status, decision.note) == ("denied", None)
     await expect(card(page, later)).to_contain_text("Rejected by lead")
-    await button(page, "Clear finished").click()
+    await press(page, "Clear finished")
     await expect(page.locator("#cards .card")).to_have_count(0)
-    await expect(page.locator("#others .card")).to_have_count(2)
+    await expect(page.locator("#others .card")).to_have_count(3)
 
 
 async def test_the_page_follows_the_channel_list(panel, page, expect):
@@ -175,7 +210,7 @@ async def test_the_page_follows_the_channel_list(panel, page, expect):
         await panel.operator.call("reload", list[str])
         await expect(button(page, "Approve")).to_have_count(buttons)
         await expect(page.get_by_text("You can reject here")).to_have_count(1 - buttons)
-    await submit(page, "Approve")
+    await press(page, "Approve")
     assert await panel.gate.wait(request)
 
 
@@ -184,18 +219,18 @@ async def test_on_a_phone(panel, page, expect):
     choices = [f"Use the database that the staging servers use, {how}" for how in ("read only", "and write")]
     fields = {"text": "Which?", "choices": choices}
     question = await panel.transports["default"].call("question", Request, fields)
-    await submit(page, f"2. {choices[1]}")
+    await press(page, f"2. {choices[1]}")
     assert (await panel.operator.get(question)).answer == choices[1]
     question = await panel.transports["default"].call("question", Request, fields)
     await card(page, question).get_by_label("Your answer").fill("Neither")
-    await submit(card(page, question), "Answer")
+    await press(card(page, question), "Answer")
     assert (await panel.operator.get(question)).answer == "Neither"
 
     critical = await panel.gate.submit("db.delete")
     await button(page, "Approve…").evaluate("(button) => button.scrollIntoView(false) ?? scrollBy(0, -100)")
-    await button(page, "Approve…").click()
+    await press(page, "Approve…")
     await expect(button(page, "Yes, run it")).to_be_in_viewport(ratio=1)
-    await submit(page, "Yes, run it")
+    await press(page, "Yes, run it")
     assert await panel.gate.wait(critical)
     await panel.stop()
     await page.evaluate("scrollTo(0, document.body.scrollHeight)")
@@ -227,7 +262,7 @@ async def test_history_is_filtered_and_its_chart_leads_to_its_list(panel, page, 
     await page.get_by_label("Tool").fill("FUN")
     await page.get_by_label("Session").fill("über")
     await page.locator("[name=result]").select_option(label="Failed")
-    await button(page, "Filter").click()
+    await press(page, "Filter")
     await expect(rows).to_have_count(1)
     await page.go_back()
     await expect(rows).to_have_count(3)
@@ -238,7 +273,7 @@ async def test_history_is_filtered_and_its_chart_leads_to_its_list(panel, page, 
     span = {"From": f"{local:%Y-%m-%dT%H:%M}", "To": f"{local + timedelta(minutes=1):%Y-%m-%dT%H:%M}"}
     for label, moment in span.items():
         await page.get_by_label(label, exact=True).fill(moment)
-    await button(page, "Filter").click()
+    await press(page, "Filter")
     await expect(rows).to_have_count(1)
     await expect(rows.locator(".call")).to_have_attribute("href", f"request?id={old.id}")
     await expect(page.get_by_label("From")).to_have_value(span["From"])
@@ -253,7 +288,7 @@ async def test_documents_keep_their_drafts_and_their_agent(panel, page, expect):
     first, second = panel.operator.identity("default"), panel.operator.identity("second")
     await second.init("friendly")
     await go(page, "Identity")
-    await submit(page, "Concise")
+    await press(page, "Concise")
     assert (await first.read()).snapshot.note == "concise"
     await go(page, "second")
     await page.go_back()
@@ -261,22 +296,24 @@ async def test_documents_keep_their_drafts_and_their_agent(panel, page, expect):
 
     soul, user = [page.get_by_role("region", name=name) for name in ("SOUL.md", "USER.md")]
     for document, text in ((soul, "Be kind.\n"), (user, "In Lisbon.\n")):
-        await button(document, "Edit").click()
+        await press(document, "Edit")
         await document.locator("textarea").fill(text)
-    await submit(soul, "Save")
+    await press(soul, "Save")
     await expect(soul.locator("pre")).to_have_text("Be kind.")
-    await submit(user, "Save")
+    await press(user, "Save")
     documents = await first.read()
     assert (documents.soul, documents.user_profile) == ("Be kind.\n", "In Lisbon.\n")
     assert (await second.read()).snapshot.number == 1
 
-    await button(soul, "Edit").click()
+    await press(soul, "Edit")
+    await expect(soul.locator("[name=base]")).to_have_value("2")
     await soul.locator("textarea").fill("Mine")
     await first.edit("soul", "A colleague's")
     await expect(soul.locator("pre")).to_have_text("A colleague's")
-    assert "changed in snapshot 4" in (await submit(soul, "Save"))["message"]
+    await press(soul, "Save")
+    await expect(page.locator("#toast.failed")).to_contain_text("changed in snapshot 4")
     await expect(soul.locator("textarea")).to_have_value("Mine")
-    await button(soul, "Discard the draft").click()
+    await press(soul, "Discard the draft")
     await expect(soul.locator("textarea")).to_have_value("A colleague's")
     assert (await first.read()).soul == "A colleague's"
 
@@ -287,30 +324,31 @@ async def test_a_proposal_is_found_and_edited_and_snapshots_are_compared_and_res
     await go(page, "Identity")
     proposal = await gate.identity.propose("soul", "Be kind.\nBe rude.\n", "why")
     await go(page, "second 1 waiting")
-    await button(card(page, proposal), "Edit").click()
+    await press(card(page, proposal), "Edit")
     await page.get_by_label("The whole document").fill("Be kind.\nBe brief.\n")
-    await submit(page, "Show the change")
-    await submit(page, "Approve with this change")
+    await press(page, "Show the change")
+    await press(page, "Approve with this change")
     await expect(page.locator("#text-soul")).to_have_text("Be kind. Be brief.")
     assert (await editor.read()).soul == "Be kind.\nBe brief.\n"
     await gate.identity.propose("soul", "Be brief.\n", "why")
-    await submit(page, "Approve")
+    await press(page, "Approve")
     await expect(page.locator("#text-soul")).to_have_text("Be brief.")
 
     await page.get_by_label("From snapshot").fill("1")
-    await button(page, "Compare").click()
+    await press(page, "Compare")
     await expect(page.locator(".run.removed, .run.added")).to_have_text(["-Be kind.", "+Be brief."])
     await go(page, "Back to the documents")
     await go(page, "Snapshot 1")
     await page.get_by_label("A name").fill("kind")
-    await submit(page, "Name it")
+    await press(page, "Name it")
     await expect(page.locator("#about")).to_contain_text("kind")
     assert (await editor.read("kind")).snapshot.number == 1
 
     await editor.edit("user_profile", "A colleague's")
-    assert "USER.md changed" in (await submit(page, "Restore"))["message"]
+    await press(page, "Restore")
+    await expect(page.locator("#toast.failed")).to_contain_text("USER.md changed")
     assert (await editor.read()).user_profile == "A colleague's"
     await expect(page.locator("#restoring")).to_contain_text("-A colleague's")
-    await submit(page, "Restore")
+    await press(page, "Restore")
     documents = await editor.read()
     assert (documents.soul, documents.user_profile) == ("Be kind.\n", "")

@@ -8,13 +8,12 @@ import pytest
 from nodgate.protocol.panel import SignInLink
 from support.authenticator import App
 from support.world import TEAM
-from web.scenery import CHANNELS, POLICY, button, card
+from web.scenery import CHANNELS, POLICY
+from web.user import card, go, press, visit
 
 pytestmark = [pytest.mark.browser, pytest.mark.sqlite_only]
 
 MONEY = """
-[tools.wire]
-second_factor = true
 [tools.credit]
 policy = "auto_approve"
 budget = { sum = "args.amount", limit = 200, per = "args.order", period = "1d" }
@@ -27,10 +26,8 @@ async def world(start):
 
 
 async def enter(page, world, operation, name):
-    await page.goto(
-        f"{world.url}/sign-in#{(await world.operator.call(operation, SignInLink, name=name)).code}"
-    )
-    await page.get_by_text("Nothing is waiting").wait_for()
+    link = await world.operator.call(operation, SignInLink, name=name)
+    await visit(page, f"{world.url}/sign-in#{link.code}")
 
 
 async def test_a_card_shows_the_sum_used(world, page, expect):
@@ -39,33 +36,33 @@ async def test_a_card_shows_the_sum_used(world, page, expect):
     request = await world.gate.submit("credit", {"order": "A-7", "amount": 60})
 
     await expect(card(page, request).locator(".warning")).to_contain_text(re.compile(r"150\.25.*200"))
-    await button(card(page, request), "Approve").click()
+    await press(card(page, request), "Approve")
 
     assert (await world.gate.wait(request)).approver == "lead"
 
 
 async def test_an_invited_approver_enrols_and_approves_with_a_code(world, page, expect):
     await enter(page, world, "invite_approver", "lead")
-    await page.get_by_role("link", name="Set up your authenticator").click()
-    await button(page, "Show the QR code").click()
+    await go(page, "Set up your authenticator")
+    await press(page, "Show the QR code")
     await expect(page.locator("#enrolment svg")).to_be_visible()
     app = App(world, re.search("[A-Z2-7]{32}", await page.locator("#enrolment").inner_text())[0])
     await page.get_by_label("Its six digits").fill(app.code())
-    await button(page, "Enrol").click()
+    await press(page, "Enrol")
     await page.get_by_text("You have an authenticator").wait_for()
 
     request = await world.gate.submit("wire", {"amount": 9000})
-    await page.get_by_role("link", name="Waiting").click()
+    await go(page, "Waiting")
     shown = card(page, request)
-    await shown.get_by_role("button", name="Approve").click()
+    await press(shown, "Approve…")
     await expect(shown.get_by_role("checkbox")).to_have_count(0)
     box = shown.get_by_label("Authenticator code")
     await box.fill(app.wrong())
-    await box.press("Enter")
+    await press(shown, "Yes, run it")
     await page.get_by_text("That is not the code").wait_for()
     assert (await world.operator.get(request)).status == "pending"
     await box.fill(app.fresh())
-    await box.press("Enter")
+    await press(shown, "Yes, run it")
 
     assert await world.gate.wait(request)
     [vote] = [json.loads(event.data) for event in await world.events(request) if event.type == "voted"]
@@ -79,8 +76,7 @@ async def test_an_auditor_follows_along_with_no_control(world, page, expect):
 
     await expect(card(page, request)).to_contain_text("A-7")
     for name in ("Waiting", "Trust", "History"):
-        async with page.expect_navigation():
-            await page.get_by_role("link", name=name).first.click()
+        await go(page, name)
         await expect(page.locator("main form[method=post]:visible")).to_have_count(0)
         assert "hunter2" not in await page.content()
 

@@ -18,11 +18,11 @@ from nodgate.core.actor import Actor
 from nodgate.core.request import Request
 from nodgate.service.requests import listing
 from nodgate.web import site
-from nodgate.web.visit import words
+from nodgate.web.drawing import words
 from support.hooks import event, fire
 from support.processes import nodgate
 from support.world import TEAM, write_config
-from web.scenery import CHANNELS, code_for, furnish
+from web.scenery import CHANNELS, POLICY, code_for, furnish
 
 SECRET = "ghp_" + "a1B2" * 9
 RAW = r"Expected|Invalid enum|`\$|missing required"
@@ -409,6 +409,21 @@ async def test_built_in_words_follow_the_browsers_language(start, visitor):
         assert not re.search("Reaches|Reveals|A yes lets", page)
     assert "沙箱访问主机 a.example" in await one.page("/")
     assert "读取机密" in await one.page("/history")
+
+
+async def test_rows_rules_and_refusals_are_in_the_panels_words(start, visitor):
+    world = await start(POLICY, approvers=TEAM)
+    one = await visitor(world, world.operator)
+    await world.transports["default"].call("question", Request, {"text": "Ship <it>?", "choices": ["Yes"]})
+    await world.operator.pause()
+    await one.do("resume", 403)
+    page = await one.page("/history")
+    assert "<b>Question</b> Ship &lt;it&gt;?</a>" in page
+    assert "<b>Loosen the gate</b> End the pause" in page
+    tried = await one.do("try", agent="default", tool="deploy", command=" ")
+    for page in (tried["preview"], await one.page(f"/request?id={(await world.gate.submit('deploy')).id}")):
+        assert "chain <code>deploy</code>" in page and "chains." not in page
+    assert "This is for approvers" in await one.page("/authenticator", 403)
 
 
 async def test_a_timeline_says_whose_note_it_is(world, admin):

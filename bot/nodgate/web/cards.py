@@ -75,16 +75,12 @@ def _in_language(request: Detail, language: str) -> Detail:
 def _draw(visit: Visit, voter: Voter, request: Detail, listed: bool) -> Markup:
     now, t, may = visit.ctx.db.now(), visit.renderer.t, _powers(visit, voter, request)
     request, document = _in_language(request, t.language), None
-    if (
-        request.kind == "identity" and not request.pruned
-    ):  # Its card shows the diff, however long the text is.
-        text, request = (
-            request.arguments["text"],
-            replace(request, arguments={**request.arguments, "text": ""}),
-        )
-        document = (
-            document_box.filled(text) if may.edit and not (listed and len(text) > _LISTED_BYTES) else None
-        )
+    if request.kind == "identity" and not request.pruned:
+        text = request.arguments["text"]
+        if may.edit and not (listed and len(text) > _LISTED_BYTES):
+            document = document_box.filled(text)
+        # Its card shows the diff, however long the text is.
+        request = replace(request, arguments=request.arguments | {"text": ""})
     whole = not listed or len(jsonvalue.encode(request)) <= _LISTED_BYTES
     card = visit.renderer.card(request if whole else shortened(request), now)
     texts = "\n".join(block.text for block in card.blocks)

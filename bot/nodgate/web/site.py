@@ -18,8 +18,9 @@ from nodgate.service.accounts import sign_in
 from nodgate.service.context import Context
 from nodgate.text import jsonvalue
 from nodgate.web import authenticator, edits, history, identity, trust, waiting
+from nodgate.web.drawing import draw, explained
 from nodgate.web.reasons import LANGUAGES
-from nodgate.web.visit import Done, Fields, Visit, draw, explained
+from nodgate.web.visit import Done, Fields, Visit
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Page = Callable[[Visit, Fields], Awaitable[str]]
@@ -43,6 +44,8 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _FILES = {"panel.css": "text/css", "panel.js": "text/javascript", "icon.svg": "image/svg+xml"}
+# Their forms hold just the operation's fields.
+_OPERATIONS = ("grant", "revoke", "set_level", "pause", "stop", "resume", "init_identity", "name_snapshot")
 
 
 async def _operation(name: str, visit: Visit, form: Fields) -> Done:
@@ -71,11 +74,7 @@ ACTIONS: dict[str, Action] = {
     "try": trust.try_call,
     "edit_identity": identity.edit,
     "restore_snapshot": identity.restore,
-    **{
-        name: partial(_operation, name)
-        for name in ("grant", "revoke", "set_level", "pause", "stop", "resume")
-    },
-    **{name: partial(_operation, name) for name in ("init_identity", "name_snapshot")},
+    **{name: partial(_operation, name) for name in _OPERATIONS},
 }
 
 

@@ -28,7 +28,7 @@ async def page(visit: Visit, query: Fields) -> str:
 
 
 async def try_call(visit: Visit, form: Fields) -> Done:
-    typed = change.Boxes(form.get("command"), form.get("arguments", ""))
+    typed = change.Boxes(form.get("command", "").strip() or None, form.get("arguments", ""))
     names = {name: form.get(name, "").strip() or None for name in ("tool", "cwd", "project", "session_id")}
     tried = await visit.do("try_call", agent=form.get("agent"), arguments=change.arguments_in(typed), **names)
     return Done(preview=visit.draw("trial.html", tried=tried))

@@ -1,30 +1,15 @@
-"""One exchange with a browser: who it is, in which language, and how its page is drawn."""
+"""One exchange with a browser: who it is, what it sent, and what it is told."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
-from urllib.parse import urlencode
 
-import jinja2
-from markupsafe import Markup, escape
-
-from nodgate.cards import arguments, catalogue, sessions, status
-from nodgate.cards.catalogue import Catalogue, translated
-from nodgate.cards.escape import visible
-from nodgate.cards.headline import folder_name
+from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.renderer import Renderer
-from nodgate.cards.text import Text
-from nodgate.config import locate
-from nodgate.core import times
 from nodgate.core.actor import Actor
-from nodgate.core.history import results
-from nodgate.core.request import Detail
-from nodgate.errors import NodgateError
 from nodgate.service import operations
 from nodgate.service.context import Context
-from nodgate.web import markup, reasons
+from nodgate.web.drawing import draw, words
 
 Fields = Mapping[str, str]
 """A query or a form, without its empty fields."""
@@ -45,55 +30,6 @@ class Done(NamedTuple):
 def number(text: str | None) -> int | str | None:
     """Anything else stays text, for the operation to refuse."""
     return int(text) if text and text.isdecimal() and len(text) < 20 else text
-
-
-def project_of(request: Detail) -> str | None:
-    folder = request.project or request.cwd
-    return (request.origin or {}).get("project") or (folder and folder_name(folder))
-
-
-def link(page: str, **query: object) -> Markup:
-    """Relative, so that the panel also works under a proxy's prefix."""
-    return escape(f"{page}?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?"))
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(locate.shipped("templates") / "web"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=jinja2.pass_context(lambda _, value: markup.printed(value)),
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-    environment.globals.update(
-        link=link, result_of=results.of, brief=arguments.brief, decision=status.decision
-    )
-    environment.globals.update(translated=reasons.translated, effect_in_words=reasons.effect_in_words)
-    environment.globals.update(project_of=project_of, activity=sessions.activity)
-    environment.filters.update(iso=lambda at: Markup(times.iso(at)), highlighted=markup.block, ours=Text)
-    environment.filters["number"] = lambda count: Markup(f"{count:,}")
-    environment.filters["visible"] = lambda text: escape(visible(text))
-    return environment
-
-
-def words(language: str) -> Catalogue:
-    return catalogue.shipped(language, "web")
-
-
-def explained(error: NodgateError, language: str) -> Text:
-    if error.key != "invalid_request.field":
-        return translated(error, language) or Text(error.message.encode(errors="replace").decode())
-    # Its detail is for programmers.
-    w, named = words(language), re.search(r"(?:`\$\.|field `)(\w+)", error.message)
-    key = f"field.{named and named[1]}"
-    return w("refusal.field", name=w(key)) if key in w.words else w("refusal.form")
-
-
-def draw(template: str, language: str, **variables: Any) -> str:
-    return _templates().get_template(template).render(variables, w=words(language), language=language)
 
 
 @dataclass

@@ -10,7 +10,8 @@ from nodgate.core.request import Detail, Request
 from nodgate.errors import NodgateError
 from nodgate.service.requests import eligibility
 from nodgate.web import cards
-from nodgate.web.visit import Done, Fields, Visit, explained
+from nodgate.web.drawing import explained
+from nodgate.web.visit import Done, Fields, Visit
 
 SHOWN = 50
 _MOST_NAMED = 4 * SHOWN
@@ -65,12 +66,13 @@ async def changes(visit: Visit, query: Fields) -> dict[str, Any]:
     changed = [r for name, r in requests.items() if have.get(name) != cards.stamp(visit, voter, r)]
     service = await visit.do("status")
     live = await visit.do("sessions") if query.get("arrivals") == "waiting" else None
+    minute = visit.ctx.db.now() // 60_000  # A grant runs out with no event.
     return {
         "cards": list(map(str, await cards.draw_each(visit, changed, listed=listed))),
         "successors": successors,
         "pending": service.pending,
         "parts": visit.draw("standing.html", service=service, live=live),
-        "version": f"{service.audit_seq} {service.paused} {service.policy_version}",
+        "version": f"{service.audit_seq} {service.paused} {service.policy_version} {minute}",
     }
 
 
@@ -87,11 +89,8 @@ async def vote_on_each(operation: str, visit: Visit, form: Fields) -> Done:
     refusals: dict[str, list[str]] = {}
 
     async def vote(name: str) -> Request:
-        confirmed = name == form.get("confirmed")
-        second_step = {"confirmed": confirmed, "otp": form.get("otp") if confirmed else None}
-        voted: Request = await visit.do(
-            operation, id=name, note=note, **second_step if operation == "approve" else {}
-        )
+        second_step = {"confirmed": True, "otp": form.get("otp")} if name == form.get("confirmed") else {}
+        voted: Request = await visit.do(operation, id=name, note=note, **second_step)
         return voted
 
     async def tally(name: str) -> None:

@@ -151,13 +151,14 @@ function clearEnded(age) {
 
 /** Only while nobody could be aiming at the list. A finger gives no such sign, so on a phone cards stay. */
 function tidy() {
-  const aiming = !matchMedia("(hover: hover)").matches || $("main:hover, .waits:focus-within");
+  const aiming = !matchMedia("(hover: hover)").matches || $("main:hover, .waits:focus-within, .card input:focus");
   if (document.hidden || !aiming) clearEnded(LINGER_MS);
 }
 
 function showPicked() {
   const bar = $("#picked");
   if (!bar) return;
+  for (const box of $$(".card:has(.edit:not([hidden])) .pick")) box.checked = false;
   const picked = $$(".pick:checked");
   if (picked.length && bar.hidden) disarm(bar);
   if (!picked.length) bar.reset(); // A note is for one batch.
@@ -343,7 +344,10 @@ async function submit(event) {
     const preview = form.dataset.preview ? $(form.dataset.preview) : $(".preview", form);
     if (form.elements.otp) form.elements.otp.value = ""; // Right or wrong, it is of no further use.
     if (preview) preview.innerHTML = done.preview ?? "";
-    if (done.preview) return preview.scrollIntoView({ block: "nearest" });
+    if (done.preview) {
+      disarm(preview); // Scrolling may put its button under the pointer.
+      return preview.scrollIntoView({ block: "nearest" });
+    }
     toast(message, !response.ok || done.incomplete);
     if (response.ok) finish(form, done);
     partsDue = true;
@@ -416,6 +420,7 @@ if ($("#sign-in")) {
   addEventListener("beforeunload", (event) => $$("[data-draft]").some(hasDraft) && event.preventDefault());
   addEventListener("offline", () => showOffline(true));
   addEventListener("online", listen);
+  document.body.inert = false;
   listen();
   for (const card of $$(".card")) watch(card);
   setInterval(() => (countDown(), tidy()), 1000);
