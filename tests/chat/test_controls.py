@@ -62,3 +62,28 @@ async def test_a_reply_reaches_the_agent_as_it_was_typed(chat, start_chat, group
 def test_what_counts_as_a_command(typed, addressed, reply_to, read):
     said = Said("1", Place("1"), "m", typed, 0, addressed=addressed, reply_to=reply_to)
     assert with_slash(said).text == read
+
+
+@pytest.mark.parametrize(
+    ("tightening", "loosening"), [("stop", "/resume"), ("pause", "/resume"), ("set_level", "/level 5")]
+)
+async def test_a_command_lifts_nothing_that_came_after_it_was_typed(memory, start, tightening, loosening):
+    world = await start(chats=[memory])
+    await world.operator.call(tightening, object, level=1 if tightening == "set_level" else None)
+    await world.all_sent()
+
+    async def is_tight():
+        status = await world.operator.status()
+        return status.stopped or status.paused or status.level == 1
+
+    assert "not carried out" in (await memory.command(ADMIN, loosening, age=5)).text
+    assert await is_tight()
+    await memory.command(ADMIN, loosening)
+    assert not await is_tight()
+
+
+async def test_late_commands_that_keep_their_order_all_count(memory, start):
+    world = await start(chats=[memory])
+    await memory.command(ADMIN, "/stop", age=60)
+    await memory.command(ADMIN, "/resume", age=50)
+    assert not (await world.operator.status()).stopped

@@ -12,8 +12,6 @@ from nodgate.store.records import Record
 
 # The platform's clock and ours may differ by this much. A quiet chat's bookmark moves in such steps.
 _MARGIN_SECONDS = 300
-# Less than any platform waits before it sends an event again.
-_OVERTAKEN_SECONDS = 10
 _READ_UNTIL = Record("read_until", int)
 _OWN_CHAT = Record("own_chat", str)
 
@@ -57,9 +55,6 @@ class _Bookmark:
         self._at = at
 
     async def handle(self, event: Event) -> None:
-        if isinstance(event, Said) and event.sent_at < self._at / 1000 - _OVERTAKEN_SECONDS:
-            # It counts as outdated, or a "/resume" that is sent again would lift a later "/stop".
-            event = event._replace(sent_at=0)
         await self._handle(event)
         if isinstance(event, Said) and (at := round(event.sent_at * 1000)) > self._at:
             await self._move(at)

@@ -23,7 +23,6 @@ from nodgate.service.outbox import card_messages, routing
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 
-STALE_COMMAND_SECONDS = 600
 STRANGERS_PER_MINUTE = 5
 # Longer than any platform keeps an event that was not confirmed.
 _HANDLED_KEPT = 25 * 3600_000
@@ -135,7 +134,8 @@ class Inbox:
         request = None if replied_to is None else await chat.find(replied_to)
         otp, besides = parse.otp(said.text)
         if command and command.name in commands.COMMANDS:
-            chat.actor = replace(chat.actor, outdated=time.time() - said.sent_at > STALE_COMMAND_SECONDS)
+            age = max(0, int((time.time() - said.sent_at) * 1000))
+            chat.actor = replace(chat.actor, typed_at=self._ctx.db.now() - age)
             await commands.COMMANDS[command.name](chat, command.rest, replied_to)
         elif request and request.kind == "question":
             await commands.answer(chat, said.text, replied_to)

@@ -16,8 +16,8 @@ class Actor(Struct, frozen=True):
     """The chat that the person writes in."""
     token_hash: str | None = None
     """Checked again at every use, so that a revoked token stops at once."""
-    outdated: bool = False
-    """Whether the chat held their message for so long that it may no longer loosen anything."""
+    typed_at: int | None = None
+    """When they sent the command, by our clock. A chat may hold one back for minutes."""
     from_chat: bool = False
     """Whether they signed in by a link that they fetched in their own chat."""
 

@@ -223,10 +223,7 @@ def answer(
 ) -> None:
     """Answer a question."""
     request, typed = _waiting(config, code), " ".join(text)
-    numbered = (
-        {} if typed in request.choices else {str(n): choice for n, choice in enumerate(request.choices, 1)}
-    )
-    _print_vote(call(config, "answer", Request, id=request.id, text=numbered.get(typed, typed)), as_json)
+    _print_vote(call(config, "answer", Request, id=request.id, text=request.answer_meant_by(typed)), as_json)
 
 
 @app.command()

@@ -57,7 +57,7 @@ def invitation(
 
 def _link(tx: Tx, ctx: Context, actor: Actor, life: int) -> SignInLink:
     code = secrets.token_hex(24)  # No chat takes any of it for markup.
-    holder = replace(actor, channel="web", address=None, outdated=False)
+    holder = replace(actor, channel="web", address=None, typed_at=None)
     _LINK.put(tx, tokens.hashed(code), value=holder, expires_at=tx.now + life)
     return SignInLink(code, tx.now + life, ctx.settings.server.public_url, ctx.may_approve(holder))
 

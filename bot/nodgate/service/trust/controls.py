@@ -19,7 +19,13 @@ from nodgate.service.requests import ledger
 from nodgate.store.records import Record
 from nodgate.store.transaction import AUDIT_HEAD, Tx
 
+_COMMAND_LIFE = 10 * 60_000
+# A chat may give its times in whole seconds.
+_CHAT_CLOCK_STEP = 1000
+
 _CONTROLS = Record("controls", Controls)
+# When trust last shrank.
+_TIGHTENED = Record("tightened", int)
 CONFLICT = Record("conflict", str)
 """By platform: that another program has lately taken the bot's messages."""
 
@@ -45,8 +51,20 @@ def forget_level(tx: Tx) -> None:
     save(tx, replace(load(tx), level=None, level_in_config=None))
 
 
+def note_tightening(tx: Tx, actor: Actor) -> None:
+    """As of when it was typed, so that commands which arrive late, but in order, all count."""
+    _TIGHTENED.put(tx, value=max(_TIGHTENED.get(tx) or 0, actor.typed_at or tx.now))
+
+
+def is_outdated(tx: Tx, actor: Actor) -> bool:
+    """Whether a chat held the command for too long, or while trust shrank, for it to loosen anything."""
+    tightened_at = min(_TIGHTENED.get(tx) or 0, tx.now)  # The clock may have been set back.
+    return (actor.typed_at or tx.now) < max(tx.now - _COMMAND_LIFE, tightened_at - _CHAT_CLOCK_STEP)
+
+
 def take_back(tx: Tx, actor: Actor, covers: Callable[[Request], bool]) -> None:
     """When trust shrinks, the unconsumed approvals that rested on it are voided."""
+    note_tightening(tx, actor)
     for request in ledger.unconsumed(tx):
         if request.cause != "person" and covers(request):
             ledger.end(tx, actor, request, "policy_changed")
@@ -71,6 +89,7 @@ def stop(tx: Tx, ctx: Context, actor: Actor, _: Nothing) -> Controls:
     """Deny all that waits, void every unconsumed approval, and deny new calls until `resume`."""
     save(tx, replace(load(tx), stopped=True))
     tx.log("stopped", actor)
+    note_tightening(tx, actor)
     routing.drop_agents_notices(tx)
     ended = [ledger.end(tx, actor, request, "stopped") for request in ledger.live(tx)]
     routing.announce(tx, ctx.settings, Notice("stopped", {"who": actor.name, "count": len(ended)}))

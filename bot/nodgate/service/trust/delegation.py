@@ -9,7 +9,7 @@ from nodgate.protocol.wire import Nothing, duration_ms
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
 from nodgate.service.requests import ledger, on_call
-from nodgate.service.trust import loosening
+from nodgate.service.trust import controls, loosening
 from nodgate.store.transaction import Tx
 
 _LONGEST_SECONDS = 31 * 86400
@@ -20,10 +20,11 @@ def delegate(tx: Tx, ctx: Context, actor: Actor, wanted: Delegate) -> Nothing:
     if wanted.to is None:
         routing.DELEGATE.delete(tx, actor.name)
         tx.log("delegation_ended", actor)
+        controls.note_tightening(tx, actor)
         routing.announce(tx, ctx.settings, Notice("delegation_ended", {"who": actor.name}))
     else:
         ctx.require_approving_channel(actor)
-        loosening.require_recent(actor)
+        loosening.require_recent(tx, actor)
         holder = _other_approver(ctx, actor, wanted.to)
         length = duration_ms("duration", wanted.duration, _LONGEST_SECONDS)
         routing.DELEGATE.put(tx, actor.name, value=holder, expires_at=tx.now + length)

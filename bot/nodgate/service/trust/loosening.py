@@ -105,15 +105,16 @@ _CONTROLS = {
 }
 
 
-def require_recent(actor: Actor) -> None:
-    if actor.outdated:
+def require_recent(tx: Tx, actor: Actor) -> None:
+    if controls.is_outdated(tx, actor):
         raise refused("too_old", "That command is too old to be carried out. Send it again.")
 
 
 def _require_approval(tx: Tx, ctx: Context, actor: Actor, operation: str, given: wire.Input) -> None:
     describe = _CONTROLS[operation].describe
-    if (actor.outdated or not ctx.may_approve(actor)) and (change := describe(tx, ctx, given)):
-        require_recent(actor)
+    in_doubt = controls.is_outdated(tx, actor) or not ctx.may_approve(actor)
+    if in_doubt and (change := describe(tx, ctx, given)):
+        require_recent(tx, actor)
         with tx.regardless():
             request = _ask(tx, ctx, actor, operation, given, change)
         raise refused(
