@@ -1,6 +1,6 @@
 """The entries by which a preset rates an alarming effect."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from nodgate.core.effects import ALARMING, risk_of
 from nodgate.policy import presets
@@ -11,6 +11,8 @@ from nodgate.policy.rules import BUILT_IN, RULES, Hit, Matcher
 from nodgate.policy.shell import edits
 from nodgate.policy.shell.steps import Step
 
+SECRET_RULES = ("coding.secrets", "coding.credentials")
+
 
 class Alarms:
     def __init__(self, settings: PolicySettings, assessor: Assessor, whys: Mapping[str, str]) -> None:
@@ -18,7 +20,7 @@ class Alarms:
         self._preset = next((name for name in ("coding", "common") if name in settings.presets), None)
         self._hits: dict[tuple[str, bool], Hit] = {}
 
-    def of(self, call: Call, step: Step | None, hits: Iterable[Hit] = ()) -> Hit | None:
+    def of(self, call: Call, step: Step | None, hits: Collection[Hit] = ()) -> Hit | None:
         if self._preset != "coding" and (step or not self._preset):
             return None
         found = self._assessor.of(call, step)
@@ -27,10 +29,15 @@ class Alarms:
         ):
             return None
         own = self._assessor.described(call, step).effect if step else None
-        # What a wrapper starts has its own alarm, and secret files have their own rule.
+        # What a wrapper starts has its own alarm.
         if step and step.inner and own not in ALARMING and found is not RUNS_A_DOWNLOAD:
             return None
-        if found.effect == "secret" and not (step and (own == "secret" or edits.only_records(step))):
+        # Secret files have their own rule, but it knows only the hosts' tools.
+        if found.effect == "secret" and (
+            own != "secret" and not edits.only_records(step)
+            if step
+            else self._preset != "coding" or any(hit.matcher.name in SECRET_RULES for hit in hits)
+        ):
             return None
         names = _names(found, step) if step else ()
         kept = [name for name in names if f"coding.{name}" not in self._disabled]

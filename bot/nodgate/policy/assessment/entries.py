@@ -8,7 +8,7 @@ from nodgate.core import tool_names
 from nodgate.core.effects import ALARMING, Effect
 from nodgate.core.verdict import Reach
 from nodgate.policy import host_guards
-from nodgate.policy.assessment.alarms import Alarms
+from nodgate.policy.assessment.alarms import SECRET_RULES, Alarms
 from nodgate.policy.assessment.assessor import Assessment, Assessor
 from nodgate.policy.assessment.places import Places
 from nodgate.policy.call import COMMAND, Call
@@ -23,7 +23,6 @@ from nodgate.policy.shell.steps import Step
 UNKNOWN, SHELL_EDIT, OUTSIDE = "coding.unknown", "coding.shell-edit", "coding.outside"
 
 _EDIT_TOOLS = ("Write", "Edit", "apply_patch", "write_file", "replace")
-_SECRET_RULES = ("coding.secrets", "coding.credentials")
 
 
 class EffectEntries:
@@ -204,4 +203,4 @@ def _implied(hits: Hits) -> Assessment | None:
         and hit.matcher.entry.risk_level in ("high", "critical")
         and hit.matcher.name.startswith(("coding.", "built-in"))
     )
-    return Assessment("privilege" if red.isdisjoint(_SECRET_RULES) else "secret") if red else None
+    return Assessment("privilege" if red.isdisjoint(SECRET_RULES) else "secret") if red else None
