@@ -72,6 +72,11 @@ def refused(key: str, text: str, /, **fields: object) -> NodgateError:
     return error
 
 
+def install_extra(extra: str) -> str:
+    """The remedy for a missing library. nodgate is on no registry, so its name could install a stranger's."""
+    return f'install nodgate from its clone, as ".[{extra}]"'
+
+
 class FileFactsNeeded(NodgateError):
     """The verdict depends on files, and the caller has offered to check them."""
 

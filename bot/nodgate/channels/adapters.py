@@ -8,7 +8,7 @@ from nodgate.chat.platform import Platform
 from nodgate.chat.setup import Setup
 from nodgate.config.platforms import NAMES
 from nodgate.config.platforms.table import Tokens
-from nodgate.errors import NodgateError
+from nodgate.errors import NodgateError, install_extra
 
 
 class Adapter(NamedTuple):
@@ -32,8 +32,8 @@ def _imported(name: str, path: str) -> Any:
     try:
         return pkgutil.resolve_name(path)
     except ModuleNotFoundError as missing:
-        remedy = f"install nodgate with its extra, as nodgate[{name}]"
-        raise NodgateError("invalid_request", f"{name.title()} needs {missing.name}; {remedy}.") from None
+        fault = f"{name.title()} needs {missing.name}; {install_extra(name)}."
+        raise NodgateError("invalid_request", fault) from None
 
 
 def platform(name: str) -> MakePlatform:

@@ -12,7 +12,7 @@ from nodgate.cards.catalogue import Catalogue
 from nodgate.cards.text import Text, code, join, spans
 from nodgate.delivery.errors import TryAgain, Undeliverable
 from nodgate.delivery.pacing import Pacer, Rates
-from nodgate.errors import ConfigError
+from nodgate.errors import ConfigError, install_extra
 from nodgate.service.outbox.routing import url_address
 
 LENGTH = 1800
@@ -42,7 +42,7 @@ def services(urls: Sequence[str]) -> dict[str, Any]:
     try:
         import apprise
     except ImportError:
-        raise ConfigError(_KEY, ["it needs Apprise; install nodgate with the `apprise` extra"]) from None
+        raise ConfigError(_KEY, [f"it needs Apprise; {install_extra('apprise')}"]) from None
     found = {url_address(url): apprise.Apprise(url) for url in urls}
     if unknown := [n for n, url in enumerate(urls, 1) if not found[url_address(url)]]:
         raise ConfigError(

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
-CONTROL, DATA = 0, 1
+CONTROL = 0
 _MOST_UNFINISHED = 100
 
 # Written out rather than generated, since generated code is tied to the library's version.

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from nodgate.config.settings import Server
 from nodgate.core import times
-from nodgate.errors import ConfigError, NodgateError
+from nodgate.errors import ConfigError, NodgateError, install_extra
 from nodgate.service import background
 from nodgate.service.admin import restores
 from nodgate.service.cluster.remote_commits import RemoteCommits
@@ -45,4 +45,4 @@ async def opened(
 
 def require_postgres() -> None:
     if not find_spec("psycopg"):
-        raise ConfigError("server.database", ["it needs psycopg; install nodgate with the `postgres` extra"])
+        raise ConfigError("server.database", [f"it needs psycopg; {install_extra('postgres')}"])
