@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from nodgate.cards import arguments, catalogue, controls, sessions, status
 from nodgate.cards.catalogue import Catalogue, translated
 from nodgate.cards.escape import visible
-from nodgate.cards.headline import folder_name
+from nodgate.cards.headline import project_of
 from nodgate.cards.text import Text
 from nodgate.config import locate
 from nodgate.core import times
@@ -20,11 +20,6 @@ from nodgate.core.request import Detail
 from nodgate.errors import NodgateError
 from nodgate.protocol.status import ServiceStatus
 from nodgate.web import markup, reasons
-
-
-def _project_of(request: Detail) -> str | None:
-    folder = request.project or request.cwd
-    return (request.origin or {}).get("project") or (folder and folder_name(folder))
 
 
 def _gist(t: Catalogue, request: Detail) -> str | None:
@@ -65,7 +60,7 @@ def _templates() -> jinja2.Environment:
         gist=_gist,
         link=_link,
         mode_of=_mode_of,
-        project_of=_project_of,
+        project_of=project_of,
         result_of=results.of,
         translated=reasons.translated,
     )
