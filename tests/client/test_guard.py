@@ -303,6 +303,16 @@ def test_a_plain_function_runs_in_its_callers_thread_with_its_own_exceptions(tmp
             gate.guard()(lambda db: None)(object())
 
 
+def test_every_method_of_a_sync_gates_approver_blocks(tmp_path):
+    with SyncGate.embedded(write_config(tmp_path, AUTO), terminal=False) as gate:
+        made, approver = [gate.request(tool).request_id for tool in "ab"], gate.approver()
+        assert [request.id for request in approver.each("history")] == made[::-1]
+        assert [row.id for row in approver.export()] == made
+        approver.identity("default").init("concise")
+        approver.identity("default").edit("soul", "Be brief.")
+        assert gate.identity.read()["soul"] == "Be brief."
+
+
 def test_mistakes_show_when_decorating():
     def generator():
         yield

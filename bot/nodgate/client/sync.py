@@ -6,7 +6,7 @@ import inspect
 import os
 import selectors
 import threading
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, Unpack
@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar, Unpack
 from nodgate.client import guard
 from nodgate.client.decision import Answer, BaseDecision, Decision
 from nodgate.client.gate import Gate, Options
+from nodgate.client.identity import IdentityEditor
 from nodgate.config.locate import ConfigPath
 from nodgate.core.request import Request
 from nodgate.core.request_fields import Outcome, Rollback
@@ -38,9 +39,20 @@ class _Blocking:
 
     def __getattr__(self, name: str) -> Any:
         method = getattr(self._target, name)
-        if not inspect.iscoroutinefunction(method):
+        if not inspect.ismethod(method):
             return method
-        return lambda *args, **kwargs: self._block(method(*args, **kwargs))
+        return lambda *args, **kwargs: self._awaited(method(*args, **kwargs))
+
+    def _awaited(self, result: Any) -> Any:
+        if isinstance(result, IdentityEditor):
+            return _Blocking(result, self._block)
+        if isinstance(result, AsyncIterator):
+            return iter(lambda: self._block(_next(result)), None)
+        return self._block(result) if inspect.iscoroutine(result) else result
+
+
+async def _next(items: AsyncIterator[T]) -> T | None:
+    return await anext(items, None)
 
 
 class SyncGate:
@@ -63,7 +75,7 @@ class SyncGate:
         token: str | None = None,
         *,
         config: ConfigPath = None,
-        patience: float = 30,
+        patience: float | None = None,
     ) -> Self:
         return cls(Gate.connect(url, token, config=config, patience=patience))
 
