@@ -55,6 +55,9 @@ class Ruling(Struct, frozen=True):
     grants: Sequence[str] = ()
 
 
+BY_POLICY = ("rule", "level", "watching")
+"""The causes of an approval that no person had a part in."""
+
 FindGrants = Callable[[list[Part]], Sequence[str]]
 """The grants that together cover all these parts, or none."""
 

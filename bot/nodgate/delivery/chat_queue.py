@@ -47,7 +47,8 @@ class ChatQueue:
     def __init__(self, ctx: Context, renderer: Renderer, channel: Channel | None, to: Destination) -> None:
         self._ctx = ctx
         self._renderer = renderer
-        self._given = channel
+        self._configured = channel
+        """None if the settings no longer have its platform."""
         self._to = to
         self._address = to[1]
         self._failures: Counter[str] = Counter()
@@ -58,9 +59,9 @@ class ChatQueue:
 
     @property
     def _channel(self) -> Channel:
-        if self._given is None or not self._given.knows(self._address):
+        if self._configured is None or not self._configured.knows(self._address):
             raise Undeliverable("the settings no longer name it")
-        return self._given
+        return self._configured
 
     @property
     def is_rendering(self) -> bool:
@@ -74,9 +75,9 @@ class ChatQueue:
 
     async def step(self) -> bool:
         """Send one thing. Returns False when there is nothing to send now."""
-        if self._given:
+        if self._configured:
             # Reading only after the wait is what turns a burst into one list, and many changes into one edit.
-            await self._given.pacer.ready(self._address)
+            await self._configured.pacer.ready(self._address)
         due = await notices.priorities(self._ctx.db, self._to)
         if Priority.REPLY in due:
             await self._reply()
@@ -100,7 +101,9 @@ class ChatQueue:
         elif asked_for or 0 < len(waiting) < LIST_FROM:
             await self._try((asked_for or waiting)[:1], self._card)
         elif waiting:
-            await self._try(waiting[: self._given.list_length if self._given else None], self._new_list)
+            await self._try(
+                waiting[: self._configured.list_length if self._configured else None], self._new_list
+            )
         elif Priority.CONTROL in due:
             await self._notices(Batch(*self._to, Priority.CONTROL))
         elif outdated:
@@ -199,8 +202,8 @@ class ChatQueue:
         batch = Batch(*self._to, Priority.REPLY)
         for reply_id, notice in await notices.oldest(self._ctx.db, batch, 1):
             try:
-                if self._given:
-                    await self._given.send_reply(self._address, notice.reply)
+                if self._configured:
+                    await self._configured.send_reply(self._address, notice.reply)
             except Exception as error:
                 self._failures[reply_id] += 1
                 if not isinstance(error, Undeliverable) and self._failures[reply_id] < REPLY_TRIES:
@@ -215,7 +218,7 @@ class ChatQueue:
         if not (waiting := await notices.oldest(db, batch, min(count, NOTICES_PER_MESSAGE))):
             return
         lines: list[Text] = []
-        room = self._given.text_length - _ROOM_FOR_THE_COUNT if self._given else 0
+        room = self._configured.text_length - _ROOM_FOR_THE_COUNT if self._configured else 0
         for notice_id, notice in waiting:
             line = await self._notice(notice)
             if lines and sum(map(len, lines)) + len(line) > room:

@@ -24,7 +24,7 @@ LONGEST_REST = 0.02
 
 
 async def _rest(began: float) -> None:
-    """Under a flood of commits, reading after each would cost more than sending. A quick read shows none."""
+    """Lets commits gather, since a read after each costs more than sending. Slow reads mean a longer rest."""
     await asyncio.sleep(min(LONGEST_REST, 5 * (time.monotonic() - began)))
 
 
@@ -51,8 +51,9 @@ class Dispatcher:
                     await watch.changed(POLL_SECONDS)
 
     async def _drain(self, to: Destination) -> None:
-        new = ChatQueue(self._ctx, self._renderer, self._channels.get(to[0]), to)
-        queue, failures = self._queues.setdefault(to, new), 0
+        if to not in self._queues:
+            self._queues[to] = ChatQueue(self._ctx, self._renderer, self._channels.get(to[0]), to)
+        queue, failures = self._queues[to], 0
         while True:
             try:
                 with self._ctx.waiters.watch(waiters.OUTBOX) as watch:
@@ -63,7 +64,7 @@ class Dispatcher:
                             self._busy.remove(to)
                             is_ours = self._ctx.settings.is_our_chat(*to) or to[0] == routing.APPRISE
                             if not (is_ours or queue.is_rendering):
-                                del self._queues[to]  # Strangers come without end.
+                                del self._queues[to]  # Or each stranger who writes would leave a queue.
                             return
                 failures = 0
             except Exception as error:

@@ -67,6 +67,7 @@ def _stamp_of(status: os.stat_result) -> object:
     return (status.st_dev, status.st_ino, status.st_ctime_ns) if settled else object()
 
 
+# Each cache takes a stamp as part of its key, so that a change on the disk misses it.
 @lru_cache(256)
 def _places(folder: str, stamp: object) -> list[str]:
     return [place for place in _SETTINGS if stamp and os.path.lexists(f"{folder}/{place}")]
@@ -75,9 +76,11 @@ def _places(folder: str, stamp: object) -> list[str]:
 def _used(disk: Disk, folder: str, file: str, below: list[str]) -> Iterator[str]:
     """The settings themselves, which may be a link, what they include, and `below` if they name it."""
     if not (status := _status(file)):
-        yield from [file] if os.path.islink(file) else []
+        if os.path.islink(file):
+            yield file
         return
-    yield from [file] if links.real(disk, file) != file else []
+    if links.real(disk, file) != file:
+        yield file
     if disk.quick and status.st_size > _QUICKLY_READ:
         raise Slow
     if not stat.S_ISREG(status.st_mode):

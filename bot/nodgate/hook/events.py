@@ -45,6 +45,5 @@ def checkout(event: object) -> tuple[str, str]:
         head = first_line(os.path.join(top, elsewhere or ".git", "HEAD"))
     except (OSError, ValueError):
         return "", ""
-    return os.path.basename(top), head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[
-        :8
-    ]
+    branch = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:8]
+    return os.path.basename(top), branch

@@ -50,7 +50,8 @@ class Condition:
         for zone in _zones(tokens).values():
             hours.zone(zone[1:-1])
         code = re.sub(_STRING, '""', "".join(f" {t} " if t == "in" else t for t in tokens), flags=re.DOTALL)
-        for name in set(written.variables()) - {*_VARIABLES, *_BOUND.findall(code)}:
+        variables = set(written.variables()) - set(_BOUND.findall(code))
+        for name in variables.difference(_VARIABLES):
             if not name.startswith("@"):
                 raise ValueError(
                     f"knows only args, tool, agent, lifts, effect and now; write args.{name}, "
@@ -60,9 +61,9 @@ class Condition:
             if name.isalpha() and name not in _FUNCTIONS:
                 raise ValueError(f"has no function {name}{nearest(name, _FUNCTIONS)}")
 
-        self.names_lifts = "lifts" in set(written.variables()) - set(_BOUND.findall(code))
-        self.names_effect = "effect" in set(written.variables()) - set(_BOUND.findall(code))
-        self.names_now = "now" in set(written.variables()) - set(_BOUND.findall(code))
+        self.names_lifts = "lifts" in variables
+        self.names_effect = "effect" in variables
+        self.names_now = "now" in variables
         if self.names_now and _MISREAD_TIME.search(code):
             raise ValueError('reads `now` by functions that give numbers, as in now.getHours("UTC") >= 17')
         self._functions = {"among": _among} | ({"inZone": _in_zone} if _zones(tokens) else {})

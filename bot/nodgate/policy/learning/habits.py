@@ -14,6 +14,7 @@ from nodgate.core.effects import ALARMING
 from nodgate.core.request import RISK_RANK, RISKS, Detail, highest
 from nodgate.core.request_fields import Risk
 from nodgate.core.verdict import Verdict
+from nodgate.disk import slashed
 from nodgate.policy import host_guards
 from nodgate.policy.effects import Effects
 from nodgate.policy.learning.backtest import was_approved
@@ -33,7 +34,7 @@ _PATH_ARGUMENTS = ("file_path", "path")
 _runs_code = Effects().runs_code
 
 Key = tuple[str, str, Any, str]
-"""A tool, what its calls have in common (`line`, `prefix`, `folder` or `shape`), that thing, its effect."""
+"""A tool, what its calls have in common (line, prefix, folder, shape or tool), that thing, its effect."""
 
 
 @dataclass
@@ -162,13 +163,12 @@ def _keys(call: Detail, verdict: Verdict) -> Iterator[tuple[Key, tuple[str, ...]
         }
         yield from ((key, words) for key, words in asking.items() if key[2])
     elif paths and not _runs_code(tool, arguments):
-        folder = os.path.dirname(os.path.normpath(os.path.join(call.cwd or "", paths[0]))).replace(
-            os.sep, "/"
-        )
+        folder = slashed(os.path.dirname(os.path.normpath(os.path.join(call.cwd or "", paths[0]))))
         if len(paths) == 1 and os.path.isabs(folder) and _literal(folder):
             yield (tool, "folder", folder, effect), None
     else:
-        yield from [] if "command" in arguments else [((tool, "tool", (), effect), None)]
+        if "command" not in arguments:
+            yield (tool, "tool", (), effect), None
         if len(arguments) <= 20 and all(map(_NAME.fullmatch, arguments)):
             yield (tool, "shape", tuple(sorted(arguments)), effect), None
 

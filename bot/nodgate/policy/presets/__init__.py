@@ -79,14 +79,14 @@ def tool_kind(tool: str) -> str | None:
 
 
 def coding_rule(name: str, not_secret: tuple[str, ...] = ()) -> dict[str, Any]:
-    return next(_less(rule, not_secret) for rule in _read("coding")["rules"] if rule["name"] == name)
+    return _without(coding_rules(name)[0], not_secret)
 
 
 def coding_rules(name: str) -> list[dict[str, Any]]:
     return [rule for rule in _read("coding")["rules"] if rule["name"] == name]
 
 
-def _less(rule: dict[str, Any], not_secret: tuple[str, ...]) -> dict[str, Any]:
+def _without(rule: dict[str, Any], not_secret: tuple[str, ...]) -> dict[str, Any]:
     excluded = [f"!{path.rstrip('/')}{end}" for path in not_secret for end in ("", "/**")]
     return rule | {"paths": rule["paths"] + excluded} if rule["name"] in ("secrets", "credentials") else rule
 
@@ -96,7 +96,7 @@ def tables(name: str, language: str, not_secret: tuple[str, ...]) -> dict[str, A
 
     def rule(written: dict[str, Any]) -> dict[str, Any]:
         why = written.get("why", {}).get(language)
-        return _less(written, not_secret) | {"tools": expanded(written["tools"]), "why": why}
+        return _without(written, not_secret) | {"tools": expanded(written["tools"]), "why": why}
 
     written = {key: value for key, value in _read(name).items() if key != "description"}
     return written | {"rules": list(map(rule, written.get("rules", ())))}

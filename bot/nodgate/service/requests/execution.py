@@ -146,7 +146,7 @@ def survives(tx: Tx, ctx: Context, request: Request, verdict: Verdict) -> bool:
     lasts = lifecycle.shorter_use(request, verdict.use_within) or lifecycle.CONSUME_WITHIN
     if request.decided_at and tx.now >= request.decided_at + lasts:
         return False
-    if request.cause in ("rule", "level", "watching"):
+    if request.cause in autonomy.BY_POLICY:
         level = levels.record_of(tx, ctx, agents.load(tx, request.agent_id)).level
         standing = Standing(level, watching=not ctx.settings.approval.enabled)
         return autonomy.rule(verdict, standing).status == "approved"

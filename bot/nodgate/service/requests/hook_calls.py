@@ -45,10 +45,13 @@ def _marked(key: str | None, *marks: str) -> bool:
     return (key or "").startswith(tuple(keys.stored(None, mark) or "" for mark in marks))
 
 
+def _session_key(actor: Actor, session: str) -> str:
+    return jsonvalue.digest([actor.name, session])
+
+
 def end_turn(tx: Tx, ctx: Context, actor: Actor, session: str) -> None:
     """A call that runs after this is not the one that an earlier prompt was about."""
-    key = jsonvalue.digest([actor.name, session])
-    _TURN_END.put(tx, key, value=tx.now, expires_at=tx.now + int(MAX_SECONDS * 1000))
+    _TURN_END.put(tx, _session_key(actor, session), value=tx.now, expires_at=tx.now + int(MAX_SECONDS * 1000))
 
 
 async def matching(
@@ -59,7 +62,7 @@ async def matching(
     if not rows:
         return []
     prompted = any(_marked(key, PROMPT) for _, key in rows)
-    since = prompted and await _TURN_END.read(ctx.db, jsonvalue.digest([actor.name, session]))
+    since = prompted and await _TURN_END.read(ctx.db, _session_key(actor, session))
     work = partial(_match, rows, actor.name, tool, spellings, since or 0)
     return await off_loop_if_large(spellings[0], work)
 

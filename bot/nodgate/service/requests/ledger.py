@@ -16,6 +16,8 @@ from nodgate.text import jsonvalue, secrets
 from nodgate.text.excerpt import excerpt
 
 BY_KEY = "SELECT state FROM requests WHERE agent_id = :agent AND idempotency_key = :key"
+_BY_ID = "SELECT state FROM requests WHERE id = :ref"
+_BY_CODE = "SELECT state FROM requests WHERE code = :ref"
 _LIVE = "SELECT state FROM requests WHERE due_at IS NOT NULL"
 _CONTENT = "SELECT arguments, context FROM arguments WHERE request_id = :id"
 _NEW_CONTENT = "INSERT INTO arguments VALUES (:id, :arguments, :context)"
@@ -23,9 +25,10 @@ _NEW_CONTENT = "INSERT INTO arguments VALUES (:id, :arguments, :context)"
 decode = msgspec.json.Decoder(Request).decode
 
 
-def _where(reference: str) -> tuple[str, str]:
+def _query(reference: str) -> tuple[str, str]:
+    """The SQL that finds a request by its ID or code, and its `ref`."""
     reference = reference if len(reference) == 36 and reference.islower() else ids.normalise(reference)
-    return " WHERE code = :ref" if len(reference) == ids.CODE_LENGTH else " WHERE id = :ref", reference
+    return _BY_CODE if len(reference) == ids.CODE_LENGTH else _BY_ID, reference
 
 
 def _visible(actor: Actor, rows: list[Row]) -> Request:
@@ -38,8 +41,8 @@ def _visible(actor: Actor, rows: list[Row]) -> Request:
 
 
 def find(tx: Tx, actor: Actor, reference: str) -> Request:
-    where, reference = _where(reference)
-    return up_to_date(tx, _visible(actor, tx.rows("SELECT state FROM requests" + where, ref=reference)))
+    sql, reference = _query(reference)
+    return up_to_date(tx, _visible(actor, tx.rows(sql, ref=reference)))
 
 
 def find_by_key(tx: Tx, agent_id: str, key: str) -> Request | None:
@@ -111,8 +114,8 @@ def masked_line(tx: Tx, request_id: str) -> str:
 
 async def read(db: Database, actor: Actor, reference: str) -> Request:
     """As it is stored, which may be behind the clock."""
-    where, reference = _where(reference)
-    return _visible(actor, await db.lookup("SELECT state FROM requests" + where, ref=reference))
+    sql, reference = _query(reference)
+    return _visible(actor, await db.lookup(sql, ref=reference))
 
 
 async def current(db: Database, actor: Actor, reference: str) -> Request:

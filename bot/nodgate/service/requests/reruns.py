@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from nodgate.core.actor import SERVICE
+from nodgate.core.autonomy import BY_POLICY
 from nodgate.core.request import Request
 from nodgate.service.requests import ledger
 from nodgate.store.records import Record
@@ -25,8 +26,8 @@ def _save(tx: Tx, digest: str, runs: dict[str, int]) -> None:
 
 
 def _digests(tx: Tx, request: Request) -> Iterator[str]:
-    """Its own, and those that it was edited from, which a rerun asks for. None if the policy let it run."""
-    if not request.will_report or request.cause in ("rule", "level", "watching"):
+    """Its own, and those of the calls that it was edited from, since a rerun asks for the original."""
+    if not request.will_report or request.cause in BY_POLICY:
         return
     yield request.digest
     while request.replaces:

@@ -159,9 +159,8 @@ def spans(text: str, *, in_source: bool, nested: bool = False) -> Iterator[Span]
         else:
             continue
         value = text[start:end]
-        if not (
-            lead["spaced"] or lead["listed"]
-        ):  # A word that merely follows may itself introduce a secret.
+        # A word that merely follows may itself introduce a secret.
+        if not (lead["spaced"] or lead["listed"]):
             position = end if " " not in value or header else start
         if lead["call"]:
             is_meant = True

@@ -113,9 +113,8 @@ def spans(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
             skipped = 0
         value, at = line[skipped:], at + skipped
         if re.search(r"\S=$", line[:skipped]):  # A shell would run the words after the first.
-            value = (names.secrecy(name) >= Secrecy.SURE and values.passphrase(value)) or _SHELL_WORD.match(
-                value
-            )[0]  # type: ignore[index]
+            phrase = names.secrecy(name) >= Secrecy.SURE and values.passphrase(value)
+            value = phrase or _SHELL_WORD.match(value)[0]  # type: ignore[index]
         elif not _STRUCTURED.match(value):
             value = _BEFORE_COMMENT.match(value)[0]  # type: ignore[index]
         yield from _tokens(text, at + len(value), found.end())

@@ -48,10 +48,8 @@ def _named_by(program: str, earlier: str, before: str, text: str, configures: bo
     """The name that the words before give to this one, as `--password` does, or `config set api_key`."""
     if before in ("--value", "=", ":="):
         return earlier
-    if before in ("PASSWORD", "Bearer", "ConvertTo-SecureString") or (earlier, before) == (
-        "IDENTIFIED",
-        "BY",
-    ):
+    is_sql = (earlier, before) == ("IDENTIFIED", "BY")
+    if is_sql or before in ("PASSWORD", "Bearer", "ConvertTo-SecureString"):
         return "secret"
     if len(before) > _LONGEST_NAME or not _names_a_secret(before) or text.startswith("--"):
         return ""

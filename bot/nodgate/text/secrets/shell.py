@@ -210,8 +210,8 @@ class Line:
             outer, self._end = self._end, end
             self._read(body, "<<", depth)
             self._end = outer
-        if not is_literal and text.endswith("\\\n", start, end):
-            raise _Unreadable
+            if text.endswith("\\\n", start, end):
+                raise _Unreadable
         command.inputs = _with(command.inputs, Word.of(*body))
         self._at = after
 
@@ -246,9 +246,8 @@ class Line:
             elif not quote and sign == "'":
                 end = text.find("'", at + 1, self._end)
                 self._at += 1
-                self._add(
-                    word, text[at + 1 : end if end >= 0 else self._end], end if end >= 0 else self._end, "'"
-                )
+                stop = end if end >= 0 else self._end
+                self._add(word, text[at + 1 : stop], stop, "'")
                 self._at += end >= 0
             elif not quote and (sign == '"' or two == "$'"):
                 self._at += 1 + (sign == "$")

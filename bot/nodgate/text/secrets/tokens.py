@@ -47,7 +47,8 @@ _KEY_LINE = re.compile(r"(?<!\\)([A-Za-z0-9+/=]{16,}+)((?:\s|\\[nr]){1,40}-----E
 
 def spans(text: str) -> Iterator[Span]:
     for found in _PASSWORD_HASH.finditer(text):
-        yield from (found.span(1),) if is_token(found[1]) and may_hide(found[1], Secrecy.PASSWORD) else ()
+        if is_token(found[1]) and may_hide(found[1], Secrecy.PASSWORD):
+            yield found.span(1)
     if not _LONG_RUN.search(text):
         return
     for pattern in _UNMISTAKABLE:
