@@ -120,3 +120,19 @@ async def test_one_code_approves_no_batch(memory, start):
     await memory.command(ADMIN, f"/approve {requests[0].code} {requests[1].code} {app.fresh()}")
 
     assert len(await world.operator.pending()) == 7
+
+
+async def test_no_library_logs_a_code_or_a_link(chat, start_chat, caplog):
+    """A program that embeds the service may well log everything."""
+    caplog.set_level("DEBUG")
+    world = await start_chat(POLICY)
+    app, request = await enrol(world, "admin"), await world.gate.submit("pay")
+    await chat.card(request.code)
+
+    said = await chat.command(ADMIN, f"/approve {request.code} {(otp := app.fresh())} fine")
+    link = re.search(r"sign-in#(\w+)", (await chat.command(ADMIN, "/web")).text)[1]
+
+    assert "Approved" in said.text
+    assert not {
+        record.name for record in caplog.records if re.search(f"{link}|{otp} fine", record.getMessage())
+    }

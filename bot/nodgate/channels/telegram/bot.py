@@ -66,6 +66,8 @@ def connect(token: str, api_url: str, proxy: str | None) -> Bot:
     """Makes no call yet."""
     for name in ("httpx", "telegram.Bot", "telegram.request.BaseRequest"):
         logging.getLogger(name).addFilter(_redact_record)
+    # Below that, it logs whole messages, with people's codes and sign-in links.
+    logging.getLogger("telegram.Bot").setLevel(logging.INFO)
     warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")  # See `raw_updates`.
     # One pool for polling and sending, so that neither can miss the proxy.
     try:
