@@ -60,10 +60,8 @@ async def test_one_request_at_a_time(tmp_path):
         terminal.send(CTRL_D)
         assert (await gate.wait(third)).status == "denied"
 
-        payment = await gate.submit("pay")
-        await terminal.expect(PROMPT)
-        terminal.send("a\n")
-        assert "the operator has none" in await terminal.expect(PROMPT)
+        payment, _ = await gate.submit("pay"), await gate.submit("later")
+        assert "later" in await terminal.expect(PROMPT)
         assert (await operator.get(payment)).status == "pending"
 
 

@@ -53,6 +53,8 @@ class Terminal:
             try:
                 with self._ctx.waiters.watch(waiters.ANY_CARD) as watch:
                     waiting = await listing.waiting_for(self._ctx, ACTOR)
+                    # The operator has no authenticator, so such a prompt would only hold up the rest.
+                    waiting = [request for request in waiting if not request.second_factor]
                     if waiting and self._keyboard.in_foreground():
                         await self._ask(waiting[0])
                     else:
