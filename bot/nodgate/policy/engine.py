@@ -114,6 +114,7 @@ class Policy:
                 "level",
                 "effects",
                 "disable",
+                "not_secret",
             }
         )
         entries = {matcher.name: _unordered(matcher.entry.model_dump()) for matcher in self.matchers}
@@ -340,7 +341,8 @@ class Policy:
     def _make_usual(self, always: Hits, tool: str) -> Verdict | None:
         """The verdict by its name alone, for a call with no folder and nothing to note in its arguments."""
         verdict = self._judge_part(always, Call(tool, {}, "", None, Files()), None)[1]
-        return verdict if verdict.effect != "fetch" else None
+        # These two depend on the arguments: a host, or the name of a skill.
+        return None if verdict.effect in ("fetch", "run") else verdict
 
     def _make_decision(self, hits: Hits, tool: str) -> Verdict:
         return precedence.decide(hits, tool, self.settings, self._words["unclear"])
