@@ -139,7 +139,7 @@ def test_the_version_follows_whatever_can_change_a_verdict(build, tmp_path):
     (tmp_path / "link").unlink()
     (tmp_path / "link").symlink_to(tmp_path / "two")
     assert build(settings).version != versions[0]
-    assert build(not_secret=[".env"]).version != build().version
+    assert build(not_secret=["**/.env"]).version != build().version
 
 
 def test_a_skill_is_judged_by_its_own_name_with_no_folder_too(build):
