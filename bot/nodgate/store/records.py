@@ -34,6 +34,10 @@ class Record(Generic[T]):
     async def read(self, db: Database, *key: str) -> T | None:
         return self._value(await db.read(_SELECT, name=self._name(key), now=db.now()))
 
+    def expires_at(self, tx: Tx, *key: str) -> int | None:
+        at: int | None = tx.value("SELECT expires_at FROM facts WHERE name = :name", name=self._name(key))
+        return at
+
     def put(self, tx: Tx, *key: str, value: T, expires_at: int | None = None) -> None:
         tx.execute(
             """INSERT INTO facts VALUES (:name, :state, :expires_at)

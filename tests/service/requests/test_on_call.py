@@ -100,13 +100,14 @@ async def test_a_delegate_on_duty_holds_the_place_but_not_two(start):
     assert [await may_vote(world, "third", await world.gate.submit(t)) for t in ("page", "deploy")] == [0, 1]
 
 
-async def test_it_escalates_when_the_vote_is_taken_back_from_the_one_on_duty(start):
+@pytest.mark.parametrize("taken_back", [True, False])
+async def test_it_escalates_when_the_one_on_duty_loses_the_lent_vote(start, taken_back):
     world = await start(POLICY, approvers=team())
     await at(world, "01-08T20:00+08:00")
     admin = await world.approver("admin")
     await admin.delegate("lead")
     request = await world.gate.submit("page")
-    await admin.delegate(None)
+    await (admin.delegate(None) if taken_back else world.advance(3601))
     assert await may_vote(world, "third", request)
 
 

@@ -19,7 +19,7 @@ def may_be_heard(tx: Tx, settings: Settings, request: Request) -> bool:
 
 
 def review(tx: Tx, settings: Settings, request: Request) -> Request:
-    """Escalates each quorum that those on duty cannot meet, and has the rest reviewed when a shift ends."""
+    """Escalates each quorum that those on duty cannot meet. Runs again when a shift or a lent vote ends."""
     if request.status != "pending" or not request.quorums or not settings.has_hours:
         return request
     lent, listed = routing.lent_votes(tx, settings), settings.approvers
@@ -43,6 +43,7 @@ def review(tx: Tx, settings: Settings, request: Request) -> Request:
             routing.post_cards(tx, settings, reviewed)
         else:
             ends += [listed[name].on_duty_until(tx.now) for name in on_duty]
+            ends += [routing.DELEGATE.expires_at(tx, name) for name in quorum.approvers if name in lent]
     # As its escalation is now in the past, no timer repeats it.
     alarmed_at = request.alarmed_at if reviewed is request else max(request.alarmed_at, request.created_at)
     reviewed = replace(reviewed, shift_ends_at=min(filter(None, ends), default=None), alarmed_at=alarmed_at)
