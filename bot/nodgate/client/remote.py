@@ -87,7 +87,7 @@ class Remote(Transport):
                 self._first_patience = None
                 return result
             except msgspec.ValidationError:
-                cause = "The service's reply is not understood. If the service is newer, upgrade this client."
+                cause = "The reply is not understood. If the service is a newer nodgate, upgrade this client."
                 raise NodgateError("unavailable", cause) from None
             except msgspec.DecodeError:
                 raise NodgateError(
