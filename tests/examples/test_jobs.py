@@ -46,9 +46,7 @@ async def test_a_webhook_wakes_a_paused_langgraph_run(start, capsys, answer, tol
 
     call = {"name": "refund", "args": {"order": "A-1001", "amount": 900}, "id": "1"}
     model = Model(responses=[AIMessage("", tool_calls=[call]), AIMessage("Done.")])
-    spec = importlib.util.spec_from_file_location(
-        "example", ROOT / "examples/frameworks/langgraph_webhook.py"
-    )
+    spec = importlib.util.spec_from_file_location("example", ROOT / "examples/langgraph_webhook.py")
     spec.loader.exec_module(example := importlib.util.module_from_spec(spec))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
