@@ -303,11 +303,12 @@ async def test_the_writer_hashes_nothing_of_a_large_call(world, monkeypatch):
     digest, hashed = jsonvalue.digest, []
 
     def watched(value):
-        hashed.append(len(jsonvalue.encode(value)) * ("writer" in threading.current_thread().name))
+        if "sample" in repr(value):  # A new leader hashes its settings meanwhile.
+            hashed.append("writer" in threading.current_thread().name)
         return digest(value)
 
     monkeypatch.setattr(jsonvalue, "digest", watched)
-    line = "; ".join(f"pytest file{n}" for n in range(2000))
+    line = "; ".join(f"pytest sample{n}" for n in range(2000))
     causes = [await cause(world, "Bash", {"command": line + end}) for end in ("", "; ls", "; make clean")]
     assert causes == ["grant", "asks", "standing_denial"] and hashed and not any(hashed)
 
