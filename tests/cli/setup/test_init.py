@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import stat
 import tomllib
 
@@ -92,13 +93,13 @@ async def test_from_nothing_to_an_approved_call(telegram, at_terminal, config, h
     assert set(comments) <= set(config.read_text().split("\n"))
 
     advice = terminal.output.partition("try a call:    nodgate")[2].partition("\n")[0]
-    monkeypatch.chdir(home)
+    monkeypatch.chdir(home / "code")  # Where most harmless commands would run unasked.
     async with serving(config), at_terminal(*advice.split()) as terminal:
-        card = await telegram.message("hello.txt")
-        assert not (home / "hello.txt").exists()
+        card = await telegram.message("hostname")
+        assert socket.gethostname() not in terminal.output.split("\n")
         await telegram.tap(card, "Approve")
         assert await terminal.wait() == 0
-    assert (home / "hello.txt").exists()
+    assert socket.gethostname() in terminal.output.split("\n")
 
 
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
