@@ -134,7 +134,7 @@ class Connection(Receiver):
                 async with reading:
                     async for event in self.history(place, since):
                         found.append(event)
-            except (Refused, TryAgain):
+            except (Refused, TryAgain, NodgateError):
                 raise
             except Exception as failure:  # A chat that can never be read must not keep the others down.
                 found.append(Skipped(f"the history of {place.chat} cannot be read: {cause(failure)}"))

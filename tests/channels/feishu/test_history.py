@@ -2,6 +2,8 @@
 
 import pytest
 
+from nodgate import NodgateError
+from nodgate.chat import history
 from support.world import ADMIN, GROUP, LEAD, TEAM
 
 pytestmark = [pytest.mark.platforms, pytest.mark.sqlite_only]
@@ -38,3 +40,20 @@ async def test_it_is_obeyed_in_order_before_anything_runs_and_only_once(feishu, 
     await feishu.command(ADMIN, "/status")
     await feishu.drained()
     assert await world.gate.request("read")
+
+
+async def test_a_fault_of_the_database_skips_no_chat(feishu, start, no_waits, monkeypatch):
+    world = await stopped_service(feishu, start)
+    feishu.say(ADMIN, "/stop", age=-0.01)
+    feishu.updates.clear()
+    own_chat, faults = history._Bookmark.own_chat, [NodgateError("unavailable", "The database is locked.")]
+
+    async def failing_once(bookmark, account):
+        if faults:
+            raise faults.pop()
+        return await own_chat(bookmark, account)
+
+    monkeypatch.setattr(history._Bookmark, "own_chat", failing_once)
+    await world.start()
+    await world.channel_is(feishu, "up")
+    assert (await world.operator.status()).stopped
