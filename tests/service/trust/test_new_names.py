@@ -8,11 +8,13 @@ from support.world import ADMIN
 
 POLICY = '[tools.read]\npolicy = "auto_approve"\n[notification]\nchannels = ["telegram"]\n'
 BY_NAME = "[[rules]]\ntools = ['refund']\nwhen = 'agent == \"fresh\"'\npolicy = 'auto_approve'"
+BY_BUDGET = "[tools.refund]\npolicy = 'auto_approve'\nbudget = { calls = 1, per = 'agent', period = '1d' }"
 
 
-@pytest.mark.parametrize("restriction", ["level", "denial", "rule"])
+@pytest.mark.parametrize("restriction", ["level", "denial", "rule", "budget"])
 async def test_adding_an_agent_takes_a_card(telegram, start, restriction):
-    world = await start(POLICY + BY_NAME * (restriction == "rule"), telegram=telegram)
+    entries = {"rule": BY_NAME, "budget": BY_BUDGET}.get(restriction, "")
+    world = await start(POLICY + entries, telegram=telegram)
     if restriction == "level":
         await telegram.command(ADMIN, "/level default 1")
     elif restriction == "denial":

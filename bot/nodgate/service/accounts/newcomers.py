@@ -5,6 +5,7 @@ A card cannot hand over a token. Approving it leaves a permit, which the repeate
 
 import re
 
+from nodgate.config.settings import Approval
 from nodgate.core.actor import OPERATOR, Actor
 from nodgate.protocol.accounts import Named
 from nodgate.service.accounts import agents
@@ -24,10 +25,16 @@ def is_restricted(tx: Tx, ctx: Context, agent_id: str) -> bool:
     return grants.has_any(tx, agent_id, denies=True) or (agents.load(tx, agent_id).level or default) < default
 
 
+def _tells_agents_apart(approval: Approval) -> bool:
+    tests_name = any(re.search(r"\bagent\b", rule.when or "") for rule in approval.rules)
+    entries = (*approval.rules, *approval.tools.values(), *approval.patterns.values())
+    return tests_name or any(entry.budget and "agent" in entry.budget.per for entry in entries)
+
+
 def could_escape(tx: Tx, ctx: Context) -> bool:
     """Whether a new name could do unasked what some agent cannot."""
-    by_name = any(re.search(r"\bagent\b", rule.when or "") for rule in ctx.settings.approval.rules)
-    return by_name or any(is_restricted(tx, ctx, agent_id) for agent_id in agents.active_ids(tx))
+    by_policy = _tells_agents_apart(ctx.settings.approval)
+    return by_policy or any(is_restricted(tx, ctx, agent_id) for agent_id in agents.active_ids(tx))
 
 
 def must_ask(tx: Tx, ctx: Context, agent_id: str) -> bool:
