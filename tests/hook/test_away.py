@@ -267,6 +267,17 @@ async def test_leaving_sends_a_waiting_notice_and_typing_shows_as_back(telegram,
     assert not await is_away(world)
 
 
+async def test_a_removed_agent_has_no_sessions_and_no_desk(start):
+    world = await start()
+    await world.operator.call("away", Nothing)
+    await fire(world, "claude", turn("UserPromptSubmit", prompt="Next"))
+    assert len((await world.operator.call("sessions", Sessions)).sessions) == 1
+
+    await world.operator.call("remove_agent", dict, name="default")
+
+    assert await world.operator.call("sessions", Sessions) == Sessions(away=True, sessions=[])
+
+
 async def test_an_agent_with_many_sessions_pushes_out_only_its_own(start):
     ctx = (await start()).ctx
     quiet, busy = Actor("agent", "quiet"), Actor("agent", "busy")

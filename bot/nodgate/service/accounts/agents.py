@@ -95,6 +95,12 @@ async def name_of(ctx: Context, agent_id: str) -> str:
     return str(rows[0][0]) if rows else agent_id
 
 
+async def active_names(ctx: Context) -> dict[str, str]:
+    """By ID. The operator's token may ask too."""
+    rows = await ctx.db.read("SELECT id, name FROM agents WHERE removed = 0")
+    return {OPERATOR.name: OPERATOR.name} | dict(rows)
+
+
 def create(tx: Tx, actor: Actor, name: str, agent_id: str | None = None) -> Agent:
     _check_name(name)
     agent = Agent(agent_id or ids.new_id(tx.now), name, tx.now, TrackRecord(0))

@@ -118,15 +118,15 @@ async def send_due_notices(ctx: Context) -> None:
 
 async def live(ctx: Context, actor: Actor, _: Nothing) -> Sessions:
     """The sessions of coding agents that were heard from within a day, with what each waits for."""
-    entries, desks = await _read_all(ctx), await presence.read(ctx.db)
+    names, desks = await agents.active_names(ctx), await presence.read(ctx.db)
+    entries = {key: entry for key, entry in (await _read_all(ctx)).items() if entry.agent_id in names}
     codes: dict[str, list[str]] = {key: [] for key in entries}
     for request in await ledger.read_live(ctx.db) if entries else ():
         if request.status == "pending" and request.session_id:
             codes.get(_key(request.agent_id, request.session_id), []).append(request.name)
-    sessions = []
-    for key, entry in reversed(entries.items()):
-        with suppress(NodgateError):  # The agent has been removed.
-            agent = await agents.name_of(ctx, entry.agent_id)
-            sessions.append(Session(agent, entry.origin, entry.activity, entry.since, codes[key]))
-    known = {entry.agent_id for entry in entries.values()} | set(desks.by_agent)
+    sessions = [
+        Session(names[entry.agent_id], entry.origin, entry.activity, entry.since, codes[key])
+        for key, entry in reversed(entries.items())
+    ]
+    known = {entry.agent_id for entry in entries.values()} | (desks.by_agent.keys() & names)
     return Sessions(any(map(desks.is_away, known)) if known else desks.away, sessions)
