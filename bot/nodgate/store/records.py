@@ -50,6 +50,12 @@ class Record(Generic[T]):
     def delete(self, tx: Tx, *key: str) -> None:
         tx.execute("DELETE FROM facts WHERE name = :name", name=self._name(key))
 
+    def take(self, tx: Tx, *key: str) -> T | None:
+        """For what works once. It writes nothing if there is none."""
+        if (value := self.get(tx, *key)) is not None:
+            self.delete(tx, *key)
+        return value
+
     def delete_all(self, tx: Tx) -> None:
         tx.execute("DELETE FROM facts WHERE name LIKE :pattern", pattern=self._name(("%",)))
 

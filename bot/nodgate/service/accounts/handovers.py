@@ -6,13 +6,13 @@ A card cannot carry the credential. Approving it leaves a permit, which the repe
 from collections.abc import Collection
 from typing import Literal, get_args
 
-from nodgate.core.actor import OPERATOR, Actor
+from nodgate.core.actor import Actor
 from nodgate.core.request import HANDOVER, Request
 from nodgate.core.request_fields import Quorum
 from nodgate.errors import refused
-from nodgate.service.accounts import agents
 from nodgate.service.context import Context
-from nodgate.service.requests import creation, ledger
+from nodgate.service.requests import ledger
+from nodgate.service.trust import control_cards
 from nodgate.store.records import Record
 from nodgate.store.transaction import Tx
 
@@ -46,19 +46,11 @@ def require_consent(
     tx: Tx, ctx: Context, actor: Actor, what: Credential, name: str, people: Collection[str]
 ) -> None:
     """Of one of these people. Anyone but the person themselves gives it with their second factor."""
-    if _PERMIT.get(tx, what, name):
-        _PERMIT.delete(tx, what, name)
+    if _PERMIT.take(tx, what, name):
         return
-    content = creation.content(
-        OPERATOR.name, HANDOVER, {"change": {"kind": what, "name": name}, "by": actor.name}
-    )
-    with tx.regardless():
-        request = next((r for r in ledger.live(tx) if r.is_handover and r.digest == content.digest), None)
-        if request is None:
-            terms = {"quorums": (Quorum(HANDOVER, tuple(people)),), "second_factor": name not in people}
-            asker = agents.load(tx, OPERATOR.name)
-            draft = creation.draft(tx, asker, content, "control", "high", LIFE, **terms)
-            request = creation.ask_people(tx, ctx, actor, draft, content)
+    arguments = {"change": {"kind": what, "name": name}, "by": actor.name}
+    terms = {"quorums": (Quorum(HANDOVER, tuple(people)),), "second_factor": name not in people}
+    request = control_cards.ask(tx, ctx, actor, HANDOVER, arguments, **terms)
     raise refused(
         "sent_for_approval.handover",
         "Nothing is issued yet. It waits as #{code} for {people} to approve it. Then ask again.",

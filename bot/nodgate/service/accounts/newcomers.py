@@ -21,7 +21,7 @@ _PERMIT = Record("agent_permit", bool)
 
 def is_restricted(tx: Tx, ctx: Context, agent_id: str) -> bool:
     """By a standing denial, or a level below the default."""
-    default = controls.load(tx).default_level(ctx.settings.approval.level)
+    default = controls.default_level(tx, ctx)
     return grants.has_any(tx, agent_id, denies=True) or (agents.load(tx, agent_id).level or default) < default
 
 
@@ -48,6 +48,4 @@ def permit(tx: Tx, ctx: Context, actor: Actor, new: Named) -> None:
 
 
 def use_permit(tx: Tx, name: str) -> bool:
-    if found := bool(_PERMIT.get(tx, name)):
-        _PERMIT.delete(tx, name)
-    return found
+    return bool(_PERMIT.take(tx, name))

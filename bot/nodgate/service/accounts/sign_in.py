@@ -76,9 +76,8 @@ async def redeem(ctx: Context, code: str) -> Session:
 
 
 def _redeem(tx: Tx, ctx: Context, actor: Actor, code: str) -> Session:
-    if not _LINK.get(tx, tokens.hashed(code)):
+    if not _LINK.take(tx, tokens.hashed(code)):
         raise _signed_out()
-    _LINK.delete(tx, tokens.hashed(code))
     invited = tx.value(TOKEN_HOLDER, hash=actor.token_hash or "") in _INVITATIONS.values()
     life = INVITED_SESSION_LIFE if invited else SESSION_LIFE
     session = Session(secrets.token_urlsafe(32), secrets.token_urlsafe(32), life)

@@ -46,6 +46,10 @@ async def read(ctx: Context) -> Controls:
     return await _CONTROLS.read(ctx.db) or Controls()
 
 
+def default_level(tx: Tx, ctx: Context) -> int:
+    return load(tx).default_level(ctx.settings.approval.level)
+
+
 def forget_level(tx: Tx) -> None:
     """Once the config's level has changed, the one that a person set must not come back with the old."""
     save(tx, replace(load(tx), level=None, level_in_config=None))

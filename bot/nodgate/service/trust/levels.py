@@ -31,13 +31,9 @@ def _record_at(agent: Agent, default: int, now: int) -> TrackRecord:
     return agent.record
 
 
-def default_level(tx: Tx, ctx: Context) -> int:
-    return controls.load(tx).default_level(ctx.settings.approval.level)
-
-
 def record_of(tx: Tx, ctx: Context, agent: Agent) -> TrackRecord:
     """The counts start afresh whenever the level has changed."""
-    return _record_at(agent, default_level(tx, ctx), tx.now)
+    return _record_at(agent, controls.default_level(tx, ctx), tx.now)
 
 
 def _counting(tx: Tx, ctx: Context, request: Request) -> tuple[Agent, TrackRecord]:
@@ -150,7 +146,7 @@ def answer_offer(tx: Tx, ctx: Context, actor: Actor, offer: Request) -> Request:
 def _change(tx: Tx, ctx: Context, actor: Actor, agent: Agent, level: int | None, cause: str) -> None:
     """The record at the old level goes into the audit log, which is where its history is kept."""
     old = record_of(tx, ctx, agent)
-    if cause == "failures" and (level or default_level(tx, ctx)) >= old.level:
+    if cause == "failures" and (level or controls.default_level(tx, ctx)) >= old.level:
         level = old.level - 1  # The default has risen meanwhile, and only a person raises a level.
     agent.level, agent.record = level, TrackRecord(0)
     agent.at_most = cause == "person" and not ctx.may_approve(actor)
@@ -193,7 +189,7 @@ def number_of(wanted: SetLevel) -> int | None:
 def _set_own_level(tx: Tx, ctx: Context, actor: Actor, agent: Agent, level: int | None) -> None:
     """The record is of a level, so it stands for as long as that does."""
     old = record_of(tx, ctx, agent).level
-    if (level or default_level(tx, ctx)) != old:
+    if (level or controls.default_level(tx, ctx)) != old:
         agent.earned_over.clear()
         _change(tx, ctx, actor, agent, level, "person")
     elif level != agent.level:
@@ -209,7 +205,7 @@ def set_level(tx: Tx, ctx: Context, actor: Actor, wanted: SetLevel) -> Nothing:
     if wanted.agent is not None:
         _set_own_level(tx, ctx, actor, agents.named(tx, wanted.agent), level)
         return Nothing()
-    configured, old = ctx.settings.approval.level, default_level(tx, ctx)
+    configured, old = ctx.settings.approval.level, controls.default_level(tx, ctx)
     if level is None or level == old:
         return Nothing()
     controls.save(tx, replace(controls.load(tx), level=level, level_in_config=configured))

@@ -18,11 +18,9 @@ from nodgate.protocol.trust import Resume, SetLevel
 from nodgate.service.accounts import agents, handovers, newcomers
 from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents, snapshots
-from nodgate.service.requests import creation, ledger
-from nodgate.service.trust import controls, grants, levels
+from nodgate.service.requests import ledger
+from nodgate.service.trust import control_cards, controls, grants, levels
 from nodgate.store.transaction import Tx
-
-TIMEOUT = 3600_000
 
 Change = dict[str, Any]
 """What an operation would loosen as things stand, for its card."""
@@ -40,7 +38,7 @@ def _resume(tx: Tx, ctx: Context, which: Resume) -> Change | None:
 
 
 def _set_level(tx: Tx, ctx: Context, wanted: SetLevel) -> Change | None:
-    level, default = levels.number_of(wanted), levels.default_level(tx, ctx)
+    level, default = levels.number_of(wanted), controls.default_level(tx, ctx)
     if wanted.agent is None:
         level = level or default
         return {"kind": "default_level", "old_level": default, "level": level} if level > default else None
@@ -115,8 +113,8 @@ def _require_approval(tx: Tx, ctx: Context, actor: Actor, operation: str, given:
     in_doubt = controls.is_outdated(tx, actor) or not ctx.may_approve(actor)
     if in_doubt and (change := describe(tx, ctx, given)):
         require_recent(tx, actor)
-        with tx.regardless():
-            request = _ask(tx, ctx, actor, operation, given, change)
+        arguments = {"change": change, "input": given, "by": actor.name, "channel": actor.channel}
+        request = control_cards.ask(tx, ctx, actor, operation, arguments)
         raise refused(
             "sent_for_approval",
             "Nothing has changed yet. This loosens the gate, so it waits as #{code} until someone "
@@ -155,16 +153,6 @@ async def init_identity(ctx: Context, actor: Actor, wanted: InitIdentity) -> Sna
     written = replace(wanted, documents=await documents.first_texts(ctx, wanted))
     snapshot: Snapshot = await ctx.write(guarded("init_identity"), actor, written)
     return snapshot
-
-
-def _ask(tx: Tx, ctx: Context, actor: Actor, operation: str, given: wire.Input, change: Change) -> Request:
-    arguments = {"change": change, "input": given, "by": actor.name, "channel": actor.channel}
-    content = creation.content(OPERATOR.name, operation, arguments)
-    for waiting in ledger.live(tx):
-        if (waiting.kind, waiting.digest) == ("control", content.digest):
-            return waiting
-    request = creation.draft(tx, agents.load(tx, OPERATOR.name), content, "control", "high", TIMEOUT)
-    return creation.ask_people(tx, ctx, actor, request, content)
 
 
 def answer(tx: Tx, ctx: Context, actor: Actor, request: Request) -> Request:
