@@ -10,7 +10,7 @@ from nodgate.errors import refused
 from nodgate.protocol import wire
 from nodgate.service.accounts import agents, approvers, auditors, enrolment, pairing, sign_in, tokens
 from nodgate.service.admin import reconfigure
-from nodgate.service.audit import audit_log, redaction, request_rows, retention, statistics
+from nodgate.service.audit import audit_log, redaction, request_rows, retention, statistics, verification
 from nodgate.service.context import Context, signature
 from nodgate.service.identity import documents, proposal_edits
 from nodgate.service.requests import edits, execution, listing, submission, voting
@@ -82,7 +82,7 @@ OPERATIONS = {
     "status": Operation(READER, controls.status, idempotent=True),
     "events": Operation(READER, audit_log.events, idempotent=True),
     "story": Operation(READER, audit_log.story, idempotent=True),
-    "verify": Operation(READER, audit_log.verify, idempotent=True),
+    "verify": Operation(READER, verification.verify, idempotent=True),
     "approvers": Operation(READER, approvers.everyone, idempotent=True),
     "approver_token": Operation(OPERATOR, approvers.token),
     "invite_approver": Operation(OPERATOR, approvers.invite),

@@ -1,4 +1,4 @@
-"""Reading and verifying the audit log."""
+"""Reading and exporting the audit log."""
 
 import asyncio
 from functools import partial
@@ -7,18 +7,17 @@ from typing import Any
 import msgspec
 
 from nodgate.core.actor import Actor
-from nodgate.core.history import audit, masking, pruning
 from nodgate.core.history.audit import Event
-from nodgate.core.request import Request, call_digest
 from nodgate.protocol import paging
-from nodgate.protocol.audit import Events, Export, Exported, Verified, Verify
+from nodgate.protocol.audit import Events, Export, Exported
 from nodgate.protocol.wire import Ref, given
 from nodgate.service import waiters
 from nodgate.service.context import Context
 from nodgate.service.requests import ledger
 from nodgate.store.id_list import IdList
-from nodgate.store.transaction import AUDIT_HEAD, Row
-from nodgate.text import jsonvalue, secrets
+from nodgate.store.restores import HEAD
+from nodgate.store.transaction import Row
+from nodgate.text import secrets
 
 _SELECT = "SELECT seq, at, type, actor, request_id, data, hash FROM events"
 _NEXT = "WHERE seq > :after ORDER BY seq LIMIT :limit"
@@ -32,7 +31,7 @@ IN_IDS = IdList(REQUESTS_AT_ONCE)
 
 STORED = """state, arguments, context,
     (SELECT data FROM events m WHERE m.request_id = r.id AND m.type = 'masked' LIMIT 1)"""
-"""The columns that `verified` takes after `logged`."""
+"""The columns that `verification.verified` takes after `logged`."""
 
 
 async def _page(ctx: Context, select: str, select_sizes: str, after: int, limit: int) -> list[Row]:
@@ -59,7 +58,7 @@ async def story(ctx: Context, actor: Actor, which: Ref) -> list[Event]:
     return [Event(*row) for row in rows]
 
 
-async def _next_batch(ctx: Context, after: int) -> list[Row]:
+async def next_batch(ctx: Context, after: int) -> list[Row]:
     """The next events, each `requested` one with its stored request."""
     joined = "FROM events e LEFT JOIN requests r ON e.type = 'requested' AND r.id = e.request_id"
     select = f"""SELECT seq, at, type, actor, e.request_id, data, hash, {STORED} {joined}
@@ -72,7 +71,7 @@ async def export(ctx: Context, actor: Actor, wanted: Export) -> list[Exported]:
     span = range(wanted.since, 2**62 if wanted.until is None else wanted.until)
     if (first := await _first_in(ctx, wanted.after, span)) is None:
         return []
-    rows = await _next_batch(ctx, first - 1)
+    rows = await next_batch(ctx, first - 1)
     return await asyncio.to_thread(lambda: [_exported(*row) for row in rows if row[1] in span])
 
 
@@ -80,7 +79,7 @@ async def _first_in(ctx: Context, after: int, span: range) -> int | None:
     """No index holds the times, and a clock may have been set back. So it scans, in short reads."""
     sql = """SELECT seq FROM events WHERE seq > :after AND seq <= :last AND at >= :since AND at < :until
         ORDER BY seq LIMIT 1"""
-    [(head, _)] = await ctx.db.read(AUDIT_HEAD) or [(0, "")]
+    [(head,)] = await ctx.db.read(HEAD)
     for start in range(after, head, _SCANNED_AT_ONCE):
         last = start + _SCANNED_AT_ONCE
         if rows := await ctx.db.read(sql, after=start, last=last, since=span.start, until=span.stop):
@@ -103,87 +102,3 @@ def _exported(*row: Any) -> Exported:
     )
     event.append(given(arguments=arguments) | {name: secrets.mask_value(text) for name, text in said.items()})
     return Exported(*event)
-
-
-async def verify(ctx: Context, actor: Actor, wanted: Verify) -> Verified:
-    """Check the next batch of the audit log: its hashes, and the arguments of its requests."""
-    [(total, _)] = await ctx.db.read(AUDIT_HEAD) or [(0, "")]
-    earlier = await ctx.db.read("SELECT hash FROM events WHERE seq = :seq", seq=wanted.after)
-    previous = earlier[0][0] if earlier else audit.GENESIS
-    rows = await _next_batch(ctx, wanted.after)
-    progress = Verified(wanted.after, previous, total, done=not rows or rows[-1][0] >= total)
-    prunings = {}
-    for seq in {pruning.event_of(context) for *_, context, _ in rows} - {None}:
-        # That event's own hash is checked in its turn.
-        sql = "SELECT data FROM events WHERE seq = :seq AND type = 'pruned'"
-        for (data,) in await ctx.db.read(sql, seq=seq):
-            prunings[seq] = _seals(data).requests
-    return await asyncio.to_thread(_check, progress, rows, prunings, wanted.head)
-
-
-class _Seals(msgspec.Struct):
-    """What a `masked` event holds for its request, or a `pruned` one for each of its own."""
-
-    seal: str | None = None
-    requests: dict[str, str] = {}
-
-
-def _seals(data: str) -> _Seals:
-    try:
-        return msgspec.json.decode(data, type=_Seals)
-    except msgspec.DecodeError:
-        return _Seals()
-
-
-def _check(
-    progress: Verified, rows: list[Row], prunings: dict[int | None, dict[str, str]], earlier_head: str | None
-) -> Verified:
-    for seq, at, kind, actor, request_id, data, stored, state, arguments, context, masked in rows:
-        seal = prunings.get(pruning.event_of(context), {}).get(request_id)
-        if seq != progress.seq + 1:
-            progress.fault = f"Event {progress.seq + 1} is missing."
-        elif stored != audit.link(progress.head, seq, at, kind, actor, request_id, data):
-            progress.fault = f"Event {seq} was changed or moved."
-        elif kind == "requested" and not verified(data, state, arguments, context, masked, seal):
-            progress.fault = (
-                f"Request {request_id} is not what event {seq} recorded: it was changed or removed."
-            )
-        if progress.fault:
-            progress.done = True
-            break
-        progress.seq, progress.head = seq, stored
-        progress.head_found |= bool(earlier_head and stored.startswith(earlier_head))
-    return progress
-
-
-def decoded(state: str | None) -> Request | None:
-    """None if it is damaged."""
-    try:
-        return ledger.decode(state or "")
-    except msgspec.DecodeError:
-        return None
-
-
-def verified(
-    logged: str | None,
-    state: str | None,
-    arguments: str | None,
-    context: str | None,
-    masked: str | None,
-    pruning_seal: str | None = None,
-) -> bool:
-    """`logged` is the data of the request's first event, and `masked` that of the one that masked it."""
-    if not (request := decoded(state)) or logged is None or arguments is None or context is None:
-        return False
-    if pruning.event_of(context) is not None:
-        return arguments == pruning.NO_ARGUMENTS and pruning_seal == pruning.seal(request)
-    try:
-        first = jsonvalue.decode(logged)
-        if masked is None:
-            digest = call_digest(request.agent_id, request.tool, jsonvalue.decode(arguments), request.cwd)
-            intact = digest == request.digest and first.get("context_digest") == audit.context_digest(context)
-        else:
-            intact = _seals(masked).seal == masking.seal(request, arguments, context) and not request.is_live
-    except msgspec.DecodeError:
-        return False
-    return bool(intact and request.digest == first["digest"])

@@ -13,7 +13,7 @@ from nodgate.errors import NodgateError
 from nodgate.protocol import paging
 from nodgate.protocol.retention import Prune, Pruned
 from nodgate.protocol.wire import duration_ms
-from nodgate.service.audit import audit_log, stored_secrets
+from nodgate.service.audit import stored_secrets, verification
 from nodgate.service.audit.audit_log import BYTES_AT_ONCE, IN_IDS, REQUESTS_AT_ONCE, STORED
 from nodgate.service.context import Context
 from nodgate.service.requests import ledger
@@ -75,7 +75,7 @@ def _choose(rows: list[Row], result: Pruned) -> list[str]:
     """Each is verified first, or pruning would wipe out the trace of a forgery."""
     chosen = []
     for request_id, logged, state, *rest in rows:
-        if not audit_log.verified(logged, state, *rest):
+        if not verification.verified(logged, state, *rest):
             result.damaged.append(request_id)
         elif not _finished(request := ledger.decode(state), result.before):
             result.unfinished += 1

@@ -11,7 +11,7 @@ from nodgate.core.actor import Actor
 from nodgate.core.history import results
 from nodgate.core.request import Request
 from nodgate.protocol.panel import Bar, Recent, Statistics
-from nodgate.service.audit import audit_log
+from nodgate.service.audit import verification
 from nodgate.service.context import Context
 from nodgate.store.records import Record
 from nodgate.store.transaction import Row, Tx
@@ -63,7 +63,7 @@ def _changes(event: str, data: str, request: Request) -> Iterator[tuple[str, str
 def _count(rows: list[Row]) -> Counts:
     counts: Counts = Counter()
     for _, event, data, state in rows:
-        if request := state and audit_log.decoded(state):  # A damaged one must not stop the count.
+        if request := state and verification.decoded(state):  # A damaged one must not stop the count.
             for topic, name, change in _changes(event, data, request):
                 for span in _SPANS[topic]:
                     counts[topic, span, request.created_at // span * span, name] += change

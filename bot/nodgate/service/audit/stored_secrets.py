@@ -16,7 +16,7 @@ from nodgate.core.actor import SERVICE
 from nodgate.core.history import masking, pruning
 from nodgate.core.request import Request
 from nodgate.protocol import paging
-from nodgate.service.audit import audit_log
+from nodgate.service.audit import verification
 from nodgate.service.audit.audit_log import BYTES_AT_ONCE, IN_IDS, REQUESTS_AT_ONCE, STORED
 from nodgate.service.requests import ledger
 from nodgate.store.database import Database
@@ -83,7 +83,7 @@ async def mask_next(db: Database, age: int = DAY) -> Progress:
         return request.id in voided or (ended_at is not None and not request.unconsumed and is_old(ended_at))
 
     def choose() -> list[_Change]:
-        stored = ((audit_log.decoded(row[0]), row) for row in rows)
+        stored = ((verification.decoded(row[0]), row) for row in rows)
         changes = (_change(request, *row) for request, row in stored if request and is_due(request))
         return [change for change in changes if change]
 
@@ -97,7 +97,7 @@ def _change(
 ) -> _Change | None:
     content = None
     if masked is None and pruning.event_of(context) is None:
-        if not audit_log.verified(logged, state, arguments, context, None):  # Or it would seal a forgery.
+        if not verification.verified(logged, state, arguments, context, None):  # Or it would seal a forgery.
             log.error("Request %s is damaged, so it is not masked. Run `nodgate audit verify`.", request.id)
             return None
         content = masking.masked_content(request, arguments, context)
