@@ -59,8 +59,8 @@ def _voting(operation: str) -> Handler:
                 result = await chat.approve_with(reference, otp, note)
             else:
                 result = await chat.decide(operation, reference, note=note)
-            named = len(codes) == 1 or reference in result
-            results.append(result if named else Text(f"{quote(reference)} {result}"))
+            needs_code = len(codes) > 1 and reference not in result
+            results.append(Text(f"{quote(reference)} {result}") if needs_code else result)
         if results:
             chat.say(join("\n", results))
 

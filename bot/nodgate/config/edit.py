@@ -39,7 +39,8 @@ class Draft:
                 if not isinstance(table := table.setdefault(name, {}), dict):
                     raise ConfigError(self.path, [f"{name}: must be a table"])
             table.pop(key[-1], None)
-            table |= {} if value is None else {key[-1]: value}
+            if value is not None:
+                table[key[-1]] = value
         return data
 
     def _parse(self, *, need_people: bool) -> Settings:

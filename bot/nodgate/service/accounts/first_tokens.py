@@ -35,7 +35,7 @@ async def provide(ctx: Context, folder: Path) -> None:
         operator = _token_in(file)
     operator_hash = tokens.hashed(operator)
     new_node = ctx.node and not earlier and not known
-    agent = (new_store or new_node) and _token_in(folder / locate.AGENT_TOKEN_FILE)
+    agent = _token_in(folder / locate.AGENT_TOKEN_FILE) if new_store or new_node else None
 
     def register(tx: Tx) -> None:
         if earlier and earlier != operator_hash:

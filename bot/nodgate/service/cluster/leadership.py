@@ -128,9 +128,9 @@ class Leadership:
         chats = {
             platform: listener.state
             for platform, listener in self._ctx.listeners.items()
-            if self._elsewhere.get(platform, listener) is not listener
+            if platform in self._elsewhere and not isinstance(listener, _Elsewhere)
         }
-        self._beats_to_sit_out -= not candidate
+        self._beats_to_sit_out = max(0, self._beats_to_sit_out - 1)
         roster = await self._ctx.db.write(
             lambda tx: nodes.beat(tx, name, published, chats, candidate=candidate)
         )
@@ -200,7 +200,8 @@ class Leadership:
         adopted = None
         while True:
             await asyncio.sleep(BEAT_SECONDS)
-            if (agreed := self._agreed) == self._used != adopted:
+            agreed = self._agreed
+            if agreed == self._used and agreed != adopted:
                 with suppress(NodgateError):
                     await reconfigure.adopt(self.fenced, SERVICE)
                     adopted = agreed

@@ -80,7 +80,7 @@ def pause(tx: Tx, ctx: Context, actor: Actor, how: Pause) -> Controls:
         raise refused("invalid_request.unit", 'Give the time a unit, as in "30m" or "2h".')
     length = None if how.duration is None else duration_ms("duration", how.duration)
     if length and (held := load(tx)).is_paused(tx.now):
-        length = held.paused_until and max(length, held.paused_until - tx.now)
+        length = None if held.paused_until is None else max(length, held.paused_until - tx.now)
     save(tx, replace(load(tx), paused=True, paused_until=length and tx.now + length))
     tx.log("paused", actor, until=load(tx).paused_until)
     take_back(tx, actor, lambda _: True)
@@ -110,17 +110,8 @@ def require_same_hold(tx: Tx, which: Resume) -> None:
 def resume(tx: Tx, ctx: Context, actor: Actor, which: Resume) -> Controls:
     """End a pause or a stop."""
     require_same_hold(tx, which)
-    save(
-        tx,
-        replace(
-            load(tx),
-            stopped=False,
-            paused=False,
-            paused_until=None,
-            restored=False,
-            resumes=load(tx).resumes + 1,
-        ),
-    )
+    held = load(tx)
+    save(tx, Controls(resumes=held.resumes + 1, level=held.level, level_in_config=held.level_in_config))
     tx.log("resumed", actor)
     routing.announce(tx, ctx.settings, Notice("resumed", {"who": actor.name}))
     return load(tx)

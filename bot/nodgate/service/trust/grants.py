@@ -1,4 +1,4 @@
-"""Finds and ends standing answers: allowances and denials."""
+"""Offers, finds and ends standing answers: allowances and denials."""
 
 from collections.abc import Iterator, Sequence, Set
 from functools import cache, partial
@@ -90,6 +90,7 @@ def _matching(tx: Tx, agent_id: str, denies: bool, keys: Set[str] | None) -> Ite
 
 
 def has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
+    """An expired one counts until it is swept away."""
     memo = ("grants", agent_id, denies)
     if memo not in tx.loaded:
         tx.loaded[memo] = tx.rows(
@@ -101,7 +102,7 @@ def has_any(tx: Tx, agent_id: str, denies: bool) -> bool:
 
 
 def denies(tx: Tx, agent_id: str, keys: Keys) -> bool:
-    if not has_any(tx, agent_id, True):
+    if not has_any(tx, agent_id, denies=True):
         return False
     return any(map(keys.fall_under, _matching(tx, agent_id, True, None if keys.unread else keys.denials)))
 
@@ -137,11 +138,12 @@ def covering(
     parts: list[Part],
 ) -> list[str]:
     """A grant counts only while whoever gave it could approve this very call."""
-    if not has_any(tx, agent.id, False) or reruns.unreported_since(tx, digest):
+    if not has_any(tx, agent.id, denies=False) or reruns.unreported_since(tx, digest):
         return []
     if not _may_cover(ctx.policy, verdict, parts):
         return []
-    keys = {for_guard(key, ask.lifts) for key in [*breadth.keys, *[digest] * (not ask.hides_arguments)]}
+    wanted = breadth.keys if ask.hides_arguments else [*breadth.keys, digest]
+    keys = {for_guard(key, ask.lifts) for key in wanted}
     found = [
         grant
         for grant in _matching(tx, agent.id, False, keys | {in_session(k, ask.session_id) for k in keys})

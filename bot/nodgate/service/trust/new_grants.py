@@ -77,7 +77,7 @@ def _life(request: Request, new: NewGrant) -> int | None:
 def _give(tx: Tx, ctx: Context, actor: Actor, new: NewGrant, keys: tuple[str, ...]) -> Grant:
     request = ledger.find(tx, actor, new.id)
     denial = new.scope == "deny"
-    possible = [*request.grant_scopes, *["deny"] * bool(request.subject)]
+    possible = (*request.grant_scopes, "deny") if request.subject else request.grant_scopes
     if new.scope not in possible:
         raise refused(
             "not_grantable.scope",
