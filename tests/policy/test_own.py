@@ -3,6 +3,7 @@
 import typer
 
 from nodgate.cli import main
+from nodgate.config import load
 
 # A new command must either be protected or be added here.
 DECIDE_NOTHING = {
@@ -101,3 +102,15 @@ def test_naming_the_services_own_files_or_commands_is_critical(build, tmp_path, 
     for arguments in harmless:
         assert policy.call("t", tmp_path, **arguments).action == "allow", arguments
     assert build(default_policy="always_deny").run("nodgate resume").action == "deny"
+
+
+def test_the_key_of_the_services_certificate_is_its_own_file(tmp_path):
+    for name in ("chain", "private"):
+        (tmp_path / name).touch()
+    (config := tmp_path / "config.toml").write_text('[server]\ntls_cert = "chain"\ntls_key = "private"\n')
+    policy = load.load(config).policy()
+    chain, key = (
+        policy.judge("Read", {"file_path": name}, agent="a", cwd=str(tmp_path))
+        for name in ("chain", "private")
+    )
+    assert (chain.risk, key.risk) == ("medium", "critical")

@@ -143,7 +143,13 @@ class Settings(Platforms):
     def policy(self) -> Policy:
         config = self.path or locate.default_config()
         token_files = (file for table in self.platforms.values() for file in table.token_files.values())
-        own = (config, self.server.state_dir, *token_files, self.notification.template_dir)
+        own = (
+            config,
+            self.server.state_dir,
+            self.server.tls_key,
+            *token_files,
+            self.notification.template_dir,
+        )
         own_paths = [path for path in own if path]
         return Policy(
             self.approval, base=config.parent, own_paths=own_paths, language=self.notification.language
