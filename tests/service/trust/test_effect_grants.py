@@ -126,6 +126,15 @@ TOO_WIDE = [
     ),
     ("docker ps", ["docker -H ssh://prod ps", "docker compose config", "docker inspect a"]),
     ("kubectl get pods", ["kubectl get secrets.v1 -o json", "kubectl config view --flatten"]),
+    (
+        "aws ec2 describe-instances",
+        [
+            "aws cognito-idp describe-user-pool-client --user-pool-id a --client-id b",
+            "aws ec2 describe-instance-attribute --instance-id a --attribute userData",
+            "aws lightsail get-relational-database-master-user-password --relational-database-name a",
+            "aws codebuild batch-get-projects --names a",
+        ],
+    ),
     ("helm list", ["helm get values a", "helm get manifest a"]),
     ("yarn outdated", ["yarn config get npmAuthToken"]),
     ("pnpm outdated", ["pnpm config list"]),
