@@ -87,3 +87,8 @@ async def test_late_commands_that_keep_their_order_all_count(memory, start):
     await memory.command(ADMIN, "/stop", age=60)
     await memory.command(ADMIN, "/resume", age=50)
     assert not (await world.operator.status()).stopped
+
+
+async def test_a_level_that_already_holds_gets_a_reply(memory, start):
+    await start(chats=[memory])
+    assert "assisted" in (await memory.command(ADMIN, "/level 3")).text

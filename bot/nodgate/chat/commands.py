@@ -124,13 +124,18 @@ async def grants(chat: Conversation, rest: str, replied_to: str | None) -> None:
     chat.say(join("\n", [*lines, more]) or t("grant.none"), layout.grid(chat.limits, buttons, 2))
 
 
+def _numbers(levels: Levels) -> list[int]:
+    return [levels.default, *(agent.record.level for agent in levels.agents)]
+
+
 async def level(chat: Conversation, rest: str, replied_to: str | None) -> None:
+    t = chat.t
+    levels: Levels = await chat.do("levels")
     if rest:
         *agent, wanted = rest.rsplit(None, 1)
         await chat.do("set_level", level=parse.folded(wanted), agent=agent[0] if agent else None)
-        return
-    t = chat.t
-    levels: Levels = await chat.do("levels")
+        if _numbers(await chat.do("levels")) != _numbers(levels):
+            return  # A change is announced to everyone.
     lines = [
         t(
             "reply.agent_level",
