@@ -18,7 +18,8 @@ from support.chats.fixtures import STAND_INS
 from support.pacing import unpaced
 from support.world import ADMIN, STRANGER, write_config
 
-POLICY = 'timeout = 86400\ntools.deploy.policy = "require_approval"'
+# Nothing runs out during a run, which would look like a stranger's doing.
+POLICY = 'timeout = 86400\ntools.deploy = { policy = "require_approval", use_within = 86400 }'
 
 
 def _pick(key, choices):
