@@ -5,6 +5,7 @@ import re
 import pytest
 
 from nodgate.errors import NodgateError
+from nodgate.service.outbox import card_messages
 from support.world import ADMIN
 
 LONG = "word " * 300
@@ -43,6 +44,22 @@ async def test_replies_then_cards_control_notices_edits_and_last_what_agents_say
     await world.all_sent()
     expected = ["Busy", f"{chat.limits.command_prefix}pending", f"#{new.code}", "paused", "edit", "Gossip"]
     assert len(order) == len(expected) and all(map(str.__contains__, order, expected)), order
+
+
+async def test_a_critical_card_and_an_opened_one_pass_a_long_backlog(chat, start_chat, monkeypatch):
+    monkeypatch.setattr(card_messages, "AT_ONCE", 4)
+    world = await start_chat('tools.wipe.risk_level = "critical"')
+    async with chat.busy(world):
+        backlog = [await world.gate.submit("refund", {"order": n}) for n in range(40)]
+        critical = await world.gate.submit("wipe")
+        for request in backlog[:6]:
+            await world.gate.cancel(request)
+        chat.say(ADMIN, f"/approve {backlog[-1].code}")
+        await chat.drained()
+    await world.all_sent()
+    _, _, opened, first_list, *_ = (message.text for message in chat.messages)
+    assert f"#{backlog[-1].code}" in opened
+    assert first_list.index(critical.code) < first_list.index(backlog[6].code)
 
 
 async def test_the_answer_to_stop_is_the_next_message_behind_twenty_long_notices(chat, start_chat):

@@ -96,6 +96,7 @@ class ChatQueue:
         ]
 
         if ended := [entry for entry in unsent if entry.request.status != "pending"]:
+            del ended[card_messages.AT_ONCE :]
             await self._each(ended, card_messages.drawn)
             self._forget(ended)
         elif asked_for or 0 < len(waiting) < LIST_FROM:

@@ -20,6 +20,8 @@ _SELECT = """SELECT state, channel, address, unsent_changes, view, message, dupl
     WHERE channel = :channel AND address = :address"""
 _BOT_ID = Record("bot", str)
 
+AT_ONCE = 1000
+"""How many are read or written at a time, so that other work gets a turn."""
 OPENED = "card"
 """The view of a card that someone asked for, which is therefore sent even in a burst or after the end."""
 
@@ -48,14 +50,15 @@ async def _select(
 
 
 async def outdated(db: Database, channel: str, address: str) -> list[CardMessage]:
-    """Those that someone waits to see. If there are none, the next to be brought up to date."""
-    awaited = """AND (COALESCE(message, list_message) IS NULL
-        OR view <> '' AND (message IS NULL OR status = 'pending'))"""
-    for which, limit in ((awaited, 1000), ("", 1)):
-        condition = f"unsent_changes > 0 AND show_at <= :now {which} ORDER BY request_id LIMIT {limit}"
-        if found := await _select(db, condition, channel, address, now=db.now()):
-            return found
-    return []
+    """All that someone waits to see, since the last may be the most urgent. Or else the next to be edited."""
+    due, now = "unsent_changes > 0 AND show_at <= :now", db.now()
+    awaited = f"""{due} AND request_id > :after AND (COALESCE(message, list_message) IS NULL
+        OR view <> '' AND (message IS NULL OR status = 'pending')) ORDER BY request_id LIMIT {AT_ONCE}"""
+    found = page = await _select(db, awaited, channel, address, now=now, after="")
+    while len(page) == AT_ONCE:
+        page = await _select(db, awaited, channel, address, now=now, after=page[-1].request.id)
+        found += page
+    return found or await _select(db, f"{due} ORDER BY request_id LIMIT 1", channel, address, now=now)
 
 
 async def in_list(db: Database, channel: str, address: str, message: str) -> list[CardMessage]:
