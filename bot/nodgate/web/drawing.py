@@ -21,6 +21,8 @@ from nodgate.errors import NodgateError
 from nodgate.protocol.status import ServiceStatus
 from nodgate.web import markup, reasons
 
+_TOO_LONG = re.compile(r"Expected `str` of length <= (\d+)")
+
 
 def _gist(t: Catalogue, request: Detail) -> str | None:
     """What tells a request that is no call from others of its kind."""
@@ -85,6 +87,8 @@ def explained(error: NodgateError, language: str) -> Text:
     if error.key == "invalid_request.field":
         named = re.search(r"(?:`\$\.|field `)(\w+)", error.message)
         key = f"field.{named and named[1]}"
+        if key in w.words and (most := _TOO_LONG.match(error.message)):
+            return w("refusal.too_long", name=w(key), most=Text(f"{int(most[1]):,}"))
         return w("refusal.field", name=w(key)) if key in w.words else w("refusal.form")
     return translated(error, language) or Text(error.message.encode(errors="replace").decode())
 
