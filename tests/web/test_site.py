@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import sys
+import threading
 import tracemalloc
 from html import unescape
 from pathlib import Path
@@ -17,11 +18,11 @@ from nodgate import Approver, NodgateError
 from nodgate.core.actor import Actor
 from nodgate.core.request import Request
 from nodgate.service.requests import listing
-from nodgate.web import site
+from nodgate.web import markup, site
 from nodgate.web.drawing import words
 from support.hooks import event, fire
 from support.processes import nodgate
-from support.world import TEAM, write_config
+from support.world import TEAM, until, write_config
 from web.scenery import CHANNELS, POLICY, code_for, furnish
 
 SECRET = "ghp_" + "a1B2" * 9
@@ -227,6 +228,30 @@ async def test_bad_input_is_explained(world, admin):
         assert (await admin.send("POST", "/do/approve", body)).status == 400
 
 
+async def test_a_document_past_its_limit_is_refused_with_the_limit(admin):
+    form = {"agent": "default", "document": "soul"}
+    said = await admin.do("edit_identity", 400, **form, text="汉" * 200_001)
+    assert said["message"] == "Shorten the text to at most 200,000 characters."
+    await admin.do("edit_identity", **form, text="汉" * 200_000)
+
+
+async def test_a_page_that_is_slow_to_draw_holds_up_no_call(world, admin, monkeypatch):
+    begun, go_on, real = threading.Event(), threading.Event(), markup.groupby
+
+    def slow(*given):
+        begun.set()
+        assert go_on.wait(20)
+        return real(*given)
+
+    await admin.do("edit_identity", agent="default", document="soul", text="Be brief.")
+    monkeypatch.setattr(markup, "groupby", slow)
+    page = asyncio.create_task(admin.page("/compare?agent=default"))
+    await until(begun.is_set)
+    await world.gate.submit("refund")
+    go_on.set()
+    assert "Be brief." in await page
+
+
 async def test_several_at_once_and_critical_only_when_confirmed(world, admin):
     one, two, left, late = [await world.gate.submit("refund", {"n": n}) for n in range(4)]
     critical = await world.gate.submit("db.delete")
@@ -374,7 +399,8 @@ async def test_refusals_are_in_chinese_to_the_end(world, admin):
     assert "没有这个 ID 或编号的请求。" in page and "No request" not in page
 
 
-async def test_what_you_can_answer_comes_before_any_number_of_others(world, admin, visitor):
+async def test_what_you_can_answer_comes_before_any_number_of_others(world, admin, visitor, monkeypatch):
+    monkeypatch.setattr(listing, "_SIFTED_AT_ONCE", 7)
     lead, third = await world.approver("lead"), await world.approver("third")
     chained = await asyncio.gather(*(world.gate.submit("deploy", {"n": n}) for n in range(55)))
     await asyncio.gather(*(lead.approve(request) for request in chained))
@@ -388,6 +414,8 @@ async def test_what_you_can_answer_comes_before_any_number_of_others(world, admi
     await third.delegate("lead")
     assert await lead.call("waiting", list[Request], yours=True, limit=2) == [plain]
     assert (await listing.waiting_for(world.ctx, Actor("approver", "lead")))[0] == plain
+    everything = await listing.waiting_for(world.ctx, Actor("approver", "admin"))
+    assert [request.id for request in everything] == sorted(r.id for r in (*chained, plain))
     said = await admin.do("reject", id=f"{chained[0].code} {plain.code}")
     assert (said["message"], said["incomplete"]) == ("Rejected: 2.", False)
 

@@ -10,6 +10,7 @@ from nodgate.web.visit import Done, Fields, Visit
 
 
 async def _origin(visit: Visit, grant: Grant) -> str:
+    await asyncio.sleep(0)  # Reading one request never waits, so many grants would hold up other calls.
     return arguments.brief(await visit.do("get", id=grant.request_id), 200)[0]
 
 

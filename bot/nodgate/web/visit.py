@@ -1,5 +1,6 @@
 """One exchange with a browser: who it is, what it sent, and what it is told."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -55,4 +56,5 @@ class Visit:
         return draw(template, t.language, read_only=self.actor.role == "auditor", **shared, **variables)
 
     async def page(self, template: str, /, **variables: Any) -> str:
-        return self.draw(template, service=await self.do("status"), **variables)
+        """In a thread, since a page may hold megabytes of diffs, or a row for each of many grants."""
+        return await asyncio.to_thread(self.draw, template, service=await self.do("status"), **variables)

@@ -19,6 +19,7 @@ _IN_IDS = IdList(_AT_ONCE)
 _SIFTED_AT_ONCE = 500
 _SHORT = 16_000
 _COUNTED_AT_ONCE = 20_000
+_PENDING = "SELECT state FROM requests WHERE status = 'pending' AND id > :after ORDER BY id LIMIT :limit"
 
 
 async def get(ctx: Context, actor: Actor, which: Ref) -> Detail:
@@ -29,11 +30,12 @@ async def get(ctx: Context, actor: Actor, which: Ref) -> Detail:
 async def waiting(ctx: Context, actor: Actor, page: Waiting) -> list[Request]:
     """What waits for a person, oldest first, without the arguments."""
     await expire_overdue(ctx)
-    sql = "SELECT state FROM requests WHERE status = 'pending' AND id > :after ORDER BY id LIMIT :limit"
     voter = None if page.yours is None else await eligibility.voter(ctx, actor)
     found: list[Request] = []
     after, length = page.after or "", max(page.limit, _SIFTED_AT_ONCE if voter or page.kind else 0)
-    while len(found) < page.limit and (some := await ledger.select(ctx.db, sql, after=after, limit=length)):
+    while len(found) < page.limit and (
+        some := await ledger.select(ctx.db, _PENDING, after=after, limit=length)
+    ):
         after = some[-1].id
         found += (
             request
@@ -51,11 +53,16 @@ async def pending(ctx: Context, actor: Actor, page: Waiting) -> list[Detail]:
 async def waiting_for(ctx: Context, actor: Actor) -> list[Request]:
     """What goes to this person, without the arguments: first what takes their yes, and the oldest first."""
     await expire_overdue(ctx)
-    requests = await ledger.select(ctx.db, "SELECT state FROM requests WHERE status = 'pending' ORDER BY id")
     voter = await eligibility.voter(ctx, actor)
-    names = {actor.name, *voter.lenders}
-    theirs = [r for r in requests if not r.quorums or votes.audience(r, names, ctx.db.now())]
-    return sorted(theirs, key=lambda request: not voter.may_approve(request))
+    names, after = {actor.name, *voter.lenders}, ""
+    first: list[Request] = []
+    rest: list[Request] = []
+    while some := await ledger.select(ctx.db, _PENDING, after=after, limit=_SIFTED_AT_ONCE):
+        after = some[-1].id
+        for request in some:
+            if not request.quorums or votes.audience(request, names, ctx.db.now()):
+                (first if voter.may_approve(request) else rest).append(request)
+    return first + rest
 
 
 async def history(ctx: Context, actor: Actor, wanted: Search) -> list[Detail]:
