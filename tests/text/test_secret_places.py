@@ -354,3 +354,16 @@ def test_a_masked_number_that_is_typed_back_is_the_number():
     original = {"db": {"password": 20310412, "old_password": "20310412", "token": 5}}
     typed = {"db": {"password": MASK, "old_password": MASK, "token": "5"}}
     assert with_numbers(typed, original, mask, NOWHERE) == {"db": typed["db"] | {"password": 20310412}}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "mysql -p«k9Xq2» shop; mysql -p«k9Xq2» shop",
+        "echo k9Xq2; echo «k9Xq2» | sudo -S ls",
+        "sudo -S ls; sudo -S ls <<< «k9Xq2»",
+        "cat; cat <<END\nDB_PASSWORD=«k9Xq2»\nEND",
+    ],
+)
+def test_a_command_that_recurs_is_masked_wherever_it_holds_a_secret(script):
+    assert mask(given(script), "command") == expected(script)

@@ -18,6 +18,7 @@ _WORTH_READING = re.compile(
 )
 _JOINS_SCRIPT = re.compile(r"eval|ssh|watch|trap|alias|tmux|screen|parallel|adb|cmd(?:\.exe)?|--exec")
 _SCRIPT_OPTION = re.compile(r"-\w*c|--?[Cc]ommand")
+_PRINTERS = frozenset({"echo", "printf"})
 _MAY_READ_AGAIN = re.compile(f"{_JOINS_SCRIPT.pattern}|{shell.SHELL.pattern}|env")
 
 
@@ -57,19 +58,30 @@ def argument_spans(text: str, place: Place, find: Find) -> Iterator[Span]:
 
 def _read(commands: list[shell.Command], place: Place, find: Find) -> Iterator[Span]:
     files = streams.Files(commands, place)
+    # A long script repeats its commands. Unless it has data, a command's words alone say what it holds.
+    harmless: set[tuple[str, ...]] = set()
     for command in commands:
-        started, data = command.programs, [(word, word.text) for word in command.inputs]
-        end = _script_start(started)
-        printer = next((at for at, name in enumerate(started[:3], 1) if name in ("echo", "printf")), None)
-        if printer and (end is None or printer < end):
-            data += streams.printed(started[printer - 1], command.words[printer:])
-            end = printer
-        elif end:
-            script = shell.joined(command.words[end:])
-            yield from script.locate(find(script.text, place._replace(name="command", path="", argv=())))
-            if started[end - 1] == "ssh":  # Its first command follows the host.
-                remote = shell.joined(command.words[end - 1 :])
-                yield from remote.locate(programs.spans(shell.Line(remote.text).commands[0].words))
-        if data:
-            yield from streams.spans(command, data, place, files, find)
-        yield from options.spans(command.words[:end], place, files, find)
+        texts = None if command.inputs else command.plain_texts
+        if texts not in harmless:
+            found = list(_command_spans(command, place, files, find))
+            if not found and texts is not None and _PRINTERS.isdisjoint(command.programs):
+                harmless.add(texts)
+            yield from found
+
+
+def _command_spans(command: shell.Command, place: Place, files: streams.Files, find: Find) -> Iterator[Span]:
+    started, data = command.programs, [(word, word.text) for word in command.inputs]
+    end = _script_start(started)
+    printer = next((at for at, name in enumerate(started[:3], 1) if name in _PRINTERS), None)
+    if printer and (end is None or printer < end):
+        data += streams.printed(started[printer - 1], command.words[printer:])
+        end = printer
+    elif end:
+        script = shell.joined(command.words[end:])
+        yield from script.locate(find(script.text, place._replace(name="command", path="", argv=())))
+        if started[end - 1] == "ssh":  # Its first command follows the host.
+            remote = shell.joined(command.words[end - 1 :])
+            yield from remote.locate(programs.spans(shell.Line(remote.text).commands[0].words))
+    if data:
+        yield from streams.spans(command, data, place, files, find)
+    yield from options.spans(command.words[:end], place, files, find)

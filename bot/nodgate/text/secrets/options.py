@@ -12,10 +12,13 @@ from nodgate.text.secrets.streams import Files
 from nodgate.text.secrets.values import Span, moved
 
 _USER_OPTION = re.compile(r"(?:-[a-zA-Z]{0,4}[uU]|-a|--(?:proxy-)?user|--auth)[= ]?[^\s:%]{0,128}+[:%]")
-_TAKES_USER = re.compile(r"curl|https?|xh|smbclient")
+_TAKES_USER = {"curl", "http", "https", "xh", "smbclient"}
 _USER = re.compile(r"-[uU]|--user(?:name)?")
 # Beside one of these words, `--secret` picks a stored secret, and `--token` a currency.
-_PICKS_BY_NAME = re.compile(r"secrets?(?:manager)?|keyvault|docker|podman|kubectl|pulumi|cast|swap|transfer")
+_PICKS_BY_NAME = {
+    *("secret", "secrets", "secretmanager", "secretsmanager", "keyvault", "docker", "podman", "kubectl"),
+    *("pulumi", "cast", "swap", "transfer"),
+}
 _OTHER_OPTION = re.compile(r"-p(?:rint\w*|rune|ath|erm)|-key\w*|-kdf\w*")
 _PORT = re.compile(r"\d{1,5}|[\d.-]++(?::[\d.-]++)++(?:/tcp|/udp)?")
 _ASSIGNMENT = re.compile(r"([\w.:/\0-]++)=")
@@ -84,7 +87,7 @@ def _substituted(substitution: re.Match[str], into: Place, find: Find) -> Iterat
 
 
 def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterator[Span]:
-    texts = ["", "", *(word.text for word in words)]
+    texts = ["", ""] + [word.text for word in words]
     options: tuple[str, ...] = (
         ("--value ",) if "SecureString" in texts or "--type=SecureString" in texts else ()
     )
@@ -93,7 +96,7 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
         place.is_shell_file and place.secret_file
     )
     configures, is_sed = "config" in texts[3:6], "sed" in texts[2:4]
-    bare = Secrecy.UNLESS_NAMED if any(map(_PICKS_BY_NAME.fullmatch, texts[2:6])) else Secrecy.LIKELY
+    bare = Secrecy.LIKELY if _PICKS_BY_NAME.isdisjoint(texts[2:6]) else Secrecy.UNLESS_NAMED
     yield from programs.spans(words)
     if (first := program) in _FILE_PROGRAMS:
         return
@@ -127,4 +130,4 @@ def spans(words: list[Word], place: Place, written: Files, find: Find) -> Iterat
             yield from word.locate(found)
         if (known := programs.password_options(word.program)) and (before or word.program != "login"):
             program, options = word.program, known
-        takes_user = takes_user or bool(_TAKES_USER.fullmatch(word.program))
+        takes_user = takes_user or word.program in _TAKES_USER

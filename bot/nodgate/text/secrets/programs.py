@@ -83,8 +83,9 @@ def _usages(program: str) -> list[_Usage]:
 
 def spans(words: list[Word]) -> Iterator[Span]:
     """Only a word that is started counts as the program, so that naming one cannot hide another's target."""
+    known = _table("usages")
     for index, word in enumerate(words[:_MOST_WORDS]):
-        if (program := word.program.lower().removesuffix(".exe")) in _table("usages"):
+        if (program := word.program.lower().removesuffix(".exe")) in known:
             lowered = [re.sub(r"\s", "_", each.text[:40].lower()) or "_" for each in words[: 2 * _MOST_WORDS]]
             if _LAUNCHER.fullmatch(" ".join([*lowered[:index], ""])):
                 yield from _passwords(program, words[index + 1 :][:_MOST_WORDS], lowered[index + 1 :])

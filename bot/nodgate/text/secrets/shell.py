@@ -123,6 +123,12 @@ class Command(Struct):
     def programs(self) -> list[str]:
         return [word.program for word in self.words]
 
+    @property
+    def plain_texts(self) -> tuple[str, ...] | None:
+        """Its words, if none is quoted or expands."""
+        texts = [word.text for word in self.words if isinstance(word.source, int)]
+        return tuple(texts) if len(texts) == len(self.words) else None
+
 
 class Line:
     def __init__(self, text: str) -> None:
