@@ -105,6 +105,23 @@ async def test_part_of_a_name_in_any_case(start, monkeypatch):
         await count(tool="e")
 
 
+@pytest.mark.parametrize("few", [1, 1000])
+async def test_an_agent_and_a_tool_find_the_same_by_either_index(start, monkeypatch, few):
+    monkeypatch.setattr(search, "_FEW_REQUESTS", few)
+    world = await start()
+    gates = [await world.agent(name) for name in ("one", "other")]
+    made = [await gate.submit(tool) for _ in range(2) for tool in ("read", "reap", "send") for gate in gates]
+    await gates[0].cancel(made[0])
+    for filters, wanted in (
+        ({"tool": "read"}, [6, 0]),
+        ({"tool": "rea"}, [8, 6, 2, 0]),
+        ({"tool": "rea", "result": "waiting"}, [8, 6, 2]),
+        ({"tool": "read", "asked": True, "result": "cancelled"}, [0]),
+    ):
+        page = await world.operator.call("browse", Excerpts, agent="one", partly=True, **filters)
+        assert [request.id for request in page.requests] == [made[n].id for n in wanted]
+
+
 async def test_the_timers_count_without_a_visitor(start):
     world = await start()
     await world.gate.submit("refund")

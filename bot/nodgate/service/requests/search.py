@@ -15,6 +15,7 @@ from nodgate.service.requests import ledger
 MOST_COUNTED = 10_000
 _MOST_NAMES = 200
 _NAMES_AT_ONCE = 2000
+_FEW_REQUESTS = 1000
 _AFTER_EVERY_ID = "g"
 _STATUS_OF = {"unasked": "approved", "waiting": "pending"} | {
     status: status for status in ("approved", "denied", "expired", "cancelled")
@@ -73,7 +74,13 @@ def _words(wanted: Search) -> dict[str, str] | None:
     return {column: word for column, word in words.items() if word}
 
 
-def _index(names: dict[str, list[str]], words: dict[str, str]) -> list[str]:
+async def _has_few(ctx: Context, agent_id: str) -> bool:
+    sql = f"SELECT id FROM requests WHERE agent_id IN (:id, :id) ORDER BY agent_id, id LIMIT {_FEW_REQUESTS}"
+    [(found,)] = await ctx.db.read(f"SELECT COUNT(*) FROM ({sql}) found", id=agent_id)
+    return bool(found < _FEW_REQUESTS)
+
+
+async def _index(ctx: Context, names: dict[str, list[str]], words: dict[str, str]) -> list[str]:
     """Its columns before the ID. Calls and the approved are most requests, so no index holds them."""
     if "session_id" in names:
         return ["session_id"]
@@ -81,13 +88,17 @@ def _index(names: dict[str, list[str]], words: dict[str, str]) -> list[str]:
         return ["kind"]
     if "result" in words:
         return ["result"]
-    named = [column for column in ("tool", "agent_id") if column in names][:1]
-    return named + ["status"] * (words.get("status", "approved") != "approved")
+    named = [column for column in ("tool", "agent_id") if column in names]
+    # A tool narrows more, unless its calls would be walked for an agent that has made hardly any.
+    if len(named) > 1 and len(names["agent_id"]) == 1 and await _has_few(ctx, names["agent_id"][0]):
+        named.reverse()
+    return named[:1] + ["status"] * (words.get("status", "approved") != "approved")
 
 
-def _queries(wanted: Search, names: dict[str, list[str]], words: dict[str, str]) -> Iterator[Query]:
+def _queries(
+    wanted: Search, names: dict[str, list[str]], words: dict[str, str], index: list[str]
+) -> Iterator[Query]:
     """One for each name that the index starts with."""
-    index = _index(names, words)
 
     def term(column: str) -> str:
         """The cast keeps SQLite from that column's own index. PostgreSQL goes by the order."""
@@ -127,7 +138,9 @@ async def prepare(ctx: Context, wanted: Search) -> list[Query]:
         column: await _values(ctx, column, text, wanted.partly) for column, text in typed.items() if text
     }
     words = _words(wanted)
-    return [] if words is None or not all(names.values()) else list(_queries(wanted, names, words))
+    if words is None or not all(names.values()):
+        return []
+    return list(_queries(wanted, names, words, await _index(ctx, names, words)))
 
 
 def _span(wanted: Search) -> tuple[str, str]:
