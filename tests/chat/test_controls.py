@@ -92,3 +92,13 @@ async def test_late_commands_that_keep_their_order_all_count(memory, start):
 async def test_a_level_that_already_holds_gets_a_reply(memory, start):
     await start(chats=[memory])
     assert "assisted" in (await memory.command(ADMIN, "/level 3")).text
+
+
+async def test_the_list_of_levels_says_how_many_agents_it_leaves_out(memory, start):
+    world = await start(chats=[memory])
+    for number in range(60):
+        await world.operator.call("add_agent", object, name=f"worker-{number}")
+    await world.all_sent()
+    lines = (await memory.command(ADMIN, "/level")).text.split("\n")
+    everyone = len(await world.operator.call("agents", list))
+    assert f" {everyone - len(lines[2:-1])} more" in lines[-1]

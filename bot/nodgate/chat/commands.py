@@ -145,8 +145,10 @@ async def level(chat: Conversation, rest: str, replied_to: str | None) -> None:
             successes=agent.record.successes,
             overrides=agent.record.overrides,
         )
-        for agent in levels.agents
+        for agent in levels.agents[: layout.list_length(chat.limits)]
     ]
+    if beyond := len(levels.agents) - len(lines):
+        lines.append(t("list.more", count=beyond))
     default = t("reply.default_level", level=t.level(levels.default))
     chat.say(join("\n", [default, t("reply.level_usage", example=chat.typed("level NAME 4")), *lines]))
 
