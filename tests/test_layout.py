@@ -3,6 +3,8 @@
 from collections import Counter
 from importlib import import_module
 
+import click
+
 from nodgate.cli import main
 from support.processes import ROOT
 
@@ -28,11 +30,9 @@ def test_every_command_is_in_one_group_of_the_help():
     modules = [name[13:-3] for name in FILES if name.startswith("cli/commands/") and "__" not in name]
     defined = []
     for module in modules:
-        app = import_module(f"nodgate.cli.commands.{module}").app
-        has_subcommands = isinstance(app.info.name, str)
-        defined += (
-            [app.info.name] if has_subcommands else [c.callback.__name__ for c in app.registered_commands]
-        )
+        names = vars(import_module(f"nodgate.cli.commands.{module}"))
+        found = [names["group"]] if "group" in names else names.values()
+        defined += [command.name for command in found if isinstance(command, click.Command)]
     assert sorted(path.rpartition(".")[2] for paths in main.GROUPS.values() for path in paths) == sorted(
         defined
     )

@@ -113,11 +113,14 @@ async def test_check_tells_all_faults(tmp_path, cli):
 
 
 @pytest.mark.sqlite_only
-async def test_completion_in_bash(start):
+async def test_completion_in_bash(start, home):
     world = await start()
     request = await world.gate.submit("deploy")
-    script = """eval "$(nodgate --show-completion bash)"
+    (home / ".bashrc").write_text("alias ll='ls -l'")
+    script = """nodgate --install-completion >/dev/null; nodgate --install-completion bash >/dev/null
+        . ~/.bashrc
         offer() {
+            COMPREPLY=()
             COMP_WORDS=(nodgate "$@"); COMP_CWORD=$#; _nodgate_completion nodgate; echo "${COMPREPLY[@]}"
         }
         offer approv; offer approval approve ''; offer agent remove ''"""
@@ -126,10 +129,13 @@ async def test_completion_in_bash(start):
     env = {
         "NODGATE_CONFIG": world.config,
         "PATH": f"{NODGATE.rpartition('/')[0]}:/usr/bin:/bin",
-        "_TYPER_COMPLETE_TEST_DISABLE_SHELL_DETECTION": 1,
     }
     commands, codes, agents = (await run("bash", "-c", script, env=env)).out.splitlines()
     assert "approval" in commands.split() and (codes, agents) == (request.code, "default builder")
+    own, added = (home / ".bashrc").read_text().splitlines()
+    assert own == "alias ll='ls -l'" and "completion.bash" in added
+    unknown = await nodgate("--install-completion", "tcsh")
+    assert unknown.status == 1 and "bash, zsh, fish" in unknown.err
 
 
 @pytest.mark.sqlite_only
@@ -139,7 +145,15 @@ async def test_listing_loads_no_server_code_and_prints_in_any_locale(start):
     arguments = ("-X", "importtime", "-m", "nodgate", "-c", world.config, "approval", "list")
     done = await run(sys.executable, *arguments, env={"PYTHONIOENCODING": "ascii"})
     assert done.status == 0 and r"\u90e8\u7f72" in done.out
-    for heavy in ("nodgate.service", "nodgate.policy", "aiohttp", "jinja2", "telegram", "rich.console"):
+    for heavy in (
+        "nodgate.service",
+        "nodgate.policy",
+        "aiohttp",
+        "jinja2",
+        "pydantic",
+        "telegram",
+        "rich.console",
+    ):
         assert f" {heavy}\n" not in done.err
     as_json = await nodgate(
         "approval", "list", "--json", config=world.config, env={"PYTHONIOENCODING": "ascii"}

@@ -10,13 +10,12 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-import typer
 from rich.cells import cell_len
 
 import nodgate
 from nodgate.cards.catalogue import placeholders, shipped
 from nodgate.cli import messages
-from nodgate.cli.main import build
+from nodgate.cli.main import GROUPS, root
 from nodgate.config import language, locate
 from support import processes
 from support.hooks import fire
@@ -139,19 +138,18 @@ async def test_a_day_of_commands(telegram, start, cli):
         assert_chinese(done.out + done.err)
 
 
-async def test_help(run_cli, tmp_path):
+async def test_help(tmp_path):
     def texts(part):
-        yield from (
-            text for text in (part.help, getattr(part, "rich_help_panel", None)) if isinstance(text, str)
-        )
+        yield from filter(None, [part.help])
         for inner in (*getattr(part, "params", ()), *getattr(part, "commands", {}).values()):
             yield from texts(inner)
 
-    english = set(texts(typer.main.get_command(build([]))))
+    english = {*texts(root), *GROUPS}
     assert english == set(locate.read_toml(TEMPLATES / "cli/help.zh.toml"))
     config = write_config(tmp_path, CHINESE)
-    assert "只显示改动" in (await run_cli("hook", "install", "--help", config=config)).out
-    assert "审批" in (await run_cli("-c", config, "approval")).out
+    assert "只显示改动" in (await processes.nodgate("hook", "install", "--help", config=config)).out
+    assert "审批" in (await processes.nodgate("-c", config, "approval")).err
+    assert "开始使用:\n  init" in (await processes.nodgate("-c", config, "--help")).out
 
 
 async def test_json_stays_as_it_is(start, cli):

@@ -7,10 +7,9 @@ from urllib.parse import unquote
 
 import tree_sitter
 import tree_sitter_bash
-import typer
 from markdown_it import MarkdownIt
 
-from nodgate.cli.main import build
+from nodgate.cli.main import root
 from support.processes import ROOT
 
 _FILES = sorted([*ROOT.glob("README*.md"), ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")])
@@ -20,7 +19,6 @@ PAGES = {
 }
 DEPLOY = "docs/guides/deploy.md"
 """Followed from nothing, by a test of its own."""
-CLI = typer.main.get_command(build([]))
 _BASH = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
 
 
@@ -117,7 +115,7 @@ def mentions(*more):
 
 def find(words):
     """The path of the command that the words name, that command, and the words that are left."""
-    path, command = (), CLI
+    path, command = (), root
     while hasattr(command, "commands") and words and not words[0].startswith("-"):
         assert words[0] in command.commands, f"nodgate {' '.join(path)} has no command {words[0]}"
         path, command, words = (*path, words[0]), command.commands[words[0]], words[1:]

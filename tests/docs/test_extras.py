@@ -14,7 +14,7 @@ from nodgate.service.admin import stores
 @pytest.mark.parametrize(
     ("library", "use", "extra"),
     [
-        ("mcp", lambda: mcp.mcp(["cat"]), "mcp"),
+        ("mcp", lambda: mcp.mcp(["cat"], standalone_mode=False), "mcp"),
         ("psycopg", stores.require_postgres, "postgres"),
         ("apprise", lambda: apprise.services(["json://127.0.0.1"]), "apprise"),
         ("nodgate.channels.slack.platform", lambda: adapters.platform("slack"), "slack"),

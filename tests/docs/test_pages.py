@@ -7,8 +7,9 @@ import tomllib
 import pytest
 
 from docs import pages
-from docs.pages import CLI, find
+from docs.pages import find
 from nodgate import hook
+from nodgate.cli.main import root
 from nodgate.config import load
 from nodgate.errors import HTTP_STATUS
 from nodgate.service.operations import OPERATIONS
@@ -18,7 +19,7 @@ PACKAGE = ROOT / "bot/nodgate"
 OPTIONS_OF_OTHER_PROGRAMS = {"--secret", "--password", "--yolo", "--sandbox", "--postgres", "--slack"}
 
 
-def commands(command=CLI, path=()):
+def commands(command=root, path=()):
     yield path, command
     for name, inner in getattr(command, "commands", {}).items():
         yield from commands(inner, (*path, name))

@@ -1,7 +1,5 @@
 """The protection that is always on. Commands are only ever judged, never run."""
 
-import typer
-
 from nodgate.cli import main
 from nodgate.config import load
 
@@ -23,7 +21,7 @@ def names(command, words=()):
 
 def test_every_command_that_decides_is_critical(build):
     policy = build(default_policy="auto_approve")
-    commands = set(names(typer.main.get_command(main.build([]))))
+    commands = set(names(main.root))
     for form in ("nodgate -c x {} y", "docker exec c nodgate {} y", "echo nodgate {} y | sh"):
         assert {
             name for name in commands if policy.run(form.format(name)).risk != "critical"

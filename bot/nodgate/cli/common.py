@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-import typer
+import click
 
 from nodgate.cli import wording
 from nodgate.client.approver import Approver
@@ -21,28 +21,6 @@ from nodgate.text import jsonvalue
 T = TypeVar("T")
 
 YES = ("y", "yes", "是", "好", "对")
-
-
-def _config(context: typer.Context, given: Path | None) -> Path | None:
-    """--config may stand before the command or after it."""
-    config: Path | None = given or context.find_root().params.get("config")
-    wording.follow(config)
-    return config
-
-
-CONFIG_OPTION = typer.Option(
-    "--config", "-c", callback=_config, help="The config file. Default: NODGATE_CONFIG, or the user's."
-)
-Config = Annotated[Path | None, CONFIG_OPTION]
-Channel = Annotated[str | None, typer.Option(help="The chat platform. Default: the one in use.")]
-Workspaces = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--workspace", help="A code folder, in which agents edit unasked. Default: this repository."
-    ),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="I have read all of it: do not ask.")]
 
 
 def with_approver(config: Path | None, work: Callable[[Approver], Awaitable[T]]) -> T:
@@ -71,7 +49,7 @@ def json_line(value: object) -> bytes:
 
 def print_json(value: object) -> None:
     """The caller has masked any secrets."""
-    typer.echo(json_line(value), nl=False)
+    click.echo(json_line(value), nl=False)
 
 
 def print_result(value: object, text: object, as_json: bool) -> None:
@@ -99,7 +77,7 @@ def tell(text: str) -> None:
 
 def confirmed(question: str, *, err: bool) -> bool:
     """No by default. A Chinese keyboard types full-width letters."""
-    answer = typer.prompt(f"{question} [y/N]", default="", show_default=False, err=err)
+    answer = click.prompt(f"{question} [y/N]", default="", show_default=False, err=err)
     return unicodedata.normalize("NFKC", answer).strip().lower() in YES
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Iterable
 
-import typer
+import click
 
 from nodgate.cli.common import with_approver
 from nodgate.client.approver import Approver
@@ -12,7 +12,7 @@ from nodgate.errors import NodgateError
 
 
 def _completer(find: Callable[[Approver], Awaitable[Iterable[str]]]) -> Callable[..., list[str]]:
-    def complete(context: typer.Context, incomplete: str) -> list[str]:
+    def complete(context: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
         try:
             words = with_approver(context.params.get("config") or context.find_root().params["config"], find)
         except NodgateError:

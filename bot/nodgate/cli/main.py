@@ -4,16 +4,21 @@ import atexit
 import gc
 import io
 import sys
+from collections import UserDict
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer.core import TyperGroup
+import click
 
 from nodgate.cli import commands, common, wording
+from nodgate.cli.group import Group
+from nodgate.cli.options import config_option
 from nodgate.errors import NodgateError
+
+INTERRUPTED = 130
 
 # As `module.command`, or by name alone where the module is the command's own.
 GROUPS = {
@@ -28,58 +33,67 @@ GROUPS = {
         *("audit", "database.backup", "database.copy"),
     ),
 }
-COMMANDS = {
-    path.rpartition(".")[2]: (path.partition(".")[0], group)
-    for group, paths in GROUPS.items()
-    for path in paths
-}
 
 
-class _Root(TyperGroup):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+def _name(path: str) -> str:
+    return path.rpartition(".")[2]
+
+
+class _Commands(UserDict[str, Any]):
+    """Holds each command's path, and gives the command."""
+
+    def __getitem__(self, name: str) -> Any:
+        module = import_module(f"{commands.__name__}.{self.data[name].partition('.')[0]}")
+        return getattr(module, "group", None) or getattr(module, name)
+
+
+class _Root(Group):
+    def sections(self) -> Mapping[str, Iterable[str]]:
+        return {wording.help_text(title): map(_name, paths) for title, paths in GROUPS.items()}
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Help is shown before --config has been read."""
-        if "--help" in args or not args or hasattr(self.commands.get(args[-1]), "commands"):
+        words = args[2:] if args[:1] in (["-c"], ["--config"]) else args
+        if "--help" in words or not words or isinstance(self.commands.get(" ".join(words)), Group):
             given = [Path(value) for flag, value in pairwise(args) if flag in ("-c", "--config")]
             wording.follow(next(iter(given), None))
             wording.translate_help(self)
         return super().parse_args(ctx, args)
 
-    def list_commands(self, ctx: object) -> list[str]:
-        """Typer would list the commands that have subcommands last."""
-        return [name for name in COMMANDS if name in self.commands]
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click would exit with 1, which means "refused".
+            sys.exit(INTERRUPTED)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
+def _complete(context: click.Context, option: click.Parameter, shell: str | None) -> None:
+    if shell is None or context.resilient_parsing:
+        return
+    from nodgate.cli import shell_setup
 
-        print(f"nodgate {version('nodgate')}")
-        raise typer.Exit
+    shell = shell or shell_setup.current_shell()
+    if option.name == "install_completion":
+        shell_setup.install(context.command, shell)
+    else:
+        print(shell_setup.script(context.command, shell))
+    context.exit()
 
 
-def _root(
-    config: Annotated[Path | None, common.CONFIG_OPTION] = None,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+_SHELL: dict[str, Any] = {"metavar": "[SHELL]", "is_flag": False, "flag_value": "", "callback": _complete}
+
+
+@click.group(
+    cls=_Root,
+    commands=_Commands({_name(path): path for paths in GROUPS.values() for path in paths}),
+    context_settings={"show_default": True, "max_content_width": 120},
+)
+@config_option
+@click.version_option(package_name="nodgate", message="nodgate %(version)s", help="Show the version.")
+@click.option("--install-completion", **_SHELL, help="Install completion for the current shell.")
+@click.option("--show-completion", **_SHELL, help="Print the completion script, to install it yourself.")
+def root(**_: object) -> None:
     """Hold an AI agent's risky call until a person approves it."""
-
-
-def build(arguments: list[str]) -> typer.Typer:
-    # A traceback with local variables would show tokens and arguments.
-    app = typer.Typer(cls=_Root, no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
-    first = arguments[2:3] if arguments[:1] in (["-c"], ["--config"]) else arguments[:1]
-    for name in first if first and first[0] in COMMANDS else COMMANDS:
-        module, group = COMMANDS[name]
-        source: typer.Typer = import_module(f"{commands.__name__}.{module}").app
-        if source.info.name == name:
-            app.add_typer(source, rich_help_panel=group)
-            continue
-        (command,) = (c for c in source.registered_commands if c.callback and c.callback.__name__ == name)
-        command.rich_help_panel = group
-        app.registered_commands.append(command)
-    return app
 
 
 def main() -> None:
@@ -89,7 +103,7 @@ def main() -> None:
     wording.follow(None)
     try:
         # On Windows, click would expand wildcards and variables, even in the command given to `run`.
-        build(sys.argv[1:])(prog_name="nodgate", windows_expand_args=False)
+        root(prog_name="nodgate", windows_expand_args=False)
     except (NodgateError, OSError) as error:  # Such as a full disk, or another user's folder.
         common.complain(str(error))
         sys.exit(1)

@@ -2,16 +2,15 @@
 
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated
 
-import typer
+import click
 
 from nodgate.cli.common import failure
 from nodgate.core import times
 from nodgate.protocol.trust import is_bare_number
 
-Since = Annotated[str | None, typer.Option(help="A span such as 2h, or a local date and time.")]
-Until = Annotated[str | None, typer.Option(help="As --since. A date alone takes in that whole day.")]
+since_option = click.option("--since", help="A span such as 2h, or a local date and time.")
+until_option = click.option("--until", help="As --since. A date alone takes in that whole day.")
 
 
 def _moment(typed: str) -> datetime:

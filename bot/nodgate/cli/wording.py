@@ -54,15 +54,16 @@ def term(name: str, table: str = "term") -> str:
     return translation
 
 
+def help_text(english: str) -> str:
+    text: str = english if language() == "en" else _catalogue(f"help.{language()}").get(english, english)
+    return text
+
+
 def translate_help(command: Any) -> None:
     """Replaces the help of a command, its options and its subcommands."""
-    if language() == "en":
-        return
-    texts, parts = _catalogue(f"help.{language()}"), [command]
+    parts = [] if language() == "en" else [command]
     for part in parts:
-        for name in ("help", "rich_help_panel"):
-            if isinstance(text := getattr(part, name, None), str):
-                setattr(part, name, texts.get(text, text))
+        part.help = part.help and help_text(part.help)
         parts += [*getattr(part, "params", ()), *getattr(part, "commands", {}).values()]
 
 

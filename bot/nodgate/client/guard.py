@@ -12,7 +12,7 @@ from nodgate.client.decision import Decision, Denied
 from nodgate.client.frameworks import pydantic_tool_functions, wraps
 from nodgate.core.request_fields import Rollback
 from nodgate.errors import NodgateError
-from nodgate.text import jsonvalue, secrets
+from nodgate.text import jsonvalue
 
 log = logging.getLogger(__name__)
 
@@ -158,6 +158,8 @@ def decorator(
                             await undoing
                         undone = "succeeded"
                 except Exception as second:
+                    from nodgate.text import secrets  # Slow to import.
+
                     log.error("The rollback of %s failed: %s", name, secrets.mask(repr(second)))
                 finally:
                     cause = f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -7,7 +7,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nodgate.text import secrets
 from nodgate.text.diff import diff_lines, hunks
 
 DocumentName = Literal["soul", "instructions", "user_profile"]
@@ -89,6 +88,8 @@ def unified_diff(old: str, new: str) -> str:
 
 def hidden_addition(old: str, diff: str) -> int | None:
     """The first line to which the diff adds words that a mask would hide. A model obeys those like any."""
+    from nodgate.text import secrets  # Slow to import, and every client imports this module.
+
     lines, known = diff.split("\n"), set(secrets.split(old)[1::2])
     pieces = secrets.split("\n".join(line[1:] for line in lines))
     places = accumulate(piece.count("\n") for piece in pieces[::2])

@@ -7,11 +7,11 @@ import sys
 from asyncio import to_thread
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from nodgate import hook
 from nodgate.cli.hooks import command_line, doctor
-from nodgate.cli.main import build
+from nodgate.cli.main import root
 from nodgate.errors import NodgateError
 from nodgate.protocol.hosts import HOSTS
 from support.hooks import HOOK, MODES, allowed, event, fire
@@ -41,7 +41,7 @@ def project(tmp_path, monkeypatch):
 
 
 def command(*arguments):
-    done = CliRunner().invoke(build(["hook"]), ["hook", *map(str, arguments)], catch_exceptions=False)
+    done = CliRunner().invoke(root, ["hook", *map(str, arguments)], catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return done.output
 

@@ -1,1 +1,1 @@
-"""The commands. Each module has an `app`: a command with subcommands, or a few related commands."""
+"""The commands. A module has a `group` of subcommands, or a few related commands."""

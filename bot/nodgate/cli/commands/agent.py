@@ -1,14 +1,12 @@
 """`nodgate agent`."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 from nodgate.cards import escape
 from nodgate.cli import completion
 from nodgate.cli.common import (
-    Config,
-    Json,
     call,
     local_time,
     print_json,
@@ -16,16 +14,21 @@ from nodgate.cli.common import (
     print_table,
     tell,
 )
+from nodgate.cli.group import Group
+from nodgate.cli.options import config_option, json_option
 from nodgate.cli.wording import columns, say, words
 from nodgate.core.track_record import Agent
 from nodgate.protocol.accounts import Credential
 from nodgate.protocol.trust import Levels
 
-app = typer.Typer(name="agent", help="Manage the agents that may ask.", no_args_is_help=True)
+group = Group("agent", help="Manage the agents that may ask.")
 
 
-@app.command()
-def add(name: str, config: Config = None, as_json: Json = False) -> None:
+@group.command()
+@click.argument("name")
+@config_option
+@json_option
+def add(name: str, config: Path | None, as_json: bool) -> None:
     """Add an agent, and print its token, which is shown only this once."""
     credential = call(config, "add_agent", Credential, name=name)
     if not as_json:
@@ -33,8 +36,10 @@ def add(name: str, config: Config = None, as_json: Json = False) -> None:
     print_result(credential, credential.token, as_json)
 
 
-@app.command("list")
-def list_(config: Config = None, as_json: Json = False) -> None:
+@group.command("list")
+@config_option
+@json_option
+def list_(config: Path | None, as_json: bool) -> None:
     """The agents."""
     agents = call(config, "levels", Levels).agents
     if as_json:
@@ -49,10 +54,9 @@ def list_(config: Config = None, as_json: Json = False) -> None:
     print_table(columns("agent.heading"), rows, words("agent.none"))
 
 
-@app.command()
-def remove(
-    name: Annotated[str, typer.Argument(help="Its name or ID.", autocompletion=completion.agents)],
-    config: Config = None,
-) -> None:
+@group.command()
+@click.argument("name", shell_complete=completion.agents, help="Its name or ID.")
+@config_option
+def remove(name: str, config: Path | None) -> None:
     """Revoke an agent's token and grants, and cancel what it waits for. Its history stays."""
     say("agent.removed", name=escape.line(call(config, "remove_agent", Agent, name=name).name))

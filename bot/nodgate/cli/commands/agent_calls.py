@@ -11,12 +11,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any
 
-import typer
-from typer.core import TyperCommand
+import click
 
-from nodgate.cli.common import Config, Json, complain, failure, harmless, print_json, tell
+from nodgate.cli.common import complain, failure, harmless, print_json, tell
+from nodgate.cli.options import config_option, json_option
 from nodgate.cli.wording import term, translate, words
 from nodgate.client import outcomes
 from nodgate.client.decision import Answer, Decision
@@ -30,14 +29,12 @@ from nodgate.errors import NodgateError
 from nodgate.protocol.wire import Nothing, given
 from nodgate.text import jsonvalue
 
-Timeout = Annotated[str | None, typer.Option(help="How long to wait for a person, such as 90s or 10m.")]
-Session = Annotated[str | None, typer.Option(help="The session that this belongs to.")]
-Key = Annotated[str | None, typer.Option(help="A rerun with the same key joins the same request.")]
+timeout_option = click.option("--timeout", help="How long to wait for a person, such as 90s or 10m.")
+session_option = click.option("--session", help="The session that this belongs to.")
+key_option = click.option("--key", help="A rerun with the same key joins the same request.")
 
 NOT_RUN = 125
 STILL_WAITING = 75  # EX_TEMPFAIL
-
-app = typer.Typer()
 
 
 def _transport(config: Path | None) -> Transport:
@@ -142,35 +139,40 @@ async def _run(argv: list[str], config: Path | None, options: Options, wait: boo
             return status
 
 
-class _Command(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A wrong option means "not run" too. The usual 2 would pass for the command's own."""
         try:
             return super().parse_args(ctx, args)
-        except Exception as error:
-            if hasattr(error, "exit_code") and error.exit_code:
-                error.exit_code = NOT_RUN
-            raise
+        except click.UsageError as error:
+            error.show()
+            sys.exit(NOT_RUN)
 
 
-@app.command(cls=_Command, context_settings={"allow_interspersed_args": False})
+@click.command(cls=_Command, context_settings={"allow_interspersed_args": False})
+@click.argument(
+    "command", nargs=-1, required=True, help="The program and its arguments. No shell reads them."
+)
+@click.option("--reason", help="Why it should run.")
+@timeout_option
+@session_option
+@key_option
+@click.option("--on-behalf-of", metavar="NAME", help="The approver who asked for it, and so cannot vote.")
+@click.option("--again", is_flag=True, help="Ask anew if the request with this key ended without running.")
+@click.option(
+    "--no-wait", is_flag=True, help="Exit with 75 while it waits. Repeat the same command to run it."
+)
+@config_option
 def run(
-    command: Annotated[list[str], typer.Argument(help="The program and its arguments. No shell reads them.")],
-    reason: Annotated[str | None, typer.Option(help="Why it should run.")] = None,
-    timeout: Timeout = None,
-    session: Session = None,
-    key: Key = None,
-    on_behalf_of: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The approver who asked for it, and so cannot vote.")
-    ] = None,
-    again: Annotated[
-        bool, typer.Option("--again", help="Ask anew if the request with this key ended without running.")
-    ] = False,
-    no_wait: Annotated[
-        bool,
-        typer.Option("--no-wait", help="Exit with 75 while it waits. Repeat the same command to run it."),
-    ] = False,
-    config: Config = None,
+    command: tuple[str, ...],
+    reason: str | None,
+    timeout: str | None,
+    session: str | None,
+    key: str | None,
+    on_behalf_of: str | None,
+    again: bool,
+    no_wait: bool,
+    config: Path | None,
 ) -> None:
     """Ask, and run a command once if it is approved. Exits as it did, or with 125 if it was not run."""
     status = NOT_RUN
@@ -180,7 +182,7 @@ def run(
         options = Options(reason=reason, timeout=timeout, session_id=session, key=key, cwd=os.getcwd())
         options |= Options(hides_arguments=_has_hidden_input(), will_report=True)
         options |= Options(again=again, on_behalf_of=on_behalf_of)
-        status = asyncio.run(_run(command, config, options, not no_wait))
+        status = asyncio.run(_run(list(command), config, options, not no_wait))
     except (NodgateError, OSError) as error:
         complain(words("run.not_run", cause=error))
     except asyncio.CancelledError:
@@ -189,25 +191,32 @@ def run(
         # A shell stops its script only if what it waited for died of the Ctrl-C.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
-    raise typer.Exit(status if status >= 0 else 128 - status)
+    sys.exit(status if status >= 0 else 128 - status)
 
 
-@app.command()
+@click.command()
+@click.argument("question")
+@click.option("--choice", multiple=True, help="An answer to offer. Repeat it for each.")
+@timeout_option
+@session_option
+@key_option
+@config_option
+@json_option
 def ask(
     question: str,
-    choice: Annotated[list[str] | None, typer.Option(help="An answer to offer. Repeat it for each.")] = None,
-    timeout: Timeout = None,
-    session: Session = None,
-    key: Key = None,
-    config: Config = None,
-    as_json: Json = False,
+    choice: tuple[str, ...],
+    timeout: str | None,
+    session: str | None,
+    key: str | None,
+    config: Path | None,
+    as_json: bool,
 ) -> None:
     """Ask the approvers a question, and print the answer. Exits with 1 if there is none."""
 
     async def wait_for_answer() -> Answer:
         async with _connect(config) as gate:
             waiting = asyncio.ensure_future(
-                gate.question(question, choice or (), timeout=timeout, session_id=session, key=key)
+                gate.question(question, choice, timeout=timeout, session_id=session, key=key)
             )
             with _on_signals(lambda _: waiting.cancel()):
                 return await waiting
@@ -216,7 +225,7 @@ def ask(
         answer = asyncio.run(wait_for_answer())
     except asyncio.CancelledError:
         tell(words("run.ask_interrupted"))
-        raise typer.Exit(1) from None
+        sys.exit(1)
     if as_json:
         print_json({"answer": answer.text, "approver": answer.approver, "status": answer.status})
     elif answer.text is None:
@@ -226,11 +235,13 @@ def ask(
     else:
         # The answer is what the caller came for, so a pipe gets it exactly.
         print(harmless(answer.text) if sys.stdout.isatty() else answer.text)
-    raise typer.Exit(0 if answer else 1)
+    sys.exit(0 if answer else 1)
 
 
-@app.command()
-def notify(text: Annotated[list[str], typer.Argument(help="What to say.")], config: Config = None) -> None:
+@click.command()
+@click.argument("text", nargs=-1, required=True, help="What to say.")
+@config_option
+def notify(text: tuple[str, ...], config: Path | None) -> None:
     """Tell the approvers something. There is nothing to decide."""
 
     async def send() -> None:

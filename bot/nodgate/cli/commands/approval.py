@@ -8,16 +8,13 @@ from datetime import timedelta
 from functools import cache, partial
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar, get_args
 
-import typer
+import click
 
 from nodgate.cards import arguments, escape
 from nodgate.cli import completion, display
 from nodgate.cli.common import (
-    Config,
-    Json,
-    Yes,
     call,
     complain,
     failure,
@@ -30,7 +27,9 @@ from nodgate.cli.common import (
     tell,
     with_approver,
 )
-from nodgate.cli.span import Since, Until, span_of
+from nodgate.cli.group import Group
+from nodgate.cli.options import config_option, json_option, yes_option
+from nodgate.cli.span import since_option, span_of, until_option
 from nodgate.cli.wording import columns, say, term, words
 from nodgate.client.approver import Approver
 from nodgate.config import locate
@@ -44,10 +43,12 @@ from nodgate.text import jsonvalue
 
 T = TypeVar("T")
 
-app = typer.Typer(name="approval", help="See and decide requests.", no_args_is_help=True)
+group = Group("approval", help="See and decide requests.")
 
-Code = Annotated[str, typer.Argument(help="A request's code or ID.", autocompletion=completion.codes)]
-Codes = Annotated[list[str], typer.Argument(help="Codes or IDs.", autocompletion=completion.codes)]
+code_argument = click.argument("code", shell_complete=completion.codes, help="A request's code or ID.")
+codes_argument = click.argument(
+    "codes", nargs=-1, required=True, shell_complete=completion.codes, help="Codes or IDs."
+)
 
 WATCH_PATIENCE = 600
 
@@ -72,13 +73,15 @@ def _print_array(config: Path | None, *which: Any, **filters: Any) -> None:
     marks = chain([b"["], repeat(b","))
 
     def put(request: Detail) -> None:
-        typer.echo(next(marks) + json_line(display.as_json(request))[:-1], nl=False)
+        click.echo(next(marks) + json_line(display.as_json(request))[:-1], nl=False)
 
-    typer.echo("]" if _rows(config, put, *which, **filters) else "[]")
+    click.echo("]" if _rows(config, put, *which, **filters) else "[]")
 
 
-@app.command("list")
-def list_(config: Config = None, as_json: Json = False) -> None:
+@group.command("list")
+@config_option
+@json_option
+def list_(config: Path | None, as_json: bool) -> None:
     """What waits for a person, oldest first."""
     if as_json:
         _print_array(config, "pending")
@@ -95,8 +98,11 @@ def list_(config: Config = None, as_json: Json = False) -> None:
         say("approval.more")
 
 
-@app.command()
-def show(code: Code, config: Config = None, as_json: Json = False) -> None:
+@group.command()
+@code_argument
+@config_option
+@json_option
+def show(code: str, config: Path | None, as_json: bool) -> None:
     """All of one request, and what has happened to it."""
     request = call(config, "get", Detail, id=code)
     story = call(config, "story", list[Event], id=request.id)
@@ -114,7 +120,7 @@ def _print_vote(request: Request, as_json: bool) -> None:
     print_result(display.as_json(request), words(key, code=request.name, stage=term(request.stage)), as_json)
 
 
-def _decide_each(codes: list[str], as_json: bool, decide: Callable[[str], Request]) -> None:
+def _decide_each(codes: tuple[str, ...], as_json: bool, decide: Callable[[str], Request]) -> None:
     """A refusal does not stop the codes after it."""
     refused = False
     for code in dict.fromkeys(ids.normalise(code) for given in codes for code in given.strip(",").split(",")):
@@ -126,7 +132,7 @@ def _decide_each(codes: list[str], as_json: bool, decide: Callable[[str], Reques
             complain(f"{code}: {error}")
             refused = True
     if refused:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _waiting(config: Path | None, code: str) -> Detail:
@@ -135,14 +141,15 @@ def _waiting(config: Path | None, code: str) -> Detail:
     return request
 
 
-@app.command()
+@group.command()
+@codes_argument
+@click.option("--note", help="A comment for the agent and the log.")
+@click.option("--otp", help="Your authenticator's code. Default: ask for it.")
+@yes_option
+@config_option
+@json_option
 def approve(
-    codes: Codes,
-    note: Annotated[str | None, typer.Option(help="A comment for the agent and the log.")] = None,
-    otp: Annotated[str | None, typer.Option(help="Your authenticator's code. Default: ask for it.")] = None,
-    yes: Yes = False,
-    config: Config = None,
-    as_json: Json = False,
+    codes: tuple[str, ...], note: str | None, otp: str | None, yes: bool, config: Path | None, as_json: bool
 ) -> None:
     """Approve. A request that the list marks with + is first shown whole, and confirmed."""
     renderer = cache(partial(display.renderer, config))
@@ -163,32 +170,28 @@ def approve(
                 raise
         if not sys.stdin.isatty():
             raise failure("code_needed", "approval.give_otp")
-        return vote(otp=typer.prompt(words("approval.otp"), err=True))
+        return vote(otp=click.prompt(words("approval.otp"), err=True))
 
     _decide_each(codes, as_json, decide)
 
 
-@app.command()
-def reject(
-    codes: Codes,
-    reason: Annotated[str | None, typer.Option("--reason", "-r", help="Advice for the agent.")] = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@group.command()
+@codes_argument
+@click.option("--reason", "-r", help="Advice for the agent.")
+@config_option
+@json_option
+def reject(codes: tuple[str, ...], reason: str | None, config: Path | None, as_json: bool) -> None:
     """Reject, or withdraw an approval that has not been consumed."""
     _decide_each(codes, as_json, lambda code: call(config, "reject", Request, id=code, note=reason))
 
 
-@app.command()
-def edit(
-    code: Code,
-    change: Annotated[
-        str, typer.Argument(help="The new command, or the changed arguments as JSON, where null removes one.")
-    ],
-    yes: Yes = False,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@group.command()
+@code_argument
+@click.argument("change", help="The new command, or the changed arguments as JSON, where null removes one.")
+@yes_option
+@config_option
+@json_option
+def edit(code: str, change: str, yes: bool, config: Path | None, as_json: bool) -> None:
     """Approve with changes, once you have confirmed the diff."""
     from nodgate.cards import change as changes
     from nodgate.cards import plain
@@ -214,31 +217,37 @@ def edit(
         say("approval.advised", code=request.code)
 
 
-@app.command()
-def answer(
-    code: Code,
-    text: Annotated[list[str], typer.Argument(help="The answer, or the number of a choice.")],
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@group.command()
+@code_argument
+@click.argument("text", nargs=-1, required=True, help="The answer, or the number of a choice.")
+@config_option
+@json_option
+def answer(code: str, text: tuple[str, ...], config: Path | None, as_json: bool) -> None:
     """Answer a question."""
     request, typed = _waiting(config, code), " ".join(text)
     _print_vote(call(config, "answer", Request, id=request.id, text=request.answer_meant_by(typed)), as_json)
 
 
-@app.command()
+@group.command()
+@click.option("--limit", "-n", default=20, type=click.IntRange(min=1), help="How many at most.")
+@click.option("--session", help="Only this session's.")
+@click.option("--agent", shell_complete=completion.agents, help="Only this agent's.")
+@click.option("--tool", help="Only this tool's.")
+@click.option("--status", type=click.Choice(get_args(Status)), help="Only those that stand so.")
+@since_option
+@until_option
+@config_option
+@json_option
 def history(
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many at most.")] = 20,
-    session: Annotated[str | None, typer.Option(help="Only this session's.")] = None,
-    agent: Annotated[
-        str | None, typer.Option(help="Only this agent's.", autocompletion=completion.agents)
-    ] = None,
-    tool: Annotated[str | None, typer.Option(help="Only this tool's.")] = None,
-    status: Annotated[Status | None, typer.Option(help="Only those that stand so.")] = None,
-    since: Since = None,
-    until: Until = None,
-    config: Config = None,
-    as_json: Json = False,
+    limit: int,
+    session: str | None,
+    agent: str | None,
+    tool: str | None,
+    status: Status | None,
+    since: str | None,
+    until: str | None,
+    config: Path | None,
+    as_json: bool,
 ) -> None:
     """Requests, newest first."""
     filters = {"agent": agent, "session_id": session, "tool": tool, "status": status, **span_of(since, until)}
@@ -260,12 +269,11 @@ def history(
     print_table(columns("approval.history"), rows, words("approval.no_history"))
 
 
-@app.command()
-def watch(
-    everything: Annotated[bool, typer.Option("--all", help="Also calls that run unasked.")] = False,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@group.command()
+@click.option("--all", "everything", is_flag=True, help="Also calls that run unasked.")
+@config_option
+@json_option
+def watch(everything: bool, config: Path | None, as_json: bool) -> None:
     """Print what waits, and then each event as it happens."""
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(_watch(config, everything, as_json))

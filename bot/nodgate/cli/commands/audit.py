@@ -6,15 +6,13 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
-import typer
+import click
 from msgspec.structs import asdict
 
 from nodgate.cli import credentials
 from nodgate.cli.common import (
-    Config,
-    Json,
     call,
     complain,
     confirmed,
@@ -26,8 +24,10 @@ from nodgate.cli.common import (
     tell,
     with_approver,
 )
+from nodgate.cli.group import Group
+from nodgate.cli.options import PATH, config_option, json_option
 from nodgate.cli.progress import progress
-from nodgate.cli.span import Since, Until, span_of
+from nodgate.cli.span import since_option, span_of, until_option
 from nodgate.cli.verification import verified
 from nodgate.cli.wording import say, words
 from nodgate.client.approver import Approver, span
@@ -37,21 +37,16 @@ from nodgate.protocol.panel import SignInLink
 from nodgate.protocol.retention import Pruned
 from nodgate.protocol.wire import Nothing
 
-app = typer.Typer(
-    name="audit", help="Verify, export and prune the audit log, and let auditors in.", no_args_is_help=True
-)
+group = Group("audit", help="Verify, export and prune the audit log, and let auditors in.")
 
-Auditor = Annotated[str, typer.Argument(help="The auditor's name.")]
+name_argument = click.argument("name", help="The auditor's name.")
 
 
-@app.command()
-def verify(
-    head: Annotated[
-        str | None, typer.Option(help="An earlier head hash, which the log must still hold.")
-    ] = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@group.command()
+@click.option("--head", help="An earlier head hash, which the log must still hold.")
+@config_option
+@json_option
+def verify(head: str | None, config: Path | None, as_json: bool) -> None:
     """Check every event's hash, and every request's arguments."""
     if head is not None and not re.fullmatch(r"[0-9a-f]{16,64}", head := head.strip().rstrip("….").lower()):
         raise failure("invalid_request", "audit.short_head")
@@ -63,7 +58,7 @@ def verify(
     else:
         say("audit.verified", count=result.seq, head=result.head)
         say("audit.head_found" if head else "audit.keep_head")
-    raise typer.Exit(1 if result.fault else 0)
+    sys.exit(1 if result.fault else 0)
 
 
 @contextmanager
@@ -84,23 +79,26 @@ def _opened(path: Path | None) -> Iterator[BinaryIO]:
         raise failure("invalid_request", "general.cannot_write", path=path, cause=error.strerror) from None
 
 
-@app.command()
+@group.command()
+@click.option(
+    "--format", "form", type=click.Choice(["jsonl", "csv"]), help="Default: csv for a .csv file, else jsonl."
+)
+@click.option("--output", "-o", type=PATH, help="A new file. Default: standard output.")
+@click.option("--after", default=0, type=click.IntRange(min=0), help="Only events after this number.")
+@click.option("--requests", is_flag=True, help="A row for each request, with its decision and outcome.")
+@since_option
+@until_option
+@config_option
+@click.option("--json", "as_json", is_flag=True, help="The same as --format jsonl.")
 def export(
-    form: Annotated[
-        Literal["jsonl", "csv"] | None,
-        typer.Option("--format", help="Default: csv for a .csv file, else jsonl."),
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A new file. Default: standard output.")
-    ] = None,
-    after: Annotated[int, typer.Option(min=0, help="Only events after this number.")] = 0,
-    requests: Annotated[
-        bool, typer.Option("--requests", help="A row for each request, with its decision and outcome.")
-    ] = False,
-    since: Since = None,
-    until: Until = None,
-    config: Config = None,
-    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+    form: Literal["jsonl", "csv"] | None,
+    output: Path | None,
+    after: int,
+    requests: bool,
+    since: str | None,
+    until: str | None,
+    config: Path | None,
+    as_json: bool,
 ) -> None:
     """Write the events, with each request's masked arguments."""
     from nodgate.cli import export as formats
@@ -111,7 +109,7 @@ def export(
 
     within = span_of(since, until)
     if requests and after:
-        raise typer.BadParameter(words("audit.after_or_requests"))
+        raise click.UsageError(words("audit.after_or_requests"))
 
     async def write_requests(approver: Approver) -> None:
         with _opened(output) as file:
@@ -166,14 +164,13 @@ def _confirm_pruning(found: Pruned) -> None:
         raise failure("not_approved", "audit.not_pruned")
 
 
-@app.command()
-def prune(
-    older_than: Annotated[str | None, typer.Option(help="Such as 90d. Default: server.retention.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@group.command()
+@click.option("--older-than", help="Such as 90d. Default: server.retention.")
+@click.option("--dry-run", is_flag=True, help="Only count.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@config_option
+@json_option
+def prune(older_than: str | None, dry_run: bool, yes: bool, config: Path | None, as_json: bool) -> None:
     """Drop the arguments of old, finished requests. The log still verifies."""
     # Whoever types 90 or 6m may well mean days or months, and would lose nearly everything.
     if re.fullmatch(r"[\d.]+ *m?", unicodedata.normalize("NFKC", older_than or "").strip().lower()):
@@ -190,32 +187,42 @@ def prune(
             say("audit.unfinished", count=result.unfinished)
     if result.damaged:
         tell(words("audit.damaged", count=len(result.damaged), first=result.damaged[0]))
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
-@app.command()
-def token(name: Auditor, config: Config = None, as_json: Json = False) -> None:
+@group.command()
+@name_argument
+@config_option
+@json_option
+def token(name: str, config: Path | None, as_json: bool) -> None:
     """Print a new token that only reads, with secrets masked. That auditor's old one stops."""
     issued = call(config, "auditor_token", Credential, name=name)
     print_result(issued, issued.token, as_json)
 
 
-@app.command()
-def invite(name: Auditor, config: Config = None, as_json: Json = False) -> None:
+@group.command()
+@name_argument
+@config_option
+@json_option
+def invite(name: str, config: Path | None, as_json: bool) -> None:
     """Print a one-time link that signs an auditor in to the panel."""
     credentials.print_link(config, call(config, "invite_auditor", SignInLink, name=name), as_json)
     tell(words("approver.invited"))
 
 
-@app.command()
-def auditors(config: Config = None, as_json: Json = False) -> None:
+@group.command()
+@config_option
+@json_option
+def auditors(config: Path | None, as_json: bool) -> None:
     """List the auditors."""
     names = call(config, "auditors", list[str])
     print_result(names, "\n".join(names) or words("audit.no_auditors"), as_json)
 
 
-@app.command()
-def revoke(name: Auditor, config: Config = None) -> None:
+@group.command()
+@name_argument
+@config_option
+def revoke(name: str, config: Path | None) -> None:
     """End an auditor's token, link and sessions."""
     call(config, "remove_auditor", Nothing, name=name)
     say("audit.revoked", name=name)

@@ -1,17 +1,21 @@
 """`nodgate check`."""
 
-import typer
+import sys
+from pathlib import Path
 
-from nodgate.cli.common import Config, Json, harmless, print_json
+import click
+
+from nodgate.cli.common import harmless, print_json
 from nodgate.cli.config_check import examine
+from nodgate.cli.options import config_option, json_option
 from nodgate.cli.wording import translate, words
 from nodgate.config import locate
 
-app = typer.Typer()
 
-
-@app.command()
-def check(config: Config = None, as_json: Json = False) -> None:
+@click.command()
+@config_option
+@json_option
+def check(config: Path | None, as_json: bool) -> None:
     """Check the settings, the policy and the templates. Needs no service, and calls nobody."""
     path, (faults, warnings) = locate.config_file(config), examine(config)
     if as_json:
@@ -22,4 +26,4 @@ def check(config: Config = None, as_json: Json = False) -> None:
         verdict = "no_config" if not path else "unusable" if faults else "valid"
         lines.append(words(f"check.{verdict}", path=path or locate.default_config()))
         print(harmless("\n".join(lines)))
-    raise typer.Exit(1 if faults else 0)
+    sys.exit(1 if faults else 0)

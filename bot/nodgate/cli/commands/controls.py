@@ -1,20 +1,19 @@
 """The commands that show or change how much asks, and who answers."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 from nodgate.cards import escape
 from nodgate.cli import completion
 from nodgate.cli.common import (
-    Config,
-    Json,
     call,
     harmless,
     local_time,
     print_json,
     print_table,
 )
+from nodgate.cli.options import config_option, json_option
 from nodgate.cli.wording import columns, language, say, term, translate, words
 from nodgate.core import times
 from nodgate.core.autonomy import LEVELS
@@ -26,8 +25,6 @@ from nodgate.protocol.wire import Nothing
 
 _COUNTS = ("executions", "successes", "failures", "overrides")
 
-app = typer.Typer()
-
 
 def _named(level: int) -> str:
     return f"{level} {term(LEVELS[level].name)}"
@@ -37,8 +34,10 @@ def _print_paused(until: int | None) -> None:
     say("status.paused_until" if until else "status.paused", time=until and local_time(until))
 
 
-@app.command()
-def status(config: Config = None, as_json: Json = False) -> None:
+@click.command()
+@config_option
+@json_option
+def status(config: Path | None, as_json: bool) -> None:
     """How the service stands, with the head of the audit log."""
     now = call(config, "status", ServiceStatus)
     if as_json:
@@ -53,7 +52,7 @@ def status(config: Config = None, as_json: Json = False) -> None:
     say("status.waiting", count=now.pending)
     say("status.level", level=_named(now.level))
     for name, channel in now.channels.items():
-        detail = escape.line(translate(channel.detail or ""), 500)
+        detail = escape.line(translate(channel.detail), 500) if channel.detail else ""
         print(words("status.channel", name=name, state=term(channel.state), detail=detail).rstrip())
     say("status.policy", version=now.policy_version)
     say("status.audit", count=now.audit_seq, head=now.audit_head)
@@ -67,44 +66,41 @@ def status(config: Config = None, as_json: Json = False) -> None:
             print(text.plain(overview))
 
 
-@app.command()
-def stop(config: Config = None) -> None:
+@click.command()
+@config_option
+def stop(config: Path | None) -> None:
     """Deny all that waits, and every new call until `resume`. The service keeps running."""
     call(config, "stop", Controls)
     say("status.stopped")
 
 
-@app.command()
-def pause(
-    duration: Annotated[
-        list[str] | None, typer.Argument(help="Minutes, or such as 2h. Default: until resumed.")
-    ] = None,
-    config: Config = None,
-) -> None:
+@click.command()
+@click.argument("duration", nargs=-1, help="Minutes, or such as 2h. Default: until resumed.")
+@config_option
+def pause(duration: tuple[str, ...], config: Path | None) -> None:
     """Make every call ask, grants or not."""
-    until = call(config, "pause", Controls, duration=typed_pause(" ".join(duration or ()))).paused_until
+    until = call(config, "pause", Controls, duration=typed_pause(" ".join(duration))).paused_until
     _print_paused(until)
 
 
-@app.command()
-def resume(config: Config = None) -> None:
+@click.command()
+@config_option
+def resume(config: Path | None) -> None:
     """End a pause or a stop."""
     call(config, "resume", Controls)
     say("status.resumed")
 
 
-@app.command()
-def level(
-    agent: Annotated[
-        str | None, typer.Argument(help="Leave it out to set the default.", autocompletion=completion.agents)
-    ] = None,
-    level: Annotated[
-        str | None,
-        typer.Argument(help="1 to 5, a name such as assisted, or `default` to follow the default."),
-    ] = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@click.command()
+@click.argument(
+    "agent", required=False, shell_complete=completion.agents, help="Leave it out to set the default."
+)
+@click.argument(
+    "level", required=False, help="1 to 5, a name such as assisted, or `default` to follow the default."
+)
+@config_option
+@json_option
+def level(agent: str | None, level: str | None, config: Path | None, as_json: bool) -> None:
     """Show the autonomy levels. `level 4` sets the default, and `level AGENT 4` one agent's."""
     if level is None:
         agent, level = None, agent
@@ -131,12 +127,11 @@ def level(
     print_table(columns("status.levels"), rows, words("agent.none"))
 
 
-@app.command()
-def delegate(
-    name: Annotated[str, typer.Argument(help="Another approver, or `off` to take your vote back.")],
-    duration: Annotated[str, typer.Argument(help="For how long.")] = "1h",
-    config: Config = None,
-) -> None:
+@click.command()
+@click.argument("name", help="Another approver, or `off` to take your vote back.")
+@click.argument("duration", default="1h", help="For how long.")
+@config_option
+def delegate(name: str, duration: str, config: Path | None) -> None:
     """Lend your vote to another approver. Takes an approver's token in NODGATE_TOKEN."""
     holder = None if name.lower() == "off" else name
     try:

@@ -5,26 +5,23 @@ import os
 import time
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from nodgate.cli.common import Config, Json, failure, print_result
+from nodgate.cli.common import failure, print_result
+from nodgate.cli.options import config_option, json_option
 from nodgate.cli.verification import verified_in
 from nodgate.cli.wording import say, words
 from nodgate.core import times
 from nodgate.errors import ConfigError
 from nodgate.protocol.audit import Verified
 
-app = typer.Typer()
 
-
-@app.command()
-def backup(
-    place: Annotated[str, typer.Argument(help="A new file, or a folder to put one in.")] = ".",
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@click.command()
+@click.argument("place", default=".", help="A new file, or a folder to put one in.")
+@config_option
+@json_option
+def backup(place: str, config: Path | None, as_json: bool) -> None:
     """Copy the database consistently, whether or not the service is running. Prints the copy's path."""
     from nodgate.config.load import load
     from nodgate.service.admin.backup import write
@@ -36,8 +33,10 @@ def backup(
     print_result({"path": str(target), "bytes": target.stat().st_size}, target, as_json)
 
 
-@app.command()
-def copy(config: Config = None, as_json: Json = False) -> None:
+@click.command()
+@config_option
+@json_option
+def copy(config: Path | None, as_json: bool) -> None:
     """Copy the SQLite store into the empty PostgreSQL database that server.database names."""
     rows, old_file, audit = asyncio.run(_copy(config))
     copied = words("database.copied", rows=sum(rows.values()), tables=len(rows), path=old_file)

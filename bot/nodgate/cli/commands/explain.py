@@ -3,19 +3,19 @@
 import os
 import shlex
 from collections.abc import Iterator
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 from msgspec.structs import asdict
 
 from nodgate.cards import escape
-from nodgate.cli.common import Config, Json, failure, padded, print_json
+from nodgate.cli.common import failure, padded, print_json
+from nodgate.cli.options import config_option, json_option
 from nodgate.cli.wording import term, words
 from nodgate.core import autonomy, tool_names
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue, secrets
-
-app = typer.Typer()
 
 _EXAMPLE = """--args '{"command": "git status"}'"""
 
@@ -61,19 +61,24 @@ def _lines(explanation: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "command", f"{part['policy']}, {term(part['risk'])}: {part['command'] or '?'}{caveat}"
 
 
-@app.command()
+@click.command()
+@click.argument("tool")
+@click.option("--args", default="{}", help="The call's arguments, as a JSON object.")
+@click.option("--cwd", default=".", help="The agent's working folder.")
+@click.option("--agent", default="default", help="The agent's name, for conditions.")
+@click.option("--lifts", help="The guard that a yes would lift: sandbox, network:HOST, plan or remote.")
+@click.option("--project", help="The folder to which the host keeps writes.")
+@config_option
+@json_option
 def explain(
     tool: str,
-    args: Annotated[str, typer.Option(help="The call's arguments, as a JSON object.")] = "{}",
-    cwd: Annotated[str, typer.Option(help="The agent's working folder.")] = ".",
-    agent: Annotated[str, typer.Option(help="The agent's name, for conditions.")] = "default",
-    lifts: Annotated[
-        str | None,
-        typer.Option(help="The guard that a yes would lift: sandbox, network:HOST, plan or remote."),
-    ] = None,
-    project: Annotated[str | None, typer.Option(help="The folder to which the host keeps writes.")] = None,
-    config: Config = None,
-    as_json: Json = False,
+    args: str,
+    cwd: str,
+    agent: str,
+    lifts: str | None,
+    project: str | None,
+    config: Path | None,
+    as_json: bool,
 ) -> None:
     """What the policy says about a call, and why. Needs no service, so it knows of no grant or promotion."""
     from nodgate.config.load import load

@@ -1,31 +1,29 @@
 """`nodgate grant`."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any, get_args
 
+import click
 import msgspec
-import typer
 
 from nodgate.cards import escape
 from nodgate.cli import completion, display
 from nodgate.cli.common import (
-    Config,
-    Json,
-    Yes,
     call,
     failure,
     local_time,
     print_json,
     print_table,
 )
+from nodgate.cli.group import Group
+from nodgate.cli.options import config_option, json_option, yes_option
 from nodgate.cli.wording import columns, language, say, term, words
 from nodgate.core import lifecycle
 from nodgate.core.grants import Grant, Scope
 from nodgate.core.request import Detail
 from nodgate.text import secrets
 
-app = typer.Typer(
-    name="grant", help="Standing answers: allow or deny calls like this one.", no_args_is_help=True
-)
+group = Group("grant", help="Standing answers: allow or deny calls like this one.")
 
 
 def _as_json(grant: Grant) -> Any:
@@ -61,19 +59,19 @@ def _print(grants: list[Grant]) -> None:
     print_table(columns("grant.heading"), rows, words("grant.none"))
 
 
-@app.command()
-def add(
-    code: Annotated[str, typer.Argument(help="A request that waits.", autocompletion=completion.codes)],
-    scope: Annotated[
-        Scope, typer.Option(help="What it does, this exact call, its prefix, its tool; or always deny.")
-    ] = "call",
-    duration: Annotated[
-        str | None, typer.Option("--for", help="Such as 1h. Default: its session; a denial, until revoked.")
-    ] = None,
-    yes: Yes = False,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@group.command()
+@click.argument("code", shell_complete=completion.codes, help="A request that waits.")
+@click.option(
+    "--scope",
+    default="call",
+    type=click.Choice(get_args(Scope)),
+    help="What it does, this exact call, its prefix, its tool; or always deny.",
+)
+@click.option("--for", "duration", help="Such as 1h. Default: its session; a denial, until revoked.")
+@yes_option
+@config_option
+@json_option
+def add(code: str, scope: Scope, duration: str | None, yes: bool, config: Path | None, as_json: bool) -> None:
     """Answer a request, and calls like it from now on. The terms are shown and confirmed first."""
     from nodgate.cards import offers, plain
 
@@ -100,8 +98,10 @@ def add(
         _print([grant])
 
 
-@app.command("list")
-def list_(config: Config = None, as_json: Json = False) -> None:
+@group.command("list")
+@config_option
+@json_option
+def list_(config: Path | None, as_json: bool) -> None:
     """The grants and standing denials that hold now."""
     grants = call(config, "grants", list[Grant])
     if as_json:
@@ -110,13 +110,12 @@ def list_(config: Config = None, as_json: Json = False) -> None:
         _print(grants)
 
 
-@app.command()
-def revoke(
-    ids: Annotated[
-        list[str], typer.Argument(help="As `grant list` shows.", autocompletion=completion.grants)
-    ],
-    config: Config = None,
-) -> None:
+@group.command()
+@click.argument(
+    "ids", nargs=-1, required=True, shell_complete=completion.grants, help="As `grant list` shows."
+)
+@config_option
+def revoke(ids: tuple[str, ...], config: Path | None) -> None:
     """End grants or standing denials."""
     for grant_id in ids:
         say("grant.revoked", id=call(config, "revoke", Grant, id=grant_id).id)

@@ -1,48 +1,56 @@
 """`nodgate hook`: puts a coding agent behind nodgate."""
 
-from typing import Annotated, Literal
+import sys
+from pathlib import Path
+from typing import Literal, get_args
 
-import typer
+import click
 
 from nodgate.cli import wording
-from nodgate.cli.common import Config, Json, Workspaces, padded, print_json
+from nodgate.cli.common import padded, print_json
+from nodgate.cli.group import Group
+from nodgate.cli.options import config_option, json_option, workspace_option
 from nodgate.protocol.hosts import HOSTS
 
-app = typer.Typer(
-    name="hook", help="Put Claude Code, Codex or Gemini CLI behind nodgate.", no_args_is_help=True
-)
+group = Group("hook", help="Put Claude Code, Codex or Gemini CLI behind nodgate.")
 
 
 HostName = Literal["claude", "codex", "gemini"]
-Host = Annotated[HostName, typer.Argument(case_sensitive=False)]
-Project = Annotated[bool, typer.Option("--project", help="This folder's settings, in place of the user's.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the change.")]
+host_argument = click.argument("host", type=click.Choice(get_args(HostName), case_sensitive=False))
+project_option = click.option(
+    "--project", is_flag=True, help="This folder's settings, in place of the user's."
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the change.")
 
 
-@app.command()
+@group.command()
+@host_argument
+@click.option("--enforce", is_flag=True, help="Gate every call, and block it on any failure.")
+@project_option
+@click.option("--delay", help="Time to answer locally before the phone is asked. Default: 15s.")
+@click.option("--wait", help="The longest that a call waits for a person. Default: 1h.")
+@click.option(
+    "--tell-stop/--no-tell-stop",
+    default=None,
+    help="Say when the agent has stopped, and take your reply while you are away.",
+)
+@click.option(
+    "--preset/--no-preset", default=None, help="Add the `coding` preset to the config. Default: ask."
+)
+@workspace_option
+@dry_run_option
+@config_option
 def install(
-    host: Host,
-    enforce: Annotated[
-        bool, typer.Option("--enforce", help="Gate every call, and block it on any failure.")
-    ] = False,
-    project: Project = False,
-    delay: Annotated[
-        str | None,
-        typer.Option(help="Time to answer locally before the phone is asked. Default: 15s."),
-    ] = None,
-    wait: Annotated[
-        str | None, typer.Option(help="The longest that a call waits for a person. Default: 1h.")
-    ] = None,
-    tell_stop: Annotated[
-        bool | None,
-        typer.Option(help="Say when the agent has stopped, and take your reply while you are away."),
-    ] = None,
-    preset: Annotated[
-        bool | None, typer.Option(help="Add the `coding` preset to the config. Default: ask.")
-    ] = None,
-    workspace: Workspaces = None,
-    dry_run: DryRun = False,
-    config: Config = None,
+    host: HostName,
+    enforce: bool,
+    project: bool,
+    delay: str | None,
+    wait: str | None,
+    tell_stop: bool | None,
+    preset: bool | None,
+    workspace: tuple[Path, ...],
+    dry_run: bool,
+    config: Path | None,
 ) -> None:
     """Forward the agent's permission prompts to your phone or, with --enforce, gate all its calls."""
     from nodgate.cli.hooks import installation, places
@@ -52,23 +60,25 @@ def install(
     if not dry_run:
         from nodgate.cli.hooks.preset import offer  # Slow to import.
 
-        offer(config, preset, workspace or [])
+        offer(config, preset, list(workspace))
 
 
-@app.command()
-def uninstall(host: Host, project: Project = False, dry_run: DryRun = False) -> None:
+@group.command()
+@host_argument
+@project_option
+@dry_run_option
+def uninstall(host: HostName, project: bool, dry_run: bool) -> None:
     """Take nodgate's entries out of the agent's settings, and leave all else."""
     from nodgate.cli.hooks import installation, places
 
     installation.uninstall(places.find(host, project), dry_run)
 
 
-@app.command()
-def status(
-    host: Annotated[HostName | None, typer.Argument(case_sensitive=False)] = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@group.command()
+@click.argument("host", required=False, type=click.Choice(get_args(HostName), case_sensitive=False))
+@config_option
+@json_option
+def status(host: HostName | None, config: Path | None, as_json: bool) -> None:
     """Show where the hook is installed, and send a sample event through it. Exits 1 unless all is well."""
     from nodgate.cards import escape
     from nodgate.cli.hooks import doctor
@@ -88,4 +98,4 @@ def status(
                 print(" " * 5, wording.words("hook.never_shown", calls=calls))
         if not findings:
             wording.say("hook.none", name=host or "HOST")
-    raise typer.Exit(0 if findings and all(finding.ok for finding in findings) else 1)
+    sys.exit(0 if findings and all(finding.ok for finding in findings) else 1)

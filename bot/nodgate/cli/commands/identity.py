@@ -8,20 +8,20 @@ import sys
 import tempfile
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import get_args
 
-import typer
+import click
 
 from nodgate.cards import escape
 from nodgate.cli.common import (
-    Config,
-    Json,
     complain,
     failure,
     print_json,
     print_result,
     with_approver,
 )
+from nodgate.cli.group import Group
+from nodgate.cli.options import PATH, config_option, json_option
 from nodgate.cli.wording import term, words
 from nodgate.client import identity_files
 from nodgate.client.identity import NO_DOCUMENTS
@@ -29,11 +29,11 @@ from nodgate.core.identity import FILE_NAMES, DocumentName, Snapshot
 from nodgate.errors import NodgateError
 from nodgate.protocol.identity import Preset
 
-app = typer.Typer(name="identity", help="An agent's documents, and their snapshots.", no_args_is_help=True)
+group = Group("identity", help="An agent's documents, and their snapshots.")
 
-Agent = Annotated[str, typer.Argument(help="The agent's name or ID.")]
-Document = Annotated[str, typer.Argument(help="soul, instructions or user_profile, or its file's name.")]
-Which = Annotated[str | None, typer.Option(help="A snapshot's number or name. Default: the latest.")]
+agent_argument = click.argument("agent", help="The agent's name or ID.")
+document_argument = click.argument("document", help="soul, instructions or user_profile, or its file's name.")
+snapshot_option = click.option("--snapshot", help="A snapshot's number or name. Default: the latest.")
 
 
 def _document(typed: str) -> DocumentName:
@@ -70,39 +70,46 @@ def _print_text(text: str) -> None:
         sys.stdout.buffer.write(text.encode())
 
 
-@app.command()
+@group.command()
+@agent_argument
+@click.option("--preset", type=click.Choice(get_args(Preset)), help="Default: professional.")
+@click.option("--name", help="What it calls itself.")
+@click.option("--emoji")
+@click.option("--scenario", multiple=True, help="What it helps with. Repeat for more.")
+@click.option("--style", help="How it should talk, in your words.")
+@click.option("--from", "folder", type=PATH, help="Start from the files in this folder.")
+@click.option("--force", is_flag=True, help="Even if it has documents.")
+@json_option
+@config_option
 def init(
-    agent: Agent,
-    preset: Annotated[Preset | None, typer.Option(help="Default: professional.")] = None,
-    name: Annotated[str | None, typer.Option(help="What it calls itself.")] = None,
-    emoji: str | None = None,
-    scenario: Annotated[list[str] | None, typer.Option(help="What it helps with. Repeat for more.")] = None,
-    style: Annotated[str | None, typer.Option(help="How it should talk, in your words.")] = None,
-    folder: Annotated[
-        Path | None, typer.Option("--from", help="Start from the files in this folder.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Even if it has documents.")] = False,
-    as_json: Json = False,
-    config: Config = None,
+    agent: str,
+    preset: Preset | None,
+    name: str | None,
+    emoji: str | None,
+    scenario: tuple[str, ...],
+    style: str | None,
+    folder: Path | None,
+    force: bool,
+    as_json: bool,
+    config: Path | None,
 ) -> None:
     """Write an agent's first documents."""
     snapshot = with_approver(
         config,
         lambda approver: approver.identity(agent).init(
-            preset, name=name, emoji=emoji, scenarios=scenario or (), style=style, folder=folder, force=force
+            preset, name=name, emoji=emoji, scenarios=scenario, style=style, folder=folder, force=force
         ),
     )
     _report(snapshot, as_json)
 
 
-@app.command()
-def show(
-    agent: Agent,
-    document: Annotated[str | None, typer.Argument(help="Default: the system prompt of all three.")] = None,
-    snapshot: Which = None,
-    as_json: Json = False,
-    config: Config = None,
-) -> None:
+@group.command()
+@agent_argument
+@click.argument("document", required=False, help="Default: the system prompt of all three.")
+@snapshot_option
+@json_option
+@config_option
+def show(agent: str, document: str | None, snapshot: str | None, as_json: bool, config: Path | None) -> None:
     """Print a document, or the system prompt."""
     name = _document(document) if document else None
     documents = with_approver(config, lambda approver: approver.identity(agent).read(snapshot))
@@ -122,14 +129,15 @@ def _run_editor(path: Path) -> None:
         raise failure("invalid_request", "identity.editor", editor=editor) from None
 
 
-@app.command()
+@group.command()
+@agent_argument
+@document_argument
+@click.option("--file", type=PATH, help="Take the text from here, and open no editor.")
+@click.option("--note")
+@json_option
+@config_option
 def edit(
-    agent: Agent,
-    document: Document,
-    file: Annotated[Path | None, typer.Option(help="Take the text from here, and open no editor.")] = None,
-    note: str | None = None,
-    as_json: Json = False,
-    config: Config = None,
+    agent: str, document: str, file: Path | None, note: str | None, as_json: bool, config: Path | None
 ) -> None:
     """Change a document yourself."""
     name, base, path = _document(document), None, file
@@ -150,28 +158,28 @@ def edit(
     _report(snapshot, as_json)
 
 
-@app.command("list")
+@group.command("list")
+@agent_argument
+@click.option("--limit", default=50, type=int)
+@click.option("--before", type=int, help="Only those before this number.")
+@click.option("--named", is_flag=True, help="Only those with a name.")
+@json_option
+@config_option
 def list_snapshots(
-    agent: Agent,
-    limit: int = 50,
-    before: Annotated[int | None, typer.Option(help="Only those before this number.")] = None,
-    named: Annotated[bool, typer.Option("--named", help="Only those with a name.")] = False,
-    as_json: Json = False,
-    config: Config = None,
+    agent: str, limit: int, before: int | None, named: bool, as_json: bool, config: Path | None
 ) -> None:
     """List the snapshots, newest first."""
     found = with_approver(config, lambda a: a.identity(agent).snapshots(limit, before=before, named=named))
     print_result(found, "\n".join(map(_describe, found)) or words("identity.none"), as_json)
 
 
-@app.command()
-def diff(
-    agent: Agent,
-    old: Annotated[str | None, typer.Argument(help="Default: the one before the latest.")] = None,
-    new: Annotated[str | None, typer.Argument(help="Default: the latest.")] = None,
-    as_json: Json = False,
-    config: Config = None,
-) -> None:
+@group.command()
+@agent_argument
+@click.argument("old", required=False, help="Default: the one before the latest.")
+@click.argument("new", required=False, help="Default: the latest.")
+@json_option
+@config_option
+def diff(agent: str, old: str | None, new: str | None, as_json: bool, config: Path | None) -> None:
     """Compare two snapshots, each by its number or name."""
     diffs = with_approver(config, lambda approver: approver.identity(agent).diff(old, new))
     if as_json:
@@ -181,47 +189,47 @@ def diff(
             _print_text(f"--- a/{FILE_NAMES[name]}\n+++ b/{FILE_NAMES[name]}\n{hunks}\n")
 
 
-@app.command("name")
-def name_snapshot(
-    agent: Agent, name: str, snapshot: Which = None, as_json: Json = False, config: Config = None
-) -> None:
+@group.command("name")
+@agent_argument
+@click.argument("name")
+@snapshot_option
+@json_option
+@config_option
+def name_snapshot(agent: str, name: str, snapshot: str | None, as_json: bool, config: Path | None) -> None:
     """Name a snapshot, to come back to it by that name."""
     _report(with_approver(config, lambda approver: approver.identity(agent).name(name, snapshot)), as_json)
 
 
-@app.command()
-def restore(
-    agent: Agent,
-    snapshot: Annotated[str, typer.Argument(help="Its number or name.")],
-    as_json: Json = False,
-    config: Config = None,
-) -> None:
+@group.command()
+@agent_argument
+@click.argument("snapshot", help="Its number or name.")
+@json_option
+@config_option
+def restore(agent: str, snapshot: str, as_json: bool, config: Path | None) -> None:
     """Bring back a snapshot's documents, as a new snapshot."""
     _report(with_approver(config, lambda approver: approver.identity(agent).restore(snapshot)), as_json)
 
 
-@app.command()
-def export(
-    agent: Agent,
-    folder: Path,
-    force: Annotated[bool, typer.Option("--force", help="Discard edits made in the folder.")] = False,
-    as_json: Json = False,
-    config: Config = None,
-) -> None:
+@group.command()
+@agent_argument
+@click.argument("folder", type=PATH)
+@click.option("--force", is_flag=True, help="Discard edits made in the folder.")
+@json_option
+@config_option
+def export(agent: str, folder: Path, force: bool, as_json: bool, config: Path | None) -> None:
     """Write the approved documents into a folder."""
     paths = with_approver(config, lambda approver: approver.identity(agent).export(folder, force=force))
     written = "\n".join(words("identity.wrote", path=path) for path in paths)
     print_result([str(path) for path in paths], written or words("identity.current"), as_json)
 
 
-@app.command()
-def propose(
-    document: Document,
-    file: Annotated[Path, typer.Argument(help="The whole new text.")],
-    reason: Annotated[str, typer.Option(help="Why, for the person who decides.")],
-    as_json: Json = False,
-    config: Config = None,
-) -> None:
+@group.command()
+@document_argument
+@click.argument("file", type=PATH, help="The whole new text.")
+@click.option("--reason", required=True, help="Why, for the person who decides.")
+@json_option
+@config_option
+def propose(document: str, file: Path, reason: str, as_json: bool, config: Path | None) -> None:
     """As an agent, with its token: ask for a change, and return at once."""
     from nodgate.client.sync import SyncGate
 
@@ -231,4 +239,4 @@ def propose(
     print_result(
         proposal, words("identity.proposed", code=proposal.code, status=term(proposal.status)), as_json
     )
-    raise typer.Exit(proposal.status != "pending")
+    sys.exit(0 if proposal.status == "pending" else 1)

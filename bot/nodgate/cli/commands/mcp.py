@@ -3,50 +3,55 @@
 import asyncio
 import logging
 from importlib.util import find_spec
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from nodgate.cli.common import Config, failure, tell
+from nodgate.cli.common import failure, tell
+from nodgate.cli.options import config_option
 from nodgate.cli.wording import words
 from nodgate.protocol import wire
 
-app = typer.Typer()
 
-
-@app.command(context_settings={"allow_interspersed_args": False})
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, help="The server's command, after --.")
+@click.option("--name", help="Its tools are NAME.tool. Default: from the command or the URL.")
+@click.option("--url", help="A remote server, in place of a command.")
+@click.option("--header", multiple=True, help='For --url, such as "Authorization: Bearer ${VARIABLE}".')
+@click.option(
+    "--wait",
+    default="50s",
+    help='Answer "pending, call again" after this long. Keep it under the client\'s limit.',
+)
+@click.option(
+    "--annotations/--no-annotations",
+    default=True,
+    help="Treat a tool that the server calls destructive as high risk.",
+)
+@config_option
 def mcp(
-    command: Annotated[list[str] | None, typer.Argument(help="The server's command, after --.")] = None,
-    name: Annotated[
-        str | None, typer.Option(help="Its tools are NAME.tool. Default: from the command or the URL.")
-    ] = None,
-    url: Annotated[str | None, typer.Option(help="A remote server, in place of a command.")] = None,
-    header: Annotated[
-        list[str] | None, typer.Option(help='For --url, such as "Authorization: Bearer ${VARIABLE}".')
-    ] = None,
-    wait: Annotated[
-        str,
-        typer.Option(help='Answer "pending, call again" after this long. Keep it under the client\'s limit.'),
-    ] = "50s",
-    annotations: Annotated[
-        bool, typer.Option(help="Treat a tool that the server calls destructive as high risk.")
-    ] = True,
-    config: Config = None,
+    command: tuple[str, ...],
+    name: str | None,
+    url: str | None,
+    header: tuple[str, ...],
+    wait: str,
+    annotations: bool,
+    config: Path | None,
 ) -> None:
     """Put an MCP server behind the gate. Give this command to the client in place of the server's."""
     if bool(command) == (url is not None):
-        raise typer.BadParameter(words("mcp.either"))
+        raise click.UsageError(words("mcp.either"))
     if header and not url:
-        raise typer.BadParameter(words("mcp.header"))
+        raise click.UsageError(words("mcp.header"))
     if find_spec("mcp") is None:
         raise failure("unavailable", "mcp.no_sdk")
     from nodgate.mcp_relay import relay, target, transports
 
-    derived = target.name_of(command or (), url)
+    derived = target.name_of(command, url)
     options = relay.RelayOptions(name or derived, wire.duration_ms("--wait", wait) / 1000, annotations)
-    headers = target.headers(header or ())
+    headers = target.headers(header)
     logging.basicConfig(format="nodgate: %(message)s")
     if not name:
         tell(words("mcp.named", name=derived))
-    if not asyncio.run(transports.serve(options, command or (), url, headers, config)):
+    if not asyncio.run(transports.serve(options, command, url, headers, config)):
         raise failure("unavailable", "mcp.ended", name=options.name)

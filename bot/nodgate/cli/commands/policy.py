@@ -1,18 +1,22 @@
 """`nodgate policy`."""
 
-import typer
+from pathlib import Path
 
 from nodgate.cards import escape
-from nodgate.cli.common import Config, Json, print_json, print_table
+from nodgate.cli.common import print_json, print_table
+from nodgate.cli.group import Group
 from nodgate.cli.learning.replay import backtest
 from nodgate.cli.learning.suggestions import suggest
+from nodgate.cli.options import config_option, json_option
 from nodgate.cli.wording import columns, term
 
-app = typer.Typer(name="policy", help="Look at the policy.", no_args_is_help=True)
+group = Group("policy", help="Look at the policy.")
 
 
-@app.command()
-def show(config: Config = None, as_json: Json = False) -> None:
+@group.command()
+@config_option
+@json_option
+def show(config: Path | None, as_json: bool) -> None:
     """Each tool with its risk and policy. `*` stands for any other tool. Needs no service."""
     from nodgate.config.load import load
     from nodgate.policy.review import tool_policies
@@ -26,5 +30,5 @@ def show(config: Config = None, as_json: Json = False) -> None:
     print_table(heading, ([escape.line(cell, 1000) for cell in row] for row in rows), "")
 
 
-app.command()(suggest)
-app.command()(backtest)
+group.add_command(suggest)
+group.add_command(backtest)

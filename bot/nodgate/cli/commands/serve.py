@@ -7,28 +7,23 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from nodgate.cli.common import Config, Json, call, failure, harmless, print_result
+from nodgate.cli.common import call, failure, harmless, print_result
+from nodgate.cli.options import config_option, json_option
 from nodgate.cli.wording import speak, words
 from nodgate.core.actor import SERVICE
 from nodgate.errors import NodgateError
 
 log = logging.getLogger("nodgate")
 
-app = typer.Typer()
 
-
-@app.command()
-def serve(
-    config: Config = None,
-    prompt: Annotated[bool, typer.Option(help="Also ask at this terminal, if cli is a channel.")] = True,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Also log calls that run unasked.")
-    ] = False,
-) -> None:
+@click.command()
+@config_option
+@click.option("--prompt/--no-prompt", default=True, help="Also ask at this terminal, if cli is a channel.")
+@click.option("--verbose", "-v", is_flag=True, help="Also log calls that run unasked.")
+def serve(config: Path | None, prompt: bool, verbose: bool) -> None:
     """Run the service until SIGTERM or Ctrl-C. SIGHUP reloads the config."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
@@ -81,8 +76,10 @@ def _reloaded(changed: list[str]) -> str:
     return harmless(words("reload.done", names=", ".join(changed) or words("reload.nothing")))
 
 
-@app.command()
-def reload(config: Config = None, as_json: Json = False) -> None:
+@click.command()
+@config_option
+@json_option
+def reload(config: Path | None, as_json: bool) -> None:
     """Have the service read its config again. If the file is bad, the old settings stay."""
     try:
         changed = call(config, "reload", list[str])

@@ -2,27 +2,33 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
-from typer import Option
+import click
 
-from nodgate.cli.common import Config, failure
+from nodgate.cli.common import failure
+from nodgate.cli.group import Group
+from nodgate.cli.options import PATH, config_option
 
-app = typer.Typer(name="service", help="Keep the service running.", no_args_is_help=True)
+group = Group("service", help="Keep the service running.")
 
 
-@app.command()
+@group.command()
+@config_option
+@click.option(
+    "--system", is_flag=True, help="The hardened form: for the whole machine, as a user of its own."
+)
+@click.option("--user", help="That user. Implies --system. Default: nodgate.")
+@click.option(
+    "--manager", type=click.Choice(["systemd", "launchd"]), help="Default: launchd on macOS, else systemd."
+)
+@click.option("--output", "-o", type=PATH, help="Write the file here instead.")
 def install(
-    config: Config = None,
-    system: Annotated[
-        bool, Option("--system", help="The hardened form: for the whole machine, as a user of its own.")
-    ] = False,
-    user: Annotated[str | None, Option(help="That user. Implies --system. Default: nodgate.")] = None,
-    manager: Annotated[
-        Literal["systemd", "launchd"] | None, Option(help="Default: launchd on macOS, else systemd.")
-    ] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="Write the file here instead.")] = None,
+    config: Path | None,
+    system: bool,
+    user: str | None,
+    manager: Literal["systemd", "launchd"] | None,
+    output: Path | None,
 ) -> None:
     """Write a systemd unit or a launchd file that needs nothing from this shell, and say how to start it."""
     if sys.platform == "win32":

@@ -1,54 +1,62 @@
 """`nodgate init`, `demo` and `doctor`."""
 
 import asyncio
+import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
-from typer import Option
+import click
 
-from nodgate.cli.common import Channel, Config, Json, Workspaces, harmless, padded, print_json
+from nodgate.cli.common import harmless, padded, print_json
+from nodgate.cli.options import channel_option, config_option, json_option, workspace_option
 from nodgate.cli.wording import say, speak, term, translate, words
 
 # Longer than the half minute for which common libraries back off.
 PROBE_SECONDS = 35
 
-app = typer.Typer()
 
-
-@app.command()
+@click.command()
+@config_option
+@channel_option
+@click.option("--token", help="The bot's token. Other users can see a flag, but not a variable.")
+@click.option(
+    "--approver",
+    multiple=True,
+    metavar="NAME[=ID]",
+    help="An approver, who is paired unless the ID is given.",
+)
+@click.option("--language", help="en or zh.")
+@click.option("--proxy", help="A proxy for the bot: HOST:PORT, or a socks5:// URL.")
+@click.option("--api-url", help="Another address of the platform's API.")
+@click.option("--chat-id", help="A group or channel that gets all cards.")
+@click.option("--topic-id", help="A topic of that group, where the platform has them.")
+@click.option("--app-id", help="The app's ID, on Feishu. --token is then its secret.")
+@click.option("--listen", metavar="HOST:PORT", help="Where the service listens.")
+@click.option("--preset", multiple=True, help="A preset to switch on, or none. Default: coding.")
+@workspace_option
+@click.option("--test-card/--no-test-card", default=True, help="Send a test card.")
+@click.option(
+    "--hooks/--no-hooks", default=None, help="Install the hook of each coding agent found. Default: ask."
+)
+@click.option("--service/--no-service", default=None, help="Install and start the service. Default: ask.")
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing. Only flags then install anything.")
 def init(
-    config: Config = None,
-    channel: Channel = None,
-    token: Annotated[
-        str | None,
-        Option(help="The bot's token. Other users can see a flag, but not a variable."),
-    ] = None,
-    approver: Annotated[
-        list[str] | None,
-        Option(metavar="NAME[=ID]", help="An approver, who is paired unless the ID is given."),
-    ] = None,
-    language: Annotated[str | None, Option(help="en or zh.")] = None,
-    proxy: Annotated[str | None, Option(help="A proxy for the bot: HOST:PORT, or a socks5:// URL.")] = None,
-    api_url: Annotated[str | None, Option(help="Another address of the platform's API.")] = None,
-    chat_id: Annotated[str | None, Option(help="A group or channel that gets all cards.")] = None,
-    topic_id: Annotated[
-        str | None, Option(help="A topic of that group, where the platform has them.")
-    ] = None,
-    app_id: Annotated[str | None, Option(help="The app's ID, on Feishu. --token is then its secret.")] = None,
-    listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Where the service listens.")] = None,
-    preset: Annotated[
-        list[str] | None, Option(help="A preset to switch on, or none. Default: coding.")
-    ] = None,
-    workspace: Workspaces = None,
-    test_card: Annotated[bool, Option(help="Send a test card.")] = True,
-    hooks: Annotated[
-        bool | None, Option(help="Install the hook of each coding agent found. Default: ask.")
-    ] = None,
-    service: Annotated[bool | None, Option(help="Install and start the service. Default: ask.")] = None,
-    yes: Annotated[
-        bool, Option("--yes", "-y", help="Ask nothing. Only flags then install anything.")
-    ] = False,
+    config: Path | None,
+    channel: str | None,
+    token: str | None,
+    approver: tuple[str, ...],
+    language: str | None,
+    proxy: str | None,
+    api_url: str | None,
+    chat_id: str | None,
+    topic_id: str | None,
+    app_id: str | None,
+    listen: str | None,
+    preset: tuple[str, ...],
+    workspace: tuple[Path, ...],
+    test_card: bool,
+    hooks: bool | None,
+    service: bool | None,
+    yes: bool,
 ) -> None:
     """Connect a chat bot, pair your phone, write the config and send a test card."""
     from nodgate.cli.setup import wizard
@@ -56,13 +64,13 @@ def init(
     flags = wizard.Flags(
         channel=channel,
         token=token,
-        approvers=approver or [],
+        approvers=list(approver),
         language=language,
         table={"proxy": proxy, "api_url": api_url, "app_id": app_id},
         group=(chat_id, topic_id),
         listen=listen,
-        presets=preset or [],
-        workspaces=workspace or [],
+        presets=list(preset),
+        workspaces=list(workspace),
         test_card=test_card,
         hooks=hooks,
         service=service,
@@ -71,27 +79,25 @@ def init(
     wizard.run(config, flags)
 
 
-@app.command()
-def demo(
-    config: Config = None,
-    language: Annotated[str | None, Option(help="en or zh. Default: the config's.")] = None,
-) -> None:
+@click.command()
+@config_option
+@click.option("--language", help="en or zh. Default: the config's.")
+def demo(config: Path | None, language: str | None) -> None:
     """Watch a small agent work on scratch files. It asks here, or on the phone if a chat is set up."""
     from nodgate.cli.demo import run
 
     asyncio.run(run(config, language))
 
 
-@app.command()
-def doctor(
-    config: Config = None,
-    probe: Annotated[
-        bool, Option("--probe", help="If the service is stopped, listen for up to 35 s for a rival program.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
+@click.command()
+@config_option
+@click.option(
+    "--probe", is_flag=True, help="If the service is stopped, listen for up to 35 s for a rival program."
+)
+@json_option
+def doctor(config: Path | None, probe: bool, as_json: bool) -> None:
     """Check all that a card depends on, and give the remedy for each fault. Exits with 1 if there is one."""
-    raise typer.Exit(asyncio.run(_report(config, PROBE_SECONDS if probe else 0, as_json)))
+    sys.exit(asyncio.run(_report(config, PROBE_SECONDS if probe else 0, as_json)))
 
 
 async def _report(config: Path | None, probe_seconds: int, as_json: bool) -> int:

@@ -1,29 +1,27 @@
 """`nodgate web`: a one-time link to the panel."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 from nodgate.cli import credentials
-from nodgate.cli.common import Config, Json, call
+from nodgate.cli.common import call
+from nodgate.cli.options import config_option, json_option
 from nodgate.cli.wording import words
 from nodgate.protocol.panel import SignInLink
 
-app = typer.Typer()
 
-
-@app.command()
-def web(
-    browser: Annotated[bool, typer.Option("--open/--no-open", help="Open the link in a browser.")] = True,
-    qr: Annotated[bool, typer.Option("--qr", help="Draw the link for a phone, and open nothing.")] = False,
-    as_json: Json = False,
-    config: Config = None,
-) -> None:
+@click.command()
+@click.option("--open/--no-open", "browser", default=True, help="Open the link in a browser.")
+@click.option("--qr", is_flag=True, help="Draw the link for a phone, and open nothing.")
+@json_option
+@config_option
+def web(browser: bool, qr: bool, as_json: bool, config: Path | None) -> None:
     """Print and open a link that signs one browser in to the web panel."""
     url = credentials.print_link(config, call(config, "sign_in_link", SignInLink), as_json)
     if as_json:
         return
-    typer.echo(words("web.once"), err=True)
+    click.echo(words("web.once"), err=True)
     if qr:
         credentials.print_qr(url)
     elif browser:

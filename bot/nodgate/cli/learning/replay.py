@@ -4,16 +4,17 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, TextIO
 
-import typer
+import click
 from msgspec.structs import asdict
 
 from nodgate.cards import escape
 from nodgate.cli import display
-from nodgate.cli.common import Config, Json, json_line, local_time, with_approver
+from nodgate.cli.common import json_line, local_time, with_approver
 from nodgate.cli.learning.history import backtest_of, calls
-from nodgate.cli.span import Since
+from nodgate.cli.options import PATH, config_option, json_option
+from nodgate.cli.span import since_option
 from nodgate.cli.wording import say, term, words
 from nodgate.client.approver import Approver
 from nodgate.core.effects import EFFECTS
@@ -24,12 +25,12 @@ if TYPE_CHECKING:
     from nodgate.policy.learning.backtest import Tally
 
 
-def backtest(
-    new: Annotated[Path, typer.Argument(help="A whole config file with the policy to try.")],
-    since: Since = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@click.command()
+@click.argument("new", type=PATH, help="A whole config file with the policy to try.")
+@since_option
+@config_option
+@json_option
+def backtest(new: Path, since: str | None, config: Path | None, as_json: bool) -> None:
     """Replay history under another policy: the refused calls that would run, then the prompts saved."""
     from nodgate.config.load import load
 

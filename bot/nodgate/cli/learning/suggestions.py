@@ -3,13 +3,14 @@
 from collections import Counter
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from nodgate.cli.common import Config, Json, print_json, with_approver
+from nodgate.cli.common import print_json, with_approver
 from nodgate.cli.learning.history import backtest_of, calls
-from nodgate.cli.span import Since
+from nodgate.cli.options import config_option, json_option
+from nodgate.cli.span import since_option
 from nodgate.cli.wording import speak, words
 from nodgate.client.approver import Approver
 from nodgate.text import jsonvalue
@@ -20,12 +21,14 @@ if TYPE_CHECKING:
 _MOST_SUGGESTIONS = 100
 
 
-def suggest(
-    approvals: Annotated[int, typer.Option(min=2, help="How often something must have been approved.")] = 5,
-    since: Since = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+@click.command()
+@click.option(
+    "--approvals", default=5, type=click.IntRange(min=2), help="How often something must have been approved."
+)
+@since_option
+@config_option
+@json_option
+def suggest(approvals: int, since: str | None, config: Path | None, as_json: bool) -> None:
     """Print rules for what people keep approving or rejecting, as TOML to paste. It applies nothing."""
     import tomlkit
 
