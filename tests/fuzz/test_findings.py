@@ -5,7 +5,7 @@ import json
 import aiohttp
 import pytest
 
-from fuzz import interfaces
+from fuzz import interfaces, texts
 from nodgate.cards import escape
 
 ODD = {
@@ -48,3 +48,9 @@ def test_a_wide_space_after_a_mask_does_not_pass_for_one_between_words():
     assert escape.Masker().show(text) == "Bearer ⟦secret 1⟧⟦U+3000⟧ls"
     masked = [escape.visible(text), escape.visible(stored), escape.Masker(masked_before=True).show(stored)]
     assert masked == ["Bearer ⟦secret⟧⟦U+3000⟧ls"] * 3
+
+
+def test_the_second_reading_skips_a_here_document_only_if_nothing_in_it_expands():
+    assert texts.commands("cat <<END\n+(touch x)\nEND") == texts.commands("cat <<'E'\n$(id)\nE") == ["cat "]
+    with pytest.raises(AssertionError, match="expands"):
+        texts.commands("cat <<END\n$(id)\nEND")

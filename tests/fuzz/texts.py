@@ -110,14 +110,17 @@ async def cards(folder):
 
 ALLOWED = ("ls", "echo", "cat", "git status")
 _INERT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<![^ \t\n;&|()])#[^\n]*""", re.DOTALL)
-_LITERAL_DOCUMENT = re.compile(r"""<<[ \t]*(['"])(\w+)\1([^\n]*)\n(?:[^\n]*\n)*?\2(?![^\n])""")
+# Its end word is quoted, or its text has nothing that bash would expand.
+_LITERAL_DOCUMENT = re.compile(
+    r"""(?<!<)<<[ \t]*(['"])?(\w++)(?(1)\1)([^\n]*)\n(?:(?(1)[^\n]|[^\n$`\\])*\n)*?\2(?![^\n])"""
+)
 _STARTS = re.compile(r"[;\n()|]|&&|(?<![<>])&(?!>)")
 _BEFORE_PROGRAM = re.compile(
     r"(?:[ \t]+|(?:[{}!]|if|then|elif|else|fi)(?![^ \t<>&])|\d*(?:[<>]&|&?[<>]+)[ \t]*[^ \t<>]*)*"
 )
 
 
-def _commands(line):
+def commands(line):
     """A second, cruder reading of a line, which shares nothing with the policy's."""
 
     def unquoted(found):
@@ -137,8 +140,8 @@ async def shell(folder):
     """A line is only ever judged, and never run."""
     (workspace := folder.resolve() / "code" / "shop").mkdir(parents=True)
     rules = [
-        {"name": policy, "tools": ["Bash"], "commands": commands, "policy": policy}
-        for policy, commands in (("auto_approve", list(ALLOWED)), ("always_deny", ["sudo"]))
+        {"name": policy, "tools": ["Bash"], "commands": listed, "policy": policy}
+        for policy, listed in (("auto_approve", list(ALLOWED)), ("always_deny", ["sudo"]))
     ]
     narrow, coding = (
         load.parse(
@@ -156,7 +159,7 @@ async def shell(folder):
         if action(line) == "allow":
             assert action(f"{line}\n\nsudo id") != "allow"
             assert action(f"{line}\n\nunheard-of") != "allow"
-            for command in _commands(line):
+            for command in commands(line):
                 assert re.match(r"(?:ls|echo|cat|git\b.*\bstatus)(?![^ \t<>&])", command), command
 
     yield check
