@@ -187,6 +187,14 @@ TOO_WIDE = [
     ("cargo add a", ["cargo install a", "cargo uninstall a"]),
     ("gh issue comment 1 -b a", ["gh issue comment 1 --delete-last"]),
     ("aws s3 ls", ["aws eks get-token", "aws lambda get-function --function-name a"]),
+    (
+        "aws s3 ls",
+        ["aws ivs get-stream-key", "aws gamelift get-instance-access", "aws a describe-b-credentials"],
+    ),
+    ("az group list", ["az signalr key list", "az appconfig kv list", "az containerapp secret list"]),
+    ("gcloud projects list", ["gcloud run services describe a", "gcloud compute instances describe a"]),
+    ("doctl account list", ["doctl databases user list"]),
+    ("kubectl get pods", ["kubectl get --raw /api/v1/secrets"]),
     ("az group list", ["az acr credential show", "az webapp config appsettings list"]),
     (
         ("wiki.list_pages", {}),
