@@ -37,7 +37,8 @@ async def test_a_token_takes_its_owners_tap_and_its_votes_say_so(chat, start_cha
     async with Approver.connect(world.url, await issue()) as lead:
         await chat.message("A token", ADMIN)
         request = await lead.approve(await world.gate.submit("deploy"))
-        await chat.message("lead (by token)", ADMIN)
+        for person in (ADMIN, LEAD):  # A copy that is not out by the decision is never sent.
+            await chat.message("lead (by token)", person)
         await chat.tap(await chat.card(request.code, ADMIN), "Approve")
         await chat.message("lead (by token), admin", LEAD)
         with pytest.raises(NodgateError, match="Nothing is issued yet"):
