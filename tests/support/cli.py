@@ -10,6 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from nodgate import app
+from nodgate.app import FLUSH_SECONDS
 from nodgate.cli.main import main
 from nodgate.config import locate
 from support import pty_process
@@ -74,7 +76,10 @@ def run_cli(monkeypatch, capsys):
         capsys.readouterr()
         options = ["-c", config] if config else []
         monkeypatch.setattr(sys, "argv", ["nodgate", *map(str, [*arguments, *options])])
-        return Finished(await asyncio.to_thread(_exit_status), *capsys.readouterr())
+        with monkeypatch.context() as patch:
+            # A command with a service of its own sends as it ends, which `no_waits` would cut short.
+            patch.setattr(app, "FLUSH_SECONDS", FLUSH_SECONDS)
+            return Finished(await asyncio.to_thread(_exit_status), *capsys.readouterr())
 
     return run_cli
 
