@@ -108,6 +108,12 @@ async def test_doctor_gives_the_remedy(slack, tmp_path, run_cli, harm, remedy):
     assert not slack.messages
 
 
+async def test_doctor_says_where_clicks_are_switched_on(slack, start, cli):
+    world = await start(chats=[slack])
+    await world.channel_is(slack, "up")
+    assert "turn on Interactivity at https://api.slack.com/apps/A" in (await cli(world, "doctor")).out
+
+
 async def test_doctor_asks_a_running_service_and_opens_no_socket(slack, start, cli):
     slack.rivals = 1
     slack.block(ADMIN)
