@@ -19,7 +19,7 @@ agent = Agent(FunctionModel(scripted), deps_type=str)
 
 
 @agent.tool
-@gate.guard(as_tool=True, key=lambda ctx, order, amount: f"refund {order}")
+@gate.guard(as_tool=True, tool_of=agent, key=lambda ctx, order, amount: f"refund {order}")
 async def refund(ctx: RunContext[str], order: str, amount: int) -> str:
     """Refund an order."""
     return f"Refunded {amount} {ctx.deps} on {order}."

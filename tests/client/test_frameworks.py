@@ -5,6 +5,7 @@ import contextlib
 import functools
 import sys
 import uuid
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -25,6 +26,18 @@ def no_telemetry(monkeypatch):
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "true")
     monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
+
+
+@pytest.fixture(scope="session")
+def pydantic_ai_module():
+    """Out of sight of the other files' tests, whose guards would otherwise need `tool_of`."""
+    import_module("pydantic_ai")
+    return sys.modules.pop("pydantic_ai")
+
+
+@pytest.fixture(autouse=True)
+def with_pydantic_ai(monkeypatch, pydantic_ai_module):
+    monkeypatch.setitem(sys.modules, "pydantic_ai", pydantic_ai_module)
 
 
 # Each of these makes a step at which the model has just called the tool with {"amount": 90}.
@@ -103,6 +116,13 @@ def context_type(framework):
     return Context
 
 
+def owner(framework):
+    """A value for `tool_of`."""
+    from pydantic_ai import FunctionToolset
+
+    return FunctionToolset() if framework is pydantic_ai else None
+
+
 @pytest.fixture(params=[langchain, openai_agents, pydantic_ai])
 def framework(request):
     return request.param
@@ -142,7 +162,7 @@ def refund(world, framework, style):
 
     function = {"async": a, "plain": b, "async with context": c, "plain with context": d}[style]
     function.__name__, function.__doc__, function.paid = "refund", "Refund.", paid
-    settings = {"as_tool": True}
+    settings = {"as_tool": True, "tool_of": owner(framework)}
     if framework is not langchain and "context" not in style:  # Only the context gives them a call's ID.
         settings["key"] = None
     return (world.gate if style.startswith("async") else world.sync_gate).guard(**settings)(function)
@@ -203,7 +223,9 @@ async def test_without_as_tool_a_replay_still_never_runs_twice(
         function(*args, **kwargs)
 
     with SyncGate.connect(config=world.config) as gate:
-        run = await framework(gate.guard(**settings)(as_async if is_async else function))
+        run = await framework(
+            gate.guard(tool_of=owner(framework), **settings)(as_async if is_async else function)
+        )
         for _ in range(2):
             with contextlib.suppress(Denied, TypeError):
                 await run()
@@ -219,11 +241,11 @@ async def test_an_outage_reaches_the_model_as_text(world, framework, refund):
 
 @pytest.mark.parametrize("in_thread", [False, True])
 async def test_a_guarded_function_that_a_tool_calls_still_raises(world, framework, in_thread):
-    @world.sync_gate.guard(key=None)
+    @world.sync_gate.guard(key=None, tool_of=None)
     def pay(amount):
         return "paid"
 
-    @world.gate.guard("pay", key=None)
+    @world.gate.guard("pay", key=None, tool_of=None)
     async def refund(amount):
         return "paid"
 
@@ -242,7 +264,7 @@ async def test_a_guarded_function_that_a_tool_calls_still_raises(world, framewor
 async def test_a_helper_that_gets_the_context_in_a_thread_still_raises(world, framework):
     Context = context_type(framework)
 
-    @world.sync_gate.guard()
+    @world.sync_gate.guard(tool_of=None)
     def pay(runtime: Context, amount):
         return "paid"
 
@@ -257,7 +279,7 @@ async def test_a_helper_that_gets_the_context_in_a_thread_still_raises(world, fr
 
 
 async def test_a_plain_openai_tool_under_another_name_is_not_run_twice(world):
-    @world.sync_gate.guard(as_tool=True)
+    @world.sync_gate.guard(as_tool=True, tool_of=None)
     def pay(runtime: context_type(openai_agents), amount: int):
         return "paid"
 
@@ -283,7 +305,7 @@ async def test_a_decorator_of_any_shape_may_stand_between(world):
     from tenacity import retry, stop_after_attempt
 
     @retry(stop=stop_after_attempt(1), reraise=True)
-    @world.gate.guard(as_tool=True)
+    @world.gate.guard(as_tool=True, tool_of=None)
     async def refund(amount: int):
         """Refund."""
 
@@ -293,7 +315,7 @@ async def test_a_decorator_of_any_shape_may_stand_between(world):
 async def test_a_tool_raises_outside_an_agent(world, framework):
     context_type(framework)  # Which imports it.
 
-    @world.gate.guard(as_tool=True)
+    @world.gate.guard(as_tool=True, tool_of=None)
     async def refund(amount: int): ...
 
     with pytest.raises(Denied):
@@ -304,7 +326,7 @@ async def test_a_langchain_tool_that_is_invoked_by_hand_gives_text(world):
     from langchain_core.tools import tool
 
     @tool
-    @world.gate.guard(as_tool=True)
+    @world.gate.guard(as_tool=True, tool_of=None)
     async def refund(amount: int):
         """Refund."""
 
@@ -319,13 +341,13 @@ async def test_langchains_injected_parameters_and_its_kinds_of_result(world):
     from langgraph.types import Command
 
     @tool("refund", response_format="content_and_artifact")
-    @world.gate.guard("refund", as_tool="content_and_artifact")
+    @world.gate.guard("refund", as_tool="content_and_artifact", tool_of=None)
     async def pair(amount: int, config: RunnableConfig, state: Annotated[dict, InjectedState]):
         """Refund."""
         return "paid", {"receipt": 1}
 
     @tool("refund")
-    @world.gate.guard("refund", as_tool=True)
+    @world.gate.guard("refund", as_tool=True, tool_of=None)
     async def command(amount: int, call_id: Annotated[str, InjectedToolCallId]):
         """Refund."""
         return Command(update={"messages": [ToolMessage("paid", tool_call_id=call_id)]})
@@ -341,19 +363,21 @@ def test_a_guard_above_the_frameworks_decorator_is_refused():
     from langchain_core.tools import tool
     from pydantic_ai import Agent
 
-    for register in tool, function_tool, Agent().tool_plain:
+    agent = Agent()
+    for register, tool_of in (tool, None), (function_tool, None), (agent.tool_plain, agent):
 
         def refund(amount: int):
             """Refund."""
 
-        with pytest.raises(TypeError, match="below"):
-            SyncGate.connect().guard()(register(refund))
+        with pytest.raises(TypeError, match="Put it below"):
+            SyncGate.connect().guard(tool_of=tool_of)(register(refund))
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
-@pytest.mark.parametrize("holder", ["agent", "toolset", "list"])
+@pytest.mark.parametrize("holder", ["agent", "toolset", "capability", "list", "inner toolset"])
 def test_what_pydantic_ai_already_holds_cannot_be_guarded(holder, wrapped):
     from pydantic_ai import Agent, FunctionToolset
+    from pydantic_ai.capabilities import Capability
 
     def refund(amount: int):
         """Refund."""
@@ -362,12 +386,25 @@ def test_what_pydantic_ai_already_holds_cannot_be_guarded(holder, wrapped):
     def logged(amount: int):
         return refund(amount)
 
-    owner = FunctionToolset() if holder == "toolset" else Agent(tools=[refund] * (holder == "list"))
-    if holder != "list":
-        owner.tool_plain(refund)
+    if holder == "list":
+        tool_of = Agent(tools=[refund])
+    elif holder == "inner toolset":
+        tool_of = Agent(toolsets=[FunctionToolset([refund]).prefixed("shop")])
+    else:
+        tool_of = {"agent": Agent, "toolset": FunctionToolset, "capability": Capability}[holder]()
+        tool_of.tool_plain(refund)
 
-    with pytest.raises(TypeError, match="below"):
-        SyncGate.connect().guard()(logged if wrapped else refund)
+    gate, function = SyncGate.connect(), logged if wrapped else refund
+    with pytest.raises(TypeError, match="Put it below"):
+        gate.guard(tool_of=tool_of)(function)
+    for unnamed in {}, {"as_tool": True}:
+        with pytest.raises(TypeError, match="`tool_of=agent`"):
+            gate.guard(**unnamed)(function)
+
+
+def test_an_owner_whose_tools_cannot_be_listed_is_refused():
+    with pytest.raises(TypeError, match="`tool_of` takes"):
+        SyncGate.connect().guard(tool_of="agent")(lambda: None)
 
 
 @pytest.mark.parametrize(

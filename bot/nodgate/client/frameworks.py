@@ -4,7 +4,6 @@ A framework is never imported before the program has imported it.
 """
 
 import dataclasses
-import gc
 import inspect
 import json
 import sys
@@ -42,20 +41,26 @@ def is_injected(hint: object) -> bool:
     return is_context(kind if isinstance(kind, type) else type(kind)) or any(map(is_injected, get_args(hint)))
 
 
-def pydantic_tool_functions() -> list[Callable[..., Any]]:
-    """Pydantic AI's decorators keep a function and give it back unmarked, and it has no list of its tools.
-
-    So they are found among the live objects. Otherwise a guard above such a decorator would guard nothing.
-    """
-    if not (kind := _imported("pydantic_ai", "Tool")):
-        return []
-    tools = (value for value in gc.get_objects() if kind in type(value).__mro__)
-    return [tool.function for tool in tools if hasattr(tool, "function")]  # One may be half built.
+def has_pydantic_ai() -> bool:
+    return "pydantic_ai" in sys.modules
 
 
-def wraps(outer: Callable[..., Any], inner: object) -> bool:
-    """Whether `outer` is `inner`, or a decorator's wrapper around it."""
-    return bool(inspect.unwrap(outer, stop=lambda function: function == inner) == inner)
+def pydantic_ai_holds(owner: Any, function: Callable[..., Any]) -> bool:
+    """Whether an agent, toolset or capability already has the function, or what it wraps, as a tool."""
+    if _instance([owner], "pydantic_ai.agent", "AbstractAgent"):
+        roots = owner.toolsets
+    elif _instance([owner], "pydantic_ai.capabilities", "Capability"):
+        roots = [owner.get_toolset()]
+    elif _instance([owner], "pydantic_ai", "FunctionToolset"):
+        roots = [owner]
+    else:
+        raise TypeError("`tool_of` takes a Pydantic AI Agent, FunctionToolset or Capability.")
+    toolsets: list[Any] = []
+    for root in roots:
+        root.apply(toolsets.append)
+    kind = _imported("pydantic_ai", "FunctionToolset")
+    held = [tool.function for one in toolsets if isinstance(one, kind) for tool in one.tools.values()]
+    return inspect.unwrap(function, stop=lambda layer: layer in held) in held
 
 
 @dataclasses.dataclass

@@ -9,7 +9,6 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, cast
 from nodgate.client import frameworks, outcomes
 from nodgate.client.binding import Call, carries_state, hints_of
 from nodgate.client.decision import Decision, Denied
-from nodgate.client.frameworks import pydantic_tool_functions, wraps
 from nodgate.core.request_fields import Rollback
 from nodgate.errors import NodgateError
 from nodgate.text import jsonvalue
@@ -39,10 +38,15 @@ class Settings(TypedDict, total=False):
     accept_edits: bool
     as_tool: bool | Literal["content_and_artifact"]
     """The function is an agent framework's tool, so a denial or an edit goes to the model as text."""
+    tool_of: object
+    """The Pydantic AI agent, toolset or capability whose decorator takes the function, or None."""
     ignore: Collection[str]
     """Parameters that are no part of the call, such as a database session. Nobody sees them."""
     rollback: Callable[..., object]
     """Gets the call's arguments when it has raised."""
+
+
+_OWN_SETTINGS = ("as_tool", "tool_of", "ignore", "rollback")
 
 
 class Decorator(Protocol):
@@ -53,9 +57,17 @@ class _Stopped(Exception):
     """Carries a plain function's StopIteration out of a coroutine, which would make it a RuntimeError."""
 
 
-def _check(function: Callable[..., Any], can_block: bool, rollback: object) -> None:
+def _check(function: Callable[..., Any], can_block: bool, settings: Settings) -> None:
+    # Pydantic AI's decorators keep a function and give it back unmarked, so a guard above one would guard
+    # nothing. Only the decorator's owner can tell, and so it must be named.
+    if frameworks.has_pydantic_ai() and "tool_of" not in settings:
+        raise TypeError(
+            "This program uses Pydantic AI. Below `@agent.tool` or `@agent.tool_plain`, give guard "
+            "`tool_of=agent`. For a function without such a decorator, give it `tool_of=None`."
+        )
+    owner, rollback = settings.get("tool_of"), settings.get("rollback")
     is_function = inspect.isfunction(function) or inspect.ismethod(function) or inspect.isbuiltin(function)
-    if not is_function or any(wraps(function, tool) for tool in pydantic_tool_functions()):
+    if not is_function or (owner is not None and frameworks.pydantic_ai_holds(owner, function)):
         raise TypeError("guard takes the function itself. Put it below any other decorator, next to `def`.")
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError("A generator cannot be guarded, since it runs after its call has returned.")
@@ -76,16 +88,15 @@ def decorator(
         raise TypeError('Write @gate.guard("name") or @gate.guard(), with the brackets.')
     if unknown := settings.keys() - Settings.__annotations__.keys():
         raise TypeError(f"guard() has no option {unknown.pop()!r}")
-    options = {
-        name: value for name, value in settings.items() if name not in ("as_tool", "ignore", "rollback")
-    }
+    options = {name: value for name, value in settings.items() if name not in _OWN_SETTINGS}
+    is_pydantic_tool = settings.get("tool_of") is not None
     as_tool = settings.get("as_tool")
     has_artifact = as_tool == "content_and_artifact"
     rollback, ignore = settings.get("rollback"), settings.get("ignore", ())
     ignored = {ignore} if isinstance(ignore, str) else set(ignore)
 
     def decorate(function: F) -> F:
-        _check(function, block is not None, rollback)
+        _check(function, block is not None, settings)
         name, is_async = tool or function.__name__, inspect.iscoroutinefunction(function)
         signature = inspect.signature(function)
         parameters = signature.parameters
@@ -99,10 +110,6 @@ def decorator(
             hints = hints_of(function)
             injected = {parameter for parameter, hint in hints.items() if frameworks.is_injected(hint)}
             return hints, ignored | injected
-
-        @functools.cache
-        def is_pydantic_tool() -> bool:
-            return any(wraps(tool, wrapper) for tool in pydantic_tool_functions())
 
         async def at_gate(work: Coroutine[Any, Any, T]) -> T:
             return cast(T, await bridge(work) if is_async or block is None else block(work))
@@ -136,7 +143,7 @@ def decorator(
 
         async def guarded(*args: Any, **kwargs: Any) -> Any:
             call = Call(signature.bind(*args, **kwargs), *shape())
-            tool_call = frameworks.current_tool_call([*args, *kwargs.values()], is_pydantic_tool())
+            tool_call = frameworks.current_tool_call([*args, *kwargs.values()], is_pydantic_tool)
             try:
                 decision = await approval(call, tool_call)
             except (Denied, NodgateError) as refusal:
