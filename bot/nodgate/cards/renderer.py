@@ -107,7 +107,7 @@ class Renderer:
             "context": code(context),
             "arguments": code(arguments.brief(request)[0]),
             "rule": status.entry(t, request.entry),
-            "digest": code(request.digest[:16]),
+            "digest": code(request.logged_digest[:16]),
             "claimed_risk": t(f"risk.{request.claimed_risk}") if request.claimed_risk else Text(),
             "has_rollback": request.has_rollback,
             "expires_in": t.duration(request.deadline_at - now) if pending else Text("—"),

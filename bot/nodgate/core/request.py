@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from nodgate.core.history import audit
 from nodgate.core.request_fields import Execution, Origin, Risk
 from nodgate.text import jsonvalue
 from nodgate.text.excerpt import excerpt
@@ -39,6 +40,11 @@ class Request(Execution, frozen=True, kw_only=True):
     def name(self) -> str:
         """What people call it. Only one that went to a person has a code."""
         return self.code or self.id
+
+    @property
+    def logged_digest(self) -> str:
+        """For those who are shown the call only masked."""
+        return audit.salted(self.digest, self.salt)
 
     @property
     def holds_stop(self) -> bool:

@@ -84,6 +84,8 @@ class Header(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     code: str | None = None
     size: int = 0
     """The length of its stored arguments and context."""
+    salt: str = ""
+    """Keeps readers of the log from testing guesses at a secret. Masking drops it, and format 1 had none."""
 
 
 class Claims(Header, frozen=True, kw_only=True):

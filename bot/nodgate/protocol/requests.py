@@ -77,6 +77,10 @@ class Question(Input, frozen=True):
     stopped: bool = False
     """The agent has ended its turn, and the answer is its next instruction."""
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"text": self.text, **({"choices": self.choices} if self.choices else {})}
+
 
 class Wait(Ref, frozen=True):
     seconds: Annotated[float, Meta(ge=0, le=MAX_SECONDS)] = 30

@@ -20,9 +20,13 @@ class Event(Struct, frozen=True, gc=False):
     hash: str
 
 
-def context_digest(context: str) -> str | None:
+def salted(digest: str, salt: str) -> str:
+    return sha256((salt + digest).encode()).hexdigest() if salt else digest
+
+
+def context_digest(context: str, salt: str) -> str | None:
     """Of a request's reason and context, as the text that is stored. Most have neither."""
-    return None if context == "{}" else sha256(context.encode()).hexdigest()
+    return None if context == "{}" else sha256((salt + context).encode()).hexdigest()
 
 
 def link(previous: str, seq: int, at: int, type: str, actor: str, request_id: str | None, data: str) -> str:

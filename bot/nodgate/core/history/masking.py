@@ -1,17 +1,57 @@
 """What is kept of a request that can no longer run, and how the audit log vouches for it."""
 
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from nodgate.core.request import Request
+from nodgate.core.request import Request, call_digest
 from nodgate.text import jsonvalue, secrets
 
 R = TypeVar("R", bound=Request)
 
 # As a card shows an agent's own text that only looks like a mask.
 _LOOKALIKE = "⟦U+27E6⟧" + secrets.MASK[1:]
+
+
+class StandIns(NamedTuple):
+    """Hashes by which a call is known again, and against which no guess at its secrets can be tested."""
+
+    digest: str
+    subject: str
+
+
+def stand_ins(
+    agent_id: str, tool: str, arguments: str, cwd: str | None, secret_file: bool
+) -> StandIns | None:
+    """None if the arguments hold no secret. Large ones go by their length, as masking them takes long."""
+    if len(arguments) > jsonvalue.HEAVY_BYTES:
+        outline: dict[str, Any] = {secrets.MASK: len(arguments)}
+    elif (
+        outline := secrets.mask_arguments(given := jsonvalue.decode(arguments), secret_file, tool)
+    ) == given:
+        return None
+    subject = jsonvalue.digest([tool, outline.get("command") or outline])
+    return StandIns(call_digest(agent_id, tool, outline, cwd), subject)
+
+
+def stand_ins_of(request: Request, arguments: str) -> StandIns | None:
+    return stand_ins(request.agent_id, request.tool, arguments, request.cwd, request.secret_file)
+
+
+def was_made_with(request: Request, arguments: object) -> bool:
+    """Once it is masked, arguments that differ only in their secrets count as the same."""
+    if request.masked and (known_by := stand_ins_of(request, jsonvalue.dumps(arguments))):
+        return request.digest == known_by.digest
+    return request.digest == call_digest(request.agent_id, request.tool, arguments, request.cwd)
+
+
+def without_secret_hashes(request: Request, arguments: str) -> Request:
+    """Beside the masked call, any hash of the original would give a weak password away."""
+    request = replace(request, masked=True, salt="", fingerprint="", grant_permits=())
+    if known_by := stand_ins_of(request, arguments):
+        return replace(request, digest=known_by.digest, subject=request.subject and known_by.subject)
+    return request
 
 
 def masked_content(request: Request, arguments: str, context: str) -> tuple[str, str] | None:

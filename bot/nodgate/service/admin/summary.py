@@ -61,4 +61,6 @@ def changes(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], l
     """The new values, and the keys to announce. A key that an earlier version lacked was at its default."""
     old = old and of(Settings(), "") | old
     changed = {key: new.get(key) for key in sorted({*new, *old}) if old.get(key) != new.get(key)}
+    if urls := changed.get("notification.urls"):  # They are logged, and a hash lets a password be guessed.
+        changed["notification.urls"] = len(urls)
     return changed, [key for key in changed if key != "policy_version"] or list(changed)

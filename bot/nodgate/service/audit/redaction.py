@@ -17,7 +17,11 @@ R = TypeVar("R", bound=Request)
 _TEXTS = ("tool", "cwd", "project", "session_id", "on_behalf_of", "lifts", "why", "withdrawal_note")
 _CONTEXT = ("reason", "context_summary", "context", "origin")
 # They serve only to decide and to run, and some are made from the arguments.
-_DROPPED = {"consume_key": None, "subject": None, "fingerprint": "", "grant_prefix": (), "grant_permits": ()}
+_DROPPED: dict[str, Any] = {
+    **dict.fromkeys(("consume_key", "subject")),
+    **dict.fromkeys(("fingerprint", "salt"), ""),
+    **dict.fromkeys(("grant_scopes", "grant_prefix", "grant_permits"), ()),
+}
 
 
 def of_request(request: R) -> R:
@@ -31,7 +35,7 @@ def of_request(request: R) -> R:
             changes |= {"arguments": jsonvalue.decode(content[0]), "masked": True}
             changes |= jsonvalue.decode(content[1])
         changes["echo"] = None
-    return replace(masking.with_masked_notes(request), grant_scopes=(), **changes, **_DROPPED)
+    return replace(masking.with_masked_notes(request), digest=request.logged_digest, **changes, **_DROPPED)
 
 
 def of(result: Any) -> Any:
@@ -43,6 +47,13 @@ def of(result: Any) -> Any:
             return of_request(result)
         case Excerpts():
             return replace(result, requests=of(result.requests))
-        case Grant() | Sessions():
-            return msgspec.convert(secrets.mask_value(msgspec.to_builtins(result)), type(result))
+        case Grant():  # Its keys are hashes of commands.
+            permits = tuple(replace(permit, key="") for permit in result.permits)
+            return _masked(replace(result, commands=(), permits=permits))
+        case Sessions():
+            return _masked(result)
     return result
+
+
+def _masked(result: object) -> object:
+    return msgspec.convert(secrets.mask_value(msgspec.to_builtins(result)), type(result))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nodgate.core import ids
 from nodgate.core.actor import SERVICE, Actor
-from nodgate.core.history import pruning
+from nodgate.core.history import masking, pruning
 from nodgate.core.request import Request
 from nodgate.errors import NodgateError
 from nodgate.protocol import paging
@@ -71,16 +71,20 @@ async def prune(ctx: Context, actor: Actor, wanted: Prune) -> Pruned:
     return result
 
 
-def _choose(rows: list[Row], result: Pruned) -> list[str]:
-    """Each is verified first, or pruning would wipe out the trace of a forgery."""
-    chosen = []
-    for request_id, logged, state, *rest in rows:
-        if not verification.verified(logged, state, *rest):
+def _choose(rows: list[Row], result: Pruned) -> dict[str, Request]:
+    """What is to be left of each, by its stored state. Pruning must not wipe out the trace of a forgery."""
+    chosen = {}
+    for request_id, logged, state, arguments, context, masked in rows:
+        if not verification.verified(logged, state, arguments, context, masked):
             result.damaged.append(request_id)
         elif not _finished(request := ledger.decode(state), result.before):
             result.unfinished += 1
         elif (request.kind, request.status) != ("identity", "approved"):  # It explains why a version exists.
-            chosen.append(request_id)
+            if request.salt and masking.masked_content(request, arguments, context):  # Not masked yet.
+                request = masking.without_secret_hashes(request, arguments)
+            # An edit's note spells out arguments.
+            note = None if request.cause == "edited" else request.note
+            chosen[state] = replace(request, outcome_note=None, note=note)
     return chosen
 
 
@@ -89,26 +93,25 @@ def _finished(request: Request, before: int) -> bool:
     return changed_at is not None and changed_at < before and not request.unconsumed
 
 
-def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: list[str], before: int) -> int:
+def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: dict[str, Request], before: int) -> int:
     """Another node may have pruned some meanwhile, or an agent reported on one."""
     rows = tx.rows(
         f"SELECT state FROM requests JOIN arguments ON request_id = id WHERE id {IN_IDS} "
         "AND context NOT LIKE :stub ORDER BY id",
         stub=_STUBS,
-        **IN_IDS.values(chosen),
+        **IN_IDS.values([request.id for request in chosen.values()]),
     )
-    requests = [request for (state,) in rows if _finished(request := ledger.decode(state), before)]
-    if not requests:
+    unchanged = {state: chosen[state] for (state,) in rows if state in chosen}
+    if not unchanged:
         return 0
-    seals = {request.id: pruning.seal(request) for request in requests}
+    seals = {request.id: pruning.seal(request) for request in unchanged.values()}
     tx.log("pruned", actor, count=len(seals), before=before, requests=seals)
-    for request in requests:
-        ledger.replace_content(tx, request.id, pruning.NO_ARGUMENTS, pruning.stub(tx.events[-1].seq))
-        # An edit's note spells out arguments.
-        bare = replace(request, outcome_note=None, note=None if request.cause == "edited" else request.note)
-        if bare != request:
-            ledger.update(tx, bare)
-    return len(requests)
+    stub = pruning.stub(tx.events[-1].seq)
+    for state, request in unchanged.items():
+        ledger.replace_content(tx, request.id, pruning.NO_ARGUMENTS, stub)
+        if request != (original := ledger.decode(state)):
+            stored_secrets.store(tx, original, request)
+    return len(unchanged)
 
 
 class Keeper:

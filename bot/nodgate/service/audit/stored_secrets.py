@@ -10,7 +10,6 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from nodgate.core.actor import SERVICE
 from nodgate.core.history import masking, pruning
@@ -18,7 +17,7 @@ from nodgate.core.request import Request
 from nodgate.protocol import paging
 from nodgate.service.audit import verification
 from nodgate.service.audit.audit_log import BYTES_AT_ONCE, IN_IDS, REQUESTS_AT_ONCE, STORED
-from nodgate.service.requests import ledger
+from nodgate.service.requests import ledger, reruns
 from nodgate.store.database import Database
 from nodgate.store.records import Record
 from nodgate.store.restores import HEAD
@@ -101,7 +100,9 @@ def _change(
             log.error("Request %s is damaged, so it is not masked. Run `nodgate audit verify`.", request.id)
             return None
         content = masking.masked_content(request, arguments, context)
-    bare = masking.with_masked_notes(replace(request, masked=True) if content else request)
+    bare = masking.with_masked_notes(
+        masking.without_secret_hashes(request, arguments) if content else request
+    )
     return _Change(state, bare, content) if content or bare != request else None
 
 
@@ -109,12 +110,21 @@ def _apply(tx: Tx, changes: list[_Change], before: _Cursor, done: int) -> None:
     """If another node, a pruning or an outcome came between, the batch is simply read again."""
     if _CURSOR.get(tx) != before or not all(_still_holds(tx, change) for change in changes):
         return
-    for _, request, content in changes:
-        ledger.update(tx, request)
+    for old_state, request, content in changes:
+        store(tx, ledger.decode(old_state), request)
         if content:
             ledger.replace_content(tx, request.id, *content)
             tx.log("masked", SERVICE, request.id, code=request.code, seal=masking.seal(request, *content))
     _CURSOR.put(tx, value=_Cursor(before.since, done))
+
+
+def store(tx: Tx, original: Request, masked: Request) -> None:
+    ledger.update(tx, masked)
+    if masked.digest != original.digest:
+        ledger.replace_subject(tx, masked)
+        reruns.move(tx, original, masked.digest)
+        if masked.will_report and not masked.keyed:  # The key of `run --no-wait` is a hash of its line.
+            ledger.release_key(tx, masked)
 
 
 def _still_holds(tx: Tx, change: _Change) -> bool:

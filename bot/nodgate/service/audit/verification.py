@@ -88,13 +88,12 @@ def verified(
         return False
     if pruning.event_of(context) is not None:
         return arguments == pruning.NO_ARGUMENTS and pruning_seal == pruning.seal(request)
+    if masked is not None:
+        return _seals(masked).seal == masking.seal(request, arguments, context) and not request.is_live
     try:
         first = jsonvalue.decode(logged)
-        if masked is None:
-            digest = call_digest(request.agent_id, request.tool, jsonvalue.decode(arguments), request.cwd)
-            intact = digest == request.digest and first.get("context_digest") == audit.context_digest(context)
-        else:
-            intact = _seals(masked).seal == masking.seal(request, arguments, context) and not request.is_live
+        digest = call_digest(request.agent_id, request.tool, jsonvalue.decode(arguments), request.cwd)
     except msgspec.DecodeError:
         return False
-    return bool(intact and request.digest == first["digest"])
+    stored = (request.digest, request.logged_digest, audit.context_digest(context, request.salt))
+    return stored == (digest, first["digest"], first.get("context_digest"))

@@ -13,7 +13,7 @@ from nodgate.errors import refused
 from nodgate.service.requests import ledger
 from nodgate.store.database import Database
 from nodgate.store.transaction import Row, Tx
-from nodgate.text import jsonvalue
+from nodgate.text import jsonvalue, secrets
 
 _OF_AGENT = "SELECT state FROM identity_snapshots WHERE agent_id = :agent"
 _NAMED = "SELECT number FROM identity_names WHERE agent_id = :agent"
@@ -129,6 +129,7 @@ def take(
         number=number,
         state=jsonvalue.dumps(snapshot),
     )
+    new_texts = texts(tx, agent.id, number)
     tx.log(
         "identity_changed",
         actor,
@@ -137,7 +138,8 @@ def take(
         snapshot=number,
         cause=cause,
         restored=snapshot.restored,
-        hashes={name: version.hash for name, version in changed.items()},
+        # An export shows a proposal's text masked, so the original's hash would let a password be guessed.
+        hashes={name: content_hash(secrets.mask(new_texts[name])) for name in changed},
     )
     for document in changed:
         for proposal in ledger.proposals(tx, agent.id, tool_of(document)):

@@ -1,5 +1,6 @@
 """Opens a request of any kind."""
 
+import os
 from typing import Any
 
 from msgspec import Struct
@@ -50,6 +51,7 @@ def draft(
         agent=agent.name,
         tool=what.tool,
         digest=what.digest,
+        salt=os.urandom(12).hex(),
         size=len(what.arguments) + len(what.context),
         risk_level=risk,
         created_at=tx.now,

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from nodgate.core import lifecycle
 from nodgate.core.actor import Actor
+from nodgate.core.history import masking
 from nodgate.core.notice import Notice
 from nodgate.core.request import Request, call_digest
 from nodgate.core.times import MAX_SECONDS
@@ -76,7 +77,9 @@ def _match(rows: list[Any], agent: str, tool: str, spellings: list[Any], since: 
     for state, key in rows:
         request = ledger.decode(state)
         edited = newer[request.id] = newer.get(request.replaced_by or "", request)
-        if request.digest not in digests(request.cwd):
+        if request.digest not in digests(request.cwd) and not (
+            request.masked and any(masking.was_made_with(request, arguments) for arguments in spellings)
+        ):
             continue
         if _marked(key, PROMPT + MIDWAY, SUBAGENT_PROMPT + MIDWAY):
             found += [request] if request.stage == "started" else []

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from nodgate.core.actor import Actor
-from nodgate.core.request import RISK_NAMES, Detail, Request, call_digest
+from nodgate.core.history import masking
+from nodgate.core.request import RISK_NAMES, Detail, Request
 from nodgate.errors import NodgateError
 from nodgate.protocol.requests import Ask, Question
 from nodgate.service.requests import ledger
@@ -34,14 +35,18 @@ def joined(tx: Tx, actor: Actor, key: str | None, fingerprint: str, sent: Ask | 
         ledger.release_key(tx, earlier)
         tx.log("asked_again", actor, earlier.id, code=earlier.code)
         return None
-    if earlier.fingerprint != fingerprint:
-        fields = ", ".join(_differences(ledger.detail_of(tx, earlier), sent)[:_MOST_NAMED])
-        raise NodgateError(
-            "idempotency_conflict",
-            f"That key belongs to request {earlier.name}, which differs in {fields}. "
-            "Send the same values, or use a new key.",
-        )
-    return earlier
+    if earlier.fingerprint == fingerprint:
+        return earlier
+    whole = ledger.detail_of(tx, earlier)
+    differences = _differences(whole, sent)
+    if earlier.masked and not differences:  # It has no fingerprint any more, and nothing can run on it.
+        return earlier
+    unseen = "`timeout`, `reason` or `context`" if whole.pruned or whole.echo else "`timeout`"
+    raise NodgateError(
+        "idempotency_conflict",
+        f"That key belongs to request {earlier.name}, which differs in "
+        f"{', '.join(differences[:_MOST_NAMED]) or unseen}. Send the same values, or use a new key.",
+    )
 
 
 def _never_ran(tx: Tx, actor: Actor, request: Request) -> bool:
@@ -56,19 +61,18 @@ def _differences(earlier: Detail, sent: Ask | Question) -> list[str]:
         return ["`kind`"]
     as_sent = not (earlier.masked or earlier.pruned)
     if isinstance(sent, Question):
-        compared = [("session_id", earlier.session_id, sent.session_id)]
-        return _unequal(compared) or ["`text`, `choices` or `timeout`"]
+        found = _unequal([("session_id", earlier.session_id, sent.session_id)])
+        return found + ["`text` or `choices`"] * (not masking.was_made_with(earlier, sent.arguments))
 
     names = _AS_SENT + _MASKED_LATER * as_sent
     found = _unequal([(name, getattr(earlier, name), getattr(sent, name)) for name in names])
-    if call_digest(earlier.agent_id, earlier.tool, sent.arguments, earlier.cwd) != earlier.digest:
+    if not masking.was_made_with(earlier, sent.arguments):
         old, new = earlier.arguments, sent.arguments
         each = [(f"arguments.{name}", old.get(name, ()), new.get(name, ())) for name in old | new]
         found += (as_sent and _unequal(each)) or ["`arguments`"]
     if earlier.claimed_risk != RISK_NAMES.get((sent.risk_level or "").strip().lower()):
         found.append("`risk_level`")
-    # The rest is kept only in the fingerprint, or has been masked since.
-    return found or ["`timeout`" if as_sent and not earlier.echo else "`timeout`, `reason` or `context`"]
+    return found
 
 
 def _unequal(fields: Sequence[tuple[str, object, object]]) -> list[str]:

@@ -168,8 +168,8 @@ def insert(tx: Tx, actor: Actor, request: Request, key: str | None, arguments: s
         request.id,
         agent=request.agent,
         tool=secrets.mask_name(request.tool),
-        digest=request.digest,
-        context_digest=audit.context_digest(context),
+        digest=request.logged_digest,
+        context_digest=audit.context_digest(context, request.salt),
         risk=request.risk_level,
         entry=request.entry,
         code=request.code,
@@ -193,6 +193,16 @@ def update(tx: Tx, request: Request) -> None:
 
 def release_key(tx: Tx, request: Request) -> None:
     tx.execute("UPDATE requests SET idempotency_key = NULL WHERE id = :id", id=request.id)
+
+
+def replace_subject(tx: Tx, request: Request) -> None:
+    sql = "UPDATE requests SET rejected_subject = :subject WHERE id = :id AND rejected_subject IS NOT NULL"
+    tx.execute(sql, subject=request.subject, id=request.id)
+
+
+def last_rejection(tx: Tx, subject: str) -> Request | None:
+    sql = "SELECT state FROM requests WHERE rejected_subject = :subject ORDER BY id DESC LIMIT 1"
+    return decode(state) if (state := tx.value(sql, subject=subject)) else None
 
 
 def replace_content(tx: Tx, request_id: str, arguments: str, context: str) -> None:

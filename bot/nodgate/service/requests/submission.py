@@ -14,11 +14,12 @@ from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling, Standing
 from nodgate.core.breadth import Breadth
 from nodgate.core.grants import Keys
+from nodgate.core.history import masking
 from nodgate.core.notice import Notice
 from nodgate.core.request import RISK_NAMES, STOP_QUESTION, Request
 from nodgate.core.request_fields import Risk
 from nodgate.core.track_record import Agent
-from nodgate.core.verdict import Verdict
+from nodgate.core.verdict import Part, Verdict
 from nodgate.errors import FileFactsNeeded, NodgateError
 from nodgate.policy.engine import Policy
 from nodgate.protocol.requests import Ask, Consume, FileFacts, Notify, Question
@@ -61,6 +62,11 @@ class Judged(Struct, frozen=True, gc=False):
     claimed_risk: Risk | None
     timeout: int | None
     charges: Sequence[budgets.Charge]
+
+    def stand_ins(self, agent_id: str) -> masking.StandIns | None:
+        """By which earlier requests for this call are found once they are masked."""
+        call, secret_file = self.content, self.verdict.secret_file
+        return masking.stand_ins(agent_id, call.tool, call.arguments, self.ask.cwd, secret_file)
 
 
 class _Renamed(Exception):
@@ -211,9 +217,14 @@ def _submit(tx: Tx, ctx: Context, actor: Actor, call: Judged) -> Submitted | Non
 
 def rule(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> tuple[Standing, Ruling]:
     standing = standing_of(tx, ctx, agent, call)
-    covering = partial(
-        grants.covering, tx, ctx, agent, call.ask, call.content.digest, call.verdict, call.breadth
-    )
+
+    def covering(parts: list[Part]) -> list[str]:
+        found = grants.covering(
+            tx, ctx, agent, call.ask, call.content.digest, call.verdict, call.breadth, parts
+        )
+        masked = call.stand_ins(agent.id) if found and call.ask.will_report else None
+        return [] if found and reruns.unreported_since(tx, call.content.digest, masked) else found
+
     return standing, autonomy.rule(call.verdict, standing, covering)
 
 
@@ -283,18 +294,16 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
 
 def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, ruling: Ruling) -> Request:
     """Add what only a call that goes to a person needs."""
-    verdict, about = call.verdict, call.keys.subject
-    rejection = tx.value(
-        "SELECT state FROM requests WHERE rejected_subject = :subject ORDER BY id DESC LIMIT 1", subject=about
-    )
+    verdict, about, masked = call.verdict, call.keys.subject, call.stand_ins(request.agent_id)
+    rejection = ledger.last_rejection(tx, about) or (masked and ledger.last_rejection(tx, masked.subject))
     offered = grants.offers(call.policy, call.ask, call.breadth, verdict, standing, ruling)
-    unreported_since = reruns.unreported_since(tx, request.digest)
+    unreported_since = reruns.unreported_since(tx, request.digest, masked)
     return replace(
         request,
         quorums=verdict.quorums,
         budget=budgets.exceeded(tx, call.charges),
         subject=about,
-        rejected_before=rejection and ledger.decode(rejection).decided_at,
+        rejected_before=rejection.decided_at if rejection else None,
         unreported_since=unreported_since,
         approves_on_timeout=request.approves_on_timeout and not rejection and not unreported_since,
         does=verdict.does,
@@ -314,9 +323,8 @@ def question(tx: Tx, ctx: Context, actor: Actor, asked: Question) -> Request:
     timeout = _policy_timeout(ctx, asked.forwarded)
     if asked.timeout is not None:
         timeout = duration_ms("timeout", asked.timeout)
-    arguments = {"text": asked.text, **({"choices": asked.choices} if asked.choices else {})}
     content = creation.content(
-        actor.name, STOP_QUESTION if asked.stopped else "question", arguments, origin=asked.origin
+        actor.name, STOP_QUESTION if asked.stopped else "question", asked.arguments, origin=asked.origin
     )
     request = creation.draft(
         tx,

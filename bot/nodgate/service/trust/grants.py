@@ -23,7 +23,7 @@ from nodgate.protocol.requests import Ask
 from nodgate.protocol.wire import Nothing, Ref
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
-from nodgate.service.requests import ledger, reruns
+from nodgate.service.requests import ledger
 from nodgate.service.trust import controls
 from nodgate.store.transaction import Tx
 from nodgate.text import jsonvalue
@@ -138,7 +138,7 @@ def covering(
     parts: list[Part],
 ) -> list[str]:
     """A grant counts only while whoever gave it could approve this very call."""
-    if not has_any(tx, agent.id, denies=False) or reruns.unreported_since(tx, digest):
+    if not has_any(tx, agent.id, denies=False):
         return []
     if not _may_cover(ctx.policy, verdict, parts):
         return []
