@@ -1,6 +1,7 @@
-"""Generated secrets in the places where they stand. Run it with a seed to measure how many are hidden."""
+"""Generated secrets in the places where they stand. Run it with a seed to measure what is missed."""
 
 import base64
+import html
 import json
 import random
 import shlex
@@ -9,6 +10,8 @@ import sys
 import uuid
 from urllib.parse import quote
 
+from nodgate.disk import Disk
+from nodgate.disk.secrets import in_bytes
 from nodgate.text.secrets import MASK, mask_arguments
 
 ALPHANUMERIC = string.ascii_letters + string.digits
@@ -131,6 +134,34 @@ QUOTED_PLACES = {
 }
 
 
+# Files that no name gives away, each with how it spells a value.
+FILES = {
+    "appsettings.json": ('{"Smtp": {"Password": §}}', js),
+    "appsettings.Production.json": ('{"Db": §}', lambda s: js(f"Server=db;User Id=me;Password={s};")),
+    "application.properties": ("spring.datasource.password=§\n", str),
+    "application.yml": ("jwt:\n  secret: §\n", js),
+    "config/database.yml": ("production:\n  username: shop\n  password: §\n", js),
+    "config.toml": ("[mail]\napi_key = §\n", js),
+    "docker-compose.yml": ("    environment:\n      - POSTGRES_PASSWORD=§\n", str),
+    "settings.xml": ("<server><password>§</password></server>", html.escape),
+    "web.config": ('<add key="MailPassword" value="§" />', html.escape),
+    "app.ini": ("[db]\nurl = postgres://me:§@db.corp.net/shop\n", lambda s: quote(s, safe="")),
+    "config.php": ("define('DB_PASSWORD', §);\n", js),
+    "settings.py": ("SECRET_KEY = §\n", js),
+    "deploy.sh": ("export API_TOKEN=§\n", shlex.quote),
+    "mailer.js": ("const smtp = { password: § };\n", js),
+}
+
+
+def unnoticed(name, seed, each):
+    r, (template, encode) = random.Random(seed), FILES[name]
+    drawn = [(kind, generate(r)) for kind, generate in GENERATORS.items() for _ in range(each)]
+    texts = (template.replace("§", encode(secret)).encode() for _, secret in drawn)
+    return [
+        pair for pair, text in zip(drawn, texts, strict=True) if not in_bytes(Disk(), f"/a/{name}", text, [])
+    ]
+
+
 def _texts(value):
     return [value] if isinstance(value, str) else [t for item in value.values() for t in _texts(item)]
 
@@ -154,3 +185,6 @@ if __name__ == "__main__":
         print(f"{1 - len(missed(place, f'{sys.argv[1]} {name}', 500)) / 500 / len(GENERATORS):8.2%}  {name}")
     for name, place in QUOTED_PLACES.items():
         print(f"{1 - len(missed(place, sys.argv[1], 2000, WITH_SPACES)) / 2000:8.2%}  {name}")
+    for name in FILES:
+        missing = len(unnoticed(name, f"{sys.argv[1]} {name}", 100))
+        print(f"{1 - missing / 100 / len(GENERATORS):8.2%}  ask: {name}")

@@ -11,12 +11,12 @@ from nodgate.cards.arguments import Block
 from nodgate.cards.escape import NUMBERED_MASK, Masker
 from nodgate.cards.text import Text
 from nodgate.core.request import Detail
+from nodgate.disk.secrets.values import INERT
 from nodgate.errors import NodgateError, refused
 from nodgate.protocol import wire
 from nodgate.text import jsonvalue, secrets
 from nodgate.text.diff import diff_lines, hunks
 from nodgate.text.secrets import Place, shell
-from nodgate.text.secrets.values import INERT
 
 _JSON_START = re.compile(r"""[{｛]\s*(?:["“”„'‘]|[\w-]+\s*[:：])""")
 _ESCAPE = re.compile(rf"{NUMBERED_MASK.pattern}|⟦U\+((?:10|[0-9A-F])?[0-9A-F]{{4}})⟧|[␀-␟␡␣⇥]")

@@ -16,6 +16,8 @@ MAX_PATH = 4096
 # What one call may use: folder entries for globs and for searches, time, and bytes of answers.
 MAX_LISTED = 20_000
 MAX_SEARCHED = 300_000
+MAX_READ = 5000
+"""Files whose content a search checks, besides settings."""
 MAX_SECONDS = 5
 MAX_ANSWERED = 1 << 20
 MAX_QUICK_QUESTIONS = 32
@@ -23,13 +25,26 @@ MAX_QUICK_QUESTIONS = 32
 AND_MORE = ""
 """Stands in an answer for the paths that could not be listed."""
 
+BY_CONTENT = "<secret>"
+"""As a guarded name, any file that holds a secret. In an answer it comes before the path of one."""
+
 ELSEWHERE = ["//"]
 """The answer about a working folder that this machine does not have, or does not show."""
 
 _FROM_A_FOLDER = ("glob", "find", "repository", "git", "urls", "hooks", "branch")
-_OF_A_PATH = ("links", "exists", "search", "credentials", "started", "state", "project", "worktree")
+_OF_A_PATH = (
+    "links",
+    "exists",
+    "search",
+    "credentials",
+    "secrets",
+    "started",
+    "state",
+    "project",
+    "worktree",
+)
 _QUESTIONS = (*_OF_A_PATH, *_FROM_A_FOLDER)
-_QUICK = ("links", "exists", "started", "state", "project", "repository")
+_QUICK = ("links", "exists", "secrets", "started", "state", "project", "repository")
 
 
 class Slow(Exception):
@@ -42,8 +57,9 @@ class Disk:
     def __init__(self, quick: bool = False) -> None:
         self.quick, self._asked = quick, 0
         self.list_room, self.search_room, self._answer_room = MAX_LISTED, MAX_SEARCHED, MAX_ANSWERED
+        self.read_room = MAX_READ
         self._seconds: float = MAX_SECONDS
-        self._deadline = 0.0
+        self._deadline = time.monotonic() + MAX_SECONDS
         self.reals: dict[str, str] = {}
         self.printed: dict[tuple[str, ...], str] = {}
         """The output of the programs that have run. The commands of one line ask git much the same."""
@@ -114,6 +130,12 @@ def is_own_filesystem(other: str) -> bool:
     if other != _filesystem_id:  # It changes with the root folder, so seldom.
         _filesystem_id = filesystem_id()
     return other == _filesystem_id
+
+
+def stamp_of(status: os.stat_result) -> object:
+    """Changes with a file's text or a folder's entries. A recent change may share its tick with the next."""
+    settled = os.name != "nt" and time.time() - status.st_ctime > 2
+    return (status.st_dev, status.st_ino, status.st_ctime_ns) if settled else object()
 
 
 def slashed(path: str) -> str:

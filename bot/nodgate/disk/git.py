@@ -1,4 +1,4 @@
-"""Which files with a guarded name a git command would print, from the work tree, the index or history.
+"""Which files with a guarded name or a secret git would print, from the work tree, the index or history.
 
 `git diff` would start the repository's filters, so the work tree is compared by its unfiltered hashes.
 """
@@ -7,10 +7,10 @@ import os
 import re
 from itertools import takewhile
 
-from nodgate.disk import Answer, Disk, links, marked, normal, programs, repository
+from nodgate.disk import BY_CONTENT, Answer, Disk, links, marked, normal, programs, repository, secrets
 from nodgate.disk.names import Names
 from nodgate.disk.programs import Failed
-from nodgate.disk.search import NAME
+from nodgate.disk.search import NAME, SOUGHT
 
 # The marks of a question's lists.
 OPTION, OPERAND = "+:"
@@ -20,8 +20,10 @@ PASSED = re.compile(
 )
 """The options of the command that git is given too."""
 
-_NAMES_ONLY = ("--name-status", "-z", "--no-renames", "--no-ext-diff", "--no-textconv")
+_NAMES_ONLY = ("--raw", "--no-abbrev", "-z", "--no-renames", "--no-ext-diff", "--no-textconv")
+_AT_ONCE = 200
 _REVISION = re.compile(r"\^?[0-9a-f]{40,64}")
+_ENTRY = re.compile(r"(\w) \d+ (\w+) (\d)\t([^\0]+)\0  ctime: (\d+):(\d+)\n.*\n.*\n.*\n  size: (\d+)")
 _FILE_AT = re.compile(r"([^:{]*+)(?:(?<=[^:]):|:(?:[0-3]:)?)([^/].*)")
 _NO_SUCH = (
     b"fatal: ambiguous argument",
@@ -45,12 +47,13 @@ def answer(disk: Disk, folder: str, command: str, *words: str) -> Answer:
         return None
     if not (found := repository.answer(disk, folder)):
         return None if command == "grep" else []  # A setting makes it search any folder.
-    return _Git(disk, folder, Names(marked(NAME, words))).printed(found[0], command, options, operands)
+    git = _Git(disk, folder, Names(marked(NAME, words)), marked(SOUGHT, words))
+    return git.printed(found[0], command, options, operands)
 
 
 def versions(disk: Disk, folder: str, path: str) -> str:
     """Every line that the file has had, in the index or in history. It stays on this machine."""
-    git = _Git(disk, folder, Names([]))
+    git = _Git(disk, folder, Names([]), [])
     patch = ("-p", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
     only = ("--", f":(literal){path}")
     committed = git.lines("log", *patch, "--all", "--reflog", "--full-history", "--format=", *only)
@@ -58,8 +61,11 @@ def versions(disk: Disk, folder: str, path: str) -> str:
 
 
 class _Git:
-    def __init__(self, disk: Disk, folder: str, names: Names) -> None:
-        self._disk, self._folder, self._names = disk, folder, names
+    def __init__(self, disk: Disk, folder: str, names: Names, sought: list[str]) -> None:
+        self._disk, self._folder, self._names, self._sought = disk, folder, names, sought
+        self._blobs: dict[str, dict[str, None]] = {}
+        """For each path from the top, the IDs of the versions that would be printed."""
+        self._holding: set[str] = set()
 
     def _run(self, *words: str) -> list[str]:
         return programs.run(self._disk, self._folder, "git", *words)
@@ -80,11 +86,12 @@ class _Git:
         # A file or folder that is given by its ID has no name, so that fails.
         commits = [f"{revision}^{{commit}}" for revision in revisions]
         if command in ("log", "show"):
-            printed = self._run(command, *_NAMES_ONLY, "--format=", *options, *commits, "--", *paths)
+            printed = self._changed(command, "--format=", *options, *commits, "--", *paths)
         elif command == "diff":
             printed = self._diff(top, [c.lstrip("^") for c in commits], paths, "--cached" in options)
         elif command == "add":
-            printed = self._edited(top, paths) + self._index(paths, "--others", "--exclude-standard")
+            printed = self._edited(top, paths, prints_index=False)
+            printed += self._read(top, self._index(paths, "--others", "--exclude-standard"))
         elif command == "status":
             printed = self._diff(top, [], [], cached=True) + self._diff(top, [], [], cached=False)
         elif command == "grep":
@@ -92,7 +99,50 @@ class _Git:
         else:
             self._run("rev-list", "--no-walk", "-0", *commits or ["HEAD"], "--")
             printed = []
-        return [f"{top}/{path}" for path in self._names.among(top, list(dict.fromkeys(printed)))]
+        self._read_blobs(top)
+        named = self._names.among(top, list(dict.fromkeys(printed)))
+        holding = sorted(self._holding.intersection(printed))
+        return [f"{top}/{path}" for path in named] + [f"{BY_CONTENT}{top}/{path}" for path in holding]
+
+    def _changed(self, command: str, *words: str) -> list[str]:
+        """The paths that a command lists. Before each come its modes, its IDs and a letter."""
+        items, paths = iter(self._run(command, *_NAMES_ONLY, *words)), []
+        for about, path in zip(items, items, strict=True):
+            paths.append(path)
+            self._blobs.setdefault(path, {}).update(dict.fromkeys(filter(_REVISION.fullmatch, about.split())))
+        return paths
+
+    def _read(self, top: str, paths: list[str]) -> list[str]:
+        """Notes which of them hold a secret in the work tree."""
+        files = [f"{top}/{path}" for path in paths if self._names.by_content]
+        self._holding.update(file[len(top) + 1 :] for file in secrets.among(self._disk, files, self._sought))
+        return paths
+
+    def _read_blobs(self, top: str) -> None:
+        blobs = [(path, blob) for path, ids in self._blobs.items() for blob in ids if blob.strip("0")]
+        self._blobs = {}
+        if not self._names.by_content:
+            return
+        blobs = [(path, blob) for path, blob in blobs if secrets.worth_reading(self._disk, [path])]
+        for start in range(0, len(blobs), _AT_ONCE):
+            some = blobs[start : start + _AT_ONCE]
+            listed = (line.split() for line in self._objects("--batch-check", some).split(b"\n")[:-1])
+            sizes = [int(about[2]) if about[1] == b"blob" else 0 for about in listed]
+            small = {
+                pair: size
+                for pair, size in zip(some, sizes, strict=True)
+                if 0 < size <= secrets.MAX_SEARCHED_BYTES
+            }
+            data, end = self._objects("--batch", list(small)) if small else b"", -1
+            for (path, blob), size in small.items():
+                at = data.index(b"\n", end + 1) + 1
+                file, end = f"{top}/{path}", at + size
+                if secrets.in_bytes(self._disk, file, data[at:end], self._sought, (file, blob)):
+                    self._holding.add(path)
+
+    def _objects(self, option: str, blobs: list[tuple[str, str]]) -> bytes:
+        given = "".join(f"{blob}\n" for _, blob in blobs)
+        return programs.output(self._disk, self._folder, "git", ("cat-file", option), given)
 
     def lines(self, *words: str) -> list[str]:
         return programs.run(self._disk, self._folder, "git", *words, end="\n")
@@ -119,13 +169,19 @@ class _Git:
         if not operands or len(named) < len(operands):
             return None
         try:
-            top, *_ = self._parse(*operands, *(f"{found[1]}^{{commit}}" for found in named if found[1]), "--")
+            top, *ids = self._parse(
+                *operands, *(f"{found[1]}^{{commit}}" for found in named if found[1]), "--"
+            )
         except Failed:
             return None
-        return [normal(f"{self._folder if f[2].startswith(('./', '../')) else top}/{f[2]}") for f in named]
+        files = [normal(f"{self._folder if f[2].startswith(('./', '../')) else top}/{f[2]}") for f in named]
+        for file, blob in zip(files, ids, strict=False):
+            self._blobs.setdefault(file.removeprefix(f"{top}/"), {})[blob] = None
+        self._read_blobs(top)
+        return [BY_CONTENT * (file.removeprefix(f"{top}/") in self._holding) + file for file in files]
 
     def _between(self, one: str, other: str, paths: list[str]) -> list[str]:
-        return self._run("diff-tree", "-r", *_NAMES_ONLY, one, other, "--", *paths)
+        return self._changed("diff-tree", "-r", one, other, "--", *paths)
 
     def _index(self, paths: list[str], *options: str) -> list[str]:
         return self._run("ls-files", "-z", "--full-name", *options, "--", *paths)
@@ -137,9 +193,11 @@ class _Git:
             folders = {f"{top}/{path}".rpartition("/")[0] for path in tracked}
             if any(links.real(self._disk, folder) != folder for folder in folders):
                 raise ValueError
-            return tracked
-        [nothing] = self.lines("hash-object", "-t", "tree", "--stdin")
-        return [path for commit in commits for path in self._between(nothing, commit, paths)]
+            return self._read(top, tracked)
+        return [path for commit in commits for path in self._between(self._nothing(), commit, paths)]
+
+    def _nothing(self) -> str:
+        return self.lines("hash-object", "-t", "tree", "--stdin")[0]
 
     def _diff(self, top: str, commits: list[str], paths: list[str], cached: bool) -> list[str]:
         if len(commits) > 1:  # What differs between any two differs from the first in one of them.
@@ -149,23 +207,46 @@ class _Git:
         printed = [] if cached else self._edited(top, listed)
         if commits or cached:
             try:
-                printed += self._run(
-                    "diff-index", "--cached", *_NAMES_ONLY, *commits or ["HEAD"], "--", *paths
-                )
+                printed += self._changed("diff-index", "--cached", *commits or ["HEAD"], "--", *paths)
             except Failed:
                 if commits:
                     raise
-                return self._index(listed)  # Before the first commit.
+                # Before the first commit.
+                printed += self._changed("diff-index", "--cached", self._nothing(), "--", *listed)
         return printed
 
-    def _edited(self, top: str, paths: list[str]) -> list[str]:
-        lines = (line.partition("\t") for line in self._index(paths, "--stage", "-v"))
-        # Git passes over what is marked assume-unchanged or skip-worktree. M is a conflict.
-        index = {path: about.split()[2:] for about, _, path in lines if about[0] in "HMm"}
-        guarded = {f"{top}/{path}": path for path in self._names.among(top, list(index))}
+    def _edited(self, top: str, paths: list[str], prints_index: bool = True) -> list[str]:
+        listing = "\n".join(
+            self.lines("ls-files", "-z", "--full-name", "--stage", "-v", "--debug", "--", *paths)
+        )
+        if len(entries := _ENTRY.findall(listing)) != listing.count("\0"):
+            raise ValueError
+        index, touched = {}, []
+        for state, blob, stage, path, *recorded in entries:
+            # Git passes over what is marked assume-unchanged or skip-worktree. M is a conflict.
+            if state in "HMm":
+                index[path] = [blob, stage]
+                if self._names.by_content and _is_touched(f"{top}/{path}", *map(int, recorded)):
+                    touched.append(path)
+                    self._blobs.setdefault(path, {}).update({blob: None} if prints_index else {})
+        self._read(top, touched)
+        self._read_blobs(top)
+        guarded = {
+            f"{top}/{path}": path
+            for path in (*self._names.among(top, list(index)), *self._holding.intersection(index))
+        }
         files = [file for file in guarded if links.real(self._disk, file) == file and os.path.isfile(file)]
         hashes = self.lines("hash-object", "--no-filters", "--", *files) if files else []
         same = {
             file for file, found in zip(files, hashes, strict=True) if index[guarded[file]] == [found, "0"]
         }
         return [path for file, path in guarded.items() if file not in same]
+
+
+def _is_touched(file: str, seconds: int, nanoseconds: int, size: int) -> bool:
+    """Since the index recorded it."""
+    try:
+        status = os.lstat(file)
+    except OSError:
+        return True
+    return (status.st_ctime_ns, status.st_size) != (seconds * 10**9 + nanoseconds, size)

@@ -1,5 +1,7 @@
 """Globs on names. Whatever is called `may` errs towards a match."""
 
+from nodgate.disk import BY_CONTENT
+
 
 def composed(text: str) -> str:
     """An accent may be part of its letter or follow it, and to macOS both are one name."""
@@ -72,6 +74,7 @@ class Names:
     """What a policy guards: whole paths, and globs for a name in any folder."""
 
     def __init__(self, guarded: list[str]) -> None:
+        self.by_content = BY_CONTENT in guarded
         self._paths = tuple(fold(f"{path.rstrip('/')}/") for path in guarded if "/" in path)
         self._last = {path[:-1].rpartition("/")[2] for path in self._paths}
         globs = {fold(glob.replace("?", "*")) for glob in guarded if "/" not in glob}

@@ -18,11 +18,11 @@ class Failed(ValueError):
 def run(disk: Disk, folder: str, program: str, *words: str, given: str = "", end: str = "\0") -> list[str]:
     """The items that it prints, each of which closes with `end`."""
     if (key := (folder, given, program, *words)) not in disk.printed:
-        disk.printed[key] = _output(disk, folder, program, words, given)
+        disk.printed[key] = os.fsdecode(output(disk, folder, program, words, given))
     return disk.printed[key].split(end)[:-1]
 
 
-def _output(disk: Disk, folder: str, program: str, words: tuple[str, ...], given: str) -> str:
+def output(disk: Disk, folder: str, program: str, words: tuple[str, ...], given: str) -> bytes:
     if disk.quick:
         raise Slow
     import subprocess  # It would slow the hook's many file checks that run nothing.
@@ -45,4 +45,4 @@ def _output(disk: Disk, folder: str, program: str, words: tuple[str, ...], given
         raise TimeoutError from None
     if done.returncode:
         raise Failed(done.stderr)
-    return os.fsdecode(done.stdout)
+    return done.stdout

@@ -1,15 +1,15 @@
-"""Which files with a guarded name a recursive command would read."""
+"""Which files with a guarded name, or with a secret in them, a recursive command would read."""
 
 import os
 
-from nodgate.disk import AND_MORE, Answer, Disk, marked, programs, slashed
+from nodgate.disk import AND_MORE, BY_CONTENT, Answer, Disk, marked, programs, secrets, slashed
 from nodgate.disk.names import Names, fits, may_choose
 from nodgate.disk.repository import is_missing_for_all, top_of
 
 # How a command chooses files.
 FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN, CHOICE_OVERRIDES = "follows", "ignores", "visible", "overrides"
 # The marks of a question's lists.
-HOW, ONLY, SKIP, NAME = "?+-="
+HOW, ONLY, SKIP, NAME, SOUGHT = "?+-=~"
 
 # What lies deeper in these is published, such as a library's test keys. A link there may lead back out.
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "site-packages", ".tox", ".git"}
@@ -49,6 +49,7 @@ class _Search:
         self._disk, self._start = disk, start
         self.how, self._only, self._skip = (marked(mark, words) for mark in (HOW, ONLY, SKIP))
         self._names = Names(marked(NAME, words))
+        self._sought = marked(SOUGHT, words)
         self._read = {start: True}
         self._top = top_of(start) if HEEDS_IGNORES in self.how else None
         self._ignored: dict[str, tuple[str, str]] = {}
@@ -59,6 +60,7 @@ class _Search:
         disk, names, follows = self._disk, self._names, FOLLOWS in self.how
         found: dict[str, bool] = {}
         unlisted: list[str] = []
+        files: list[str] = []
         level: dict[str, tuple[str, ...]] = {self._start: ()}
         depth, least_room = 0, max(0, disk.search_room - room)
         while level:
@@ -75,6 +77,8 @@ class _Search:
                             is_folder = entry.is_dir(follow_symlinks=link)
                             if link or entry.name in names:
                                 found[slashed(entry.path)] = is_folder
+                            if names.by_content and entry.is_file(follow_symlinks=link):
+                                files.append(slashed(entry.path))
                             real = os.path.realpath(entry) if link else ""
                             if is_folder and descends and real not in followed:
                                 below[slashed(entry.path)] = (*followed, real) if link else followed
@@ -82,7 +86,12 @@ class _Search:
                     unlisted.append(folder)
             kept = self._chosen(dict.fromkeys(below, True)) if depth < pruned_depth else below
             level, depth = {folder: below[folder] for folder in kept}, depth + 1
-        return self._chosen(found) + [AND_MORE] * bool(self._chosen(dict.fromkeys(unlisted, True)))
+        files = [
+            file for file in files if not self._only or any(may_choose(glob, file) for glob in self._only)
+        ]
+        holding = dict.fromkeys(secrets.among(disk, files, self._sought), False)
+        chosen = [BY_CONTENT * (path in holding) + path for path in self._chosen(found | holding)]
+        return chosen + [AND_MORE] * bool(self._chosen(dict.fromkeys(unlisted, True)))
 
     def _chosen(self, paths: dict[str, bool]) -> list[str]:
         """Those that it reads. With each path comes whether it is a folder."""

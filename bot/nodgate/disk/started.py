@@ -4,11 +4,10 @@ import json
 import os
 import re
 import stat
-import time
 from collections.abc import Iterator
 from functools import lru_cache
 
-from nodgate.disk import Answer, Disk, Slow, links, normal, programs
+from nodgate.disk import Answer, Disk, Slow, links, normal, programs, stamp_of
 
 _ENVIRONMENT_FOLDERS = ("bin", "scripts", "lib", "lib64", "etc", "conda-meta")
 # Each with the files in it that name commands, and its folder of hooks.
@@ -51,7 +50,7 @@ def answer(disk: Disk, path: str) -> Answer:
 
 
 def _stamp(folder: str) -> object:
-    return _stamp_of(status) if (status := _status(folder)) else None
+    return stamp_of(status) if (status := _status(folder)) else None
 
 
 def _status(path: str) -> os.stat_result | None:
@@ -59,12 +58,6 @@ def _status(path: str) -> os.stat_result | None:
         return os.stat(path)
     except OSError:
         return None
-
-
-def _stamp_of(status: os.stat_result) -> object:
-    """Changes with a file's text or a folder's entries. A recent change may share its tick with the next."""
-    settled = os.name != "nt" and time.time() - status.st_ctime > 2
-    return (status.st_dev, status.st_ino, status.st_ctime_ns) if settled else object()
 
 
 # Each cache takes a stamp as part of its key, so that a change on the disk misses it.
@@ -84,9 +77,9 @@ def _used(disk: Disk, folder: str, file: str, below: list[str]) -> Iterator[str]
     if disk.quick and status.st_size > _QUICKLY_READ:
         raise Slow
     if not stat.S_ISREG(status.st_mode):
-        yield from _linked(file, _stamp_of(status))
+        yield from _linked(file, stamp_of(status))
         return
-    text = _text(file, _stamp_of(status))
+    text = _text(file, stamp_of(status))
     if file.endswith("config") and ("[include" in text.lower() or "hookspath" in text.lower()):
         listing = ("config", "--file", file, "--includes", "--list", "--show-origin", "-z")
         settings = programs.run(disk, f"{folder}/", "git", *listing)

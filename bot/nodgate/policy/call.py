@@ -8,11 +8,14 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from nodgate.core import tool_names
 from nodgate.core.once import Once
 from nodgate.disk import MAX_PATH, normal
 from nodgate.disk.names import fold
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES
+from nodgate.policy import sought
 from nodgate.policy.files import UNKNOWN_TARGET, WINDOWS_PATH, Files, Search, Target, walk
 from nodgate.policy.paths import keys_of
 from nodgate.policy.shell.steps import Folders, Step, steps
@@ -247,4 +250,7 @@ class Call:
         )
         unfiltered = self.arguments.get("no_ignore") or self.arguments.get("file_filtering_options")
         how = how + [HEEDS_IGNORES] * (not unfiltered) + [CHOICE_OVERRIDES] * bool(only)
-        return walk(only, how=how)
+        # Gemini CLI adds lines around a match by itself.
+        options = [*self.arguments, *["context"] * (self.tool != "Grep")]
+        words = () if FOLLOWS in how else sought.words([self.arguments.get("pattern")], options)
+        return replace(walk(only, how=how), sought=words)

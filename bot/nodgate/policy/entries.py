@@ -235,7 +235,7 @@ class Rule(Entry):
 
 
 class PresetRule(Rule):
-    inspect: Literal["credentials", "started", "git-folder"] | None = None
+    inspect: Literal["credentials", "secrets", "started", "git-folder"] | None = None
     """The question for the disk that a file must pass, besides `paths`."""
     environment: Words = ()
     """Variables that may be set before its commands, to a word or a path in the working folder."""

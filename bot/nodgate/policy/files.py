@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from nodgate.disk import AND_MORE, ELSEWHERE, MAX_PATH, Answer, Disk, is_local, normal, search
+from nodgate.disk import AND_MORE, BY_CONTENT, ELSEWHERE, MAX_PATH, Answer, Disk, is_local, normal, search
 from nodgate.disk.repository import PLANTED
 
 MAX_DEPTH = 128
@@ -31,6 +31,8 @@ class Search(Struct, frozen=True):
     follows: bool = False
     git: str | None = None
     """The git command that prints them. They may lie anywhere in the repository."""
+    sought: tuple[str, ...] | None = ()
+    """If there are any, it prints only lines that hold one of these words. With None, no line at all."""
 
     @property
     def prints_urls(self) -> bool:
@@ -88,6 +90,8 @@ class Files:
         """What the caller has yet to check. Until then, the guess is that it finds nothing."""
         self.unlisted = False
         """Whether some search could not be followed."""
+        self.with_secrets: set[str] = set()
+        """The files in which a search would find a secret, in any version that it reads."""
         self.reached: dict[object, str] = {}
         """For a rule's patterns, a file that matched though the call does not name it."""
 
@@ -139,14 +143,16 @@ class Files:
         return len(path) <= MAX_PATH and bool(self._ask("exists", path, meanwhile=[path]))
 
     def inspect(self, question: str, path: str, target: Target) -> bool | None:
-        """Whether the file holds `credentials`, or is `started` by something, or is in a `git-folder` proper.
+        """Whether the file holds `credentials` or `secrets`, is `started`, or is in a `git-folder` proper.
 
         None if the check fails.
         """
         if question == "git-folder":
             return not self._ask("worktree", path)
+        if question == "secrets" and path not in target.forms:
+            return path in self.with_secrets
         how = target.search or Search()
-        if how.prints_urls:
+        if how.prints_urls and question == "credentials":
             return True
         # Git also prints what a file held before, though a bare `git grep` does not.
         in_history = how.git and (how.git != "grep" or how.words) and path not in target.forms
@@ -193,11 +199,15 @@ class Files:
     def searched(self, folder: str, how: Search) -> list[str]:
         """The files with a guarded name that it reads, and the links that it follows. AND_MORE, if unsure."""
         start = ("git", folder, how.git) if how.git else ("search", folder, self._project)
-        names = (search.NAME + name for name in self._names)
+        names = (search.NAME + name for name in self._names if name != BY_CONTENT or how.sought is not None)
+        sought = (search.SOUGHT + word for word in how.sought or ())
         if how.prints_urls:
             found = self._ask("urls", folder, str(how.git))
         else:
-            found = None if how.words is None else self._ask(*start, *how.words, *names)
+            found = None if how.words is None else self._ask(*start, *how.words, *sought, *names)
         found = [AND_MORE] if found is None else found
         self.unlisted |= AND_MORE in found
-        return found
+        self.with_secrets.update(
+            path.removeprefix(BY_CONTENT) for path in found if path.startswith(BY_CONTENT)
+        )
+        return [path.removeprefix(BY_CONTENT) for path in found]

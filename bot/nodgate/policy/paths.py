@@ -252,7 +252,7 @@ def _searched(target: Target, include: Globs | None, files: Files) -> Iterator[s
     for folder in (form for form in target.forms if _worth_a_check(form, search, include, files)):
         roots = include.roots if include and not search.git else ()
         beneath = [root for root in roots if fold(root).startswith(fold(f"{folder.rstrip('/')}/"))]
-        if search == Search():  # What copies or moves a whole folder can also create files beneath it.
+        if search.words == ():  # What copies or moves a whole folder can also create files beneath it.
             yield from beneath
         for path in files.searched(folder, search):
             if path == AND_MORE:

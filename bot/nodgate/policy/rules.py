@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nodgate.core.once import Once
 from nodgate.core.verdict import Action
+from nodgate.disk import BY_CONTENT
 from nodgate.disk.names import fold
 from nodgate.policy.call import COMMAND, Call
 from nodgate.policy.commands import CommandPattern
@@ -26,6 +27,20 @@ ACTIONS: dict[str | None, Action] = {
 }
 
 _STAYS_HERE = re.compile(r"(?!/|.*(?:\.\.|:/))[\w./:-]+")
+_SILENT = (
+    "wc",
+    "file",
+    "md5sum",
+    "sha1sum",
+    "sha256sum",
+    "echo",
+    "printf",
+    "touch",
+    "mkdir",
+    "mv",
+    "rm",
+    "chmod",
+)
 _EDITOR_VERBS = ("view", "create", "str_replace", "insert", "undo_edit")
 
 Fit = Literal["exact", "broad", "unknown"]
@@ -96,6 +111,8 @@ class Matcher:
         """What to look for among the files that a search passes through."""
         if not (self.rule.paths and self.rule.recursive):
             return set()
+        if self._inspect == "secrets":
+            return {BY_CONTENT}
         guards = (self.restricts and self.broad_paths.include, self._loosens and self.narrow_paths.exclude)
         return {name for globs in guards if globs for name in globs.names()}
 
@@ -173,7 +190,8 @@ class Matcher:
             return not names or any(name in step.unread or name in fold(call.cwd) for name in names) or None
         # Presets guard what is in certain files. That one exists is no secret.
         guards_content = self.preset and self.broad_paths.include
-        in_words = False if guards_content and step.only_names else touch(step.targets)
+        is_silent = step.only_names or (self._inspect == "secrets" and _prints_no_file(step))
+        in_words = False if guards_content and is_silent else touch(step.targets)
         if in_words is False and (step.usage.name is None or (named and answer is None)):
             return None
         return in_words
@@ -198,6 +216,11 @@ class Matcher:
             call.answers[key] = work()
         answer: bool | None = call.answers[key]
         return answer
+
+
+def _prints_no_file(step: Step) -> bool:
+    name = step.usage.name
+    return name in _SILENT or (name == "sed" and step.texts[1:2] == ("-i",))
 
 
 _NO_CONDITIONS = Rule.model_construct()

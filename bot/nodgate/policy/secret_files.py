@@ -36,11 +36,17 @@ class SecretFiles:
     def _settings_paths(self) -> Paths:
         return self._of_rule("credentials")
 
+    @Once
+    def _other_paths(self) -> Paths:
+        return self._of_rule("contents")
+
     def is_guarded(self, target: Target) -> bool:
         return "coding.secrets" not in self._settings.disable and self.is_secret(target)
 
     def leaks(self, path: str, source: Target, files: Files) -> bool:
         """Whether git would record a secret with this file, which it takes from `source`."""
+        if path in files.with_secrets and self._other_paths.hold(path):
+            return True
         is_inspected = "coding.credentials" not in self._settings.disable and self._settings_paths.hold(path)
         return self.is_guarded(Target((path,))) or (
             is_inspected and files.inspect("credentials", path, source) is not False

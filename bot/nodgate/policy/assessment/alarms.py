@@ -11,7 +11,7 @@ from nodgate.policy.rules import BUILT_IN, RULES, Hit, Matcher
 from nodgate.policy.shell import edits
 from nodgate.policy.shell.steps import Step
 
-SECRET_RULES = ("coding.secrets", "coding.credentials")
+SECRET_RULES = ("coding.secrets", "coding.credentials", "coding.contents")
 
 
 class Alarms:

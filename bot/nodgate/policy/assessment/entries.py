@@ -90,6 +90,8 @@ class EffectEntries:
 
     def applied(self, hits: Hits, call: Call, step: Step | None) -> tuple[Hits, Assessment]:
         found = self._assessor.of(call, step)
+        if found.effect in ("run", "install"):  # Running a file that holds a key does not print it.
+            hits = frozenset(hit for hit in hits if hit.matcher.name != "coding.contents")
         # A variable, or a folder that nobody sees, is no sign of a secret. It still asks.
         doubts = {hit for hit in hits if hit.fit == "unknown" and hit.matcher.name.startswith("coding.")}
         if doubts or (step and len(step.texts) < len(step.words) and self.alarms.may_be_hidden(step)):

@@ -88,7 +88,8 @@ def coding_rules(name: str) -> list[dict[str, Any]]:
 
 def _without(rule: dict[str, Any], not_secret: tuple[str, ...]) -> dict[str, Any]:
     excluded = [f"!{path.rstrip('/')}{end}" for path in not_secret for end in ("", "/**")]
-    return rule | {"paths": rule["paths"] + excluded} if rule["name"] in ("secrets", "credentials") else rule
+    is_of_secrets = rule["name"] in ("secrets", "credentials", "contents")
+    return rule | {"paths": rule["paths"] + excluded} if is_of_secrets else rule
 
 
 def tables(name: str, language: str, not_secret: tuple[str, ...]) -> dict[str, Any]:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from nodgate.disk import AND_MORE, git, normal
 from nodgate.disk.repository import PLANTED
 from nodgate.policy.files import Files, Search
-from nodgate.policy.shell.usage import Usage, read
+from nodgate.policy.shell.usage import Usage, read, sought_by
 from nodgate.policy.shell.words import Word
 
 UNLISTED = Search(None, git="log")
@@ -94,7 +96,8 @@ def prints(words: Sequence[Word], folder: str, files: Files) -> Search | None:
     if name == "grep":
         if not {"-e", "-f"} & options.keys():  # The pattern comes first, perhaps after a `--`.
             operands = operands[2 if operands[:1] == ["--"] else 1 :]
-        return UNLISTED if {"(", ")"} & {*operands} else _search(kind, [], operands)
+        search = replace(_search(kind, [], operands), sought=sought_by(usage, 1))
+        return UNLISTED if {"(", ")"} & {*operands} else search
     return _of_commits(kind, words, options, operands)
 
 
@@ -133,7 +136,8 @@ def _of_commits(
         kind, passed = "log", [*passed, "-m"]
     if counts and all(map(_COUNT.fullmatch, counts)) and options.keys().isdisjoint(_FEWER | _PICKAXE):
         passed.append(f"-{max(map(int, counts))}")
-    return _search(kind, passed, operands)
+    only_picks = kind == "log" and not walks and options.keys().isdisjoint(_PATCH)
+    return replace(_search(kind, passed, operands), sought=None if only_picks else ())
 
 
 def _kind(command: str, options: set[str]) -> str | None:

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nodgate.disk.credentials import NPM_LIST
 from nodgate.disk.names import fold, simple_glob
 from nodgate.disk.search import CHOICE_OVERRIDES, FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN
+from nodgate.policy import sought
 from nodgate.policy.files import Search, walk
 from nodgate.policy.shell.programs import GIT, OTHER, PROGRAMS, TAR_LISTS, Program
 from nodgate.policy.shell.words import UNKNOWN, Word
@@ -231,7 +233,7 @@ def _find_files(usage: Usage, files: list[Word]) -> list[Word]:
 
     recursive = program.recursive
     if searches := recursive is True or (recursive and not recursive.isdisjoint(options)):
-        usage.search = _search(usage)
+        usage.search = (search := _search(usage)) and replace(search, sought=sought_by(usage))
     # Without operands a searcher reads the folder. For find, the operands after an option are tests.
     named = (
         any(not operand.after_option for operand in usage.operands[:1]) if usage.name == "find" else operands
@@ -241,6 +243,18 @@ def _find_files(usage: Usage, files: list[Word]) -> list[Word]:
     if program is PROGRAMS["npm ls"]:  # It prints where each package came from.
         files.append(Word(NPM_LIST))
     return files
+
+
+def sought_by(usage: Usage, first: int = 0) -> tuple[str, ...] | None:
+    """`first` is the pattern's place among the operands."""
+    if usage.name in ("mv", "rm"):
+        return None
+    given = [word for name in ("-e", "--regexp") for word in usage.options.get(name, ())]
+    patterns = given or [operand.word for operand in usage.operands[first : first + 1]]
+    if usage.program.script is None or any(word.glob or not word.known for word in patterns):
+        return ()
+    options = usage.options.keys() - ({"-E"} if usage.name != "rg" else set())
+    return sought.words([word.text for word in patterns], options)
 
 
 def _search(usage: Usage) -> Search | None:

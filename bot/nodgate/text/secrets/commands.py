@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.text.secrets import names, options, programs, shell, streams, values
+from nodgate.disk.secrets import KEYWORDS, values
+from nodgate.disk.secrets.values import Span
+from nodgate.text.secrets import options, programs, shell, streams
 from nodgate.text.secrets.places import NOWHERE, Find, Place
-from nodgate.text.secrets.values import Span
 
 HINT = re.compile(
     r"mysql|mariadb|mongo|sshpass|login |-cli |sqlcmd|ldap|curl |sudo -|-stdin|passwd |chpasswd|--with-token|"
@@ -13,7 +14,7 @@ HINT = re.compile(
 )
 """Marks a line of other text as worth reading as a command."""
 _WORTH_READING = re.compile(
-    rf"{names.KEYWORDS}|://[^ ]{{0,600}}[@?]|hook|hc-ping|/trigger/|bearer|identified|"
+    rf"{KEYWORDS}|://[^ ]{{0,600}}[@?]|hook|hc-ping|/trigger/|bearer|identified|"
     r"curl|https? |xh |smb| -p |sudo|env add|kinit|cryptsetup|from-literal|securestring|kv put"
 )
 _JOINS_SCRIPT = re.compile(r"eval|ssh|watch|trap|alias|tmux|screen|parallel|adb|cmd(?:\.exe)?|--exec")

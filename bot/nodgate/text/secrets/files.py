@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.text.secrets import assignments, names, urls, values
-from nodgate.text.secrets.assignments import STRING
-from nodgate.text.secrets.names import Secrecy
-from nodgate.text.secrets.values import Span
+from nodgate.disk.secrets import assignments, names, urls, values
+from nodgate.disk.secrets.assignments import STRING
+from nodgate.disk.secrets.names import Secrecy
+from nodgate.disk.secrets.values import Span
 
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _PAIR = re.compile(

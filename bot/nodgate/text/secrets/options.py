@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from nodgate.text.secrets import assignments, files, names, programs, values
-from nodgate.text.secrets.names import Secrecy
+from nodgate.disk.secrets import assignments, names, values
+from nodgate.disk.secrets.names import Secrecy
+from nodgate.disk.secrets.values import Span, moved
+from nodgate.text.secrets import files, programs
 from nodgate.text.secrets.places import NOWHERE, Find, Place
 from nodgate.text.secrets.shell import Word
 from nodgate.text.secrets.streams import Files
-from nodgate.text.secrets.values import Span, moved
 
 _USER_OPTION = re.compile(r"(?:-[a-zA-Z]{0,4}[uU]|-a|--(?:proxy-)?user|--auth)[= ]?[^\s:%]{0,128}+[:%]")
 _TAKES_USER = {"curl", "http", "https", "xh", "smbclient"}

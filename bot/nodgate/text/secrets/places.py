@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from nodgate.text.secrets import names
-from nodgate.text.secrets.names import Secrecy
-from nodgate.text.secrets.values import Span
+from nodgate.disk.secrets import names
+from nodgate.disk.secrets.names import Secrecy
+from nodgate.disk.secrets.values import Span
 
 _PATH_KEYS = ("file_path", "path", "notebook_path", "filePath", "filename", "target_file", "file")
 _VALUE_KEYS = ("value", "Value")
@@ -35,7 +35,6 @@ _COMMAND = re.compile(r"commands?|cmd|command_?line|script|-[a-z]{0,2}c", re.I)
 _SHELL_FILE = re.compile(
     r"(?:\.(?:(?:ba|z|k)?sh|envrc(?:\.\w+)?|(?:ba|z|k)shrc|zshenv|(?:z|bash_)?profile)|\.ssh/rc)$"
 )
-_SOURCE_FILE = re.compile(r"\.(?:pyi?|[cm]?[jt]sx?|rb|go|rs|java|kt|swift|php|pl|lua|cs|[ch](?:pp)?|ps1)$")
 _SECRET_FILE = re.compile(
     r"\.(?:\w*env|pem|p8|ppk|ssh|aws|kube|docker|\w+rc|pgpass|cnf|vars|tf(?:vars|state))|"
     r"secret|credential|token|passw|key|id_|kubeconfig|service.?account",
@@ -96,7 +95,7 @@ class Place(NamedTuple):
 
     @property
     def is_source_file(self) -> bool:
-        return bool(self.path and _SOURCE_FILE.search(self.path[-8:]))
+        return bool(self.path and names.SOURCE_FILE.search(self.path[-8:]))
 
 
 NOWHERE = Place()

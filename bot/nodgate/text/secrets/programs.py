@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 
-from nodgate.text.secrets import values
-from nodgate.text.secrets.names import Secrecy
+from nodgate.disk.secrets import values
+from nodgate.disk.secrets.names import Secrecy
+from nodgate.disk.secrets.values import Span
 from nodgate.text.secrets.shell import Word
-from nodgate.text.secrets.values import Span
 
 _MOST_WORDS = 32
 _NAME = re.compile(r"[\w.-]++")

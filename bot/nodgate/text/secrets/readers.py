@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from nodgate.text.secrets import assignments, commands, files, names, programs, reuse, tokens, urls, values
+from nodgate.disk.secrets import assignments, names, tokens, urls, values
+from nodgate.disk.secrets.values import Span, moved
+from nodgate.text.secrets import commands, files, programs, reuse
 from nodgate.text.secrets.places import NOWHERE, Find, Place, is_secret_file
-from nodgate.text.secrets.values import Span, moved
 
 _MOST_NESTED = 5
 _SHORTEST = 8

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from nodgate.text.secrets import names, values
-from nodgate.text.secrets.values import Span
+from nodgate.disk.secrets import KEYWORDS, values
+from nodgate.disk.secrets.values import Span
 
 _QUOTED = r"""\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'"""
 _DELIMITED = re.compile(r"""(?:^|["'>]|[:-] ++|\s= ++|\n *+)$""")
@@ -12,7 +12,7 @@ _ASSIGNED = re.compile(r"""(?P<sigil>\$?)\b(?P<name>\w++)["']?\]?(?P<sign> ?[=:]
 _VARIABLE = re.compile(r"\$\{?(\w++)")
 _INDIRECT = re.compile(r"\$\{!\w++\}|[(`](?:printenv|env|set)\b")
 _PASSED_ON = re.compile(
-    rf"(?:(?:{names.KEYWORDS})\w*+[\"']?(?:=|: | )|bearer |basic |bot |(?<!command)(?<!time) -[pa] ?|\w:|"
+    rf"(?:(?:{KEYWORDS})\w*+[\"']?(?:=|: | )|bearer |basic |bot |(?<!command)(?<!time) -[pa] ?|\w:|"
     r"""(?P<printed>echo (?:-n )?))(?P<quote>["'])?$""",
     re.I,
 )

@@ -12,7 +12,7 @@ from itertools import accumulate
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nodgate.text.secrets.values import EXPANSION, Span
+from nodgate.disk.secrets.values import EXPANSION, Span
 
 SHELL = re.compile(r"(?:ba|z|da|k|a|fi)?sh|su|runuser|pwsh|powershell|flock|script")
 """Programs that read a script."""

@@ -5,11 +5,12 @@ import shlex
 from collections.abc import Iterator
 from itertools import islice
 
-from nodgate.text.secrets import shell, values
-from nodgate.text.secrets.names import Secrecy
+from nodgate.disk.secrets import values
+from nodgate.disk.secrets.names import Secrecy
+from nodgate.disk.secrets.values import Span
+from nodgate.text.secrets import shell
 from nodgate.text.secrets.places import NOWHERE, Find, Place, is_secret_file
 from nodgate.text.secrets.shell import SHELL, Command, Word
-from nodgate.text.secrets.values import Span
 
 _INTERPRETER = re.compile(r"python[\d.]*|node|perl|ruby|php")
 _RUNS_INPUT = re.compile(rf"{SHELL.pattern}|{_INTERPRETER.pattern}|ssh|source|xargs|at|crontab|sudo")

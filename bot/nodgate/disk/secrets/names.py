@@ -18,10 +18,8 @@ class Secrecy(IntEnum):
     """Chosen by a person, so it may look like a host or a relative path."""
 
 
-KEYWORDS = (
-    "pass|pwd|pw|psk|secret|token|key|credential|auth|cookie|salt|pepper|mnemonic|密码|密钥|口令|пароль"
-)
-"""One of these is in each name that is looked for in running text."""
+SOURCE_FILE = re.compile(r"\.(?:pyi?|[cm]?[jt]sx?|rb|go|rs|java|kt|swift|php|pl|lua|cs|[ch](?:pp)?|ps1)$")
+"""There a value with no quotes is code."""
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 _PASSWORD = re.compile(

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.text.secrets.names import Secrecy
-from nodgate.text.secrets.values import Span, is_token, looks_generated, may_hide
+from nodgate.disk.secrets import PREFIXES
+from nodgate.disk.secrets.names import Secrecy
+from nodgate.disk.secrets.values import Span, is_token, looks_generated, may_hide
 
 _LONG_RUN = re.compile(r"(?<![\w+/=-])[\w+/=-]{16}", re.ASCII)
 _UNMISTAKABLE = [
@@ -15,12 +16,7 @@ _UNMISTAKABLE = [
     )
 ]
 # The prefix stays visible. Each must also look generated.
-_PREFIXED = re.compile(
-    r"(?:sk-(?:ant-|proj-)?|sk_(?:live|test)_|rk_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|"
-    r"xai-|gsk_|hv[sb]\.|shpat_|tskey-|AGE-SECRET-KEY-|AKIA|ASIA|AIza|ya29\.|hf_|npm_|pypi-|whsec_|dop_v1_|"
-    r"nodgate_)([\w-]{16,}+)",
-    re.ASCII,
-)
+_PREFIXED = re.compile(rf"(?:{PREFIXES.replace('.', '[.]')})([\w-]{{16,}}+)", re.ASCII)
 # Beside a slash or in a dotted name it may be a path or host.
 _JOINED_BEFORE = re.compile(r"(?<=[\w/\\.@-])", re.ASCII)
 _JOINED_AFTER = re.compile(r"/|\\(?![\"nr])|\.\w|:\d", re.ASCII)
@@ -29,9 +25,9 @@ _SHAPED = [
     for pattern in (
         r"SG\.(?<![\w/.-]SG\.)([\w-]{22}\.[\w-]{43})(?![\w/-]|\.\w)",
         r":(?<=\d{5}:)([\w-]{34,46}+)(?!\.\w)",  # a chat bot's token
-        r"eyJ(?<![\w/.-]eyJ)([\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{16,}+)(?!/|\.\w)",  # a JSON web token
     )
 ]
+_WEB_TOKEN = re.compile(r"eyJ(?<![\w/.-]eyJ)([\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{16,}+)(?!/|\.\w)", re.ASCII)
 # bcrypt, crypt(3), Argon2 and Django's. Guesses can be tested against any of them.
 _PASSWORD_HASH = re.compile(
     r"\$(?:2[abxy]\$\d\d|(?:[156y]|apr1|argon2(?:id?|d)|(?<=_sha256\$)\d{4,8})(?:\$[\w./+=,]{1,44}+){1,3}?)"
@@ -49,8 +45,13 @@ def spans(text: str) -> Iterator[Span]:
     for found in _PASSWORD_HASH.finditer(text):
         if is_token(found[1]) and may_hide(found[1], Secrecy.PASSWORD):
             yield found.span(1)
-    if not _LONG_RUN.search(text):
-        return
+    if _LONG_RUN.search(text):
+        yield from issued(text)
+        yield from (found.span(1) for found in _WEB_TOKEN.finditer(text) if looks_generated(found[1]))
+        yield from private_keys(text)
+
+
+def issued(text: str) -> Iterator[Span]:
     for pattern in _UNMISTAKABLE:
         yield from (found.span(1) for found in pattern.finditer(text))
     for found in _PREFIXED.finditer(text):
@@ -59,6 +60,9 @@ def spans(text: str) -> Iterator[Span]:
             yield found.span(1)
     for pattern in _SHAPED:
         yield from (found.span(1) for found in pattern.finditer(text) if looks_generated(found[1]))
+
+
+def private_keys(text: str) -> Iterator[Span]:
     for key in _PRIVATE_KEY.finditer(text):
         for line in _KEY_LINE.finditer(text, *key.span(1)):
             full_or_last = len(line[1]) >= 60 or line[2]

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from nodgate.text.secrets import names, values
-from nodgate.text.secrets.names import Secrecy
-from nodgate.text.secrets.values import Span
+from nodgate.disk.secrets import KEYWORDS, names, values
+from nodgate.disk.secrets.names import Secrecy
+from nodgate.disk.secrets.values import Span
 
 STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\n]|'')*+')"""
 
@@ -13,7 +13,7 @@ _LEAD = re.compile(
     # A call that takes the secret after a user or a payload.
     r"(?P<call>(?:auth(?: ?= ?|(?<=basicauth)|(?<=digestauth)|(?<=db\.auth))\(|\.login\(|"
     r"""jwt\.(?:sign|verify)\(|getconnection\([^,()\n]{1,200}+,)[^,()\n]{1,80}+, ?(?=["']))|"""
-    rf"(?P<name>(?:{names.KEYWORDS})[\w.-]{{0,40}}+)(?:"
+    rf"(?P<name>(?:{KEYWORDS})[\w.-]{{0,40}}+)(?:"
     r"""(?P<pair>["']?,?\s{1,80}+["']?value["']?[ ]{0,40}+[:=][ ]{0,40}+|: [>|][+-]?\r?\n ++)"""
     r"""|(?P<tagged>(?:"|</key|</name)>\s{0,80}+<(?:value|string)>)|(?P<listed>\r?\n *+- )"""
     # What it falls back on, or is compared with.
@@ -48,7 +48,7 @@ _PARAMETER = re.compile(r"""(?:^|[ ,;])[\w.-]++="?([^\s,;"]{16,}+)""")
 _TAKES_DEFAULT = re.compile(r"(?:passw(?:or)?d|pwd|authorization)\d*+$", re.I)
 _DEFAULT = re.compile(
     r"""(?:\b(?P<name>\w{1,64}+)(?:=|(?P<colon>: ))|^ *+: )["']?"""
-    rf"\$\{{(?P<variable>\w++):?[-=](?P<value>{values.INERT.pattern})\}}",
+    rf"\$\{{(?P<variable>[\w.]++)(?::?[-=]|(?P<spring>:))(?P<value>{values.INERT.pattern})\}}",
     re.MULTILINE,
 )
 _HEADER_VALUE = re.compile(r"""(?:[^\n"'|&]|(?<==)"[^"\s]*+")*+""")
@@ -75,9 +75,10 @@ def given(value: str, name: str, start: int = 0, bare: Secrecy = Secrecy.LIKELY)
 
 
 def defaults(text: str, *, in_shell: bool) -> Iterator[Span]:
-    """As in `DB_PASSWORD=${DB_PASSWORD:-…}`."""
+    """As in `DB_PASSWORD=${DB_PASSWORD:-…}`, or with no dash in Spring."""
     for found in _DEFAULT.finditer(text) if "${" in text else ():
-        if not ((in_shell and found["colon"]) or values.could_be_command(found["value"])):
+        is_other = in_shell and (found["colon"] or found["spring"])
+        if not (is_other or values.could_be_command(found["value"])):
             yield from given(found["value"], found["name"] or found["variable"], found.start("value"))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from string import digits
 
-from nodgate.text.secrets.names import Secrecy, words
+from nodgate.disk.secrets.names import Secrecy, words
 
 Span = tuple[int, int]
 

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from nodgate.text.secrets import values
-from nodgate.text.secrets.values import Span
+from nodgate.disk.secrets import values
+from nodgate.disk.secrets.values import Span
 
 _URL = re.compile(r"://((?:[^\s:]|:(?!//))++)")
 _OPENING_QUOTE = re.compile(r"""(["'])[\w+:-]*$""")
