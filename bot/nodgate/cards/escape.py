@@ -23,6 +23,7 @@ _ORDINARY = re.compile(
     f"|(?<!\u3000)\u3000++(?={_WIDE_TEXT})|(?:^|(?<={_WIDE_TEXT}))\u3000++(?=\\w))",
     re.MULTILINE,
 )
+_MAY_BE_ORDINARY = re.compile("[\u200c\u200d\u3000\ufe0f]")  # Far quicker to look for.
 NUMBERED_MASK = re.compile(r"⟦secret (\d{1,6})⟧")
 
 
@@ -41,7 +42,7 @@ _ESCAPES = _Escapes(_SIGNS)
 
 
 def _escaped(text: str, after_mask: bool) -> str:
-    if text.isascii():
+    if text.isascii() or not _MAY_BE_ORDINARY.search(text):
         return text.translate(_ESCAPES)
     if after_mask:  # It begins no line, so a wide space there is no indent.
         return _escaped(f"x{text}", False)[1:]

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,12 @@ def _environment(*folders: Path) -> jinja2.Environment:
     )
 
 
+@cache
+def _shipped_environment() -> jinja2.Environment:
+    """Shared, so that its templates are compiled once."""
+    return _environment(locate.shipped("templates"))
+
+
 class Renderer:
     def __init__(self, settings: Notification) -> None:
         """Raises ConfigError for a template that does not work."""
@@ -66,7 +73,7 @@ class Renderer:
             raise ConfigError("security.approval.notification.template_dir", [f"{folder} is not a folder"])
         self.t = Catalogue(settings.language, folder)
         self._wording = settings.template.model_dump()
-        self._shipped = _environment(shipped)
+        self._shipped = _shipped_environment()
         self._own = _environment(folder, shipped) if folder else self._shipped
         known = [f"{name}.j2" for name in _TEMPLATES]
         for path in folder.rglob("[!.]*.j2") if folder else ():

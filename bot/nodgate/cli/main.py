@@ -97,7 +97,9 @@ def root(**_: object) -> None:
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # Collecting what the imports made would take a sixth of a command's time.
+    # Imports make many objects and little garbage. Collecting them would take a quarter of a command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has every character.
     wording.follow(None)

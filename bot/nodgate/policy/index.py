@@ -27,18 +27,12 @@ class Group:
         self.always: list[Hit] = []
         self.conditional: list[Matcher] = []
         self.command_arguments: set[str] = set()
-        self._others: list[Matcher] = []
-        self._with_commands: list[Matcher] = []
-        self._with_paths: list[Matcher] = []
-        self._by_program: dict[str, list[Matcher]] = {}
-        self._by_words: dict[tuple[str, ...], list[Matcher]] = {}
-        self._by_name: dict[str, list[Matcher]] = {}
 
     @Once
     def names(self) -> set[str] | None:
         """What its rules look for in a search. None if none of them cares for files."""
         checking = [matcher for matcher in self.conditional if matcher.commands or matcher.rule.paths]
-        return {name for matcher in checking for name in matcher.guarded_names()} if checking else None
+        return {name for matcher in checking for name in matcher.guarded_names} if checking else None
 
     def add(self, matcher: Matcher) -> None:
         if not matcher.conditional:
@@ -46,6 +40,31 @@ class Group:
             return
         self.conditional.append(matcher)
         self.command_arguments.add(matcher.command_argument)
+
+    @Once
+    def _filed(self) -> "_Filed":
+        """On first use, since a preset has a group for every host's tools, and few are ever called."""
+        return _Filed(self.conditional)
+
+    def candidates(self, call: Call, argument: str, step: Step | None) -> Iterator[Matcher]:
+        """Some may come twice."""
+        return self._filed.candidates(call, argument, step)
+
+
+class _Filed:
+    """Entries with conditions, under the programs and the file names that they are about."""
+
+    def __init__(self, matchers: Iterable[Matcher]) -> None:
+        self._others: list[Matcher] = []
+        self._with_commands: list[Matcher] = []
+        self._with_paths: list[Matcher] = []
+        self._by_program: dict[str, list[Matcher]] = {}
+        self._by_words: dict[tuple[str, ...], list[Matcher]] = {}
+        self._by_name: dict[str, list[Matcher]] = {}
+        for matcher in matchers:
+            self._add(matcher)
+
+    def _add(self, matcher: Matcher) -> None:
         if matcher.commands and matcher.command_argument == COMMAND:
             self._with_commands += [matcher] if matcher.restricts else []
             for pattern in matcher.commands:
@@ -60,7 +79,6 @@ class Group:
             self._others.append(matcher)
 
     def candidates(self, call: Call, argument: str, step: Step | None) -> Iterator[Matcher]:
-        """Some may come twice."""
         yield from self._others
         name = step.usage.name if step and argument == COMMAND else None
         if not step or name is None:

@@ -23,7 +23,7 @@ def example_call(workspaces: Sequence[str], matcher: Matcher, example: str | dic
     if isinstance(example, str):
         name = matcher.command_argument if matcher.commands else (*matcher.path_arguments, "path")[0]
         example = {name: example.replace(WORKSPACE, workspace)}
-    call = Call(matcher.tools[0], example, "default", workspace, Files(sorted(matcher.guarded_names())))
+    call = Call(matcher.tools[0], example, "default", workspace, Files(sorted(matcher.guarded_names)))
     call.read_commands(matcher.command_argument)
     return call
 

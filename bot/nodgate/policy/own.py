@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from nodgate.core.once import Once
 from nodgate.disk import slashed
 from nodgate.policy.entries import Entry
 from nodgate.policy.files import Files, Target
@@ -41,11 +42,14 @@ class OwnFiles:
         texts = {*self.paths, *(path.replace("/", os.sep) for path in self.paths)}
         for start in ("~", "$HOME", "${HOME}"):
             texts |= {start + path[len(home) :] for path in self.paths if path.startswith(f"{home}/")}
-        encoded = sorted(jsonvalue.encode(text)[1:-1] for text in texts)
+        self._encoded = sorted(jsonvalue.encode(text)[1:-1] for text in texts)
         self._hints = {jsonvalue.encode(os.path.basename(path))[1:-1] for path in self.paths}
+
+    @Once
+    def _mention(self) -> re.Pattern[bytes]:
         # Not the end of a longer path, though it may follow an escaped line break or tab.
         whole = rb"%(path)s(?:(?<![\w.-]%(path)s)|(?<=\\[nt]%(path)s))(?![\w-])"
-        self._mention = re.compile(b"|".join(whole % {b"path": re.escape(text)} for text in encoded))
+        return re.compile(b"|".join(whole % {b"path": re.escape(text)} for text in self._encoded))
 
     def mentioned(self, arguments: Mapping[str, Any]) -> bool:
         """Anywhere in any argument, such as in a script."""

@@ -107,6 +107,7 @@ class Matcher:
     def broad_paths(self) -> Paths:
         return Paths(self.rule.paths, *self._place, broad=True)
 
+    @Once
     def guarded_names(self) -> set[str]:
         """What to look for among the files that a search passes through."""
         if not (self.rule.paths and self.rule.recursive):

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import ssl
 import warnings
 from datetime import timedelta
 from typing import Any
@@ -69,6 +70,8 @@ def connect(token: str, api_url: str, proxy: str | None) -> Bot:
     # Below that, it logs whole messages, with people's codes and sign-in links.
     logging.getLogger("telegram.Bot").setLevel(logging.INFO)
     warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'")  # See `raw_updates`.
+    # The trusted certificates are slow to load, and plain HTTP needs none. An empty context trusts nobody.
+    verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if api_url.startswith("http://") else True
     # One pool for polling and sending, so that neither can miss the proxy.
     try:
         request = HTTPXRequest(
@@ -78,7 +81,7 @@ def connect(token: str, api_url: str, proxy: str | None) -> Bot:
             connect_timeout=10,
             pool_timeout=10,
             media_write_timeout=120,
-            httpx_kwargs={"trust_env": not net.is_local_url(api_url)},
+            httpx_kwargs={"trust_env": not net.is_local_url(api_url), "verify": verify},
         )
     except (ValueError, httpx.InvalidURL):
         remedy = "write it as http://HOST:PORT or socks5://HOST:PORT, or set telegram.proxy"
