@@ -3,13 +3,17 @@ import itertools
 import os
 import shutil
 import signal
+import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
+import trustme
 from hypothesis import HealthCheck, settings
 
 from nodgate.service.cluster import nodes
-from support import postgres
+from nodgate.store import schema
+from support import empty_store, postgres
 from support.world import World, write_config
 
 pytest_plugins = ["support.chats.fixtures", "support.cli", "support.http"]
@@ -26,10 +30,26 @@ gc.set_threshold(50_000)
 collect_ignore = ["hosts"]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_trusted_certificates(tmp_path_factory):
+    """No test calls a public server, and each process would load the machine's list several times."""
+    path = tmp_path_factory.mktemp("trust") / "unused.pem"
+    trustme.CA().cert_pem.write_to_path(path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(path))
+        yield
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """Apart, since pytest lists its whole folder to number each new one."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(homes, monkeypatch):
     """No test, and no process that it starts, sees the real home folder or settings."""
-    folder = tmp_path_factory.mktemp("home")
+    folder = Path(tempfile.mkdtemp(prefix="home", dir=homes))
     for name in os.environ:
         if name.upper().endswith("_PROXY") or name.startswith(
             ("NODGATE_", "XDG_", "CLAUDE", "CODEX", "GEMINI")
@@ -38,6 +58,13 @@ def home(tmp_path_factory, monkeypatch):
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def quick_new_stores(request, monkeypatch):
+    """The store's own tests, and every child process, still migrate step by step."""
+    if request.path.parent.name != "store":
+        monkeypatch.setattr(schema, "migrate", empty_store.migrate_quickly)
 
 
 @pytest.fixture
@@ -118,7 +145,14 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # The modules and the tests last for the whole run.
+
+
 def pytest_sessionfinish(session):
+    # Once is enough. Pytest and Python would go through all that is left a dozen times more.
+    gc.collect()
+    gc.freeze()
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,5 +1,6 @@
 """A small server on the official SDK: over stdio, or over HTTP on the listening socket that is passed."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -42,6 +43,7 @@ def large() -> str:
 
 
 if __name__ == "__main__":
+    gc.freeze()  # Or its exit takes a third as long as its start.
     if sys.argv[1:]:
         uvicorn.run(server.streamable_http_app(), fd=int(sys.argv[1]), log_level="error")
     else:

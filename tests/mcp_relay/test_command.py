@@ -40,7 +40,7 @@ def variables(world):
 
 
 def relayed(world, *arguments, **more):
-    env = {"HOME": os.environ["HOME"], **variables(world), **more}
+    env = {name: os.environ[name] for name in ("HOME", "SSL_CERT_FILE")} | variables(world) | more
     return StdioServerParameters(command=NODGATE, args=["mcp", *map(str, arguments)], env=env)
 
 

@@ -1,9 +1,12 @@
 """A real service in a scratch folder, on a clock that the test moves."""
 
 import asyncio
+import pickle
 import re
 import time
+import tomllib
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
 from unittest.mock import patch
 
 import tomlkit
@@ -44,6 +47,12 @@ def _database_in(config):
     return found and found[1]
 
 
+@cache
+def _as_toml(pickled):
+    """Many tests have the same config, and tomlkit is slow."""
+    return tomlkit.dumps(pickle.loads(pickled))
+
+
 def write_config(folder, policy="", *, telegram=None, chats=(), approvers=None, database=None, **tables):
     """`policy` is TOML for the inside of [security.approval], such as `[tools.refund]`.
 
@@ -71,19 +80,25 @@ def write_config(folder, policy="", *, telegram=None, chats=(), approvers=None, 
         for key, token in chat.other_tokens().items():
             (folder / f"{key}.token").write_text(token)
             config[chat.name][key] = f"{key}.token"
-    merge(config["security"]["approval"], tomlkit.loads(policy).unwrap())
+    merge(config["security"]["approval"], tomllib.loads(policy))
     if group := tables.pop("group", None):
         config["telegram"] |= group
-    (folder / "config.toml").write_text(tomlkit.dumps(merge(config, tables)), "utf-8")
+    (folder / "config.toml").write_text(_as_toml(pickle.dumps(merge(config, tables))), "utf-8")
     return folder / "config.toml"
+
+
+async def pause_after(waited):
+    """Between two looks. A long wait is for another process, which polling would only slow."""
+    await asyncio.sleep(min(0.005 + waited / 20, 0.05))
 
 
 async def until(condition, seconds=20):
     """Wait for a condition, plain or async, and return its value."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := await value if asyncio.iscoroutine(value := condition()) else value):
-        assert time.monotonic() < deadline, "The condition never held."
-        await asyncio.sleep(0.005)
+        waited = time.monotonic() - began
+        assert waited < seconds, "The condition never held."
+        await pause_after(waited)
     return result
 
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
 
 from nodgate.errors import NodgateError
+from support.world import pause_after
 
 
 class Sent:
@@ -168,12 +169,11 @@ class StandIn(ABC):
         return [message for message in self.messages if message.chat_id == self.id(chat_id)]
 
     async def until(self, condition, seconds=20):
-        deadline = time.monotonic() + seconds
+        began = time.monotonic()
         while not (result := condition()):
-            assert time.monotonic() < deadline, "Still waiting, with:\n" + "\n--\n".join(
-                m.text for m in self.messages
-            )
-            await asyncio.sleep(0.005)
+            waited = time.monotonic() - began
+            assert waited < seconds, "Still waiting, with:\n" + "\n--\n".join(m.text for m in self.messages)
+            await pause_after(waited)
         return result
 
     async def _newest(self, matches, chat_id):
