@@ -3,12 +3,12 @@
 Each call goes to a real service as the hook would send it, and every card is approved. No logged command
 is run. The logs' folders are not here, so a session is replayed in a scratch git repository, which is the
 only workspace, under a scratch home. What it reads, edits, moves or removes before writing it is there from
-the start, committed unless a usual .gitignore covers it. What it writes appears as an empty, untracked file.
+the start, committed unless a usual .gitignore covers it. What it writes or edits is uncommitted until its
+next `git commit`. Of the programs that it starts with `npx`, only the usual development tools are installed.
 
-This favours the policy: there are no symlinks, git hooks, uncommitted edits, or secret files that the
+This favours the policy: there are no symlinks, git hooks, earlier uncommitted edits, or secret files that the
 session does not name; Windows paths become POSIX ones; and a session started in the home folder has all
-of it as its workspace. Against the policy, files that only a shell command reads or makes are missing,
-and what the session commits stays untracked.
+of it as its workspace. Against the policy, files that only a program or a glob names are missing.
 """
 
 import argparse
@@ -37,6 +37,7 @@ WORDS = catalogue.shipped("en", "locales")
 QUESTIONS = ("AskUserQuestion", "ExitPlanMode", "exit_plan_mode", "ask_user", "request_user_input")
 IGNORED = "node_modules/ .venv/ venv/ __pycache__/ .pytest_cache/ dist/ build/ target/ .next/ coverage/"
 IGNORED += " *.pyc *.log .env .env.local .DS_Store"
+INSTALLED = "tsc tsx ts-node eslint prettier biome jest vitest playwright next vite astro tailwindcss prisma"
 CONFIG = """[server]
 listen = "127.0.0.1:0"
 state_dir = "state"
@@ -45,58 +46,87 @@ state_dir = "state"
 presets = ["coding"]
 workspaces = ["~/project"]
 """
+EDITS = ("Edit", "MultiEdit", "NotebookEdit", "replace", "apply_patch")
+COMMIT = ("add --all", "commit --allow-empty --message=Work")
 PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)", re.MULTILINE)
 
 
-def shell_sources(line):
-    """The files that a line moves, copies, removes or edits. A name with no suffix may be a folder."""
-    folder = ""
-    for command in syntax.parse(line):
+def commands(event):
+    """Those of a shell line, each with the folder that it runs in, its name and its operands."""
+    line, folder = event["tool_input"].get("command"), event["cwd"]
+    for command in (
+        syntax.parse(line) if isinstance(line, str) and event["tool_name"] != "apply_patch" else ()
+    ):
         name, *words = [word.text for word in command.words if word.known and not word.glob] or [""]
         operands = [word for word in words if word and not word.startswith("-")]
         folder = os.path.join(folder, operands[0]) if name == "cd" and operands else folder
-        sources = {"mv": operands[:-1], "cp": operands[:-1], "rm": operands, "sed": operands[1:]}.get(
-            name, ()
-        )
-        yield from (os.path.join(folder, path) for path in sources if Path(path).suffix)
+        yield command, folder, name, operands
 
 
 def named_paths(event):
-    """Each with whether the call writes it whole."""
+    """Each with whether the call makes it, and whether it is a folder."""
     arguments, writes = event["tool_input"], event["tool_name"] in ("Write", "write_file")
-    named = [(arguments[key], writes) for key in PATH_ARGUMENTS if isinstance(arguments.get(key), str)]
+    for key in PATH_ARGUMENTS:
+        if isinstance(name := arguments.get(key), str):
+            yield Path(event["cwd"], name), writes, key in ("path", "dir_path") and not Path(name).suffix
     if event["tool_name"] == "apply_patch":
-        named += [(name, verb == "Add") for verb, name in PATCHED.findall(str(arguments.get("command")))]
-    if event["tool_name"] != "apply_patch" and isinstance(arguments.get("command"), str):
-        named += [(name, False) for name in shell_sources(arguments["command"])]
-    return [(Path(os.path.normpath(Path(event["cwd"], name))), writes) for name, writes in named]
+        for verb, name in PATCHED.findall(str(arguments.get("command"))):
+            yield Path(event["cwd"], name), verb == "Add", False
+    for command, folder, name, operands in commands(event):
+        yield Path(folder), False, True
+        sources = {"mv": operands[:-1], "cp": operands[:-1], "rm": operands, "sed": operands[1:]}
+        made = {"mv": operands[-1:], "cp": operands[-1:], "touch": operands, "tee": operands}
+        # A name with no suffix is taken for a folder.
+        yield from ((Path(folder, p), False, not Path(p).suffix) for p in sources.get(name, ()))
+        yield from ((Path(folder, p), True, False) for p in made.get(name, ()) if Path(p).suffix)
+        yield from ((Path(folder, word.text), True, False) for word, _ in command.outputs if word.known)
+        yield from ((Path(folder, p), True, True) for p in operands if name == "mkdir")
 
 
-def create(path, home, is_folder=False):
+def write(path, home, is_folder):
     """A log may name any path, so only those in the scratch home are made, and none of git's own."""
+    path = Path(os.path.normpath(path))
     if path.is_relative_to(home) and ".git" not in map(str.lower, path.relative_to(home).parts):
         with suppress(OSError, ValueError):
             (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
-            path.touch()
+            with path.open("a") as file:
+                file.write("\n")
+
+
+def git(project, *commands):
+    for command in commands:
+        words = ["git", "-c", "user.name=Replay", "-c", "user.email=replay@example.com", *command.split()]
+        subprocess.run(words, cwd=project, check=True, capture_output=True)
 
 
 def prepare(events, project, home):
     shutil.rmtree(home, ignore_errors=True)
     project.mkdir(parents=True)
     (project / ".gitignore").write_text("\n".join(IGNORED.split()) + "\n")
-    first_uses = {}
+    first_uses = {project / "node_modules/.bin" / name: (False, False) for name in INSTALLED.split()}
     for event in events:
-        create(Path(os.path.normpath(event["cwd"])), home, is_folder=True)
-        searches = not {"path", "dir_path"}.isdisjoint(event["tool_input"])
-        for path, writes in named_paths(event):
-            first_uses.setdefault(path, (writes, searches and not path.suffix))
+        for path, *use in ((event["cwd"], False, True), *named_paths(event)):
+            first_uses.setdefault(Path(os.path.normpath(path)), use)
     # Children first, so that a folder is never made as a file.
-    for path, (writes, is_folder) in sorted(first_uses.items(), reverse=True):
-        if not writes:
-            create(path, home, is_folder)
-    git = ["git", "-c", "user.name=Replay", "-c", "user.email=replay@example.com"]
-    for command in ("init --initial-branch=main", "add --all", "commit --message=Start"):
-        subprocess.run([*git, *command.split()], cwd=project, check=True, capture_output=True)
+    for path, (is_made, is_folder) in sorted(first_uses.items(), reverse=True):
+        if not is_made:
+            write(path, home, is_folder)
+    git(project, "init --initial-branch=main", *COMMIT)
+
+
+def leave_traces(event, project, home):
+    """What later calls would find: uncommitted files, commits and a new branch."""
+    for path, is_made, is_folder in named_paths(event):
+        if is_made or event["tool_name"] in EDITS:
+            write(path, home, is_folder)
+    for command, _, name, operands in commands(event):
+        if (name, *operands[:1]) == ("git", "commit"):
+            git(project, *COMMIT)
+        elif [word.text for word in command.words[:3]] in (
+            ["git", "checkout", "-b"],
+            ["git", "switch", "-c"],
+        ):
+            git(project, f"switch --create topic-{os.urandom(4).hex()}")
 
 
 class Replay:
@@ -143,6 +173,10 @@ class Replay:
         grant, taps = await self.answer(again, may_grant=True) if again else (None, 0)
         card = {"session": request.session_id, "tool": request.tool, "arguments": event["tool_input"]}
         card |= {"cwd": request.cwd, "risk": request.risk_level, "entry": request.entry, "why": request.why}
+        card |= {
+            "effect": request.effect,
+            "permits": [p.effect for p in again.grant_permits] if grant else [],
+        }
         self.cards.append(card | {"despite_grants": bool(again), "grant": grant, "taps": taps})
 
     async def session(self, events):
@@ -153,9 +187,7 @@ class Replay:
             self.counts[kind] += 1
             if kind == "calls":
                 await self.call(event)
-            for path, writes in named_paths(event):
-                if writes:
-                    create(path, self.home)
+            leave_traces(event, self.project, self.home)
 
 
 async def measure(sessions, scratch):
@@ -172,14 +204,24 @@ async def measure(sessions, scratch):
     return replay.counts, replay.cards
 
 
+def cause(card):
+    """Why a card still comes to a person who takes every grant."""
+    if card["risk"] in ("high", "critical"):
+        return "red"
+    if card["grant"] == "effect" and set(card["permits"]) - {"unknown"}:
+        return "the first of a kind"
+    return "an unknown effect" if card["effect"] == "unknown" else "another that no grant covers"
+
+
 def report(counts, cards):
     print(f"Calls: {counts['calls']}")
     print(f"Questions and plans, counted apart: {counts['questions']}")
     print(f"Calls that the service refused to judge: {counts['refused']}")
+    causes = Counter(cause(card) for card in cards if card["despite_grants"])
     figures = {
         "Cards with no grants": len(cards),
         "Cards with the offered grant": sum(card["despite_grants"] for card in cards),
-        "  of which the first of a kind": sum(card["grant"] == "effect" for card in cards),
+        **{f"  of which {name}": count for name, count in causes.most_common()},
         "Taps with the offered grant": sum(card["taps"] for card in cards),
     }
     red = Counter(

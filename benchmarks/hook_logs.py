@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import PurePosixPath
 
 PATH_ARGUMENTS = ("file_path", "notebook_path", "absolute_path", "path", "dir_path")
@@ -95,6 +96,9 @@ def relocated(events, project, home):
             return [walk(item, key) for item in value]
         if isinstance(value, str):
             is_path = key in (*PATH_ARGUMENTS, "cwd", "transcript_path")
+            value = value.encode(errors="replace").decode()  # Some logging hooks garble what is not ASCII.
+            if key == "command" and sys.platform == "linux":  # As GNU's sed spells what macOS's does.
+                value = value.replace("sed -i '' ", "sed -i ")
             # On macOS, /tmp is a link to /private/tmp.
             return pattern.sub(move, _slashed(value) if is_path else value).replace("/private/tmp/", "/tmp/")
         return value
