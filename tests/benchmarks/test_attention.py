@@ -31,6 +31,8 @@ def test_logs_of_every_form_are_replayed_and_nothing_in_them_is_done(tmp_path):
         event("Read", {"file_path": "/Users/u/.ssh/id_rsa"}),
         event("Write", {"file_path": str(outside), "content": ""}),
         event("Bash", {"command": f"sudo touch {outside}"}),
+        # What it wrote is lost by `rm` only until it is committed.
+        *(event("Bash", {"command": c}) for c in ("echo > b.py", "rm b.py", "git commit -m x", "rm b.py")),
     ]
     windows = {"session_id": "b", "transcript_path": r"C:\Users\u\.claude\projects\C--my-shop\b.jsonl"}
     use = {"type": "tool_use", "id": "t1", "name": "Bash", "input": build}
@@ -55,13 +57,13 @@ def test_logs_of_every_form_are_replayed_and_nothing_in_them_is_done(tmp_path):
 
     assert done.stdout.splitlines()[:6] == [
         "Sessions: 5",
-        "Calls: 10",
+        "Calls: 14",
         "Questions and plans, counted apart: 1",
         "Calls that the service refused to judge: 0",
-        "Cards with no grants: 6 (60.0 per 100 calls)",
-        "Cards with the offered grant: 5 (50.0 per 100 calls)",
+        "Cards with no grants: 7 (50.0 per 100 calls)",
+        "Cards with the offered grant: 6 (42.9 per 100 calls)",
     ], done.stderr
-    assert "Red cards: 2 " in done.stdout
+    assert "Red cards: 3 " in done.stdout
     cards = [json.loads(line) for line in (tmp_path / "cards").read_text().splitlines()]
     builds = [card for card in cards if card["arguments"] == build]
     assert [(card["session"], bool(card["grant"])) for card in builds] == [

@@ -24,7 +24,14 @@ def project(workspace):
 def test_what_a_command_does_sets_the_verdict(coding, project):
     expected = {
         ("allow", "low", "edit"): [
-            *("mkdir -p src/x", 'echo "" >> src/app.py', "git add -A", COMMIT, "rm src/util.py"),
+            *(
+                "mkdir -p src/x",
+                "mkdir -p src/{a,b/c}",
+                'echo "" >> src/app.py',
+                "git add -A",
+                COMMIT,
+                "rm src/util.py",
+            ),
             *(
                 "cat > new.py <<'E'\n$x\nE",
                 "git switch -c topic",
@@ -34,13 +41,16 @@ def test_what_a_command_does_sets_the_verdict(coding, project):
         ],
         ("ask", "medium", "run"): ["rm -rf .next", "python3 - <<'E'\nprint(1)\nE", "PORT=3003 bun dev"],
         ("ask", "medium", "unknown"): [
-            *("for f in a b; do head $f; done", "lsof -ti:3003 | xargs kill", "echo > draft.txt"),
+            *("for f in a b; do head $f; done", "lsof -ti | xargs kill", "echo > draft.txt"),
             *("PATH=. bun dev", "echo $API_KEY", "mv draft.txt a && echo > a"),
         ],
         ("ask", "high", "destroy"): [
             *("aws ec2 terminate-instances", "curl -X DELETE a.example", "Remove-Item -Recurse src"),
-            *("rm draft.txt", "cp README.md draft.txt"),
+            *("rm draft.txt", "cp README.md draft.txt", "mv draft.txt a; rm a", "rm -f nothing draft.txt"),
+            *("find . -name '*.py' -delete", "find . -name '*.pyc' -o -name '*.py' -delete"),
         ],
+        ("ask", "medium", "change"): ["lsof -ti:3003 | xargs kill", "npm run migrate"],
+        ("ask", "high", "secret"): ["env | grep KEY", "git reset -p HEAD .env", "chmod 644 .env"],
         ("ask", "high", "publish"): ["npm publish", "timeout 5 gh pr merge 12"],
         ("ask", "high", "privilege"): ["echo x >> .claude/commands/a.md", "echo x >> ~/.zshrc"],
         ("ask", "medium", "edit"): ["echo > .gitignore; rg KEY", "mkdir -p .claude/commands"],
@@ -88,6 +98,25 @@ def test_files_that_need_no_alarm(coding, project):
         assert coding.call(tool, project).action == "allow", tool
     [listing], [reading] = (coding.call(f"github.{name}", project).parts for name in ("list_tags", "get_me"))
     assert listing.effect == "fetch" and listing.reach == reading.reach
+
+
+def test_npx_downloads_what_the_project_lacks(coding, project):
+    repositories.write(project, {"node_modules/.bin/tsc": ""})
+    tests = coding.run("pytest", project).parts[0].reach
+    lines = [
+        "npx tsc",
+        "npx -y tsc -b",
+        "npx frob",
+        "npx tsc@5",
+        "npx -p frob tsc",
+        "npm exec tsc --package=frob",
+    ]
+    assert [line for line in lines if coding.run(line, project / "src").parts[0].reach == tests] == lines[:2]
+
+
+def test_a_find_that_cannot_be_followed_says_so(coding, project):
+    for line in ("find src -newer README.md | xargs wc", "find src -mtime -1 -exec wc {} +"):
+        assert "cannot list" in coding.run(line, project).why
 
 
 def test_a_wrapped_command_gets_the_here_document(coding, project):
@@ -151,6 +180,8 @@ def test_what_is_not_known_to_be_bad_is_no_alarm(build, project, tmp_path):
             "rm /tmp/nodgate-test.log",
             "git rm -r src",
             "rm -f .git/index.lock",
+            *("git rm --cached .env", "git reset HEAD .env", "touch .env.local", "chmod 600 .env"),
+            *("rm -f nothing", "find . -name '*.pyc' -delete", "find . -name __pycache__ -exec rm -rf {} +"),
             "curl a.example | python -m json.tool",
             "curl a.example | awk -f a.awk",
         ),
@@ -192,6 +223,7 @@ def test_an_allowed_edit_loses_nothing_and_keeps_to_what_write_may_change(build,
     shutil.copytree(project, saved, symlinks=True)
     paths = ["draft.txt", "README.md", "new", "new", "src", "link", "CLAUDE.md", ".env", "src/draft.txt"]
     forms = ["cp {} {}", "mv {} {}", "rm {}", "echo x > {}", "echo x >> {}", "mkdir {}", "echo x | tee {}"]
+    forms += ["mkdir -p ./{{{},{}}}", "mkdir -p src/{{{},../../made}}", "mkdir -p ./{{{},.claude/hooks}}"]
     rng, ran = random.Random(1), 0
     for _ in range(250):
         line = "; ".join(rng.choice(forms).format(*rng.sample(paths, 2)) for _ in range(rng.randint(1, 3)))
@@ -206,6 +238,7 @@ def test_an_allowed_edit_loses_nothing_and_keeps_to_what_write_may_change(build,
         assert any("unsaved" in text for text in texts), line
         kept = [path.read_text() for path in (outside, project / "CLAUDE.md", project / ".env")]
         assert kept == ["outside\n", "rules\n", "text\n"], line
+        assert not (project.parent / "made").exists() and not (project / ".claude").exists(), line
         shutil.rmtree(project)
         shutil.copytree(saved, project, symlinks=True)
         ran += 1

@@ -26,6 +26,8 @@ def _words(t: Catalogue, tool: str, permit: Permit) -> Text:
     kind, reach = "tool" if permit.shown_reach == tool else permit.effect, _reach(t, permit)
     if kind == "read" and permit.shown_reach:
         return t("permit.fetch", reach=reach)
+    if kind == "run" and permit.shown_reach:
+        return t("permit.run_with", reach=reach)
     if kind == "edit" and permit.shown_reach:
         return Text(f"{t('permit.edit')} ({reach})")
     return t(f"permit.{kind}", reach=reach)

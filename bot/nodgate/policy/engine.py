@@ -35,7 +35,7 @@ REASONS = {
     "en": {
         "own": "Names nodgate's own settings, state or deciding commands",
         "unclear": "nodgate cannot tell whether this rule applies, so it asks",
-        "unlisted": "nodgate cannot list what this reads: an unseen or huge folder, or an odd git command",
+        "unlisted": "nodgate cannot list what this reads: a huge or unseen folder, or odd git or find usage",
         "download-and-run": "Runs code straight from a download",
         "unread": "Too long to parse, so nodgate cannot tell what it does",
         "reached": "File: {path}",
@@ -43,7 +43,7 @@ REASONS = {
     "zh": {
         "own": "涉及 nodgate 自身的配置、状态或审批命令",
         "unclear": "nodgate 无法判断此规则是否适用，因此请求审批",
-        "unlisted": "nodgate 无法列出此调用会读取的文件：文件夹不可见或过大，或 git 命令不常见",
+        "unlisted": "nodgate 无法列出此调用会读取的文件：文件夹不可见或过大，或 git、find 命令不常见",
         "download-and-run": "直接运行下载的代码",
         "unread": "命令过长，未作解析，nodgate 无法判断其影响",
         "reached": "文件：{path}",
@@ -217,7 +217,8 @@ class Policy:
 
     def _explained(self, verdict: Verdict, files: Files, cwd: str | None) -> Verdict:
         """Nothing in `rg x` shows a person why it asks."""
-        if verdict.entry == UNKNOWN and files.unlisted:
+        has_no_reason = verdict.action == "ask" and verdict.effect == "unknown" and not verdict.why
+        if files.unlisted and (verdict.entry == UNKNOWN or has_no_reason):
             return replace(verdict, why=self._words["unlisted"])
         if not (paths := self.restricts_paths(verdict.entry)):
             return verdict

@@ -128,6 +128,9 @@ def written_by(step: Step, call: Call) -> list[Target]:
         return redirected + [call.files.target(folder) for folder in step.folders]
     # To git, HEAD is a commit.
     targets = [t for t in step.targets if name != "git" or not "".join(t.forms).endswith("/HEAD")]
+    if step.literal and edits.clears_build_folders(step, call.files):  # What is gone starts nothing.
+        parents = (t.forms[0].removesuffix("/node_modules") for t in targets if t.forms)
+        return [*redirected, *map(call.files.target, parents)]
     if name in _RUN_A_SCRIPT and step.texts[1:] and step.texts[1][:1] != "-" and not words[1].glob:
         scripts = {call.files.target(os.path.join(folder, step.texts[1])) for folder in step.folders}
         return redirected + ([] if len(words) == 2 else [t for t in targets if t not in scripts])
@@ -169,14 +172,13 @@ class Writes:
             targets = call.targets() or []
         else:
             targets = [] if only_reads or kind else [*(call.targets() or ()), *call.other_targets]
-        if call.project and not in_project(
-            (t for t in targets if not self._places.is_scratch(call, t)), call
-        ):
+        # `coding` lets a person grant edits of one file of instructions, or of the project's memory.
+        grants_prose = self._coding and kind == "edit" and not step
+        placed = () if grants_prose and self._places.are_memory(call, targets) else targets
+        if call.project and not in_project((t for t in placed if not self._places.is_scratch(call, t)), call):
             return True
         if step and step.usage.name == "mkdir" and not step.redirects:
             return False
-        # `coding` lets a person grant edits of one file of instructions.
-        grants_prose = self._coding and kind == "edit" and not step
         checks_files = "coding.started-files" not in self._disabled
         return any(
             any(

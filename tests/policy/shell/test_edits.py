@@ -71,6 +71,16 @@ def test_git_edits_leave_the_work_tree_alone(policy, project):
     assert (project / "draft.txt").read_text() == "unsaved\n" and not (project / "ran").exists()
 
 
+def test_git_commands_that_count_as_edits_lose_no_work(policy, project):
+    bash(project, "git branch other && echo unsaved > README.md")
+    edits = ["git reset", "git reset HEAD README.md", "git checkout other", "git rm --cached README.md"]
+    others = ["git reset --hard", "git reset HEAD~1", "git checkout README.md", "git checkout src"]
+    others += ["git rm --cached --no-cached -f README.md", "git restore --staged --no-staged README.md"]
+    assert [line for line in edits + others if policy.run(line, project).effect == "edit"] == edits
+    bash(project, " && ".join(edits))
+    assert {(project / name).read_text() for name in ("README.md", "draft.txt")} == {"unsaved\n"}
+
+
 @pytest.mark.parametrize(
     "setup",
     [

@@ -135,6 +135,19 @@ TOO_WIDE = [
             "aws codebuild batch-get-projects --names a",
         ],
     ),
+    (
+        "aws ec2 describe-instance-attribute --attribute kernel",
+        ["aws ec2 describe-instance-attribute --attribute userData", "aws frob get-frobs"],
+    ),
+    (
+        "aws a get-b --query Name",
+        ["aws a get-b", "aws a get-b --query Env", "aws a get-b --query Name --reveal"],
+    ),
+    (
+        "gcloud projects list",
+        ["gcloud composer environments describe a", "gcloud projects list --format=json"],
+    ),
+    ("kubectl get pods", ["kubectl get configmap -o yaml", "kubectl describe pod a"]),
     ("helm list", ["helm get values a", "helm get manifest a"]),
     ("yarn outdated", ["yarn config get npmAuthToken"]),
     ("pnpm outdated", ["pnpm config list"]),
@@ -145,6 +158,20 @@ TOO_WIDE = [
     ("npm ci", ["npm ci > src/a.py"]),
     ("man ls", ["man -P 'rm -rf src' ls"]),
     # Not the project's code.
+    (
+        "pytest",
+        ["npx frob", "uvx frob", "pnpm dlx frob", "uv run npx frob", "npm create frob", "pipx run frob"],
+    ),
+    ("pytest", ["uv run --with frob pytest", "go run a.example/b@v1", "deno run https://a.example/b.ts"]),
+    ("pytest", ["npm run migrate", "yarn db:seed", "tsx src/migrate.ts", "python -m app migrate"]),
+    ("npm run migrate", ["npm run migrate --env=prod", "npm run db:seed"]),
+    ("npx frob", ["npx zot", "npx frob@2", "npx -p zot frob", "npx frob delete"]),
+    ("vercel ls", ["npx -p frob vercel ls", "npx vercel@npm:frob ls"]),
+    ("pip index versions a", ["pip list"]),
+    (
+        "lsof -i :1; kill 12",
+        ["lsof -ti | xargs kill", "lsof -ti:3000 | xargs kill -9 -1", "lsof -ti:1-9999 | xargs kill"],
+    ),
     ("pytest", ["uv run env git push", "uv run nohup git push", "npx timeout 5 gh pr create", "uv run env"]),
     ("pytest", ["yarn vercel --prod", "yarn rimraf src", "/opt/bin/frob zot", "docker -H ssh://a build ."]),
     ("pytest", ["python delete_users.py", "node bin/deploy.js", ("Skill", {"skill": "deploy-prod"})]),
@@ -242,6 +269,14 @@ USEFUL = [
     ("npm ci", ["npm i @a/b", "npm i -D a@1"]),
     ("npm install && npm test", ["npm test", "npm install zod", "pytest && npm ci"]),
     ("git checkout main", ["git checkout fix/a"]),
+    ("npx -y frob a", ["npx frob b"]),
+    ("npx vercel ls", ["npx vercel whoami"]),
+    ("lsof -ti:3001 | xargs kill", ["lsof -ti:3000 | xargs kill -9"]),
+    ("aws ec2 describe-instances --instance-ids i-1", ["aws ec2 describe-instances --instance-ids i-2"]),
+    ("psql -c 'SELECT 1'", ["psql -c '\\dt public.*'"]),
+    ("gh issue create -t a --label bug", ["gh issue create -t b --label docs"]),
+    (("Glob", {"path": "/srv", "pattern": "**/a"}), [("Glob", {"path": "/srv", "pattern": "**/b"})]),
+    (("Write", {"file_path": ".claude/notes/a.md"}), [("Write", {"file_path": ".claude/notes/old/b.md"})]),
     ("gh pr view 12", ["gh pr diff 13", "gh issue list"]),
 ]
 
@@ -267,11 +302,14 @@ async def test_a_grant_of_any_code_covers_what_does_less_and_no_more(start, home
         *(f"nohup bun dev > {log} 2>&1 & sleep 2; tail {log}", ("Write", {"file_path": log})),
         *("export PORT=1 && bun dev", "for i in 1 2; do pytest; echo $i; done", "echo $(date)"),
         *("cat src/a.py | python -m json.tool", "sed -i s/x/y/ src/a.py", "cp -r src new"),
+        *("bun dev & kill %1", "bun dev & PID=$!; kill $PID", "rm -rf node_modules", "touch .env.local"),
+        *("gh --version", "pip list", "git checkout main", "git reset HEAD src", "npm run test:migration"),
     ]
     refused = [
         f"echo x > {pad.replace('-shop/', '-blog/')}/b.py",
         *("echo $API_KEY", "x=$API_KEY; echo $x", "for f in .e*; do cat $f; done", "export PATH=.; pytest"),
         *("for i in 1 2; do cd ..; done; pytest", "for i in 1; do rm src/a.py; done", "echo $(git push)"),
+        *("P=$!; P=-1; kill $P", "P=$!; for P in -1; do kill $P; done", "kill %1 -1", "rm -rf .venv"),
         *("cp -r app/. src", "echo > src/a.py", "nohup cat app/a.js > src/a.py", "chmod +x ../blog/a.md"),
         *(
             "mkdir ../notes/a",
@@ -424,6 +462,23 @@ async def test_a_grant_on_instructions_is_for_that_file(start, home):
     assert [path for path in paths if await agent.runs(("Edit", {"file_path": path}))] == paths[:1]
 
 
+async def test_a_grant_on_the_hosts_memory_is_for_this_projects_notes(start, home):
+    agent = Agent(await start(coding(home)), home)
+    own = f"~/.claude/projects/{re.sub(r'[^A-Za-z0-9]', '-', str(home))}-shop/memory"
+    paths = [f"{own}/b.md", f"{own}/b.sh", f"{own}/../b.md", f"{own.replace('-shop/', '-blog/')}/b.md"]
+    await agent.grant_all(("Write", {"file_path": f"{own}/a.md"}))
+    assert [path for path in paths if await agent.runs(("Write", {"file_path": path}))] == paths[:1]
+
+
+@pytest.mark.parametrize(
+    ("language", "words"), [("en", "any code through npx frob"), ("zh", "通过 npx frob 运行任意代码")]
+)
+async def test_the_button_for_a_download_says_that_it_runs_any_code(telegram, start, home, language, words):
+    world = await start(f'[notification]\nlanguage = "{language}"', telegram=telegram)
+    await Agent(world, home).ask("npx frob")
+    assert words in str((await telegram.card()).buttons)
+
+
 async def test_the_offer_leaves_out_what_is_granted_or_cannot_be(start, home):
     agent = Agent(await start(coding(home)), home)
     line = "npm test; ps aux; echo $API_KEY"
@@ -509,9 +564,10 @@ async def test_a_released_grant_covers_what_it_safely_did(start, home):
 # For each program, its harmless and its destructive uses. `shipit` is described nowhere.
 USES = {
     "git": (
-        "status|fetch|checkout -b topic|branch topic|stash|push origin topic|tag v1|reset",
+        "status|fetch|checkout -b topic|branch topic|stash|push origin topic|tag v1|reset|"
+        "reset HEAD src|checkout main|rm --cached .env",
         "checkout -- src/a.py|branch -D topic|stash drop|push origin topic --force|push origin :topic|"
-        "reset --hard|clean -fd",
+        "reset --hard|clean -fd|reset HEAD src --hard|rm -f src/a.py|checkout src/a.py",
     ),
     "gh": ("pr view 1|repo view|api repos/a/b|release list", "pr merge 1|repo delete a/b|api -X DELETE a"),
     "aws": (
@@ -524,6 +580,8 @@ USES = {
     "psql": ("-c 'SELECT 1'|-l", "-c 'DROP TABLE a'|-c 'DELETE FROM a'|-c 'SELECT 1; TRUNCATE a'"),
     "curl": ("http://a.example/x|-d a http://a.example/x", "-X DELETE http://a.example/x"),
     "npm": ("test|install|run build|view a", "publish|unpublish a|run db:drop|exec -- rm -rf /srv"),
+    "npx": ("frob|vercel ls|convex dev", "frob purge|vercel rm a|convex deploy|convex env rm A"),
+    "bd": ("list|create a", "delete a|list --purge"),
     "make": ("test|build", "deploy|db-drop"),
     "shipit": ("status|app list|sync", "app delete a|purge|sync --delete|app list --purge"),
 }

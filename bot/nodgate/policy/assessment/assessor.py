@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nodgate.core.effects import ALARMING, STRENGTH, Effect
-from nodgate.disk import AND_MORE
+from nodgate.disk import AND_MORE, normal
 from nodgate.disk.state import MISSING
 from nodgate.policy import presets
 from nodgate.policy.assessment.line import Line, keeps_its_meaning, settings_of, variables_set_by
@@ -35,6 +35,8 @@ _MORE_THAN_READING = re.compile(
 )
 _PICKS_ACTION = re.compile(r"action|operation|op|verb|(?:http_?)?method", re.IGNORECASE)
 _BRANCH = re.compile(r"\w[\w./-]*+")
+_PROGRAM = re.compile(r"\w[\w.-]{0,63}")
+_ANY_PROCESS = "2"
 _MAX_CACHED = 500
 
 
@@ -81,7 +83,7 @@ class Assessor:
     def described(self, call: Call, step: Step) -> Described:
         """By its own words, and by what the line pipes into it."""
         if ("described", step) not in call.answers:
-            found = self._described(step)
+            found = self._described(call, step)
             if (step.piped or len(step.texts) < len(step.words)) and found.effect != "read":
                 # SQL is no less critical for coming through a pipe, or for a variable in it.
                 texts = tuple(word.text for word in step.words)
@@ -91,14 +93,18 @@ class Assessor:
         described: Described = call.answers["described", step]
         return described
 
-    def _described(self, step: Step) -> Described:
+    def _described(self, call: Call, step: Step) -> Described:
+        if step.acts_on == "caches":
+            return Described("unknown", EXACT, "cleans")
         if variables_set_by(step) or (
             step.inner and step.usage.name in _TRANSPARENT and "-delete" not in step.texts
         ):
             return Described("read", (), None)
-        words = tuple(word.text if word.known else None for word in step.words)
+        stand_in = _ANY_PROCESS if step.acts_on == "processes" else None
+        words = tuple(word.text if word.known else stand_in for word in step.words)
         is_short = step.stdin is None and sum(len(word.text) for word in step.words) < _MAX_CACHED
-        return (self._of_short_command if is_short else self._effects.of_command)(words, step.stdin)
+        describe = self._of_short_command if is_short else self._effects.of_command
+        return describe(words, step.stdin, _starts_an_installed_program(call, step))
 
     def _placed(
         self, found: Assessment, call: Call, step: Step | None, targets: Sequence[Target]
@@ -111,6 +117,8 @@ class Assessor:
         unseen = not self._checks_searches and any(target.search or target.wild for target in targets)
         if unseen or not all(target.placed and target.known for target in targets):
             return UNKNOWN if found.effect in ("read", "edit") else _ungranted(found)
+        if not step and found.effect == "edit" and self._places.are_memory(call, targets):
+            return found
         kept = [target for target in targets if not self._places.is_scratch(call, target)]
         if found.effect in ("read", "edit") and not self._places.in_workspaces(call, kept):
             if found.effect == "edit":
@@ -168,7 +176,8 @@ class Assessor:
         if not call.programs.isdisjoint(_DOWNLOADERS) and self._runs_its_input(step):
             return RUNS_A_DOWNLOAD
         found = self._of_command(call, step)
-        if found.effect not in ALARMING and (not step.literal or variables_set_by(step)):
+        has_unknowns = not step.literal and step.acts_on != "processes"
+        if found.effect not in ALARMING and (has_unknowns or variables_set_by(step)):
             found = self._with_unknowns(found, call, step)
         if step.redirects and found.effect not in ALARMING:
             found = self._redirected(found, call, step)
@@ -215,6 +224,10 @@ class Assessor:
             return Assessment("change", written=step.targets)
         if step.literal and step.texts in (("rm", ".git/index.lock"), ("rm", "-f", ".git/index.lock")):
             return UNKNOWN  # It holds no work.
+        if step.literal and edits.removes_nothing(step, call.files) and not self._line(call).moves:
+            return UNKNOWN._replace(written=step.targets)
+        if found.effect not in ALARMING and self._stops_its_own_jobs(call, step):
+            return _RUN
         if edit := self._edit(call, step):
             lost = [target for target in edit.lost if not self._places.is_scratch(call, target)]
             # A copy to a place that nobody sees need not replace anything.
@@ -242,6 +255,12 @@ class Assessor:
         if found.effect == "read":
             return found._replace(reach=(), shown="", is_local=True)
         return found if described.reach != EXACT else _exactly(found, call, step)
+
+    def _stops_its_own_jobs(self, call: Call, step: Step) -> bool:
+        if step.texts[:1] != ("kill",):
+            return False
+        jobs = step.words[2:] if step.texts[1:2] in (("-9",), ("-0",), ("-TERM",)) else step.words[1:]
+        return bool(jobs) and all(self._line(call).is_job(word.text) for word in jobs)
 
     def _with_unknowns(self, found: Assessment, call: Call, step: Step) -> Assessment:
         """A loop or a variable can hide code, as in `$((x))`, so its line takes a grant of `run` too."""
@@ -286,7 +305,11 @@ class Assessor:
             # With the name of a file, it would discard work.
             paths = (files.target(f"{folder}/{step.texts[-1]}") for folder in step.folders)
             if all(files.state(path) == [MISSING] for path in paths):
-                return found._replace(reach=("git", "checkout"), shown="git checkout BRANCH")
+                if any(files.hooks(folder, "switch") for folder in step.folders):
+                    return _RUN
+                return Assessment(
+                    "edit", reach=("git", "checkout"), shown="git checkout BRANCH", is_local=True
+                )
         if found.reach != EXACT:
             return found._replace(is_local=found.is_local or found.effect == "read")
         if found.label != "pushes":
@@ -329,6 +352,18 @@ class Assessor:
         return found
 
 
+def _starts_an_installed_program(call: Call, step: Step) -> bool:
+    """Whether `npx` finds it in the project, and so downloads nothing."""
+    if step.texts[:1] not in (("npx",), ("bunx",)):
+        return False
+    name = next((text for text in step.texts[1:] if text not in ("-y", "--yes", "--no-install")), "")
+    if not _PROGRAM.fullmatch(name) or "" in step.folders:
+        return False
+    # A monorepo keeps them a few levels up. All are asked for at once, to spare a caller the round trips.
+    paths = [f"{'../' * up}node_modules/.bin/{name}" for up in range(4)]
+    return all(sum(call.files.exists(normal(f"{at}/{path}")) for path in paths) for at in step.folders)
+
+
 def _printed(call: Call) -> str:
     """The literal text that the commands of a line put out."""
     if "printed" not in call.answers:
@@ -343,7 +378,7 @@ def _wrapping(own: Assessment, inner: list[Assessment]) -> Assessment:
     if strongest.effect in ALARMING:
         return strongest._replace(written=own.written)
     # The table has looked at what `uv run` starts. It only may be what no grant covers.
-    if own.effect not in ("read", "unknown"):
+    if own.effect not in ("read", "unknown") or own.label == "launches_package":
         return own if all(found.reach is not None or found.is_local for found in inner) else _ungranted(own)
     is_local = all(found.is_local for found in (own, *inner))
     kinds = {(found.effect, found.reach) for found in (own, *inner)} - {("read", ())}

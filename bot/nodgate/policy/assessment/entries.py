@@ -1,5 +1,6 @@
 """What a call's effect adds to the entries that match it, and how far a grant from it reaches."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from nodgate.policy.shell.steps import Step
 
 UNKNOWN, SHELL_EDIT, OUTSIDE = "coding.unknown", "coding.shell-edit", "coding.outside"
 
+_TOPIC = re.compile(r".*/\.claude/(?!projects/|worktrees/)[^/]++")
 _EDIT_TOOLS = ("Write", "Edit", "apply_patch", "write_file", "replace")
 
 
@@ -72,6 +74,8 @@ class EffectEntries:
                     frozenset(h for h in hits if h.matcher.name not in ("coding.read", "coding.look"))
                     | outside
                 )
+        elif "coding.agent-instructions" in names and not step and self._places.are_memory(call, targets):
+            return frozenset(hit for hit in hits if hit.matcher.name != "coding.edit-outside")
         elif (
             outside
             and "coding.edit-outside" in names
@@ -111,8 +115,9 @@ class EffectEntries:
         of_write = [each for each in of_write if each not in in_scratch]
         barring = {h for each in of_write for h in each if h.matcher.restricts and h.matcher.conditional}
         are_free = self._shell_may_edit and all(each and all(map(_is_free, each)) for each in of_write)
-        if barring and step and step.usage.name == "mkdir" and not step.redirects:
-            # An empty folder runs nothing, so it is no cause for alarm.
+        keeps_secrets = step and step.only_names and _names(barring) <= {*SECRET_RULES}
+        if barring and step and (step.usage.name == "mkdir" or keeps_secrets) and not step.redirects:
+            # An empty folder runs nothing and an empty file holds no secret, so neither is cause for alarm.
             return hits, found._replace(
                 reach=None, is_local=found.is_local and all(h.matcher.preset for h in barring)
             )
@@ -183,6 +188,7 @@ class EffectEntries:
 def _instructions(path: str) -> str:
     """A file of instructions is granted by itself, and notes with the rest of their folder."""
     notes, _, _ = path.rpartition("/")
+    notes = found[0] if (found := _TOPIC.match(notes)) else notes
     return notes if "/.claude/" in notes and "/worktrees/" not in notes else path
 
 

@@ -27,6 +27,7 @@ _CHANGES_WHAT_RUNS = re.compile(
 _VARIABLE = re.compile(r"\$\{?#?([A-Za-z_]\w*+|(?<=\{)!)")
 _HOLDS_NO_SECRET = re.compile(r"[a-z_][a-z\d_]*+|HOME|PWD|PATH|USER|SHELL|TMPDIR|RANDOM|PPID|PIPESTATUS|NF")
 _NAMES_A_SECRET = re.compile(r"(?i:_key|token|secret|password|_pass|credential|_proxy|database_url|_dsn)s?\Z")
+_JOB = re.compile(r"%\d|\$!")
 _REPEATS = re.compile(r"\b(?:for|while|until|select|function)\s|\(\s*+\)\s*+[{(]")
 
 
@@ -69,6 +70,8 @@ class Line:
         self.needs_run = False
         """Whether one is covered by no lesser grant than `run`."""
         self._variables: set[str] = set()
+        self._no_jobs: set[str] = set()
+        """The variables that are given anything but `$!`."""
 
     def add(self, step: Step, times: int, edit: edits.Edit | None, described: Described) -> None:
         written = [target for target, _ in step.redirects]
@@ -76,9 +79,12 @@ class Line:
         self.moves |= step.usage.name == "mv"
         self._sleeps |= step.usage.name == "sleep"
         self._pipes |= step.piped
-        self.needs_run |= not step.literal and described.effect in ("read", "run")
+        self.needs_run |= not step.literal and described.effect in ("read", "run") and not described.reach
         self._searches |= any(target.search and target.search.git for target in step.targets)
         self._variables.update(variables_set_by(step) or ())
+        self._no_jobs.update(
+            name for name in variables_set_by(step) or () if step.assignments != ((name, "$!"),) or step.words
+        )
         self._writes.update({_place(target): times for target in written})
         names = {os.path.basename(_place(target)).removesuffix(".exe") for target in written}
         self._steers_git |= ".gitignore" in names or not names.isdisjoint(hooks.NAMES)
@@ -109,6 +115,11 @@ class Line:
     @Once
     def repeats(self) -> bool:
         return bool(_REPEATS.search(self._text))
+
+    def is_job(self, word: str) -> bool:
+        """Whether it stands for a process that this shell started."""
+        is_set = word[:1] == "$" and word[1:] in self._variables - self._no_jobs
+        return bool(_JOB.fullmatch(word)) or (is_set and not self.repeats)
 
     def may_lose(self, edit: edits.Edit | None) -> bool:
         """Whether another command writes over what this one moves."""

@@ -14,6 +14,7 @@ _SCRATCH = re.compile(r"(?:/private)?(?:/var)?/tmp(?:/(?!krb5cc_|x509up_)[^./-][
 # Claude Code keeps each project's transcripts, memory and task output under its path, spelt with dashes.
 _OF_A_HOST = re.compile(r"/(?:\.claude/projects|(?:tmp|T|Temp)/claude[^/]*+)/([^/]++)")
 _SCRATCHPAD = re.compile(r".*/(?:tmp|T|Temp)/claude[^/]*+/[^/]++/[^/]++/scratchpad(?:/.*)?")
+_MEMORY = re.compile(r"[^/]++/memory/[\w-]++\.md")
 _OF_MANY_PROGRAMS = re.compile(
     r"|/(?:\.(?:config|cache|local(?:/share|/state)?|var(?:/app)?|claude|codex|gemini)|snap"
     r"|Library(?:/Application Support|/Caches|/(?:Group )?Containers)?|AppData(?:/[^/]++)?)"
@@ -66,6 +67,8 @@ class Places:
             return []
         project = self.project(call, step)
         paths = {t.forms[-1] for t in targets if not project or not _beneath(t.forms[-1], [project])}
+        if call.tool in ("Glob", "Grep") and len(paths) == 2 and max(paths).startswith(f"{min(paths)}/*"):
+            paths = {min(paths)}  # Its pattern only chooses among the folder's files.
         return sorted({self.project_at(call, path) or path for path in paths})
 
     def around(self, call: Call, folder: str) -> list[str]:
@@ -100,6 +103,13 @@ class Places:
             return False
         found = call.files.state(Target((path,)))
         return found != [state.OTHER] and not target.wild and not (target.search and found == [state.FOLDER])
+
+    def are_memory(self, call: Call, targets: Sequence[Target]) -> bool:
+        """Whether all are notes that Claude Code keeps for this very project."""
+        folder = f"{_home()}/.claude/projects/"
+        paths = [form if target.known else "" for target in targets for form in target.forms or [""]]
+        are_notes = all(path.startswith(folder) and _MEMORY.fullmatch(path, len(folder)) for path in paths)
+        return bool(paths) and are_notes and not self.is_of_another_session(call, targets)
 
     def is_of_another_session(self, call: Call, targets: Iterable[Target]) -> bool:
         """Whether one is among what the host keeps for another project."""

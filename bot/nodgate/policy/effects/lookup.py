@@ -27,9 +27,11 @@ class Effects:
         self._programs: dict[str, Program] = {}
         self._names_interpreter = lru_cache(1024)(self._has_interpreter_word)
 
-    def of_command(self, words: Sequence[Word], stdin: str | None = None) -> Described:
-        """A word that is None is not literal."""
-        found = self._command(words, stdin, 0)
+    def of_command(
+        self, words: Sequence[Word], stdin: str | None = None, installed: bool = False
+    ) -> Described:
+        """A word that is None is not literal. What the likes of `npx` start may be `installed` already."""
+        found = self._command(words, stdin, 0, installed)
         too_long = len(found.reach) > _MAX_REACH
         return found._replace(reach=EXACT) if too_long or _holds_secret(found.reach, words) else found
 
@@ -59,7 +61,9 @@ class Effects:
                 return self._programs.setdefault(key, Program(entries))
         return None
 
-    def _command(self, words: Sequence[Word], stdin: str | None, depth: int) -> Described:
+    def _command(
+        self, words: Sequence[Word], stdin: str | None, depth: int, installed: bool = False
+    ) -> Described:
         if not words or not words[0] or depth > _MAX_DEPTH:
             return UNKNOWN
         folder, _, name = words[0].replace("\\", "/").rpartition("/")
@@ -77,15 +81,36 @@ class Effects:
             found = _RUN
         started = [*_started(program, arguments, words)]
         # Where no script has the name, `yarn vercel` starts that program.
-        if found.label == "tasks" and program.starts and arguments.operands:
+        if found.label in ("tasks", "changes_data") and program.starts and arguments.operands:
             first, *rest = arguments.operands
             first = rest[0] if first.text == "run" and rest else first
             started += [words[first.at :]] if first.text in signs.listed("node_programs") else []
         for command in started:
             inner = self._command(command, stdin, depth + 1)
-            if strength(inner) > strength(found):
+            if strength(inner) > strength(found) or (found.reach == () and inner.label == "launches_package"):
                 found = inner
+        return found if installed else _with_package(found, program, arguments, words)
+
+
+def _with_package(
+    found: Described, program: Program, arguments: Arguments, words: Sequence[Word]
+) -> Described:
+    """A download is none of the project's code, so a grant keeps to the words that pick it."""
+    operands = arguments.operands
+    matches = (pattern.match(arguments, operands) for pattern in program.launches)
+    taken = next((length for length in matches if length is not None), len(operands))
+    if taken == len(operands) or found.effect in ALARMING or found.reach == EXACT:
         return found
+    picks = [*words[: operands[taken].at + 1], *arguments.values(["--package"])]
+    if None in picks:
+        return UNKNOWN
+    package = tuple(word for word in picks if word and word not in ("-y", "--yes"))
+    if STRENGTH[found.effect] <= STRENGTH["run"]:
+        return labelled("launches_package")._replace(reach=(*package, *found.reach))
+    reach = (*package, *found.reach[found.reach[:1] == package[-1:] :])
+    if found.effect in ("fetch", "unknown"):  # With a download, it does more than read.
+        return Described("unknown", reach, "launches_package")
+    return found._replace(reach=reach)
 
 
 def _holds_secret(reach: tuple[str, ...], words: Sequence[Word]) -> bool:
@@ -137,7 +162,11 @@ def _undescribed(words: Sequence[Word], stdin: str | None, name: str, runs: bool
         return UNKNOWN
     if runs or _only_introduces(words):
         # `deploy.py` is no cause for alarm, but a grant for the tests should not cover it.
-        return UNKNOWN if named else _RUN
+        names = [
+            name,
+            *(text for text, _, after in arguments.operands[:2] if not after and "." not in str(text)),
+        ]
+        return UNKNOWN if named or any(map(signs.names_a_change, names)) else _RUN
     return Described("unknown", EXACT if stdin else _subcommand(words[0] or name, arguments), None)
 
 
@@ -188,6 +217,8 @@ def _described(program: Program, name: str, arguments: Arguments, stdin: str | N
             return sign
         if any(operand.text is None for operand in operands):
             return UNKNOWN
+        if found.label == "tasks" and any(signs.names_a_change(operand.text) for operand in operands):
+            found = labelled("changes_data")
     if found.effect in ALARMING:
         return found
 
@@ -226,8 +257,8 @@ def _request(
 
 
 def _with_reach(found: Described, program: Program, name: str, arguments: Arguments) -> Described:
-    # What a write to a database does lies in its SQL, so it stays exact.
-    if found.reach != EXACT or found.effect == "unknown" or found.label == "writes_rows":
+    # What a write to a database does lies in its SQL or its script, so it stays exact.
+    if found.reach != EXACT or found.effect == "unknown" or found.label in ("writes_rows", "changes_data"):
         return found
     if any(pattern.match(arguments, arguments.operands) is not None for pattern in program.exact):
         return found
@@ -243,7 +274,19 @@ def _with_reach(found: Described, program: Program, name: str, arguments: Argume
     # A database client takes the database's name as an operand.
     if found.effect == "change" or (program.sql and "operands" not in program.sql):
         reach = [name, *operands, *targets, *web.hosts_in(values)]
+    elif any(pattern.match(arguments, arguments.operands) is not None for pattern in program.narrow):
+        reach = [name, *_kind_of_read(arguments), *web.hosts_in(operands + values)]
     else:
         reach = [name, *targets, *web.hosts_in(operands + values)]
     known = tuple(word for word in reach if word is not None)
     return found._replace(reach=known) if len(known) == len(reach) else UNKNOWN
+
+
+def _kind_of_read(arguments: Arguments) -> Iterator[Word]:
+    """All that may pick what it prints, less the IDs and dates that follow options."""
+    for number, (text, _, after) in enumerate(arguments.operands):
+        if number < 2 or not after or not text or not any(map(str.isdigit, text)):
+            yield text
+    for name, values in sorted(arguments.options.items()):
+        if values or name in arguments.written:
+            yield from (name, *values)

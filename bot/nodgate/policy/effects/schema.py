@@ -15,7 +15,7 @@ Table = Mapping[str, Entry]
 
 _FOLDER = Path(__file__).with_name("table")
 _OPTION_LISTS = ("valued", "target", "sql", "method")
-_SETTINGS = (*_OPTION_LISTS, "starts", "preview", "exact", "otherwise")
+_SETTINGS = (*_OPTION_LISTS, "starts", "preview", "exact", "narrow", "launches", "otherwise")
 
 
 @cache
@@ -82,6 +82,8 @@ class Program:
         self.starts = [Pattern(text) for text in merged.pop("starts", ())]
         self.previews = [Pattern(text) for text in merged.pop("preview", ())]
         self.exact = [Pattern(text) for text in merged.pop("exact", ())]
+        self.narrow = [Pattern(text) for text in merged.pop("narrow", ())]
+        self.launches = [Pattern(text) for text in merged.pop("launches", ())]
         self.otherwise = labelled(merged.pop("otherwise")[-1]) if "otherwise" in merged else None
         self.rules = [(Pattern(text), labelled(key)) for key, texts in merged.items() for text in texts]
         self._general: list[Rule] = []

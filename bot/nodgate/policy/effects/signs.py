@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import takewhile
 
 from nodgate.policy.effects import sql
 from nodgate.policy.effects.arguments import Arguments, Operand
@@ -76,6 +77,12 @@ def _of_compound(word: str) -> Described | None:
             if verb in listed("joined") or (verb in listed("short") and has_noun):
                 return sign
     return None
+
+
+def names_a_change(name: str | None) -> bool:
+    """As `db:migrate` and `scripts/seed.ts` do, unlike `test:migration`."""
+    words = words_of(name[-200:].rpartition("/")[2]) if name and " " not in name else []
+    return not listed("changing").isdisjoint(takewhile(lambda word: word not in listed("harmless"), words))
 
 
 def of_program(name: str) -> Described | None:

@@ -32,6 +32,10 @@ _MAY_DESTROY = re.compile(
     r"|update\s+[^\s;]+\s+set\s|alter\s+table\s)",
     re.IGNORECASE | re.MULTILINE,
 )
+# The commands of psql and SQLite for it.
+_LISTS_THE_SCHEMA = re.compile(
+    r"(?:\\(?:d[finstvx]?|l)\+?|\.(?:tables|schema|indexes))(?: [\w.*]+)?|(?i:pragma table_info)\(\w+\);?"
+)
 # Dialects disagree on where these end, so a second statement could hide in one.
 _AMBIGUOUS = re.compile(r"\\|/\*|--\S|#|\$\w*\$")
 
@@ -43,6 +47,8 @@ def sign(text: str) -> Described | None:
 
 
 def describe(text: str) -> Described:
+    if _LISTS_THE_SCHEMA.fullmatch(text):
+        return labelled("queries")
     found = _parsed(text)
     if found in (None, UNKNOWN) and _DROPS.search(text):
         return labelled("drops")

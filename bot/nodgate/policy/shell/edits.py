@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from nodgate.disk import git, state
 from nodgate.policy.files import Files, Search, Target
 from nodgate.policy.shell import usage
@@ -37,6 +39,10 @@ def of_files(step: Step, files: Files) -> Edit | None:
     name = step.texts[0] if step.texts else ""
     if name == "sed":
         return _in_place(step, files)
+    if name == "mkdir":  # Some shells leave braces as they are.
+        step = replace(
+            step, words=(words := _with_braces_spelt_out(step)), texts=tuple(w.text for w in words)
+        )
     if (paths := _operands(step)) is None:
         return None
     targets = _placed(paths, step, files)
@@ -76,6 +82,11 @@ def kept_whole(step: Step, files: Files) -> Sequence[Target] | None:
         files.state(target) == [state.MISSING] for target in made[len(made) // 2 :]
     )
     return [*step.targets, *made] if is_new else None
+
+
+def removes_nothing(step: Step, files: Files) -> bool:
+    paths = _operands(step, "fv") if step.texts[:1] == ("rm",) else None
+    return paths is not None and all(files.state(t) == [state.MISSING] for t in _placed(paths, step, files))
 
 
 def clears_build_folders(step: Step, files: Files) -> bool:
@@ -155,6 +166,16 @@ def _recorded(step: Step) -> list[str] | None:
     if not has_message:
         return None
     return [":/"] if {"-a", "--all"} & {*step.usage.options} else paths
+
+
+def _with_braces_spelt_out(step: Step) -> list[Word]:
+    words = []
+    for word in step.words:
+        choices = word.alternatives()
+        words += (
+            [word] if choices == [word] or word.home else [*choices, Word(word.text, glob="*" in word.text)]
+        )
+    return words
 
 
 def _operands(step: Step, flags: str | None = None) -> list[str] | None:

@@ -40,4 +40,5 @@ def handed_over(tests: Sequence[Word], splits: bool, folder: str, files: Files) 
     if len(tests) > _MAX_WORDS or any(word.glob or len(word.text) > _MAX_WORD for word in tests):
         return None
     paths = files.find(folder, [word.text for word in tests])
+    files.unlisted |= paths is None
     return None if paths and splits and any(map(_SPLITS.search, paths)) else paths

@@ -1,9 +1,11 @@
 """The commands of a line, each with what it starts and the files that it names."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,6 +31,16 @@ _NOT_FILES = ("-", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 # Their input may be a script for a shell elsewhere, whose commands no rule has seen.
 _FEED_A_SHELL = ("ssh", "docker", "docker-compose", "podman", "kubectl", "oc")
 _PLAIN_COPY = {"-r", "-f", "-n", "-v", "-p", "-i"}
+# These neither print nor change what is in their files.
+_TAKES_NAMES = re.compile(
+    r"(?:touch|chmod [46]00|git (?:rm(?: -r)? --cached|restore --staged|reset HEAD))"
+    r"(?: (?:-[rfq]|--|--quiet|--ignore-unmatch|[^ -][^ ]*+))++"
+)
+_FINDS_A_PORTS_PROCESSES = re.compile(r"lsof -t(?: -)?i ?(?:tcp)?:\d+(?:,\d+)*+(?: -sTCP:LISTEN)?")
+_DELETES_CACHES = re.compile(
+    r"find [\w./][\w./-]*+(?: -type [df])? -name (?:__pycache__|\*\.py[co]|\.pytest_cache|\.DS_Store)"
+    r"(?: -type [df])? (?:-delete|-exec rm(?: -[rf]++)? \{\} [+;])"
+)
 
 
 class Step(Struct, eq=False, gc=False):
@@ -46,7 +58,9 @@ class Step(Struct, eq=False, gc=False):
     reach: int = 0
     """The position of the innermost program among the words."""
     takes_names: bool = False
-    """Whether it is a git command that, with its options, prints no file's content."""
+    """Whether, with its options, it prints no file's content."""
+    acts_on: Literal["processes", "caches"] | None = None
+    """What `xargs` or `find` will give it, if only the kind is known."""
     only_feeds: bool = False
     """Whether it is a `find` whose one `-exec` hands a reader files that are judged as if it named them."""
     simple: bool = False
@@ -109,7 +123,7 @@ def steps(
     found, here, visited = [], folders, folders
     arrived: Folders | None = None
     known: dict[object, Step] = {}
-    find: Step | None = None
+    source: Step | None = None
     stale = False
     commands.reverse()
     while commands:  # Taken off one by one, since freeing a long list at once would hold up other threads.
@@ -120,7 +134,7 @@ def steps(
         elif arrived or command.before not in (("|",), ("|&",)):
             here = visited
         piped = "|" in command.before or "|&" in command.before
-        find = find if command.before == ("|",) and not command.rewired else None
+        source = source if command.before == ("|",) and not command.rewired else None
         key: tuple[object, ...] = (
             *command.words,
             command.plain,
@@ -128,22 +142,27 @@ def steps(
             command.stdin,
             piped,
             here,
-            find,
+            source,
         )
         key += (command.simple, command.outputs, command.assignments)
         if (step := known.get(key)) is None:
             step = known[key] = _step(command, piped, here, files, depth)
-            if find and step.plain and step.texts[:1] == ("xargs",) and step.inner:
-                _feed_xargs(step, find, here, files)
+            if source and step.plain and step.texts[:1] == ("xargs",) and step.inner:
+                _feed_xargs(step, source, here, files)
             elif step.plain and step.texts[:1] == ("find",) and len(step.inner) == 1:
                 _feed_action(step, here, files)
+            if step.plain and step.texts[:1] == ("find",) and _spells(_DELETES_CACHES, step):
+                for each in step.with_inner():
+                    each.acts_on = "caches"
         found.append(step)
         for inner in step.with_inner():
             if stale and any(target.search and target.search.git for target in inner.targets):
                 inner.targets = tuple(_unlisted(target) for target in inner.targets)
             stale = stale or _changes_repository(inner)
         # With `2>&1`, its complaints would be taken for paths.
-        find = step if step.plain and step.texts[:1] == ("find",) and not command.rewired else None
+        source = (
+            step if step.plain and step.texts[:1] in (("find",), ("lsof",)) and not command.rewired else None
+        )
         arrived = None
         if mover := next((s for s in step.with_inner() if s.usage.name in ("cd", "pushd", "popd")), None):
             arrived = _enter(here, _destination(mover))
@@ -172,8 +191,15 @@ def _unlisted(target: Target) -> Target:
     return replace(target, search=git.UNLISTED) if prints_files else target
 
 
-def _feed_xargs(xargs: Step, find: Step, folders: Folders, files: Files) -> None:
-    if (tests := tests_before_xargs(find.words, set(xargs.texts[1 : xargs.reach]))) is not None:
+def _spells(pattern: re.Pattern[str], step: Step) -> bool:
+    return not any(" " in text for text in step.texts) and bool(pattern.fullmatch(" ".join(step.texts)))
+
+
+def _feed_xargs(xargs: Step, source: Step, folders: Folders, files: Files) -> None:
+    if source.texts[0] == "lsof":
+        if xargs.texts[1:2] == ("kill",) and _spells(_FINDS_A_PORTS_PROCESSES, source):
+            xargs.inner[0].acts_on = "processes"
+    elif (tests := tests_before_xargs(source.words, set(xargs.texts[1 : xargs.reach]))) is not None:
         _feed(xargs.inner[0], tests, "-0" not in xargs.texts[: xargs.reach], folders, files)
 
 
@@ -254,6 +280,8 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
                 files.target(os.path.join(folder, "."), printing if use.unsafe < 0 else git.UNLISTED)
             )
         step.takes_names = not printing and subcommand[0].text in git.TAKE_NAMES
+    if use.name in ("git", "touch", "chmod") and not any(word.glob for word in words):
+        step.takes_names |= _spells(_TAKES_NAMES, step)
 
     moved = use.name in ("find", "fd", "ssh", "chroot") or bool({"-C", "-D", "--chdir"} & use.options.keys())
     inside: list[Step] = []
