@@ -19,7 +19,7 @@ _WORTH_READING = re.compile(
 )
 _JOINS_SCRIPT = re.compile(r"eval|ssh|watch|trap|alias|tmux|screen|parallel|adb|cmd(?:\.exe)?|--exec")
 _SCRIPT_OPTION = re.compile(r"-\w*c|--?[Cc]ommand")
-_PRINTERS = frozenset({"echo", "printf"})
+_PRINTERS = frozenset({"echo", "printf", "yes"})
 _MAY_READ_AGAIN = re.compile(f"{_JOINS_SCRIPT.pattern}|{shell.SHELL.pattern}|env")
 
 

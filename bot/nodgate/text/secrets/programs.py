@@ -9,6 +9,7 @@ from pathlib import Path
 from nodgate.disk.secrets import values
 from nodgate.disk.secrets.names import Secrecy
 from nodgate.disk.secrets.values import Span
+from nodgate.text.secrets import logins
 from nodgate.text.secrets.shell import Word
 
 _MOST_WORDS = 32
@@ -36,7 +37,8 @@ def _table(section: str) -> dict[str, list[str]]:
 
 def is_mentioned(lowered: str) -> bool:
     names = {name.removesuffix(".exe") for name in _NAME.findall(lowered)}
-    return any(name in _table("options") or name in _table("usages") for name in names)
+    is_known = any(name in _table("options") or name in _table("usages") for name in names)
+    return is_known or bool(logins.HINT.search(lowered))
 
 
 @lru_cache(1024)
@@ -83,13 +85,16 @@ def _usages(program: str) -> list[_Usage]:
 
 def spans(words: list[Word]) -> Iterator[Span]:
     """Only a word that is started counts as the program, so that naming one cannot hide another's target."""
-    known = _table("usages")
-    for index, word in enumerate(words[:_MOST_WORDS]):
-        if (program := word.program.lower().removesuffix(".exe")) in known:
-            lowered = [re.sub(r"\s", "_", each.text[:40].lower()) or "_" for each in words[: 2 * _MOST_WORDS]]
-            if _LAUNCHER.fullmatch(" ".join([*lowered[:index], ""])):
-                yield from _passwords(program, words[index + 1 :][:_MOST_WORDS], lowered[index + 1 :])
-                return
+    if not is_mentioned(" ".join(word.text[-200:] for word in words[:_MOST_WORDS]).lower()):
+        return
+    lowered = [re.sub(r"\s", "_", word.text[:40].lower()) or "_" for word in words[: 2 * _MOST_WORDS]]
+    places = range(len(words[:_MOST_WORDS]))
+    starts = [at for at in places if _LAUNCHER.fullmatch(" ".join([*lowered[:at], ""]))]
+    for at in starts:
+        if (program := words[at].program.lower().removesuffix(".exe")) in _table("usages"):
+            yield from _passwords(program, words[at + 1 :][:_MOST_WORDS], lowered[at + 1 :])
+            break
+    yield from logins.spans(words[starts[-1] :][:_MOST_WORDS])
 
 
 def _passwords(program: str, words: list[Word], lowered: list[str]) -> Iterator[Span]:

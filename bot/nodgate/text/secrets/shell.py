@@ -158,7 +158,8 @@ class Line:
                 self._at = comment.end()
             elif not (operator := _OPERATOR.match(text, at, self._end)):
                 word = self._word(depth)
-                if text[at] == "#" or _OTHER_GRAMMAR.match(word.text) or (depth and word.text == "case"):
+                is_other = text[at] not in "'\"" and _OTHER_GRAMMAR.match(word.text)
+                if text[at] == "#" or is_other or (depth and word.text == "case"):
                     raise _Unreadable
                 if redirect in ("<<", "<<-"):
                     documents.append((command, _Part(word.text, at, self._at, ""), redirect == "<<-"))
