@@ -2,7 +2,18 @@
 
 import os
 
-from nodgate.disk import AND_MORE, BY_CONTENT, Answer, Disk, marked, programs, secrets, slashed
+from nodgate.disk import (
+    AND_MORE,
+    BY_CONTENT,
+    Answer,
+    Disk,
+    links,
+    marked,
+    programs,
+    ripgrep,
+    secrets,
+    slashed,
+)
 from nodgate.disk.names import Names, fits, may_choose
 from nodgate.disk.repository import is_missing_for_all, top_of
 
@@ -10,6 +21,7 @@ from nodgate.disk.repository import is_missing_for_all, top_of
 FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN, CHOICE_OVERRIDES = "follows", "ignores", "visible", "overrides"
 # The marks of a question's lists.
 HOW, ONLY, SKIP, NAME, SOUGHT = "?+-=~"
+_UNDONE_BY = {"--no-ignore": HOW + HEEDS_IGNORES, "--hidden": HOW + SKIPS_HIDDEN, "--context": SOUGHT}
 
 # What lies deeper in these is published, such as a library's test keys. A link there may lead back out.
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "site-packages", ".tox", ".git"}
@@ -34,6 +46,12 @@ def answer(disk: Disk, folder: str, project: str, *words: str) -> Answer:
         return [] if is_missing_for_all(folder, project) else None
     if not os.path.isdir(folder):
         return []
+    settings = ripgrep.options() if HOW + HEEDS_IGNORES in words else set()
+    undone = tuple(start for option, start in _UNDONE_BY.items() if option in settings)
+    words = (
+        *(word for word in words if not word.startswith(undone)),
+        *[HOW + FOLLOWS] * ("--follow" in settings),
+    )
     search = _Search(disk, folder.rstrip("/"), words)
     # A small folder is listed whole, so git is asked only if it holds a guarded name.
     if HEEDS_IGNORES in search.how and FOLLOWS not in search.how:
@@ -41,7 +59,11 @@ def answer(disk: Disk, folder: str, project: str, *words: str) -> Answer:
         if AND_MORE not in (found := search.found(0, _FEW_ENTRIES)):
             return found
         disk.search_room = room
-    return search.found(_PRUNED_DEPTH, disk.search_room)
+    found = search.found(_PRUNED_DEPTH, disk.search_room)
+    # The policy looks where links lead only if the command itself follows them.
+    return found + [
+        links.real(disk, path) for path in found if "--follow" in settings and os.path.islink(path)
+    ]
 
 
 class _Search:

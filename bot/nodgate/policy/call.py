@@ -33,7 +33,7 @@ _PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)"
 _FILE_SERVER = re.compile(r"fs\.|.*filesystem[^.]*+\.")
 _LISTED = re.compile(r"(?:[^\s,{]++|\{[^}]*+\}?)++")
 # Tools that work on a folder, by default the current one, with the arguments that hold their globs.
-_LISTERS = {"Glob": ("pattern",), "glob": ("pattern",), "LS": (), "list_directory": (), "list_dir": ()}
+LISTERS = {"Glob": ("pattern",), "glob": ("pattern",), "LS": (), "list_directory": (), "list_dir": ()}
 _SEARCHERS = {
     "Grep": ("glob",),
     "grep_search": ("include_pattern", "include"),
@@ -48,7 +48,7 @@ _OWN_FOLDER = {
     "grep_search": "dir_path",
     "search_file_content": "dir_path",
 }
-FILE_TOOLS = frozenset({PATCH_TOOL, *_LISTERS, *_SEARCHERS})
+FILE_TOOLS = frozenset({PATCH_TOOL, *LISTERS, *_SEARCHERS})
 _FOR_A_PATH = re.compile(r"path|file|(?:^|_)(?:dest|destination|target|uri)$", re.IGNORECASE)
 _FOR_CONTENT = re.compile(r"text|content|data|body", re.IGNORECASE)
 
@@ -219,7 +219,7 @@ class Call:
             yield from self._named([name for name in PATH_ARGUMENTS if name != "dir_path" or not self.lines])
 
     def _searched(self) -> Iterator[Target]:
-        arguments, names = self.arguments, (_LISTERS | _SEARCHERS)[self.tool]
+        arguments, names = self.arguments, (LISTERS | _SEARCHERS)[self.tool]
         given = [arguments[name] for name in names if arguments.get(name)]
         folders = [arguments[name] for name in ("path", "dir_path") if arguments.get(name)]
         if not all(isinstance(folder, str) for folder in folders) or not all(map(_texts, given)):

@@ -11,7 +11,7 @@ from nodgate.core.once import Once
 from nodgate.core.verdict import Action
 from nodgate.disk import BY_CONTENT
 from nodgate.disk.names import fold
-from nodgate.policy.call import COMMAND, Call
+from nodgate.policy.call import COMMAND, LISTERS, Call
 from nodgate.policy.commands import CommandPattern
 from nodgate.policy.entries import Entry, PresetRule, Rule, command_pattern, condition
 from nodgate.policy.files import Target
@@ -182,6 +182,8 @@ class Matcher:
         def touch(targets: Sequence[Target]) -> bool | None:
             return self.broad_paths.touch(targets, call.files, self.rule.recursive, self._inspect)
 
+        if self._inspect == "secrets" and call.tool in LISTERS:
+            return False
         named = call.targets(self.path_arguments)
         answer = self._once(call, "paths", lambda: touch(named)) if named else None
         if not step or self.path_arguments or answer:

@@ -259,3 +259,20 @@ def test_asking_what_is_installed_runs(coding, workspace):
     commands = ["node -v && npm -v", "npm ls --depth=0", "pip list", "pip show x", "pip --version"]
     # pip can import the project's modules through an editable install.
     assert unasked(coding, commands, workspace) == commands[:2]
+
+
+@pytest.mark.parametrize(
+    ("settings", "action"),
+    [
+        ("--smart-case\n# -uu\n--hidden", "allow"),
+        ("-uu", "ask"),
+        ("--no-ignore-vcs\n-.", "ask"),
+        ("--follow", "ask"),
+    ],
+)
+@pytest.mark.programs("git")
+def test_ripgreps_settings_count_as_its_options(coding, workspace, tmp_path, monkeypatch, settings, action):
+    (workspace / "src/link").symlink_to("../.env")
+    (tmp_path / "settings").write_text(settings)
+    monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(tmp_path / "settings"))
+    assert coding.run("rg KEY", workspace).action == action

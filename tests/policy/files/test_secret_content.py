@@ -78,6 +78,7 @@ def test_only_what_could_print_it_asks(coding, workspace):
     silent = ["rg port", "rg -C3 'zzz|yyy'", "rg password -g '*.md'", "wc -l src/app.yml", "ls src/app.yml"]
     silent += ["python src/app.py", "timeout 9 python src/app.py", "mv src/app.yml src/b.yml"]
     assert [line for line in printing + silent if coding.run(line, workspace).entry == RULE] == printing
+    assert coding.call("Glob", workspace, pattern="src/app.yml").action == "allow"
     assert coding.run("rg password", workspace).why.endswith("File: src/app.yml")
     for tool, pattern, action in (
         ("Grep", "pass", "ask"),
@@ -101,6 +102,7 @@ def test_git_prints_and_records_none_unasked(coding, workspace):
     assert asking("git diff", "git show", "git show HEAD~1") == ["git show"]
     repositories.write(workspace, {"app.yml": "password: ${A}\n"})
     printing = ["git diff", "git log -p", "git show HEAD:app.yml", "git grep pass HEAD"]
+    printing += ["git blame -L 1,2 HEAD app.yml"]
     assert asking(*printing, "git add .", "git log -S port", "git grep pass") == printing
 
 

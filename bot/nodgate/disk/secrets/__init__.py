@@ -5,6 +5,7 @@ Every read comes here, and importing `re` would double the hook's time. So this 
 
 import os
 import stat
+from itertools import islice
 
 from nodgate.disk import Answer, Disk, Slow, stamp_of
 from nodgate.disk.repository import top_of
@@ -23,13 +24,13 @@ PREFIXES = (
 AROUND = "\n"
 """Among the words that a search looks for, says that it also prints the lines around them."""
 
-MAX_BYTES = 8 << 20
+MAX_BYTES = 2 << 20
 MAX_SEARCHED_BYTES = 512 << 10
 MAX_SETTINGS_BYTES = 256 << 10
 _QUICKLY_READ = 64 << 10
 _QUICKLY_PARSED = 4 << 10
 _MOST_COMPARED = 200
-_REMEMBERED = 50_000
+_REMEMBERED = 20_000
 
 _SETTINGS = frozenset(
     "json jsonc json5 yml yaml toml ini cfg cnf conf config properties xml plist hcl tf xcconfig pubxml "  # noqa: SIM905
@@ -114,16 +115,16 @@ def in_bytes(disk: Disk, path: str, data: bytes, sought: "list[str]", key: objec
         from nodgate.disk.secrets import content
 
         top = top_of(os.path.dirname(path)) or os.path.dirname(os.path.dirname(path))
-        found = list(content.secrets(disk, path[len(top) :], text.decode(errors="replace")))
+        found = list(
+            islice(content.secrets(disk, path[len(top) :], text.decode(errors="replace")), _MOST_COMPARED)
+        )
     if key and not found:
         if len(_clean) > _REMEMBERED:
             _clean.clear()
         _clean.add(key)
     if found and words and AROUND not in sought:
         shown = b"\n".join(line for line in data.split(b"\n") if any(word in line.lower() for word in words))
-        return (
-            any(secret.encode() in shown for secret in found[:_MOST_COMPARED]) or len(found) > _MOST_COMPARED
-        )
+        return len(found) == _MOST_COMPARED or any(secret.encode() in shown for secret in found)
     return bool(found)
 
 

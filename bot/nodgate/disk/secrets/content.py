@@ -63,6 +63,7 @@ _OTHER_KEY = re.compile(
 def secrets(disk: Disk, path: str, text: str) -> Iterator[str]:
     """`path` starts at the project's folder."""
     for start, end in tokens.issued(text):
+        disk.seconds_left()
         if _is_random(value := text[start:end]) and _LONG_RUN.search(value) and not _is_public(text, start):
             yield value
     if _SAMPLES.search(path) or "\0" in text:

@@ -66,6 +66,7 @@ _FOLLOWED = _SUMMARY | _SHAPE | _FEWER | _PATCH | _PICKAXE
 _GIT = Word("git")
 # A tag can point at a file, which this part of a format prints.
 _RAW = re.compile(r"%\(\*?raw")
+_LINES = re.compile(r"\d*+,[+-]?\d*+|\d{1,3}|[/:^].*")
 _COUNT = re.compile(r"[0-9]{1,9}")
 
 
@@ -91,6 +92,9 @@ def prints(words: Sequence[Word], folder: str, files: Files) -> Search | None:
         return UNLISTED
     if name == "status":
         return _search(kind, [], [])
+    if kind == "blame":  # Of an earlier commit, it prints the file as it was then.
+        named = [word for word in operands if word != "--" and not _LINES.fullmatch(word)]
+        return _search("log", [], [*named[:-1], "--", named[-1]]) if named[1:] else None
     if name == "cat-file":
         return _search(kind, [], operands[-1:])
     if name == "grep":
@@ -147,6 +151,8 @@ def _kind(command: str, options: set[str]) -> str | None:
     match command:
         case "status":
             return "status" if any(name.startswith(("-v", "--v")) for name in options) else None
+        case "blame":
+            return command
         case "grep":
             return "" if any(name.startswith("--recurse") for name in options) else "grep"
         case "cat-file":
