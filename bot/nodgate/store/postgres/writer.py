@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 
 from nodgate.errors import NodgateError
 from nodgate.store import schema
@@ -17,6 +18,7 @@ from nodgate.store.writer import Retry
 IDLE_MS = 2500
 """How long a node that has frozen keeps the write lock."""
 
+_ROWS_PER_INSERT = 16
 _LOCK_CLASS = int.from_bytes(b"nodg")
 _LOCK_TIMED_OUT = "55P03"
 
@@ -163,9 +165,11 @@ class Connection:
         return _RetryableOutage(cause) if self._retrying else Outage(cause)
 
     def insert(self, table: str, rows: Iterable[Row]) -> None:
-        for row in rows:
-            params = {f"c{column}": value for column, value in enumerate(row)}
-            self.run(f"INSERT INTO {table} VALUES (:{', :'.join(params)})", params)
+        rest = iter(rows)
+        while chunk := list(islice(rest, _ROWS_PER_INSERT)):
+            named = [{f"r{r}c{c}": value for c, value in enumerate(row)} for r, row in enumerate(chunk)]
+            marks = ", ".join(f"(:{', :'.join(row)})" for row in named)
+            self.run(f"INSERT INTO {table} VALUES {marks}", {k: v for row in named for k, v in row.items()})
 
     def commit(self, tx: Tx) -> None:
         try:
