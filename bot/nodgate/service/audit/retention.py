@@ -16,7 +16,7 @@ from nodgate.protocol.wire import duration_ms
 from nodgate.service.audit import stored_secrets, verification
 from nodgate.service.audit.audit_log import BYTES_AT_ONCE, IN_IDS, REQUESTS_AT_ONCE, STORED
 from nodgate.service.context import Context
-from nodgate.service.requests import ledger
+from nodgate.service.requests import ledger, masked_calls
 from nodgate.store.transaction import Row, Tx
 
 log = logging.getLogger(__name__)
@@ -108,9 +108,9 @@ def _drop(tx: Tx, ctx: Context, actor: Actor, chosen: dict[str, Request], before
     tx.log("pruned", actor, count=len(seals), before=before, requests=seals)
     stub = pruning.stub(tx.events[-1].seq)
     for state, request in unchanged.items():
-        ledger.replace_content(tx, request.id, pruning.NO_ARGUMENTS, stub)
         if request != (original := ledger.decode(state)):
-            stored_secrets.store(tx, original, request)
+            masked_calls.store(tx, original, request)
+        ledger.replace_content(tx, request.id, pruning.NO_ARGUMENTS, stub)
     return len(unchanged)
 
 

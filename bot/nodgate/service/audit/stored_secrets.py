@@ -17,7 +17,7 @@ from nodgate.core.request import Request
 from nodgate.protocol import paging
 from nodgate.service.audit import verification
 from nodgate.service.audit.audit_log import BYTES_AT_ONCE, IN_IDS, REQUESTS_AT_ONCE, STORED
-from nodgate.service.requests import ledger, reruns
+from nodgate.service.requests import ledger, masked_calls
 from nodgate.store.database import Database
 from nodgate.store.records import Record
 from nodgate.store.restores import HEAD
@@ -111,20 +111,11 @@ def _apply(tx: Tx, changes: list[_Change], before: _Cursor, done: int) -> None:
     if _CURSOR.get(tx) != before or not all(_still_holds(tx, change) for change in changes):
         return
     for old_state, request, content in changes:
-        store(tx, ledger.decode(old_state), request)
+        masked_calls.store(tx, ledger.decode(old_state), request)
         if content:
             ledger.replace_content(tx, request.id, *content)
             tx.log("masked", SERVICE, request.id, code=request.code, seal=masking.seal(request, *content))
     _CURSOR.put(tx, value=_Cursor(before.since, done))
-
-
-def store(tx: Tx, original: Request, masked: Request) -> None:
-    ledger.update(tx, masked)
-    if masked.digest != original.digest:
-        ledger.replace_subject(tx, masked)
-        reruns.move(tx, original, masked.digest)
-        if masked.will_report and not masked.keyed:  # The key of `run --no-wait` is a hash of its line.
-            ledger.release_key(tx, masked)
 
 
 def _still_holds(tx: Tx, change: _Change) -> bool:

@@ -195,9 +195,11 @@ def release_key(tx: Tx, request: Request) -> None:
     tx.execute("UPDATE requests SET idempotency_key = NULL WHERE id = :id", id=request.id)
 
 
-def replace_subject(tx: Tx, request: Request) -> None:
-    sql = "UPDATE requests SET rejected_subject = :subject WHERE id = :id AND rejected_subject IS NOT NULL"
-    tx.execute(sql, subject=request.subject, id=request.id)
+def replace_subject(tx: Tx, request: Request) -> bool:
+    """Whether it has one stored, as a rejected request does."""
+    sql = """UPDATE requests SET rejected_subject = :subject WHERE id = :id AND rejected_subject IS NOT NULL
+        RETURNING id"""
+    return bool(tx.execute(sql, subject=request.subject, id=request.id))
 
 
 def last_rejection(tx: Tx, subject: str) -> Request | None:

@@ -60,10 +60,12 @@ def reported(tx: Tx, request: Request) -> None:
         _take(tx, call.digest, request.id)
 
 
-def move(tx: Tx, call: Request, stand_in: str) -> None:
-    """For a call that is being masked."""
-    if call.will_report and (run := _take(tx, call.digest, keys.latest(tx, SERVICE, call).id)):
+def move(tx: Tx, call: Request, stand_in: str) -> bool:
+    """Whether a call that is being masked had an unreported run."""
+    run = _take(tx, call.digest, keys.latest(tx, SERVICE, call).id) if call.will_report else {}
+    if run:
         _save(tx, stand_in, _started(tx, stand_in) | run)
+    return bool(run)
 
 
 def _take(tx: Tx, digest: str, request_id: str) -> dict[str, int]:

@@ -14,7 +14,6 @@ from nodgate.core.actor import Actor
 from nodgate.core.autonomy import Ruling, Standing
 from nodgate.core.breadth import Breadth
 from nodgate.core.grants import Keys
-from nodgate.core.history import masking
 from nodgate.core.notice import Notice
 from nodgate.core.request import RISK_NAMES, STOP_QUESTION, Request
 from nodgate.core.request_fields import Risk
@@ -28,7 +27,7 @@ from nodgate.service import backlog
 from nodgate.service.accounts import agents, newcomers, tokens
 from nodgate.service.context import Context
 from nodgate.service.outbox import routing
-from nodgate.service.requests import creation, keys, ledger, reruns
+from nodgate.service.requests import creation, keys, ledger, masked_calls, reruns
 from nodgate.service.requests.creation import Content
 from nodgate.service.threads import judged_off_loop
 from nodgate.service.trust import budgets, controls, grants, levels
@@ -62,11 +61,6 @@ class Judged(Struct, frozen=True, gc=False):
     claimed_risk: Risk | None
     timeout: int | None
     charges: Sequence[budgets.Charge]
-
-    def stand_ins(self, agent_id: str) -> masking.StandIns | None:
-        """By which earlier requests for this call are found once they are masked."""
-        call, secret_file = self.content, self.verdict.secret_file
-        return masking.stand_ins(agent_id, call.tool, call.arguments, self.ask.cwd, secret_file)
 
 
 class _Renamed(Exception):
@@ -222,7 +216,7 @@ def rule(tx: Tx, ctx: Context, agent: Agent, call: Judged) -> tuple[Standing, Ru
         found = grants.covering(
             tx, ctx, agent, call.ask, call.content.digest, call.verdict, call.breadth, parts
         )
-        masked = call.stand_ins(agent.id) if found and call.ask.will_report else None
+        masked = masked_calls.stand_ins(tx, agent.id, call.ask, call.verdict.secret_file) if found else None
         return [] if found and reruns.unreported_since(tx, call.content.digest, masked) else found
 
     return standing, autonomy.rule(call.verdict, standing, covering)
@@ -294,7 +288,8 @@ def draft(tx: Tx, ctx: Context, agent: Agent, call: Judged, ruling: Ruling) -> R
 
 def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, ruling: Ruling) -> Request:
     """Add what only a call that goes to a person needs."""
-    verdict, about, masked = call.verdict, call.keys.subject, call.stand_ins(request.agent_id)
+    verdict, about = call.verdict, call.keys.subject
+    masked = masked_calls.stand_ins(tx, request.agent_id, call.ask, verdict.secret_file)
     rejection = ledger.last_rejection(tx, about) or (masked and ledger.last_rejection(tx, masked.subject))
     offered = grants.offers(call.policy, call.ask, call.breadth, verdict, standing, ruling)
     unreported_since = reruns.unreported_since(tx, request.digest, masked)
