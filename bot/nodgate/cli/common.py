@@ -6,12 +6,12 @@ import sys
 import unicodedata
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from nodgate.cli import wording
+from nodgate.cli.options import given_config
 from nodgate.client.approver import Approver
 from nodgate.client.remote import Remote
 from nodgate.config.locate import OPERATOR_TOKEN_FILE
@@ -23,19 +23,19 @@ T = TypeVar("T")
 YES = ("y", "yes", "是", "好", "对")
 
 
-def with_approver(config: Path | None, work: Callable[[Approver], Awaitable[T]]) -> T:
+def with_approver(work: Callable[[Approver], Awaitable[T]]) -> T:
     """Commands on the service's state go through the client, like any other program."""
 
     async def run() -> T:
-        remote = Remote(None, None, config, OPERATOR_TOKEN_FILE, patience=0, pooled=False)
+        remote = Remote(None, None, given_config(), OPERATOR_TOKEN_FILE, patience=0, pooled=False)
         async with Approver(remote) as approver:
             return await work(approver)
 
     return asyncio.run(run())
 
 
-def call(config: Path | None, operation: str, gives: type[T], /, **fields: Any) -> T:
-    return with_approver(config, lambda approver: approver.call(operation, gives, **fields))
+def call(operation: str, gives: type[T], /, **fields: Any) -> T:
+    return with_approver(lambda approver: approver.call(operation, gives, **fields))
 
 
 def _printable(text: str, escape: Callable[[str], str]) -> str:

@@ -14,7 +14,8 @@ from nodgate.errors import NodgateError
 def _completer(find: Callable[[Approver], Awaitable[Iterable[str]]]) -> Callable[..., list[str]]:
     def complete(context: click.Context, _: click.Parameter, incomplete: str) -> list[str]:
         try:
-            words = with_approver(context.params.get("config") or context.find_root().params["config"], find)
+            with context.scope(cleanup=False):
+                words = with_approver(find)
         except NodgateError:
             return []
         # A shell may expand what it is offered.

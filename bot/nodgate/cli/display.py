@@ -1,13 +1,13 @@
 """Requests as the command line shows them: masked, with every character visible."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import msgspec
 
 from nodgate.cards import escape, plain
 from nodgate.cli.common import confirmed, failure, tell
+from nodgate.cli.options import given_config
 from nodgate.cli.wording import language, words
 from nodgate.core import times
 from nodgate.core.history.audit import Event
@@ -47,14 +47,14 @@ def facts(event: Event) -> str:
     return " ".join(f"{escape.line(key)}={escape.line(str(data[key]), 80)}" for key in shown)
 
 
-def renderer(config: Path | None) -> "Renderer":
+def renderer() -> "Renderer":
     """A broken config must not stand between a person and a request."""
     from nodgate.cards.renderer import Renderer
     from nodgate.config.load import load
     from nodgate.config.settings import Notification
 
     try:
-        return Renderer(load(config, need_token=False).notification)
+        return Renderer(load(given_config(), need_token=False).notification)
     except ConfigError:
         tell(words("card.usual_wording"))
         return Renderer(Notification.model_validate({"language": language()}))

@@ -4,9 +4,13 @@ from collections.abc import Iterable, Mapping
 
 import click
 
+from nodgate.cli.options import Command
+
 
 class Group(click.Group):
     """Its help lists them in their own order. Click would sort them, and cut their texts short."""
+
+    command_class = Command
 
     def sections(self) -> Mapping[str, Iterable[str]]:
         return {"Commands": self.commands}

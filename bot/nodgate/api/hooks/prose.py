@@ -2,6 +2,7 @@
 
 import re
 
+from nodgate.cards.escape import shorten
 from nodgate.text import secrets
 
 _TASK_LENGTH = 100
@@ -39,7 +40,7 @@ def task(prompt: str) -> str:
     """The start of the user's own words, on one line."""
     start = found.end() if (found := _EDITOR_CONTEXT.match(prompt)) else 0
     words = " ".join(_masked(prompt[start : start + _READ_AT_MOST]).split())
-    return words if len(words) <= _TASK_LENGTH else words[: _TASK_LENGTH - 1] + "…"
+    return shorten(words, _TASK_LENGTH)
 
 
 def last_words(answer: str) -> str:

@@ -88,9 +88,8 @@ class TelegramSetup(Setup):
     @contextlib.asynccontextmanager
     async def _open(self) -> AsyncIterator[bot.Bot]:
         try:
-            async with contextlib.AsyncExitStack() as stack:
-                api = bot.connect(self.tokens[_TOKEN], self.settings.api_url, self._proxy)
-                stack.push_async_callback(api.aclose)
+            api = bot.connect(self.tokens[_TOKEN], self.settings.api_url, self._proxy)
+            async with contextlib.aclosing(api):
                 yield api
         except error.InvalidToken:
             raise BadToken(self._words("bad_token"), _TOKEN) from None
@@ -115,7 +114,7 @@ class TelegramSetup(Setup):
         async with self._open() as api:
             url = (await api.get_webhook_info()).url
         # A webhook's path often holds a secret.
-        return self._dialog.words("telegram.webhook", host=urlsplit(url).hostname) if url else None
+        return self._words("webhook", host=urlsplit(url).hostname) if url else None
 
     async def invitation(self, code: str, *, group: bool) -> Invitation:
         name = await self.bot_name()
@@ -130,26 +129,23 @@ class TelegramSetup(Setup):
                 topic = int(place.thread) if place.thread else None
                 await api.send_chat_action(int(place.chat), "typing", message_thread_id=topic)
             except error.ChatMigrated as moved:
-                return self._dialog.words("telegram.moved", id=moved.new_chat_id)
+                return self._words("moved", id=moved.new_chat_id)
             except (error.Forbidden, error.BadRequest) as refusal:
-                key = "telegram.no_person" if approver else "telegram.no_group"
-                return self._dialog.words(key, name=Text(approver), id=place.chat, cause=bot.redact(refusal))
+                key = "no_person" if approver else "no_group"
+                return self._words(key, name=Text(approver), id=place.chat, cause=bot.redact(refusal))
         return None
 
     async def check_listening(self, channel: ChannelState | None, probe_seconds: int) -> Finding:
         """A poll would interrupt the service's own, so doctor asks it, and polls only with --probe."""
         if fault := await self._webhook_fault():
             return Finding("poller", "fault", fault)
-        words = self._dialog.words
         if channel:
-            return Finding("poller", "ok", words("telegram.no_rival"))
+            return Finding("poller", "ok", self._words("no_rival"))
         if not probe_seconds:
-            return Finding("poller", "warning", words("telegram.rival_unknown"))
+            return Finding("poller", "warning", self._words("rival_unknown"))
         async with self._open() as api:
             try:
                 unread = await api.raw_updates(None, probe_seconds)
             except error.Conflict:
-                return Finding("poller", "fault", words("telegram.rival"))
-        return Finding(
-            "poller", "ok", words("telegram.unread" if unread else "telegram.quiet", seconds=probe_seconds)
-        )
+                return Finding("poller", "fault", self._words("rival"))
+        return Finding("poller", "ok", self._words("unread" if unread else "quiet", seconds=probe_seconds))

@@ -1,7 +1,5 @@
 """`nodgate agent`."""
 
-from pathlib import Path
-
 import click
 
 from nodgate.cards import escape
@@ -15,7 +13,7 @@ from nodgate.cli.common import (
     tell,
 )
 from nodgate.cli.group import Group
-from nodgate.cli.options import config_option, json_option
+from nodgate.cli.options import json_option
 from nodgate.cli.wording import columns, say, words
 from nodgate.core.track_record import Agent
 from nodgate.protocol.accounts import Credential
@@ -26,22 +24,20 @@ group = Group("agent", help="Manage the agents that may ask.")
 
 @group.command()
 @click.argument("name")
-@config_option
 @json_option
-def add(name: str, config: Path | None, as_json: bool) -> None:
+def add(name: str, as_json: bool) -> None:
     """Add an agent, and print its token, which is shown only this once."""
-    credential = call(config, "add_agent", Credential, name=name)
+    credential = call("add_agent", Credential, name=name)
     if not as_json:
         tell(words("agent.added", name=name))
     print_result(credential, credential.token, as_json)
 
 
 @group.command("list")
-@config_option
 @json_option
-def list_(config: Path | None, as_json: bool) -> None:
+def list_(as_json: bool) -> None:
     """The agents."""
-    agents = call(config, "levels", Levels).agents
+    agents = call("levels", Levels).agents
     if as_json:
         print_json(
             [
@@ -56,7 +52,6 @@ def list_(config: Path | None, as_json: bool) -> None:
 
 @group.command()
 @click.argument("name", shell_complete=completion.agents, help="Its name or ID.")
-@config_option
-def remove(name: str, config: Path | None) -> None:
+def remove(name: str) -> None:
     """Revoke an agent's token and grants, and cancel what it waits for. Its history stays."""
-    say("agent.removed", name=escape.line(call(config, "remove_agent", Agent, name=name).name))
+    say("agent.removed", name=escape.line(call("remove_agent", Agent, name=name).name))

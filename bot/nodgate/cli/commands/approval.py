@@ -7,7 +7,6 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import cache, partial
 from itertools import chain, repeat
-from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
@@ -28,7 +27,7 @@ from nodgate.cli.common import (
     with_approver,
 )
 from nodgate.cli.group import Group
-from nodgate.cli.options import config_option, json_option, yes_option
+from nodgate.cli.options import given_config, json_option, yes_option
 from nodgate.cli.span import since_option, span_of, until_option
 from nodgate.cli.wording import columns, say, term, words
 from nodgate.client.approver import Approver
@@ -59,32 +58,31 @@ def _left(request: Request) -> str:
     return words("approval.days", days=days, clock=clock) if days else clock
 
 
-def _rows(config: Path | None, row: Callable[[Detail], T], *which: Any, **filters: Any) -> list[T]:
+def _rows(row: Callable[[Detail], T], *which: Any, **filters: Any) -> list[T]:
     """Only the rows are kept, since the requests may be large."""
 
     async def read(approver: Approver) -> list[T]:
         return [row(request) async for request in approver.each(*which, **filters)]
 
-    return with_approver(config, read)
+    return with_approver(read)
 
 
-def _print_array(config: Path | None, *which: Any, **filters: Any) -> None:
+def _print_array(*which: Any, **filters: Any) -> None:
     """As JSON, one request at a time."""
     marks = chain([b"["], repeat(b","))
 
     def put(request: Detail) -> None:
         click.echo(next(marks) + json_line(display.as_json(request))[:-1], nl=False)
 
-    click.echo("]" if _rows(config, put, *which, **filters) else "[]")
+    click.echo("]" if _rows(put, *which, **filters) else "[]")
 
 
 @group.command("list")
-@config_option
 @json_option
-def list_(config: Path | None, as_json: bool) -> None:
+def list_(as_json: bool) -> None:
     """What waits for a person, oldest first."""
     if as_json:
-        _print_array(config, "pending")
+        _print_array("pending")
         return
 
     def row(request: Detail) -> tuple[str, ...]:
@@ -92,7 +90,7 @@ def list_(config: Path | None, as_json: bool) -> None:
         agent = escape.line(request.agent, 24)
         return request.name, " " if enough else "+", term(request.risk_level), _left(request), agent, line
 
-    rows = _rows(config, row, "pending")
+    rows = _rows(row, "pending")
     print_table(columns("approval.heading"), rows, words("approval.none"))
     if any(mark == "+" for _, mark, *_ in rows):
         say("approval.more")
@@ -100,16 +98,15 @@ def list_(config: Path | None, as_json: bool) -> None:
 
 @group.command()
 @code_argument
-@config_option
 @json_option
-def show(code: str, config: Path | None, as_json: bool) -> None:
+def show(code: str, as_json: bool) -> None:
     """All of one request, and what has happened to it."""
-    request = call(config, "get", Detail, id=code)
-    story = call(config, "story", list[Event], id=request.id)
+    request = call("get", Detail, id=code)
+    story = call("story", list[Event], id=request.id)
     if as_json:
         print_json(display.as_json(request) | {"events": [display.event_json(event) for event in story]})
         return
-    print(display.card(display.renderer(config), request, sys.stdout, details=True), end="\n\n")
+    print(display.card(display.renderer(), request, sys.stdout, details=True), end="\n\n")
     rows = ((local_time(e.at), term(e.type, "event"), escape.line(e.actor), display.facts(e)) for e in story)
     print_table(columns("approval.story"), rows, "")
 
@@ -135,8 +132,8 @@ def _decide_each(codes: tuple[str, ...], as_json: bool, decide: Callable[[str], 
         sys.exit(1)
 
 
-def _waiting(config: Path | None, code: str) -> Detail:
-    request = call(config, "get", Detail, id=code)
+def _waiting(code: str) -> Detail:
+    request = call("get", Detail, id=code)
     lifecycle.require_pending(request)
     return request
 
@@ -146,23 +143,20 @@ def _waiting(config: Path | None, code: str) -> Detail:
 @click.option("--note", help="A comment for the agent and the log.")
 @click.option("--otp", help="Your authenticator's code. Default: ask for it.")
 @yes_option
-@config_option
 @json_option
-def approve(
-    codes: tuple[str, ...], note: str | None, otp: str | None, yes: bool, config: Path | None, as_json: bool
-) -> None:
+def approve(codes: tuple[str, ...], note: str | None, otp: str | None, yes: bool, as_json: bool) -> None:
     """Approve. A request that the list marks with + is first shown whole, and confirmed."""
-    renderer = cache(partial(display.renderer, config))
+    renderer = cache(display.renderer)
 
     def has_authenticator() -> bool:
-        return call(config, "authenticator", Authenticator).enrolled
+        return call("authenticator", Authenticator).enrolled
 
     def decide(code: str) -> Request:
-        request = _waiting(config, code)
+        request = _waiting(code)
         if confirmed := request.kind != "question" and not arguments.summary(request)[1]:
             card = display.card(renderer(), request, display.screen())
             display.confirm(card, words("approval.approve", code=request.code), yes)
-        vote = partial(call, config, "approve", Request, id=request.id, note=note, confirmed=confirmed)
+        vote = partial(call, "approve", Request, id=request.id, note=note, confirmed=confirmed)
         try:
             return vote(otp=otp)
         except NodgateError as error:
@@ -178,37 +172,35 @@ def approve(
 @group.command()
 @codes_argument
 @click.option("--reason", "-r", help="Advice for the agent.")
-@config_option
 @json_option
-def reject(codes: tuple[str, ...], reason: str | None, config: Path | None, as_json: bool) -> None:
+def reject(codes: tuple[str, ...], reason: str | None, as_json: bool) -> None:
     """Reject, or withdraw an approval that has not been consumed."""
-    _decide_each(codes, as_json, lambda code: call(config, "reject", Request, id=code, note=reason))
+    _decide_each(codes, as_json, lambda code: call("reject", Request, id=code, note=reason))
 
 
 @group.command()
 @code_argument
 @click.argument("change", help="The new command, or the changed arguments as JSON, where null removes one.")
 @yes_option
-@config_option
 @json_option
-def edit(code: str, change: str, yes: bool, config: Path | None, as_json: bool) -> None:
+def edit(code: str, change: str, yes: bool, as_json: bool) -> None:
     """Approve with changes, once you have confirmed the diff."""
     from nodgate.cards import change as changes
     from nodgate.cards import plain
 
-    request = _waiting(config, code)
+    request = _waiting(code)
     if request.kind != "call":
         raise failure("wrong_kind", "approval.not_a_call")
     if (changed := changes.read(request, change)) is None:
         raise failure("invalid_request", "approval.no_change")
-    renderer, screen = display.renderer(config), display.screen()
+    renderer, screen = display.renderer(), display.screen()
     shown = [
         display.card(renderer, request, screen),
         *plain.block_lines([changed.diff], plain.coloured(screen)),
         *([] if request.accept_edits else [renderer.t("reply.edit_as_note")]),
     ]
     display.confirm("\n".join(shown), words("approval.change", code=request.code), yes)
-    result = call(config, "edit", Request, id=request.id, arguments=changed.arguments)
+    result = call("edit", Request, id=request.id, arguments=changed.arguments)
     if as_json:
         print_json(display.as_json(result))
     elif result.replaces:
@@ -220,39 +212,27 @@ def edit(code: str, change: str, yes: bool, config: Path | None, as_json: bool) 
 @group.command()
 @code_argument
 @click.argument("text", nargs=-1, required=True, help="The answer, or the number of a choice.")
-@config_option
 @json_option
-def answer(code: str, text: tuple[str, ...], config: Path | None, as_json: bool) -> None:
+def answer(code: str, text: tuple[str, ...], as_json: bool) -> None:
     """Answer a question."""
-    request, typed = _waiting(config, code), " ".join(text)
-    _print_vote(call(config, "answer", Request, id=request.id, text=request.answer_meant_by(typed)), as_json)
+    request, typed = _waiting(code), " ".join(text)
+    _print_vote(call("answer", Request, id=request.id, text=request.answer_meant_by(typed)), as_json)
 
 
 @group.command()
 @click.option("--limit", "-n", default=20, type=click.IntRange(min=1), help="How many at most.")
-@click.option("--session", help="Only this session's.")
+@click.option("--session", "session_id", help="Only this session's.")
 @click.option("--agent", shell_complete=completion.agents, help="Only this agent's.")
 @click.option("--tool", help="Only this tool's.")
 @click.option("--status", type=click.Choice(get_args(Status)), help="Only those that stand so.")
 @since_option
 @until_option
-@config_option
 @json_option
-def history(
-    limit: int,
-    session: str | None,
-    agent: str | None,
-    tool: str | None,
-    status: Status | None,
-    since: str | None,
-    until: str | None,
-    config: Path | None,
-    as_json: bool,
-) -> None:
+def history(limit: int, since: str | None, until: str | None, as_json: bool, **filters: Any) -> None:
     """Requests, newest first."""
-    filters = {"agent": agent, "session_id": session, "tool": tool, "status": status, **span_of(since, until)}
+    filters |= span_of(since, until)
     if as_json:
-        _print_array(config, "history", limit, **filters)
+        _print_array("history", limit, **filters)
         return
 
     def row(request: Detail) -> tuple[str, ...]:
@@ -265,18 +245,17 @@ def history(
             arguments.summary(request)[0],
         )
 
-    rows = _rows(config, row, "history", limit, **filters)
+    rows = _rows(row, "history", limit, **filters)
     print_table(columns("approval.history"), rows, words("approval.no_history"))
 
 
 @group.command()
 @click.option("--all", "everything", is_flag=True, help="Also calls that run unasked.")
-@config_option
 @json_option
-def watch(everything: bool, config: Path | None, as_json: bool) -> None:
+def watch(everything: bool, as_json: bool) -> None:
     """Print what waits, and then each event as it happens."""
     with contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(_watch(config, everything, as_json))
+        asyncio.run(_watch(everything, as_json))
 
 
 def _print_event(event: Event, request: Detail | None, as_json: bool) -> None:
@@ -300,10 +279,10 @@ def _is_routine(event: Event) -> bool:
     return bool(event.request_id) and "code" not in data and data.get("status") != "denied"
 
 
-async def _watch(config: Path | None, everything: bool, as_json: bool) -> None:
+async def _watch(everything: bool, as_json: bool) -> None:
     from nodgate.client.remote import Remote  # Slow to import.
 
-    remote = Remote(None, None, config, locate.OPERATOR_TOKEN_FILE, WATCH_PATIENCE, first_patience=0)
+    remote = Remote(None, None, given_config(), locate.OPERATOR_TOKEN_FILE, WATCH_PATIENCE, first_patience=0)
     async with Approver(remote) as approver:
         last_seq = (await approver.status()).audit_seq
         async for waiting in approver.each("pending"):

@@ -67,11 +67,10 @@ def remove(name: str | None, config: Path | None, channel: str | None, group: bo
 
 
 @group.command("list")
-@config_option
 @json_option
-def list_(config: Path | None, as_json: bool) -> None:
+def list_(as_json: bool) -> None:
     """List the approvers that the running service knows."""
-    people = call(config, "approvers", list[ApproverInfo])
+    people = call("approvers", list[ApproverInfo])
     if as_json:
         print_json(people)
         return
@@ -93,22 +92,20 @@ def list_(config: Path | None, as_json: bool) -> None:
 
 @group.command()
 @name_argument
-@config_option
 @json_option
-def token(name: str, config: Path | None, as_json: bool) -> None:
+def token(name: str, as_json: bool) -> None:
     """Print a new token that decides as an approver. Someone with a chat approves that first."""
-    issued = credentials.with_consent(config, "approver_token", Credential, name=name)
+    issued = credentials.with_consent("approver_token", Credential, name=name)
     print_result(issued, issued.token, as_json)
 
 
 @group.command()
 @name_argument
-@config_option
 @json_option
-def invite(name: str, config: Path | None, as_json: bool) -> None:
+def invite(name: str, as_json: bool) -> None:
     """Print a one-time link that signs an approver in to the panel, where they can enrol an authenticator."""
-    link = credentials.with_consent(config, "invite_approver", SignInLink, name=name)
-    credentials.print_link(config, link, as_json)
+    link = credentials.with_consent("invite_approver", SignInLink, name=name)
+    credentials.print_link(link, as_json)
     tell(words("approver.invited"))
     if not link.approves:
         tell(words("approver.web_not_listed"))
@@ -117,21 +114,14 @@ def invite(name: str, config: Path | None, as_json: bool) -> None:
 @group.command()
 @name_argument
 @click.option("--otp", help="With your own token: the code of the authenticator that you replace.")
-@config_option
-def authenticator(name: str, otp: str | None, config: Path | None) -> None:
+def authenticator(name: str, otp: str | None) -> None:
     """Enrol an approver's authenticator app by a QR code, in place of any other."""
-    enrolment = credentials.with_consent(config, "begin_enrolment", Enrolment, name=name, otp=otp)
+    enrolment = credentials.with_consent("begin_enrolment", Enrolment, name=name, otp=otp)
     credentials.print_qr(enrolment.uri)
     say("approver.scan", name=name, secret=enrolment.secret)
     while True:
         try:
-            call(
-                config,
-                "confirm_enrolment",
-                Nothing,
-                name=name,
-                otp=click.prompt(words("approver.first_code")),
-            )
+            call("confirm_enrolment", Nothing, name=name, otp=click.prompt(words("approver.first_code")))
         except NodgateError as error:
             if error.code != "wrong_code":
                 raise

@@ -25,7 +25,7 @@ from nodgate.cli.common import (
     with_approver,
 )
 from nodgate.cli.group import Group
-from nodgate.cli.options import PATH, config_option, json_option
+from nodgate.cli.options import PATH, json_option
 from nodgate.cli.progress import progress
 from nodgate.cli.span import since_option, span_of, until_option
 from nodgate.cli.verification import verified
@@ -44,13 +44,12 @@ name_argument = click.argument("name", help="The auditor's name.")
 
 @group.command()
 @click.option("--head", help="An earlier head hash, which the log must still hold.")
-@config_option
 @json_option
-def verify(head: str | None, config: Path | None, as_json: bool) -> None:
+def verify(head: str | None, as_json: bool) -> None:
     """Check every event's hash, and every request's arguments."""
     if head is not None and not re.fullmatch(r"[0-9a-f]{16,64}", head := head.strip().rstrip("….").lower()):
         raise failure("invalid_request", "audit.short_head")
-    result = with_approver(config, lambda approver: verified(approver, head))
+    result = with_approver(lambda approver: verified(approver, head))
     if as_json:
         print_json({"ok": not result.fault, "events": result.seq, "head": result.head, "fault": result.fault})
     elif result.fault:
@@ -88,7 +87,6 @@ def _opened(path: Path | None) -> Iterator[BinaryIO]:
 @click.option("--requests", is_flag=True, help="A row for each request, with its decision and outcome.")
 @since_option
 @until_option
-@config_option
 @click.option("--json", "as_json", is_flag=True, help="The same as --format jsonl.")
 def export(
     form: Literal["jsonl", "csv"] | None,
@@ -97,7 +95,6 @@ def export(
     requests: bool,
     since: str | None,
     until: str | None,
-    config: Path | None,
     as_json: bool,
 ) -> None:
     """Write the events, with each request's masked arguments."""
@@ -130,7 +127,7 @@ def export(
                 advance(seq - after, last - after)
             file.flush()
 
-    with_approver(config, write_requests if requests else write)
+    with_approver(write_requests if requests else write)
 
 
 async def _prune_all(approver: Approver, older_than: str | None, dry_run: bool, expected: int = 0) -> Pruned:
@@ -168,17 +165,16 @@ def _confirm_pruning(found: Pruned) -> None:
 @click.option("--older-than", help="Such as 90d. Default: server.retention.")
 @click.option("--dry-run", is_flag=True, help="Only count.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
-@config_option
 @json_option
-def prune(older_than: str | None, dry_run: bool, yes: bool, config: Path | None, as_json: bool) -> None:
+def prune(older_than: str | None, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Drop the arguments of old, finished requests. The log still verifies."""
     # Whoever types 90 or 6m may well mean days or months, and would lose nearly everything.
     if re.fullmatch(r"[\d.]+ *m?", unicodedata.normalize("NFKC", older_than or "").strip().lower()):
         raise failure("invalid_request", "audit.unit")
-    result = with_approver(config, lambda approver: _prune_all(approver, older_than, dry_run or not yes))
+    result = with_approver(lambda approver: _prune_all(approver, older_than, dry_run or not yes))
     if (expected := result.pruned) and not (dry_run or yes):
         _confirm_pruning(result)
-        result = with_approver(config, lambda approver: _prune_all(approver, older_than, False, expected))
+        result = with_approver(lambda approver: _prune_all(approver, older_than, False, expected))
     if as_json:
         print_json({"dry_run": dry_run} | {k: v for k, v in asdict(result).items() if k != "after"})
     else:
@@ -192,37 +188,33 @@ def prune(older_than: str | None, dry_run: bool, yes: bool, config: Path | None,
 
 @group.command()
 @name_argument
-@config_option
 @json_option
-def token(name: str, config: Path | None, as_json: bool) -> None:
+def token(name: str, as_json: bool) -> None:
     """Print a new token that only reads, with secrets masked. That auditor's old one stops."""
-    issued = call(config, "auditor_token", Credential, name=name)
+    issued = call("auditor_token", Credential, name=name)
     print_result(issued, issued.token, as_json)
 
 
 @group.command()
 @name_argument
-@config_option
 @json_option
-def invite(name: str, config: Path | None, as_json: bool) -> None:
+def invite(name: str, as_json: bool) -> None:
     """Print a one-time link that signs an auditor in to the panel."""
-    credentials.print_link(config, call(config, "invite_auditor", SignInLink, name=name), as_json)
+    credentials.print_link(call("invite_auditor", SignInLink, name=name), as_json)
     tell(words("approver.invited"))
 
 
 @group.command()
-@config_option
 @json_option
-def auditors(config: Path | None, as_json: bool) -> None:
+def auditors(as_json: bool) -> None:
     """List the auditors."""
-    names = call(config, "auditors", list[str])
+    names = call("auditors", list[str])
     print_result(names, "\n".join(names) or words("audit.no_auditors"), as_json)
 
 
 @group.command()
 @name_argument
-@config_option
-def revoke(name: str, config: Path | None) -> None:
+def revoke(name: str) -> None:
     """End an auditor's token, link and sessions."""
-    call(config, "remove_auditor", Nothing, name=name)
+    call("remove_auditor", Nothing, name=name)
     say("audit.revoked", name=name)

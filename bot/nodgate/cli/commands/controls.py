@@ -1,7 +1,5 @@
 """The commands that show or change how much asks, and who answers."""
 
-from pathlib import Path
-
 import click
 
 from nodgate.cards import escape
@@ -13,7 +11,7 @@ from nodgate.cli.common import (
     print_json,
     print_table,
 )
-from nodgate.cli.options import config_option, json_option
+from nodgate.cli.options import Command, json_option
 from nodgate.cli.wording import columns, language, say, term, translate, words
 from nodgate.core import times
 from nodgate.core.autonomy import LEVELS
@@ -34,12 +32,11 @@ def _print_paused(until: int | None) -> None:
     say("status.paused_until" if until else "status.paused", time=until and local_time(until))
 
 
-@click.command()
-@config_option
+@click.command(cls=Command)
 @json_option
-def status(config: Path | None, as_json: bool) -> None:
+def status(as_json: bool) -> None:
     """How the service stands, with the head of the audit log."""
-    now = call(config, "status", ServiceStatus)
+    now = call("status", ServiceStatus)
     if as_json:
         print_json(now)
         return
@@ -56,7 +53,7 @@ def status(config: Path | None, as_json: bool) -> None:
         print(words("status.channel", name=name, state=term(channel.state), detail=detail).rstrip())
     say("status.policy", version=now.policy_version)
     say("status.audit", count=now.audit_seq, head=now.audit_head)
-    if (live := call(config, "sessions", Sessions)).sessions or live.away or now.access_news:
+    if (live := call("sessions", Sessions)).sessions or live.away or now.access_news:
         from nodgate.cards import catalogue, sessions, text
 
         t = catalogue.shipped(language(), "locales")
@@ -66,47 +63,43 @@ def status(config: Path | None, as_json: bool) -> None:
             print(text.plain(overview))
 
 
-@click.command()
-@config_option
-def stop(config: Path | None) -> None:
+@click.command(cls=Command)
+def stop() -> None:
     """Deny all that waits, and every new call until `resume`. The service keeps running."""
-    call(config, "stop", Controls)
+    call("stop", Controls)
     say("status.stopped")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("duration", nargs=-1, help="Minutes, or such as 2h. Default: until resumed.")
-@config_option
-def pause(duration: tuple[str, ...], config: Path | None) -> None:
+def pause(duration: tuple[str, ...]) -> None:
     """Make every call ask, grants or not."""
-    until = call(config, "pause", Controls, duration=typed_pause(" ".join(duration))).paused_until
+    until = call("pause", Controls, duration=typed_pause(" ".join(duration))).paused_until
     _print_paused(until)
 
 
-@click.command()
-@config_option
-def resume(config: Path | None) -> None:
+@click.command(cls=Command)
+def resume() -> None:
     """End a pause or a stop."""
-    call(config, "resume", Controls)
+    call("resume", Controls)
     say("status.resumed")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument(
     "agent", required=False, shell_complete=completion.agents, help="Leave it out to set the default."
 )
 @click.argument(
     "level", required=False, help="1 to 5, a name such as assisted, or `default` to follow the default."
 )
-@config_option
 @json_option
-def level(agent: str | None, level: str | None, config: Path | None, as_json: bool) -> None:
+def level(agent: str | None, level: str | None, as_json: bool) -> None:
     """Show the autonomy levels. `level 4` sets the default, and `level AGENT 4` one agent's."""
     if level is None:
         agent, level = None, agent
     if level is not None:
-        call(config, "set_level", Nothing, level=level, agent=agent)
-    levels = call(config, "levels", Levels)
+        call("set_level", Nothing, level=level, agent=agent)
+    levels = call("levels", Levels)
     if as_json:
         agents = [
             {"id": a.id, "name": a.name, "level": a.record.level, "follows_default": a.level is None}
@@ -127,15 +120,14 @@ def level(agent: str | None, level: str | None, config: Path | None, as_json: bo
     print_table(columns("status.levels"), rows, words("agent.none"))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("name", help="Another approver, or `off` to take your vote back.")
 @click.argument("duration", default="1h", help="For how long.")
-@config_option
-def delegate(name: str, duration: str, config: Path | None) -> None:
+def delegate(name: str, duration: str) -> None:
     """Lend your vote to another approver. Takes an approver's token in NODGATE_TOKEN."""
     holder = None if name.lower() == "off" else name
     try:
-        call(config, "delegate", Nothing, to=holder, duration=duration)
+        call("delegate", Nothing, to=holder, duration=duration)
     except NodgateError as error:
         if error.code == "forbidden":
             error.message += " " + words("status.needs_token")

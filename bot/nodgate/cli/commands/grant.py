@@ -1,6 +1,5 @@
 """`nodgate grant`."""
 
-from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -16,7 +15,7 @@ from nodgate.cli.common import (
     print_table,
 )
 from nodgate.cli.group import Group
-from nodgate.cli.options import config_option, json_option, yes_option
+from nodgate.cli.options import json_option, yes_option
 from nodgate.cli.wording import columns, language, say, term, words
 from nodgate.core import lifecycle
 from nodgate.core.grants import Grant, Scope
@@ -69,13 +68,12 @@ def _print(grants: list[Grant]) -> None:
 )
 @click.option("--for", "duration", help="Such as 1h. Default: its session; a denial, until revoked.")
 @yes_option
-@config_option
 @json_option
-def add(code: str, scope: Scope, duration: str | None, yes: bool, config: Path | None, as_json: bool) -> None:
+def add(code: str, scope: Scope, duration: str | None, yes: bool, as_json: bool) -> None:
     """Answer a request, and calls like it from now on. The terms are shown and confirmed first."""
     from nodgate.cards import offers, plain
 
-    request = call(config, "get", Detail, id=code)
+    request = call("get", Detail, id=code)
     lifecycle.require_pending(request)
     if scope != "deny":
         if scope not in request.grant_scopes:
@@ -83,7 +81,7 @@ def add(code: str, scope: Scope, duration: str | None, yes: bool, config: Path |
             raise failure("not_grantable", "grant.not_offered", scopes=possible)
         if not (duration or request.session_id):
             raise failure("not_grantable", "grant.no_session")
-        renderer = display.renderer(config)
+        renderer = display.renderer()
         shown = [
             display.card(renderer, request, display.screen()),
             plain.words(renderer.t("grant.intro", agent=request.agent)),
@@ -91,7 +89,7 @@ def add(code: str, scope: Scope, duration: str | None, yes: bool, config: Path |
         ]
         key = "grant.for_time" if duration else "grant.for_session"
         display.confirm("\n".join(shown), words(key, duration=escape.line(duration or "")), yes)
-    grant = call(config, "grant", Grant, id=request.id, scope=scope, duration=duration)
+    grant = call("grant", Grant, id=request.id, scope=scope, duration=duration)
     if as_json:
         print_json(_as_json(grant))
     else:
@@ -99,11 +97,10 @@ def add(code: str, scope: Scope, duration: str | None, yes: bool, config: Path |
 
 
 @group.command("list")
-@config_option
 @json_option
-def list_(config: Path | None, as_json: bool) -> None:
+def list_(as_json: bool) -> None:
     """The grants and standing denials that hold now."""
-    grants = call(config, "grants", list[Grant])
+    grants = call("grants", list[Grant])
     if as_json:
         print_json([_as_json(grant) for grant in grants])
     else:
@@ -114,8 +111,7 @@ def list_(config: Path | None, as_json: bool) -> None:
 @click.argument(
     "ids", nargs=-1, required=True, shell_complete=completion.grants, help="As `grant list` shows."
 )
-@config_option
-def revoke(ids: tuple[str, ...], config: Path | None) -> None:
+def revoke(ids: tuple[str, ...]) -> None:
     """End grants or standing denials."""
     for grant_id in ids:
-        say("grant.revoked", id=call(config, "revoke", Grant, id=grant_id).id)
+        say("grant.revoked", id=call("revoke", Grant, id=grant_id).id)

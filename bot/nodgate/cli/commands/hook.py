@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from typing import Literal, get_args
 
 import click
 
@@ -15,8 +14,8 @@ from nodgate.protocol.hosts import HOSTS
 group = Group("hook", help="Put Claude Code, Codex or Gemini CLI behind nodgate.")
 
 
-HostName = Literal["claude", "codex", "gemini"]
-host_argument = click.argument("host", type=click.Choice(get_args(HostName), case_sensitive=False))
+HOST = click.Choice(HOSTS, case_sensitive=False)
+host_argument = click.argument("host", type=HOST)
 project_option = click.option(
     "--project", is_flag=True, help="This folder's settings, in place of the user's."
 )
@@ -41,7 +40,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the cha
 @dry_run_option
 @config_option
 def install(
-    host: HostName,
+    host: str,
     enforce: bool,
     project: bool,
     delay: str | None,
@@ -67,7 +66,7 @@ def install(
 @host_argument
 @project_option
 @dry_run_option
-def uninstall(host: HostName, project: bool, dry_run: bool) -> None:
+def uninstall(host: str, project: bool, dry_run: bool) -> None:
     """Take nodgate's entries out of the agent's settings, and leave all else."""
     from nodgate.cli.hooks import installation, places
 
@@ -75,10 +74,10 @@ def uninstall(host: HostName, project: bool, dry_run: bool) -> None:
 
 
 @group.command()
-@click.argument("host", required=False, type=click.Choice(get_args(HostName), case_sensitive=False))
+@click.argument("host", required=False, type=HOST)
 @config_option
 @json_option
-def status(host: HostName | None, config: Path | None, as_json: bool) -> None:
+def status(host: str | None, config: Path | None, as_json: bool) -> None:
     """Show where the hook is installed, and send a sample event through it. Exits 1 unless all is well."""
     from nodgate.cards import escape
     from nodgate.cli.hooks import doctor

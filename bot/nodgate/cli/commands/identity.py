@@ -8,7 +8,7 @@ import sys
 import tempfile
 from datetime import datetime
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
@@ -75,32 +75,14 @@ def _print_text(text: str) -> None:
 @click.option("--preset", type=click.Choice(get_args(Preset)), help="Default: professional.")
 @click.option("--name", help="What it calls itself.")
 @click.option("--emoji")
-@click.option("--scenario", multiple=True, help="What it helps with. Repeat for more.")
+@click.option("--scenario", "scenarios", multiple=True, help="What it helps with. Repeat for more.")
 @click.option("--style", help="How it should talk, in your words.")
 @click.option("--from", "folder", type=PATH, help="Start from the files in this folder.")
 @click.option("--force", is_flag=True, help="Even if it has documents.")
 @json_option
-@config_option
-def init(
-    agent: str,
-    preset: Preset | None,
-    name: str | None,
-    emoji: str | None,
-    scenario: tuple[str, ...],
-    style: str | None,
-    folder: Path | None,
-    force: bool,
-    as_json: bool,
-    config: Path | None,
-) -> None:
+def init(agent: str, as_json: bool, **wishes: Any) -> None:
     """Write an agent's first documents."""
-    snapshot = with_approver(
-        config,
-        lambda approver: approver.identity(agent).init(
-            preset, name=name, emoji=emoji, scenarios=scenario, style=style, folder=folder, force=force
-        ),
-    )
-    _report(snapshot, as_json)
+    _report(with_approver(lambda approver: approver.identity(agent).init(**wishes)), as_json)
 
 
 @group.command()
@@ -108,11 +90,10 @@ def init(
 @click.argument("document", required=False, help="Default: the system prompt of all three.")
 @snapshot_option
 @json_option
-@config_option
-def show(agent: str, document: str | None, snapshot: str | None, as_json: bool, config: Path | None) -> None:
+def show(agent: str, document: str | None, snapshot: str | None, as_json: bool) -> None:
     """Print a document, or the system prompt."""
     name = _document(document) if document else None
-    documents = with_approver(config, lambda approver: approver.identity(agent).read(snapshot))
+    documents = with_approver(lambda approver: approver.identity(agent).read(snapshot))
     if as_json:
         print_json(documents[name] if name else documents)
     elif not documents.snapshot.number:
@@ -135,21 +116,18 @@ def _run_editor(path: Path) -> None:
 @click.option("--file", type=PATH, help="Take the text from here, and open no editor.")
 @click.option("--note")
 @json_option
-@config_option
-def edit(
-    agent: str, document: str, file: Path | None, note: str | None, as_json: bool, config: Path | None
-) -> None:
+def edit(agent: str, document: str, file: Path | None, note: str | None, as_json: bool) -> None:
     """Change a document yourself."""
     name, base, path = _document(document), None, file
     if path is None:
-        current = with_approver(config, lambda approver: approver.identity(agent).read())
+        current = with_approver(lambda approver: approver.identity(agent).read())
         base, path = current.snapshot.number, Path(tempfile.mkdtemp(prefix="nodgate-"), FILE_NAMES[name])
         identity_files.replace(path, current[name])
     try:
         if file is None:
             _run_editor(path)
         text = identity_files.read(path)
-        snapshot = with_approver(config, lambda a: a.identity(agent).edit(name, text, note, base=base))
+        snapshot = with_approver(lambda a: a.identity(agent).edit(name, text, note, base=base))
     except NodgateError as error:
         kept = "" if file else words("identity.kept", path=path)
         raise NodgateError(error.code, error.message + kept) from None
@@ -164,12 +142,9 @@ def edit(
 @click.option("--before", type=int, help="Only those before this number.")
 @click.option("--named", is_flag=True, help="Only those with a name.")
 @json_option
-@config_option
-def list_snapshots(
-    agent: str, limit: int, before: int | None, named: bool, as_json: bool, config: Path | None
-) -> None:
+def list_snapshots(agent: str, limit: int, before: int | None, named: bool, as_json: bool) -> None:
     """List the snapshots, newest first."""
-    found = with_approver(config, lambda a: a.identity(agent).snapshots(limit, before=before, named=named))
+    found = with_approver(lambda a: a.identity(agent).snapshots(limit, before=before, named=named))
     print_result(found, "\n".join(map(_describe, found)) or words("identity.none"), as_json)
 
 
@@ -178,10 +153,9 @@ def list_snapshots(
 @click.argument("old", required=False, help="Default: the one before the latest.")
 @click.argument("new", required=False, help="Default: the latest.")
 @json_option
-@config_option
-def diff(agent: str, old: str | None, new: str | None, as_json: bool, config: Path | None) -> None:
+def diff(agent: str, old: str | None, new: str | None, as_json: bool) -> None:
     """Compare two snapshots, each by its number or name."""
-    diffs = with_approver(config, lambda approver: approver.identity(agent).diff(old, new))
+    diffs = with_approver(lambda approver: approver.identity(agent).diff(old, new))
     if as_json:
         print_json(diffs)
     else:
@@ -194,20 +168,18 @@ def diff(agent: str, old: str | None, new: str | None, as_json: bool, config: Pa
 @click.argument("name")
 @snapshot_option
 @json_option
-@config_option
-def name_snapshot(agent: str, name: str, snapshot: str | None, as_json: bool, config: Path | None) -> None:
+def name_snapshot(agent: str, name: str, snapshot: str | None, as_json: bool) -> None:
     """Name a snapshot, to come back to it by that name."""
-    _report(with_approver(config, lambda approver: approver.identity(agent).name(name, snapshot)), as_json)
+    _report(with_approver(lambda approver: approver.identity(agent).name(name, snapshot)), as_json)
 
 
 @group.command()
 @agent_argument
 @click.argument("snapshot", help="Its number or name.")
 @json_option
-@config_option
-def restore(agent: str, snapshot: str, as_json: bool, config: Path | None) -> None:
+def restore(agent: str, snapshot: str, as_json: bool) -> None:
     """Bring back a snapshot's documents, as a new snapshot."""
-    _report(with_approver(config, lambda approver: approver.identity(agent).restore(snapshot)), as_json)
+    _report(with_approver(lambda approver: approver.identity(agent).restore(snapshot)), as_json)
 
 
 @group.command()
@@ -215,10 +187,9 @@ def restore(agent: str, snapshot: str, as_json: bool, config: Path | None) -> No
 @click.argument("folder", type=PATH)
 @click.option("--force", is_flag=True, help="Discard edits made in the folder.")
 @json_option
-@config_option
-def export(agent: str, folder: Path, force: bool, as_json: bool, config: Path | None) -> None:
+def export(agent: str, folder: Path, force: bool, as_json: bool) -> None:
     """Write the approved documents into a folder."""
-    paths = with_approver(config, lambda approver: approver.identity(agent).export(folder, force=force))
+    paths = with_approver(lambda approver: approver.identity(agent).export(folder, force=force))
     written = "\n".join(words("identity.wrote", path=path) for path in paths)
     print_result([str(path) for path in paths], written or words("identity.current"), as_json)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from nodgate.cli.common import call, failure, harmless, print_result
-from nodgate.cli.options import config_option, json_option
+from nodgate.cli.options import Command, config_option, json_option
 from nodgate.cli.wording import speak, words
 from nodgate.core.actor import SERVICE
 from nodgate.errors import NodgateError
@@ -76,13 +76,12 @@ def _reloaded(changed: list[str]) -> str:
     return harmless(words("reload.done", names=", ".join(changed) or words("reload.nothing")))
 
 
-@click.command()
-@config_option
+@click.command(cls=Command)
 @json_option
-def reload(config: Path | None, as_json: bool) -> None:
+def reload(as_json: bool) -> None:
     """Have the service read its config again. If the file is bad, the old settings stay."""
     try:
-        changed = call(config, "reload", list[str])
+        changed = call("reload", list[str])
     except NodgateError as refusal:
         if refusal.code != "invalid_config":
             raise

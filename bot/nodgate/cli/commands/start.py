@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -39,44 +40,11 @@ PROBE_SECONDS = 35
 )
 @click.option("--service/--no-service", default=None, help="Install and start the service. Default: ask.")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing. Only flags then install anything.")
-def init(
-    config: Path | None,
-    channel: str | None,
-    token: str | None,
-    approver: tuple[str, ...],
-    language: str | None,
-    proxy: str | None,
-    api_url: str | None,
-    chat_id: str | None,
-    topic_id: str | None,
-    app_id: str | None,
-    listen: str | None,
-    preset: tuple[str, ...],
-    workspace: tuple[Path, ...],
-    test_card: bool,
-    hooks: bool | None,
-    service: bool | None,
-    yes: bool,
-) -> None:
+def init(config: Path | None, **flags: Any) -> None:
     """Connect a chat bot, pair your phone, write the config and send a test card."""
     from nodgate.cli.setup import wizard
 
-    flags = wizard.Flags(
-        channel=channel,
-        token=token,
-        approvers=list(approver),
-        language=language,
-        table={"proxy": proxy, "api_url": api_url, "app_id": app_id},
-        group=(chat_id, topic_id),
-        listen=listen,
-        presets=list(preset),
-        workspaces=list(workspace),
-        test_card=test_card,
-        hooks=hooks,
-        service=service,
-        prompts=not yes,
-    )
-    wizard.run(config, flags)
+    wizard.run(config, wizard.Flags(**flags))
 
 
 @click.command()

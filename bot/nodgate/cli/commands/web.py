@@ -1,24 +1,21 @@
 """`nodgate web`: a one-time link to the panel."""
 
-from pathlib import Path
-
 import click
 
 from nodgate.cli import credentials
 from nodgate.cli.common import call
-from nodgate.cli.options import config_option, json_option
+from nodgate.cli.options import Command, json_option
 from nodgate.cli.wording import words
 from nodgate.protocol.panel import SignInLink
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--open/--no-open", "browser", default=True, help="Open the link in a browser.")
 @click.option("--qr", is_flag=True, help="Draw the link for a phone, and open nothing.")
 @json_option
-@config_option
-def web(browser: bool, qr: bool, as_json: bool, config: Path | None) -> None:
+def web(browser: bool, qr: bool, as_json: bool) -> None:
     """Print and open a link that signs one browser in to the web panel."""
-    url = credentials.print_link(config, call(config, "sign_in_link", SignInLink), as_json)
+    url = credentials.print_link(call("sign_in_link", SignInLink), as_json)
     if as_json:
         return
     click.echo(words("web.once"), err=True)

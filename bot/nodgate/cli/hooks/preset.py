@@ -49,6 +49,6 @@ def offer(config: Path | None, wanted: bool | None, folders: list[Path]) -> None
     draft.save()
     dialog.say("init.saved", path=draft.path)
     try:
-        call(config, "reload", list[str])
+        call("reload", list[str])
     except NodgateError:
         dialog.say("workspace.at_reload")

@@ -13,7 +13,7 @@ from nodgate.cards import escape
 from nodgate.cli import display
 from nodgate.cli.common import json_line, local_time, with_approver
 from nodgate.cli.learning.history import backtest_of, calls
-from nodgate.cli.options import PATH, config_option, json_option
+from nodgate.cli.options import PATH, Command, json_option
 from nodgate.cli.span import since_option
 from nodgate.cli.wording import say, term, words
 from nodgate.client.approver import Approver
@@ -25,12 +25,11 @@ if TYPE_CHECKING:
     from nodgate.policy.learning.backtest import Tally
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("new", type=PATH, help="A whole config file with the policy to try.")
 @since_option
-@config_option
 @json_option
-def backtest(new: Path, since: str | None, config: Path | None, as_json: bool) -> None:
+def backtest(new: Path, since: str | None, as_json: bool) -> None:
     """Replay history under another policy: the refused calls that would run, then the prompts saved."""
     from nodgate.config.load import load
 
@@ -46,7 +45,7 @@ def backtest(new: Path, since: str | None, config: Path | None, as_json: bool) -
 
     # On disk, since there may be as many of them as there are requests.
     with tempfile.TemporaryFile("w+", encoding="utf-8") as found:
-        tally = with_approver(config, lambda approver: replay(approver, found))
+        tally = with_approver(lambda approver: replay(approver, found))
         found.seek(0)
         (_print_json if as_json else _print_text)(tally, found)
 

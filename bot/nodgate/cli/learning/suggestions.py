@@ -34,7 +34,7 @@ def suggest(approvals: int, since: str | None, config: Path | None, as_json: boo
 
     if as_json:
         speak("en")
-    found = with_approver(config, lambda approver: _suggestions(approver, config, approvals, since))
+    found = with_approver(lambda approver: _suggestions(approver, config, approvals, since))
     if as_json:
         print_json([{"rule": rule, "evidence": evidence} for rule, evidence in found])
         return

@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,21 +29,24 @@ LANGUAGE = (*APPROVAL, "notification", "language")
 
 @dataclass
 class Flags:
+    """The options of `init`, by their names."""
+
     channel: str | None
     token: str | None
-    approvers: list[str]
+    approver: Sequence[str]
     language: str | None
-    table: dict[str, str | None]
-    """Settings of the platform, by their keys."""
-    group: tuple[str | None, str | None]
-    """Its ID and thread."""
+    proxy: str | None
+    api_url: str | None
+    app_id: str | None
+    chat_id: str | None
+    topic_id: str | None
     listen: str | None
-    presets: list[str]
-    workspaces: list[Path]
+    preset: Sequence[str]
+    workspace: Sequence[Path]
     test_card: bool
     hooks: bool | None
     service: bool | None
-    prompts: bool
+    yes: bool
 
 
 def run(config: Path | None, flags: Flags) -> None:
@@ -52,14 +56,14 @@ def run(config: Path | None, flags: Flags) -> None:
         wording.speak(language.named(flags.language))
     given = {LANGUAGE: flags.language, ("server", "listen"): flags.listen}
     draft.changes |= {key: value for key, value in given.items() if value is not None}
-    dialog = Dialog(None, draft.settings().notification.language, prompts=flags.prompts)
+    dialog = Dialog(None, draft.settings().notification.language, prompts=not flags.yes)
     wording.speak(dialog.language)
-    draft.check(PRESETS, [name for name in flags.presets if name != "none"])
+    draft.check(PRESETS, [name for name in flags.preset if name != "none"])
     try:
         _language(draft, dialog, flags, fresh=fresh)
         platform = people.choose_platform(before, flags.channel, dialog)
         _fill_table(draft, platform, dialog, flags)
-        named = _name_people(draft, platform, flags.approvers)
+        named = _name_people(draft, platform, flags.approver)
         bot = adapters.setup(platform).connect(draft, dialog, flags.token)
         _pair(draft, platform, bot, dialog, named)
         _presets(draft, dialog, flags, offer=fresh)
@@ -106,16 +110,16 @@ def token_files(draft: Draft, before: Settings, platform: str, tokens: Tokens) -
 
 def _fill_table(draft: Draft, platform: str, dialog: Dialog, flags: Flags) -> None:
     keys = type(draft.settings().platforms[platform]).model_fields
-    for key, value in flags.table.items():
+    for key, value in {"proxy": flags.proxy, "api_url": flags.api_url, "app_id": flags.app_id}.items():
         if value is None:
             continue
         if key not in keys:
             raise dialog.error("platform.no_flag", flag=Text("--" + key.replace("_", "-")))
         draft.set((platform, key), value)
-    people.name_group(draft, platform, dialog, *flags.group)
+    people.name_group(draft, platform, dialog, flags.chat_id, flags.topic_id)
 
 
-def _name_people(draft: Draft, platform: str, flags: list[str]) -> list[str]:
+def _name_people(draft: Draft, platform: str, flags: Sequence[str]) -> list[str]:
     """Takes the IDs that were given, and returns the names that came without one."""
     unpaired = []
     for name, has_id, account in (flag.partition("=") for flag in flags):
@@ -172,17 +176,17 @@ def _offer_creator(draft: Draft, platform: str, account: str, dialog: Dialog, na
 
 def _presets(draft: Draft, dialog: Dialog, flags: Flags, *, offer: bool) -> None:
     """Only offered for a new file: an existing one keeps its policy."""
-    chosen, present = flags.presets, draft.settings().approval.presets
+    chosen, present = flags.preset, draft.settings().approval.presets
     if offer and dialog.prompts and not chosen:
         dialog.say("init.presets")
         for number, (name, description) in enumerate(presets.available(dialog.language).items(), 1):
             print(f"  {number} {name}: {description}")
         chosen = dialog.choose("init.which_presets", [*presets.available(), "none"]) or [CODING]
-    elif offer and not chosen and (flags.workspaces or workspaces.present_repository()):
+    elif offer and not chosen and (flags.workspace or workspaces.present_repository()):
         chosen = [CODING]
     if chosen := [name for name in chosen if name != "none"]:
         draft.set(PRESETS, list(dict.fromkeys([*present, *chosen])))
-    workspaces.add(draft, dialog, flags.workspaces)
+    workspaces.add(draft, dialog, flags.workspace)
 
 
 async def _test_card(settings: Settings, dialog: Dialog) -> None:

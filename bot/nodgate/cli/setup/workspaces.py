@@ -1,6 +1,7 @@
 """The `coding` preset and its code folders, for `init`, `hook install` and `doctor`."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from nodgate.cli.setup.dialog import Dialog
@@ -77,7 +78,7 @@ def _chosen(settings: Settings, dialog: Dialog) -> list[Path]:
     return []
 
 
-def add(draft: Draft, dialog: Dialog, given: list[Path]) -> None:
+def add(draft: Draft, dialog: Dialog, given: Sequence[Path]) -> None:
     """Those given or else, if the config has `coding`, the folder that the operator names."""
     settings = draft.settings()
     folders = given or (_chosen(settings, dialog) if CODING in settings.approval.presets else [])
