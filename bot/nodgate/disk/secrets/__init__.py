@@ -43,7 +43,7 @@ _MEDIA = tuple(
 )
 _STARTS = tuple(f"{PREFIXES}|SG.".encode().split(b"|"))
 _WORDS = KEYWORDS.encode().split(b"|")
-_SIGNS = (b"private key", b"privatekey", b"putty-user-key", b"hooks.slack.", b"/webhook", b"ls0tls1crudjti")
+_SIGNS = (b"private key", b"putty-user-key", b"hooks.slack.", b"/webhook", b"ls0tls1crudjti")
 _TOKEN_BYTES = bytes(b"a"[0] if c < 128 and (chr(c).isalnum() or c in b"_-.") else 32 for c in range(256))
 _LONG_RUN = b"a" * 20
 

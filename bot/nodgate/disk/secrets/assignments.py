@@ -48,7 +48,7 @@ _PARAMETER = re.compile(r"""(?:^|[ ,;])[\w.-]++="?([^\s,;"]{16,}+)""")
 _TAKES_DEFAULT = re.compile(r"(?:passw(?:or)?d|pwd|authorization)\d*+$", re.I)
 _DEFAULT = re.compile(
     r"""(?:\b(?P<name>\w{1,64}+)(?:=|(?P<colon>: ))|^ *+: )["']?"""
-    rf"\$\{{(?P<variable>[\w.]++)(?::?[-=]|(?P<spring>:))(?P<value>{values.INERT.pattern})\}}",
+    rf"\$\{{(?P<variable>[\w.]++)(?::?[-=]|(?P<spring>:)(?!\+))(?P<value>{values.INERT.pattern})\}}",
     re.MULTILINE,
 )
 _HEADER_VALUE = re.compile(r"""(?:[^\n"'|&]|(?<==)"[^"\s]*+")*+""")

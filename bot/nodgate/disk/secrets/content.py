@@ -16,9 +16,10 @@ from nodgate.disk.secrets.names import Secrecy
 
 # Here only an issued token counts.
 _SAMPLES = re.compile(
-    r"/(?:[\w.-]*[._-])?(?:tests?|testing|e2e|cypress|fixtures?|test[_-]?(?:data|res\w+)|mocks?|(?:ex|s)amples?)_*/|/spec/|"
+    r"/(?:[\w.-]*[._-])?(?:tests?|testing|e2e|cypress|(?:test)?fixtures?|test[_-]?(?:data|res\w+)|mocks?|"
+    r"(?:ex|s)amples?|vendor|third.party)_*/|/spec/|/docs?/.*\.(?:mdx?|rst|adoc|html|txt)$|"
     r"(?:[/._-](?:tests?|spec|stories)[._-](?!json|ya?ml|prop)|[._-](?:(?:ex|s)ample|template|dist)\b)[^/]*$|"
-    r"(?:[.-]lock(?:\.\w+)?|/conftest\.py|/phpunit\.xml|/docs?/.*\.(?:mdx?|rst|adoc|html))$",
+    r"(?:[.-]lock(?:\.\w+)?|/conftest\.py|/phpunit\.xml|/(?:swagger|openapi|api-docs/\w+)\.(?:json|ya?ml))$",
     re.I,
 )
 # And here no password that a person chose.
@@ -28,12 +29,14 @@ _WORDING = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"your|example|sample|dummy|fake|mock|placeholder|change.?(?:me|this|it)|replace|insecure|redacted|masked|"
-    r"xxxx|\*\*\*|\.\.\.|…|abcde|abc123|12345|(.)\1{5}|\\u\w{4}\\u|^<.*>$|a-z|0-9",
+    r"xxxx|\*\*\*|\.\.\.|…|abcde|abc123|12345|(.)\1{5}|\\u\w{4}\\u|^<.*>$|a-z]|A-Za-z|0-9]|\[0-9",
     re.I,
 )
 # What stands for a value that is kept elsewhere, encrypted or hashed.
 _REFERENCE = re.compile(
-    r".*(?:\$\{[\w.]++[}:]|\{\{.*\}\}|\{\{[ .]|<%=|\benv[.(\[]|ENV\[)|#?\{[a-z_]{2,}+[.\[}]|ENC[(\[]|"
+    r".*(?:\$\{[\w.]++[}:]|\{\{.*\}\}|\{\{[ .]|<%=|\benv[.(\[]|ENV\[)|#?\{[A-Za-z][a-z_]++[.\[}]|"
+    r"\$[a-z]++\.[A-Za-z.]++$|[a-z]++\.[a-z]{4,}+(?:\(\)|$)|"
+    r"(?:ENC|EJ|SECRET)[(\[]|\[\{[a-z]++:|\\(?:033|e|x1b)\[|[a-z_/]++#[a-z_]++$|"
     r"\$(?:\d[aby]?|argon2\w*)\$|(?:[A-Z]++(?:_[A-Z\d]++)++|[@_]++[\w.]+[@_]|[!*&@$:]++[a-z_-]++|"
     r"[a-z_.]++\([\w.'\"-]*+\))$"
 )
@@ -45,7 +48,7 @@ _STOCK = re.compile(
     re.I,
 )
 _IDENTIFIER = re.compile(r"(?:[a-z_][a-z\d_.:/#-]*+|[A-Z]?[a-z]++(?:[_.:/-]?[A-Za-z][a-z]++)*+)[,;)}]*+")
-_LONG_RUN = re.compile(r"[A-Za-z\d]{9}")
+_ISSUED = re.compile(r"(?![\da-f]{8}-[\da-f]{4}-).*[A-Za-z\d]{9}")
 _KEYWORD = re.compile(KEYWORDS, re.I)
 # Keys that a web page or an app hands to everyone.
 _PUBLIC = re.compile(r"public|publishable|anon|site.?key|search.?(?:api.?)?key|\bp(?:k|hc)[_.]", re.I)
@@ -64,7 +67,7 @@ def secrets(disk: Disk, path: str, text: str) -> Iterator[str]:
     """`path` starts at the project's folder."""
     for start, end in tokens.issued(text):
         disk.seconds_left()
-        if _is_random(value := text[start:end]) and _LONG_RUN.search(value) and not _is_public(text, start):
+        if _is_random(value := text[start:end]) and _ISSUED.match(value) and not _is_public(text, start):
             yield value
     if _SAMPLES.search(path) or "\0" in text:
         return
@@ -76,8 +79,8 @@ def secrets(disk: Disk, path: str, text: str) -> Iterator[str]:
     for start, end in chain(urls.spans(text), named):
         disk.seconds_left()
         value, secrecy = _decoded(text[start:end]), _secrecy(text, start, end)
-        # In `${A:-b}` and `${A:?b}`, the colon gives no value.
-        if _is_public(text, start) or text.startswith((":-", ":?"), start - 1):
+        # In `${A:-b}` and `A::b`, the colon gives no value.
+        if _is_public(text, start) or text.startswith((":-", ":?", ":+", "::"), start - 1):
             continue
         if _is_random(value):
             least = Secrecy.SURE if is_wording else Secrecy.UNLESS_NAMED if in_settings else Secrecy.LIKELY
@@ -108,7 +111,10 @@ def _decoded(value: str) -> str:
 
 
 def _is_public(text: str, start: int) -> bool:
-    if "AIza" in text[max(0, start - 4) : start + 4] and _OF_GOOGLE_APPS.search(text):
+    near = text[max(0, start - 400) : start + 400]
+    if "AIza" in text[max(0, start - 4) : start + 4] and _OF_GOOGLE_APPS.search(near):
+        return True
+    if "algolia: {" in near and "indexName" in near:  # A site's search box.
         return True
     return bool(
         _PUBLIC.search(text[max(0, start - 40) : start].rpartition("\n")[2] + text[start : start + 4])
