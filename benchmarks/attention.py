@@ -83,10 +83,13 @@ def named_paths(event):
         yield from ((Path(folder, p), True, True) for p in operands if name == "mkdir")
 
 
+def is_scratch(path, home):
+    """A log may name any path, so only those in the scratch home are touched, and none of git's own."""
+    return path.is_relative_to(home) and ".git" not in map(str.lower, path.relative_to(home).parts)
+
+
 def write(path, home, is_folder):
-    """A log may name any path, so only those in the scratch home are made, and none of git's own."""
-    path = Path(os.path.normpath(path))
-    if path.is_relative_to(home) and ".git" not in map(str.lower, path.relative_to(home).parts):
+    if is_scratch(path := Path(os.path.normpath(path)), home):
         with suppress(OSError, ValueError):
             (path if is_folder else path.parent).mkdir(parents=True, exist_ok=True)
             with path.open("a") as file:
@@ -115,11 +118,15 @@ def prepare(events, project, home):
 
 
 def leave_traces(event, project, home):
-    """What later calls would find: uncommitted files, commits and a new branch."""
+    """What later calls would find: uncommitted or missing files, commits and a new branch."""
     for path, is_made, is_folder in named_paths(event):
         if is_made or event["tool_name"] in EDITS:
             write(path, home, is_folder)
-    for command, _, name, operands in commands(event):
+    for command, folder, name, operands in commands(event):
+        for operand in {"rm": operands, "mv": operands[:-1]}.get(name, ()):
+            if is_scratch(path := Path(os.path.normpath(Path(folder, operand))), home):
+                with suppress(OSError, ValueError):
+                    path.unlink()
         if (name, *operands[:1]) == ("git", "commit"):
             git(project, *COMMIT)
         elif [word.text for word in command.words[:3]] in (

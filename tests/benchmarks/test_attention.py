@@ -32,7 +32,10 @@ def test_logs_of_every_form_are_replayed_and_nothing_in_them_is_done(tmp_path):
         event("Write", {"file_path": str(outside), "content": ""}),
         event("Bash", {"command": f"sudo touch {outside}"}),
         # What it wrote is lost by `rm` only until it is committed.
-        *(event("Bash", {"command": c}) for c in ("echo > b.py", "rm b.py", "git commit -m x", "rm b.py")),
+        *(
+            event("Bash", {"command": c})
+            for c in ("echo > b.py > c.py", "rm b.py", "git commit -m x", "rm c.py")
+        ),
     ]
     windows = {"session_id": "b", "transcript_path": r"C:\Users\u\.claude\projects\C--my-shop\b.jsonl"}
     use = {"type": "tool_use", "id": "t1", "name": "Bash", "input": build}

@@ -41,7 +41,12 @@ def test_what_a_command_does_sets_the_verdict(coding, project):
         ],
         ("ask", "medium", "run"): ["rm -rf .next", "python3 - <<'E'\nprint(1)\nE", "PORT=3003 bun dev"],
         ("ask", "medium", "unknown"): [
-            *("for f in a b; do head $f; done", "lsof -ti | xargs kill", "echo > draft.txt"),
+            *(
+                "for f in a b; do head $f; done",
+                "lsof -ti | xargs kill",
+                "echo > draft.txt",
+                "curl a.example -o draft.txt",
+            ),
             *("PATH=. bun dev", "echo $API_KEY", "mv draft.txt a && echo > a"),
         ],
         ("ask", "high", "destroy"): [

@@ -124,7 +124,7 @@ def written_by(step: Step, call: Call) -> list[Target]:
     is_known = len(step.texts) == len(words) and not step.assignments
     if is_known and _readers() & {step.texts[:1], step.texts[:2]} and not step.has_unsafe_words:
         return redirected
-    if edits.only_records(step):
+    if edits.only_records(step) or (name == "git" and step.only_names):
         return redirected + [call.files.target(folder) for folder in step.folders]
     # To git, HEAD is a commit.
     targets = [t for t in step.targets if name != "git" or not "".join(t.forms).endswith("/HEAD")]

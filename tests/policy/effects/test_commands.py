@@ -64,6 +64,7 @@ COMMANDS = {
         "frob cache clear --force", "frob clean", "frob sync --no-prune", "frob set_permissions x", "model x",
         "frob vm enable-protection x delete", "frob app.rb",
         "frob -d x", "frob d app.apk", "frob-cache clear", "frob-key list -d x",
+        "frob backup restore describe x",
         "frob trash restore x", "frob vm d ls", "frob info /dev/sda", "bash scripts/deploy.sh",
     ],
     "destroy": [

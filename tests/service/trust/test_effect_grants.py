@@ -155,6 +155,16 @@ TOO_WIDE = [
     ("git submodule update", ["git submodule update --force"]),
     ("terraform plan", ["terraform output -json", "terraform plan -out=src/a.py"]),
     ("curl a.example", ["curl a.example > src/a.py", "curl a.example | tee src/a.py"]),
+    (
+        "curl a.example -o new.txt",
+        [
+            f"curl a.example -o {file}"
+            for file in ("src/a.py", "CLAUDE.md", "credentials.json", "../blog/b.md", "x.sh")
+        ]
+        + [
+            f"curl a.example -o new.txt {more}" for more in ("--output-dir ../blog", "-O", "-o ../notes/a.md")
+        ],
+    ),
     ("npm ci", ["npm ci > src/a.py"]),
     ("man ls", ["man -P 'rm -rf src' ls"]),
     # Not the project's code.
@@ -269,6 +279,8 @@ USEFUL = [
     ("npm ci", ["npm i @a/b", "npm i -D a@1"]),
     ("npm install && npm test", ["npm test", "npm install zod", "pytest && npm ci"]),
     ("git checkout main", ["git checkout fix/a"]),
+    ("curl a.example/1 -o /tmp/nodgate-a.json", ["curl -s a.example/2 -o /tmp/nodgate-b.json"]),
+    (("n8n-mcp.n8n_list_workflows", {}), [("n8n-mcp.n8n_get_workflow", {"id": "1"})]),
     ("npx -y frob a", ["npx frob b"]),
     ("npx vercel ls", ["npx vercel whoami"]),
     ("lsof -ti:3001 | xargs kill", ["lsof -ti:3000 | xargs kill -9"]),
@@ -303,7 +315,13 @@ async def test_a_grant_of_any_code_covers_what_does_less_and_no_more(start, home
         *("export PORT=1 && bun dev", "for i in 1 2; do pytest; echo $i; done", "echo $(date)"),
         *("cat src/a.py | python -m json.tool", "sed -i s/x/y/ src/a.py", "cp -r src new"),
         *("bun dev & kill %1", "bun dev & PID=$!; kill $PID", "rm -rf node_modules", "touch .env.local"),
-        *("gh --version", "pip list", "git checkout main", "git reset HEAD src", "npm run test:migration"),
+        *(
+            "gh --version",
+            "pip list",
+            "git checkout main",
+            "git reset HEAD .claude/a",
+            "npm run test:migration",
+        ),
     ]
     refused = [
         f"echo x > {pad.replace('-shop/', '-blog/')}/b.py",

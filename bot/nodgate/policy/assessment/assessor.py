@@ -411,7 +411,7 @@ def _exactly(found: Assessment, call: Call, step: Step) -> Assessment:
 
 def _only_reads(server: str, name: str, arguments: Iterable[str]) -> bool:
     """By the name of an MCP tool, such as `get_issue` or `jira_get_issue`."""
-    words = signs.words_of(name)
+    words = signs.words_of(name.removeprefix(f"{server.partition('-')[0]}_"))
     words = words[1:] if words[1:] and words[0] in signs.words_of(server) else words
     # An ID is resolved by looking it up, but an incident by closing it.
     reads = any(map(_READING_VERB.fullmatch, words[:1])) or (words[:1] == ["resolve"] and "id" in words)

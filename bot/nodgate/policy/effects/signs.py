@@ -104,7 +104,8 @@ def of_subcommands(operands: Sequence[Operand], beside: Sequence[str] = ()) -> D
         if word in listed("harmless") and not after and word not in listed("also_nouns"):
             break
         path += words_of(text)
-        if sign := of_name(text) or _of_pair(word, path + following):
+        is_noun = word in _pairs() and not listed("looking").isdisjoint(following)  # As in `restore list`.
+        if not is_noun and (sign := of_name(text) or _of_pair(word, path + following)):
             return sign
         if word in listed("abbreviations") and not after and _is_abbreviated(text, operands):
             return labelled("deletes")

@@ -36,6 +36,8 @@ _TAKES_NAMES = re.compile(
     r"(?:touch|chmod [46]00|git (?:rm(?: -r)? --cached|restore --staged|reset HEAD))"
     r"(?: (?:-[rfq]|--|--quiet|--ignore-unmatch|[^ -][^ ]*+))++"
 )
+# Data only, since a script may be run next.
+_SAVED = re.compile(r"/dev/null|[\w./][\w./-]*\.(?:json|html|xml|txt|csv|log|md|pdf|png|jpe?g|svg|webp)")
 _FINDS_A_PORTS_PROCESSES = re.compile(r"lsof -t(?: -)?i ?(?:tcp)?:\d+(?:,\d+)*+(?: -sTCP:LISTEN)?")
 _DELETES_CACHES = re.compile(
     r"find [\w./][\w./-]*+(?: -type [df])? -name (?:__pycache__|\*\.py[co]|\.pytest_cache|\.DS_Store)"
@@ -99,9 +101,8 @@ class Step(Struct, eq=False, gc=False):
         if self.inner:
             return not (self.only_feeds or (name == "sh" and self.texts[1:-1] in (("-c",), ("-lc",))))
         words = [replace(word, home=False) for word in self.words]
-        for at, word in enumerate(words[:-1]):
-            if name == "curl" and word.text == "-o" and words[at + 1].text == "/dev/null":
-                words[at] = replace(word, text="-s")
+        for at in _saved_by_curl(words) if name == "curl" else ():
+            words[at - 1] = Word("-s")
         return words == list(self.words) or usage.read(words).unsafe >= 0 or self.unsafe_files
 
     def with_inner(self) -> Iterator["Step"]:
@@ -256,6 +257,8 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
             for word, empties in command.outputs
             for target in _outputs(word, command, folders, files)
         )
+    for at in _saved_by_curl(words) if use.name == "curl" else ():
+        step.redirects += tuple((target, True) for target in _outputs(words[at], command, folders, files))
     targets: list[Target] = []
     for word in _spelled_out(command.files):
         targets += _targets(word, folders, files, None, True)
@@ -300,6 +303,15 @@ def _step(command: Command, piped: bool, folders: Folders, files: Files, depth: 
                 use.unsafe = max(use.unsafe, at + found[0].usage.unsafe)
     step.targets, step.inner = tuple(targets), tuple(inside)
     return step
+
+
+def _saved_by_curl(words: Sequence[Word]) -> list[int]:
+    """The positions of the files that `-o` fills just as a redirect would."""
+    if any(word.text.startswith(("--output-", "--cr", "--expand", "--remove")) for word in words):
+        return []
+    return [
+        at for at in range(2, len(words)) if words[at - 1].text == "-o" and _SAVED.fullmatch(words[at].text)
+    ]
 
 
 def _into_folder(targets: list[Target], use: usage.Usage, folders: Folders, files: Files) -> list[Target]:
