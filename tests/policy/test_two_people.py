@@ -82,3 +82,43 @@ def test_no_other_entry_lifts_a_second_factor(tmp_path, others):
 def test_a_contradiction_is_named(tmp_path, setting):
     with pytest.raises(ConfigError, match=r"tools\.pay.*second_factor"):
         judge(tmp_path, f"tools.pay = {{ second_factor = true, {setting} }}")
+
+
+SURELY_STARTED = """aws-vault exec prod -- terraform destroy
+doppler run -p shop -- terraform -chdir=eu destroy
+op run -- chamber exec shop -- /usr/bin/terraform destroy
+docker exec ci terraform destroy
+kubectl exec ci -- terraform destroy
+pnpm dlx terraform destroy
+conda run -n ops terraform destroy
+sudo infisical run -- timeout 60 terraform destroy
+aws-vault exec prod -- bash deploy.sh"""
+PERHAPS_STARTED = """proxychains4 terraform destroy
+direnv exec . terraform destroy
+./with-env.sh prod ./deploy.sh
+nix-shell --run 'cd eu && terraform destroy'
+tmux new -d 'terraform destroy'
+op run -- sh -c 'terraform destroy'
+op run -- env A=1 terraform destroy
+op run -- $COMMAND
+cargo run -- terraform destroy
+launch terraform terraform terraform terraform terraform terraform terraform terraform terraform destroy"""
+NOT_STARTED = """echo terraform destroy
+grep 'terraform destroy' notes.txt
+git commit -m 'terraform destroy'
+brew install terraform destroy
+aws-vault exec prod -- terraform plan
+aws-vault exec prod -- cat deploy.sh
+proxychains4 terraform plan"""
+
+
+def test_a_restriction_holds_through_any_launcher(tmp_path):
+    rule = 'default_policy = "auto_approve"\nchains.prod.approvers = ["admin"]\nrules = [{{ {}, {} }}]'
+    commands = 'commands = ["terraform destroy", "./deploy.sh"]'
+    chained = judge(tmp_path, rule.format(commands, 'chain = "prod"'))
+    denied = judge(tmp_path, rule.format(commands, 'policy = "always_deny"'))
+    for lines, action in ((SURELY_STARTED, "deny"), (PERHAPS_STARTED, "ask"), (NOT_STARTED, "allow")):
+        for command in lines.splitlines():
+            assert denied(command).action == action, command
+            assert len(chained(command).quorums) == (action != "allow"), command
+            assert action == "allow" or not denied(command).grantable, command

@@ -14,7 +14,7 @@ from nodgate.core.effects import ALARMING, STRENGTH, Effect, risk_of
 from nodgate.core.verdict import Part, Verdict
 from nodgate.disk import Answer, normal
 from nodgate.errors import FileFactsNeeded
-from nodgate.policy import host_guards, lint, own, precedence, presets, secret_files
+from nodgate.policy import host_guards, launchers, lint, own, precedence, presets, secret_files
 from nodgate.policy.assessment.assessor import Assessment, Assessor
 from nodgate.policy.assessment.entries import OUTSIDE, SHELL_EDIT, UNKNOWN, EffectEntries
 from nodgate.policy.assessment.places import Places
@@ -24,7 +24,7 @@ from nodgate.policy.entries import Entry, PolicySettings, condition, preset_sett
 from nodgate.policy.files import Files
 from nodgate.policy.index import Hits, Index, Plan
 from nodgate.policy.paths import Paths, spellings
-from nodgate.policy.rules import PATTERNS, RULES, TOOLS, Matcher
+from nodgate.policy.rules import PATTERNS, RULES, TOOLS, Fit, Hit, Matcher
 from nodgate.policy.shell import scripts
 from nodgate.policy.shell.steps import Step
 from nodgate.text import jsonvalue
@@ -78,6 +78,7 @@ class Policy:
         ]
         self.matchers = [m for m in written if not (m.preset and m.name in settings.disable)]
         self._by_name = {matcher.name: matcher for matcher in self.matchers}
+        self._restricted = {c.name for m in self.matchers if _restricts_commands(m) for c in m.commands}
         self._projects = tuple(f"{folder.rstrip('/')}/" for folder in self.workspaces) or ("",)
         self._coding = "coding" in settings.presets
         self._own_files = own.OwnFiles(own_paths, self._words["own"])
@@ -331,12 +332,15 @@ class Policy:
         if plan.names_effect:
             call.variables["effect"] = self.effect_of(call, step)
         hits = plan.hits(call, argument, step)
-        for script in scripts.run_by(step) if step else ():
-            hits |= {
-                hit._replace(fit="broad" if hit.fit == "exact" else hit.fit, respelt=True)
-                for hit in plan.hits(call, argument, script)
-                if hit.matcher.commands and not (hit.matcher.preset or hit.matcher.lets_run)
-            }
+        if step and self._restricted:
+            started = [(script, True) for script in scripts.run_by(step)]
+            started += launchers.started_by(step, self._restricted, self._effects)
+            fits: dict[Matcher, Fit] = {}
+            for command, is_sure in started:
+                for hit in plan.hits(call, argument, command):
+                    if _restricts_commands(hit.matcher) and fits.get(hit.matcher) != "broad":
+                        fits[hit.matcher] = "broad" if is_sure and hit.fit != "unknown" else "unknown"
+            hits |= {Hit(matcher, fit, respelt=True) for matcher, fit in fits.items()}
         return self._by_effect.placed(hits, call, step)
 
     def _make_usual(self, always: Hits, tool: str) -> Verdict | None:
@@ -347,6 +351,11 @@ class Policy:
 
     def _make_decision(self, hits: Hits, tool: str) -> Verdict:
         return precedence.decide(hits, tool, self.settings, self._words["unclear"])
+
+
+def _restricts_commands(matcher: Matcher) -> bool:
+    """A preset leaves scripts and launchers to the effects, which raise no alarm on a guess."""
+    return bool(matcher.commands) and not (matcher.preset or matcher.lets_run)
 
 
 def _prefix_shows_all(step: Step) -> bool:

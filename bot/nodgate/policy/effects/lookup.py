@@ -7,7 +7,7 @@ from itertools import groupby
 
 from nodgate.core.effects import ALARMING, STRENGTH
 from nodgate.policy.effects import signs, sql, tools, web
-from nodgate.policy.effects.arguments import Arguments, Word
+from nodgate.policy.effects.arguments import Arguments, Operand, Word
 from nodgate.policy.effects.described import EXACT, UNKNOWN, Described, strength, strongest
 from nodgate.policy.effects.schema import Program, Table, built_in, by_program, check, labelled
 from nodgate.text import secrets
@@ -16,6 +16,7 @@ _SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "
 _MAX_DEPTH = 6
 _MAX_LINE = 8000
 _MAX_REACH = 32
+_LAUNCHING = {"run", "exec"}
 _RUN = Described("run", (), None)
 
 
@@ -44,6 +45,19 @@ class Effects:
         takes_code = not signs.listed("code_arguments").isdisjoint(map(str.lower, arguments))
         return takes_code or self._names_interpreter(tool)
 
+    def start_in(self, words: Sequence[Word]) -> tuple[int, bool] | None:
+        """From which word on it may name a command to start, and whether one surely begins there."""
+        if not words or not words[0]:
+            return None
+        program = self._program(_folder_and_name(words[0])[1])
+        if program is None:
+            launches = "--" in words and not _LAUNCHING.isdisjoint(words[: words.index("--")])
+            return (words.index("--") + 1, True) if launches else (1, False)
+        arguments = Arguments(words, program.valued)
+        if first := _first_started(program, arguments):
+            return first.at, not first.after and " " not in (first.text or "")
+        return next(((o.at + 1, False) for o in arguments.operands[:2] if o.text in _LAUNCHING), None)
+
     def _has_interpreter_word(self, tool: str) -> bool:
         for word in signs.words_of(tool):
             program = self._program(word)
@@ -66,10 +80,8 @@ class Effects:
     ) -> Described:
         if not words or not words[0] or depth > _MAX_DEPTH:
             return UNKNOWN
-        folder, _, name = words[0].replace("\\", "/").rpartition("/")
+        folder, name = _folder_and_name(words[0])
         local = bool(folder) and folder not in _SYSTEM_FOLDERS
-        name = name.lower().removesuffix(".exe").removesuffix(".cmd")
-        name = name.partition("@")[0] or name
         program = self._program(name)
         if program is None:
             in_project = bool(folder) and not folder.startswith(("/", "~", ".."))
@@ -79,7 +91,7 @@ class Effects:
         is_vague = found.effect == "unknown" and _only_introduces(words)
         if is_vague or (local and STRENGTH[found.effect] < STRENGTH["run"]):
             found = _RUN
-        started = [*_started(program, arguments, words)]
+        started = _started(program, arguments, words)
         # Where no script has the name, `yarn vercel` starts that program.
         if found.label in ("tasks", "changes_data") and program.starts and arguments.operands:
             first, *rest = arguments.operands
@@ -113,6 +125,12 @@ def _with_package(
     return found._replace(reach=reach)
 
 
+def _folder_and_name(path: str) -> tuple[str, str]:
+    folder, _, name = path.replace("\\", "/").rpartition("/")
+    name = name.lower().removesuffix(".exe").removesuffix(".cmd")
+    return folder, name.partition("@")[0] or name
+
+
 def _holds_secret(reach: tuple[str, ...], words: Sequence[Word]) -> bool:
     """A reach is stored and shown, and away from its `--password` no mask would find a value."""
     if len(reach) < 2:
@@ -123,17 +141,16 @@ def _holds_secret(reach: tuple[str, ...], words: Sequence[Word]) -> bool:
     return hidden or secrets.mask(shown) != shown
 
 
-def _started(program: Program, arguments: Arguments, words: Sequence[Word]) -> Iterator[Sequence[Word]]:
+def _first_started(program: Program, arguments: Arguments) -> Operand | None:
     operands = arguments.operands
-    for pattern in program.starts:
-        taken = pattern.match(arguments, operands)
-        if taken is not None and taken < len(operands):
-            first = operands[taken]
-            if first.text and " " in first.text:
-                yield from _commands_in(first.text)
-            else:
-                yield words[first.at :]
-            return
+    taken = (pattern.match(arguments, operands) for pattern in program.starts)
+    return next((operands[count] for count in taken if count is not None and count < len(operands)), None)
+
+
+def _started(program: Program, arguments: Arguments, words: Sequence[Word]) -> list[Sequence[Word]]:
+    if not (first := _first_started(program, arguments)):
+        return []
+    return _commands_in(first.text) if first.text and " " in first.text else [words[first.at :]]
 
 
 def _commands_in(line: str) -> list[Sequence[Word]]:

@@ -35,7 +35,10 @@ def commands(name: str | None, words: Sequence[Word]) -> Iterator[Sequence[Word]
 
 
 def run_by(step: Step) -> Iterator[Step]:
+    return (as_step(words, step) for words in commands(step.usage.name, step.words))
+
+
+def as_step(words: Sequence[Word], starter: Step) -> Step:
     """Enough of a step for a rule to restrict it."""
-    for words in commands(step.usage.name, step.words):
-        texts = tuple(word.text for word in words if word.known)
-        yield Step(words, usage.read(words), False, step.piped, texts, step.targets)
+    texts = tuple(word.text for word in words if word.known)
+    return Step(words, usage.read(words), False, starter.piped, texts, starter.targets)
