@@ -123,3 +123,17 @@ def test_ordinary_invisible_characters_appear_as_they_are(text):
 def test_any_other_keeps_its_escape(text):
     shown = escape.Masker().show(text)
     assert "⟦U+" in shown and read_back.unescape(shown) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("curl https://g\u0456thub.com/x", "curl https://g⟦U+0456⟧thub.com/x"),
+        ("pip install re\u051buests", "pip install re⟦U+051B⟧uests"),
+        ("to: b\u03bfss@example.com", "to: b⟦U+03BF⟧ss@example.com"),
+        ("https://\u0441\u043e.uk", "https://⟦U+0441⟧⟦U+043E⟧.uk"),
+        *((text, text) for text in ("сор у порога", "отчёт_v2.txt", 'print("\\nа потом")', "5 μs", "APIшка")),
+    ],
+)
+def test_a_letter_that_passes_for_latin_is_escaped_where_it_could_deceive(text, shown):
+    assert escape.Masker().show(text) == escape.visible(text) == shown

@@ -24,6 +24,16 @@ _ORDINARY = re.compile(
     re.MULTILINE,
 )
 _MAY_BE_ORDINARY = re.compile("[\u200c\u200d\u3000\ufe0f]")  # Far quicker to look for.
+# Greek, Cyrillic and Armenian letters that pass for Latin ones.
+_LOOKALIKES = (
+    "\u0391\u0392\u0395-\u0397\u0399\u039a\u039c\u039d\u039f\u03a1\u03a4\u03a5\u03a7\u03bd\u03bf\u03f2\u03f3"
+    "\u0405\u0406\u0408\u0410\u0412\u0415\u041a\u041c-\u041e\u0420-\u0422\u0425\u0430\u0435\u043e\u0440\u0441"
+    "\u0443\u0445\u0455\u0456\u0458\u04bb\u04c0\u04cf\u0501\u051b\u051d\u0570\u0578\u057d\u0581\u0585"
+)
+_LOOKALIKE = re.compile(f"[{_LOOKALIKES}]")
+_READS_AS_LATIN = re.compile(rf"(?<![^\W\d_])[A-Za-z]*+[{_LOOKALIKES}][A-Za-z{_LOOKALIKES}]*+(?![^\W\d_])")
+_LATIN = re.compile(r"(?<!\\)[A-Za-z]")  # Not the `n` of a line break in code.
+_DOMAIN = re.compile(r"\.[a-z]{2}")
 NUMBERED_MASK = re.compile(r"⟦secret (\d{1,6})⟧")
 
 
@@ -41,11 +51,24 @@ class _Escapes(dict[int, str]):
 _ESCAPES = _Escapes(_SIGNS)
 
 
+def _unless_foreign(word: re.Match[str]) -> str:
+    """A word of Russian or Greek stays as it is. One that mixes scripts, or names a host, may deceive."""
+    deceives = _LATIN.search(word.string, *word.span()) or _DOMAIN.match(word.string, word.end())
+    return _LOOKALIKE.sub(lambda letter: f"⟦U+{ord(letter[0]):04X}⟧", word[0]) if deceives else word[0]
+
+
 def _escaped(text: str, after_mask: bool) -> str:
-    if text.isascii() or not _MAY_BE_ORDINARY.search(text):
+    if text.isascii():
+        return text.translate(_ESCAPES)
+    shown = _with_invisibles_escaped(text, after_mask)
+    return _READS_AS_LATIN.sub(_unless_foreign, shown) if _LOOKALIKE.search(shown) else shown
+
+
+def _with_invisibles_escaped(text: str, after_mask: bool) -> str:
+    if not _MAY_BE_ORDINARY.search(text):
         return text.translate(_ESCAPES)
     if after_mask:  # It begins no line, so a wide space there is no indent.
-        return _escaped(f"x{text}", False)[1:]
+        return _with_invisibles_escaped(f"x{text}", False)[1:]
     pieces = _ORDINARY.split(text)
     pieces[::2] = [piece.translate(_ESCAPES) for piece in pieces[::2]]
     return "".join(pieces)
