@@ -249,10 +249,10 @@ def main():
         parser.error(f"{options.logs} holds no logged tool calls.")
     with tempfile.TemporaryDirectory() as scratch:
         counts, cards = asyncio.run(measure(sessions, Path(scratch).resolve()))
-    print(f"Sessions: {len(sessions)}")
-    report(counts, cards)
     if options.cards:
         options.cards.write_text("".join(json.dumps(card) + "\n" for card in cards))
+    print(f"Sessions: {len(sessions)}")
+    report(counts, cards)
 
 
 if __name__ == "__main__":

@@ -278,21 +278,30 @@ def test_the_tools_of_each_agent(coding, workspace, tool, arguments):
         return coding.call(tool, workspace, **arguments(path)).action
 
     assert action(f"{workspace}/src/app.py") == action(f"{workspace}/.env.example") == "allow"
-    assert action(f"{workspace}/.env") == "ask"
+    # As for `ls`, that a secret file exists is no secret.
+    for_secrets = "allow" if tool in ("Glob", "list_directory") else "ask"
+    assert action(f"{workspace}/.env") == for_secrets
     # The filesystem server does not start from the agent's folder.
     assert action("src/app.py") == ("ask" if tool.startswith("filesystem") else "allow")
     (workspace / ".claude").mkdir()
     (workspace / ".claude/settings.json").write_text('{"env": {"TOKEN": "k3j4h5g6"}}')
-    for path in (
-        "/etc/passwd",
-        "../../x",
-        "~/x",
-        ".env",
-        "a/id_rsa",
-        ".claude/settings.json",
-        ".git/objects/x",
-    ):
+    for path in ("/etc/passwd", "../../x", "~/x", "~/.ssh/id_rsa"):
         assert action(path) == "ask", path
+    for path in (".env", "a/id_rsa", ".claude/settings.json", ".git/objects/x"):
+        assert action(path) == for_secrets, path
+
+
+def test_a_readme_among_hooks_is_prose(coding, workspace):
+    def risk(name):
+        verdict = coding.call("Write", workspace, file_path=f".claude/hooks/{name}", content="")
+        return verdict.action, verdict.risk
+
+    assert (risk("README.md"), risk("stop.py")) == (("ask", "medium"), ("ask", "high"))
+
+
+def test_listing_a_servers_resources_runs_and_reading_one_asks(coding, workspace):
+    assert coding.call("ListMcpResourcesTool", workspace, server="db").action == "allow"
+    assert coding.call("ReadMcpResourceTool", workspace, server="db", uri="db://users").action == "ask"
 
 
 def test_instructions_are_read_freely_but_not_changed(coding, workspace):

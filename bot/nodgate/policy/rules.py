@@ -182,7 +182,9 @@ class Matcher:
         def touch(targets: Sequence[Target]) -> bool | None:
             return self.broad_paths.touch(targets, call.files, self.rule.recursive, self._inspect)
 
-        if self._inspect == "secrets" and call.tool in LISTERS:
+        # Presets guard what is in certain files. That one exists is no secret.
+        guards_content = self.preset and self.broad_paths.include
+        if guards_content and call.tool in LISTERS:
             return False
         named = call.targets(self.path_arguments)
         answer = self._once(call, "paths", lambda: touch(named)) if named else None
@@ -191,8 +193,6 @@ class Matcher:
         if step.unread and self.action == "deny":
             names = (include := self.broad_paths.include) and include.keys
             return not names or any(name in step.unread or name in fold(call.cwd) for name in names) or None
-        # Presets guard what is in certain files. That one exists is no secret.
-        guards_content = self.preset and self.broad_paths.include
         is_silent = step.only_names or (self._inspect == "secrets" and _prints_no_file(step))
         in_words = False if guards_content and is_silent else touch(step.targets)
         if in_words is False and (step.usage.name is None or (named and answer is None)):

@@ -14,7 +14,7 @@ from nodgate.disk.state import MISSING
 from nodgate.policy import presets
 from nodgate.policy.assessment.line import Line, keeps_its_meaning, settings_of, variables_set_by
 from nodgate.policy.assessment.places import Places, holds_unrelated_data
-from nodgate.policy.call import Call, strings
+from nodgate.policy.call import LISTERS, Call, strings
 from nodgate.policy.effects import EXACT, Described, Effects, signs, web
 from nodgate.policy.files import Target
 from nodgate.policy.host_guards import Writes
@@ -112,7 +112,8 @@ class Assessor:
         """With what its files add: a secret, or other folders than the project's."""
         if found.effect in ALARMING or not targets:
             return found
-        if not (step and step.only_names) and any(map(self._secret_files.is_guarded, targets)):
+        only_names = step.only_names if step else call.tool in LISTERS
+        if not only_names and any(map(self._secret_files.is_guarded, targets)):
             return Assessment("secret")
         unseen = not self._checks_searches and any(target.search or target.wild for target in targets)
         if unseen or not all(target.placed and target.known for target in targets):
