@@ -4,24 +4,25 @@ import os
 
 # The service may lack the variable that the agent's shell has, so the usual places count too.
 _PLACES = (".ripgreprc", ".config/ripgreprc", ".config/ripgrep/config", ".config/ripgrep/ripgreprc")
-_LETTERS = {"u": "--no-ignore --hidden", ".": "--hidden", "L": "--follow"} | dict.fromkeys(
-    "ABCvU", "--context"
-)
-_SAME = {"--unrestricted": "-u", "--passthru": "-C", "--after-context": "-C", "--before-context": "-C"}
+NO_IGNORE, HIDDEN, FOLLOW, CONTEXT = "--no-ignore", "--hidden", "--follow", "--context"
+# The options that do as much, by how they start.
+_SPELLINGS = {
+    NO_IGNORE: ("-u", "--unrestricted", NO_IGNORE),
+    HIDDEN: ("-u", "--unrestricted", "-.", HIDDEN),
+    FOLLOW: ("-L", FOLLOW),
+    CONTEXT: ("-A", "-B", "-C", "-v", "-U", "--after", "--before", "--invert", "--multi", "--pass", CONTEXT),
+}
 
 
 def options() -> set[str]:
-    """Among them `--no-ignore`, `--hidden`, `--follow` and `--context`, if any option does as much."""
-    files = [
-        os.environ.get("RIPGREP_CONFIG_PATH", ""),
-        *(os.path.expanduser(f"~/{name}") for name in _PLACES),
-    ]
-    found: set[str] = set()
-    for file in filter(os.path.isfile, files):
+    """Those of the four that its settings have, in any spelling."""
+    usual = (os.path.expanduser(f"~/{name}") for name in _PLACES)
+    given: list[str] = []
+    for file in filter(os.path.isfile, (os.environ.get("RIPGREP_CONFIG_PATH", ""), *usual)):
         with open(file, errors="replace") as opened:
-            for word in opened.read(65536).split("\n"):
-                name = word.strip().partition("=")[0]
-                name = "--no-ignore" if name.startswith("--no-ignore") else _SAME.get(name, name)
-                letters = name[1:].partition("g")[0] if name[:1] == "-" and name[:2] != "--" else ""
-                found.update([name], *(_LETTERS.get(letter, "").split() for letter in letters))
-    return found
+            for word in map(str.strip, opened.read(65536).split("\n")):
+                if word.startswith("--"):
+                    given.append(word)
+                elif word.startswith("-"):  # A glob may follow its letter.
+                    given += (f"-{letter}" for letter in word[1:].partition("g")[0])
+    return {option for option, starts in _SPELLINGS.items() if any(w.startswith(starts) for w in given)}

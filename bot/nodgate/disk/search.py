@@ -21,7 +21,12 @@ from nodgate.disk.repository import is_missing_for_all, top_of
 FOLLOWS, HEEDS_IGNORES, SKIPS_HIDDEN, CHOICE_OVERRIDES = "follows", "ignores", "visible", "overrides"
 # The marks of a question's lists.
 HOW, ONLY, SKIP, NAME, SOUGHT = "?+-=~"
-_UNDONE_BY = {"--no-ignore": HOW + HEEDS_IGNORES, "--hidden": HOW + SKIPS_HIDDEN, "--context": SOUGHT}
+# The words of a question that each of ripgrep's settings takes back, by how they start.
+_UNDONE_BY = {
+    ripgrep.NO_IGNORE: HOW + HEEDS_IGNORES,
+    ripgrep.HIDDEN: HOW + SKIPS_HIDDEN,
+    ripgrep.CONTEXT: SOUGHT,
+}
 
 # What lies deeper in these is published, such as a library's test keys. A link there may lead back out.
 _DEPENDENCIES = {"node_modules", ".venv", "venv", "site-packages", ".tox", ".git"}
@@ -46,11 +51,12 @@ def answer(disk: Disk, folder: str, project: str, *words: str) -> Answer:
         return [] if is_missing_for_all(folder, project) else None
     if not os.path.isdir(folder):
         return []
-    settings = ripgrep.options() if HOW + HEEDS_IGNORES in words else set()
+    may_be_ripgrep = any(word.startswith((*_UNDONE_BY.values(),)) for word in words)
+    settings = ripgrep.options() if may_be_ripgrep else set()
     undone = tuple(start for option, start in _UNDONE_BY.items() if option in settings)
     words = (
         *(word for word in words if not word.startswith(undone)),
-        *[HOW + FOLLOWS] * ("--follow" in settings),
+        *[HOW + FOLLOWS] * (ripgrep.FOLLOW in settings),
     )
     search = _Search(disk, folder.rstrip("/"), words)
     # A small folder is listed whole, so git is asked only if it holds a guarded name.
@@ -62,7 +68,7 @@ def answer(disk: Disk, folder: str, project: str, *words: str) -> Answer:
     found = search.found(_PRUNED_DEPTH, disk.search_room)
     # The policy looks where links lead only if the command itself follows them.
     return found + [
-        links.real(disk, path) for path in found if "--follow" in settings and os.path.islink(path)
+        links.real(disk, path) for path in found if ripgrep.FOLLOW in settings and os.path.islink(path)
     ]
 
 

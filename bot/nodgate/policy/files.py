@@ -149,14 +149,17 @@ class Files:
         """
         if question == "git-folder":
             return not self._ask("worktree", path)
-        if question == "secrets" and path not in target.forms:
-            return path in self.with_secrets
-        how = target.search or Search()
-        if how.prints_urls and question == "credentials":
+        how, is_named = target.search or Search(), path in target.forms
+        if question == "secrets":
+            if not is_named:
+                return path in self.with_secrets
+            words = how.sought or ()
+        elif how.prints_urls and question == "credentials":
             return True
-        # Git also prints what a file held before, though a bare `git grep` does not.
-        in_history = how.git and (how.git != "grep" or how.words) and path not in target.forms
-        found = self._ask(question, path, *target.forms[-1:] if in_history else (), failed=[AND_MORE])
+        else:  # Git also prints what a file held before, though a bare `git grep` does not.
+            in_history = how.git and (how.git != "grep" or how.words) and not is_named
+            words = target.forms[-1:] if in_history else ()
+        found = self._ask(question, path, *words, failed=[AND_MORE])
         return None if found == [AND_MORE] else bool(found)
 
     def repository(self, folder: str) -> Answer:

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from nodgate import disk
+from nodgate.disk.secrets import content, in_bytes
 from nodgate.policy import sought
 from support import generated_secrets, repositories
 
@@ -31,6 +32,13 @@ SECRET = {
     "blob.txt": base64.b64encode(KEY.encode()).decode(),
     "src/client.py": f'client = Client("{TOKEN}")',
     "src/mail.js": 'const smtp = { password: "Wint3r!Kettle" };',
+    "src/db.ts": 'const password: string = "Wint3r!Kettle";',
+    "src/db.js": 'const pass = process.env.DB_PASS || "Wint3r!Kettle";',
+    "src/base.py": 'SECRET_KEY = "D8H-%hkq=GUwMCARR&Z(#)Ym#=&Q1p!Rve#)g8Elw5%dUd1y^+"',
+    "src/bot.py": f'bot = Bot("6463770069:{TOKEN[4:]}")',
+    "init.sql": "CREATE USER app WITH PASSWORD 'Wint3r!Kettle';",
+    "env.production": "DB_PASSWORD=Wint3r7Kettle\n",
+    "locales/en.json": f'{{"hint": "{TOKEN}"}}',
     "tests/test_live.py": f'TOKEN = "{TOKEN}"',
 }
 ORDINARY = {
@@ -48,6 +56,8 @@ ORDINARY = {
     "config/routes.rb": 'get "hooks/:secret" => "web_requests#handle_request"',
     "tests/fixtures/server.txt": KEY,
     "src/form.py": 'password = request.form["password"]\nAWS = "AKIAIOSFODNN7EXAMPLE"',
+    "src/bundle.js": 'const DATA_API_KEY$7=".data-api",a={password:!0,range:!0,search:!0}',
+    "schema.graphqls": "input Login {\n  password: String!\n}",
     "src/firebase.js": f'{{ apiKey: "AIza{TOKEN[4:]}", authDomain: "shop.firebaseapp.com" }}',
 }
 
@@ -80,6 +90,8 @@ def test_only_what_could_print_it_asks(coding, workspace):
     printing += ["cat src/*.yml", "cp src/app.yml a", "rg 'Wint(zzz)?'"]
     silent = ["rg port", "rg -C3 'zzz|yyy'", "rg password -g '*.md'", "wc -l src/app.yml", "ls src/app.yml"]
     silent += ["python src/app.py", "timeout 9 python src/app.py", "mv src/app.yml src/b.yml"]
+    printing += ["rg pass src/app.yml"]
+    silent += ["rg port src/app.yml"]
     assert [line for line in printing + silent if coding.run(line, workspace).entry == RULE] == printing
     assert coding.call("Glob", workspace, pattern="src/app.yml").action == "allow"
     assert coding.run("rg password", workspace).why.endswith("File: src/app.yml")
@@ -89,6 +101,26 @@ def test_only_what_could_print_it_asks(coding, workspace):
         ("grep_search", "port", "ask"),
     ):
         assert coding.call(tool, workspace, pattern=pattern).action == action
+
+
+@pytest.mark.parametrize("line", ["rg port src/app.yml", "rg -uu port src"])
+def test_ripgreps_settings_can_print_the_lines_around(coding, workspace, tmp_path, monkeypatch, line):
+    repositories.write(workspace, {"src/app.yml": SETTINGS})
+    (tmp_path / "settings").write_text("--context=2")
+    monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(tmp_path / "settings"))
+    assert coding.run(line, workspace).entry == RULE
+
+
+def test_a_hook_that_does_not_know_the_question_lets_nothing_be_read(coding, workspace, monkeypatch):
+    """Its search finds no secret by content, and does not say so."""
+    monkeypatch.setattr(disk, "_QUESTIONS", ("links", "exists", "search", "repository"))
+    assert {coding.run(line, workspace).action for line in ("cat README.md", "rg port src")} == {"ask"}
+
+
+def test_translations_are_not_parsed(monkeypatch):
+    """They took most of the time of a search."""
+    monkeypatch.delattr(content, "secrets")
+    assert not in_bytes(disk.Disk(), "/a/locales/de.json", b'{"password": "Kennwort"}', [])
 
 
 @pytest.mark.programs("git")

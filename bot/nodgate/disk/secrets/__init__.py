@@ -7,7 +7,7 @@ import os
 import stat
 from itertools import islice
 
-from nodgate.disk import Answer, Disk, Slow, stamp_of
+from nodgate.disk import Answer, Disk, Slow, ripgrep, stamp_of
 from nodgate.disk.repository import top_of
 
 KEYWORDS = (
@@ -37,6 +37,8 @@ _SETTINGS = frozenset(
     "service sh bash zsh bat cmd http".split()
 )
 _SETTINGS_IN_CODE = ("config", "settings", "secret", "credential", "database", "environment", "constants")
+# Most of the settings of an app, by size. No password that a person chose counts there.
+_TRANSLATIONS = ("/locale", "/locales", "/i18n", "/l10n", "/lang", "/languages", "/messages", "/translations")
 _MEDIA = tuple(
     ".png .jpg .jpeg .gif .webp .ico .svg .pdf .mp3 .mp4 .wav .woff .woff2 .ttf .otf .zip .gz .jar "  # noqa: SIM905
     ".class .pyc .o .a .so .dll .exe .wasm".split()
@@ -46,13 +48,16 @@ _WORDS = KEYWORDS.encode().split(b"|")
 _SIGNS = (b"private key", b"putty-user-key", b"hooks.slack.", b"/webhook", b"ls0tls1crudjti")
 _TOKEN_BYTES = bytes(b"a"[0] if c < 128 and (chr(c).isalnum() or c in b"_-.") else 32 for c in range(256))
 _LONG_RUN = b"a" * 20
+_NAMES = (b"pass", b"pwd", b"secret", b"token", b"_key")
+_NOT_IN_WORDS = b"0123456789!@#$%^&*"
 
 _clean: set[object] = set()
 
 
-def answer(disk: Disk, path: str) -> Answer:
-    """The path, if it does."""
-    return [path] if _in_file(disk, path, [], MAX_BYTES) else []
+def answer(disk: Disk, path: str, *sought: str) -> Answer:
+    """The path, if it does. With `sought`, only if a search for these words would print it."""
+    words = list(sought) if sought and ripgrep.CONTEXT not in ripgrep.options() else []
+    return [path] if _in_file(disk, path, words, MAX_BYTES) else []
 
 
 def is_settings(path: str) -> bool:
@@ -107,9 +112,14 @@ def in_bytes(disk: Disk, path: str, data: bytes, sought: "list[str]", key: objec
     lowered, words = data.lower(), [word.encode() for word in sought if word != AROUND]
     if key in _clean or (words and not any(word in lowered for word in words)):
         return False
-    whole = is_settings(path) and len(data) <= MAX_SETTINGS_BYTES and any(word in lowered for word in _WORDS)
+    is_translation = path.lower().rpartition("/")[0].endswith(_TRANSLATIONS)
+    is_small_settings = is_settings(path) and len(data) <= MAX_SETTINGS_BYTES and not is_translation
+    if is_small_settings and any(word in lowered for word in _WORDS):
+        text = data
+    else:
+        text = _around(data, _shapes(data, lowered) + ([] if is_translation else _named(data, lowered)))
     found = []
-    if text := data if whole else b"\n".join(_suspects(data, lowered)):
+    if text:
         if disk.quick and len(text) > _QUICKLY_PARSED:
             raise Slow
         from nodgate.disk.secrets import content
@@ -136,26 +146,46 @@ def _places(data: bytes, sign: bytes) -> "list[int]":
     return places
 
 
-def _suspects(data: bytes, lowered: bytes) -> "list[bytes]":
-    """The parts of a file that are worth parsing."""
+def _shapes(data: bytes, lowered: bytes) -> "list[int]":
+    """Where there may be a key, a token or a URL with a password."""
     places = [at for sign in _SIGNS for at in _places(lowered, sign)]
     for at in _places(data, b"://"):
         authority = b"".join(data[at + 3 : at + 300].split(None, 1)[:1])
         places += [at] * (b":" in authority.rpartition(b"@")[0])
-    for at in _places(lowered, b"passw"):
-        value = data[at + 6 : at + 30].lstrip(b"ordORD").lstrip(b"'\"]").partition(b"\n")[0]
-        places += [at] * (value.strip()[:1] in b"=:," and value.lstrip(b" =:>,")[:1] in (b"'", b'"'))
     runs, end = data.translate(_TOKEN_BYTES) + b" ", 0
     while (at := runs.find(_LONG_RUN, end)) >= 0:
         run = data[at : (end := runs.find(b" ", at))]
-        if run.startswith(_STARTS):
+        if run.startswith(_STARTS) or (data[at - 1 : at] == b":" and data[at - 6 : at - 1].isdigit()):
             places.append(at)
         elif len(run.translate(None, b"0123456789")) < len(run):
             before = lowered[max(0, at - 60) : at].rpartition(b"\n")[2]
             places += [at] * any(word in before for word in _WORDS)
+    return places
+
+
+def _named(data: bytes, lowered: bytes) -> "list[int]":
+    """Where a literal may be given to a secret's name."""
+    places = [at for name in _NAMES for at in _places(lowered, name)]
+    return [at for at in places if _has_literal(lowered[at : at + 200].partition(b"\n")[0])]
+
+
+def _has_literal(line: bytes) -> bool:
+    """After the name that starts it, in quotes or as the rest of the line. Only a password may be a word."""
+    if line.startswith(b"passw"):
+        value = line[6:30].lstrip(b"ord").lstrip(b"'\"]")
+        if value.strip()[:1] in b"=:," and value.lstrip(b" =:>,")[:1] in (b"'", b'"'):
+            return True
+    values = line.replace(b"'", b'"').split(b'"', 3)[1:3]
+    if not values and b"(" not in line:
+        values = [line.replace(b": ", b"=", 1).partition(b"=")[2].strip()]
+    return any(len(v) >= 6 and b" " not in v and v.translate(None, _NOT_IN_WORDS) != v for v in values)
+
+
+def _around(data: bytes, places: "list[int]") -> bytes:
+    """The parts of a file that are worth parsing."""
     parts, end = [], 0
     for at in sorted(places):
         if at + 300 > end:
             start = max(data.rfind(b"\n", max(0, at - 400), max(0, at - 200)), at - 400, 0)
             parts.append(data[start : (end := at + 1000)])
-    return parts
+    return b"\n".join(parts)

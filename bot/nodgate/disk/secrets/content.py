@@ -29,14 +29,14 @@ _WORDING = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"your|example|sample|dummy|fake|mock|placeholder|change.?(?:me|this|it)|replace|insecure|redacted|masked|"
-    r"xxxx|\*\*\*|\.\.\.|…|abcde|abc123|12345|(.)\1{5}|\\u\w{4}\\u|^<.*>$|a-z]|A-Za-z|0-9]|\[0-9",
+    r"xxxx|\*\*\*|\.\.\.|…|abcde|abc123|12345|(.)\1{5}|\\u\w{4}\\u|\\u\{|^<.*>$|a-z]|A-Za-z|0-9]|\[0-9",
     re.I,
 )
 # What stands for a value that is kept elsewhere, encrypted or hashed.
 _REFERENCE = re.compile(
-    r".*(?:\$\{[\w.]++[}:]|\{\{.*\}\}|\{\{[ .]|<%=|\benv[.(\[]|ENV\[)|#?\{[A-Za-z][a-z_]++[.\[}]|"
+    r".*(?:\$\{[\w.]++(?:[}:(]|$)|\{\{.*\}\}|\{\{[ .]|<%=|\benv[.(\[]|ENV\[)|#?\{[A-Za-z][a-z_]++[.\[}]|"
     r"\$[a-z]++\.[A-Za-z.]++$|[a-z]++\.[a-z]{4,}+(?:\(\)|$)|"
-    r"(?:ENC|EJ|SECRET)[(\[]|\[\{[a-z]++:|\\(?:033|e|x1b)\[|[a-z_/]++#[a-z_]++$|"
+    r"(?:ENC|EJ|SECRET)[(\[]|\[\{[a-z]++:|\\(?:033|e|x1b)\[|[a-z_/]++#[a-z_]++$|String!|"
     r"\$(?:\d[aby]?|argon2\w*)\$|(?:[A-Z]++(?:_[A-Z\d]++)++|[@_]++[\w.]+[@_]|[!*&@$:]++[a-z_-]++|"
     r"[a-z_.]++\([\w.'\"-]*+\))$"
 )
@@ -47,7 +47,7 @@ _STOCK = re.compile(
     r"1234?|[\W_]|(?<!\d)\d(?!\d)",
     re.I,
 )
-_IDENTIFIER = re.compile(r"(?:[a-z_][a-z\d_.:/#-]*+|[A-Z]?[a-z]++(?:[_.:/-]?[A-Za-z][a-z]++)*+)[,;)}]*+")
+_IDENTIFIER = re.compile(r"(?:[a-z_.-][a-z\d_.:/#-]*+|[A-Z]?[a-z]++(?:[_.:/-]?[A-Za-z][a-z]++)*+)[,;)}]*+")
 _ISSUED = re.compile(r"(?![\da-f]{8}-[\da-f]{4}-).*[A-Za-z\d]{9}")
 _KEYWORD = re.compile(KEYWORDS, re.I)
 # Keys that a web page or an app hands to everyone.
@@ -81,6 +81,8 @@ def secrets(disk: Disk, path: str, text: str) -> Iterator[str]:
         value, secrecy = _decoded(text[start:end]), _secrecy(text, start, end)
         # In `${A:-b}` and `A::b`, the colon gives no value.
         if _is_public(text, start) or text.startswith((":-", ":?", ":+", "::"), start - 1):
+            continue
+        if in_source and text.startswith(":", start - 1) and not text.startswith("@", end):  # Minified code.
             continue
         if _is_random(value):
             least = Secrecy.SURE if is_wording else Secrecy.UNLESS_NAMED if in_settings else Secrecy.LIKELY
