@@ -13,6 +13,9 @@ _PLAINLY = re.compile(
     r"\w[\w!#$%^&*@+?~-]{7,63}?)(?:@[a-z\d][\w.:/-]*+)?",
     re.ASCII,
 )
+# Unlike `Repo#12`, `Outer$Inner` or `Q3%20Report`.
+_NAME = r"(?:[A-Za-z][a-z]++|[\d_-])++"
+_TARGET = re.compile(rf"{_NAME}[#$]{_NAME}|.*%20.*")
 HINT = re.compile(
     r"pass|pw|token|secret|auth|api.?key|log.?[io]n|sign.?(?:in|up)|register|unlock|"
     r"(?:add|create|new).{0,7}(?:user|account|admin)|(?:user|account|admin)s?.?(?:add|create|new)|\w[!#$%^&]"
@@ -55,7 +58,11 @@ _OWN_SYNTAX = re.compile(
     r"[+/@][\w:.-]++|(?:[a-z_.-]{3,}+|[A-Z_]{3,}+|\d)=.++|[\w.+-]++@[\w-]++(?:\.[a-z]++)++|"
     r"[a-z\d_.-]++(?:[:/][a-z\d_.-]++)++|[\w-]++\.[a-z]{1,5}|v?[\d.]++|[a-z\d_./*?-]*\*[a-z_./-]*+|.*\0.*"
 )
-_PICKS = re.compile(r"revoke|delete|destroy|remove|rm|get|show|list|lookup|switch|use|renew|(?:dis|en)able")
+_PICKS = re.compile(
+    r"revoke|delete|destroy|remove|rm|get|show|list|lookup|switch|use|renew|(?:dis|en)able|generic|tls"
+)
+# Their first operand says which one.
+_NAMES_FIRST = re.compile(r"secret|create token|force unlock")
 _MOST_SUBCOMMANDS = 4
 
 
@@ -97,7 +104,8 @@ def spans(words: list[Word]) -> Iterator[Span]:
     if words[0].text[:1] == "-" or _TAKES_NAMES.fullmatch(words[0].program):
         return
     for word in words[1:]:
-        if len(word.text) < 200 and (found := _PLAINLY.fullmatch(word.text)):
+        found = len(word.text) < 200 and _PLAINLY.fullmatch(word.text)
+        if found and not _TARGET.fullmatch(found[1]):
             yield from word.locate(values.spans(found[1], found.start(1)))
     action, start = _action(operands := list(_operands(words)))
     operands = operands[start:]
@@ -111,6 +119,8 @@ def spans(words: list[Word]) -> Iterator[Span]:
             continue
         if _ADDS_USER.search(action):  # After the user may come a role, or a person's name.
             is_secret = at > 0 and _is_unlike_a_name(text) and " " not in text
+        elif at == 0 and _NAMES_FIRST.search(action):
+            is_secret = values.is_token(text)
         elif has_user and (_SETS_PASSWORD.search(action) or _LOGS_IN.search(action)):
             is_secret = at == 1
         else:
