@@ -101,6 +101,13 @@ async def test_a_masked_call_still_counts_as_rejected_before(start, padding):
     assert not (await submit(world, {"command": "mysql -pwinter1 blog" + "x" * padding})).rejected_before
 
 
+async def test_a_secret_beside_the_command_does_not_hide_its_rejection(start):
+    world, call = await start(), {"command": "dropdb shop"}
+    await world.operator.reject((await submit(world, call | {"description": "DB_PASSWORD=winter1"})).id)
+    await later(world)
+    assert (await submit(world, call | {"description": "Tidy up"})).rejected_before
+
+
 @pytest.mark.parametrize("edited", [False, True])
 async def test_a_masked_call_that_never_reported_warns_one_rerun(start, edited):
     world, call = await start(), {"password": "winter1"}

@@ -18,20 +18,22 @@ class StandIns(NamedTuple):
     """Hashes by which a call is known again, and against which no guess at its secrets can be tested."""
 
     digest: str
-    subject: str
+    subject: str | None
+    """None if the call has a command, and that holds no secret."""
 
 
 def stand_ins(
     agent_id: str, tool: str, arguments: str, cwd: str | None, secret_file: bool
 ) -> StandIns | None:
     """None if the arguments hold no secret. Large ones go by their length, as masking them takes long."""
-    if len(arguments) > jsonvalue.HEAVY_BYTES:
-        outline: dict[str, Any] = {secrets.MASK: len(arguments)}
-    elif (
-        outline := secrets.mask_arguments(given := jsonvalue.decode(arguments), secret_file, tool)
-    ) == given:
+    given: dict[str, Any] = {}
+    outline: dict[str, Any] = {secrets.MASK: len(arguments)}
+    if len(arguments) <= jsonvalue.HEAVY_BYTES:
+        outline = secrets.mask_arguments(given := jsonvalue.decode(arguments), secret_file, tool)
+    if outline == given:
         return None
-    subject = jsonvalue.digest([tool, outline.get("command") or outline])
+    about = outline.get("command") or outline
+    subject = None if about == given.get("command") else jsonvalue.digest([tool, about])
     return StandIns(call_digest(agent_id, tool, outline, cwd), subject)
 
 
@@ -50,7 +52,8 @@ def without_secret_hashes(request: Request, arguments: str) -> Request:
     """Beside the masked call, any hash of the original would give a weak password away."""
     request = replace(request, masked=True, salt="", fingerprint="", grant_permits=())
     if known_by := stand_ins_of(request, arguments):
-        return replace(request, digest=known_by.digest, subject=request.subject and known_by.subject)
+        subject = request.subject and (known_by.subject or request.subject)
+        return replace(request, digest=known_by.digest, subject=subject)
     return request
 
 

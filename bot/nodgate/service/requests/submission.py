@@ -290,7 +290,9 @@ def with_terms(tx: Tx, request: Request, call: Judged, standing: Standing, rulin
     """Add what only a call that goes to a person needs."""
     verdict, about = call.verdict, call.keys.subject
     masked = masked_calls.stand_ins(tx, request.agent_id, call.ask, verdict.secret_file)
-    rejection = ledger.last_rejection(tx, about) or (masked and ledger.last_rejection(tx, masked.subject))
+    rejection = ledger.last_rejection(tx, about)
+    if not rejection and masked and masked.subject:
+        rejection = ledger.last_rejection(tx, masked.subject)
     offered = grants.offers(call.policy, call.ask, call.breadth, verdict, standing, ruling)
     unreported_since = reruns.unreported_since(tx, request.digest, masked)
     return replace(
