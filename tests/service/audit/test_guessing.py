@@ -9,6 +9,7 @@ from nodgate.core.actor import SERVICE
 from nodgate.core.request import Request
 from nodgate.protocol.accounts import Credential
 from nodgate.service.accounts import agents
+from nodgate.service.admin import backup
 from service.audit.test_masking import later
 from service.audit.test_prune import POLICY, fault, prune
 from support.hooks import event, fire
@@ -156,3 +157,12 @@ async def test_a_masked_call_keeps_no_key_that_was_made_from_it(start):
     await world.operator.reject(await submit(world, login("winter1"), retry_key="hash of the line"))
     await later(world)
     assert "hash of the line" not in await whole_store(world)
+
+
+@pytest.mark.sqlite_only
+async def test_a_backup_keeps_no_hash_of_a_granted_call(start, tmp_path):
+    world = await start()
+    await world.operator.grant(call := await submit(world, login("winter1")), "call", "7d")
+    await backup.write(world.ctx.settings.server, copy := tmp_path / "copy.db")
+    assert call.digest.encode() not in copy.read_bytes()
+    assert await world.operator.grants()

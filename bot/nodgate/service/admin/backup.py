@@ -6,10 +6,12 @@ import tempfile
 from pathlib import Path
 
 from nodgate.config.settings import Server
+from nodgate.core.actor import SERVICE
 from nodgate.errors import NodgateError
 from nodgate.service.admin import restores
 from nodgate.service.audit import stored_secrets
 from nodgate.service.requests import edits
+from nodgate.service.trust import grants
 from nodgate.store import backup, sqlite
 from nodgate.store.transaction import Tx
 
@@ -29,6 +31,10 @@ async def make_safe(file: Path) -> None:
 def _retire(tx: Tx) -> None:
     restores.void_approvals(tx)
     edits.DRAFT.delete_all(tx)  # They spell out arguments.
+    # A restore would end them, and their keys would let a masked password be guessed.
+    grants.delete_expired(tx)
+    for grant_id in grants.delete_allowances(tx):
+        tx.log("grant_revoked", SERVICE, grant=grant_id)
 
 
 async def write(settings: Server, target: Path) -> None:
