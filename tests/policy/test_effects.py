@@ -119,6 +119,13 @@ def test_npx_downloads_what_the_project_lacks(coding, project):
     assert [line for line in lines if coding.run(line, project / "src").parts[0].reach == tests] == lines[:2]
 
 
+def test_a_filter_prints_the_key_that_a_script_only_uses(coding, project):
+    repositories.write(project, {"appsettings.json": '{"password": "Wint3r!Kettle"}'})
+    for start in ("awk 1", "timeout 5 gawk '{print}'", "perl -ne print", "python3 -m json.tool"):
+        assert coding.run(f"{start} appsettings.json", project).effect == "secret", start
+    assert coding.run("python a.py appsettings.json", project).effect == "run"
+
+
 def test_a_find_that_cannot_be_followed_says_so(coding, project):
     for line in ("find src -newer README.md | xargs wc", "find src -mtime -1 -exec wc {} +"):
         assert "cannot list" in coding.run(line, project).why

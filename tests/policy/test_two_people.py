@@ -96,6 +96,12 @@ aws-vault exec prod -- bash deploy.sh"""
 PERHAPS_STARTED = """proxychains4 terraform destroy
 direnv exec . terraform destroy
 ./with-env.sh prod ./deploy.sh
+bash with-env.sh terraform destroy
+python with_env.py terraform destroy
+pnpm dotenv -- terraform destroy
+mise x -- terraform destroy
+nix develop -c terraform destroy
+gcloud compute ssh ci --command='terraform destroy'
 nix-shell --run 'cd eu && terraform destroy'
 tmux new -d 'terraform destroy'
 op run -- sh -c 'terraform destroy'

@@ -16,8 +16,8 @@ _MOST_GUESSES = 8
 def started_by(step: Step, programs: Set[str], effects: Effects) -> Iterator[tuple[Step, bool]]:
     """Where the step may start one of these programs, and whether it surely does."""
     for _ in range(_MOST_GUESSES):
-        is_read = step.inner or any(scripts.run_by(step))
-        if is_read or not (start := effects.start_in([w.text if w.known else None for w in step.words])):
+        *_, step = step, *scripts.run_by(step)  # `bash with-env.sh` starts what `./with-env.sh` does.
+        if step.inner or not (start := effects.start_in([w.text if w.known else None for w in step.words])):
             return
         rest, is_sure = step.words[start[0] :], start[1]
         if not (is_sure and rest):
@@ -34,4 +34,7 @@ def started_by(step: Step, programs: Set[str], effects: Effects) -> Iterator[tup
 
 def _split(word: Word) -> Sequence[Word]:
     """It may be a line for a shell, as in `nix-shell --run 'make deploy'`."""
-    return [*map(Word, _WORD_OF_A_LINE.findall(word.text))] if word.known and " " in word.text else [word]
+    if not word.known or " " not in word.text:
+        return [word]
+    line = word.text.partition("=")[2] if word.text.startswith("--") else ""
+    return [*map(Word, _WORD_OF_A_LINE.findall(line or word.text))]

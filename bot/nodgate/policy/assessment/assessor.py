@@ -305,7 +305,7 @@ class Assessor:
         ):
             # With the name of a file, it would discard work.
             paths = (files.target(f"{folder}/{step.texts[-1]}") for folder in step.folders)
-            if all(files.state(path) == [MISSING] for path in paths):
+            if all(files.state(path) == [MISSING] for path in paths) and not self._line(call).moves:
                 if any(files.hooks(folder, "switch") for folder in step.folders):
                     return _RUN
                 return Assessment(

@@ -24,6 +24,7 @@ from nodgate.policy.shell.steps import Step
 UNKNOWN, SHELL_EDIT, OUTSIDE = "coding.unknown", "coding.shell-edit", "coding.outside"
 
 _TOPIC = re.compile(r".*/\.claude/(?!projects/|worktrees/)[^/]++")
+_FILTER = re.compile(r"[gmn]?awk\b|(?:perl|ruby) -[al0]*+[np](?!i| -i)|python[\d.]*+ -m json\.tool")
 _EDIT_TOOLS = ("Write", "Edit", "apply_patch", "write_file", "replace")
 
 
@@ -94,7 +95,8 @@ class EffectEntries:
 
     def applied(self, hits: Hits, call: Call, step: Step | None) -> tuple[Hits, Assessment]:
         found = self._assessor.of(call, step)
-        if found.effect in ("run", "install"):  # Running a file that holds a key does not print it.
+        # Running a file that holds a key does not print it, but a filter does.
+        if found.effect in ("run", "install") and not (step and _is_a_filter(step)):
             hits = frozenset(hit for hit in hits if hit.matcher.name != "coding.contents")
         # A variable, or a folder that nobody sees, is no sign of a secret. It still asks.
         doubts = {hit for hit in hits if hit.fit == "unknown" and hit.matcher.name.startswith("coding.")}
@@ -183,6 +185,10 @@ class EffectEntries:
             return None, "", tuple(wider)
         own = (project, *found.reach, *rules)
         return own, shown, tuple(pair for pair in wider if pair != (found.effect, own))
+
+
+def _is_a_filter(step: Step) -> bool:
+    return any(_FILTER.match(" ".join((s.usage.name or "", *s.texts[1:3]))) for s in step.with_inner())
 
 
 def _instructions(path: str) -> str:

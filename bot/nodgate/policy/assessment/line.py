@@ -28,6 +28,8 @@ _VARIABLE = re.compile(r"\$\{?#?([A-Za-z_]\w*+|(?<=\{)!)")
 _HOLDS_NO_SECRET = re.compile(r"[a-z_][a-z\d_]*+|HOME|PWD|PATH|USER|SHELL|TMPDIR|RANDOM|PPID|PIPESTATUS|NF")
 _NAMES_A_SECRET = re.compile(r"(?i:_key|token|secret|password|_pass|credential|_proxy|database_url|_dsn)s?\Z")
 _JOB = re.compile(r"%\d|\$!")
+_SET_BY_BASH = re.compile(r"_|PPID|E?UID|S?RANDOM|LINENO|SECONDS|BASH\w*+")
+_COMPUTES = re.compile(r"\(\(|\$\[|\[\[|\$\{(?!\w++\})")
 _REPEATS = re.compile(r"\b(?:for|while|until|select|function)\s|\(\s*+\)\s*+[{(]")
 
 
@@ -76,7 +78,10 @@ class Line:
     def add(self, step: Step, times: int, edit: edits.Edit | None, described: Described) -> None:
         written = [target for target, _ in step.redirects]
         written += edit.written if edit and step.usage.name != "mkdir" else ()
-        self.moves |= step.usage.name == "mv"
+        subcommand = (
+            step.usage.operands[0].word.text if step.usage.name == "git" and step.usage.operands else ""
+        )
+        self.moves |= "mv" in (step.usage.name, subcommand)
         self._sleeps |= step.usage.name == "sleep"
         self._pipes |= step.piped
         self.needs_run |= not step.literal and described.effect in ("read", "run") and not described.reach
@@ -97,8 +102,9 @@ class Line:
             self._listing += [step] * (described.effect in ("read", "fetch", "edit"))
         is_known = edit or edits.only_records(step) or described.label in ("pushes", "sends")
         self._rearranges |= not is_known and described.effect in ("edit", "change", "unknown")
-        if step.usage.name == "git" and step.usage.operands and described.effect != "read":
-            self.switches |= step.usage.operands[0].word.text in ("switch", "checkout", "branch", "rebase")
+        self.switches |= (
+            subcommand in ("switch", "checkout", "branch", "rebase") and described.effect != "read"
+        )
 
     @Once
     def sets_targets(self) -> bool:
@@ -118,8 +124,15 @@ class Line:
 
     def is_job(self, word: str) -> bool:
         """Whether it stands for a process that this shell started."""
-        is_set = word[:1] == "$" and word[1:] in self._variables - self._no_jobs
-        return bool(_JOB.fullmatch(word)) or (is_set and not self.repeats)
+        return bool(_JOB.fullmatch(word)) or (word[:1] == "$" and word[1:] in self._jobs)
+
+    @Once
+    def _jobs(self) -> set[str]:
+        """The variables that are given only `$!`. A loop or `((p=-1))` could give them more."""
+        if self.repeats or _COMPUTES.search(self._text):
+            return set()
+        early = {*_VARIABLE.findall(self._text.partition("=$!")[0])}
+        return {name for name in self._variables - self._no_jobs - early if not _SET_BY_BASH.fullmatch(name)}
 
     def may_lose(self, edit: edits.Edit | None) -> bool:
         """Whether another command writes over what this one moves."""

@@ -27,6 +27,8 @@ class Arguments:
         """Whether an option stands where a value belongs."""
         self.doubtful: set[str] = set()
         """Options right after one that might take a value, for all that the table says."""
+        self.before_valued: set[str] = set()
+        """Unlisted options right before one with a value, which is an operand if they take a value too."""
         waiting, after, ended = "", "", False
         for at, word in enumerate(words[1:], 1):
             if word and word[0] == "-" and len(word) > 1 and not ended and not (waiting and " " in word):
@@ -35,6 +37,8 @@ class Arguments:
                     self.doubtful.add(word.partition("=")[0])
                 ended = word == "--"
                 waiting = self._add_option(word, valued)
+                if after and waiting:
+                    self.before_valued.add(after)
                 after = "" if waiting or ended or "=" in word else word
             elif waiting:
                 self.options[waiting].append(word)

@@ -1,5 +1,6 @@
 """Describing a call by the table and the general signs."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -16,7 +17,12 @@ _SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "
 _MAX_DEPTH = 6
 _MAX_LINE = 8000
 _MAX_REACH = 32
-_LAUNCHING = {"run", "exec"}
+# The usual options of curl and wget that take no value.
+_WEB_FLAGS = re.compile(
+    r"-[sSLkfiIvgGNq46#]++|-nv|--(?:silent|show-error|location|insecure|fail.*|include|head|verbose"
+    r"|compressed|get|globoff|http[\d.]++|no-.*|quiet|spider)"
+)
+_YES = ("-y", "--yes")
 _RUN = Described("run", (), None)
 
 
@@ -50,13 +56,14 @@ class Effects:
         if not words or not words[0]:
             return None
         program = self._program(_folder_and_name(words[0])[1])
+        launching = signs.listed("launching")
         if program is None:
-            launches = "--" in words and not _LAUNCHING.isdisjoint(words[: words.index("--")])
+            launches = "--" in words and not launching.isdisjoint(words[: words.index("--")])
             return (words.index("--") + 1, True) if launches else (1, False)
         arguments = Arguments(words, program.valued)
         if first := _first_started(program, arguments):
             return first.at, not first.after and " " not in (first.text or "")
-        return next(((o.at + 1, False) for o in arguments.operands[:2] if o.text in _LAUNCHING), None)
+        return next(((o.at + 1, False) for o in arguments.operands[:2] if o.text in launching), None)
 
     def _has_interpreter_word(self, tool: str) -> bool:
         for word in signs.words_of(tool):
@@ -113,10 +120,15 @@ def _with_package(
     taken = next((length for length in matches if length is not None), len(operands))
     if taken == len(operands) or found.effect in ALARMING or found.reach == EXACT:
         return found
-    picks = [*words[: operands[taken].at + 1], *arguments.values(["--package"])]
+    # In `npx --registry URL frob`, the first operand is only the option's value.
+    last = next((operand for operand in operands[taken:] if operand.after in ("", *_YES)), operands[-1])
+    own = Arguments(words[: last.at + 1], program.valued)
+    if all(pattern.match(own, own.operands) is None for pattern in program.launches):
+        return found  # The option is the started program's, as in `uv run gunicorn -w 4`.
+    picks = [*words[: last.at + 1], *arguments.values(["--package"])]
     if None in picks:
         return UNKNOWN
-    package = tuple(word for word in picks if word and word not in ("-y", "--yes"))
+    package = tuple(word for word in picks if word and word not in _YES)
     if STRENGTH[found.effect] <= STRENGTH["run"]:
         return labelled("launches_package")._replace(reach=(*package, *found.reach))
     reach = (*package, *found.reach[found.reach[:1] == package[-1:] :])
@@ -270,7 +282,10 @@ def _request(
         # The request says the same, and has the reach. A body that goes out with a GET is no mere read.
         matches[:] = [match for match in matches if match != labelled("sends")]
         requests = [UNKNOWN if request.effect == "fetch" else request for request in requests]
-    return [*requests, UNKNOWN if len(methods) > 1 else None, *signs.of_texts(arguments, None)]
+    # In `-A -o b.example/a.txt`, the last word is a URL.
+    may_hide_url = arguments.ambiguous or not all(map(_WEB_FLAGS.fullmatch, arguments.before_valued))
+    doubt = UNKNOWN if len(methods) > 1 or may_hide_url else None
+    return [*requests, doubt, *signs.of_texts(arguments, None)]
 
 
 def _with_reach(found: Described, program: Program, name: str, arguments: Arguments) -> Described:
