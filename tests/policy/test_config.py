@@ -142,6 +142,8 @@ async def test_explain_and_show_need_no_service():
         (await nodgate("explain", "refund", "--args", '{"amount": 5}', "--json", config=EXAMPLE)).out
     )
     assert (told["status"], told["risk"], told["entry"]) == ("approved", "low", 'rules."small refunds"')
+    secret = await nodgate("explain", "shell.execute", "--args", '{"command": "printenv"}', config=EXAMPLE)
+    assert re.search(r"Effect: +secret", secret.out) and "⟦" not in secret.out
     refused = await nodgate("explain", "refund", "--args", "amount=5", config=EXAMPLE)
     assert refused.status == 1 and "not valid JSON" in refused.err
 

@@ -220,7 +220,7 @@ def test_a_mention_is_no_match(build):
         *(
             "git commit -m \"$(cat <<'E'\nsudo (x) isn't run\nE\n)\"",
             "for sudo in a; do ls; done",
-            "sh x.sh sudo",
+            "sh x.sh --no-sudo",
         ),
         *(
             "find . -name sudo -exec rm {} +",
@@ -230,7 +230,9 @@ def test_a_mention_is_no_match(build):
             "cat > x <<E\n a $B\nE",
         ),
     ]
-    assert not others(build(POLICY, default_policy="auto_approve"), commands, "allow")
+    policy = build(POLICY, default_policy="auto_approve")
+    assert not others(policy, commands, "allow")
+    assert not others(policy, ["sh x.sh sudo"], "ask")  # A script may start what it is given.
 
 
 @pytest.mark.parametrize(

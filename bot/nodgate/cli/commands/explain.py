@@ -35,7 +35,8 @@ def _lines(explanation: dict[str, Any]) -> Iterator[tuple[str, str]]:
     level = term(explanation["level"])
     yield "verdict", words(f"explain.{explanation['status']}", policy=explanation["policy"], level=level)
     yield "risk", term(explanation["risk"])
-    yield "effect", f"{explanation['effect']}: {explanation['does']}"
+    # Whatever follows `secret:` would be masked.
+    yield "effect", f"{explanation['effect']} · {explanation['does']}"
     yield "entry", explanation["entry"]
     yield "why", explanation["why"] or ""
     yield "overrode", ", ".join(explanation["overridden"])
