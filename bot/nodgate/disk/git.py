@@ -23,7 +23,6 @@ PASSED = re.compile(
 _NAMES_ONLY = ("--raw", "--no-abbrev", "-z", "--no-renames", "--no-ext-diff", "--no-textconv")
 _AT_ONCE = 200
 _REVISION = re.compile(r"\^?[0-9a-f]{40,64}")
-_ENTRY = re.compile(r"(\w) \d+ (\w+) (\d)\t([^\0]+)\0  ctime: (\d+):(\d+)\n.*\n.*\n.*\n  size: (\d+)")
 _FILE_AT = re.compile(r"([^:{]*+)(?:(?<=[^:]):|:(?:[0-3]:)?)([^/].*)")
 _NO_SUCH = (
     b"fatal: ambiguous argument",
@@ -216,20 +215,16 @@ class _Git:
         return printed
 
     def _edited(self, top: str, paths: list[str], prints_index: bool = True) -> list[str]:
-        listing = "\n".join(
-            self.lines("ls-files", "-z", "--full-name", "--stage", "-v", "--debug", "--", *paths)
-        )
-        if len(entries := _ENTRY.findall(listing)) != listing.count("\0"):
-            raise ValueError
-        index, touched = {}, []
-        for state, blob, stage, path, *recorded in entries:
+        touched = self._touched(paths) if self._names.by_content else set()
+        index = {}
+        for line in self._index(paths, "--stage", "-v"):
+            about, _, path = line.partition("\t")
             # Git passes over what is marked assume-unchanged or skip-worktree. M is a conflict.
-            if state in "HMm":
-                index[path] = [blob, stage]
-                if self._names.by_content and _is_touched(f"{top}/{path}", *map(int, recorded)):
-                    touched.append(path)
-                    self._blobs.setdefault(path, {}).update({blob: None} if prints_index else {})
-        self._read(top, touched)
+            if about[0] in "HMm":
+                index[path] = about.split()[2:]
+                if path in touched and prints_index:
+                    self._blobs.setdefault(path, {})[index[path][0]] = None
+        self._read(top, sorted(touched))
         self._read_blobs(top)
         guarded = {
             f"{top}/{path}": path
@@ -242,11 +237,12 @@ class _Git:
         }
         return [path for file, path in guarded.items() if file not in same]
 
-
-def _is_touched(file: str, seconds: int, nanoseconds: int, size: int) -> bool:
-    """Since the index recorded it."""
-    try:
-        status = os.lstat(file)
-    except OSError:
-        return True
-    return (status.st_ctime_ns, status.st_size) != (seconds * 10**9 + nanoseconds, size)
+    def _touched(self, paths: list[str]) -> set[str]:
+        """Those that may differ from the index. Where their times cannot tell, git would run filters."""
+        keys = (setting.partition("\n")[0] for setting in self._run("config", "-z", "--list"))
+        filters = [key for key in keys if key.startswith("filter.")]
+        if any("=" in key for key in filters):  # `-c` could not turn it off.
+            raise ValueError
+        without = (word for key in filters for word in ("-c", f"{key}="))
+        listing = ("diff-files", "--name-only", "-z", "--ignore-submodules")
+        return set(self._run(*without, *listing, "--", *paths))

@@ -224,6 +224,7 @@ def test_judging_starts_nothing_that_a_repository_names_and_changes_nothing(codi
     for key, value in settings.items():
         git(history, "config", key, value)
     write(history, {"a.key": SECRET})
+    os.utime(history / ".git/index", (1, 1))  # Git then trusts no file's times, and compares its content.
 
     def state():
         return {path: path.lstat().st_mtime_ns for path in history.rglob("*")}
