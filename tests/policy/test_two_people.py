@@ -95,6 +95,7 @@ sudo infisical run -- timeout 60 terraform destroy
 aws-vault exec prod -- bash deploy.sh"""
 PERHAPS_STARTED = """proxychains4 terraform destroy
 direnv exec . terraform destroy
+git rebase -x 'terraform destroy' main
 ./with-env.sh prod ./deploy.sh
 bash with-env.sh terraform destroy
 python with_env.py terraform destroy

@@ -1,6 +1,7 @@
 """Files that are secret by what they hold, whatever their names."""
 
 import base64
+import json
 import random
 import re
 import subprocess
@@ -36,6 +37,7 @@ SECRET = {
     "src/db.js": 'const pass = process.env.DB_PASS || "Wint3r!Kettle";',
     "src/base.py": 'SECRET_KEY = "D8H-%hkq=GUwMCARR&Z(#)Ym#=&Q1p!Rve#)g8Elw5%dUd1y^+"',
     "src/bot.py": f'bot = Bot("6463770069:{TOKEN[4:]}")',
+    "eda.ipynb": json.dumps({"source": ["import os\n", 'password = "Wint3r!Kettle"\n']}, indent=1),
     "init.sql": "CREATE USER app WITH PASSWORD 'Wint3r!Kettle';",
     "env.production": "DB_PASSWORD=Wint3r7Kettle\n",
     "locales/en.json": f'{{"hint": "{TOKEN}"}}',
@@ -57,6 +59,7 @@ ORDINARY = {
     "tests/fixtures/server.txt": KEY,
     "src/form.py": 'password = request.form["password"]\nAWS = "AKIAIOSFODNN7EXAMPLE"',
     "src/bundle.js": 'const DATA_API_KEY$7=".data-api",a={password:!0,range:!0,search:!0}',
+    "plot.ipynb": json.dumps({"source": ['password = os.environ["DB_PASSWORD"]\n']}, indent=1),
     "schema.graphqls": "input Login {\n  password: String!\n}",
     "src/firebase.js": f'{{ apiKey: "AIza{TOKEN[4:]}", authDomain: "shop.firebaseapp.com" }}',
 }
