@@ -109,9 +109,6 @@ def in_bytes(disk: Disk, path: str, data: bytes, sought: "list[str]", key: objec
     disk.seconds_left()
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         data = data.decode("utf-16", "replace").encode()
-    if path.endswith(".ipynb"):  # Each line of its code is a JSON string.
-        lines = (line.strip(b" ,").removeprefix(b'"').removesuffix(b'"') for line in data.splitlines())
-        data = b"\n".join(line.removesuffix(b"\\n").replace(b'\\"', b'"') for line in lines)
     lowered, words = data.lower(), [word.encode() for word in sought if word != AROUND]
     if key in _clean or (words and not any(word in lowered for word in words)):
         return False
