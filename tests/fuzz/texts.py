@@ -212,6 +212,8 @@ async def effects(folder):
             # A line with a control character is not parsed, and so is `unknown`.
             assert followed.action != "allow" and (followed.effect in ALARMING or not quoted.isprintable())
             if alone.effect in ALARMING:
-                assert judge("Bash", {"command": f"ls && {quoted} | cat"}).effect in ALARMING
+                amid = judge("Bash", {"command": f"ls && {quoted} | cat"})
+                is_unparsed = "\0" in quoted and amid.action != "allow" and not amid.grantable
+                assert amid.effect in ALARMING or is_unparsed
 
     yield check
