@@ -11,7 +11,7 @@ from typing import Annotated
 
 import pytest
 
-from nodgate import Denied, SyncGate
+from nodgate import Denied, NodgateError, SyncGate
 from support.processes import ROOT, finish, process
 from support.world import until
 
@@ -432,3 +432,21 @@ async def test_the_claude_example_says_nothing_while_nodgate_only_watches(start)
         sys.executable, ROOT / "examples/frameworks/claude_agent_sdk_hook.py", env=env
     ) as child:
         assert "own permissions decide" in (await finish(child)).out
+
+
+async def test_a_replays_key_tells_nothing_of_a_password(start):
+    world, refusals = await start('default_policy = "auto_approve"'), []
+
+    @world.gate.guard(tool_of=None)
+    async def log_in(user, password): ...
+
+    async def refund(amount: int):
+        """Refund."""
+        for user, password in (("ann", "winter1"), ("bob", "winter1"), ("ann", "winter2")):
+            try:
+                await log_in(user, password)
+            except NodgateError as error:
+                refusals.append(error.code)
+
+    await (await langchain(refund))()
+    assert (len(await world.operator.history()), refusals) == (2, ["idempotency_conflict"])

@@ -11,7 +11,7 @@ from nodgate.client.binding import Call, carries_state, hints_of
 from nodgate.client.decision import Decision, Denied
 from nodgate.core.request_fields import Rollback
 from nodgate.errors import NodgateError
-from nodgate.text import jsonvalue
+from nodgate.text import jsonvalue, secrets
 
 log = logging.getLogger(__name__)
 
@@ -197,8 +197,11 @@ def decorator(
 
 
 def _from_framework(call: frameworks.ToolCall, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """A replayed step comes with the same key, and so finds its own request, consumed if it has run."""
+    """A replayed step comes with the same key, and so finds its own request, consumed if it has run.
+
+    The key outlives the request's masking, so it is made from the masked arguments.
+    """
     return {
-        "key": call.id and jsonvalue.digest([call.scope, call.id, tool, arguments]),
+        "key": call.id and jsonvalue.digest([call.scope, call.id, tool, secrets.mask_arguments(arguments)]),
         "session_id": call.session if 0 < len(call.session or "") <= 256 else None,
     }

@@ -38,6 +38,9 @@ SECRET = {
     "src/base.py": 'SECRET_KEY = "D8H-%hkq=GUwMCARR&Z(#)Ym#=&Q1p!Rve#)g8Elw5%dUd1y^+"',
     "src/bot.py": f'bot = Bot("6463770069:{TOKEN[4:]}")',
     "eda.ipynb": json.dumps({"source": ["import os\n", 'password = "Wint3r!Kettle"\n']}, indent=1),
+    "dump.sh": "mysqldump -h db -uroot -p'Wint3r!Kettle' shop > shop.sql\n",
+    "sync.py": 'os.system("sshpass -p Wint3r7Kettle ssh ops@db")',
+    "Makefile": "ping:\n\tcurl -u ops:Wint3r7Kettle https://ci.corp.net\n",
     "init.sql": "CREATE USER app WITH PASSWORD 'Wint3r!Kettle';",
     "env.production": "DB_PASSWORD=Wint3r7Kettle\n",
     "locales/en.json": f'{{"hint": "{TOKEN}"}}',
@@ -60,6 +63,7 @@ ORDINARY = {
     "src/form.py": 'password = request.form["password"]\nAWS = "AKIAIOSFODNN7EXAMPLE"',
     "src/bundle.js": 'const DATA_API_KEY$7=".data-api",a={password:!0,range:!0,search:!0}',
     "plot.ipynb": json.dumps({"source": ['password = os.environ["DB_PASSWORD"]\n']}, indent=1),
+    "load.sh": 'mysql -uroot -p"$DB_PASS" x\nmysql -p shop\ndocker run --name mysql -p3306:3306 mysql\n',
     "schema.graphqls": "input Login {\n  password: String!\n}",
     "src/firebase.js": f'{{ apiKey: "AIza{TOKEN[4:]}", authDomain: "shop.firebaseapp.com" }}',
 }

@@ -46,6 +46,7 @@ _MEDIA = tuple(
 _STARTS = tuple(f"{PREFIXES}|SG.".encode().split(b"|"))
 _WORDS = KEYWORDS.encode().split(b"|")
 _SIGNS = (b"private key", b"putty-user-key", b"hooks.slack.", b"/webhook", b"ls0tls1crudjti")
+_LOGINS = (b"mysql ", b"mysqldump ", b"mariadb ", b"sshpass ", b"curl ")
 _TOKEN_BYTES = bytes(b"a"[0] if c < 128 and (chr(c).isalnum() or c in b"_-.") else 32 for c in range(256))
 _LONG_RUN = b"a" * 20
 _NAMES = (b"pass", b"pwd", b"secret", b"token", b"_key")
@@ -147,8 +148,12 @@ def _places(data: bytes, sign: bytes) -> "list[int]":
 
 
 def _shapes(data: bytes, lowered: bytes) -> "list[int]":
-    """Where there may be a key, a token or a URL with a password."""
+    """Where there may be a key, a token, or a URL or a command with a password."""
     places = [at for sign in _SIGNS for at in _places(lowered, sign)]
+    logins = (at for program in _LOGINS for at in _places(data, program))
+    places += (
+        at for at in logins if b" -p" in (line := data[at : at + 220].partition(b"\n")[0]) or b" -u " in line
+    )
     for at in _places(data, b"://"):
         authority = b"".join(data[at + 3 : at + 300].split(None, 1)[:1])
         places += [at] * (b":" in authority.rpartition(b"@")[0])

@@ -57,6 +57,12 @@ _NAME = re.compile(r"(?<![\w.-])([\w.-]++)(?:\W++(?:value|string|str|or|default)
 _WEBHOOK = re.compile(r"//hooks\.|\w/webhook")
 _IN_A_SENTENCE = re.compile(r" [\w.]++(?: \w|\\n)")
 _LOCAL_HOST = re.compile(r"@(?:[\w-]++(?!\.)|127\.0\.0\.1)")
+# As in `mysql -pSECRET`, `sshpass -p SECRET` and `curl -u name:SECRET`. A variable or a port is none.
+_LOGIN = re.compile(
+    r"""(?:(?:mysql|mariadb)[\w-]*+ [^|&;\n]{0,200}?(?<= )-p|sshpass -p ?|"""
+    r"""curl [^|&;\n]{0,200}?(?<= )-u [^\s:]++:)"""
+    r"""["']?(?![\d:.]++\s)(\w[^\s"'`;$(){}]*+)(?![$({])"""
+)
 # PuTTY's, and a PEM key in base64.
 _OTHER_KEY = re.compile(
     r"PuTTY-User-Key-File-\d: ssh|LS0tLS1CRUdJTi(?:BSU0EgUFJJVkFURS|BQUklWQVRFIEtFW|BFQyBQUklWQVRF)\w{40}"
@@ -75,6 +81,10 @@ def secrets(disk: Disk, path: str, text: str) -> Iterator[str]:
     yield from _OTHER_KEY.findall(text)
     is_wording, in_source = bool(_WORDING.search(path)), bool(names.SOURCE_FILE.search(path))
     in_settings = is_settings(path)
+    logins = () if is_wording else _LOGIN.findall(text)
+    yield from (
+        value for value in logins if _is_random(value) or _is_chosen(value, text, may_be_a_word=False)
+    )
     named = chain(assignments.spans(text, in_source=in_source), assignments.defaults(text, in_shell=False))
     for start, end in chain(urls.spans(text), named):
         disk.seconds_left()
